@@ -1,0 +1,47 @@
+cmake_minimum_required(VERSION 3.20)
+project(payoff VERSION 0.1.0 LANGUAGES C)
+
+option(PAYOFF_WERROR "Treat warnings as errors" OFF)
+
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-g -Wall -Wextra -Wshadow $<$<BOOL:${PAYOFF_WERROR}>:-Werror>)
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+pkg_check_modules(PACKAGES REQUIRED IMPORTED_TARGET jansson libdw libelf sqlite3)
+find_library(IBERTY iberty REQUIRED)
+find_library(ZYDIS Zydis REQUIRED)
+
+file(GLOB_RECURSE SOURCES CONFIGURE_DEPENDS src/*.c)
+list(FILTER SOURCES EXCLUDE REGEX "/cli/main\\.c$")
+
+# Rebuilds a source when a file that it names in EMBED_FILE changes; the compiler cannot tell.
+function(track_embedded_files)
+    foreach(source ${SOURCES})
+        file(STRINGS ${source} lines REGEX "^EMBED_FILE")
+        string(REGEX MATCHALL "\"[^\"]+\"" paths "${lines}")
+        list(TRANSFORM paths REPLACE "\"(.+)\"" "${PROJECT_SOURCE_DIR}/\\1")
+        set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS "${paths}")
+    endforeach()
+endfunction()
+
+# All of payoff but main(), as a library built with the given flags.
+function(add_core_library name)
+    add_library(${name} STATIC EXCLUDE_FROM_ALL ${SOURCES})
+    track_embedded_files()
+    target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
+    target_compile_definitions(${name} PRIVATE
+        PAYOFF_VERSION="${PROJECT_VERSION}" PAYOFF_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+    target_compile_options(${name} PUBLIC ${ARGN} PRIVATE -Wconversion -Wmissing-prototypes)
+    target_link_options(${name} PUBLIC ${ARGN})
+    target_link_libraries(${name} PUBLIC PkgConfig::PACKAGES ${IBERTY} ${ZYDIS} Threads::Threads m)
+endfunction()
+
+add_core_library(core -O2)
+add_executable(payoff src/cli/main.c)
+target_compile_options(payoff PRIVATE -Wconversion)
+target_link_libraries(payoff core)
+
+add_subdirectory(tests/unit EXCLUDE_FROM_ALL)

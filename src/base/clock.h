@@ -1,0 +1,14 @@
+// Time. Every timestamp in payoff is nanoseconds on CLOCK_MONOTONIC.
+#pragma once
+
+#include <time.h>
+
+#include "base/macros.h"
+
+#define NS_PER_US UINT64_C(1000)
+#define NS_PER_MS UINT64_C(1000000)
+#define NS_PER_S UINT64_C(1000000000)
+
+uint64_t clock_now(void);
+double ns_to_seconds(uint64_t ns);
+struct timespec ns_to_timespec(uint64_t ns);

@@ -1,0 +1,165 @@
+#include "collect/sample/feed.h"
+
+#include <pthread.h>
+
+#include "base/arena.h"
+#include "base/clock.h"
+#include "base/vec.h"
+
+// Some 80,000 ordinary samples: over a minute of one thread at the default rate.
+#define QUEUE_LIMIT (48 * MIB)
+
+struct message {
+    enum {
+        MESSAGE_SAMPLE,
+        MESSAGE_TASK,
+        MESSAGE_CLOCK_TIME,
+        MESSAGE_NOTE,
+    } kind;
+    const void *body;
+};
+
+struct batch {
+    VEC(struct message) messages;
+    struct arena arena;
+    size_t sample_bytes;
+    uint64_t lost;
+    uint64_t throttled;
+};
+
+struct feed {
+    pthread_mutex_t lock;
+    pthread_cond_t closing;
+    bool is_closed;
+    struct batch batch;
+};
+
+static void batch_deinit(struct batch *batch)
+{
+    vec_deinit(&batch->messages);
+    arena_deinit(&batch->arena);
+}
+
+struct feed *feed_create(void)
+{
+    struct feed *feed = new_object(struct feed);
+    pthread_mutex_init(&feed->lock, NULL);
+    pthread_cond_init(&feed->closing, NULL);
+    return feed;
+}
+
+void feed_destroy(struct feed *feed)
+{
+    batch_deinit(&feed->batch);
+    pthread_cond_destroy(&feed->closing);
+    pthread_mutex_destroy(&feed->lock);
+    free(feed);
+}
+
+static void add_sample(struct batch *batch, const struct raw_sample *sample)
+{
+    size_t frame_bytes = sample->depth * sizeof *sample->frames;
+    if (batch->sample_bytes + frame_bytes > QUEUE_LIMIT) {
+        batch->lost++;
+        return;
+    }
+    batch->sample_bytes += sizeof *sample + frame_bytes;
+    struct raw_sample *copy = arena_copy(&batch->arena, sample, sizeof *sample);
+    copy->frames = arena_copy(&batch->arena, sample->frames, frame_bytes);
+    vec_push(&batch->messages, (struct message){ MESSAGE_SAMPLE, copy });
+}
+
+void feed_sample(struct feed *feed, const struct raw_sample *sample)
+{
+    pthread_mutex_lock(&feed->lock);
+    add_sample(&feed->batch, sample);
+    pthread_mutex_unlock(&feed->lock);
+}
+
+void feed_task(struct feed *feed, const struct task_event *event)
+{
+    pthread_mutex_lock(&feed->lock);
+    struct task_event *copy = arena_copy(&feed->batch.arena, event, sizeof *event);
+    copy->name = arena_strdup(&feed->batch.arena, event->name);
+    copy->command = arena_strdup(&feed->batch.arena, event->command);
+    vec_push(&feed->batch.messages, (struct message){ MESSAGE_TASK, copy });
+    pthread_mutex_unlock(&feed->lock);
+}
+
+void feed_clock_time(struct feed *feed, const struct clock_time *time)
+{
+    pthread_mutex_lock(&feed->lock);
+    void *copy = arena_copy(&feed->batch.arena, time, sizeof *time);
+    vec_push(&feed->batch.messages, (struct message){ MESSAGE_CLOCK_TIME, copy });
+    pthread_mutex_unlock(&feed->lock);
+}
+
+void feed_loss(struct feed *feed, uint64_t lost, uint64_t throttled)
+{
+    pthread_mutex_lock(&feed->lock);
+    feed->batch.lost += lost;
+    feed->batch.throttled += throttled;
+    pthread_mutex_unlock(&feed->lock);
+}
+
+void feed_note(struct feed *feed, const char *format, ...)
+{
+    AUTO_FREE char *text = FORMATTED(format);
+    pthread_mutex_lock(&feed->lock);
+    char *copy = arena_strdup(&feed->batch.arena, text);
+    vec_push(&feed->batch.messages, (struct message){ MESSAGE_NOTE, copy });
+    pthread_mutex_unlock(&feed->lock);
+}
+
+void feed_close(struct feed *feed)
+{
+    pthread_mutex_lock(&feed->lock);
+    feed->is_closed = true;
+    pthread_cond_signal(&feed->closing);
+    pthread_mutex_unlock(&feed->lock);
+}
+
+// Returns whether more may follow.
+static bool take_batch(struct feed *feed, uint64_t deadline, struct batch *batch)
+{
+    struct timespec until = ns_to_timespec(deadline);
+    pthread_mutex_lock(&feed->lock);
+    if (!feed->is_closed)
+        pthread_cond_clockwait(&feed->closing, &feed->lock, CLOCK_MONOTONIC, &until);
+    *batch = feed->batch;
+    feed->batch = (struct batch){ 0 };
+    bool is_open = !feed->is_closed;
+    pthread_mutex_unlock(&feed->lock);
+    return is_open;
+}
+
+static void deliver(const struct message *message, const struct feed_handlers *handlers,
+                    void *context)
+{
+    switch (message->kind) {
+    case MESSAGE_SAMPLE:
+        handlers->sample(context, message->body);
+        break;
+    case MESSAGE_TASK:
+        handlers->task(context, message->body);
+        break;
+    case MESSAGE_CLOCK_TIME:
+        handlers->clock_time(context, message->body);
+        break;
+    case MESSAGE_NOTE:
+        handlers->note(context, message->body);
+        break;
+    }
+}
+
+bool feed_deliver(struct feed *feed, uint64_t deadline, const struct feed_handlers *handlers,
+                  void *context)
+{
+    AUTO(batch_deinit) struct batch batch = { 0 };
+    bool is_open = take_batch(feed, deadline, &batch);
+    vec_foreach (message, &batch.messages)
+        deliver(message, handlers, context);
+    if (batch.lost || batch.throttled)
+        handlers->loss(context, batch.lost, batch.throttled);
+    return is_open;
+}

@@ -1,0 +1,109 @@
+// The queue from a sampler to the recorder.
+//
+// A sampler must never wait, or it loses samples; naming code and writing the run file can take
+// seconds. So the sampler's thread only unwinds, and posts what it saw here, in order of time.
+// Posting copies its arguments and never blocks. When the queue is full, samples count as lost.
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/macros.h"
+#include "x86/regs.h"
+
+struct feed;
+struct image;
+
+enum code_kind {
+    CODE_FILE,      // an ELF file, or the vDSO; addresses are those in the file
+    CODE_ANONYMOUS, // executable memory with no ELF file, as a JIT makes; addresses are live ones
+    CODE_KERNEL,    // addresses are live ones
+    CODE_UNMAPPED,  // no known mapping holds the address, which is a live one
+};
+
+// Where code came from. Unchanging once posted, and alive until the sampler is destroyed.
+struct code_origin {
+    enum code_kind kind;
+    const char *path;    // CODE_FILE: as the program knows it, or "[vdso]"
+    struct image *image; // CODE_FILE: a handle for the recorder's thread alone, or NULL
+    const char *problem; // why a CODE_FILE has no image; its addresses are then file offsets
+};
+
+struct raw_frame {
+    const struct code_origin *origin;
+    uint64_t address;
+    bool is_return; // the address follows a call; false where the code was interrupted
+};
+
+struct raw_sample {
+    uint64_t time;
+    uint64_t cpu_time; // the nanoseconds that the sample stands for
+    pid_t pid;
+    pid_t tid;
+    int cpu;           // -1 if unknown
+    bool is_in_kernel; // the thread was running in the kernel
+    bool is_truncated; // the frames do not reach the root
+    bool has_regs;
+    struct x86_regs regs; // of the innermost user frame, with its live address in `ip`
+    size_t depth;
+    const struct raw_frame *frames; // innermost first; any kernel frames precede the user's
+};
+
+enum task_change {
+    TASK_BEGAN,    // first seen: a new process if tid == pid, or else a new thread
+    TASK_EXECUTED, // the process now runs another program
+    TASK_RENAMED,
+    TASK_ENDED,
+};
+
+struct task_event {
+    enum task_change change;
+    uint64_t time;
+    pid_t pid;
+    pid_t tid;
+    pid_t parent_pid;    // TASK_BEGAN: the process that made it, or 0 if unknown
+    pid_t parent_tid;    // TASK_BEGAN: the thread that made it, or 0 if unknown
+    const char *name;    // the kernel's name for the thread; NULL to inherit the parent's
+    const char *command; // the process's arguments, joined by spaces; NULL if unknown
+};
+
+// CPU time that the kernel's clocks show and no sample stands for.
+struct clock_time {
+    uint64_t time;
+    uint64_t cpu_time;
+    pid_t pid;
+    pid_t tid;         // a thread that has ended is still found, until its id is used again
+    bool is_in_kernel; // otherwise it is not known what the thread was doing
+};
+
+// The sampler's side.
+
+void feed_sample(struct feed *feed, const struct raw_sample *sample);
+void feed_task(struct feed *feed, const struct task_event *event);
+void feed_clock_time(struct feed *feed, const struct clock_time *time);
+
+// Adds to the counts of records that were lost, and of times that the kernel throttled sampling.
+void feed_loss(struct feed *feed, uint64_t lost, uint64_t throttled);
+
+// A warning for the user, in whole sentences. The same words are kept only once.
+void feed_note(struct feed *feed, const char *format, ...) PRINTF_LIKE(2);
+
+// The recorder's side.
+
+struct feed_handlers {
+    void (*sample)(void *context, const struct raw_sample *sample);
+    void (*task)(void *context, const struct task_event *event);
+    void (*clock_time)(void *context, const struct clock_time *time);
+    void (*loss)(void *context, uint64_t lost, uint64_t throttled);
+    void (*note)(void *context, const char *text);
+};
+
+struct feed *feed_create(void);
+void feed_destroy(struct feed *feed);
+
+// Says that nothing more will be posted.
+void feed_close(struct feed *feed);
+
+// Waits until `deadline` or until the feed is closed, then hands over all that was posted.
+// Returns false once a closed feed is empty.
+bool feed_deliver(struct feed *feed, uint64_t deadline, const struct feed_handlers *handlers,
+                  void *context);

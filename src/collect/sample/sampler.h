@@ -1,0 +1,40 @@
+// What the two samplers have in common. Each watches a program and all its descendants, and posts
+// to a feed. All calls come from one thread, the one that started the program.
+#pragma once
+
+#include "base/error.h"
+#include "collect/sample/feed.h"
+
+struct program;
+
+struct sampler_options {
+    unsigned rate; // samples for each second of a thread's CPU time
+};
+
+// The first member of each sampler's own state.
+struct sampler {
+    const struct sampler_type *type;
+    bool sees_kernel; // it takes samples of time in the kernel, so no clock need stand in
+};
+
+struct sampler_type {
+    const char *name;
+    unsigned default_rate;
+
+    // Says whether this sampler works here. The error gives the true reason and the remedy.
+    struct error *(*probe)(void);
+
+    // Gets ready to sample a program that is held before its exec, and leaves it held.
+    struct error *(*create)(struct program *program, const struct sampler_options *options,
+                            struct feed *feed, struct sampler **result);
+
+    // Samples the released program until it has ended, and leaves no thread traced.
+    // Whatever goes wrong meanwhile becomes a note, and the program runs on.
+    void (*run)(struct sampler *sampler);
+
+    // Call it only once the feed is empty: posted frames point into the sampler.
+    void (*destroy)(struct sampler *sampler);
+};
+
+extern const struct sampler_type perf_sampler;
+extern const struct sampler_type ptrace_sampler;

@@ -1,0 +1,72 @@
+"""Fixtures that build the programs in tests/programs and record them."""
+
+import functools
+import itertools
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import TESTS, payoff, payoff_json  # noqa: E402
+
+COMPILERS = {".c": "gcc", ".S": "gcc", ".cpp": "g++", ".f90": "gfortran", ".rs": "rustc"}
+
+
+@pytest.fixture(autouse=True)
+def private_surroundings(tmp_path, monkeypatch):
+    """Each test has a folder and a home of its own, and fetches nothing."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("DEBUGINFOD_URLS", "")
+    for name in ("COLUMNS", "NO_COLOR", "XDG_CACHE_HOME"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(scope="session")
+def build(tmp_path_factory):
+    """build(source, *flags, compiler=None) gives the program, built once, with -g -O2 first."""
+    @functools.cache
+    def build_once(source, *flags, compiler=None):
+        path = TESTS / "programs" / source
+        name = compiler or COMPILERS[path.suffix]
+        # The system's compilers come first: others may not work without the user's own home.
+        found = shutil.which(name, path=f"/usr/bin:{os.environ['PATH']}")
+        if not found:
+            pytest.skip(f"{name} is not installed")
+        folder = tmp_path_factory.mktemp(path.stem)
+        usual = ["-g", "-O"] if name == "rustc" else ["-g", "-O2", "-pthread"]
+        subprocess.run([found, *usual, path, "-o", folder / path.stem, *flags], cwd=folder,
+                       check=True)
+        return folder / path.stem
+    return build_once
+
+
+@functools.cache
+def working_samplers():
+    checks = payoff_json("doctor")["checks"]
+    return {check["name"] for check in checks if check["works"]}
+
+
+@pytest.fixture(params=["perf", "ptrace"])
+def sampler(request):
+    """Runs a test once with each sampler that works on this machine."""
+    if request.param not in working_samplers():
+        pytest.skip(f"the {request.param} sampler is refused here; see payoff doctor")
+    return request.param
+
+
+@pytest.fixture
+def record():
+    """record(*command, options=(), sampler=None) gives the run file. The rest go to payoff()."""
+    numbers = itertools.count(1)
+
+    def record_one(*command, options=(), sampler=None, **rest):
+        run = Path(f"test.{next(numbers)}.payoff").resolve()
+        chosen = ["--sampler", sampler] if sampler else []
+        payoff("record", "--quiet", "-o", run, *chosen, *options, "--", *command, **rest)
+        return run
+    return record_one

@@ -1,0 +1,50 @@
+"""Runs the real binary, and reads what it says."""
+
+import json
+import subprocess
+from pathlib import Path
+
+TESTS = Path(__file__).resolve().parent
+ROOT = TESTS.parent
+BUILD = ROOT / "build"
+PAYOFF = BUILD / "payoff"
+
+
+def payoff(*arguments, status=0, wrapper=(), **options):
+    """Runs payoff, under the `wrapper` command if given, and checks its status unless None."""
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    options.setdefault("text", True)
+    options.setdefault("timeout", 120)
+    command = [str(word) for word in (*wrapper, PAYOFF, *arguments)]
+    done = subprocess.run(command, capture_output=True, **options)
+    assert status is None or done.returncode == status, done.stderr
+    return done
+
+
+def payoff_json(command, *arguments):
+    document = json.loads(payoff(command, "--json", *arguments).stdout)
+    assert document["format"] == 1
+    return document
+
+
+def report(run, by, *options):
+    return payoff_json("report", run, "--by", by, *options)["rows"]
+
+
+def notes(run):
+    """Every warning about a run, as one string."""
+    return "\n".join(payoff_json("report", run)["notes"])
+
+
+def share(rows, is_wanted, metric="time"):
+    """The part of a metric's sum that is in the wanted rows."""
+    wanted = sum(row[metric] or 0 for row in rows if is_wanted(row))
+    return wanted / sum(row[metric] or 0 for row in rows)
+
+
+def line_of(source, marker):
+    """The number of the one line of tests/programs/SOURCE that holds `marker`."""
+    lines = (TESTS / "programs" / source).read_text().splitlines()
+    (number,) = [number for number, line in enumerate(lines, 1) if marker in line]
+    return number

@@ -1,0 +1,22 @@
+# Each test_NAME.c becomes build/tests/unit/test_NAME, built with ASan and UBSan.
+# The other sources here are helpers, linked into every test.
+pkg_check_modules(CMOCKA QUIET IMPORTED_TARGET cmocka)
+if(NOT CMOCKA_FOUND)
+    return()
+endif()
+
+add_core_library(core_sanitized -Og -fsanitize=address,undefined -fno-sanitize-recover=all)
+
+file(GLOB TESTS CONFIGURE_DEPENDS test_*.c)
+file(GLOB HELPERS CONFIGURE_DEPENDS *.c)
+list(REMOVE_ITEM HELPERS ${TESTS})
+add_library(unit_helpers STATIC ${HELPERS})
+target_link_libraries(unit_helpers core_sanitized PkgConfig::CMOCKA)
+
+add_custom_target(unit-tests)
+foreach(source ${TESTS})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} ${source})
+    target_link_libraries(${name} unit_helpers)
+    add_dependencies(unit-tests ${name})
+endforeach()
