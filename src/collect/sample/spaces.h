@@ -1,0 +1,50 @@
+// The code that each sampled process has mapped: turns a live address into a file and an address
+// in that file. A sampler either reports each change, or has /proc/PID/maps read now and then.
+// For one thread's use. Origins that are given out live until spaces_destroy.
+#pragma once
+
+#include "collect/sample/feed.h"
+
+struct spaces;        // of all processes
+struct address_space; // of one; valid until spaces_remove
+
+// A range of executable memory, as the kernel describes it.
+struct code_mapping {
+    uint64_t start;
+    uint64_t end;
+    uint64_t offset; // of `start` in the file
+    dev_t device;
+    ino_t inode;         // 0 if no file is behind it
+    uint64_t generation; // tells files that had the same inode number in turn; 0 if unknown
+    const char *path;
+};
+
+struct code_place {
+    const struct code_origin *origin;
+    uint64_t address;    // as the origin's kind defines it
+    struct image *image; // the sampler's own handle on the file, or NULL
+};
+
+struct spaces *spaces_create(void);
+void spaces_destroy(struct spaces *spaces);
+
+// The space of a process, which starts empty.
+struct address_space *spaces_get(struct spaces *spaces, pid_t pid);
+
+// Gives `child` a copy of its parent's mappings.
+void spaces_fork(struct spaces *spaces, pid_t parent, pid_t child);
+
+// Forgets a process that has ended, or that now runs another program.
+void spaces_remove(struct spaces *spaces, pid_t pid);
+
+// Adds a mapping in place of whatever it overlaps. Opens the file at once, while it is there.
+void space_map(struct address_space *space, const struct code_mapping *mapping);
+
+// Takes the mappings from /proc, unless that was last done less than `max_age` nanoseconds ago.
+// They stay as they are if the process has gone. A sampler that is not told of new mappings must
+// call this regularly: nothing else shows that one library has taken another's place.
+void space_refresh(struct address_space *space, uint64_t max_age);
+
+// Where the code at `address` came from. An unknown address is looked for in /proc, though not
+// so often that it costs much; failing that, its origin is CODE_UNMAPPED.
+struct code_place space_locate(struct address_space *space, uint64_t address);
