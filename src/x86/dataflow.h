@@ -1,0 +1,29 @@
+// How values change from one iteration of a loop to the next. Every answer errs towards false,
+// which means "not shown", never "shown not to be".
+//
+// Values are followed through registers and through fixed slots: memory at a constant address, or
+// at a constant distance from a register that the loop leaves alone.
+#pragma once
+
+#include "x86/loops.h"
+
+// Decodes the loop, which takes about 1 KiB an instruction. `loops` must outlive the result.
+struct x86_dataflow *x86_dataflow_create(const struct x86_loops *loops, uint32_t loop);
+void x86_dataflow_destroy(struct x86_dataflow *flow);
+DEFINE_AUTO_PTR(struct x86_dataflow, x86_dataflow_destroy)
+
+// Below, `insn` is the place in the graph of one of the loop's instructions.
+
+// Whether `operand`, one of that instruction's, reads the same value in every iteration. Stores
+// through other pointers are taken not to overlap it: that they might is often the very reason why
+// the compiler left the load in the loop.
+bool x86_is_invariant(const struct x86_dataflow *flow, uint32_t insn,
+                      const ZydisDecodedOperand *operand);
+
+// Whether the floating-point value that the instruction computes feeds the same instruction in a
+// later iteration, as in a reduction or a recurrence. Does not follow the x87 stack.
+bool x86_is_carried(const struct x86_dataflow *flow, uint32_t insn);
+
+// The bytes by which the address of the instruction's memory operand moves in each iteration,
+// if that is a constant. It is 0 for an address that stays.
+bool x86_find_stride(const struct x86_dataflow *flow, uint32_t insn, int64_t *stride);

@@ -1,0 +1,77 @@
+// One x86-64 instruction: decoding it, where it sends control, and its text. Thread-safe.
+#pragma once
+
+#include <Zydis/Zydis.h>
+
+#include "base/strbuf.h"
+#include "x86/regs.h"
+
+// What an instruction does to the flow of control.
+enum x86_flow {
+    X86_FLOW_NEXT,   // goes on to the next instruction
+    X86_FLOW_BRANCH, // goes to its target, or on to the next instruction
+    X86_FLOW_JUMP,
+    X86_FLOW_INDIRECT_JUMP,
+    X86_FLOW_CALL,
+    X86_FLOW_INDIRECT_CALL,
+    X86_FLOW_RETURN,
+    X86_FLOW_TRAP, // ud2, hlt, int3, or a byte that begins no instruction
+};
+
+struct x86_insn {
+    uint64_t address;
+    uint64_t target; // of a branch, a direct jump or a direct call; else 0
+    enum x86_flow flow;
+    ZydisDecodedInstruction info;
+    // The first info.operand_count are set: the visible ones in Intel's order, then the hidden.
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+};
+
+// Decodes the instruction that `bytes` begin with, or returns false if there is none.
+bool x86_decode(const uint8_t *bytes, size_t size, uint64_t address, struct x86_insn *insn);
+
+// The same but faster: sets only the address, target, flow, info.length, info.mnemonic and
+// info.raw.
+bool x86_skim(const uint8_t *bytes, size_t size, uint64_t address, struct x86_insn *insn);
+
+static inline bool x86_flow_is_call(enum x86_flow flow)
+{
+    return flow == X86_FLOW_CALL || flow == X86_FLOW_INDIRECT_CALL;
+}
+
+// Declares `operand` as a pointer to each operand of an instruction in turn, hidden ones too.
+#define x86_foreach_operand(operand, insn)                      \
+    for (const ZydisDecodedOperand *operand = (insn)->operands; \
+         operand < (insn)->operands + (insn)->info.operand_count; operand++)
+
+// The first operand through which data is read, written or prefetched, or NULL, as for lea and
+// nop. It may be a hidden one, such as the top of the stack for push.
+const ZydisDecodedOperand *x86_memory_operand(const struct x86_insn *insn);
+
+// The address that a RIP-relative or absolute memory operand names. False for any other operand.
+bool x86_fixed_address(const struct x86_insn *insn, const ZydisDecodedOperand *operand,
+                       uint64_t *address);
+
+// The general register that `reg` is all or part of, or X86_GPR_COUNT.
+enum x86_gpr x86_gpr_of(ZydisRegister reg);
+
+// Whether the instruction may change any part of `reg`. A call changes all that the System V ABI
+// lets the callee change, and leaves the stack pointer as it was.
+bool x86_writes_register(const struct x86_insn *insn, ZydisRegister reg);
+
+enum x86_syntax {
+    X86_SYNTAX_ATT,
+    X86_SYNTAX_INTEL,
+};
+
+struct x86_print_options {
+    enum x86_syntax syntax;
+    // May be NULL. Appends a name for a branch target or a RIP-relative address and returns true,
+    // or returns false to have it shown as an absolute number.
+    bool (*name_address)(void *context, uint64_t address, struct strbuf *name);
+    void *context;
+};
+
+// Appends the instruction's text.
+void x86_print(const struct x86_insn *insn, const struct x86_print_options *options,
+               struct strbuf *text);
