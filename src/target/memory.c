@@ -1,0 +1,24 @@
+#include "target/memory.h"
+
+#include <errno.h>
+#include <sys/uio.h>
+
+#include "base/cleanup.h"
+#include "target/procfs.h"
+
+static ssize_t read_through_procfs(pid_t pid, uint64_t address, void *buffer, size_t size)
+{
+    AUTO_FD int fd = procfs_open(pid, 0, "mem");
+    return fd < 0 ? -1 : pread(fd, buffer, size, (off_t)address);
+}
+
+size_t memory_read(pid_t pid, uint64_t address, void *buffer, size_t size)
+{
+    struct iovec local = { buffer, size };
+    struct iovec remote = { (void *)address, size };
+    ssize_t count = process_vm_readv(pid, &local, 1, &remote, 1, 0);
+    // Some containers' seccomp filters refuse that call, yet leave the file open to us.
+    if (count < 0 && errno != EFAULT && errno != ESRCH)
+        count = read_through_procfs(pid, address, buffer, size);
+    return count < 0 ? 0 : (size_t)count;
+}

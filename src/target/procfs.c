@@ -1,0 +1,228 @@
+#include "target/procfs.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/sysmacros.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+
+#define PATH_SIZE 96
+#define FILE_LIMIT (256 * MIB)
+#define NS_PER_CLOCK_TICK (10 * NS_PER_MS) // USER_HZ is 100 on x86-64, whatever the kernel's own
+
+// Fields of the stat file, numbered as in proc(5).
+enum stat_field {
+    STAT_PARENT = 4,
+    STAT_FLAGS = 9,
+    STAT_USER_TIME = 14,
+    STAT_SYSTEM_TIME = 15,
+    STAT_CHILDREN_USER_TIME = 16,
+    STAT_CHILDREN_SYSTEM_TIME = 17,
+    STAT_THREADS = 20,
+    STAT_START_TIME = 22,
+    STAT_CODE_START = 26,
+    STAT_STACK_START = 28,
+    STAT_CPU = 39,
+};
+
+DEFINE_AUTO_PTR(DIR, closedir)
+
+static void make_path(pid_t pid, pid_t tid, const char *name, char path[PATH_SIZE])
+{
+    if (tid)
+        snprintf(path, PATH_SIZE, "/proc/%d/task/%d/%s", pid, tid, name);
+    else
+        snprintf(path, PATH_SIZE, "/proc/%d/%s", pid, name);
+}
+
+int procfs_open(pid_t pid, pid_t tid, const char *name)
+{
+    char path[PATH_SIZE];
+    make_path(pid, tid, name, path);
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+static bool read_whole(pid_t pid, pid_t tid, const char *name, struct strbuf *contents)
+{
+    char path[PATH_SIZE];
+    make_path(pid, tid, name, path);
+    struct error *error = file_read(path, FILE_LIMIT, contents);
+    int errnum = error ? error->errnum : 0;
+    bool is_read = succeeded(error);
+    strbuf_text(contents);
+    errno = errnum;
+    return is_read;
+}
+
+static bool read_line_from(int fd, char *line, size_t size)
+{
+    ssize_t length = fd < 0 ? -1 : pread(fd, line, size - 1, 0);
+    if (length <= 0)
+        return false;
+    line[length] = '\0';
+    return true;
+}
+
+void mapping_list_deinit(struct mapping_list *list)
+{
+    vec_deinit(list);
+    arena_deinit(&list->paths);
+    *list = (struct mapping_list){ 0 };
+}
+
+static void add_mapping(struct mapping_list *list, const char *line)
+{
+    struct mapping mapping = { 0 };
+    char access[5];
+    unsigned major, minor;
+    int path_at;
+    if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n", &mapping.start,
+               &mapping.end, access, &mapping.offset, &major, &minor, &mapping.inode,
+               &path_at) != 7)
+        return;
+    mapping.device = makedev(major, minor);
+    mapping.is_readable = access[0] == 'r';
+    mapping.is_writable = access[1] == 'w';
+    mapping.is_executable = access[2] == 'x';
+    mapping.is_shared = access[3] == 's';
+    mapping.path = arena_strdup(&list->paths, line + path_at);
+    vec_push(list, mapping);
+}
+
+bool procfs_maps(pid_t pid, struct mapping_list *list)
+{
+    mapping_list_deinit(list);
+    AUTO(strbuf_deinit) struct strbuf contents = { 0 };
+    if (!read_whole(pid, 0, "maps", &contents))
+        return false;
+    for (char *rest = contents.items; rest;)
+        add_mapping(list, strsep(&rest, "\n"));
+    return true;
+}
+
+static bool list_numbered(const char *path, struct pid_vec *numbers)
+{
+    AUTO_PTR(closedir) DIR *folder = opendir(path);
+    if (!folder)
+        return false;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        pid_t number = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (number > 0)
+            vec_push(numbers, number);
+    }
+    return true;
+}
+
+bool procfs_threads(pid_t pid, struct pid_vec *tids)
+{
+    char path[PATH_SIZE];
+    make_path(pid, 0, "task", path);
+    return list_numbered(path, tids);
+}
+
+bool procfs_children(pid_t pid, pid_t tid, struct pid_vec *children)
+{
+    AUTO(strbuf_deinit) struct strbuf contents = { 0 };
+    if (!read_whole(pid, tid, "children", &contents))
+        return false;
+    char *rest = contents.items;
+    for (long child; rest && (child = strtol(rest, &rest, 10)) > 0;)
+        vec_push(children, (pid_t)child);
+    return true;
+}
+
+char *procfs_command(pid_t pid)
+{
+    AUTO(strbuf_deinit) struct strbuf command = { 0 };
+    if (!read_whole(pid, 0, "cmdline", &command))
+        return NULL;
+    while (command.count && !*vec_last(&command))
+        command.count--;
+    vec_foreach (character, &command) {
+        if (!*character)
+            *character = ' ';
+    }
+    return command.count ? strbuf_take(&command) : NULL;
+}
+
+char *procfs_getenv(pid_t pid, const char *name)
+{
+    AUTO(strbuf_deinit) struct strbuf all = { 0 };
+    if (!read_whole(pid, 0, "environ", &all))
+        return NULL;
+    AUTO_FREE char *prefix = xasprintf("%s=", name);
+    for (size_t at = 0; at < all.count; at += strlen(all.items + at) + 1) {
+        if (text_starts_with(all.items + at, prefix))
+            return xstrdup(all.items + at + strlen(prefix));
+    }
+    return NULL;
+}
+
+bool procfs_stat_from(int fd, struct task_stat *stat)
+{
+    char line[2 * KIB];
+    if (!read_line_from(fd, line, sizeof line))
+        return false;
+    // The name may hold anything, parentheses included.
+    const char *name = strchr(line, '(');
+    char *rest = strrchr(line, ')');
+    if (!name || !rest || strlen(rest) < strlen(") R"))
+        return false;
+    *stat = (struct task_stat){ .state = rest[2] };
+    memcpy(stat->name, name + 1, MIN((size_t)(rest - name - 1), sizeof stat->name - 1));
+
+    uint64_t fields[STAT_CPU + 1];
+    rest += strlen(") R");
+    for (int i = STAT_PARENT; i <= STAT_CPU; i++)
+        fields[i] = strtoull(rest, &rest, 10);
+    stat->parent_pid = (pid_t)fields[STAT_PARENT];
+    stat->flags = (unsigned)fields[STAT_FLAGS];
+    stat->thread_count = (unsigned)fields[STAT_THREADS];
+    stat->cpu = (int)fields[STAT_CPU];
+    stat->user_time = fields[STAT_USER_TIME] * NS_PER_CLOCK_TICK;
+    stat->system_time = fields[STAT_SYSTEM_TIME] * NS_PER_CLOCK_TICK;
+    stat->children_user_time = fields[STAT_CHILDREN_USER_TIME] * NS_PER_CLOCK_TICK;
+    stat->children_system_time = fields[STAT_CHILDREN_SYSTEM_TIME] * NS_PER_CLOCK_TICK;
+    stat->start_time = fields[STAT_START_TIME] * NS_PER_CLOCK_TICK;
+    stat->stack_start = fields[STAT_STACK_START];
+    stat->code_start = fields[STAT_CODE_START];
+    return true;
+}
+
+bool procfs_stat(pid_t pid, pid_t tid, struct task_stat *stat)
+{
+    AUTO_FD int fd = procfs_open(pid, tid, "stat");
+    return procfs_stat_from(fd, stat);
+}
+
+bool procfs_cpu_time_from(int fd, uint64_t *cpu_time)
+{
+    char line[96];
+    // A kernel that has the file but keeps no such figures gives three zeros.
+    if (!read_line_from(fd, line, sizeof line) || text_equal(line, "0 0 0\n"))
+        return false;
+    *cpu_time = strtoull(line, NULL, 10);
+    return true;
+}
+
+bool procfs_cpu_time(pid_t pid, pid_t tid, uint64_t *cpu_time)
+{
+    AUTO_FD int fd = procfs_open(pid, tid, "schedstat");
+    return procfs_cpu_time_from(fd, cpu_time);
+}
+
+bool procfs_status_field(pid_t pid, pid_t tid, const char *field, int base, uint64_t *value)
+{
+    AUTO(strbuf_deinit) struct strbuf contents = { 0 };
+    if (!read_whole(pid, tid, "status", &contents))
+        return false;
+    AUTO_FREE char *label = xasprintf("\n%s:", field);
+    const char *line = strstr(strbuf_text(&contents), label);
+    if (line)
+        *value = strtoull(line + strlen(label), NULL, base);
+    return line != NULL;
+}

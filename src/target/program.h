@@ -1,0 +1,59 @@
+// The program that payoff starts. It is forked and held before its exec, so that a collector can
+// get ready, then released. It inherits exactly what payoff did, and from program_create() until
+// it has ended, payoff stands in for it: see target/relay.h.
+//
+// One program at a time. All calls come from one thread, and other threads block every signal.
+#pragma once
+
+#include <sys/resource.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+
+#define EXIT_CANNOT_RUN 126
+#define EXIT_NOT_FOUND 127
+
+// Others read the fields, and only this module writes them.
+struct program {
+    pid_t pid;
+    char *path;          // the file to run, as found on PATH
+    char *const *argv;   // borrowed
+    uint64_t start_time; // when it was released, or 0 while it is held
+
+    // The rest holds once it has ended. It stays a zombie until program_destroy(), so its pid is
+    // not used again, and /proc still gives its times.
+    bool has_ended;
+    uint64_t end_time;
+    int exit_status;     // as a shell gives it: 128 + N for signal N
+    int fatal_signal;    // 0 if it exited
+    struct rusage usage; // its own, and that of the descendants that were waited for
+
+    int gate; // the socket on which it is held
+    struct relay *relay;
+};
+
+// Finds argv[0] as a shell would, forks, and holds the child. `argv` ends with NULL.
+// A held program never runs if payoff dies.
+MUST_CHECK struct error *program_create(char *const *argv, struct program **result);
+
+// Abandons a held program, or reaps one that has ended. One that is running is left to run.
+void program_destroy(struct program *program);
+DEFINE_AUTO_PTR(struct program, program_destroy)
+
+// Lets the program run, and returns once its exec is past the point of no return.
+// After an error it has ended.
+MUST_CHECK struct error *program_release(struct program *program);
+
+// The exit status for an error from program_create() or program_release(): 125, 126 or 127.
+int program_failure_status(const struct error *error);
+
+// Readable when program_poll() has work to do, and when a traced thread stops.
+int program_fd(const struct program *program);
+
+// Passes on the signals that were meant for the program, and says whether it has ended.
+// Call it whenever program_fd() is readable. It does not wait, but if job control has stopped the
+// program, payoff stops in here until the program goes on.
+bool program_poll(struct program *program);
+
+// Calls program_poll() until the program has ended.
+void program_wait(struct program *program);
