@@ -27,6 +27,9 @@ enum stat_field {
     STAT_CODE_START = 26,
     STAT_STACK_START = 28,
     STAT_CPU = 39,
+    STAT_ARGUMENTS_START = 48,
+    STAT_ARGUMENTS_END = 49,
+    STAT_FIELD_LIMIT,
 };
 
 DEFINE_AUTO_PTR(DIR, closedir)
@@ -175,9 +178,9 @@ bool procfs_stat_from(int fd, struct task_stat *stat)
     *stat = (struct task_stat){ .state = rest[2] };
     memcpy(stat->name, name + 1, MIN((size_t)(rest - name - 1), sizeof stat->name - 1));
 
-    uint64_t fields[STAT_CPU + 1];
+    uint64_t fields[STAT_FIELD_LIMIT];
     rest += strlen(") R");
-    for (int i = STAT_PARENT; i <= STAT_CPU; i++)
+    for (int i = STAT_PARENT; i < STAT_FIELD_LIMIT; i++)
         fields[i] = strtoull(rest, &rest, 10);
     stat->parent_pid = (pid_t)fields[STAT_PARENT];
     stat->flags = (unsigned)fields[STAT_FLAGS];
@@ -190,6 +193,8 @@ bool procfs_stat_from(int fd, struct task_stat *stat)
     stat->start_time = fields[STAT_START_TIME] * NS_PER_CLOCK_TICK;
     stat->stack_start = fields[STAT_STACK_START];
     stat->code_start = fields[STAT_CODE_START];
+    stat->arguments_start = fields[STAT_ARGUMENTS_START];
+    stat->arguments_end = fields[STAT_ARGUMENTS_END];
     return true;
 }
 
@@ -199,13 +204,38 @@ bool procfs_stat(pid_t pid, pid_t tid, struct task_stat *stat)
     return procfs_stat_from(fd, stat);
 }
 
-bool procfs_cpu_time_from(int fd, uint64_t *cpu_time)
+bool procfs_is_stopped(pid_t pid)
+{
+    // The first thread may have ended long ago, and then says nothing of the others.
+    AUTO_VEC struct pid_vec tids = { 0 };
+    procfs_threads(pid, &tids);
+    vec_foreach (tid, &tids) {
+        struct task_stat stat;
+        if (procfs_stat(pid, *tid, &stat) && stat.state != 'Z')
+            return stat.state == 'T';
+    }
+    return false;
+}
+
+bool procfs_schedule_from(int fd, struct task_schedule *schedule)
 {
     char line[96];
     // A kernel that has the file but keeps no such figures gives three zeros.
     if (!read_line_from(fd, line, sizeof line) || text_equal(line, "0 0 0\n"))
         return false;
-    *cpu_time = strtoull(line, NULL, 10);
+    char *rest = line;
+    schedule->cpu_time = strtoull(rest, &rest, 10);
+    schedule->queue_time = strtoull(rest, &rest, 10);
+    schedule->turns = strtoull(rest, &rest, 10);
+    return true;
+}
+
+bool procfs_cpu_time_from(int fd, uint64_t *cpu_time)
+{
+    struct task_schedule schedule;
+    if (!procfs_schedule_from(fd, &schedule))
+        return false;
+    *cpu_time = schedule.cpu_time;
     return true;
 }
 

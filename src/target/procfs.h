@@ -66,17 +66,30 @@ struct task_stat {
 
     uint64_t stack_start; // 0 if payoff may not inspect the task, or it has no memory
     uint64_t code_start;
+    uint64_t arguments_start;
+    uint64_t arguments_end;
 };
 
 // One thread's figures, or the whole process's if `tid` is 0.
 bool procfs_stat(pid_t pid, pid_t tid, struct task_stat *stat);
 
+// Whether job control has stopped the process.
+bool procfs_is_stopped(pid_t pid);
+
 // A thread's CPU time in nanoseconds, from schedstat, which some kernels lack. It is exact for a
 // thread that is off its CPU, and up to a scheduler tick behind for one that is running.
 bool procfs_cpu_time(pid_t pid, pid_t tid, uint64_t *cpu_time);
 
-// The same two from a file that is kept open, which is several times cheaper.
+// All that schedstat holds.
+struct task_schedule {
+    uint64_t cpu_time;
+    uint64_t queue_time; // spent waiting for a CPU; a wait counts only once it is over
+    uint64_t turns;      // how often the thread was given a CPU
+};
+
+// These read a file that is kept open, which is several times cheaper.
 bool procfs_stat_from(int fd, struct task_stat *stat);
+bool procfs_schedule_from(int fd, struct task_schedule *schedule);
 bool procfs_cpu_time_from(int fd, uint64_t *cpu_time);
 
 // A number from the status file, such as "TracerPid" in base 10 or "SigIgn" in base 16.

@@ -19,6 +19,7 @@ struct program {
     char *path;          // the file to run, as found on PATH
     char *const *argv;   // borrowed
     uint64_t start_time; // when it was released, or 0 while it is held
+    bool is_stopped;     // by job control, and payoff has yet to stop with it
 
     // The rest holds once it has ended. It stays a zombie until program_destroy(), so its pid is
     // not used again, and /proc still gives its times.
@@ -47,13 +48,17 @@ MUST_CHECK struct error *program_release(struct program *program);
 // The exit status for an error from program_create() or program_release(): 125, 126 or 127.
 int program_failure_status(const struct error *error);
 
-// Readable when program_poll() has work to do, and when a traced thread stops.
+// Readable when program_poll() has work to do, when a traced thread stops, and for good once the
+// program is known to have ended.
 int program_fd(const struct program *program);
 
 // Passes on the signals that were meant for the program, and says whether it has ended.
 // Call it whenever program_fd() is readable. It does not wait, but if job control has stopped the
 // program, payoff stops in here until the program goes on.
 bool program_poll(struct program *program);
+
+// The same, but payoff never stops: for a caller that is holding some thread just now.
+bool program_check(struct program *program);
 
 // Calls program_poll() until the program has ended.
 void program_wait(struct program *program);

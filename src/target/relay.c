@@ -1,0 +1,134 @@
+#include "target/relay.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+#include "base/alloc.h"
+#include "target/witness.h"
+
+static const int relayed_signals[] = { SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2,
+                                       SIGALRM, SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT };
+
+struct relay {
+    int signals;
+    sigset_t former_mask;
+    bool is_finished;
+    bool has_stopped; // payoff stopped with the program, and has not yet read its own SIGCONT
+    struct witness witness;
+};
+
+struct error *relay_create(struct relay **result)
+{
+    sigset_t taken;
+    sigemptyset(&taken);
+    sigaddset(&taken, SIGCHLD);
+    array_foreach (number, relayed_signals)
+        sigaddset(&taken, *number);
+    int signals = signalfd(-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK);
+    if (signals < 0)
+        return error_errno("cannot watch for signals");
+
+    struct relay *relay = new_object(struct relay);
+    relay->signals = signals;
+    signal(SIGCHLD, SIG_DFL); // were it ignored, the program's status would be thrown away
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    pthread_sigmask(SIG_BLOCK, &taken, &relay->former_mask);
+    struct error *error = witness_init(&relay->witness);
+    if (error)
+        relay_destroy(relay);
+    else
+        *result = relay;
+    return error;
+}
+
+void relay_destroy(struct relay *relay)
+{
+    relay_finish(relay);
+    close(relay->signals);
+    free(relay);
+}
+
+static bool next_signal(struct relay *relay, struct signalfd_siginfo *info)
+{
+    return read(relay->signals, info, sizeof *info) == sizeof *info;
+}
+
+void relay_finish(struct relay *relay)
+{
+    if (relay->is_finished)
+        return;
+    relay->is_finished = true;
+    witness_deinit(&relay->witness);
+    for (struct signalfd_siginfo info; next_signal(relay, &info);)
+        continue;
+    pthread_sigmask(SIG_SETMASK, &relay->former_mask, NULL);
+    AUTO_FD int always_readable = eventfd(1, EFD_CLOEXEC);
+    dup3(always_readable, relay->signals, O_CLOEXEC);
+}
+
+int relay_fd(const struct relay *relay)
+{
+    return relay->signals;
+}
+
+// Without payoff the program would have led the group, and its setpgid() would have changed
+// nothing. So the group that it made instead is owed what is sent to payoff's.
+static bool has_left_our_lead(pid_t program)
+{
+    return getpgrp() == getpid() && getpgid(program) == program && getsid(program) == getsid(0);
+}
+
+static bool has_changed_state(pid_t program)
+{
+    siginfo_t info = { 0 };
+    waitid(P_PID, (id_t)program, &info, WEXITED | WSTOPPED | WCONTINUED | WNOHANG | WNOWAIT);
+    return info.si_pid != 0;
+}
+
+// The witness cannot speak for SIGCONT, which any stop signal wipes out. The program's state can.
+static void pass_continue(struct relay *relay, pid_t program)
+{
+    if (relay->has_stopped && !has_changed_state(program))
+        kill(has_left_our_lead(program) ? -program : program, SIGCONT);
+    relay->has_stopped = false;
+}
+
+static void pass_signal(struct relay *relay, pid_t program, int number, pid_t sender)
+{
+    if (witness_got_signal(&relay->witness, number)) {
+        if (has_left_our_lead(program))
+            kill(-program, number);
+    } else if (sender != program) { // it meant its parent, not itself
+        kill(program, number);
+    }
+}
+
+void relay_pass_signals(struct relay *relay, pid_t program)
+{
+    for (struct signalfd_siginfo info; next_signal(relay, &info);) {
+        if (info.ssi_signo == SIGCONT)
+            pass_continue(relay, program);
+        else if (info.ssi_signo != SIGCHLD)
+            pass_signal(relay, program, (int)info.ssi_signo, (pid_t)info.ssi_pid);
+    }
+}
+
+void relay_stop(struct relay *relay, pid_t program, int stop_signal)
+{
+    relay->has_stopped = true;
+    sigset_t stop, mask;
+    sigemptyset(&stop);
+    sigaddset(&stop, stop_signal);
+    witness_watch(&relay->witness, program);
+    sighandler_t former = signal(stop_signal, SIG_DFL);
+    raise(stop_signal);
+    pthread_sigmask(SIG_UNBLOCK, &stop, &mask);
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    if (former != SIG_ERR)
+        signal(stop_signal, former);
+    witness_watch(&relay->witness, 0);
+}

@@ -1,0 +1,116 @@
+#include "target/witness.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "target/procfs.h"
+
+#define WATCH_INTERVAL_MS 20
+#define ANSWER_TIMEOUT_MS 1000
+
+struct request {
+    int signal; // to ask about, or 0 to set `watched`
+    pid_t watched;
+};
+
+// `pkill payoff` must miss the witness, or it would pass for a signal to the whole group.
+static void change_name(void)
+{
+    prctl(PR_SET_NAME, "signal-witness");
+    struct task_stat self;
+    if (procfs_stat(getpid(), 0, &self) && self.arguments_start)
+        memset((void *)self.arguments_start, 0, self.arguments_end - self.arguments_start);
+}
+
+// A pipe that the witness held open would keep its reader waiting.
+static void keep_only(int socket)
+{
+    dup2(socket, STDIN_FILENO);
+    closefrom(STDIN_FILENO + 1);
+}
+
+static bool take_pending(int number)
+{
+    sigset_t wanted;
+    sigemptyset(&wanted);
+    sigaddset(&wanted, number);
+    return sigtimedwait(&wanted, NULL, &(struct timespec){ 0 }) == number;
+}
+
+static _Noreturn void serve(pid_t payoff)
+{
+    struct pollfd requests = { .fd = STDIN_FILENO, .events = POLLIN };
+    struct request request = { 0 };
+    for (;;) {
+        if (poll(&requests, 1, request.watched ? WATCH_INTERVAL_MS : -1) == 0) {
+            if (!procfs_is_stopped(request.watched))
+                kill(payoff, SIGCONT);
+            continue;
+        }
+        if (read(STDIN_FILENO, &request, sizeof request) != sizeof request)
+            _exit(0);
+        if (request.signal) {
+            bool answer = take_pending(request.signal);
+            send(STDIN_FILENO, &answer, sizeof answer, MSG_NOSIGNAL);
+        }
+    }
+}
+
+struct error *witness_init(struct witness *witness)
+{
+    int sockets[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) < 0)
+        return error_errno("cannot make a socket pair");
+    AUTO_FD int ours = sockets[0];
+    AUTO_FD int theirs = sockets[1];
+    pid_t payoff = getpid();
+    pid_t pid = fork();
+    if (pid < 0)
+        return error_errno("cannot fork");
+    if (pid == 0) {
+        sigset_t all;
+        sigfillset(&all);
+        sigprocmask(SIG_SETMASK, &all, NULL);
+        keep_only(theirs);
+        change_name();
+        serve(payoff);
+    }
+    *witness = (struct witness){ .pid = pid, .socket = take_fd(&ours) };
+    return NULL;
+}
+
+void witness_deinit(struct witness *witness)
+{
+    if (!witness->pid)
+        return;
+    kill(witness->pid, SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(witness->pid, NULL, 0));
+    close(witness->socket);
+    witness->pid = 0;
+}
+
+static bool ask(struct witness *witness, struct request request)
+{
+    return witness->pid && send(witness->socket, &request, sizeof request, MSG_NOSIGNAL) > 0;
+}
+
+bool witness_got_signal(struct witness *witness, int number)
+{
+    struct pollfd answers = { .fd = witness->socket, .events = POLLIN };
+    bool answer = false;
+    // A signal to a group reaches its newest members first, so the witness has it by now.
+    if (!ask(witness, (struct request){ .signal = number }) ||
+        TEMP_FAILURE_RETRY(poll(&answers, 1, ANSWER_TIMEOUT_MS)) != 1 ||
+        read(witness->socket, &answer, sizeof answer) != sizeof answer)
+        witness_deinit(witness); // a late answer would be taken for the next one
+    return answer;
+}
+
+void witness_watch(struct witness *witness, pid_t pid)
+{
+    ask(witness, (struct request){ .watched = pid });
+}
