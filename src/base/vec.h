@@ -68,9 +68,9 @@
     } while (0)
 
 // Declares `item` as a pointer to each item in turn. The body must not grow the vector.
-#define vec_foreach(item, vec)                                                                     \
-    for (__typeof__((vec)->items) item = (vec)->items; item && item < (vec)->items + (vec)->count; \
-         item++)
+#define vec_foreach(item, vec)                           \
+    for (__typeof__(&*(vec)->items) item = (vec)->items; \
+         item && item < (vec)->items + (vec)->count; item++)
 
 void *vec_grow(void *items, size_t *capacity, size_t total, size_t item_size);
 

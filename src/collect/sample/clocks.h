@@ -25,6 +25,9 @@ void clocks_add_sample(struct clocks *clocks, const struct raw_sample *sample);
 // is left over at the end.
 void clocks_add_total(struct clocks *clocks, pid_t tid, uint64_t cpu_time);
 
+// Adds CPU time that belongs to the ended threads whose totals were never reported.
+void clocks_add_unclaimed_total(struct clocks *clocks, uint64_t cpu_time);
+
 void clocks_end_thread(struct clocks *clocks, pid_t tid);
 
 // Posts the live threads' new time in the kernel. Call it often: it acts about twice a second.

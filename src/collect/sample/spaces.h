@@ -3,26 +3,16 @@
 // For one thread's use. Origins that are given out live until spaces_destroy.
 #pragma once
 
-#include "collect/sample/feed.h"
+#include "collect/sample/code_files.h"
 
 struct spaces;        // of all processes
 struct address_space; // of one; valid until spaces_remove
-
-// A range of executable memory, as the kernel describes it.
-struct code_mapping {
-    uint64_t start;
-    uint64_t end;
-    uint64_t offset; // of `start` in the file
-    dev_t device;
-    ino_t inode;         // 0 if no file is behind it
-    uint64_t generation; // tells files that had the same inode number in turn; 0 if unknown
-    const char *path;
-};
 
 struct code_place {
     const struct code_origin *origin;
     uint64_t address;    // as the origin's kind defines it
     struct image *image; // the sampler's own handle on the file, or NULL
+    struct cfi *cfi;     // NULL if the file has no image or is not for x86-64
 };
 
 struct spaces *spaces_create(void);
@@ -44,6 +34,9 @@ void space_map(struct address_space *space, const struct code_mapping *mapping);
 // They stay as they are if the process has gone. A sampler that is not told of new mappings must
 // call this regularly: nothing else shows that one library has taken another's place.
 void space_refresh(struct address_space *space, uint64_t max_age);
+
+// Says that reports of mappings were lost, so each space is refreshed when it is next used.
+void spaces_distrust(struct spaces *spaces);
 
 // Where the code at `address` came from. An unknown address is looked for in /proc, though not
 // so often that it costs much; failing that, its origin is CODE_UNMAPPED.

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/vec.h"
+#include "binary/cfi.h"
 #include "collect/sample/spaces.h"
 
 VEC_TYPE(frame_vec, struct raw_frame);
@@ -26,3 +27,28 @@ struct unwind_start {
 
 // Appends the frames, innermost first: always at least one. Returns whether they reach the root.
 bool unwind_stack(const struct unwind_start *start, struct frame_vec *frames);
+
+// The same, a frame at a time. A walk may be copied, and may go on with another reader.
+
+struct unwind_walk {
+    struct address_space *space;
+    struct stack_reader stack;
+    struct cfi_frame frame;
+    struct code_place place; // of cfi_frame_address(&frame)
+    bool is_32_bit;
+    unsigned depth;
+    unsigned stack_switches;
+};
+
+enum unwind_result {
+    UNWIND_STEPPED,
+    UNWIND_ROOT,
+    UNWIND_UNREADABLE, // the reader lacks something that the step needs
+    UNWIND_STUCK,      // no rule holds here, or it leads somewhere impossible
+};
+
+struct unwind_walk unwind_begin(const struct unwind_start *start);
+struct raw_frame unwind_frame(const struct unwind_walk *walk);
+
+// Moves to the caller. The walk changes only on UNWIND_STEPPED.
+enum unwind_result unwind_step(struct unwind_walk *walk);

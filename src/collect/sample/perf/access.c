@@ -1,0 +1,83 @@
+#include "collect/sample/perf/access.h"
+
+#include <errno.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+
+#define PARANOID_PATH "/proc/sys/kernel/perf_event_paranoid"
+
+// The strictest level at which users may still sample their own programs.
+#define PARANOID_ENOUGH 2
+
+int perf_open(const struct perf_event_attr *attr, pid_t pid, int cpu)
+{
+    struct perf_event_attr sized = *attr;
+    sized.size = sizeof sized;
+    return (int)syscall(SYS_perf_event_open, &sized, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+// The kernel checks the flags before any permission, so only a filter answers otherwise.
+static bool is_filtered(void)
+{
+    return prctl(PR_GET_SECCOMP) > 0 && syscall(SYS_perf_event_open, NULL, 0, -1, -1, ~0UL) < 0 &&
+           errno != EINVAL;
+}
+
+struct error *perf_refusal(int errnum)
+{
+    long level;
+    bool has_level = file_read_integer(PARANOID_PATH, &level);
+    bool is_denied = errnum == EACCES || errnum == EPERM;
+    if (errnum == ENOSYS && !has_level)
+        return error_new("this kernel has no perf events. Use one built with CONFIG_PERF_EVENTS");
+    if (is_filtered())
+        return error_new("a seccomp filter blocks perf_event_open, as in most containers. Start "
+                         "the container with --cap-add PERFMON, or allow the call in its profile");
+    if (is_denied && has_level && level > PARANOID_ENOUGH)
+        return error_new("kernel.perf_event_paranoid is %ld, which forbids perf events. To allow "
+                         "them: sudo sysctl kernel.perf_event_paranoid=%d",
+                         level, PARANOID_ENOUGH);
+
+    errno = errnum;
+    struct error *error = error_errno("perf_event_open failed");
+    if (is_denied)
+        return error_advise(error, "A security module such as SELinux may forbid it, or payoff "
+                                   "may not inspect the process; see the audit log");
+    if (errnum == EMFILE)
+        return error_advise(error, "Raise the limit on open files with ulimit -n");
+    return error_advise(error, "It needs Linux 4.1 or later, with software perf events");
+}
+
+static bool can_open(struct perf_event_attr attr)
+{
+    AUTO_FD int fd = perf_open(&attr, 0, -1);
+    return fd >= 0;
+}
+
+struct error *perf_probe(struct perf_access *access)
+{
+    struct perf_event_attr plain = {
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_CPU_CLOCK,
+        .sample_period = NS_PER_MS,
+        .disabled = true,
+        .exclude_kernel = true,
+        .use_clockid = true,
+        .clockid = CLOCK_MONOTONIC,
+    };
+    AUTO_FD int fd = perf_open(&plain, 0, -1);
+    if (fd < 0)
+        return perf_refusal(errno);
+
+    struct perf_event_attr with_kernel = plain;
+    with_kernel.exclude_kernel = false;
+    access->sees_kernel = can_open(with_kernel);
+
+    struct perf_event_attr with_lost = plain;
+    with_lost.read_format = PERF_FORMAT_LOST;
+    access->counts_lost = can_open(with_lost);
+    return NULL;
+}

@@ -1,0 +1,21 @@
+// What the kernel lets this user do with perf events, and why not more.
+#pragma once
+
+#include <linux/perf_event.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+
+// The system call, close-on-exec. Gives -1 with errno set on failure.
+int perf_open(const struct perf_event_attr *attr, pid_t pid, int cpu);
+
+// The true reason for a failure of perf_open with `errnum`, and the remedy, in one line.
+MUST_CHECK struct error *perf_refusal(int errnum);
+
+struct perf_access {
+    bool sees_kernel; // samples may be taken in the kernel
+    bool counts_lost; // PERF_FORMAT_LOST exists
+};
+
+// Tries events on this thread. Fails if it may not even sample itself.
+MUST_CHECK struct error *perf_probe(struct perf_access *access);

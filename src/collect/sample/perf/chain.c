@@ -1,0 +1,97 @@
+#include "collect/sample/perf/chain.h"
+
+// The looks that must agree at first, and again for each that does not. A thread that flits
+// between two chains gets through so many about once in a thousand tries.
+#define DOUBT_STEP 10
+#define MAX_DOUBT (4 * DOUBT_STEP)
+
+// A link must have been steady for so many times as long as it went unwatched.
+#define STEADY_FACTOR 2
+
+void chain_deinit(struct chain *chain)
+{
+    vec_deinit(&chain->links);
+}
+
+void chain_begin_look(struct chain *chain, uint64_t time)
+{
+    if (time == chain->look_time)
+        return;
+    if (!chain->look_time)
+        chain->doubt = DOUBT_STEP;
+    else if (chain->doubt && !chain->is_doubted_now)
+        chain->doubt--;
+    chain->previous_look_time = chain->look_time;
+    chain->look_time = time;
+    chain->fresh_count = 0;
+    chain->is_doubted_now = false;
+}
+
+void chain_doubt(struct chain *chain)
+{
+    if (!chain->is_doubted_now)
+        chain->doubt = MIN(chain->doubt + DOUBT_STEP, MAX_DOUBT);
+    chain->is_doubted_now = true;
+}
+
+static bool links_equal(const struct link *a, const struct link *b)
+{
+    return a->sp == b->sp && a->frame.origin == b->frame.origin &&
+           a->frame.address == b->frame.address && a->frame.is_return == b->frame.is_return;
+}
+
+// Stack pointers fall along a chain, except onto a signal stack. A miss there only costs time.
+size_t chain_find_fresh(const struct chain *chain, const struct link *link)
+{
+    size_t low = 0;
+    size_t high = chain->fresh_count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (chain->links.items[middle].sp > link->sp)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < chain->fresh_count && links_equal(&chain->links.items[low], link) ? low + 1 : 0;
+}
+
+// Lays `links` over the chain from position `at`. Returns whether they contradict it.
+static bool lay_over(struct chain *chain, size_t at, const struct link_vec *links)
+{
+    bool differs = false;
+    for (size_t i = links->count; i-- > 0; at++) {
+        if (at < chain->links.count && links_equal(&chain->links.items[at], &links->items[i]))
+            continue;
+        differs |= at < chain->links.count;
+        chain->links.count = at;
+        chain->fresh_count = MIN(chain->fresh_count, at);
+        vec_push(&chain->links, links->items[i])->since = chain->look_time;
+    }
+    return differs;
+}
+
+void chain_update(struct chain *chain, size_t shared, const struct link_vec *live,
+                  const struct link_vec *copied)
+{
+    size_t outer = shared + live->count;
+    if (lay_over(chain, shared, live))
+        chain_doubt(chain);
+    chain->fresh_count = MAX(chain->fresh_count, outer);
+
+    // These give a history to frames that will be beyond the copy if the thread goes deeper.
+    lay_over(chain, outer, copied);
+}
+
+bool chain_is_earning_trust(const struct chain *chain)
+{
+    return chain->doubt > 0 && chain->doubt <= DOUBT_STEP;
+}
+
+bool chain_vouches_for(const struct chain *chain, size_t count, uint64_t time)
+{
+    if (chain->doubt || !count)
+        return false;
+    uint64_t since = chain->links.items[count - 1].since;
+    uint64_t unwatched = chain->look_time - chain->previous_look_time;
+    return since < time && since + STEADY_FACTOR * unwatched <= chain->previous_look_time;
+}

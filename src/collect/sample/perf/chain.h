@@ -1,0 +1,45 @@
+// What has been seen of one thread's chain of callers, look after look, and how far its outer end
+// can be trusted to have stayed the same between two looks. A zeroed chain is ready to use.
+#pragma once
+
+#include "base/vec.h"
+#include "collect/sample/feed.h"
+
+struct link {
+    uint64_t sp;
+    struct raw_frame frame;
+    uint64_t since; // in a chain: the look from which it and all outside it have been the same
+};
+
+VEC_TYPE(link_vec, struct link);
+
+struct chain {
+    struct link_vec links; // root first
+    size_t fresh_count;    // those that the current look has seen in live memory
+    uint64_t look_time;
+    uint64_t previous_look_time;
+    unsigned doubt;
+    bool is_doubted_now; // the current look has found a change
+};
+
+void chain_deinit(struct chain *chain);
+
+// Starts a look, unless the current one has the same time.
+void chain_begin_look(struct chain *chain, uint64_t time);
+
+// If the current look has seen `link`, the number of links from the root to it, inclusive; else 0.
+size_t chain_find_fresh(const struct chain *chain, const struct link *link);
+
+// Records a stack made of the chain's first `shared` links, then `live`, as read just now, then
+// `copied`, as the sample had it. Both are innermost first. Only a change in `live` raises doubt.
+void chain_update(struct chain *chain, size_t shared, const struct link_vec *live,
+                  const struct link_vec *copied);
+
+// Records that live memory held no whole chain.
+void chain_doubt(struct chain *chain);
+
+// Whether a few more looks that agree would dispel the doubt.
+bool chain_is_earning_trust(const struct chain *chain);
+
+// Whether the first `count` links, which this look has seen, can be taken as true at `time`.
+bool chain_vouches_for(const struct chain *chain, size_t count, uint64_t time);

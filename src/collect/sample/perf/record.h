@@ -1,0 +1,52 @@
+// Parses the records that perf events write, in whatever layout an event's attributes ask for.
+// The bytes are not trusted, so they may as well come from a file.
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "base/cursor.h"
+#include "collect/sample/code_files.h"
+
+struct perf_sample {
+    uint64_t ip;
+    uint64_t period;
+    uint64_t data_address;
+    uint64_t weight;
+    uint64_t data_source;
+    struct cursor call_chain; // 8 bytes an entry, with the kernel's PERF_CONTEXT_ markers
+
+    uint64_t regs_abi; // PERF_SAMPLE_REGS_ABI_NONE if there are no user registers
+    struct x86_regs regs;
+    uint32_t known_regs; // a bit for each enum x86_gpr
+    struct cursor stack; // the valid part of the copy, which starts at RSP
+};
+
+// A field that the layout lacks is 0, or -1 for `cpu`. Pointers lead into the record's bytes.
+struct perf_record {
+    uint32_t type; // PERF_RECORD_; only the first fields are filled in for those not listed below
+    uint16_t misc;
+    uint64_t time;
+    uint64_t id;
+    pid_t pid;
+    pid_t tid;
+    int cpu;
+    union {
+        struct perf_sample sample; // SAMPLE
+        struct {
+            struct code_mapping mapping;
+            bool is_executable;
+            struct cursor build_id; // if not empty, it takes the place of device and inode
+        } map;                      // MMAP and MMAP2
+        struct {
+            pid_t pid;
+            pid_t tid;
+        } parent;         // FORK and EXIT
+        const char *name; // COMM
+        uint64_t lost;    // LOST and LOST_SAMPLES
+        uint64_t count;   // READ: of the event, or of its group's leader
+    };
+};
+
+// `bytes` holds one record, from its header on. False if it is damaged.
+bool perf_record_parse(struct cursor bytes, const struct perf_event_attr *attr,
+                       struct perf_record *record);

@@ -1,0 +1,202 @@
+#include "collect/sample/perf/stacks.h"
+
+#include "base/clock.h"
+#include "base/map.h"
+#include "base/random.h"
+#include "collect/sample/perf/chain.h"
+#include "target/memory.h"
+
+// How many of the copy's outermost return addresses must still be in live memory.
+#define ANCHOR_COUNT 4
+
+// Mean pauses between rounds: while a deep thread is earning trust, and otherwise.
+#define EAGER_PAUSE (1 * NS_PER_MS)
+#define DEEP_PAUSE (5 * NS_PER_MS)
+
+// Rounds stay short for so long after the last deep sample.
+#define DEEP_LINGER (20 * NS_PER_MS)
+
+#define WINDOW_SIZE (4 * KIB)
+
+struct stack_copy {
+    uint64_t start;
+    struct cursor bytes;
+};
+
+// A walk moves one way, so the piece of live memory that was read last is all the cache it needs.
+struct live_window {
+    pid_t tid;
+    struct stack_copy held;
+    uint8_t buffer[WINDOW_SIZE];
+};
+
+MAP_TYPE(chain_map, pid_t, struct chain);
+
+struct stacks {
+    struct feed *feed;
+    struct chain_map chains; // of the threads that have been deep
+    struct link_vec copied;  // the current sample's frames in the copy, innermost first
+    struct link_vec live;    // and beyond it
+    struct random random;
+    uint64_t round_time;
+    uint64_t deep_time;  // of the last round with a deep sample
+    uint64_t eager_time; // of the last round with one whose chain was close to being trusted
+};
+
+struct stacks *stacks_create(struct feed *feed)
+{
+    struct stacks *stacks = new_object(struct stacks);
+    stacks->feed = feed;
+    return stacks;
+}
+
+void stacks_destroy(struct stacks *stacks)
+{
+    vec_foreach (entry, &stacks->chains)
+        chain_deinit(&entry->value);
+    chain_map_deinit(&stacks->chains);
+    vec_deinit(&stacks->copied);
+    vec_deinit(&stacks->live);
+    free(stacks);
+}
+
+void stacks_forget(struct stacks *stacks, pid_t tid)
+{
+    struct chain *chain = chain_map_find(&stacks->chains, tid);
+    if (!chain)
+        return;
+    chain_deinit(chain);
+    chain_map_remove(&stacks->chains, tid);
+}
+
+void stacks_begin_round(struct stacks *stacks)
+{
+    stacks->round_time = clock_now();
+}
+
+// The pauses vary, so that a program with a steady beat cannot look the same every time.
+uint64_t stacks_pause(struct stacks *stacks, uint64_t usual)
+{
+    if (stacks->round_time - stacks->deep_time > DEEP_LINGER)
+        return usual;
+    uint64_t mean = stacks->eager_time == stacks->deep_time ? EAGER_PAUSE : DEEP_PAUSE;
+    return MIN(usual, mean / 2 + random_below(&stacks->random, mean));
+}
+
+static bool read_copy(void *context, uint64_t address, uint64_t *value)
+{
+    const struct stack_copy *copy = context;
+    uint64_t offset = address - copy->start;
+    if (offset > copy->bytes.size || copy->bytes.size - offset < sizeof *value)
+        return false;
+    memcpy(value, copy->bytes.base + offset, sizeof *value);
+    return true;
+}
+
+static bool read_live(void *context, uint64_t address, uint64_t *value)
+{
+    struct live_window *window = context;
+    if (read_copy(&window->held, address, value))
+        return true;
+    uint64_t page = address & ~(WINDOW_SIZE - 1);
+    uint64_t start = address - page <= WINDOW_SIZE - sizeof *value ? page : address;
+    size_t size = memory_read(window->tid, start, window->buffer, WINDOW_SIZE);
+    window->held = (struct stack_copy){ start, cursor_over(window->buffer, size) };
+    return read_copy(&window->held, address, value);
+}
+
+static struct link link_at(const struct unwind_walk *walk)
+{
+    return (struct link){ .sp = walk->frame.regs.gpr[X86_RSP], .frame = unwind_frame(walk) };
+}
+
+// Whether the frames at the outer end of the copy seem still to be there.
+static bool is_anchored(const struct link_vec *copied, struct stack_copy *copy,
+                        struct live_window *window)
+{
+    for (size_t i = copied->count - MIN(copied->count, ANCHOR_COUNT); i < copied->count; i++) {
+        uint64_t slot = copied->items[i].sp - sizeof slot;
+        uint64_t then;
+        uint64_t now;
+        if (copied->items[i].frame.is_return && read_copy(copy, slot, &then) &&
+            (!read_live(window, slot, &now) || now != then))
+            return false;
+    }
+    return true;
+}
+
+// Walks on through live memory, as far as the root or a link that this round has already seen.
+// Gives the number of the chain's links that lie further out. False if the walk breaks off.
+static bool walk_live(struct stacks *stacks, struct unwind_walk *walk, const struct chain *chain,
+                      size_t *shared)
+{
+    stacks->live.count = 0;
+    *shared = 0;
+    enum unwind_result result;
+    while ((result = unwind_step(walk)) == UNWIND_STEPPED) {
+        struct link link = link_at(walk);
+        *shared = chain_find_fresh(chain, &link);
+        if (*shared)
+            return true;
+        vec_push(&stacks->live, link);
+    }
+    return result == UNWIND_ROOT;
+}
+
+static bool complete(struct stacks *stacks, const struct perf_record *record,
+                     struct unwind_walk *walk, struct frame_vec *frames)
+{
+    struct live_window window;
+    window.tid = record->tid;
+    window.held = (struct stack_copy){ 0 };
+    stacks->deep_time = stacks->round_time;
+    if (!is_anchored(&stacks->copied, walk->stack.context, &window))
+        return false;
+
+    struct chain *chain = chain_map_get(&stacks->chains, record->tid, NULL);
+    chain_begin_look(chain, stacks->round_time);
+    walk->stack = (struct stack_reader){ read_live, &window };
+    size_t shared;
+    if (!walk_live(stacks, walk, chain, &shared)) {
+        chain_doubt(chain);
+        return false;
+    }
+    chain_update(chain, shared, &stacks->live, &stacks->copied);
+    if (chain_is_earning_trust(chain))
+        stacks->eager_time = stacks->round_time;
+
+    size_t outer = shared + stacks->live.count;
+    if (!chain_vouches_for(chain, outer, record->time))
+        return false;
+    vec_reserve(frames, frames->count + outer);
+    while (outer > 0)
+        frames->items[frames->count++] = chain->links.items[--outer].frame;
+    return true;
+}
+
+bool stacks_unwind(struct stacks *stacks, const struct perf_record *record,
+                   struct address_space *space, struct frame_vec *frames)
+{
+    const struct perf_sample *sample = &record->sample;
+    struct stack_copy copy = { sample->regs.gpr[X86_RSP], sample->stack };
+    struct unwind_walk walk = unwind_begin(&(struct unwind_start){
+        .regs = &sample->regs,
+        .known_regs = sample->known_regs,
+        .is_32_bit = sample->regs_abi == PERF_SAMPLE_REGS_ABI_32,
+        .space = space,
+        .stack = { read_copy, &copy },
+        .feed = stacks->feed,
+    });
+    stacks->copied.count = 0;
+    enum unwind_result result;
+    do {
+        struct link link = link_at(&walk);
+        vec_push(&stacks->copied, link);
+        vec_push(frames, link.frame);
+        result = unwind_step(&walk);
+    } while (result == UNWIND_STEPPED);
+
+    if (result == UNWIND_UNREADABLE)
+        return complete(stacks, record, &walk, frames);
+    return result == UNWIND_ROOT;
+}

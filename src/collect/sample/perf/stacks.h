@@ -1,0 +1,27 @@
+// Unwinds the user stack of a perf sample from the copy that the kernel made, and completes a stack
+// that is deeper than the copy from the thread's live memory.
+//
+// By then the thread has run on. So the live part is believed only if it was the same before the
+// sample and after it, and has long been steady. docs/stacks.md gives the rules and their limit.
+#pragma once
+
+#include "collect/sample/perf/record.h"
+#include "collect/sample/unwind.h"
+
+struct stacks;
+
+struct stacks *stacks_create(struct feed *feed);
+void stacks_destroy(struct stacks *stacks);
+
+// Call it before each batch of samples, all of which must have been taken by now.
+void stacks_begin_round(struct stacks *stacks);
+
+// How soon the next round should begin: `usual`, or sooner while some thread is deep.
+uint64_t stacks_pause(struct stacks *stacks, uint64_t usual);
+
+// Appends the frames of a sample that has user registers. Returns whether they reach the root.
+bool stacks_unwind(struct stacks *stacks, const struct perf_record *record,
+                   struct address_space *space, struct frame_vec *frames);
+
+// Call it when a thread ends or runs another program.
+void stacks_forget(struct stacks *stacks, pid_t tid);

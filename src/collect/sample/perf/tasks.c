@@ -1,0 +1,152 @@
+#include "collect/sample/perf/tasks.h"
+
+#include <errno.h>
+#include <sched.h>
+
+#include "base/text.h"
+#include "target/procfs.h"
+
+// The kernel's PF_EXITING, as /proc shows it.
+#define TASK_IS_EXITING 0x4
+
+void tasks_deinit(struct tasks *tasks)
+{
+    pid_map_deinit(&tasks->process_of);
+    thread_counts_deinit(&tasks->thread_counts);
+}
+
+static void begin(struct tasks *tasks, const struct task_event *event)
+{
+    *pid_map_get(&tasks->process_of, event->tid, NULL) = event->pid;
+    *thread_counts_get(&tasks->thread_counts, event->pid, NULL) += 1;
+    feed_task(tasks->feed, event);
+    clocks_begin_thread(tasks->clocks, event->pid, event->tid);
+}
+
+void tasks_end(struct tasks *tasks, pid_t tid, uint64_t time)
+{
+    const pid_t *process = pid_map_find(&tasks->process_of, tid);
+    if (!process)
+        return;
+    pid_t pid = *process;
+    pid_map_remove(&tasks->process_of, tid);
+    feed_task(tasks->feed,
+              &(struct task_event){ .change = TASK_ENDED, .time = time, .pid = pid, .tid = tid });
+    clocks_end_thread(tasks->clocks, tid);
+    stacks_forget(tasks->stacks, tid);
+    if (--*thread_counts_find(&tasks->thread_counts, pid) == 0) {
+        thread_counts_remove(&tasks->thread_counts, pid);
+        spaces_remove(tasks->spaces, pid);
+    }
+}
+
+static struct task_event event_for(enum task_change change, const struct perf_record *record)
+{
+    return (struct task_event){
+        .change = change, .time = record->time, .pid = record->pid, .tid = record->tid
+    };
+}
+
+static void begin_from_proc(struct tasks *tasks, struct task_event event)
+{
+    AUTO_FREE char *command = event.tid == event.pid ? procfs_command(event.pid) : NULL;
+    event.command = command;
+    struct task_stat stat;
+    if (procfs_stat(event.pid, event.tid, &stat)) {
+        event.name = stat.name;
+        event.parent_pid = event.tid == event.pid ? stat.parent_pid : event.pid;
+    }
+    begin(tasks, &event);
+}
+
+void tasks_meet(struct tasks *tasks, const struct perf_record *record)
+{
+    const pid_t *process = pid_map_find(&tasks->process_of, record->tid);
+    if (process && *process == record->pid)
+        return;
+    tasks_end(tasks, record->tid, record->time);
+
+    struct task_event event = event_for(TASK_BEGAN, record);
+    if (event.tid != event.pid && !thread_counts_find(&tasks->thread_counts, event.pid)) {
+        struct task_event first_thread = event;
+        first_thread.tid = event.pid;
+        begin_from_proc(tasks, first_thread);
+    }
+    begin_from_proc(tasks, event);
+}
+
+void tasks_fork(struct tasks *tasks, const struct perf_record *record)
+{
+    tasks_end(tasks, record->tid, record->time);
+    if (record->pid != record->parent.pid)
+        spaces_fork(tasks->spaces, record->parent.pid, record->pid);
+    struct task_event event = event_for(TASK_BEGAN, record);
+    event.parent_pid = record->parent.pid;
+    event.parent_tid = record->parent.tid;
+    begin(tasks, &event);
+}
+
+// NULL if the process has gone on to yet another program since it took `name`.
+static char *command_under_name(pid_t pid, const char *name)
+{
+    AUTO_FREE char *command = procfs_command(pid);
+    struct task_stat stat;
+    if (!procfs_stat(pid, 0, &stat) || !text_equal(stat.name, name))
+        return NULL;
+    return take(&command);
+}
+
+// A thread that execs takes over the first thread's id, and no EXIT comes for its own.
+static void end_other_threads(struct tasks *tasks, const struct perf_record *record)
+{
+    for (size_t i = tasks->process_of.count; i-- > 0;) {
+        if (*thread_counts_find(&tasks->thread_counts, record->pid) == 1)
+            return;
+        struct pid_map_entry thread = tasks->process_of.items[i];
+        if (thread.value == record->pid && thread.key != record->tid)
+            tasks_end(tasks, thread.key, record->time);
+    }
+}
+
+void tasks_name(struct tasks *tasks, const struct perf_record *record)
+{
+    tasks_meet(tasks, record);
+    struct task_event event = event_for(TASK_RENAMED, record);
+    event.name = record->name;
+    AUTO_FREE char *command = NULL;
+    if (record->misc & PERF_RECORD_MISC_COMM_EXEC) {
+        end_other_threads(tasks, record);
+        spaces_remove(tasks->spaces, record->pid);
+        stacks_forget(tasks->stacks, record->tid);
+        event.change = TASK_EXECUTED;
+        event.command = command = command_under_name(record->pid, record->name);
+    }
+    feed_task(tasks->feed, &event);
+}
+
+// The kernel takes the events from a process that gains privileges, and calls that an exit.
+static void note_if_still_running(struct tasks *tasks, pid_t pid)
+{
+    struct task_stat stat;
+    if (procfs_stat(pid, 0, &stat) && !(stat.flags & TASK_IS_EXITING))
+        feed_note(tasks->feed,
+                  "The kernel stopped sampling %s and its children, because it is setuid, has "
+                  "capabilities or may not be read. To see inside, profile a plain copy of it.",
+                  stat.name);
+}
+
+void tasks_exit(struct tasks *tasks, const struct perf_record *record)
+{
+    tasks_meet(tasks, record);
+    tasks_end(tasks, record->tid, record->time);
+    if (!thread_counts_find(&tasks->thread_counts, record->pid))
+        note_if_still_running(tasks, record->pid);
+}
+
+void tasks_list_gone(const struct tasks *tasks, struct u32_vec *tids)
+{
+    vec_foreach (thread, &tasks->process_of) {
+        if (sched_getscheduler(thread->key) < 0 && errno == ESRCH)
+            vec_push(tids, (uint32_t)thread->key);
+    }
+}

@@ -1,0 +1,36 @@
+// Follows threads and processes through perf records, and keeps everything that has state for each
+// of them in step: the feed, the address spaces, the stacks and the clocks. Records can be lost,
+// so any of them may be the first news of its thread.
+#pragma once
+
+#include "base/map.h"
+#include "collect/sample/clocks.h"
+#include "collect/sample/perf/stacks.h"
+
+MAP_TYPE(pid_map, pid_t, pid_t);
+MAP_TYPE(thread_counts, pid_t, unsigned);
+
+// Fill in the first four, which are borrowed, and zero the rest.
+struct tasks {
+    struct feed *feed;
+    struct spaces *spaces;
+    struct stacks *stacks;
+    struct clocks *clocks;
+    struct pid_map process_of; // each live thread
+    struct thread_counts thread_counts;
+};
+
+void tasks_deinit(struct tasks *tasks);
+
+// Begins the record's thread if it is not known.
+void tasks_meet(struct tasks *tasks, const struct perf_record *record);
+
+// For FORK, COMM and EXIT records.
+void tasks_fork(struct tasks *tasks, const struct perf_record *record);
+void tasks_name(struct tasks *tasks, const struct perf_record *record);
+void tasks_exit(struct tasks *tasks, const struct perf_record *record);
+
+// After a loss, finds the threads whose EXIT may never come. List those that are gone, then take
+// the records that they left in the rings, and then end them.
+void tasks_list_gone(const struct tasks *tasks, struct u32_vec *tids);
+void tasks_end(struct tasks *tasks, pid_t tid, uint64_t time);

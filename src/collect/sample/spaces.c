@@ -1,0 +1,276 @@
+#include "collect/sample/spaces.h"
+
+#include "base/clock.h"
+#include "base/map.h"
+#include "binary/image.h"
+#include "target/procfs.h"
+
+// Reading /proc in vain must be rare: a broken stack has an unknown address in every sample, and
+// records tend to be lost again and again.
+#define FRUITLESS_SEARCH_INTERVAL (50 * NS_PER_MS)
+#define DISTRUST_INTERVAL (10 * NS_PER_MS)
+
+// Both biases are live addresses less something, so they hold for any part of the region.
+struct region {
+    uint64_t start;
+    uint64_t end;
+    uint64_t address_bias; // less the address that the origin's kind calls for
+    uint64_t offset_bias;  // less the offset in the file
+    dev_t device;
+    ino_t inode;
+    const struct code_file *file;
+};
+
+VEC_TYPE(region_vec, struct region);
+
+struct address_space {
+    struct code_files *files;
+    pid_t pid;
+    struct region_vec regions; // in order, and none overlaps another
+    size_t last_found;
+    bool is_distrusted;
+    uint64_t refresh_time;
+    uint64_t next_search_time;
+};
+
+MAP_TYPE(space_table, pid_t, struct address_space *);
+
+struct spaces {
+    struct code_files *files;
+    struct space_table by_pid;
+};
+
+static const struct code_origin unmapped = { .kind = CODE_UNMAPPED };
+
+static void space_destroy(struct address_space *space)
+{
+    vec_deinit(&space->regions);
+    free(space);
+}
+
+struct spaces *spaces_create(void)
+{
+    struct spaces *spaces = new_object(struct spaces);
+    spaces->files = code_files_create();
+    return spaces;
+}
+
+void spaces_destroy(struct spaces *spaces)
+{
+    vec_foreach (entry, &spaces->by_pid)
+        space_destroy(entry->value);
+    space_table_deinit(&spaces->by_pid);
+    code_files_destroy(spaces->files);
+    free(spaces);
+}
+
+struct address_space *spaces_get(struct spaces *spaces, pid_t pid)
+{
+    struct address_space **space = space_table_get(&spaces->by_pid, pid, NULL);
+    if (!*space) {
+        *space = new_object(struct address_space);
+        (*space)->files = spaces->files;
+        (*space)->pid = pid;
+    }
+    return *space;
+}
+
+void spaces_fork(struct spaces *spaces, pid_t parent, pid_t child)
+{
+    spaces_remove(spaces, child);
+    struct address_space *copy = spaces_get(spaces, child);
+    struct address_space **original = space_table_find(&spaces->by_pid, parent);
+    if (!original || *original == copy)
+        return;
+    copy->is_distrusted = (*original)->is_distrusted;
+    vec_foreach (region, &(*original)->regions)
+        vec_push(&copy->regions, *region);
+}
+
+void spaces_remove(struct spaces *spaces, pid_t pid)
+{
+    struct address_space **space = space_table_find(&spaces->by_pid, pid);
+    if (!space)
+        return;
+    space_destroy(*space);
+    space_table_remove(&spaces->by_pid, pid);
+}
+
+void spaces_distrust(struct spaces *spaces)
+{
+    vec_foreach (entry, &spaces->by_pid)
+        entry->value->is_distrusted = true;
+}
+
+// The position of the first region that ends after `address`.
+static size_t first_ending_after(const struct region_vec *regions, uint64_t address)
+{
+    size_t low = 0;
+    size_t high = regions->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (regions->items[middle].end <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static bool region_holds(const struct region_vec *regions, size_t at, uint64_t address)
+{
+    return at < regions->count && address >= regions->items[at].start &&
+           address < regions->items[at].end;
+}
+
+static const struct region *find_region(struct address_space *space, uint64_t address)
+{
+    if (!region_holds(&space->regions, space->last_found, address)) {
+        space->last_found = first_ending_after(&space->regions, address);
+        if (!region_holds(&space->regions, space->last_found, address))
+            return NULL;
+    }
+    return &space->regions.items[space->last_found];
+}
+
+// Puts `region` in place of what it covers, and keeps what sticks out on either side.
+static void overlay(struct region_vec *regions, struct region region)
+{
+    size_t first = first_ending_after(regions, region.start);
+    size_t after = first_ending_after(regions, region.end);
+    struct region pieces[2];
+    size_t count = 0;
+    if (first < regions->count && regions->items[first].start < region.start) {
+        pieces[count] = regions->items[first];
+        pieces[count++].end = region.start;
+    }
+    pieces[count++] = region;
+    if (after < regions->count)
+        regions->items[after].start = MAX(regions->items[after].start, region.end);
+
+    size_t following = regions->count - after;
+    vec_reserve(regions, first + count + following);
+    memmove(&regions->items[first + count], &regions->items[after], following * sizeof region);
+    memcpy(&regions->items[first], pieces, count * sizeof region);
+    regions->count = first + count + following;
+}
+
+static struct region make_region(struct address_space *space, const struct code_mapping *mapping)
+{
+    struct region region = {
+        .start = mapping->start,
+        .end = mapping->end,
+        .offset_bias = mapping->start - mapping->offset,
+        .device = mapping->device,
+        .inode = mapping->inode,
+        .file = code_files_find(space->files, space->pid, mapping),
+    };
+    if (region.file->origin.kind != CODE_FILE)
+        return region;
+
+    static const struct code_file not_loaded_as_code = { .origin.kind = CODE_ANONYMOUS };
+    uint64_t size = mapping->end - mapping->start;
+    uint64_t address;
+    if (!region.file->image)
+        region.address_bias = region.offset_bias;
+    else if (image_address_of_mapping(region.file->image, mapping->offset, size, &address))
+        region.address_bias = mapping->start - address;
+    else
+        region.file = &not_loaded_as_code;
+    return region;
+}
+
+void space_map(struct address_space *space, const struct code_mapping *mapping)
+{
+    if (mapping->start < mapping->end)
+        overlay(&space->regions, make_region(space, mapping));
+}
+
+// Spares opening the file again, which may no longer be possible.
+static struct region keep_or_make_region(struct address_space *space, const struct mapping *live)
+{
+    const struct region *old = find_region(space, live->start);
+    if (old && live->inode && old->inode == live->inode && old->device == live->device &&
+        old->offset_bias == live->start - live->offset) {
+        struct region kept = *old;
+        kept.start = live->start;
+        kept.end = live->end;
+        return kept;
+    }
+    struct code_mapping mapping = {
+        .start = live->start,
+        .end = live->end,
+        .offset = live->offset,
+        .device = live->device,
+        .inode = live->inode,
+        .path = live->path,
+    };
+    return make_region(space, &mapping);
+}
+
+// A process whose first thread has ended shows its memory only under its other threads.
+static bool read_maps(pid_t pid, struct mapping_list *list)
+{
+    if (procfs_maps(pid, list) && list->count)
+        return true;
+    AUTO_VEC struct pid_vec threads = { 0 };
+    return procfs_threads(pid, &threads) && threads.count > 1 &&
+           procfs_maps(*vec_last(&threads), list) && list->count;
+}
+
+void space_refresh(struct address_space *space, uint64_t max_age)
+{
+    uint64_t now = clock_now();
+    if (space->refresh_time && now - space->refresh_time < max_age)
+        return;
+    space->refresh_time = now;
+    space->is_distrusted = false;
+
+    AUTO(mapping_list_deinit) struct mapping_list list = { 0 };
+    if (!read_maps(space->pid, &list))
+        return;
+    struct region_vec regions = { 0 };
+    vec_foreach (live, &list) {
+        if (live->is_executable)
+            overlay(&regions, keep_or_make_region(space, live));
+    }
+    vec_deinit(&space->regions);
+    space->regions = regions;
+}
+
+// Adds only the one mapping. Samples may lag behind the process, and then the rest of what /proc
+// shows is not yet true for them.
+static const struct region *search_proc(struct address_space *space, uint64_t address)
+{
+    uint64_t now = clock_now();
+    if (now < space->next_search_time)
+        return NULL;
+    AUTO(mapping_list_deinit) struct mapping_list list = { 0 };
+    if (read_maps(space->pid, &list)) {
+        vec_foreach (live, &list) {
+            if (live->is_executable && address >= live->start && address < live->end)
+                overlay(&space->regions, keep_or_make_region(space, live));
+        }
+    }
+    const struct region *region = find_region(space, address);
+    if (!region)
+        space->next_search_time = now + FRUITLESS_SEARCH_INTERVAL;
+    return region;
+}
+
+struct code_place space_locate(struct address_space *space, uint64_t address)
+{
+    if (space->is_distrusted)
+        space_refresh(space, DISTRUST_INTERVAL);
+    const struct region *region = find_region(space, address);
+    if (!region)
+        region = search_proc(space, address);
+    if (!region)
+        return (struct code_place){ .origin = &unmapped, .address = address };
+    return (struct code_place){
+        .origin = &region->file->origin,
+        .address = address - region->address_bias,
+        .image = region->file->image,
+        .cfi = region->file->cfi,
+    };
+}
