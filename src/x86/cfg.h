@@ -2,7 +2,8 @@
 //
 // Every byte of the function's ranges lies in one instruction, and every instruction in one block:
 // padding, landing pads and bytes that do not decode too. A call ends a block only if it never
-// returns. A jump out of the ranges is a tail call, and makes no edge.
+// returns. A jump out of the ranges is a tail call, and makes no edge. An indirect jump whose table
+// is not found is taken to lead to every block that nothing else leads to.
 // A built graph never changes, so threads may share it.
 #pragma once
 
@@ -75,8 +76,18 @@ uint32_t x86_cfg_block_at(const struct x86_cfg *cfg, uint64_t address);
 // Decodes the instruction at `index` in full. False where the bytes do not decode.
 bool x86_cfg_decode(const struct x86_cfg *cfg, uint32_t index, struct x86_insn *insn);
 
+// Declares `block` as a pointer to each block number in a struct x86_edges in turn.
+#define x86_foreach_edge(block, edges) \
+    for (const uint32_t *block = (edges)->items; block < (edges)->items + (edges)->count; block++)
+
 // One past the block's last instruction.
 static inline uint32_t x86_block_end(const struct x86_block *block)
 {
     return block->first_insn + block->insn_count;
+}
+
+// Orders the numbers of instructions or blocks, for qsort and bsearch.
+static inline int x86_compare_indices(const void *a, const void *b)
+{
+    return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
 }

@@ -15,7 +15,7 @@ enum x86_flow {
     X86_FLOW_CALL,
     X86_FLOW_INDIRECT_CALL,
     X86_FLOW_RETURN,
-    X86_FLOW_TRAP, // ud2, hlt, int3, or a byte that begins no instruction
+    X86_FLOW_TRAP, // ud2, hlt or int3
 };
 
 struct x86_insn {
@@ -43,21 +43,6 @@ static inline bool x86_flow_is_call(enum x86_flow flow)
 #define x86_foreach_operand(operand, insn)                      \
     for (const ZydisDecodedOperand *operand = (insn)->operands; \
          operand < (insn)->operands + (insn)->info.operand_count; operand++)
-
-// The first operand through which data is read, written or prefetched, or NULL, as for lea and
-// nop. It may be a hidden one, such as the top of the stack for push.
-const ZydisDecodedOperand *x86_memory_operand(const struct x86_insn *insn);
-
-// The address that a RIP-relative or absolute memory operand names. False for any other operand.
-bool x86_fixed_address(const struct x86_insn *insn, const ZydisDecodedOperand *operand,
-                       uint64_t *address);
-
-// The general register that `reg` is all or part of, or X86_GPR_COUNT.
-enum x86_gpr x86_gpr_of(ZydisRegister reg);
-
-// Whether the instruction may change any part of `reg`. A call changes all that the System V ABI
-// lets the callee change, and leaves the stack pointer as it was.
-bool x86_writes_register(const struct x86_insn *insn, ZydisRegister reg);
 
 enum x86_syntax {
     X86_SYNTAX_ATT,

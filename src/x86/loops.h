@@ -3,6 +3,7 @@
 //
 // Back edges to one header are one loop, as with `continue`, unless they are plainly an inner and
 // an outer loop that the compiler gave one header; then two loops have that header.
+// Loops nested more than 32 deep, as in tangled state machines, count as part of their parent.
 #pragma once
 
 #include "x86/cfg.h"
@@ -11,7 +12,8 @@ struct x86_loop {
     uint32_t header; // the block where the loop is entered; may be a dispatch block
     uint32_t parent; // a loop, or X86_NONE
     uint32_t depth;  // 1 for an outermost loop
-    // The header's address or, for a dispatch block, that of the loop's first instruction.
+    // Names the loop: the header's address or, if that is a dispatch block or heads an inner loop
+    // too, the first address that is in no inner loop.
     uint64_t address;
     struct u32_vec blocks;  // in rising order, those of inner loops too
     struct u32_vec latches; // the blocks that go back to the header, in rising order
