@@ -18,6 +18,8 @@
 enum stat_field {
     STAT_PARENT = 4,
     STAT_FLAGS = 9,
+    STAT_MINOR_FAULTS = 10,
+    STAT_MAJOR_FAULTS = 12,
     STAT_USER_TIME = 14,
     STAT_SYSTEM_TIME = 15,
     STAT_CHILDREN_USER_TIME = 16,
@@ -186,6 +188,7 @@ bool procfs_stat_from(int fd, struct task_stat *stat)
     stat->flags = (unsigned)fields[STAT_FLAGS];
     stat->thread_count = (unsigned)fields[STAT_THREADS];
     stat->cpu = (int)fields[STAT_CPU];
+    stat->page_faults = fields[STAT_MINOR_FAULTS] + fields[STAT_MAJOR_FAULTS];
     stat->user_time = fields[STAT_USER_TIME] * NS_PER_CLOCK_TICK;
     stat->system_time = fields[STAT_SYSTEM_TIME] * NS_PER_CLOCK_TICK;
     stat->children_user_time = fields[STAT_CHILDREN_USER_TIME] * NS_PER_CLOCK_TICK;

@@ -56,6 +56,7 @@ struct task_stat {
     unsigned flags; // the kernel's PF_ flags
     unsigned thread_count;
     int cpu; // where it last ran
+    uint64_t page_faults;
 
     // In nanoseconds, but only as fine as the clock tick of 10 ms.
     uint64_t user_time;

@@ -90,9 +90,9 @@ static bool has_changed_state(pid_t program)
 }
 
 // The witness cannot speak for SIGCONT, which any stop signal wipes out. The program's state can.
-static void pass_continue(struct relay *relay, pid_t program)
+static void pass_continue(struct relay *relay, pid_t program, pid_t sender)
 {
-    if (relay->has_stopped && !has_changed_state(program))
+    if (relay->has_stopped && sender != relay->witness.pid && !has_changed_state(program))
         kill(has_left_our_lead(program) ? -program : program, SIGCONT);
     relay->has_stopped = false;
 }
@@ -111,7 +111,7 @@ void relay_pass_signals(struct relay *relay, pid_t program)
 {
     for (struct signalfd_siginfo info; next_signal(relay, &info);) {
         if (info.ssi_signo == SIGCONT)
-            pass_continue(relay, program);
+            pass_continue(relay, program, (pid_t)info.ssi_pid);
         else if (info.ssi_signo != SIGCHLD)
             pass_signal(relay, program, (int)info.ssi_signo, (pid_t)info.ssi_pid);
     }

@@ -1,0 +1,126 @@
+#include "collect/sample/ptrace/capture.h"
+
+#include "base/clock.h"
+#include "target/memory.h"
+#include "target/tracee.h"
+
+// One sample speaks for no more than this. Longer gaps mean that the sampler was not looking.
+#define MOST_PERIODS_IN_SAMPLE 12
+#define LONG_SAMPLE (50 * NS_PER_MS)
+
+#define MAPS_LEAST_COST (10 * NS_PER_US)
+#define MAPS_COST_FACTOR 100 // reading mappings takes about 1% of the time at most
+#define MAPS_MAX_AGE (100 * NS_PER_MS)
+
+void capture_deinit(struct capture *capture)
+{
+    vec_deinit(&capture->frames);
+}
+
+static bool window_holds(const struct stack_window *window, uint64_t address)
+{
+    return address >= window->start && window->size >= sizeof(uint64_t) &&
+           address - window->start <= window->size - sizeof(uint64_t);
+}
+
+static bool read_stack(void *context, uint64_t address, uint64_t *value)
+{
+    struct stack_window *window = context;
+    if (!window_holds(window, address)) {
+        // A frame's saved registers lie just below its return address, and are read in any order.
+        window->start = address & ~(uint64_t)(KIB - 1);
+        window->size = memory_read(window->tid, window->start, window->bytes, sizeof window->bytes);
+        if (!window_holds(window, address))
+            return false;
+    }
+    memcpy(value, window->bytes + (address - window->start), sizeof *value);
+    return true;
+}
+
+static struct x86_regs convert_regs(const struct user_regs_struct *regs)
+{
+    return (struct x86_regs){
+        .gpr = { regs->rax, regs->rcx, regs->rdx, regs->rbx, regs->rsp, regs->rbp, regs->rsi,
+                 regs->rdi, regs->r8, regs->r9, regs->r10, regs->r11, regs->r12, regs->r13,
+                 regs->r14, regs->r15 },
+        .ip = regs->rip,
+        .flags = regs->eflags,
+    };
+}
+
+// Nothing announces that one library has taken another's place, so look as often as is cheap.
+static void refresh_mappings(struct process *process, struct address_space *space, uint64_t now)
+{
+    uint64_t cheap_age = MAPS_COST_FACTOR * process->maps_cost;
+    uint64_t max_age = process->may_have_new_code ? cheap_age : MAX(cheap_age, MAPS_MAX_AGE);
+    if (now - process->maps_time < max_age)
+        return;
+    space_refresh(space, 0);
+    // One slow reading, which opened a file or lost the CPU, says little about the next.
+    process->maps_cost = MIN(clock_now() - now, MAX(2 * process->maps_cost, MAPS_LEAST_COST));
+    process->maps_time = now;
+    process->may_have_new_code = false;
+}
+
+static void post_sample(struct capture *capture, struct thread *thread,
+                        const struct thread_stop *stop, uint64_t cpu_time)
+{
+    struct tasks *tasks = capture->tasks;
+    struct raw_sample sample = {
+        .time = clock_now(),
+        .cpu_time = cpu_time,
+        .pid = stop->pid,
+        .tid = stop->tid,
+        .cpu = thread->stat.cpu,
+        .is_in_kernel = stop->place != STOP_IN_USER_CODE,
+        .has_regs = true,
+        .regs = convert_regs(stop->regs),
+    };
+    struct unwind_start start = {
+        .regs = &sample.regs,
+        .known_regs = UNWIND_ALL_REGS,
+        .is_32_bit = !regs_are_64_bit(stop->regs),
+        .space = spaces_get(tasks->spaces, stop->pid),
+        .stack = { read_stack, &capture->window },
+        .feed = tasks->feed,
+    };
+    refresh_mappings(thread->process, start.space, sample.time);
+    capture->window.tid = stop->tid;
+    capture->window.size = 0;
+    capture->frames.count = 0;
+    sample.is_truncated = !unwind_stack(&start, &capture->frames);
+    sample.depth = capture->frames.count;
+    sample.frames = capture->frames.items;
+    feed_sample(tasks->feed, &sample);
+    clocks_add_sample(tasks->clocks, &sample);
+}
+
+// A thread that was only queueing for a CPU at the tick stands where it last woke or yielded.
+// That is nearly always a system call, and says nothing of where its time goes.
+static bool is_fair(const struct thread *thread, enum stop_place place, uint64_t queue_time)
+{
+    if (place == STOP_IN_CALL)
+        return queue_time <= clock_now() - thread->tick_time;
+    return place != STOP_IN_WAIT;
+}
+
+void capture_stop(struct capture *capture, const struct thread_stop *stop)
+{
+    struct tasks *tasks = capture->tasks;
+    struct thread *thread = tasks_thread(tasks, stop->tid);
+    if (!thread)
+        return;
+    uint64_t earlier_queue_time = thread->schedule.queue_time;
+    if (!tasks_read_stat(tasks, thread) || !tasks_read_schedule(tasks, thread))
+        return;
+    thread->at_stop = thread->schedule;
+    if (thread->schedule.cpu_time <= thread->charged_time ||
+        !is_fair(thread, stop->place, thread->schedule.queue_time - earlier_queue_time))
+        return;
+
+    uint64_t cpu_time = thread->schedule.cpu_time - thread->charged_time;
+    thread->charged_time = thread->schedule.cpu_time;
+    if (stop->place != STOP_AFTER_TRANSFER) // which is known to have taken all of it
+        cpu_time = MIN(cpu_time, MAX(MOST_PERIODS_IN_SAMPLE * capture->period, LONG_SAMPLE));
+    post_sample(capture, thread, stop, cpu_time);
+}

@@ -1,0 +1,271 @@
+// The sampler for where perf_event is refused. At each tick it interrupts the threads that are
+// running, and samples each as it stops.
+#include "collect/sample/sampler.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/syscall.h>
+
+#include "base/clock.h"
+#include "base/random.h"
+#include "collect/sample/ptrace/capture.h"
+#include "collect/sample/ptrace/discovery.h"
+#include "target/program.h"
+#include "target/seize.h"
+
+#define DEFAULT_RATE 250
+#define QUIET_POLLS_UNTIL_IDLE 8
+#define IDLE_POLLS_PER_TICK 16
+#define RETRY_INTERVAL NS_PER_S
+#define EXEC_PATIENCE (100 * NS_PER_MS)
+
+// A task's flags, in /proc.
+#define PF_EXITING 0x4
+#define PF_IO_WORKER 0x10
+
+struct ptrace_sampler {
+    struct sampler base;
+    struct program *program;
+    struct tasks tasks;
+    struct discovery discovery;
+    struct capture capture;
+    struct tracer *tracer;
+    struct random random;
+    size_t idle_turn;      // the idle threads take turns, from this position in the table
+    struct pid_vec chosen; // the threads to interrupt at this tick
+};
+
+static void on_stop(void *context, const struct thread_stop *stop)
+{
+    struct ptrace_sampler *sampler = context;
+    capture_stop(&sampler->capture, stop);
+}
+
+static void on_harm(void *context, const char *message)
+{
+    struct ptrace_sampler *sampler = context;
+    feed_note(sampler->tasks.feed, "%s.", message);
+}
+
+static struct error *create(struct program *program, const struct sampler_options *options,
+                            struct feed *feed, struct sampler **result)
+{
+    struct ptrace_sampler *sampler = new_object(struct ptrace_sampler);
+    sampler->base = (struct sampler){ .type = &ptrace_sampler, .sees_kernel = true };
+    sampler->program = program;
+    tasks_init(&sampler->tasks, feed);
+    discovery_init(&sampler->discovery);
+    sampler->capture.tasks = &sampler->tasks;
+    sampler->capture.period = NS_PER_S / options->rate;
+    sampler->tracer =
+        tracer_create(program->pid, (struct tracer_client){ on_stop, on_harm, sampler });
+    *result = &sampler->base;
+    return NULL;
+}
+
+static void destroy(struct sampler *base)
+{
+    struct ptrace_sampler *sampler = (struct ptrace_sampler *)base;
+    tracer_destroy(sampler->tracer);
+    capture_deinit(&sampler->capture);
+    discovery_deinit(&sampler->discovery);
+    tasks_deinit(&sampler->tasks);
+    vec_deinit(&sampler->chosen);
+    free(sampler);
+}
+
+static bool has_run_since(const struct thread *thread, const struct task_schedule *then)
+{
+    // Without a count of turns there is only a coarse clock, and that may not have moved yet.
+    return thread->schedule.turns != then->turns || thread->schedule.cpu_time != then->cpu_time ||
+           (!then->turns && thread->stat.state == 'R');
+}
+
+static bool runs_user_code(const struct thread *thread)
+{
+    return thread->stat.code_start && !(thread->stat.flags & (PF_EXITING | PF_IO_WORKER));
+}
+
+// Chooses the thread if it is running. Returns false if it has ended.
+static bool poll_thread(struct ptrace_sampler *sampler, struct thread *thread)
+{
+    struct task_schedule before = thread->schedule;
+    if (!tasks_read_schedule(&sampler->tasks, thread))
+        return false;
+    if (!has_run_since(thread, &before) && thread->stat.state != 'R') {
+        if (thread->quiet_polls < QUIET_POLLS_UNTIL_IDLE)
+            thread->quiet_polls++;
+        else
+            tasks_rest(&sampler->tasks, thread);
+        return true;
+    }
+    thread->quiet_polls = 0;
+    if (!tasks_read_stat(&sampler->tasks, thread))
+        return false;
+    if (thread->stat.state == 'R' && runs_user_code(thread) &&
+        has_run_since(thread, &thread->at_stop))
+        vec_push(&sampler->chosen, thread->tid);
+    return true;
+}
+
+// Polls every active thread and a few of the idle ones, so that thousands of those cost little.
+static void choose_threads(struct ptrace_sampler *sampler)
+{
+    const struct thread_table *threads = &sampler->tasks.threads;
+    AUTO_VEC struct pid_vec ended = { 0 };
+    size_t first = sampler->idle_turn;
+    unsigned idle_polls = 0;
+    sampler->chosen.count = 0;
+    for (size_t i = 0; i < threads->count; i++) {
+        size_t at = (first + i) % threads->count;
+        struct thread *thread = threads->items[at].value;
+        if (thread->quiet_polls == QUIET_POLLS_UNTIL_IDLE) {
+            if (idle_polls == IDLE_POLLS_PER_TICK)
+                continue;
+            idle_polls++;
+            sampler->idle_turn = at + 1;
+        }
+        if (!poll_thread(sampler, thread))
+            vec_push(&ended, thread->tid);
+    }
+    vec_foreach (tid, &ended)
+        tasks_remove(&sampler->tasks, tasks_thread(&sampler->tasks, *tid));
+}
+
+static void note_unsampled(struct ptrace_sampler *sampler, struct process *process,
+                           const char *reason)
+{
+    feed_note(sampler->tasks.feed, "The ptrace sampler took no samples of %s: %s.", process->name,
+              reason);
+    process->retry_time = clock_now() + RETRY_INTERVAL;
+}
+
+static void interrupt_thread(struct ptrace_sampler *sampler, struct thread *thread, uint64_t due)
+{
+    struct process *process = thread->process;
+    if (due < process->retry_time)
+        return;
+    const char *reason = tasks_reason_to_spare(&sampler->tasks, process);
+    if (reason) {
+        note_unsampled(sampler, process, reason);
+        return;
+    }
+    int errnum = tracer_interrupt(sampler->tracer, process->pid, thread->tid);
+    if (!errnum)
+        thread->tick_time = due;
+    if (!errnum || errnum == EBUSY || errnum == ESRCH)
+        return;
+    // A thread that is exiting refuses too, and an exec may have changed what is to be named.
+    AUTO_PTR(error_destroy) struct error *error = seize_explain(process->pid, thread->tid, errnum);
+    if (tasks_read_stat(&sampler->tasks, thread) && runs_user_code(thread))
+        note_unsampled(sampler, process, error->message);
+}
+
+static void tick(struct ptrace_sampler *sampler, uint64_t now)
+{
+    discovery_poll(&sampler->discovery, &sampler->tasks, now);
+    clocks_poll(sampler->tasks.clocks, now);
+    choose_threads(sampler);
+    vec_foreach (tid, &sampler->chosen)
+        interrupt_thread(sampler, tasks_thread(&sampler->tasks, *tid), now);
+}
+
+// Uneven, so that ticks cannot fall in step with a rhythm of the program's.
+static uint64_t next_interval(struct ptrace_sampler *sampler)
+{
+    uint64_t period = sampler->capture.period;
+    return period / 2 + random_below(&sampler->random, period + 1);
+}
+
+static void wait_for_event(const struct program *program, uint64_t deadline)
+{
+    uint64_t now = clock_now();
+    struct timespec timeout = ns_to_timespec(deadline > now ? deadline - now : 0);
+    ppoll(&(struct pollfd){ program_fd(program), POLLIN, 0 }, 1, &timeout, NULL);
+}
+
+// Returns whether the program has ended.
+static bool handle_events(struct ptrace_sampler *sampler)
+{
+    for (;;) {
+        // Checking uses up SIGCHLD, so the stops are looked at after it.
+        if (program_check(sampler->program))
+            return true;
+        if (tracer_handle_stops(sampler->tracer))
+            continue;
+        // Were payoff to stop while it held a thread, that thread could not go on either.
+        if (!sampler->program->is_stopped || !tracer_is_idle(sampler->tracer))
+            return false;
+        program_poll(sampler->program);
+    }
+}
+
+// Asks for a short time slice, with which the scheduler lets a tick in at once. Otherwise it may
+// wait for the program's next system call, and samples would gather there. Older kernels ignore it.
+static void ask_for_prompt_wakeups(void)
+{
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t slice, deadline, period;
+    } attributes;
+    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) < 0)
+        return;
+    attributes.slice = 100 * NS_PER_US;
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
+// A released program has its new name and arguments only once its exec is complete.
+static void add_program(struct ptrace_sampler *sampler)
+{
+    pid_t pid = sampler->program->pid;
+    uint64_t deadline = clock_now() + EXEC_PATIENCE;
+    struct timespec pause = ns_to_timespec(50 * NS_PER_US);
+    struct task_stat stat;
+    while (procfs_stat(pid, pid, &stat) && !stat.code_start && !(stat.flags & PF_EXITING) &&
+           clock_now() < deadline)
+        nanosleep(&pause, NULL);
+    tasks_add(&sampler->tasks, pid, pid);
+}
+
+static void finish(struct ptrace_sampler *sampler)
+{
+    struct tasks *tasks = &sampler->tasks;
+    tracer_release_all(sampler->tracer);
+    while (tasks->threads.count) {
+        struct thread *thread = vec_last(&tasks->threads)->value;
+        tasks_read_schedule(tasks, thread);
+        tasks_remove(tasks, thread);
+    }
+    clocks_finish(tasks->clocks, &sampler->program->usage);
+}
+
+static void run(struct sampler *base)
+{
+    struct ptrace_sampler *sampler = (struct ptrace_sampler *)base;
+    ask_for_prompt_wakeups();
+    add_program(sampler);
+    sampler->random.state = clock_now();
+    uint64_t due = clock_now() + next_interval(sampler) / 2;
+    while (!handle_events(sampler)) {
+        uint64_t now = clock_now();
+        if (now >= due) {
+            if (!sampler->program->is_stopped)
+                tick(sampler, now);
+            due = now + next_interval(sampler);
+        }
+        wait_for_event(sampler->program, due);
+    }
+    finish(sampler);
+}
+
+const struct sampler_type ptrace_sampler = {
+    .name = "ptrace",
+    .default_rate = DEFAULT_RATE,
+    .probe = seize_probe,
+    .create = create,
+    .run = run,
+    .destroy = destroy,
+};

@@ -1,0 +1,84 @@
+// The processes and threads that the ptrace sampler knows of. Nothing reports their lives to it, so
+// all comes from reading /proc. Each change that a reading shows is posted to the feed.
+#pragma once
+
+#include "base/map.h"
+#include "collect/sample/clocks.h"
+#include "collect/sample/spaces.h"
+#include "target/aversion.h"
+#include "target/procfs.h"
+
+struct process {
+    pid_t pid;
+    unsigned thread_count;
+    char name[TASK_NAME_SIZE];
+
+    // An exec changes these. All are 0 until it is first seen with a program loaded.
+    struct process_layout {
+        uint64_t stack_start;
+        uint64_t code_start;
+        uint64_t is_fork; // it has made no exec of its own
+    } layout;
+
+    bool is_inspected;
+    struct aversion aversion;
+    bool has_tracing_ancestor;
+    uint64_t retry_time; // after a refusal, when to try attaching again
+
+    bool may_have_new_code;
+    uint64_t maps_time; // when its mappings were last read
+    uint64_t maps_cost; // about how long that takes
+};
+
+struct thread {
+    struct process *process;
+    pid_t tid;
+    int stat_fd; // these two are -1 when not kept open
+    int schedule_fd;
+
+    // The latest readings.
+    struct task_stat stat;
+    struct task_schedule schedule;
+    unsigned quiet_polls; // how many in a row found that it had not run
+
+    struct task_schedule at_stop; // when it last stopped for the sampler
+    uint64_t charged_time;        // the CPU time that samples stand for, or never will
+    uint64_t tick_time;           // when the tick that last interrupted it was due
+};
+
+MAP_TYPE(process_table, pid_t, struct process *);
+MAP_TYPE(thread_table, pid_t, struct thread *);
+
+struct tasks {
+    struct feed *feed;
+    struct clocks *clocks;
+    struct spaces *spaces;
+    struct process_table processes;
+    struct thread_table threads;
+    struct aversion_cache aversions;
+    size_t spare_fds;
+};
+
+void tasks_init(struct tasks *tasks, struct feed *feed);
+void tasks_deinit(struct tasks *tasks);
+
+// Adds a thread, and its process if that is new. Does nothing if it is known or has gone.
+void tasks_add(struct tasks *tasks, pid_t pid, pid_t tid);
+
+// Posts a thread's end and frees it. The last entry of `threads` takes its place.
+void tasks_remove(struct tasks *tasks, struct thread *thread);
+
+// NULL for one that is not known.
+struct thread *tasks_thread(const struct tasks *tasks, pid_t tid);
+struct process *tasks_process(const struct tasks *tasks, pid_t pid);
+
+// These bring a thread's readings up to date, and return false if it has ended.
+// Reading `stat` also notices an exec, or a new name.
+bool tasks_read_schedule(struct tasks *tasks, struct thread *thread);
+bool tasks_read_stat(struct tasks *tasks, struct thread *thread);
+
+// Closes an idle thread's files, if they are in short supply.
+void tasks_rest(struct tasks *tasks, struct thread *thread);
+
+// Why a process must not be traced, in words that follow a colon; or NULL.
+const char *tasks_reason_to_spare(struct tasks *tasks, struct process *process);

@@ -1,0 +1,25 @@
+// Some programs are harmed by even a moment's tracing. Their executable files give them away.
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/map.h"
+
+struct aversion {
+    // Why the process must not be traced, and any remedy, in words that follow a colon; or NULL.
+    const char *reason;
+    // It can call ptrace, and would find its descendants taken.
+    bool may_trace;
+};
+
+struct file_identity {
+    uint64_t device;
+    uint64_t inode;
+    uint64_t change_time;
+};
+
+// What is known of each executable. A zeroed cache is empty and ready to use.
+MAP_TYPE(aversion_cache, struct file_identity, unsigned);
+
+// For the program that a process runs now. `pid` may be any thread's id.
+struct aversion aversion_of(struct aversion_cache *cache, pid_t pid);

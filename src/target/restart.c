@@ -1,0 +1,71 @@
+#include "target/restart.h"
+
+#include <errno.h>
+#include <sys/syscall.h>
+
+#include "target/tracee.h"
+
+// Results that only the kernel and tracers see.
+#define ERESTARTSYS 512
+#define ERESTARTNOINTR 513 // always restart
+#define ERESTARTNOHAND 514 // restart unless a handler runs
+#define ERESTART_RESTARTBLOCK 516
+
+// The calls that give EINTR having done nothing. Others, close() above all, must not be repeated.
+static const unsigned restartable_calls[] = {
+    SYS_epoll_wait,
+    SYS_epoll_pwait,
+    SYS_epoll_pwait2,
+    SYS_rt_sigtimedwait,
+    SYS_semop,
+    SYS_semtimedop,
+    SYS_io_getevents,
+    SYS_io_uring_enter,
+    // On sockets that have a timeout.
+    SYS_accept,
+    SYS_accept4,
+    SYS_connect,
+    SYS_read,
+    SYS_readv,
+    SYS_preadv2,
+    SYS_recvfrom,
+    SYS_recvmsg,
+    SYS_recvmmsg,
+    SYS_write,
+    SYS_writev,
+    SYS_pwritev2,
+    SYS_sendto,
+    SYS_sendmsg,
+    SYS_sendmmsg,
+    SYS_sendfile,
+    SYS_splice,
+};
+
+bool result_is_interruption(long result)
+{
+    return result == -EINTR || (result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK);
+}
+
+static bool is_restartable(uint64_t number)
+{
+    array_foreach (call, restartable_calls) {
+        if (*call == number)
+            return true;
+    }
+    return false;
+}
+
+void restart_broken_call(pid_t tid, const struct user_regs_struct *regs)
+{
+    if (!regs_are_leaving_call(regs))
+        return;
+    struct user_regs_struct mended = *regs;
+    long result = (long)regs->rax;
+    if (result == -EINTR && is_restartable(regs->orig_rax))
+        mended.rax = (uint64_t)-ERESTARTNOHAND;
+    else if (result == -EPERM && regs->orig_rax == SYS_ptrace && regs->rdi == PTRACE_TRACEME)
+        mended.rax = (uint64_t)-ERESTARTNOINTR;
+    else
+        return;
+    tracee_set_regs(tid, &mended);
+}

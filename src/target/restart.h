@@ -1,0 +1,15 @@
+// A stop wakes a thread from a system call as a signal would. The kernel restarts most such calls
+// unseen, but some fail with EINTR, which a program that handles no signals need not expect.
+#pragma once
+
+#include <sys/types.h>
+#include <sys/user.h>
+
+#include "base/macros.h"
+
+// Whether a call's result says that a signal or a stop interrupted it.
+bool result_is_interruption(long result);
+
+// If the thread is leaving a call that failed only because it is traced, has the kernel make the
+// call again. Should a signal handler run first, the call fails with EINTR, as it would have.
+void restart_broken_call(pid_t tid, const struct user_regs_struct *regs);

@@ -1,0 +1,20 @@
+// Attaching to a thread, and why that may be refused.
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+
+// Attaches without stopping the thread. Gives 0 or an errno value.
+int seize(pid_t tid, unsigned options);
+
+// The same for when payoff already traces a thread of that process. Attaching waits for an exec to
+// end, and an exec waits for the tracer to let go of the other threads; so this one gives up after
+// a moment, with EBUSY. It takes SIGURG.
+int seize_another(pid_t tid, unsigned options);
+
+// The reason why attaching to a thread failed with `errnum`, and the remedy.
+MUST_CHECK struct error *seize_explain(pid_t pid, pid_t tid, int errnum);
+
+// Tries attaching to a child of payoff's, and explains a refusal.
+MUST_CHECK struct error *seize_probe(void);

@@ -1,0 +1,43 @@
+#include "target/tracee.h"
+
+#include <string.h>
+
+#define USER_CODE_SEGMENT_64 0x33
+
+bool tracee_get_regs(pid_t tid, struct user_regs_struct *regs)
+{
+    return ptrace(PTRACE_GETREGS, tid, NULL, regs) == 0;
+}
+
+bool tracee_set_regs(pid_t tid, const struct user_regs_struct *regs)
+{
+    return ptrace(PTRACE_SETREGS, tid, NULL, regs) == 0;
+}
+
+bool tracee_write(pid_t tid, uint64_t address, const void *bytes, size_t size)
+{
+    for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
+        uint64_t word;
+        memcpy(&word, (const char *)bytes + at, sizeof word);
+        if (ptrace(PTRACE_POKEDATA, tid, address + at, word) < 0)
+            return false;
+    }
+    return true;
+}
+
+bool tracee_resume(pid_t tid, enum __ptrace_request how, int signal)
+{
+    return ptrace(how, tid, NULL, (long)signal) == 0;
+}
+
+bool regs_are_64_bit(const struct user_regs_struct *regs)
+{
+    return regs->cs == USER_CODE_SEGMENT_64;
+}
+
+bool regs_are_leaving_call(const struct user_regs_struct *regs)
+{
+    // The call's number lingers after the kernel has rewound the thread for a restart, or aimed it
+    // at a signal handler. But then it no longer stands where SYSCALL left its return address.
+    return regs_are_64_bit(regs) && (long)regs->orig_rax >= 0 && regs->rip == regs->rcx;
+}

@@ -1,0 +1,290 @@
+#include "target/tracer.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "target/privilege.h"
+#include "target/procfs.h"
+#include "target/restart.h"
+#include "target/seize.h"
+#include "target/tracee.h"
+#include "target/transfer.h"
+
+// Never PTRACE_O_EXITKILL: the program outlives payoff. A first thread that exited while traced
+// could not be let go until its whole process ended, hence the stop at exit.
+#define TRACE_OPTIONS (PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT)
+#define SYSCALL_TRAP (SIGTRAP | 0x80)
+#define AUDIT_INTERVAL (100 * NS_PER_MS)
+#define RELEASE_PATIENCE NS_PER_S
+
+// A thread that is traced.
+struct hold {
+    pid_t pid;
+    pid_t tid;
+    uint64_t audit_time;       // when to check that a stop can still come
+    bool is_zombie;            // it needs nothing more but to be reaped
+    struct transfer *transfer; // that it is completing, or NULL
+    bool is_in_call;           // between the two stops of one of the transfer's calls
+};
+
+struct tracer {
+    pid_t program;
+    struct tracer_client client;
+    VEC(struct hold) holds;
+    bool is_releasing;
+    bool met_job_control;
+};
+
+// Why a thread stopped.
+struct trap {
+    int event; // a PTRACE_EVENT, or 0
+    int signal;
+};
+
+struct tracer *tracer_create(pid_t program, struct tracer_client client)
+{
+    struct tracer *tracer = new_object(struct tracer);
+    *tracer = (struct tracer){ .program = program, .client = client };
+    return tracer;
+}
+
+static void drop_transfer(struct hold *hold)
+{
+    if (hold->transfer)
+        transfer_destroy(take(&hold->transfer));
+}
+
+void tracer_destroy(struct tracer *tracer)
+{
+    vec_foreach (hold, &tracer->holds)
+        drop_transfer(hold);
+    vec_deinit(&tracer->holds);
+    free(tracer);
+}
+
+static bool holds_thread(const struct tracer *tracer, pid_t tid)
+{
+    vec_foreach (hold, &tracer->holds) {
+        if (hold->tid == tid)
+            return true;
+    }
+    return false;
+}
+
+static bool holds_part_of(const struct tracer *tracer, pid_t pid)
+{
+    vec_foreach (hold, &tracer->holds) {
+        if (hold->pid == pid)
+            return true;
+    }
+    return false;
+}
+
+int tracer_interrupt(struct tracer *tracer, pid_t pid, pid_t tid)
+{
+    if (holds_thread(tracer, tid))
+        return EBUSY;
+    int errnum = (holds_part_of(tracer, pid) ? seize_another : seize)(tid, TRACE_OPTIONS);
+    if (errnum)
+        return errnum;
+    // A thread that was in the midst of an exec has taken the process's id.
+    if (ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) < 0)
+        ptrace(PTRACE_INTERRUPT, pid, NULL, NULL);
+    vec_push(&tracer->holds,
+             (struct hold){ .pid = pid, .tid = tid, .audit_time = clock_now() + AUDIT_INTERVAL });
+    return 0;
+}
+
+static bool is_job_control(struct trap trap)
+{
+    return trap.event == PTRACE_EVENT_STOP && trap.signal != SIGTRAP;
+}
+
+static int signal_to_deliver(struct trap trap)
+{
+    return trap.event || trap.signal == SYSCALL_TRAP ? 0 : trap.signal;
+}
+
+// Whether the kernel would have dropped the signal unseen, had the thread not been traced.
+static bool is_ignored(pid_t tid, int signal)
+{
+    bool is_harmless =
+        signal == SIGCHLD || signal == SIGURG || signal == SIGWINCH || signal == SIGCONT;
+    uint64_t set = 0;
+    procfs_status_field(tid, 0, is_harmless ? "SigCgt" : "SigIgn", 16, &set);
+    bool is_in_set = set >> (signal - 1) & 1;
+    return is_harmless ? !is_in_set : is_in_set;
+}
+
+static void report(struct tracer *tracer, const struct hold *hold, enum stop_place place,
+                   const struct user_regs_struct *regs)
+{
+    struct thread_stop stop = { .pid = hold->pid, .tid = hold->tid, .place = place, .regs = regs };
+    tracer->client.stopped(tracer->client.context, &stop);
+}
+
+static enum stop_place place_of(const struct user_regs_struct *regs)
+{
+    if ((long)regs->orig_rax < 0)
+        return STOP_IN_USER_CODE;
+    return result_is_interruption((long)regs->rax) ? STOP_IN_WAIT : STOP_IN_CALL;
+}
+
+// The handlers below return whether the thread has been resumed, still traced, for a transfer.
+
+static bool begin_transfer(struct hold *hold, const struct user_regs_struct *regs, int signal)
+{
+    hold->transfer = transfer_create(hold->tid, regs);
+    return hold->transfer && (!signal || is_ignored(hold->tid, signal)) &&
+           transfer_prepare(hold->transfer) && tracee_resume(hold->tid, PTRACE_SYSCALL, 0);
+}
+
+static bool handle_first_stop(struct tracer *tracer, struct hold *hold, struct trap trap)
+{
+    struct user_regs_struct regs;
+    if (!tracee_get_regs(hold->tid, &regs))
+        return false;
+    restart_broken_call(hold->tid, &regs);
+    report(tracer, hold, place_of(&regs), &regs);
+    return begin_transfer(hold, &regs, signal_to_deliver(trap));
+}
+
+static bool should_transfer_go_on(const struct tracer *tracer, struct hold *hold, struct trap trap)
+{
+    if (trap.signal != SYSCALL_TRAP) {
+        int signal = signal_to_deliver(trap);
+        return !tracer->is_releasing && (!signal || is_ignored(hold->tid, signal));
+    }
+    hold->is_in_call = !hold->is_in_call;
+    if (hold->is_in_call)
+        return true;
+    struct user_regs_struct regs;
+    return tracee_get_regs(hold->tid, &regs) && transfer_advance(hold->transfer, (long)regs.rax) &&
+           !tracer->is_releasing && transfer_prepare(hold->transfer);
+}
+
+static bool handle_transfer_stop(struct tracer *tracer, struct hold *hold, struct trap trap)
+{
+    return should_transfer_go_on(tracer, hold, trap) && tracee_resume(hold->tid, PTRACE_SYSCALL, 0);
+}
+
+static void handle_exec(struct tracer *tracer, struct hold *hold)
+{
+    drop_transfer(hold); // it was the former first thread's
+    if (!privilege_is_at_stake(hold->pid))
+        return;
+    AUTO_PTR(error_destroy) struct error *error = privilege_repeat_exec(hold->pid);
+    if (error)
+        tracer->client.harmed(tracer->client.context, error->message);
+}
+
+static bool handle_trap(struct tracer *tracer, struct hold *hold, struct trap trap)
+{
+    if (trap.event == PTRACE_EVENT_EXEC)
+        handle_exec(tracer, hold);
+    else if (is_job_control(trap))
+        tracer->met_job_control = true;
+    else if (trap.event != PTRACE_EVENT_EXIT)
+        return (hold->transfer ? handle_transfer_stop : handle_first_stop)(tracer, hold, trap);
+    return false;
+}
+
+// These return whether the thread is still traced.
+
+static bool handle_stop(struct tracer *tracer, struct hold *hold, int status)
+{
+    struct trap trap = { .event = status >> 8, .signal = status & 0xff };
+    if (handle_trap(tracer, hold, trap))
+        return true;
+    if (hold->transfer) {
+        const struct user_regs_struct *regs = transfer_finish(hold->transfer);
+        if (trap.event != PTRACE_EVENT_EXIT)
+            report(tracer, hold, STOP_AFTER_TRANSFER, regs);
+        drop_transfer(hold);
+    }
+    // This fails if it has just been killed, and then there is more to hear from it.
+    return !tracee_resume(hold->tid, PTRACE_DETACH, signal_to_deliver(trap));
+}
+
+// A thread that executes a program takes over the process's id, and its own vanishes.
+static bool follow_exec(const struct tracer *tracer, struct hold *hold)
+{
+    if (holds_thread(tracer, hold->pid))
+        return false;
+    hold->tid = hold->pid;
+    return true;
+}
+
+// A first thread can end, or be replaced by another's exec, with no word to its tracer.
+static bool audit(struct hold *hold)
+{
+    uint64_t now = clock_now();
+    if (now < hold->audit_time || hold->tid != hold->pid)
+        return true;
+    hold->audit_time = now + AUDIT_INTERVAL;
+    struct task_stat stat;
+    hold->is_zombie = procfs_stat(hold->pid, hold->tid, &stat) && stat.state == 'Z';
+    uint64_t tracer;
+    return !procfs_status_field(hold->pid, hold->tid, "TracerPid", 10, &tracer) || tracer;
+}
+
+static bool attend(struct tracer *tracer, struct hold *hold)
+{
+    // Only peek. Once a stop has been waited for, its signal would be lost if payoff died.
+    siginfo_t info = { 0 };
+    if (waitid(P_PID, (id_t)hold->tid, &info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL) < 0)
+        return follow_exec(tracer, hold) && attend(tracer, hold);
+    if (!info.si_pid)
+        return audit(hold);
+    if (info.si_code == CLD_TRAPPED)
+        return handle_stop(tracer, hold, info.si_status);
+    if (hold->tid != tracer->program)
+        waitpid(hold->tid, NULL, WNOHANG | __WALL); // which hands a process on to its real parent
+    return false;
+}
+
+bool tracer_handle_stops(struct tracer *tracer)
+{
+    tracer->met_job_control = false;
+    for (size_t i = 0; i < tracer->holds.count;) {
+        struct hold *hold = &tracer->holds.items[i];
+        if (attend(tracer, hold)) {
+            i++;
+        } else {
+            drop_transfer(hold);
+            *hold = vec_pop(&tracer->holds);
+        }
+    }
+    return tracer->met_job_control;
+}
+
+bool tracer_is_idle(const struct tracer *tracer)
+{
+    vec_foreach (hold, &tracer->holds) {
+        if (!hold->is_zombie)
+            return false;
+    }
+    return true;
+}
+
+static void wait_until_idle(struct tracer *tracer)
+{
+    uint64_t deadline = clock_now() + RELEASE_PATIENCE;
+    struct timespec pause = ns_to_timespec(100 * NS_PER_US);
+    for (tracer_handle_stops(tracer); !tracer_is_idle(tracer) && clock_now() < deadline;
+         tracer_handle_stops(tracer))
+        nanosleep(&pause, NULL);
+}
+
+void tracer_release_all(struct tracer *tracer)
+{
+    wait_until_idle(tracer);
+    // What is left is a transfer whose other end is in no hurry. It has to end short.
+    tracer->is_releasing = true;
+    vec_foreach (hold, &tracer->holds)
+        ptrace(PTRACE_INTERRUPT, hold->tid, NULL, NULL);
+    wait_until_idle(tracer);
+    tracer->is_releasing = false;
+}

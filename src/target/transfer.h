@@ -1,0 +1,27 @@
+// A stop ends a long transfer early, as a signal would: a blocking write to a pipe, a socket or a
+// terminal, a read from /dev/zero or /dev/urandom, getrandom(), a receive with MSG_WAITALL.
+// Programs that handle no signals count on the whole. So the thread is made to repeat the same
+// call for the remainder, and then sees one call that gave the total.
+#pragma once
+
+#include <sys/types.h>
+#include <sys/user.h>
+
+#include "base/macros.h"
+
+struct transfer;
+
+// The transfer that a stopped thread has just left unfinished, or NULL if it has not.
+struct transfer *transfer_create(pid_t tid, const struct user_regs_struct *regs);
+void transfer_destroy(struct transfer *transfer);
+
+// Sets the thread up to move the next part once it is resumed.
+bool transfer_prepare(struct transfer *transfer);
+
+// Counts the result of that call. Returns whether there is more to do, which there is not once
+// the call has failed or fallen short of its own accord.
+bool transfer_advance(struct transfer *transfer, long result);
+
+// Puts the thread back as it left the original call, with the total so far as the result.
+// Gives those registers.
+const struct user_regs_struct *transfer_finish(struct transfer *transfer);
