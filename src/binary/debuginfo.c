@@ -1,0 +1,312 @@
+#include "binary/debuginfo.h"
+
+#include <dwarf.h>
+
+#include "base/file.h"
+#include "binary/debug_file.h"
+#include "binary/dwarf_file.h"
+#include "binary/layout.h"
+#include "binary/line_table.h"
+#include "binary/mapping.h"
+#include "binary/remedy.h"
+#include "binary/scopes.h"
+#include "binary/unit_index.h"
+
+// The pages of a large file that were read once would otherwise add up in payoff's resident size.
+#define UNITS_BETWEEN_RELEASES 16
+
+struct unit {
+    Dwarf_Die die; // the skeleton, if the unit is split
+    struct line_table *lines;
+    bool has_scopes;
+    struct unit_scopes scopes;
+    struct mapping_guard *dwo_guard;
+};
+
+MAP_TYPE(unit_map, uint64_t, struct unit *);
+MAP_TYPE(line_table_map, Dwarf_CU *, struct line_table *);
+MAP_TYPE(name_map, void *, const char *);
+
+struct debuginfo {
+    struct image *image;
+    struct image *debug_file;
+    struct image *shared_file;
+    struct address_range code; // from its first instruction to its last
+    bool has_sought_dwarf;
+    struct dwarf_file *dwarf;
+    struct dwarf_file *shared_dwarf;
+    struct unit_index index;
+    struct unit_map units; // by offset
+    struct line_table_map line_tables;
+    struct name_map names; // by the address of the entry that declares the function
+    VEC(struct inlined_call) calls;
+    struct shortfall shortfall;
+    struct strset strings;
+    struct arena arena;
+};
+
+static struct address_range code_extent(const struct image *image)
+{
+    struct address_range code = { UINT64_MAX, 0 };
+    const struct layout *layout = image_layout(image);
+    vec_foreach (section, &layout->sections) {
+        if ((section->header.sh_flags & SHF_EXECINSTR) && section->header.sh_addr) {
+            code.start = MIN(code.start, section_range(section).start);
+            code.end = MAX(code.end, section_range(section).end);
+        }
+    }
+    return code;
+}
+
+// The file with the DWARF in it, if either has any.
+static struct image *holder(const struct debuginfo *debuginfo)
+{
+    bool is_separate = debuginfo->debug_file && !dwarf_file_has(debuginfo->image, "info");
+    return is_separate ? debuginfo->debug_file : debuginfo->image;
+}
+
+struct debuginfo *debuginfo_create(struct image *image)
+{
+    struct debuginfo *debuginfo = new_object(struct debuginfo);
+    struct shortfall *shortfall = &debuginfo->shortfall;
+    debuginfo->image = image;
+    if (!dwarf_file_has(image, "info") || !image_section(image, ".symtab")) {
+        debuginfo->debug_file =
+            debug_file_find(image, SEARCH_DISK_AND_SERVERS, &shortfall->rejected_file);
+    }
+    debuginfo->code = code_extent(holder(debuginfo));
+    shortfall->lacks_dwarf = !dwarf_file_has(holder(debuginfo), "info");
+    shortfall->lacks_symbols =
+        !image_section(image, ".symtab") && !image_section(holder(debuginfo), ".symtab");
+    return debuginfo;
+}
+
+void debuginfo_destroy(struct debuginfo *debuginfo)
+{
+    if (!debuginfo)
+        return;
+    vec_foreach (entry, &debuginfo->units) {
+        if (entry->value) {
+            unit_scopes_deinit(&entry->value->scopes);
+            mapping_guard_destroy(entry->value->dwo_guard);
+        }
+    }
+    vec_foreach (entry, &debuginfo->line_tables)
+        line_table_deinit(entry->value);
+    unit_map_deinit(&debuginfo->units);
+    line_table_map_deinit(&debuginfo->line_tables);
+    name_map_deinit(&debuginfo->names);
+    vec_deinit(&debuginfo->calls);
+    unit_index_deinit(&debuginfo->index);
+    dwarf_file_destroy(debuginfo->dwarf);
+    dwarf_file_destroy(debuginfo->shared_dwarf);
+    image_destroy(debuginfo->shared_file);
+    image_destroy(debuginfo->debug_file);
+    shortfall_deinit(&debuginfo->shortfall);
+    strset_deinit(&debuginfo->strings);
+    arena_deinit(&debuginfo->arena);
+    free(debuginfo);
+}
+
+struct image *debuginfo_image(const struct debuginfo *debuginfo)
+{
+    return debuginfo->image;
+}
+
+struct image *debuginfo_debug_file(const struct debuginfo *debuginfo)
+{
+    return debuginfo->debug_file;
+}
+
+char *debuginfo_remedy(struct debuginfo *debuginfo)
+{
+    return shortfall_remedy(&debuginfo->shortfall, debuginfo->image);
+}
+
+static struct error *open_shared_dwarf(struct debuginfo *debuginfo)
+{
+    TRY(debug_file_find_shared(holder(debuginfo), &debuginfo->shared_file));
+    if (!debuginfo->shared_file)
+        return NULL;
+    TRY(dwarf_file_open(debuginfo->shared_file, DWARF_SOURCES, &debuginfo->shared_dwarf));
+    dwarf_setalt(debuginfo->dwarf->dwarf, debuginfo->shared_dwarf->dwarf);
+    return NULL;
+}
+
+static bool has_dwarf(struct debuginfo *debuginfo)
+{
+    struct shortfall *shortfall = &debuginfo->shortfall;
+    if (debuginfo->has_sought_dwarf || shortfall->lacks_dwarf)
+        return debuginfo->dwarf;
+    debuginfo->has_sought_dwarf = true;
+    shortfall->unreadable = dwarf_file_open(holder(debuginfo), DWARF_SOURCES, &debuginfo->dwarf);
+    if (shortfall->unreadable)
+        return false;
+    shortfall->shared_file = open_shared_dwarf(debuginfo);
+    unit_index_init(&debuginfo->index, debuginfo->dwarf->dwarf, debuginfo->code);
+    return true;
+}
+
+// The table that file numbers in this unit refer to. That of a split unit is its skeleton's.
+static struct line_table *lines_of(struct debuginfo *debuginfo, Dwarf_CU *unit)
+{
+    uint8_t type = 0;
+    Dwarf_Die die = { 0 }, skeleton;
+    dwarf_cu_info(unit, NULL, &type, &die, NULL, NULL, NULL, NULL);
+    if (type == DW_UT_split_compile &&
+        dwarf_cu_info(unit, NULL, NULL, NULL, &skeleton, NULL, NULL, NULL) == 0 && skeleton.cu)
+        die = skeleton;
+
+    struct line_table **table = line_table_map_get(&debuginfo->line_tables, die.cu, NULL);
+    if (!*table) {
+        *table = arena_new(&debuginfo->arena, struct line_table);
+        line_table_init(*table, &die, &debuginfo->strings);
+    }
+    return *table;
+}
+
+static struct unit *load_unit(struct debuginfo *debuginfo, uint64_t offset)
+{
+    Dwarf_Die die;
+    if (!unit_index_die(&debuginfo->index, offset, &die)) {
+        if (!debuginfo->shortfall.unreadable)
+            debuginfo->shortfall.unreadable = error_new("a unit is damaged");
+        return NULL;
+    }
+    if (debuginfo->units.count % UNITS_BETWEEN_RELEASES == 1)
+        image_release_pages(holder(debuginfo));
+    struct unit *unit = arena_new(&debuginfo->arena, struct unit);
+    unit->die = die;
+    unit->lines = lines_of(debuginfo, die.cu);
+    return unit;
+}
+
+static struct unit *unit_at(struct debuginfo *debuginfo, uint64_t address)
+{
+    uint64_t offset;
+    if (!has_dwarf(debuginfo) || !unit_index_find(&debuginfo->index, address, &offset))
+        return NULL;
+    bool is_new;
+    struct unit **unit = unit_map_get(&debuginfo->units, offset, &is_new);
+    if (is_new)
+        *unit = load_unit(debuginfo, offset);
+    return *unit;
+}
+
+static void note_missing_dwo(struct debuginfo *debuginfo, Dwarf_Die *skeleton)
+{
+    const char *name =
+        die_string(skeleton, DW_AT_dwo_name) ?: die_string(skeleton, DW_AT_GNU_dwo_name);
+    AUTO_FREE char *path = path_resolve(die_string(skeleton, DW_AT_comp_dir), name ?: ".dwo");
+    vec_push(&debuginfo->shortfall.missing_dwos, strset_intern(&debuginfo->strings, path));
+}
+
+// Moves the unit's scopes to its .dwo file, which libdw finds and maps.
+static void open_split_unit(struct debuginfo *debuginfo, struct unit *unit)
+{
+    uint8_t type = 0;
+    Dwarf_Die split = { 0 };
+    dwarf_cu_info(unit->die.cu, NULL, &type, NULL, &split, NULL, NULL, NULL);
+    if (type != DW_UT_skeleton)
+        return;
+    if (!split.cu) {
+        note_missing_dwo(debuginfo, &unit->die);
+        return;
+    }
+    unit->scopes.unit = split;
+    size_t size;
+    const char *bytes = elf_rawfile(dwarf_getelf(dwarf_cu_getdwarf(split.cu)), &size);
+    if (bytes)
+        unit->dwo_guard = mapping_guard_create(bytes, size);
+}
+
+static struct unit_scopes *scopes_of(struct debuginfo *debuginfo, struct unit *unit)
+{
+    if (!unit->has_scopes) {
+        unit->has_scopes = true;
+        unit->scopes = (struct unit_scopes){ .unit = unit->die, .code = debuginfo->code };
+        open_split_unit(debuginfo, unit);
+    }
+    return &unit->scopes;
+}
+
+static const char *name_of(struct debuginfo *debuginfo, Dwarf_Die *function)
+{
+    bool is_new;
+    const char **name = name_map_get(&debuginfo->names, die_origin(function).addr, &is_new);
+    if (is_new) {
+        AUTO_FREE char *made = die_function_name(function);
+        *name = strset_intern(&debuginfo->strings, made);
+    }
+    return *name;
+}
+
+static struct source_line line_attribute(struct debuginfo *debuginfo, Dwarf_Die *die,
+                                         unsigned file_attribute, unsigned line_attribute)
+{
+    Dwarf_Attribute attribute;
+    uint64_t number, line;
+    if (dwarf_formudata(dwarf_attr_integrate(die, file_attribute, &attribute), &number) != 0 ||
+        !die_number(die, line_attribute, &line) || !line)
+        return (struct source_line){ 0 };
+    const char *file = line_table_file(lines_of(debuginfo, attribute.cu), number);
+    return (struct source_line){ file, file ? (unsigned)line : 0 };
+}
+
+static struct inlined_call describe_call(struct debuginfo *debuginfo, struct inline_scope *scope)
+{
+    if (!scope->is_described) {
+        scope->is_described = true;
+        scope->call.name = name_of(debuginfo, &scope->die);
+        scope->call.call_at =
+            line_attribute(debuginfo, &scope->die, DW_AT_call_file, DW_AT_call_line);
+    }
+    return scope->call;
+}
+
+struct source_line debuginfo_line(struct debuginfo *debuginfo, uint64_t address)
+{
+    struct unit *unit = unit_at(debuginfo, address);
+    return unit ? line_table_find(unit->lines, debuginfo->code, address)
+                : (struct source_line){ 0 };
+}
+
+struct source_place debuginfo_place(struct debuginfo *debuginfo, uint64_t address)
+{
+    struct unit *unit = unit_at(debuginfo, address);
+    if (!unit)
+        return (struct source_place){ 0 };
+    struct unit_scopes *scopes = scopes_of(debuginfo, unit);
+    struct function_scope *function = scopes_find_function(scopes, address);
+    debuginfo->calls.count = 0;
+    size_t at = function ? scopes_find_inline(scopes, function, address) : NO_SCOPE;
+    for (; at != NO_SCOPE; at = function->inlines.items[at].parent)
+        vec_push(&debuginfo->calls, describe_call(debuginfo, &function->inlines.items[at]));
+    return (struct source_place){
+        .at = line_table_find(unit->lines, debuginfo->code, address),
+        .inline_count = debuginfo->calls.count,
+        .inlines = debuginfo->calls.items,
+    };
+}
+
+struct source_function debuginfo_function(struct debuginfo *debuginfo, uint64_t address)
+{
+    struct unit *unit = unit_at(debuginfo, address);
+    if (!unit)
+        return (struct source_function){ 0 };
+    struct unit_scopes *scopes = scopes_of(debuginfo, unit);
+    struct source_function found = {
+        .producer = strset_intern(&debuginfo->strings, die_string(&scopes->unit, DW_AT_producer)),
+        .language = die_language(&scopes->unit),
+    };
+    struct function_scope *function = scopes_find_function(scopes, address);
+    if (function) {
+        // After LTO, one unit holds the code of functions from many languages.
+        Dwarf_Die origin = die_origin(&function->die);
+        found.language = die_language(&origin) ?: found.language;
+        found.name = name_of(debuginfo, &function->die);
+        found.declared_at =
+            line_attribute(debuginfo, &function->die, DW_AT_decl_file, DW_AT_decl_line);
+    }
+    return found;
+}

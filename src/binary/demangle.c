@@ -1,0 +1,103 @@
+#include "binary/demangle.h"
+
+#include <ctype.h>
+
+// libiberty's header also declares these two, in ways that clash with glibc's and ours.
+#define HAVE_DECL_BASENAME 1
+#define xmemdup libiberty_xmemdup
+#include <libiberty/demangle.h>
+#undef xmemdup
+
+#include "base/strbuf.h"
+#include "base/text.h"
+
+// libiberty refuses names of over 1 KiB unless told not to; it takes stack in proportion.
+#define LONGEST_MANGLED_NAME (8 * KIB)
+
+static bool is_number(const char *text)
+{
+    return text[0] && !text[strspn(text, "0123456789")];
+}
+
+static bool is_clone_mark(const char *word)
+{
+    static const char *const marks[] = { "cold", "constprop", "isra",
+                                         "llvm", "lto_priv",  "localalias",
+                                         "part", "__uniq",    "specialized" };
+    return text_matches_any(word, marks, ARRAY_SIZE(marks));
+}
+
+// Adds what is not the mark of a clone, such as "._omp_fn.0", which is different code.
+static void append_suffixes(struct strbuf *name, char *suffixes)
+{
+    bool keeps_number = false;
+    for (const char *word; (word = strsep(&suffixes, "."));) {
+        if (!is_number(word))
+            keeps_number = !is_clone_mark(word);
+        if (keeps_number)
+            strbuf_printf(name, ".%s", word);
+    }
+}
+
+static void drop_abi_tags(char *name)
+{
+    for (char *tag, *end; (tag = strstr(name, "[abi:")) && (end = strchr(tag, ']'));)
+        memmove(tag, end + 1, strlen(end));
+}
+
+static char *demangle_cxx(const char *symbol)
+{
+    if (!text_starts_with(symbol, "_Z") || strlen(symbol) > LONGEST_MANGLED_NAME)
+        return NULL;
+    char *name = cplus_demangle_v3(symbol, DMGL_ANSI | DMGL_NO_RECURSE_LIMIT);
+    if (name)
+        drop_abi_tags(name);
+    return name;
+}
+
+// "__MODULE_MOD_NAME". Fortran's own names are in lower case.
+static const char *fortran_module_mark(const char *symbol)
+{
+    const char *mark = text_starts_with(symbol, "__") ? strstr(symbol, "_MOD_") : NULL;
+    return mark && islower((unsigned char)symbol[2]) ? mark : NULL;
+}
+
+static char *demangle_fortran(const char *symbol)
+{
+    const char *mark = fortran_module_mark(symbol);
+    if (!mark)
+        return NULL;
+    const char *module = symbol + strlen("__");
+    return xasprintf("%.*s::%s", (int)(mark - module), module, mark + strlen("_MOD_"));
+}
+
+// Dots are part of an old-style Rust name, so only what LLVM adds can be cut off beforehand.
+static char *demangle_rust(const char *symbol)
+{
+    const char *mark = strstr(symbol, ".llvm.");
+    AUTO_FREE char *bare = xstrndup(symbol, mark ? (size_t)(mark - symbol) : strlen(symbol));
+    return rust_demangle(bare, DMGL_NO_OPTS);
+}
+
+bool is_mangled(const char *symbol)
+{
+    return text_starts_with(symbol, "_Z") || text_starts_with(symbol, "_R") ||
+           fortran_module_mark(symbol);
+}
+
+char *demangle(const char *symbol)
+{
+    AUTO_FREE char *stem = xstrndup(symbol, strcspn(symbol, "@") ?: strlen(symbol));
+    char *rust = is_mangled(stem) ? demangle_rust(stem) : NULL;
+    if (rust)
+        return rust;
+
+    char *suffixes = stem[0] == '.' ? NULL : strchr(stem, '.');
+    if (suffixes)
+        *suffixes++ = '\0';
+    AUTO_FREE char *plain = demangle_cxx(stem) ?: demangle_fortran(stem);
+    struct strbuf name = { 0 };
+    strbuf_puts(&name, plain ?: stem);
+    append_suffixes(&name, suffixes);
+    return strbuf_take(&name);
+}

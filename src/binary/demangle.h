@@ -1,0 +1,11 @@
+// From the name in a symbol table to the name in the source.
+#pragma once
+
+#include "base/macros.h"
+
+// Whether C++, Rust or a Fortran module made this name.
+bool is_mangled(const char *symbol);
+
+// Keeps scopes and template arguments. Drops parameters, return types, ABI tags, Rust's hashes,
+// symbol versions and the marks of an optimiser's clones. The caller frees it.
+char *demangle(const char *symbol);

@@ -1,0 +1,59 @@
+#include "binary/package.h"
+
+#include <glob.h>
+
+#include "base/file.h"
+#include "base/text.h"
+
+#define LIST_LIMIT (64 * MIB)
+
+bool is_system_path(const char *path)
+{
+    static const char *const patterns[] = { "/usr/*", "/lib*/*", "/bin/*", "/sbin/*" };
+    return text_matches_any(path, patterns, ARRAY_SIZE(patterns)) &&
+           !text_starts_with(path, "/usr/local/") && !text_starts_with(path, "/usr/src/");
+}
+
+// /bin and /lib are links into /usr, and a package may list a file under either name.
+static bool list_has(const char *list_path, const char *path)
+{
+    AUTO(strbuf_deinit) struct strbuf list = { 0 };
+    strbuf_putc(&list, '\n');
+    if (!succeeded(file_read(list_path, LIST_LIMIT, &list)))
+        return false;
+    const char *short_path = text_starts_with(path, "/usr/") ? path + strlen("/usr") : path;
+    AUTO_FREE char *short_line = xasprintf("\n%s\n", short_path);
+    AUTO_FREE char *long_line = xasprintf("\n/usr%s\n", short_path);
+    return strstr(strbuf_text(&list), short_line) || strstr(strbuf_text(&list), long_line);
+}
+
+// A list is called PACKAGE.list or PACKAGE:ARCHITECTURE.list.
+static char *package_of_list(const char *list_path)
+{
+    const char *name = path_base(list_path);
+    return xstrndup(name, MIN(strcspn(name, ":"), strlen(name) - strlen(".list")));
+}
+
+char *package_owning(const char *info_folder, const char *path)
+{
+    AUTO_FREE char *pattern = xasprintf("%s/*.list", info_folder);
+    AUTO(globfree) glob_t lists = { 0 };
+    if (glob(pattern, GLOB_NOSORT, NULL, &lists) != 0)
+        return NULL;
+    for (size_t i = 0; i < lists.gl_pathc; i++) {
+        if (list_has(lists.gl_pathv[i], path))
+            return package_of_list(lists.gl_pathv[i]);
+    }
+    return NULL;
+}
+
+char *package_of_debug_files(const char *package)
+{
+    // These predate automatic debug packages, and still keep their files in the main archive.
+    static const char *const patterns[] = { "python3.*", "libpython3.*" };
+    if (text_equal(package, "libc6"))
+        return xstrdup("libc6-dbg");
+    if (text_matches_any(package, patterns, ARRAY_SIZE(patterns)))
+        return xasprintf("%.*s-dbg", (int)strcspn(package, "-"), package);
+    return xasprintf("%s-dbgsym", package);
+}
