@@ -11,7 +11,7 @@
 #define MAX_RING_SIZE (4 * MIB)
 #define MAX_ALL_RINGS_SIZE (64 * MIB)
 #define MIN_RING_SIZE (16 * KIB)
-#define TOTALS_RING_SIZE (32 * KIB)
+#define TOTALS_RING_SIZE (16 * KIB)
 
 // A ring should hold this much time, for the reader may have to wait for a busy CPU.
 #define RING_SPAN (100 * NS_PER_MS)
@@ -40,7 +40,6 @@ struct events {
     struct perf_event_attr sampling;
     struct perf_event_attr counting;
     size_t ring_size;
-    int counter_fd;
     VEC(struct source) sources;
     VEC(struct source *) due;
     VEC(struct pollfd) polled;
@@ -69,11 +68,11 @@ static void list_online_cpus(struct u32_vec *cpus)
     parse_cpu_list(strbuf_text(&list), cpus);
 }
 
-static struct perf_event_attr inherited_attr(uint64_t software_event)
+static struct perf_event_attr inherited_clock_attr(void)
 {
     return (struct perf_event_attr){
         .type = PERF_TYPE_SOFTWARE,
-        .config = software_event,
+        .config = PERF_COUNT_SW_CPU_CLOCK,
         .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
         .disabled = true,
         .enable_on_exec = true,
@@ -88,7 +87,7 @@ static struct perf_event_attr inherited_attr(uint64_t software_event)
 
 static struct perf_event_attr sampling_attr(unsigned rate, struct perf_access access)
 {
-    struct perf_event_attr attr = inherited_attr(PERF_COUNT_SW_CPU_CLOCK);
+    struct perf_event_attr attr = inherited_clock_attr();
     attr.sample_period = MAX(NS_PER_S / rate, MIN_PERIOD);
     attr.sample_type |= PERF_SAMPLE_CPU | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     attr.sample_regs_user = USER_REGS_MASK;
@@ -127,27 +126,32 @@ static void close_sources(struct events *events)
     events->sources.count = 0;
 }
 
-// Takes over `fd` unless it fails.
-static struct error *add_source(struct events *events, int *fd, const struct perf_event_attr *attr,
-                                size_t ring_size)
+static struct error *add_source(struct events *events, const struct perf_event_attr *attr,
+                                pid_t pid, int cpu, size_t ring_size)
 {
+    AUTO_FD int fd = perf_open(attr, pid, cpu);
+    if (fd < 0) {
+        struct error *refusal = perf_refusal(errno);
+        refusal->errnum = 0; // its EPERM is not the one that a smaller ring would mend
+        return refusal;
+    }
     struct source source = { .attr = attr };
-    TRY(ring_map(&source.ring, *fd, ring_size));
-    source.fd = take_fd(fd);
+    TRY(ring_map(&source.ring, fd, ring_size));
+    source.fd = take_fd(&fd);
     vec_push(&events->sources, source);
     return NULL;
 }
 
+// The totals have rings of their own because a thread writes to all of them from the CPU that it
+// ends on, and the kernel does not guard a ring against a sample from another CPU meanwhile.
+//
+// The order is the one that children get: on a switch between related threads, the kernel pairs
+// their events off by position to keep each one's count its own.
 static struct error *open_on_cpus(struct events *events, pid_t pid, const struct u32_vec *cpus)
 {
     vec_foreach (cpu, cpus) {
-        AUTO_FD int fd = perf_open(&events->sampling, pid, (int)*cpu);
-        if (fd < 0) {
-            struct error *refusal = perf_refusal(errno);
-            refusal->errnum = 0;
-            return refusal;
-        }
-        TRY(add_source(events, &fd, &events->sampling, events->ring_size));
+        TRY(add_source(events, &events->sampling, pid, (int)*cpu, events->ring_size));
+        TRY(add_source(events, &events->counting, pid, (int)*cpu, TOTALS_RING_SIZE));
     }
     return NULL;
 }
@@ -173,48 +177,20 @@ static struct error *open_largest_rings(struct events *events, pid_t pid)
     }
 }
 
-// A thread writes its total from whichever CPU it ends on, and a ring that another CPU is writing
-// samples to is not safe for that. The counter itself, being inherited, may not be mapped. So it
-// writes to the ring of a placeholder, which leaves the program at its exec where it can: while an
-// event that is not inherited stays, switching between the program's threads costs more.
-static void open_totals_ring(struct events *events, pid_t pid)
-{
-    struct perf_event_attr attr = inherited_attr(PERF_COUNT_SW_DUMMY);
-    attr.inherit = attr.enable_on_exec = false;
-    attr.remove_on_exec = true;
-    AUTO_FD int fd = perf_open(&attr, pid, -1);
-    if (fd < 0) {
-        attr.remove_on_exec = false;
-        fd = perf_open(&attr, pid, -1);
-    }
-    if (fd < 0 || !succeeded(add_source(events, &fd, &events->counting, TOTALS_RING_SIZE)))
-        return;
-    struct source *totals = vec_last(&events->sources);
-    totals->has_hung_up = true;
-    ioctl(events->counter_fd, PERF_EVENT_IOC_SET_OUTPUT, totals->fd);
-}
-
 struct error *events_create(pid_t pid, unsigned rate, struct perf_access access,
                             struct events **result)
 {
     AUTO_PTR(events_destroy) struct events *events = new_object(struct events);
     events->sampling = sampling_attr(rate, access);
-    events->counting = inherited_attr(PERF_COUNT_SW_TASK_CLOCK);
+    events->counting = inherited_clock_attr();
     events->counting.inherit_stat = true;
-
-    // The counter comes first, as it does in a child: on a switch between related threads, the
-    // kernel pairs their events off by position to keep each one's count its own.
-    events->counter_fd = perf_open(&events->counting, pid, -1);
     TRY(open_largest_rings(events, pid));
-    if (events->counter_fd >= 0)
-        open_totals_ring(events, pid);
     *result = take(&events);
     return NULL;
 }
 
 void events_destroy(struct events *events)
 {
-    fd_release(&events->counter_fd);
     close_sources(events);
     vec_deinit(&events->sources);
     vec_deinit(&events->due);
@@ -259,6 +235,12 @@ struct look {
     uint64_t end;
 };
 
+// A lost total is no lost sample: its time is still in events_cpu_time().
+static bool is_wanted(const struct source *source)
+{
+    return !source->attr->inherit_stat || source->next.type == PERF_RECORD_READ;
+}
+
 // A record from before the look has all its causes in view, whichever rings they are in. A later
 // one may not, and waits. None can be from after the look unless a time namespace sets our clock
 // apart from the kernel's, and then waiting would not help.
@@ -266,7 +248,7 @@ static bool load_due_record(struct source *source, struct look look)
 {
     struct cursor bytes;
     while (ring_peek(&source->ring, &bytes)) {
-        if (perf_record_parse(bytes, source->attr, &source->next))
+        if (perf_record_parse(bytes, source->attr, &source->next) && is_wanted(source))
             return source->next.time <= look.start || source->next.time > look.end;
         ring_advance(&source->ring);
     }
@@ -308,7 +290,6 @@ void events_stop(struct events *events)
 {
     vec_foreach (source, &events->sources)
         ioctl(source->fd, PERF_EVENT_IOC_DISABLE, 0);
-    ioctl(events->counter_fd, PERF_EVENT_IOC_DISABLE, 0);
 }
 
 uint64_t events_lost(const struct events *events)
@@ -328,6 +309,12 @@ uint64_t events_lost(const struct events *events)
 
 uint64_t events_cpu_time(const struct events *events)
 {
-    uint64_t cpu_time;
-    return read(events->counter_fd, &cpu_time, sizeof cpu_time) == sizeof cpu_time ? cpu_time : 0;
+    uint64_t cpu_time = 0;
+    vec_foreach (source, &events->sources) {
+        uint64_t count;
+        if (source->attr == &events->counting &&
+            read(source->fd, &count, sizeof count) == sizeof count)
+            cpu_time += count;
+    }
+    return cpu_time;
 }

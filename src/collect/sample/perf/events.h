@@ -1,8 +1,8 @@
 // The perf events that watch a program and its descendants, and the one stream, in order of time,
 // that their rings make together.
 //
-// An event that children inherit can have a ring only if it is bound to a CPU, so each CPU has a
-// sampling event. One more event only counts, and gives each thread's CPU time as the thread ends.
+// An event that children inherit can have a ring only if it is bound to a CPU, so each CPU has its
+// own: one that samples, and one that counts and gives a thread's CPU time there as it ends.
 #pragma once
 
 #include "collect/sample/perf/access.h"
@@ -39,5 +39,5 @@ void events_stop(struct events *events);
 // Gives 0 where the kernel does not count them.
 uint64_t events_lost(const struct events *events);
 
-// The CPU time of all threads, or 0 if it is not known.
+// The CPU time of all threads, live and ended.
 uint64_t events_cpu_time(const struct events *events);

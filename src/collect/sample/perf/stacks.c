@@ -16,7 +16,11 @@
 // Rounds stay short for so long after the last deep sample.
 #define DEEP_LINGER (20 * NS_PER_MS)
 
-#define WINDOW_SIZE (4 * KIB)
+#define MIN_WINDOW_SIZE (2 * KIB)
+#define MAX_WINDOW_SIZE (64 * KIB)
+
+// A return address is read first, and then the saved registers just below it.
+#define SAVED_REGS_ROOM 64
 
 struct stack_copy {
     uint64_t start;
@@ -27,7 +31,7 @@ struct stack_copy {
 struct live_window {
     pid_t tid;
     struct stack_copy held;
-    uint8_t buffer[WINDOW_SIZE];
+    uint8_t buffer[MAX_WINDOW_SIZE];
 };
 
 MAP_TYPE(chain_map, pid_t, struct chain);
@@ -98,9 +102,13 @@ static bool read_live(void *context, uint64_t address, uint64_t *value)
     struct live_window *window = context;
     if (read_copy(&window->held, address, value))
         return true;
-    uint64_t page = address & ~(WINDOW_SIZE - 1);
-    uint64_t start = address - page <= WINDOW_SIZE - sizeof *value ? page : address;
-    size_t size = memory_read(window->tid, start, window->buffer, WINDOW_SIZE);
+
+    // Small frames lead from one window straight to the next, and then larger reads pay.
+    size_t held_size = window->held.bytes.size;
+    bool is_next = address - (window->held.start + held_size) < MIN_WINDOW_SIZE;
+    size_t wanted = is_next ? MIN(2 * held_size, MAX_WINDOW_SIZE) : MIN_WINDOW_SIZE;
+    uint64_t start = address - SAVED_REGS_ROOM;
+    size_t size = memory_read(window->tid, start, window->buffer, wanted);
     window->held = (struct stack_copy){ start, cursor_over(window->buffer, size) };
     return read_copy(&window->held, address, value);
 }

@@ -12,13 +12,13 @@
 void tasks_deinit(struct tasks *tasks)
 {
     pid_map_deinit(&tasks->process_of);
-    thread_counts_deinit(&tasks->thread_counts);
+    process_table_deinit(&tasks->processes);
 }
 
 static void begin(struct tasks *tasks, const struct task_event *event)
 {
     *pid_map_get(&tasks->process_of, event->tid, NULL) = event->pid;
-    *thread_counts_get(&tasks->thread_counts, event->pid, NULL) += 1;
+    process_table_get(&tasks->processes, event->pid, NULL)->count++;
     feed_task(tasks->feed, event);
     clocks_begin_thread(tasks->clocks, event->pid, event->tid);
 }
@@ -34,8 +34,12 @@ void tasks_end(struct tasks *tasks, pid_t tid, uint64_t time)
               &(struct task_event){ .change = TASK_ENDED, .time = time, .pid = pid, .tid = tid });
     clocks_end_thread(tasks->clocks, tid);
     stacks_forget(tasks->stacks, tid);
-    if (--*thread_counts_find(&tasks->thread_counts, pid) == 0) {
-        thread_counts_remove(&tasks->thread_counts, pid);
+
+    struct process_threads *threads = process_table_find(&tasks->processes, pid);
+    if (--threads->count == 1 && threads->has_first_exited) {
+        tasks_end(tasks, pid, time);
+    } else if (threads->count == 0) {
+        process_table_remove(&tasks->processes, pid);
         spaces_remove(tasks->spaces, pid);
     }
 }
@@ -67,7 +71,7 @@ void tasks_meet(struct tasks *tasks, const struct perf_record *record)
     tasks_end(tasks, record->tid, record->time);
 
     struct task_event event = event_for(TASK_BEGAN, record);
-    if (event.tid != event.pid && !thread_counts_find(&tasks->thread_counts, event.pid)) {
+    if (event.tid != event.pid && !process_table_find(&tasks->processes, event.pid)) {
         struct task_event first_thread = event;
         first_thread.tid = event.pid;
         begin_from_proc(tasks, first_thread);
@@ -99,9 +103,9 @@ static char *command_under_name(pid_t pid, const char *name)
 // A thread that execs takes over the first thread's id, and no EXIT comes for its own.
 static void end_other_threads(struct tasks *tasks, const struct perf_record *record)
 {
-    for (size_t i = tasks->process_of.count; i-- > 0;) {
-        if (*thread_counts_find(&tasks->thread_counts, record->pid) == 1)
-            return;
+    struct process_threads *threads = process_table_find(&tasks->processes, record->pid);
+    threads->has_first_exited = false;
+    for (size_t i = tasks->process_of.count; i-- > 0 && threads->count > 1;) {
         struct pid_map_entry thread = tasks->process_of.items[i];
         if (thread.value == record->pid && thread.key != record->tid)
             tasks_end(tasks, thread.key, record->time);
@@ -138,8 +142,13 @@ static void note_if_still_running(struct tasks *tasks, pid_t pid)
 void tasks_exit(struct tasks *tasks, const struct perf_record *record)
 {
     tasks_meet(tasks, record);
+    struct process_threads *threads = process_table_find(&tasks->processes, record->pid);
+    if (record->tid == record->pid && threads->count > 1) {
+        threads->has_first_exited = true;
+        return;
+    }
     tasks_end(tasks, record->tid, record->time);
-    if (!thread_counts_find(&tasks->thread_counts, record->pid))
+    if (!process_table_find(&tasks->processes, record->pid))
         note_if_still_running(tasks, record->pid);
 }
 

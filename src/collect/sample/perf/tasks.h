@@ -7,8 +7,13 @@
 #include "collect/sample/clocks.h"
 #include "collect/sample/perf/stacks.h"
 
+struct process_threads {
+    unsigned count;
+    bool has_first_exited; // it is kept until the others end, since one of them may take its id
+};
+
 MAP_TYPE(pid_map, pid_t, pid_t);
-MAP_TYPE(thread_counts, pid_t, unsigned);
+MAP_TYPE(process_table, pid_t, struct process_threads);
 
 // Fill in the first four, which are borrowed, and zero the rest.
 struct tasks {
@@ -17,7 +22,7 @@ struct tasks {
     struct stacks *stacks;
     struct clocks *clocks;
     struct pid_map process_of; // each live thread
-    struct thread_counts thread_counts;
+    struct process_table processes;
 };
 
 void tasks_deinit(struct tasks *tasks);
