@@ -40,8 +40,8 @@ TEST(a_long_time_unwatched_is_not_vouched_for)
     AUTO(chain_deinit) struct chain chain = { 0 };
     uint64_t time = 0;
     looks_until_trust(&chain, &time, 'a');
-    assert_false(is_vouched_for(&chain, time + 6 * LOOK_INTERVAL, 'a'));
-    assert_true(is_vouched_for(&chain, time + 7 * LOOK_INTERVAL, 'a'));
+    assert_false(is_vouched_for(&chain, time + 3 * LOOK_INTERVAL, 'a'));
+    assert_true(is_vouched_for(&chain, time + 4 * LOOK_INTERVAL, 'a'));
 }
 
 TEST(a_rare_other_caller_is_seldom_mistaken_whatever_its_share)

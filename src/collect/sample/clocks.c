@@ -122,6 +122,18 @@ void clocks_end_thread(struct clocks *clocks, pid_t tid)
         process_clocks_remove(&clocks->processes, thread->pid);
 }
 
+void clocks_move_thread(struct clocks *clocks, pid_t from_tid, pid_t to_tid)
+{
+    struct thread_clock *from = thread_clocks_find(&clocks->threads, from_tid);
+    struct thread_clock *to = thread_clocks_find(&clocks->threads, to_tid);
+    if (!from || !to)
+        return;
+    to->explained += from->explained;
+    to->kernel_time = from->kernel_time;
+    from->explained = 0;
+    from->has_total = true;
+}
+
 void clocks_add_sample(struct clocks *clocks, const struct raw_sample *sample)
 {
     clocks->explained += sample->cpu_time;

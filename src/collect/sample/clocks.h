@@ -28,6 +28,9 @@ void clocks_add_total(struct clocks *clocks, pid_t tid, uint64_t cpu_time);
 // Adds CPU time that belongs to the ended threads whose totals were never reported.
 void clocks_add_unclaimed_total(struct clocks *clocks, uint64_t cpu_time);
 
+// Says that a thread has taken over another's id in an exec, and brought its clocks along.
+void clocks_move_thread(struct clocks *clocks, pid_t from_tid, pid_t to_tid);
+
 void clocks_end_thread(struct clocks *clocks, pid_t tid);
 
 // Posts the live threads' new time in the kernel. Call it often: it acts about twice a second.

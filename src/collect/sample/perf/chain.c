@@ -6,7 +6,7 @@
 #define MAX_DOUBT (4 * DOUBT_STEP)
 
 // A link must have been steady for so many times as long as it went unwatched.
-#define STEADY_FACTOR 2
+#define STEADY_FACTOR 4
 
 void chain_deinit(struct chain *chain)
 {
@@ -55,15 +55,17 @@ size_t chain_find_fresh(const struct chain *chain, const struct link *link)
     return low < chain->fresh_count && links_equal(&chain->links.items[low], link) ? low + 1 : 0;
 }
 
-// Lays `links` over the chain from position `at`. Returns whether they contradict it.
+// Lays `links` over the chain from position `at`. Returns whether they contradict a watched link:
+// the others include the leaves of earlier samples, which are bound to change.
 static bool lay_over(struct chain *chain, size_t at, const struct link_vec *links)
 {
     bool differs = false;
     for (size_t i = links->count; i-- > 0; at++) {
         if (at < chain->links.count && links_equal(&chain->links.items[at], &links->items[i]))
             continue;
-        differs |= at < chain->links.count;
+        differs |= at < chain->watched_count;
         chain->links.count = at;
+        chain->watched_count = MIN(chain->watched_count, at);
         chain->fresh_count = MIN(chain->fresh_count, at);
         vec_push(&chain->links, links->items[i])->since = chain->look_time;
     }
@@ -76,15 +78,20 @@ void chain_update(struct chain *chain, size_t shared, const struct link_vec *liv
     size_t outer = shared + live->count;
     if (lay_over(chain, shared, live))
         chain_doubt(chain);
+    chain->watched_count = MAX(chain->watched_count, outer);
     chain->fresh_count = MAX(chain->fresh_count, outer);
 
     // These give a history to frames that will be beyond the copy if the thread goes deeper.
     lay_over(chain, outer, copied);
 }
 
-bool chain_is_earning_trust(const struct chain *chain)
+uint64_t chain_patience(const struct chain *chain, size_t count)
 {
-    return chain->doubt > 0 && chain->doubt <= DOUBT_STEP;
+    if (chain->doubt > DOUBT_STEP || !count)
+        return UINT64_MAX;
+    if (chain->doubt)
+        return 0;
+    return (chain->look_time - chain->links.items[count - 1].since) / (2 * STEADY_FACTOR);
 }
 
 bool chain_vouches_for(const struct chain *chain, size_t count, uint64_t time)

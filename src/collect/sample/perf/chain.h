@@ -15,6 +15,7 @@ VEC_TYPE(link_vec, struct link);
 
 struct chain {
     struct link_vec links; // root first
+    size_t watched_count;  // those that some look has seen in live memory
     size_t fresh_count;    // those that the current look has seen in live memory
     uint64_t look_time;
     uint64_t previous_look_time;
@@ -38,8 +39,9 @@ void chain_update(struct chain *chain, size_t shared, const struct link_vec *liv
 // Records that live memory held no whole chain.
 void chain_doubt(struct chain *chain);
 
-// Whether a few more looks that agree would dispel the doubt.
-bool chain_is_earning_trust(const struct chain *chain);
+// How long the first `count` links may go unwatched with room to spare: 0 while a few more looks
+// would dispel the doubt, and UINT64_MAX if there is too much doubt for haste to help.
+uint64_t chain_patience(const struct chain *chain, size_t count);
 
 // Whether the first `count` links, which this look has seen, can be taken as true at `time`.
 bool chain_vouches_for(const struct chain *chain, size_t count, uint64_t time);

@@ -9,9 +9,9 @@
 // How many of the copy's outermost return addresses must still be in live memory.
 #define ANCHOR_COUNT 4
 
-// Mean pauses between rounds: while a deep thread is earning trust, and otherwise.
-#define EAGER_PAUSE (1 * NS_PER_MS)
-#define DEEP_PAUSE (5 * NS_PER_MS)
+// The bounds on the mean pause between rounds while some thread is deep.
+#define MIN_DEEP_PAUSE (1 * NS_PER_MS)
+#define MAX_DEEP_PAUSE (5 * NS_PER_MS)
 
 // Rounds stay short for so long after the last deep sample.
 #define DEEP_LINGER (20 * NS_PER_MS)
@@ -43,8 +43,8 @@ struct stacks {
     struct link_vec live;    // and beyond it
     struct random random;
     uint64_t round_time;
-    uint64_t deep_time;  // of the last round with a deep sample
-    uint64_t eager_time; // of the last round with one whose chain was close to being trusted
+    uint64_t deep_time; // of the last round with a deep sample
+    uint64_t patience;  // the least that a chain had in that round
 };
 
 struct stacks *stacks_create(struct feed *feed)
@@ -83,7 +83,7 @@ uint64_t stacks_pause(struct stacks *stacks, uint64_t usual)
 {
     if (stacks->round_time - stacks->deep_time > DEEP_LINGER)
         return usual;
-    uint64_t mean = stacks->eager_time == stacks->deep_time ? EAGER_PAUSE : DEEP_PAUSE;
+    uint64_t mean = MAX(stacks->patience, MIN_DEEP_PAUSE);
     return MIN(usual, mean / 2 + random_below(&stacks->random, mean));
 }
 
@@ -157,6 +157,8 @@ static bool complete(struct stacks *stacks, const struct perf_record *record,
     struct live_window window;
     window.tid = record->tid;
     window.held = (struct stack_copy){ 0 };
+    if (stacks->deep_time != stacks->round_time)
+        stacks->patience = MAX_DEEP_PAUSE;
     stacks->deep_time = stacks->round_time;
     if (!is_anchored(&stacks->copied, walk->stack.context, &window))
         return false;
@@ -170,10 +172,9 @@ static bool complete(struct stacks *stacks, const struct perf_record *record,
         return false;
     }
     chain_update(chain, shared, &stacks->live, &stacks->copied);
-    if (chain_is_earning_trust(chain))
-        stacks->eager_time = stacks->round_time;
 
     size_t outer = shared + stacks->live.count;
+    stacks->patience = MIN(stacks->patience, chain_patience(chain, outer));
     if (!chain_vouches_for(chain, outer, record->time))
         return false;
     vec_reserve(frames, frames->count + outer);

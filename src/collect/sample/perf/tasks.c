@@ -107,8 +107,10 @@ static void end_other_threads(struct tasks *tasks, const struct perf_record *rec
     threads->has_first_exited = false;
     for (size_t i = tasks->process_of.count; i-- > 0 && threads->count > 1;) {
         struct pid_map_entry thread = tasks->process_of.items[i];
-        if (thread.value == record->pid && thread.key != record->tid)
+        if (thread.value == record->pid && thread.key != record->tid) {
+            clocks_move_thread(tasks->clocks, thread.key, record->tid);
             tasks_end(tasks, thread.key, record->time);
+        }
     }
 }
 
