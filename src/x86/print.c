@@ -1,13 +1,28 @@
 #include "x86/decode.h"
 #include "x86/operands.h"
 
-static void init_formatter(ZydisFormatter *formatter, enum x86_syntax syntax)
+// Whether no register operand tells how wide the memory operand is.
+static bool needs_size_suffix(const struct x86_insn *insn)
+{
+    ZydisMnemonic mnemonic = insn->info.mnemonic;
+    if (mnemonic == ZYDIS_MNEMONIC_MOVZX || mnemonic == ZYDIS_MNEMONIC_MOVSX)
+        return true;
+    for (size_t i = 0; i < insn->info.operand_count_visible; i++) {
+        if (insn->operands[i].type == ZYDIS_OPERAND_TYPE_REGISTER)
+            return false;
+    }
+    return insn->flow == X86_FLOW_NEXT && insn->info.meta.category != ZYDIS_CATEGORY_PREFETCH;
+}
+
+static void init_formatter(ZydisFormatter *formatter, const struct x86_insn *insn,
+                           enum x86_syntax syntax)
 {
     bool is_intel = syntax == X86_SYNTAX_INTEL;
     ZydisFormatterInit(formatter,
                        is_intel ? ZYDIS_FORMATTER_STYLE_INTEL : ZYDIS_FORMATTER_STYLE_ATT);
     ZydisFormatterSetProperty(formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYAN_FALSE);
-    ZydisFormatterSetProperty(formatter, ZYDIS_FORMATTER_PROP_FORCE_SIZE, is_intel);
+    ZydisFormatterSetProperty(formatter, ZYDIS_FORMATTER_PROP_FORCE_SIZE,
+                              is_intel || needs_size_suffix(insn));
     ZydisFormatterSetProperty(formatter, ZYDIS_FORMATTER_PROP_IMM_SIGNEDNESS,
                               ZYDIS_SIGNEDNESS_AUTO);
 
@@ -42,8 +57,8 @@ static void append_address(const struct x86_insn *insn, const struct x86_print_o
         strbuf_puts(text, number);
 }
 
-// Zydis leaves out the star by which AT&T syntax tells `jmp *slot` from `jmp label`.
-static bool lacks_star(const struct x86_insn *insn, enum x86_syntax syntax)
+// AT&T syntax tells `jmp *slot` from `jmp label` by a star, which Zydis prints for some forms only.
+static bool needs_star(const struct x86_insn *insn, enum x86_syntax syntax)
 {
     return syntax == X86_SYNTAX_ATT &&
            (insn->flow == X86_FLOW_INDIRECT_JUMP || insn->flow == X86_FLOW_INDIRECT_CALL);
@@ -53,7 +68,7 @@ void x86_print(const struct x86_insn *insn, const struct x86_print_options *opti
                struct strbuf *text)
 {
     ZydisFormatter formatter;
-    init_formatter(&formatter, options->syntax);
+    init_formatter(&formatter, insn, options->syntax);
 
     char buffer[512];
     const ZydisFormatterToken *token;
@@ -71,9 +86,9 @@ void x86_print(const struct x86_insn *insn, const struct x86_print_options *opti
         ZydisFormatterTokenGetValue(token, &type, &value);
         if (type == ZYDIS_TOKEN_ADDRESS_ABS)
             append_address(insn, options, value, text);
-        else
+        else if (strcmp(value, "*") != 0 || options->syntax != X86_SYNTAX_ATT)
             strbuf_puts(text, value);
-        if (previous == ZYDIS_TOKEN_MNEMONIC && lacks_star(insn, options->syntax))
+        if (previous == ZYDIS_TOKEN_MNEMONIC && needs_star(insn, options->syntax))
             strbuf_putc(text, '*');
         previous = type;
     } while (ZYAN_SUCCESS(ZydisFormatterTokenNext(&token)));

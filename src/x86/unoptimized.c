@@ -1,13 +1,15 @@
 // Without optimisation each statement loads its variables from the stack and stores its result
-// there. So slots are loaded again while their value is still in a register, and next to nothing
-// stays in a register from one block to the next. Optimised code that spills, or that has volatile
-// variables, shows the first sign but not the second.
+// there. So arguments are stored before they are used, slots are loaded again while their value is
+// still in a register, and next to nothing stays in a register from one block to the next.
+// Optimised code that spills, or that has volatile variables, shows only some of these signs.
 #include "x86/unoptimized.h"
 
 #include "x86/operands.h"
 
 #define PROLOGUE_REACH 8
 #define INSN_LIMIT 2000
+#define MIN_INSNS 8
+#define MIN_RUNS 3
 #define RECENT_SLOTS 8
 
 struct evidence {
@@ -78,6 +80,12 @@ static void end_run(struct evidence *evidence, struct run *run)
     *run = (struct run){ 0 };
 }
 
+// Narrow arguments go through a scratch register on their way to the stack.
+static bool is_passed_on(const struct x86_insn *insn)
+{
+    return x86_is_integer_copy(insn) && !x86_memory_operand(insn) && insn->operands[0].size <= 32;
+}
+
 static void note_insn(struct evidence *evidence, struct run *run, const struct x86_insn *insn,
                       x86_reg_set frame)
 {
@@ -98,7 +106,7 @@ static void note_insn(struct evidence *evidence, struct run *run, const struct x
         if (uses_slot && x86_operand_is_written(memory))
             evidence->spilled_arguments++;
         else
-            evidence->kept_arguments += !x86_is_integer_copy(insn) || memory;
+            evidence->kept_arguments += !is_passed_on(insn);
     }
     run->inherited |= inherited;
     run->written |= x86_written_registers(insn);
@@ -132,9 +140,15 @@ bool x86_looks_unoptimized(const struct x86_cfg *cfg)
     bool has_frame_pointer = x86_has_frame_pointer(cfg);
     struct evidence seen = gather_evidence(cfg, has_frame_pointer);
 
+    if (seen.aligns_code || seen.insns < MIN_INSNS || 5 * seen.slot_accesses < seen.insns)
+        return false;
+
+    bool forgets_registers = seen.runs >= MIN_RUNS && 10 * seen.inheriting_runs <= seen.runs;
+    bool reloads = 16 * seen.needless_loads >= seen.insns;
     // rustc keeps no frame pointer, and uses arguments both from the stack and from registers.
-    bool has_plain_entry = has_frame_pointer ? !seen.kept_arguments : seen.spilled_arguments;
-    bool lives_on_stack = seen.needless_loads && 5 * seen.slot_accesses >= seen.insns;
-    bool forgets_registers = 10 * seen.inheriting_runs <= seen.runs;
-    return has_plain_entry && lives_on_stack && forgets_registers && !seen.aligns_code;
+    if (!has_frame_pointer)
+        return seen.spilled_arguments && seen.needless_loads && forgets_registers;
+    // gfortran does keep the bounds of loops and arrays in registers.
+    return !seen.kept_arguments &&
+           (forgets_registers || (seen.spilled_arguments && (reloads || seen.runs >= MIN_RUNS)));
 }
