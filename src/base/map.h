@@ -17,6 +17,7 @@
 // Defines `struct NAME`, `struct NAME_entry` and these:
 //   NAME_find(map, key)           the value, or NULL
 //   NAME_get(map, key, &is_new)   the value, added zeroed if it was absent; is_new may be NULL
+//   NAME_position(map, key)       the position of its entry, added likewise
 //   NAME_remove(map, key)         whether it was there
 //   NAME_deinit(map)              leaves the map empty
 #define MAP_TYPE(name, key_type, value_type)                                                  \
@@ -33,15 +34,22 @@
         uint32_t at = hash_index_find(&map->index, MAP_KEYS(map), &key);                      \
         return at == HASH_ABSENT ? NULL : &map->items[at].value;                              \
     }                                                                                         \
+    UNUSED static inline uint32_t name##_position(struct name *map, key_type key)             \
+    {                                                                                         \
+        uint32_t at = hash_index_find(&map->index, MAP_KEYS(map), &key);                      \
+        if (at != HASH_ABSENT)                                                                \
+            return at;                                                                        \
+        hash_index_add(&map->index, hash_bytes(&key, sizeof key));                            \
+        vec_push(map, (struct name##_entry){ .key = key });                                   \
+        return (uint32_t)map->count - 1;                                                      \
+    }                                                                                         \
     UNUSED static inline value_type *name##_get(struct name *map, key_type key, bool *is_new) \
     {                                                                                         \
-        value_type *value = name##_find(map, key);                                            \
+        size_t count = map->count;                                                            \
+        uint32_t at = name##_position(map, key);                                              \
         if (is_new)                                                                           \
-            *is_new = !value;                                                                 \
-        if (value)                                                                            \
-            return value;                                                                     \
-        hash_index_add(&map->index, hash_bytes(&key, sizeof key));                            \
-        return &vec_push(map, (struct name##_entry){ .key = key })->value;                    \
+            *is_new = at == count;                                                            \
+        return &map->items[at].value;                                                         \
     }                                                                                         \
     UNUSED static inline bool name##_remove(struct name *map, key_type key)                   \
     {                                                                                         \

@@ -41,3 +41,9 @@ const char *strset_intern(struct strset *set, const char *text)
     uint32_t number = strset_add(set, text, NULL);
     return set->strings.items[number];
 }
+
+const char *strset_printf(struct strset *set, const char *format, ...)
+{
+    AUTO_FREE char *text = FORMATTED(format);
+    return strset_intern(set, text);
+}

@@ -23,3 +23,6 @@ uint32_t strset_add(struct strset *set, const char *text, bool *is_new);
 
 // The set's own copy of the string. NULL stays NULL.
 const char *strset_intern(struct strset *set, const char *text);
+
+// Interns formatted text.
+const char *strset_printf(struct strset *set, const char *format, ...) PRINTF_LIKE(2);

@@ -41,6 +41,64 @@ char *text_trim(char *text)
     return text;
 }
 
+void text_split_lines(struct strbuf *contents, struct string_vec *lines)
+{
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    bool has_mark = text_starts_with(strbuf_text(contents), byte_order_mark);
+    char *line = contents->items + (has_mark ? strlen(byte_order_mark) : 0);
+    char *limit = contents->items + contents->count;
+    while (line < limit) {
+        char *end = memchr(line, '\n', (size_t)(limit - line)) ?: limit;
+        *end = '\0';
+        if (end > line && end[-1] == '\r')
+            end[-1] = '\0';
+        vec_push(lines, line);
+        line = end + 1;
+    }
+}
+
+static bool needs_quotes(const char *word)
+{
+    for (const char *letter = word; *letter; letter++) {
+        if (!isalnum((unsigned char)*letter) && !strchr("+,-./:=@_%", *letter))
+            return true;
+    }
+    return !word[0];
+}
+
+void text_add_shell_word(struct strbuf *command, const char *word)
+{
+    if (!needs_quotes(word)) {
+        strbuf_join(command, " ", word);
+        return;
+    }
+    strbuf_join(command, " ", "'");
+    for (; *word; word++) {
+        if (*word == '\'')
+            strbuf_puts(command, "'\\''");
+        else
+            strbuf_putc(command, *word);
+    }
+    strbuf_putc(command, '\'');
+}
+
+void text_add_hex(struct strbuf *text, const uint8_t *bytes, size_t size)
+{
+    static const char digits[] = "0123456789abcdef";
+    for (size_t i = 0; i < size; i++) {
+        strbuf_putc(text, digits[bytes[i] >> 4]);
+        strbuf_putc(text, digits[bytes[i] & 15]);
+    }
+}
+
+bool text_to_unsigned(const char *text, unsigned *number)
+{
+    char *end;
+    unsigned long value = strtoul(text, &end, 10);
+    *number = (unsigned)value;
+    return isdigit((unsigned char)text[0]) && !*end && value == *number;
+}
+
 const char *text_plural(uint64_t count)
 {
     return count == 1 ? "" : "s";

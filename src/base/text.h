@@ -1,7 +1,7 @@
 // Questions about strings.
 #pragma once
 
-#include "base/macros.h"
+#include "base/strbuf.h"
 
 // NULL equals only NULL.
 bool text_equal(const char *a, const char *b);
@@ -13,6 +13,18 @@ bool text_matches_any(const char *text, const char *const *patterns, size_t coun
 
 // Cuts white space from both ends, in place, and gives the new start.
 char *text_trim(char *text);
+
+// Cuts a file's contents into lines, in place, dropping LF, CRLF and a byte-order mark.
+void text_split_lines(struct strbuf *contents, struct string_vec *lines);
+
+// Adds a word to a command line, quoted if a shell would need that.
+void text_add_shell_word(struct strbuf *command, const char *word);
+
+// Adds two hexadecimal digits for each byte.
+void text_add_hex(struct strbuf *text, const uint8_t *bytes, size_t size);
+
+// Reads text that is all decimal digits, and fits.
+bool text_to_unsigned(const char *text, unsigned *number);
 
 // "s" unless `count` is 1.
 const char *text_plural(uint64_t count);

@@ -77,3 +77,6 @@ void *vec_grow(void *items, size_t *capacity, size_t total, size_t item_size);
 VEC_TYPE(u32_vec, uint32_t);
 VEC_TYPE(u64_vec, uint64_t);
 VEC_TYPE(string_vec, const char *); // of borrowed strings
+
+// For vec_sort(), in rising order.
+int compare_u32(const void *a, const void *b);

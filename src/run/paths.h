@@ -1,0 +1,29 @@
+// Where run files go, and how they are found.
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+#include "base/vec.h"
+
+// A place for a new run file, reserved before the program starts.
+struct run_path {
+    char *path;
+    bool is_placeholder; // an empty file was made there, which giving up the claim removes
+};
+
+// Claims `wanted`, or with NULL the next free PROGRAM.N.payoff. Fails if a run file could not be
+// written there, or would replace something that is not one. Destroys nothing.
+MUST_CHECK struct error *run_path_claim(const char *wanted, const char *program,
+                                        struct run_path *claim);
+
+// Frees the claim, and removes its placeholder if nothing was written there.
+void run_path_release(struct run_path *claim);
+
+// Appends the run files in a folder, oldest first. The strings live in `arena`.
+MUST_CHECK struct error *run_paths_in_folder(const char *folder, struct arena *arena,
+                                             struct string_vec *paths);
+
+// Appends the files that RUN arguments name: each is a file or a folder of them, and with no
+// arguments it is the newest in the current folder.
+MUST_CHECK struct error *run_paths_expand(const struct string_vec *arguments, struct arena *arena,
+                                          struct string_vec *paths);

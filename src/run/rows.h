@@ -1,0 +1,204 @@
+// The rows of a run file, one struct for each table. docs/run-file.md describes every column.
+//
+// A row's id counts from 1. In a reference or a line number, 0 means none. A row refers only to
+// tables that are listed before its own, or to earlier rows of its own. Times are nanoseconds.
+#pragma once
+
+#include "base/macros.h"
+
+// An int64_t that was not measured. It is NULL in the file.
+#define RUN_UNKNOWN INT64_MIN
+
+enum run_table {
+    RUN_RECORDINGS,
+    RUN_NOTES,
+    RUN_METRICS,
+    RUN_PROCESSES,
+    RUN_THREADS,
+    RUN_STATES,
+    RUN_MODULES,
+    RUN_FILES,
+    RUN_SOURCES,
+    RUN_PRODUCERS,
+    RUN_FUNCTIONS,
+    RUN_CODES,
+    RUN_LABELS,
+    RUN_INLINES,
+    RUN_LOOPS,
+    RUN_FRAMES,
+    RUN_STACKS,
+    RUN_CONTEXTS,
+    RUN_TOTALS,
+    RUN_SAMPLES, // never loaded, only scanned
+    RUN_TABLE_COUNT,
+};
+
+struct run_bytes {
+    const uint8_t *bytes;
+    size_t size;
+};
+
+// How a run was made and how it went. A file has one.
+struct run_recording {
+    const char *program;
+    const char *command;
+    const char *label;
+    const char *collector;
+    const char *version;
+    const char *processor;
+    const char *kernel;
+    int64_t started; // since 1970
+    int64_t elapsed;
+    int64_t user_time;
+    int64_t system_time;
+    int64_t other_time; // CPU time that the rest of the machine used meanwhile
+    int64_t steal_time; // CPU time that the hypervisor withheld meanwhile
+    int64_t status;
+    int64_t lost;
+    int64_t throttled;
+    uint32_t rate;
+    uint32_t cpus;
+    bool is_complete;
+};
+
+struct run_note {
+    const char *text;
+};
+
+struct run_metric {
+    const char *name;
+    const char *event;
+    const char *unit;  // "ns" or "count"
+    const char *basis; // "measured", "simulated" or "modelled"
+    bool is_sampled;
+    bool has_callers; // its stacks go past the innermost frame, so inclusive sums mean something
+    int64_t period;   // the amount of a sample that states none
+};
+
+// One program in one process: an exec begins a new row.
+struct run_process {
+    const char *name;
+    const char *command;
+    uint32_t recording;
+    uint32_t pid;
+};
+
+struct run_thread {
+    const char *name;
+    uint32_t process;
+    uint32_t tid;
+};
+
+struct run_state {
+    const char *name;
+};
+
+struct run_module {
+    const char *path; // in brackets where it is no file
+    const char *build_id;
+    int64_t modified;
+    const char *remedy; // how to get the names or lines that it lacks
+};
+
+struct run_file {
+    const char *path;
+    int64_t modified;
+    bool is_user;
+};
+
+struct run_source {
+    uint32_t file;
+    uint32_t line;
+    const char *text;
+};
+
+// A compiler and its flags.
+struct run_producer {
+    const char *text;
+};
+
+struct run_function {
+    const char *name;
+    uint64_t address;
+    uint32_t module;
+    uint32_t file;
+    uint32_t line;
+    uint32_t producer;
+};
+
+// One range of a hot function's machine code.
+struct run_code {
+    uint64_t address;
+    uint32_t function;
+    struct run_bytes bytes;
+};
+
+// The name of an address that stored code refers to.
+struct run_label {
+    uint64_t address;
+    uint32_t module;
+    const char *name;
+};
+
+// A function inlined at `file` and `line` of its caller, or of the compiled function if it has
+// none.
+struct run_inline {
+    const char *name;
+    uint32_t caller;
+    uint32_t file;
+    uint32_t line;
+};
+
+struct run_loop {
+    uint64_t address; // of its header
+    uint32_t function;
+    uint32_t parent;
+    uint32_t inlined; // the inlined function whose loop statement it is
+    uint32_t file;
+    uint32_t line;
+    bool is_innermost;
+};
+
+// One instruction. A function whose code is stored has a frame wherever these facts change.
+struct run_frame {
+    uint64_t address;
+    uint32_t function;
+    uint32_t inlined;
+    uint32_t loop;
+    uint32_t file;
+    uint32_t line;
+};
+
+struct run_stack {
+    uint32_t caller;
+    uint32_t frame;
+};
+
+struct run_context {
+    uint32_t stack;
+    uint32_t thread;
+    uint32_t state;
+    int32_t skid; // from the instruction that is charged to the address that was sampled
+};
+
+struct run_total {
+    uint32_t context;
+    uint32_t metric;
+    int64_t samples;
+    int64_t amount;
+};
+
+struct run_sample {
+    int64_t microseconds; // from the start
+    uint32_t context;
+    uint32_t metric;
+    int64_t cpu;
+    int64_t addr;
+    int64_t amount;
+    bool is_from_clock; // time that a clock showed and no sample did
+};
+
+// The names of the functions that stand for no code.
+#define RUN_TRUNCATED "[truncated]"
+#define RUN_KERNEL "[kernel]"
+#define RUN_UNSAMPLED "[unsampled]"

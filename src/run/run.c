@@ -1,0 +1,204 @@
+#include "run/run.h"
+
+#include "base/file.h"
+#include "base/progress.h"
+#include "base/text.h"
+#include "run/database.h"
+#include "run/identity.h"
+
+// The state of loading one file after another into a run.
+struct loader {
+    struct run *run;
+    enum run_table end;
+    bool is_merging;
+    struct identity_index known[RUN_SAMPLES];
+    struct u32_vec ids[RUN_SAMPLES]; // in the run, by id in the current file
+};
+
+static void loader_deinit(struct loader *loader)
+{
+    for (enum run_table table = 0; table < RUN_SAMPLES; table++) {
+        identity_index_deinit(&loader->known[table]);
+        vec_deinit(&loader->ids[table]);
+    }
+}
+
+static void *append_row(struct run *run, enum run_table table)
+{
+    struct run_rows *rows = &run->tables[table];
+    size_t size = schema[table].row_size;
+    if (rows->count == rows->capacity)
+        rows->items = vec_grow(rows->items, &rows->capacity, rows->count + 1, size);
+    return memset((char *)rows->items + rows->count++ * size, 0, size);
+}
+
+static struct run *run_create(void)
+{
+    struct run *run = new_object(struct run);
+    for (enum run_table table = 0; table < RUN_SAMPLES; table++)
+        append_row(run, table);
+    vec_resize(&run->parts, 1);
+    return run;
+}
+
+void run_destroy(struct run *run)
+{
+    array_foreach (rows, run->tables)
+        free(rows->items);
+    vec_foreach (part, &run->parts) {
+        vec_deinit(&part->metrics);
+        vec_deinit(&part->periods);
+    }
+    vec_deinit(&run->parts);
+    id_map_deinit(&run->source_by_line);
+    strset_deinit(&run->strings);
+    free(run);
+}
+
+// Only rows already read have an id, so a chain of callers or parents cannot be a circle.
+static struct error *translate_references(const struct loader *loader,
+                                          const struct schema_table *table, void *row)
+{
+    for (size_t i = 0; i < table->field_count; i++) {
+        const struct schema_field *field = &table->fields[i];
+        if (field->type != FIELD_REFERENCE)
+            continue;
+        uint32_t *id = (uint32_t *)((char *)row + field->offset);
+        if (*id >= loader->ids[field->target].count)
+            return error_new("%s.%s refers to a missing row, %u", table->name, field->name, *id);
+        *id = loader->ids[field->target].items[*id];
+    }
+    return NULL;
+}
+
+// Gives the id of the table's last row, or drops it for the same row from an earlier file.
+static uint32_t settle_row(struct loader *loader, enum run_table table, const void *row)
+{
+    struct run_rows *rows = &loader->run->tables[table];
+    uint32_t last = (uint32_t)rows->count - 1;
+    if (!loader->is_merging || !schema[table].identity)
+        return last;
+    uint32_t *id = identity_index_get(&loader->known[table], &schema[table], row);
+    if (*id)
+        rows->count--;
+    else
+        *id = last;
+    return *id;
+}
+
+static struct error *load_row(struct loader *loader, enum run_table table, sqlite3_stmt *select)
+{
+    const struct schema_table *shape = &schema[table];
+    struct u32_vec *ids = &loader->ids[table];
+    if (!shape->key && sqlite3_column_int64(select, (int)shape->field_count) != (int64_t)ids->count)
+        return error_new("%s lacks row %zu", shape->name, ids->count);
+
+    void *row = append_row(loader->run, table);
+    TRY(schema_read_row(shape, select, &loader->run->strings, row));
+    TRY(translate_references(loader, shape, row));
+    if (table == RUN_METRICS)
+        vec_push(&vec_last(&loader->run->parts)->periods, ((struct run_metric *)row)->period);
+    vec_push(ids, settle_row(loader, table, row));
+    return NULL;
+}
+
+static struct error *load_table(struct loader *loader, sqlite3 *database, enum run_table table)
+{
+    AUTO_FREE char *sql = schema_select_sql(&schema[table]);
+    AUTO_PTR(sqlite3_finalize) sqlite3_stmt *select = NULL;
+    TRY(database_prepare(database, sql, &select));
+    vec_resize(&loader->ids[table], 1);
+    int code;
+    while ((code = sqlite3_step(select)) == SQLITE_ROW)
+        TRY(load_row(loader, table, select));
+    return code == SQLITE_DONE ? NULL : database_error(database);
+}
+
+static struct error *count_samples(sqlite3 *database, int64_t *count)
+{
+    AUTO_PTR(sqlite3_finalize) sqlite3_stmt *select = NULL;
+    TRY(database_prepare(database, "SELECT max(rowid) FROM sample", &select));
+    if (sqlite3_step(select) != SQLITE_ROW)
+        return database_error(database);
+    *count = sqlite3_column_int64(select, 0);
+    return NULL;
+}
+
+static struct error *load_tables(struct loader *loader, sqlite3 *database, struct run_part *part)
+{
+    struct run *run = loader->run;
+    part->context_base = (uint32_t)run->contexts.count - 1;
+    vec_resize(&part->periods, 1);
+    for (enum run_table table = 0; table < loader->end; table++)
+        TRY(load_table(loader, database, table));
+    if (run->recordings.count != run->parts.count)
+        return error_new("it does not hold exactly one recording");
+    part->started = vec_last(&run->recordings)->started;
+    part->context_count = (uint32_t)run->contexts.count - 1 - part->context_base;
+    vec_foreach (id, &loader->ids[RUN_METRICS])
+        vec_push(&part->metrics, *id);
+    return count_samples(database, &part->sample_count);
+}
+
+static struct error *load_file(struct loader *loader, const char *path)
+{
+    AUTO_PTR(sqlite3_close) sqlite3 *database = NULL;
+    TRY(database_open_run(path, &database));
+    struct run_part part = { .path = strset_intern(&loader->run->strings, path) };
+    return database_damaged(load_tables(loader, database, vec_push(&loader->run->parts, part)),
+                            path);
+}
+
+static uint64_t line_key(uint32_t file, uint32_t line)
+{
+    return (uint64_t)file << 32 | line;
+}
+
+static struct error *load(const struct string_vec *paths, enum run_table end, struct run **result)
+{
+    AUTO_PTR(run_destroy) struct run *run = run_create();
+    AUTO(loader_deinit) struct loader loader = { run, end, .is_merging = paths->count > 1 };
+    AUTO(progress_end) struct progress progress = progress_begin("Reading runs", paths->count);
+    vec_foreach (path, paths) {
+        TRY(load_file(&loader, *path));
+        progress_add(&progress, 1);
+    }
+    run_foreach(source, &run->sources)
+    {
+        uint64_t key = line_key(source->file, source->line);
+        *id_map_get(&run->source_by_line, key, NULL) = run_id(&run->sources, source);
+    }
+    *result = take(&run);
+    return NULL;
+}
+
+struct error *run_load(const struct string_vec *paths, struct run **result)
+{
+    return load(paths, RUN_SAMPLES, result);
+}
+
+struct error *run_load_head(const char *path, enum run_table end, struct run **result)
+{
+    return load(&(struct string_vec){ .items = &path, .count = 1 }, end, result);
+}
+
+uint32_t run_find_metric(const struct run *run, const char *name)
+{
+    run_foreach(metric, &run->metrics)
+    {
+        if (text_equal(metric->name, name))
+            return run_id(&run->metrics, metric);
+    }
+    return 0;
+}
+
+const char *run_source_line(const struct run *run, uint32_t file, uint32_t line)
+{
+    const uint32_t *source = id_map_find(&run->source_by_line, line_key(file, line));
+    return source ? run->sources.items[*source].text : NULL;
+}
+
+const char *run_module_name(const struct run *run, uint32_t module)
+{
+    return module ? path_base(run->modules.items[module].path) : NULL;
+}

@@ -1,0 +1,95 @@
+// A run in memory: everything in one or more run files but the samples, which are scanned.
+//
+// Each table is a vector indexed by id. Item 0 is all zeros, so a reference to nothing can be
+// followed, and gives NULL names. Every reference has been checked. Several files load as one run,
+// in which the code that they share has one set of ids. Equal strings have equal pointers.
+#pragma once
+
+#include "base/error.h"
+#include "base/map.h"
+#include "base/strset.h"
+#include "run/rows.h"
+
+VEC_TYPE(run_rows, void);
+
+// One of the files. It has the same position as its recording.
+struct run_part {
+    const char *path;
+    int64_t started;       // tells this recording from a later one at the same path
+    uint32_t context_base; // added to the ids of its contexts
+    uint32_t context_count;
+    struct u32_vec metrics; // ids in the run, by id in the file
+    VEC(int64_t) periods;   // by id in the file
+    int64_t sample_count;   // as of its totals; a file being recorded has more by now
+};
+
+struct run {
+    union {
+        struct run_rows tables[RUN_SAMPLES];
+        struct { // in the order of enum run_table
+            VEC(struct run_recording) recordings;
+            VEC(struct run_note) notes;
+            VEC(struct run_metric) metrics;
+            VEC(struct run_process) processes;
+            VEC(struct run_thread) threads;
+            VEC(struct run_state) states;
+            VEC(struct run_module) modules;
+            VEC(struct run_file) files;
+            VEC(struct run_source) sources;
+            VEC(struct run_producer) producers;
+            VEC(struct run_function) functions;
+            VEC(struct run_code) codes;
+            VEC(struct run_label) labels;
+            VEC(struct run_inline) inlines;
+            VEC(struct run_loop) loops;
+            VEC(struct run_frame) frames;
+            VEC(struct run_stack) stacks;
+            VEC(struct run_context) contexts;
+            VEC(struct run_total) totals;
+        };
+    };
+    VEC(struct run_part) parts;
+    struct id_map source_by_line;
+    struct strset strings;
+};
+
+// Declares `row` as a pointer to each real row of a table in turn.
+#define run_foreach(row, table)                                 \
+    for (__typeof__(&*(table)->items) row = (table)->items + 1; \
+         row < (table)->items + (table)->count; row++)
+
+#define run_id(table, row) ((uint32_t)((row) - (table)->items))
+
+MUST_CHECK struct error *run_load(const struct string_vec *paths, struct run **result);
+
+// Loads the small tables alone, those before `end`; the others stay empty.
+MUST_CHECK struct error *run_load_head(const char *path, enum run_table end, struct run **result);
+
+void run_destroy(struct run *run);
+DEFINE_AUTO_PTR(struct run, run_destroy)
+
+// Calls `visit` with each sample, its ids being those of the run and its amount filled in.
+// Stops at the first error that it returns.
+typedef struct error *run_sample_visitor(void *context, const struct run_sample *sample);
+MUST_CHECK struct error *run_scan_samples(const struct run *run, run_sample_visitor *visit,
+                                          void *context);
+
+// The id of the metric with this name, or 0.
+uint32_t run_find_metric(const struct run *run, const char *name);
+
+// The stored text of a source line, or NULL.
+const char *run_source_line(const struct run *run, uint32_t file, uint32_t line);
+
+static inline const struct run_frame *run_stack_frame(const struct run *run, uint32_t stack)
+{
+    return &run->frames.items[run->stacks.items[stack].frame];
+}
+
+static inline const struct run_function *run_frame_function(const struct run *run,
+                                                            const struct run_frame *frame)
+{
+    return &run->functions.items[frame->function];
+}
+
+// The base name of a module, or NULL for none.
+const char *run_module_name(const struct run *run, uint32_t module);

@@ -1,0 +1,197 @@
+#include "run/schema.h"
+
+// clang-format off
+#define TYPE_OF(member)                    \
+    _Generic((member),                     \
+             const char *: FIELD_TEXT,     \
+             struct run_bytes: FIELD_BYTES, \
+             bool: FIELD_BOOL,             \
+             int32_t: FIELD_INT32,         \
+             int64_t: FIELD_INT64,         \
+             uint64_t: FIELD_ADDRESS,      \
+             uint32_t: FIELD_NUMBER)
+
+#define PLACE(row, member) .name = #member, .offset = offsetof(struct run_##row, member)
+#define FIELD(row, member) { PLACE(row, member), TYPE_OF(((struct run_##row *)0)->member) }
+#define NEEDED_TEXT(row, member) { PLACE(row, member), FIELD_TEXT, .is_required = true }
+#define LINK(row, member, table) { PLACE(row, member), FIELD_REFERENCE, table }
+#define NEEDED_LINK(row, member, table) { PLACE(row, member), FIELD_REFERENCE, table, true }
+
+#define TABLE(row) #row, sizeof(struct run_##row), row##_fields, ARRAY_SIZE(row##_fields)
+#define SHARED_TABLE(row) TABLE(row), .identity = ARRAY_SIZE(row##_fields)
+
+static const struct schema_field recording_fields[] = {
+    NEEDED_TEXT(recording, program),
+    NEEDED_TEXT(recording, command),
+    FIELD(recording, label),
+    NEEDED_TEXT(recording, collector),
+    FIELD(recording, version),
+    FIELD(recording, processor),
+    FIELD(recording, kernel),
+    FIELD(recording, cpus),
+    FIELD(recording, rate),
+    FIELD(recording, started),
+    FIELD(recording, elapsed),
+    FIELD(recording, user_time),
+    FIELD(recording, system_time),
+    FIELD(recording, other_time),
+    FIELD(recording, steal_time),
+    FIELD(recording, status),
+    FIELD(recording, lost),
+    FIELD(recording, throttled),
+    FIELD(recording, is_complete),
+};
+
+static const struct schema_field note_fields[] = {
+    NEEDED_TEXT(note, text),
+};
+
+static const struct schema_field metric_fields[] = {
+    NEEDED_TEXT(metric, name),
+    NEEDED_TEXT(metric, unit),
+    NEEDED_TEXT(metric, basis),
+    FIELD(metric, event),
+    FIELD(metric, period),
+    FIELD(metric, is_sampled),
+    FIELD(metric, has_callers),
+};
+
+static const struct schema_field process_fields[] = {
+    NEEDED_LINK(process, recording, RUN_RECORDINGS),
+    FIELD(process, pid),
+    NEEDED_TEXT(process, name),
+    FIELD(process, command),
+};
+
+static const struct schema_field thread_fields[] = {
+    NEEDED_LINK(thread, process, RUN_PROCESSES),
+    FIELD(thread, tid),
+    NEEDED_TEXT(thread, name),
+};
+
+static const struct schema_field state_fields[] = {
+    NEEDED_TEXT(state, name),
+};
+
+static const struct schema_field module_fields[] = {
+    NEEDED_TEXT(module, path),
+    FIELD(module, build_id),
+    FIELD(module, modified),
+    FIELD(module, remedy),
+};
+
+static const struct schema_field file_fields[] = {
+    NEEDED_TEXT(file, path),
+    FIELD(file, modified),
+    FIELD(file, is_user),
+};
+
+static const struct schema_field source_fields[] = {
+    NEEDED_LINK(source, file, RUN_FILES),
+    FIELD(source, line),
+    NEEDED_TEXT(source, text),
+};
+
+static const struct schema_field producer_fields[] = {
+    NEEDED_TEXT(producer, text),
+};
+
+static const struct schema_field function_fields[] = {
+    LINK(function, module, RUN_MODULES),
+    FIELD(function, address),
+    NEEDED_TEXT(function, name),
+    LINK(function, file, RUN_FILES),
+    FIELD(function, line),
+    LINK(function, producer, RUN_PRODUCERS),
+};
+
+static const struct schema_field code_fields[] = {
+    NEEDED_LINK(code, function, RUN_FUNCTIONS),
+    FIELD(code, address),
+    FIELD(code, bytes),
+};
+
+static const struct schema_field label_fields[] = {
+    NEEDED_LINK(label, module, RUN_MODULES),
+    FIELD(label, address),
+    NEEDED_TEXT(label, name),
+};
+
+static const struct schema_field inline_fields[] = {
+    LINK(inline, caller, RUN_INLINES),
+    NEEDED_TEXT(inline, name),
+    LINK(inline, file, RUN_FILES),
+    FIELD(inline, line),
+};
+
+static const struct schema_field loop_fields[] = {
+    NEEDED_LINK(loop, function, RUN_FUNCTIONS),
+    LINK(loop, parent, RUN_LOOPS),
+    FIELD(loop, address),
+    LINK(loop, inlined, RUN_INLINES),
+    LINK(loop, file, RUN_FILES),
+    FIELD(loop, line),
+    FIELD(loop, is_innermost),
+};
+
+static const struct schema_field frame_fields[] = {
+    NEEDED_LINK(frame, function, RUN_FUNCTIONS),
+    FIELD(frame, address),
+    LINK(frame, inlined, RUN_INLINES),
+    LINK(frame, loop, RUN_LOOPS),
+    LINK(frame, file, RUN_FILES),
+    FIELD(frame, line),
+};
+
+static const struct schema_field stack_fields[] = {
+    LINK(stack, caller, RUN_STACKS),
+    NEEDED_LINK(stack, frame, RUN_FRAMES),
+};
+
+static const struct schema_field context_fields[] = {
+    NEEDED_LINK(context, stack, RUN_STACKS),
+    LINK(context, thread, RUN_THREADS),
+    LINK(context, state, RUN_STATES),
+    FIELD(context, skid),
+};
+
+static const struct schema_field total_fields[] = {
+    NEEDED_LINK(total, context, RUN_CONTEXTS),
+    NEEDED_LINK(total, metric, RUN_METRICS),
+    FIELD(total, samples),
+    FIELD(total, amount),
+};
+
+static const struct schema_field sample_fields[] = {
+    FIELD(sample, microseconds),
+    NEEDED_LINK(sample, context, RUN_CONTEXTS),
+    NEEDED_LINK(sample, metric, RUN_METRICS),
+    FIELD(sample, cpu),
+    FIELD(sample, addr),
+    FIELD(sample, amount),
+    FIELD(sample, is_from_clock),
+};
+// clang-format on
+
+const struct schema_table schema[RUN_TABLE_COUNT] = {
+    [RUN_RECORDINGS] = { TABLE(recording) },
+    [RUN_NOTES] = { SHARED_TABLE(note) },
+    [RUN_METRICS] = { TABLE(metric), .identity = 3 },
+    [RUN_PROCESSES] = { TABLE(process) },
+    [RUN_THREADS] = { TABLE(thread) },
+    [RUN_STATES] = { SHARED_TABLE(state) },
+    [RUN_MODULES] = { TABLE(module), .identity = 3 },
+    [RUN_FILES] = { SHARED_TABLE(file) },
+    [RUN_SOURCES] = { TABLE(source), .identity = 2, .key = "file, line" },
+    [RUN_PRODUCERS] = { SHARED_TABLE(producer) },
+    [RUN_FUNCTIONS] = { TABLE(function), .identity = 3 },
+    [RUN_CODES] = { TABLE(code), .identity = 2 },
+    [RUN_LABELS] = { TABLE(label), .identity = 2 },
+    [RUN_INLINES] = { SHARED_TABLE(inline) },
+    [RUN_LOOPS] = { SHARED_TABLE(loop) },
+    [RUN_FRAMES] = { TABLE(frame), .identity = 2 },
+    [RUN_STACKS] = { SHARED_TABLE(stack) },
+    [RUN_CONTEXTS] = { TABLE(context) },
+    [RUN_TOTALS] = { TABLE(total), .key = "context, metric" },
+    [RUN_SAMPLES] = { TABLE(sample), .key = "" },
+};

@@ -1,0 +1,61 @@
+// The run file's tables as data, from which they are created, written, read and checked.
+// For use inside run/ alone.
+#pragma once
+
+#include <sqlite3.h>
+
+#include "base/error.h"
+#include "base/strset.h"
+#include "run/rows.h"
+
+#define RUN_APPLICATION_ID 0x5061794f // "PayO"
+#define RUN_FORMAT 1
+
+enum field_type {
+    FIELD_TEXT,
+    FIELD_BYTES,
+    FIELD_BOOL,
+    FIELD_INT32,
+    FIELD_INT64,
+    FIELD_ADDRESS,
+    FIELD_NUMBER,    // a uint32_t, with 0 for NULL
+    FIELD_REFERENCE, // likewise
+};
+
+struct schema_field {
+    const char *name;
+    size_t offset;
+    enum field_type type;
+    enum run_table target; // of a reference
+    bool is_required;
+};
+
+struct schema_table {
+    const char *name;
+    size_t row_size;
+    const struct schema_field *fields;
+    size_t field_count;
+
+    // Rows from different files are the same row if this many of their first fields are equal.
+    // With 0, they never are.
+    size_t identity;
+
+    // The key of a table that has no `id` column. With "", it has no key either.
+    const char *key;
+};
+
+extern const struct schema_table schema[RUN_TABLE_COUNT];
+
+// Statements, for the caller to free. They name the fields in order, and then any id.
+char *schema_create_sql(const struct schema_table *table);
+char *schema_insert_sql(const struct schema_table *table, const char *on_conflict);
+char *schema_select_sql(const struct schema_table *table);
+
+void schema_bind_row(const struct schema_table *table, const void *row, sqlite3_stmt *insert);
+
+// Fills a zeroed row, whose text and bytes then live in `strings`. Fails if a required field is
+// NULL, or a number is out of range.
+MUST_CHECK struct error *schema_read_row(const struct schema_table *table, sqlite3_stmt *select,
+                                         struct strset *strings, void *row);
+
+size_t schema_field_size(const struct schema_field *field);

@@ -1,0 +1,202 @@
+#include "run/writer.h"
+
+#include <errno.h>
+
+#include "base/map.h"
+#include "run/database.h"
+#include "run/identity.h"
+
+// Stacks and contexts remembered, at about 40 bytes each. Some programs never stop making new ones.
+#define INTERN_LIMIT 600000
+
+// How long a commit waits for someone who is reading the file, if it is not the last.
+#define COMMIT_PATIENCE_MS 20
+#define LAST_COMMIT_PATIENCE_MS 60000
+
+struct total_key {
+    uint32_t context;
+    uint32_t metric;
+};
+
+MAP_TYPE(stack_map, struct run_stack, uint32_t);
+MAP_TYPE(context_map, struct run_context, uint32_t);
+MAP_TYPE(total_map, struct total_key, struct run_total);
+
+struct run_writer {
+    char *path;
+    sqlite3 *database;
+    struct error *failure;
+    bool is_changing; // a transaction is open
+    struct {
+        sqlite3_stmt *insert;
+        uint32_t last_id;
+        struct identity_index index;
+    } tables[RUN_TABLE_COUNT];
+    struct stack_map stacks;
+    struct context_map contexts;
+    struct total_map growth; // of totals, since the last commit
+    VEC(int64_t) periods;    // by metric
+};
+
+static struct error *create_table(struct run_writer *writer, enum run_table table)
+{
+    static const char add_to_total[] = "ON CONFLICT DO UPDATE SET "
+                                       "samples = samples + excluded.samples, "
+                                       "amount = amount + excluded.amount";
+    AUTO_FREE char *create = schema_create_sql(&schema[table]);
+    AUTO_FREE char *insert =
+        schema_insert_sql(&schema[table], table == RUN_TOTALS ? add_to_total : "");
+    TRY(database_execute(writer->database, create));
+    return database_prepare(writer->database, insert, &writer->tables[table].insert);
+}
+
+// With a rollback journal, unlike a write-ahead log, the run is one whole file between commits,
+// and works on NFS. Only payoff's death need be survived, not the machine's, so nothing is synced.
+static struct error *create_schema(struct run_writer *writer)
+{
+    AUTO_FREE char *settings = xasprintf("PRAGMA synchronous = OFF; PRAGMA cache_size = -8000;"
+                                         "PRAGMA temp_store = MEMORY; BEGIN;"
+                                         "PRAGMA application_id = %d; PRAGMA user_version = %d",
+                                         RUN_APPLICATION_ID, RUN_FORMAT);
+    TRY(database_execute(writer->database, settings));
+    writer->is_changing = true;
+    for (enum run_table table = 0; table < RUN_TABLE_COUNT; table++)
+        TRY(create_table(writer, table));
+    sqlite3_busy_timeout(writer->database, COMMIT_PATIENCE_MS);
+    return NULL;
+}
+
+struct error *run_writer_create(const char *path, struct run_writer **result)
+{
+    AUTO_FREE char *journal = xasprintf("%s-journal", path);
+    if (unlink(path) < 0 && errno != ENOENT)
+        return error_errno("cannot replace %s", path);
+    unlink(journal);
+
+    AUTO_PTR(run_writer_destroy) struct run_writer *writer = new_object(struct run_writer);
+    writer->path = xstrdup(path);
+    TRY(database_open(path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, &writer->database));
+    TRY(error_wrap(create_schema(writer), "cannot write %s", path));
+    *result = take(&writer);
+    return NULL;
+}
+
+void run_writer_destroy(struct run_writer *writer)
+{
+    array_foreach (table, writer->tables) {
+        sqlite3_finalize(table->insert);
+        identity_index_deinit(&table->index);
+    }
+    sqlite3_close(writer->database);
+    stack_map_deinit(&writer->stacks);
+    context_map_deinit(&writer->contexts);
+    total_map_deinit(&writer->growth);
+    vec_deinit(&writer->periods);
+    error_destroy(writer->failure);
+    free(writer->path);
+    free(writer);
+}
+
+void run_writer_replace(struct run_writer *writer, enum run_table table, uint32_t id,
+                        const void *row)
+{
+    if (!writer->failure && !writer->is_changing) {
+        writer->failure = database_execute(writer->database, "BEGIN");
+        writer->is_changing = true;
+    }
+    if (writer->failure)
+        return;
+    sqlite3_stmt *insert = writer->tables[table].insert;
+    schema_bind_row(&schema[table], row, insert);
+    if (!schema[table].key)
+        sqlite3_bind_int64(insert, (int)schema[table].field_count + 1, id);
+    if (sqlite3_step(insert) != SQLITE_DONE)
+        writer->failure = database_error(writer->database);
+    sqlite3_reset(insert);
+}
+
+uint32_t run_writer_add(struct run_writer *writer, enum run_table table, const void *row)
+{
+    uint32_t id = ++writer->tables[table].last_id;
+    run_writer_replace(writer, table, id, row);
+    if (table == RUN_METRICS)
+        vec_push(&writer->periods, ((const struct run_metric *)row)->period);
+    return id;
+}
+
+uint32_t run_writer_intern(struct run_writer *writer, enum run_table table, const void *row)
+{
+    uint32_t *id = identity_index_get(&writer->tables[table].index, &schema[table], row);
+    if (!*id)
+        *id = run_writer_add(writer, table, row);
+    return *id;
+}
+
+uint32_t run_writer_stack(struct run_writer *writer, uint32_t caller, uint32_t frame)
+{
+    if (writer->stacks.count >= INTERN_LIMIT)
+        stack_map_deinit(&writer->stacks);
+    struct run_stack stack = { caller, frame };
+    uint32_t *id = stack_map_get(&writer->stacks, stack, NULL);
+    if (!*id)
+        *id = run_writer_add(writer, RUN_STACKS, &stack);
+    return *id;
+}
+
+uint32_t run_writer_context(struct run_writer *writer, struct run_context context)
+{
+    if (writer->contexts.count >= INTERN_LIMIT)
+        context_map_deinit(&writer->contexts);
+    uint32_t *id = context_map_get(&writer->contexts, context, NULL);
+    if (!*id)
+        *id = run_writer_add(writer, RUN_CONTEXTS, &context);
+    return *id;
+}
+
+void run_writer_cost(struct run_writer *writer, const struct run_total *cost)
+{
+    struct total_key key = { cost->context, cost->metric };
+    struct run_total *growth = total_map_get(&writer->growth, key, NULL);
+    growth->context = cost->context;
+    growth->metric = cost->metric;
+    growth->samples += cost->samples;
+    growth->amount += cost->amount;
+}
+
+void run_writer_sample(struct run_writer *writer, const struct run_sample *sample)
+{
+    struct run_sample stored = *sample;
+    if (sample->amount == writer->periods.items[sample->metric - 1])
+        stored.amount = RUN_UNKNOWN; // NULL takes no room
+    run_writer_add(writer, RUN_SAMPLES, &stored);
+    run_writer_cost(writer, &(struct run_total){ sample->context, sample->metric,
+                                                 !sample->is_from_clock, sample->amount });
+}
+
+void run_writer_note(struct run_writer *writer, const char *format, ...)
+{
+    AUTO_FREE char *text = FORMATTED(format);
+    run_writer_intern(writer, RUN_NOTES, &(struct run_note){ text });
+}
+
+void run_writer_commit(struct run_writer *writer)
+{
+    vec_foreach (growth, &writer->growth)
+        run_writer_add(writer, RUN_TOTALS, &growth->value);
+    total_map_deinit(&writer->growth);
+    if (writer->failure || !writer->is_changing)
+        return;
+    int code = sqlite3_exec(writer->database, "COMMIT", NULL, NULL, NULL);
+    writer->is_changing = code == SQLITE_BUSY; // the next commit takes it along
+    if (code != SQLITE_OK && code != SQLITE_BUSY)
+        writer->failure = database_error(writer->database);
+}
+
+struct error *run_writer_finish(struct run_writer *writer)
+{
+    sqlite3_busy_timeout(writer->database, LAST_COMMIT_PATIENCE_MS);
+    run_writer_commit(writer);
+    if (!writer->failure && writer->is_changing)
+        writer->failure = error_new("another program keeps it locked");
+    return error_wrap(take(&writer->failure), "cannot write %s", writer->path);
+}
