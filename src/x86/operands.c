@@ -178,3 +178,11 @@ bool x86_same_place(const ZydisDecodedOperand *a, const ZydisDecodedOperand *b)
            a->mem.index == b->mem.index && a->mem.scale == b->mem.scale &&
            a->mem.disp.value == b->mem.disp.value;
 }
+
+bool x86_named_target(const struct x86_insn *insn, uint64_t *address)
+{
+    if (insn->flow == X86_FLOW_INDIRECT_CALL || insn->flow == X86_FLOW_INDIRECT_JUMP)
+        return x86_fixed_address(insn, &insn->operands[0], address);
+    *address = insn->target;
+    return insn->target;
+}

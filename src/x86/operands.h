@@ -61,3 +61,6 @@ static inline bool x86_operand_is_written(const ZydisDecodedOperand *operand)
 {
     return operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE;
 }
+
+// Where a call or a jump goes or, if it goes through a fixed pointer, where that is.
+bool x86_named_target(const struct x86_insn *insn, uint64_t *address);

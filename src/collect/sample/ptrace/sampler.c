@@ -69,7 +69,7 @@ static void destroy(struct sampler *base)
     tracer_destroy(sampler->tracer);
     capture_deinit(&sampler->capture);
     discovery_deinit(&sampler->discovery);
-    tasks_deinit(&sampler->tasks);
+    task_table_deinit(&sampler->tasks);
     vec_deinit(&sampler->chosen);
     free(sampler);
 }

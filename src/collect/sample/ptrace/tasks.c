@@ -33,7 +33,7 @@ static void close_files(struct tasks *tasks, struct thread *thread)
     close_file(tasks, &thread->schedule_fd);
 }
 
-void tasks_deinit(struct tasks *tasks)
+void task_table_deinit(struct tasks *tasks)
 {
     vec_foreach (entry, &tasks->threads) {
         close_files(tasks, entry->value);

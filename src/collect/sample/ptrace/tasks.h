@@ -60,7 +60,7 @@ struct tasks {
 };
 
 void tasks_init(struct tasks *tasks, struct feed *feed);
-void tasks_deinit(struct tasks *tasks);
+void task_table_deinit(struct tasks *tasks);
 
 // Adds a thread, and its process if that is new. Does nothing if it is known or has gone.
 void tasks_add(struct tasks *tasks, pid_t pid, pid_t tid);

@@ -1,0 +1,223 @@
+// Modules, functions and frames.
+#include "base/clock.h"
+#include "collect/catalog/internal.h"
+#include "run/user_code.h"
+
+#define UNKNOWN_NAME "[unknown]"
+
+struct catalog *catalog_create(struct run_writer *writer, const struct catalog_options *options)
+{
+    struct catalog *catalog = new_object(struct catalog);
+    catalog->writer = writer;
+    catalog->options = options;
+    vec_resize(&catalog->functions, 1);
+    vec_resize(&catalog->files, 1);
+    vec_resize(&catalog->inlines, 1);
+    return catalog;
+}
+
+static void module_deinit(struct catalog_module *module)
+{
+    if (module->debuginfo) {
+        code_destroy(module->code);
+        symbols_destroy(module->symbols);
+        debuginfo_destroy(module->debuginfo);
+    }
+    id_map_deinit(&module->files);
+    catalog_frame_map_deinit(&module->frames);
+    catalog_function_map_deinit(&module->functions);
+}
+
+void catalog_destroy(struct catalog *catalog)
+{
+    vec_foreach (entry, &catalog->modules)
+        module_deinit(entry->value);
+    catalog_module_map_deinit(&catalog->modules);
+    vec_foreach (file, &catalog->files)
+        vec_deinit(&file->wanted_lines);
+    vec_deinit(&catalog->files);
+    vec_deinit(&catalog->functions);
+    vec_deinit(&catalog->inlines);
+    if (catalog->kernel)
+        kernel_symbols_destroy(catalog->kernel);
+    arena_deinit(&catalog->arena);
+    free(catalog);
+}
+
+static const char *origin_path(const struct code_origin *origin)
+{
+    static const char *const paths[] = {
+        [CODE_ANONYMOUS] = "[anonymous]",
+        [CODE_KERNEL] = RUN_KERNEL,
+        [CODE_UNMAPPED] = UNKNOWN_NAME,
+    };
+    return origin->kind == CODE_FILE ? origin->path : paths[origin->kind];
+}
+
+static void open_image(struct catalog_module *module, struct image *image)
+{
+    module->debuginfo = debuginfo_create(image);
+    module->symbols = symbols_create(module->debuginfo);
+    module->code = code_create(image, module->symbols);
+    module->row.build_id = image_build_id(image);
+    if (image_mtime(image))
+        module->row.modified = image_mtime(image) * (int64_t)NS_PER_S;
+}
+
+static struct catalog_module *module_of(struct catalog *catalog, const struct code_origin *origin)
+{
+    struct catalog_module **known = catalog_module_map_get(&catalog->modules, origin, NULL);
+    if (*known)
+        return *known;
+    struct catalog_module *module = *known = arena_new(&catalog->arena, struct catalog_module);
+    module->origin = origin;
+    module->row = (struct run_module){ .path = origin_path(origin), .modified = RUN_UNKNOWN };
+    module->is_runtime = is_runtime_module(module->row.path);
+    if (origin->image) {
+        open_image(module, origin->image);
+    } else if (origin->problem) {
+        module->row.remedy = arena_printf(&catalog->arena, "The code in %s has no names: %s.",
+                                          module->row.path, origin->problem);
+    }
+    module->id = run_writer_intern(catalog->writer, RUN_MODULES, &module->row);
+    return module;
+}
+
+static struct catalog_function *intern_function(struct catalog *catalog,
+                                                const struct run_function *row)
+{
+    uint32_t id = run_writer_intern(catalog->writer, RUN_FUNCTIONS, row);
+    if (id == catalog->functions.count) {
+        struct catalog_function *function = arena_new(&catalog->arena, struct catalog_function);
+        *function = (struct catalog_function){ .id = id, .file = row->file, .line = row->line };
+        vec_push(&catalog->functions, function);
+    }
+    return catalog->functions.items[id];
+}
+
+static uint32_t named_module(struct catalog *catalog, const char *name)
+{
+    struct run_module row = { .path = name, .modified = RUN_UNKNOWN };
+    return run_writer_intern(catalog->writer, RUN_MODULES, &row);
+}
+
+static struct catalog_function *describe_function(struct catalog *catalog,
+                                                  struct catalog_module *module,
+                                                  const struct function *symbol)
+{
+    struct source_function source = debuginfo_function(module->debuginfo, symbol->body.start);
+    struct run_function row = {
+        .name = symbol->name,
+        .address = symbol->body.start,
+        .module = module->id,
+        .file = catalog_file_id(catalog, module, source.declared_at.file),
+        .line = source.declared_at.line,
+    };
+    if (source.producer) {
+        struct run_producer producer = { source.producer };
+        row.producer = run_writer_intern(catalog->writer, RUN_PRODUCERS, &producer);
+    }
+    struct catalog_function *function = intern_function(catalog, &row);
+    if (!function->symbol) {
+        function->module = module;
+        function->symbol = symbol;
+    }
+    return function;
+}
+
+static void load_kernel_symbols(struct catalog *catalog)
+{
+    catalog->has_tried_kernel = true;
+    AUTO_PTR(error_destroy)
+    struct error *error = kernel_symbols_load(KALLSYMS_PATH, &catalog->kernel);
+    if (error)
+        run_writer_note(catalog->writer, "Kernel functions have no names: %s.", error->message);
+}
+
+static struct catalog_function *
+kernel_function(struct catalog *catalog, const struct catalog_module *module, uint64_t address)
+{
+    if (!catalog->has_tried_kernel)
+        load_kernel_symbols(catalog);
+    struct run_function row = { .name = RUN_KERNEL, .module = module->id };
+    struct kernel_symbol symbol;
+    if (catalog->kernel && kernel_symbols_find(catalog->kernel, address, &symbol)) {
+        row.name = symbol.name;
+        row.address = symbol.range.start;
+        AUTO_FREE char *name = symbol.module ? xasprintf("[%s]", symbol.module) : NULL;
+        if (name)
+            row.module = named_module(catalog, name);
+    }
+    return intern_function(catalog, &row);
+}
+
+static struct catalog_function *function_at(struct catalog *catalog, struct catalog_module *module,
+                                            uint64_t address)
+{
+    if (module->origin->kind == CODE_KERNEL)
+        return kernel_function(catalog, module, address);
+    const struct function *symbol = module->symbols ? symbols_find(module->symbols, address) : NULL;
+    if (!symbol) {
+        struct run_function row = { .name = UNKNOWN_NAME, .module = module->id };
+        return intern_function(catalog, &row);
+    }
+    struct catalog_function **known =
+        catalog_function_map_get(&module->functions, symbol->body.start, NULL);
+    if (!*known)
+        *known = describe_function(catalog, module, symbol);
+    return *known;
+}
+
+static const struct x86_loops *loops_of(const struct catalog_function *function)
+{
+    return function->symbol ? code_loops(function->module->code, function->symbol) : NULL;
+}
+
+const struct x86_loops *catalog_loops_at(struct catalog *catalog, const struct code_origin *origin,
+                                         uint64_t address)
+{
+    return loops_of(function_at(catalog, module_of(catalog, origin), address));
+}
+
+static uint64_t instruction_start(const struct x86_loops *loops, uint64_t address)
+{
+    uint32_t index = loops ? x86_cfg_insn_at(loops->cfg, address) : X86_NONE;
+    return index == X86_NONE ? address : loops->cfg->insns.items[index].address;
+}
+
+static struct catalog_frame describe_frame(struct catalog *catalog, struct catalog_module *module,
+                                           uint64_t address)
+{
+    struct catalog_function *function = function_at(catalog, module, address);
+    const struct x86_loops *loops = loops_of(function);
+    struct catalog_place place = catalog_place_at(catalog, module, address);
+    struct run_frame row = {
+        .address = instruction_start(loops, address),
+        .function = function->id,
+        .inlined = place.inlined,
+        .loop = loops ? catalog_loop_id(catalog, function, address) : 0,
+        .file = place.file,
+        .line = place.line,
+    };
+    return (struct catalog_frame){ run_writer_intern(catalog->writer, RUN_FRAMES, &row), function };
+}
+
+struct catalog_frame catalog_frame_at(struct catalog *catalog, const struct code_origin *origin,
+                                      uint64_t address)
+{
+    struct catalog_module *module = module_of(catalog, origin);
+    struct catalog_frame *frame = catalog_frame_map_get(&module->frames, address, NULL);
+    if (!frame->id)
+        *frame = describe_frame(catalog, module, address);
+    return *frame;
+}
+
+struct catalog_frame catalog_marker(struct catalog *catalog, const char *module, const char *name)
+{
+    struct run_function row = { .name = name,
+                                .module = module ? named_module(catalog, module) : 0 };
+    struct catalog_function *function = intern_function(catalog, &row);
+    struct run_frame frame = { .function = function->id };
+    return (struct catalog_frame){ run_writer_intern(catalog->writer, RUN_FRAMES, &frame),
+                                   function };
+}

@@ -1,0 +1,46 @@
+// Describes a program's code in its run file. A collector gives addresses; the catalog names them,
+// writes the modules, functions, inlined calls, loops and frames behind them, and stores the code
+// and source of the functions that turn out hot. For one thread at a time.
+#pragma once
+
+#include "collect/origin.h"
+#include "run/writer.h"
+#include "x86/loops.h"
+
+struct catalog;
+struct catalog_function;
+
+struct catalog_options {
+    struct string_vec user_code;  // globs; see run/user_code.h
+    struct string_vec source_map; // see run/source_map.h
+    bool omits_source;
+};
+
+struct catalog_frame {
+    uint32_t id;
+    struct catalog_function *function;
+};
+
+// Borrows both.
+struct catalog *catalog_create(struct run_writer *writer, const struct catalog_options *options);
+void catalog_destroy(struct catalog *catalog);
+DEFINE_AUTO_PTR(struct catalog, catalog_destroy)
+
+// The frame of the instruction that holds the byte at `address`.
+struct catalog_frame catalog_frame_at(struct catalog *catalog, const struct code_origin *origin,
+                                      uint64_t address);
+
+// A frame that stands for no code, such as RUN_TRUNCATED. `module` may be NULL.
+struct catalog_frame catalog_marker(struct catalog *catalog, const char *module, const char *name);
+
+// The loops and graph of the function at `address`, or NULL if its code cannot be decoded.
+const struct x86_loops *catalog_loops_at(struct catalog *catalog, const struct code_origin *origin,
+                                         uint64_t address);
+
+// Tells the catalog what is hot: a cost of `weight` arose in the first of the functions, called
+// through the others.
+void catalog_charge(struct catalog *catalog, struct catalog_function *const *functions,
+                    size_t depth, uint64_t weight);
+
+// Stores the code and source of what has become hot. Call it before each commit.
+void catalog_exhibit(struct catalog *catalog, bool is_last_call);

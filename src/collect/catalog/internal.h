@@ -1,0 +1,87 @@
+// What the catalog's own files share.
+#pragma once
+
+#include "base/arena.h"
+#include "base/map.h"
+#include "binary/code.h"
+#include "binary/kernel.h"
+#include "collect/catalog/catalog.h"
+
+MAP_TYPE(catalog_frame_map, uint64_t, struct catalog_frame);
+MAP_TYPE(catalog_function_map, uint64_t, struct catalog_function *);
+MAP_TYPE(catalog_module_map, const struct code_origin *, struct catalog_module *);
+
+struct catalog_module {
+    const struct code_origin *origin;
+    uint32_t id;
+    struct run_module row;
+    bool is_runtime;
+    bool was_diagnosed; // its remedy has been looked for
+
+    // NULL without an image.
+    struct debuginfo *debuginfo;
+    struct symbols *symbols;
+    struct code *code;
+
+    struct id_map files;                   // by the address of the debuginfo's string
+    struct catalog_frame_map frames;       // by address
+    struct catalog_function_map functions; // by address
+};
+
+struct catalog_function {
+    uint32_t id;
+    struct catalog_module *module;
+    const struct function *symbol; // NULL where there is no code to read
+    uint32_t file;
+    uint32_t line;
+    uint32_t *loop_ids; // by place in its forest; 0 until written
+
+    uint64_t self_weight;
+    uint64_t total_weight;
+    uint64_t charges;
+    uint64_t last_charge;
+    bool is_exhibited;
+};
+
+struct catalog_file {
+    const char *path;
+    bool is_user;
+    struct u32_vec wanted_lines; // to be stored at the next exhibit
+};
+
+struct catalog {
+    struct run_writer *writer;
+    const struct catalog_options *options;
+    struct arena arena;
+    struct catalog_module_map modules;
+    VEC(struct catalog_function *) functions; // by id
+    VEC(struct catalog_file) files;           // by id
+    VEC(struct run_inline) inlines;           // by id
+
+    struct kernel_symbols *kernel;
+    bool has_tried_kernel;
+
+    uint64_t weight;
+    uint64_t charges;
+    uint64_t exhibited_bytes;
+};
+
+// A line of source, and the inlined call that it is in, as ids.
+struct catalog_place {
+    uint32_t inlined;
+    uint32_t file;
+    uint32_t line;
+};
+
+// places.c
+uint32_t catalog_file_id(struct catalog *catalog, struct catalog_module *module, const char *path);
+struct catalog_place catalog_place_at(struct catalog *catalog, struct catalog_module *module,
+                                      uint64_t address);
+
+// loops.c: the id of the innermost loop at `address`, or 0.
+uint32_t catalog_loop_id(struct catalog *catalog, struct catalog_function *function,
+                         uint64_t address);
+
+// sources.c: asks for a place's line and those of the calls that it is inlined through.
+void catalog_want_source(struct catalog *catalog, struct catalog_place place);
+void catalog_store_sources(struct catalog *catalog);

@@ -1,0 +1,92 @@
+#include "collect/checkup.h"
+
+#include <dlfcn.h>
+#include <gnu/libc-version.h>
+#include <sys/resource.h>
+
+#include "binary/debuginfo.h"
+#include "binary/kernel.h"
+#include "collect/sample/perf/access.h"
+#include "collect/sample/sampler.h"
+
+#define AMPLE_LOCKED_MEMORY (2 * MIB)
+
+static struct error *check_perf(void)
+{
+    return perf_sampler.probe();
+}
+
+static struct error *check_ptrace(void)
+{
+    return ptrace_sampler.probe();
+}
+
+static struct error *check_kernel_samples(void)
+{
+    struct perf_access access;
+    if (succeeded(perf_probe(&access)) && access.sees_kernel)
+        return NULL;
+    return error_new("time in the kernel is shown, but not split by kernel function. For that, run "
+                     "as root, or: sudo sysctl kernel.perf_event_paranoid=1");
+}
+
+static struct error *check_kernel_names(void)
+{
+    AUTO_PTR(kernel_symbols_destroy) struct kernel_symbols *symbols = NULL;
+    return kernel_symbols_load(KALLSYMS_PATH, &symbols);
+}
+
+static struct error *check_locked_memory(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_MEMLOCK, &limit) < 0)
+        return error_errno("cannot read the limit");
+    if (limit.rlim_cur >= AMPLE_LOCKED_MEMORY)
+        return NULL;
+    return error_new("the limit is %lu KiB, so the perf sampler may lose samples on a busy "
+                     "machine. Raise it with: ulimit -l 8192",
+                     limit.rlim_cur / KIB);
+}
+
+static struct error *check_libc_names(void)
+{
+    Dl_info library;
+    if (!dladdr(gnu_get_libc_version(), &library))
+        return error_new("the C library was not found");
+    AUTO_PTR(image_destroy) struct image *image = NULL;
+    TRY(image_open(library.dli_fname, &image));
+    AUTO_PTR(debuginfo_destroy) struct debuginfo *debuginfo = debuginfo_create(image);
+    AUTO_FREE char *remedy = debuginfo_remedy(debuginfo);
+    return remedy ? error_new("%s", remedy) : NULL;
+}
+
+static const struct {
+    const char *name;
+    struct error *(*run)(void);
+    const char *benefit;
+    bool is_sampler;
+} trials[] = {
+    { "perf", check_perf, "the usual sampler, on perf_event", true },
+    { "ptrace", check_ptrace, "the sampler that is used where perf is refused", true },
+    { "kernel-samples", check_kernel_samples, "time in the kernel has stacks", false },
+    { "kernel-names", check_kernel_names, "kernel functions have names", false },
+    { "locked-memory", check_locked_memory, "enough for the perf sampler's buffers", false },
+    { "libc-names", check_libc_names, "the C library has names and lines", false },
+};
+
+void checkup_init(struct checkup *checkup)
+{
+    *checkup = (struct checkup){ 0 };
+    array_foreach (trial, trials) {
+        AUTO_PTR(error_destroy) struct error *error = trial->run();
+        const char *detail = error ? arena_strdup(&checkup->arena, error->message) : trial->benefit;
+        vec_push(&checkup->checks, (struct check){ trial->name, !error, detail });
+        checkup->can_sample |= trial->is_sampler && !error;
+    }
+}
+
+void checkup_deinit(struct checkup *checkup)
+{
+    vec_deinit(&checkup->checks);
+    arena_deinit(&checkup->arena);
+}

@@ -1,0 +1,23 @@
+// Turns what a sampler posts into rows of the run file, and commits them twice a second.
+// It does the slow work, naming code and writing, so it has a thread of its own.
+#pragma once
+
+#include "collect/catalog/catalog.h"
+#include "collect/sample/feed.h"
+
+struct recorder;
+
+struct recorder_options {
+    struct run_recording recording; // as far as it is known at the start; strings are borrowed
+    uint64_t start_time;            // on the samples' clock
+    const struct catalog_options *catalog;
+};
+
+// Starts the thread. The writer is the recorder's alone until recorder_finish().
+MUST_CHECK struct error *recorder_start(struct run_writer *writer, struct feed *feed,
+                                        const struct recorder_options *options,
+                                        struct recorder **result);
+
+// Closes the feed, waits until all of it is recorded, and destroys the recorder. `recording` is
+// stored, with the recorder's own counts of what was lost.
+void recorder_finish(struct recorder *recorder, struct run_recording recording);

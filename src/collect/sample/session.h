@@ -1,0 +1,23 @@
+// Samples one run of a program into a run file, from choosing a sampler to the last commit.
+#pragma once
+
+#include "collect/catalog/catalog.h"
+
+struct session_options {
+    char *const *argv;   // ends with NULL
+    const char *output;  // NULL for PROGRAM.N.payoff
+    const char *label;   // may be NULL
+    const char *sampler; // NULL for perf, or ptrace where that is refused
+    unsigned rate;       // 0 for the sampler's default
+    struct catalog_options catalog;
+};
+
+struct session_result {
+    int exit_status; // for payoff to end with; set after an error too
+    char *path;      // of the run file, if there is one, for the caller to free
+};
+
+// An error before the program starts means that it never does. One after that leaves it to run to
+// its end, and leaves what was committed in the run file.
+MUST_CHECK struct error *session_record(const struct session_options *options,
+                                        struct session_result *result);
