@@ -1,0 +1,199 @@
+#include "analyze/overview.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+
+#define FEW_SAMPLES 100
+
+static double seconds(int64_t ns)
+{
+    return ns == RUN_UNKNOWN ? NAN : (double)ns / (double)NS_PER_S;
+}
+
+static bool stack_is_named(const struct run *run, uint32_t stack, const char *name)
+{
+    return text_equal(run_frame_function(run, run_stack_frame(run, stack))->name, name);
+}
+
+// The outermost stack of each, by id. The caller frees it.
+static uint32_t *find_roots(const struct run *run)
+{
+    uint32_t *roots = new_array(uint32_t, run->stacks.count);
+    for (uint32_t id = 1; id < run->stacks.count; id++) {
+        uint32_t caller = run->stacks.items[id].caller;
+        roots[id] = caller ? roots[caller] : id;
+    }
+    return roots;
+}
+
+static void add_totals(const struct run *run, struct overview *overview)
+{
+    AUTO_FREE uint32_t *roots = find_roots(run);
+    uint32_t time = run_find_metric(run, "time");
+    int64_t truncated = 0;
+    run_foreach(total, &run->totals)
+    {
+        uint32_t root = roots[run->contexts.items[total->context].stack];
+        overview->samples += total->samples;
+        if (stack_is_named(run, root, RUN_TRUNCATED))
+            truncated += total->samples;
+        if (total->metric != time)
+            continue;
+        overview->time += seconds(total->amount);
+        if (!total->samples && stack_is_named(run, root, RUN_KERNEL))
+            overview->kernel_time += seconds(total->amount);
+        else if (!total->samples && stack_is_named(run, root, RUN_UNSAMPLED))
+            overview->unsampled_time += seconds(total->amount);
+    }
+    overview->truncated_share = (double)truncated / (double)overview->samples;
+}
+
+struct overview overview_of(const struct run *run)
+{
+    struct overview overview = {
+        .first = &run->recordings.items[1],
+        .file_count = run->recordings.count - 1,
+        .process_count = run->processes.count - 1,
+        .thread_count = run->threads.count - 1,
+    };
+    run_foreach(recording, &run->recordings)
+    {
+        overview.elapsed += seconds(recording->elapsed);
+        overview.user_time += seconds(recording->user_time);
+        overview.system_time += seconds(recording->system_time);
+        overview.lost += MAX(recording->lost, 0);
+        overview.throttled += MAX(recording->throttled, 0);
+    }
+    add_totals(run, &overview);
+    return overview;
+}
+
+static void check_load(const struct run_recording *recording, struct strset *notes)
+{
+    double capacity = seconds(recording->elapsed) * recording->cpus;
+    double own = seconds(recording->user_time) + seconds(recording->system_time);
+    double others = seconds(recording->other_time);
+    double stolen = seconds(recording->steal_time);
+    if (!(own >= 0.2)) // the machine's clocks are too coarse for less
+        return;
+    if (others > capacity / 4 && others + own > 0.8 * capacity) {
+        strset_printf(notes,
+                      "The machine was busy: other programs took %.0f%% of its CPUs, so times may "
+                      "be too long. Run again when it is quiet.",
+                      MIN(100, 100 * others / capacity));
+    }
+    if (stolen > (own + others) / 10) {
+        strset_printf(notes,
+                      "The hypervisor withheld the CPUs for %.2f s, so times may be too long.",
+                      stolen);
+    }
+}
+
+static void check_recordings(const struct run *run, struct strset *notes)
+{
+    run_foreach(recording, &run->recordings)
+    {
+        const char *path = run->parts.items[run_id(&run->recordings, recording)].path;
+        if (!recording->is_complete) {
+            strset_printf(notes,
+                          "The recording in %s was cut off, or is still going on. It holds what "
+                          "came before.",
+                          path);
+        } else if (recording->status > 0) {
+            strset_printf(notes, "%s ended with status %" PRId64 ", so its work may be unfinished.",
+                          recording->program, recording->status);
+        }
+        check_load(recording, notes);
+    }
+}
+
+static void check_sample_count(const struct overview *overview, struct strset *notes)
+{
+    if (!overview->first->rate)
+        return;
+    if (overview->elapsed > 0.2 && overview->time < overview->elapsed / 2) {
+        strset_printf(notes,
+                      "The program used a CPU for %.2f s of %.2f s. For the rest it waited, which "
+                      "samples of CPU time do not show.",
+                      overview->time, overview->elapsed);
+    }
+    if (!overview->samples) {
+        strset_printf(notes, "No samples: the program used too little CPU time to be sampled. "
+                             "Give it more work.");
+    } else if (overview->samples < FEW_SAMPLES) {
+        strset_printf(notes,
+                      "Too few samples (%" PRId64 ") to trust: a share may be off by %.0f points. "
+                      "Give the program more work, or raise the rate with -F.",
+                      overview->samples, 100 / sqrt((double)overview->samples));
+    }
+}
+
+static void check_gaps(const struct overview *overview, struct strset *notes)
+{
+    if (overview->lost) {
+        strset_printf(notes,
+                      "%" PRId64 " samples were lost, beside %" PRId64 " kept, because payoff fell "
+                      "behind. Lower the rate with -F, or raise ulimit -l.",
+                      overview->lost, overview->samples);
+    }
+    if (overview->throttled) {
+        strset_printf(notes,
+                      "The kernel throttled sampling %" PRId64 " times, so some samples are "
+                      "missing. Lower the rate with -F.",
+                      overview->throttled);
+    }
+    if (overview->truncated_share >= 0.02 && overview->samples >= FEW_SAMPLES) {
+        strset_printf(notes,
+                      "%.0f%% of the stacks are truncated, so the callers' total time is too low.",
+                      100 * overview->truncated_share);
+    }
+    if (overview->samples && overview->kernel_time > overview->time / 20) {
+        strset_printf(notes,
+                      "%.2f s in the kernel is known from the clocks alone, and is shown as "
+                      "[kernel]. To see which code caused it, use --sampler ptrace.",
+                      overview->kernel_time);
+    }
+    if (overview->samples && overview->unsampled_time > overview->time / 20) {
+        strset_printf(notes,
+                      "%.2f s of CPU time is shown as [unsampled]: the clocks saw it and no sample "
+                      "did, as happens with processes that last only an instant.",
+                      overview->unsampled_time);
+    }
+}
+
+// Only what is missing from a module that matters is worth the reader's attention.
+static void check_names(const struct run *run, struct strset *notes)
+{
+    AUTO_FREE double *weights = new_array(double, run->modules.count);
+    double whole = 0;
+    run_foreach(total, &run->totals)
+    {
+        if (total->metric != 1)
+            continue;
+        const struct run_frame *frame =
+            run_stack_frame(run, run->contexts.items[total->context].stack);
+        weights[run_frame_function(run, frame)->module] += (double)total->amount;
+        whole += (double)total->amount;
+    }
+    run_foreach(module, &run->modules)
+    {
+        bool is_program = text_equal(run_module_name(run, run_id(&run->modules, module)),
+                                     run->recordings.items[1].program);
+        double least = is_program ? whole / 100 : whole / 10;
+        if (module->remedy && weights[run_id(&run->modules, module)] > least)
+            strset_add(notes, module->remedy, NULL);
+    }
+}
+
+void overview_add_warnings(const struct run *run, struct strset *notes)
+{
+    struct overview overview = overview_of(run);
+    run_foreach(note, &run->notes) strset_add(notes, note->text, NULL);
+    check_recordings(run, notes);
+    check_sample_count(&overview, notes);
+    check_gaps(&overview, notes);
+    check_names(run, notes);
+}

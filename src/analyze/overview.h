@@ -1,0 +1,27 @@
+// A run as a whole, and the warnings that whoever reads it should have.
+#pragma once
+
+#include "run/run.h"
+
+// Times are seconds, summed over the files; NAN where one of them did not measure it.
+struct overview {
+    const struct run_recording *first;
+    size_t file_count;
+    size_t process_count;
+    size_t thread_count;
+    double elapsed;
+    double user_time;
+    double system_time;
+    double time; // the CPU time in the run's rows
+    int64_t samples;
+    int64_t lost;
+    int64_t throttled;
+    double truncated_share; // of the samples
+    double kernel_time;     // that only the clocks saw
+    double unsampled_time;
+};
+
+struct overview overview_of(const struct run *run);
+
+// Adds, in whole sentences, each reason to doubt the run or to make it again.
+void overview_add_warnings(const struct run *run, struct strset *notes);

@@ -1,0 +1,178 @@
+#include "analyze/query/calltree.h"
+#include "base/suggest.h"
+#include "base/text.h"
+
+enum relation {
+    RELATION_CALLER,
+    RELATION_SELF,
+    RELATION_CALLEE,
+};
+
+struct neighbour {
+    uint32_t relation;
+    uint32_t outer;
+    uint32_t inner;
+};
+
+MAP_TYPE(neighbour_map, struct neighbour, bool);
+
+// How a node stands to the function.
+struct lineage {
+    uint32_t outermost; // the first node above or at it that is the function, or NO_NODE
+    uint32_t innermost;
+    uint32_t callee; // the node just below the innermost, or NO_NODE
+};
+
+struct search {
+    struct calltree tree;
+    const char *function;
+    struct neighbour_map neighbours;
+    struct sums self; // by neighbour
+    struct sums inclusive;
+    struct sums total; // one row
+};
+
+static void search_deinit(struct search *search)
+{
+    calltree_deinit(&search->tree);
+    neighbour_map_deinit(&search->neighbours);
+    vec_deinit(&search->self);
+    vec_deinit(&search->inclusive);
+    vec_deinit(&search->total);
+}
+
+static void list_function_names(const struct run *run, bool inlined, struct string_vec *names)
+{
+    run_foreach(function, &run->functions) vec_push(names, function->name);
+    for (size_t id = 1; inlined && id < run->inlines.count; id++)
+        vec_push(names, run->inlines.items[id].name);
+}
+
+struct error *query_no_such_function(const struct run *run, const char *name)
+{
+    AUTO_VEC struct string_vec names = { 0 };
+    list_function_names(run, true, &names);
+    return error_suggest(error_usage("no sample of this run is in a function '%s'", name), name,
+                         &names);
+}
+
+static bool has_function(const struct run *run, const char *name, bool inlined)
+{
+    AUTO_VEC struct string_vec names = { 0 };
+    list_function_names(run, inlined, &names);
+    vec_foreach (known, &names) {
+        if (text_equal(*known, name))
+            return true;
+    }
+    return false;
+}
+
+static bool is_the_function(const struct search *search, uint32_t node)
+{
+    const struct tuples *tuples = &search->tree.tally.inner;
+    const struct value *tuple = tuples_at(tuples, calltree_node(&search->tree, node).inner);
+    for (size_t i = 0; i < tuples->width; i++) {
+        if (tuple[i].type == VALUE_TEXT && text_equal(tuple[i].text, search->function))
+            return true;
+    }
+    return false;
+}
+
+static void charge(struct search *search, enum relation relation, uint32_t node, uint32_t source,
+                   bool is_self)
+{
+    struct call_node at = calltree_node(&search->tree, node);
+    struct neighbour neighbour = { relation, at.outer, at.inner };
+    uint32_t row = neighbour_map_position(&search->neighbours, neighbour);
+    const int64_t *amounts = sums_row(&search->tree.self, source);
+    sums_add(&search->inclusive, row, amounts);
+    if (is_self)
+        sums_add(&search->self, row, amounts);
+}
+
+static void charge_node(struct search *search, uint32_t node, struct lineage lineage)
+{
+    bool is_in_function = lineage.innermost == node;
+    uint32_t caller = calltree_node(&search->tree, lineage.outermost).parent;
+    if (caller != NO_NODE)
+        charge(search, RELATION_CALLER, caller, node, is_in_function);
+    charge(search, RELATION_SELF, lineage.innermost, node, is_in_function);
+    if (lineage.callee != NO_NODE)
+        charge(search, RELATION_CALLEE, lineage.callee, node, lineage.callee == node);
+    sums_add(&search->total, 0, sums_row(&search->tree.self, node));
+}
+
+static void find_neighbours(struct search *search)
+{
+    struct calltree *tree = &search->tree;
+    search->self.width = search->inclusive.width = search->total.width = tree->self.width;
+    AUTO_FREE struct lineage *lineages = new_array(struct lineage, tree->nodes.count);
+    for (uint32_t node = 0; node < tree->nodes.count; node++) {
+        uint32_t parent = calltree_node(tree, node).parent;
+        struct lineage lineage = { NO_NODE, NO_NODE, NO_NODE };
+        if (parent != NO_NODE)
+            lineage = lineages[parent];
+        if (is_the_function(search, node))
+            lineage = (struct lineage){ MIN(lineage.outermost, node), node, NO_NODE };
+        else if (parent != NO_NODE && lineage.innermost == parent)
+            lineage.callee = node;
+        lineages[node] = lineage;
+        if (lineage.outermost != NO_NODE && sums_row(&tree->self, node)[tree->slot])
+            charge_node(search, node, lineage);
+    }
+}
+
+static int by_relation_then_cost(const void *left, const void *right, void *context)
+{
+    struct search *search = context;
+    uint32_t a = *(const uint32_t *)left;
+    uint32_t b = *(const uint32_t *)right;
+    int order =
+        COMPARE(search->neighbours.items[a].key.relation, search->neighbours.items[b].key.relation);
+    return order
+               ?: COMPARE(sums_row(&search->inclusive, b)[search->tree.slot],
+                          sums_row(&search->inclusive, a)[search->tree.slot]);
+}
+
+// The limit applies to the callers and to the callees, each on their own.
+static struct error *fill_table(struct search *search, size_t limit, struct table *table)
+{
+    static const char *const relations[] = { "caller", "self", "callee" };
+    struct calltree *tree = &search->tree;
+    table_add_column(table, (struct column){ .name = "relation" });
+    tally_add_columns(&tree->tally, false, table);
+    TRY(measures_add_columns(&tree->measures, sums_row(&search->total, 0), table));
+
+    AUTO_VEC struct u32_vec order = { 0 };
+    for (uint32_t i = 0; i < search->neighbours.count; i++)
+        vec_push(&order, i);
+    if (order.count)
+        qsort_r(order.items, order.count, sizeof *order.items, by_relation_then_cost, search);
+    size_t listed[ARRAY_SIZE(relations)] = { 0 };
+    vec_foreach (i, &order) {
+        struct neighbour neighbour = search->neighbours.items[*i].key;
+        if (limit && listed[neighbour.relation]++ >= limit) {
+            table->omitted_rows++;
+            continue;
+        }
+        struct value *row = table_add_row(table);
+        *row++ = value_text(relations[neighbour.relation]);
+        row = tally_fill_keys(&tree->tally, neighbour.outer, neighbour.inner, -1, table, row);
+        TRY(measures_fill(&tree->measures, sums_row(&search->self, *i),
+                          sums_row(&search->inclusive, *i), row));
+    }
+    return NULL;
+}
+
+struct error *query_callers(const struct query *query, const char *function, struct table *table)
+{
+    if (!has_function(query->run, function, true))
+        return query_no_such_function(query->run, function);
+    AUTO(search_deinit) struct search search = { .function = function };
+    const char *by = has_function(query->run, function, false) ? "function" : "inline";
+    TRY(calltree_init(&search.tree, query, by, true));
+    find_neighbours(&search);
+    if (!search.neighbours.count && query->view.by && !query->view.where)
+        return error_usage("no key holds the name '%s'. Add %s to --by", function, by);
+    return fill_table(&search, query->view.limit, table);
+}

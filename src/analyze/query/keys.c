@@ -1,0 +1,262 @@
+// The keys that are built in. To add one, write its getter and give it a row in the table.
+#include "analyze/query/keys.h"
+
+#include <inttypes.h>
+
+#include "base/file.h"
+#include "base/text.h"
+
+static struct value number_or_none(uint32_t number)
+{
+    return number ? value_integer(number) : (struct value){ 0 };
+}
+
+static struct value known_or_none(int64_t number)
+{
+    return number == RUN_UNKNOWN ? (struct value){ 0 } : value_integer(number);
+}
+
+static const struct run_thread *thread_of(const struct subject *subject)
+{
+    return &subject->run->threads.items[subject->context->thread];
+}
+
+static const struct run_process *process_of(const struct subject *subject)
+{
+    return &subject->run->processes.items[thread_of(subject)->process];
+}
+
+static const struct run_function *function_of(const struct subject *subject)
+{
+    return &subject->run->functions.items[subject->place.function];
+}
+
+static struct value get_run(const struct subject *subject)
+{
+    return value_text(subject->run->parts.items[process_of(subject)->recording].path);
+}
+
+static struct value get_process(const struct subject *subject)
+{
+    return value_text(process_of(subject)->name);
+}
+
+static struct value get_command(const struct subject *subject)
+{
+    return value_text(process_of(subject)->command);
+}
+
+static struct value get_pid(const struct subject *subject)
+{
+    return subject->context->thread ? value_integer(process_of(subject)->pid) : (struct value){ 0 };
+}
+
+static struct value get_tid(const struct subject *subject)
+{
+    return subject->context->thread ? value_integer(thread_of(subject)->tid) : (struct value){ 0 };
+}
+
+static struct value get_thread_name(const struct subject *subject)
+{
+    return value_text(thread_of(subject)->name);
+}
+
+static struct value get_thread(const struct subject *subject)
+{
+    if (!subject->context->thread)
+        return (struct value){ 0 };
+    strbuf_printf(subject->scratch, "%s/%u", thread_of(subject)->name, thread_of(subject)->tid);
+    return value_text(strbuf_text(subject->scratch));
+}
+
+static struct value get_state(const struct subject *subject)
+{
+    return value_text(subject->run->states.items[subject->context->state].name);
+}
+
+static struct value get_event(const struct subject *subject)
+{
+    const struct run_metric *metric = &subject->run->metrics.items[subject->metric];
+    return value_text(metric->event ?: metric->name);
+}
+
+static struct value get_module(const struct subject *subject)
+{
+    return value_text(run_module_name(subject->run, function_of(subject)->module));
+}
+
+static struct value get_function(const struct subject *subject)
+{
+    return value_text(function_of(subject)->name);
+}
+
+static struct value get_inline(const struct subject *subject)
+{
+    return value_text(place_function_name(subject->run, &subject->place));
+}
+
+static struct value get_file(const struct subject *subject)
+{
+    return value_text(subject->run->files.items[subject->place.file].path);
+}
+
+static struct value get_line(const struct subject *subject)
+{
+    return number_or_none(subject->place.line);
+}
+
+static struct value source_at(const struct subject *subject, struct place place)
+{
+    const char *text = run_source_line(subject->run, place.file, place.line);
+    return value_text(text ? text + strspn(text, " \t") : NULL);
+}
+
+static struct value get_source(const struct subject *subject)
+{
+    return source_at(subject, subject->place);
+}
+
+static struct place loop_place(const struct subject *subject)
+{
+    return place_of_loop(subject->run, subject->place.loop);
+}
+
+// Named by its statement, so that a source loop's main, peeled and remainder loops are one.
+static struct value get_loop(const struct subject *subject)
+{
+    if (!subject->place.loop)
+        return (struct value){ 0 };
+    struct place place = loop_place(subject);
+    if (place.file && place.line) {
+        const char *path = subject->run->files.items[place.file].path;
+        strbuf_printf(subject->scratch, "%s:%u", path_base(path), place.line);
+    } else {
+        strbuf_printf(subject->scratch, "%s+0x%" PRIx64, get_module(subject).text ?: "",
+                      subject->run->loops.items[place.loop].address);
+    }
+    return value_text(strbuf_text(subject->scratch));
+}
+
+static struct value get_loop_file(const struct subject *subject)
+{
+    return value_text(subject->run->files.items[loop_place(subject).file].path);
+}
+
+static struct value get_loop_line(const struct subject *subject)
+{
+    return number_or_none(loop_place(subject).line);
+}
+
+static struct value get_loop_source(const struct subject *subject)
+{
+    return source_at(subject, loop_place(subject));
+}
+
+static struct value offset_in_function(const struct subject *subject, struct place place)
+{
+    while (place_step_out(subject->run, &place))
+        continue;
+    if (!place.line || !function_of(subject)->line)
+        return (struct value){ 0 };
+    return value_integer((int64_t)place.line - function_of(subject)->line);
+}
+
+static struct value get_line_offset(const struct subject *subject)
+{
+    return offset_in_function(subject, subject->place);
+}
+
+static struct value get_loop_offset(const struct subject *subject)
+{
+    return offset_in_function(subject, loop_place(subject));
+}
+
+static struct value get_instruction(const struct subject *subject)
+{
+    uint64_t address = subject->run->frames.items[subject->place.frame].address;
+    return address ? value_integer((int64_t)address) : (struct value){ 0 };
+}
+
+static struct value get_ip(const struct subject *subject)
+{
+    uint64_t address = subject->run->frames.items[subject->place.frame].address;
+    return address ? value_integer((int64_t)(address + (uint64_t)subject->context->skid))
+                   : (struct value){ 0 };
+}
+
+static struct value get_stack(const struct subject *subject)
+{
+    const struct run *run = subject->run;
+    AUTO_VEC struct string_vec names = { 0 };
+    for (uint32_t id = subject->context->stack; id; id = run->stacks.items[id].caller) {
+        struct place place = place_of_frame(run, run->stacks.items[id].frame);
+        do
+            vec_push(&names, place_function_name(run, &place));
+        while (place_step_out(run, &place));
+    }
+    while (names.count) {
+        // Rust spells an array type [T; N].
+        for (const char *letter = vec_pop(&names); *letter; letter++)
+            strbuf_putc(subject->scratch, *letter == ';' ? ',' : *letter);
+        if (names.count)
+            strbuf_putc(subject->scratch, ';');
+    }
+    return value_text(strbuf_text(subject->scratch));
+}
+
+static struct value get_cpu(const struct subject *subject)
+{
+    return known_or_none(subject->sample->cpu);
+}
+
+static struct value get_addr(const struct subject *subject)
+{
+    return known_or_none(subject->sample->addr);
+}
+
+static struct value get_t(const struct subject *subject)
+{
+    if (subject->sample->microseconds == RUN_UNKNOWN)
+        return (struct value){ 0 };
+    return value_real((double)subject->sample->microseconds / 1e6);
+}
+
+// clang-format off
+const struct key built_in_keys[] = {
+    { "run", "the run file", NEEDS_CONTEXT, COLUMN_PATH, .get = get_run },
+    { "process", "the program's name", NEEDS_CONTEXT, .get = get_process },
+    { "command", "the process's command line", NEEDS_CONTEXT, .get = get_command },
+    { "pid", "the process id", NEEDS_CONTEXT, .get = get_pid },
+    { "thread", "the thread, as NAME/TID", NEEDS_CONTEXT, .get = get_thread },
+    { "thread_name", "the thread's name", NEEDS_CONTEXT, .get = get_thread_name },
+    { "tid", "the thread id", NEEDS_CONTEXT, .get = get_tid },
+    { "cpu", "the CPU's number", NEEDS_SAMPLE, .get = get_cpu },
+    { "state", "user, or system for the kernel", NEEDS_CONTEXT, .get = get_state },
+    { "event", "what was sampled or counted", NEEDS_METRIC, .get = get_event },
+    { "module", "the executable or library", NEEDS_FRAME, .get = get_module },
+    { "function", "the function as compiled", NEEDS_FRAME, .get = get_function },
+    { "inline", "the innermost function inlined there", NEEDS_LINE, .get = get_inline },
+    { "file", "the source file", NEEDS_LINE, COLUMN_PATH, .get = get_file },
+    { "line", "the line number", NEEDS_LINE, .get = get_line, .brings = "file" },
+    { "source", "the line's text", NEEDS_LINE, .get = get_source },
+    { "loop", "the innermost loop, as FILE:LINE", NEEDS_LOOP, COLUMN_PATH, .get = get_loop,
+      .brings = "function" },
+    { "loop_file", "the file of the loop's statement", NEEDS_LOOP, COLUMN_PATH,
+      .get = get_loop_file },
+    { "loop_line", "its line", NEEDS_LOOP, .get = get_loop_line },
+    { "loop_source", "its text", NEEDS_LOOP, .get = get_loop_source },
+    { "line_offset", NULL, NEEDS_LINE, .get = get_line_offset },
+    { "loop_offset", NULL, NEEDS_LOOP, .get = get_loop_offset },
+    { "instruction", "the address in its module of the instruction that stalled", NEEDS_FRAME,
+      COLUMN_ADDRESS, .get = get_instruction, .brings = "function" },
+    { "ip", "the address in its module that was sampled", NEEDS_FRAME | NEEDS_CONTEXT,
+      COLUMN_ADDRESS, .get = get_ip },
+    { "stack", "the functions from the root, joined by ;", NEEDS_CONTEXT, COLUMN_PATH,
+      .get = get_stack },
+    { "addr", "the address of the data that the instruction touched", NEEDS_SAMPLE,
+      COLUMN_ADDRESS, .get = get_addr },
+    { "t", "seconds from the start", NEEDS_SAMPLE, .get = get_t },
+};
+// clang-format on
+
+const size_t built_in_key_count = ARRAY_SIZE(built_in_keys);

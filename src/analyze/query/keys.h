@@ -1,0 +1,68 @@
+// Keys: the facts about a cost by which it can be grouped and filtered.
+#pragma once
+
+#include "analyze/place.h"
+#include "analyze/query/expression.h"
+#include "analyze/query/settings.h"
+#include "base/strbuf.h"
+
+// What a key's value depends on.
+enum key_need {
+    NEEDS_FRAME = 1 << 0,
+    NEEDS_LINE = 1 << 1, // which of the frame's inlined places is meant
+    NEEDS_LOOP = 1 << 2, // which of the loops around the frame is meant
+    NEEDS_CONTEXT = 1 << 3,
+    NEEDS_METRIC = 1 << 4,
+    NEEDS_SAMPLE = 1 << 5,
+    NEEDS_PLACE = NEEDS_FRAME | NEEDS_LINE | NEEDS_LOOP,
+};
+
+// A cost, or as much of one as the key needs.
+struct subject {
+    const struct run *run;
+    struct place place;
+    const struct run_context *context;
+    uint32_t metric;
+    const struct run_sample *sample;
+    struct strbuf *scratch; // holds text that a key makes up, until the next does
+};
+
+struct key {
+    const char *name;
+    const char *about; // NULL for one that is not listed
+    unsigned needs;
+    enum column_kind kind;
+    struct value (*get)(const struct subject *subject); // NULL for a formula
+    const char *brings; // the key without which its values would be ambiguous
+
+    // A formula has these once it is compiled.
+    const struct formula *formula;
+    struct expression expression;
+    struct key **inputs;
+    bool is_compiling;
+    struct value *by_context; // what it came to, if that is all that it needs
+};
+
+extern const struct key built_in_keys[];
+extern const size_t built_in_key_count;
+
+// The keys of one run: those built in, those that settings define, and formulas asked for by text.
+struct keyring {
+    const struct run *run;
+    VEC(struct key *) keys;
+    struct string_vec names; // of the first keys, in their order
+    struct strset strings;
+    struct strbuf scratch;
+    struct arena arena;
+};
+
+// Borrows both.
+void keyring_init(struct keyring *keyring, const struct run *run, const struct settings *settings);
+void keyring_deinit(struct keyring *keyring);
+
+// The key with this name, or else `text` as a formula.
+MUST_CHECK struct error *keyring_find(struct keyring *keyring, const char *text, struct key **key);
+
+// Equal values are equal as bytes, and their text lasts as long as the keyring.
+MUST_CHECK struct error *keyring_evaluate(struct keyring *keyring, struct key *key,
+                                          const struct subject *subject, struct value *value);

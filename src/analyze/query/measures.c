@@ -1,0 +1,196 @@
+#include "analyze/query/measures.h"
+
+#include "base/clock.h"
+#include "base/suggest.h"
+#include "base/text.h"
+
+#define ALL_METRICS SIZE_MAX
+
+static void add(struct measures *measures, struct measure measure)
+{
+    measure.column.name = strset_intern(&measures->strings, measure.column.name);
+    vec_push(&measures->names, measure.column.name);
+    vec_push(&measures->all, measure);
+}
+
+static struct value amount_of(const struct measures *measures, const struct measure *measure,
+                              const int64_t *sums)
+{
+    if (measure->slot == ALL_METRICS) {
+        uint64_t count = 0;
+        for (size_t slot = 1; slot < measures->width; slot++)
+            count += (uint64_t)sums[slot];
+        return value_integer((int64_t)count);
+    }
+    if (measure->column.kind == COLUMN_SECONDS)
+        return value_real((double)sums[measure->slot] / (double)NS_PER_S);
+    return value_integer(sums[measure->slot]);
+}
+
+static void add_metric(struct measures *measures, const struct tally *tally, uint32_t id,
+                       bool has_inclusive)
+{
+    const struct run_metric *metric = &tally->run->metrics.items[id];
+    enum column_kind kind = text_equal(metric->unit, "ns") ? COLUMN_SECONDS : COLUMN_COUNT;
+    struct measure measure = { { metric->name, kind, .basis = metric->basis }, .slot = id };
+    measure.column.whole = value_number(amount_of(measures, &measure, tally->whole.items));
+    add(measures, measure);
+    if (has_inclusive && metric->has_callers) {
+        AUTO_FREE char *name = xasprintf("total_%s", metric->name);
+        measure.column.name = name;
+        measure.column.is_detail = !tally->keeps_stacks; // then it is the same as the self cost
+        measure.is_inclusive = true;
+        add(measures, measure);
+    }
+}
+
+static void add_run_measures(struct measures *measures, const struct tally *tally,
+                             const struct measure_options *options)
+{
+    const struct run *run = tally->run;
+    bool is_sampled = false;
+    run_foreach(metric, &run->metrics) is_sampled |= metric->is_sampled;
+    if (is_sampled)
+        add(measures,
+            (struct measure){ { "samples", COLUMN_COUNT, .basis = "measured" }, .slot = 0 });
+    measures->main = measures->all.count;
+    for (uint32_t id = 1; id < run->metrics.count; id++)
+        add_metric(measures, tally, id, options->has_inclusive);
+    if (options->has_count) {
+        struct column count = { "count", COLUMN_COUNT, .basis = vec_last(&run->metrics)->basis };
+        add(measures, (struct measure){ count, .slot = ALL_METRICS });
+    }
+}
+
+static struct error *compile(struct measures *measures, struct measure *measure)
+{
+    if (measure->is_compiling)
+        return error_usage("the metric '%s' is defined in terms of itself", measure->column.name);
+    if (!measure->formula || measure->expression.database)
+        return NULL;
+    measure->is_compiling = true;
+    struct error *error = expression_init(&measure->expression, measure->formula->text,
+                                          &measures->names, "metric here called");
+    for (size_t i = 0; !error && i < measure->expression.inputs.count; i++) {
+        struct measure *input = &measures->all.items[measure->expression.inputs.items[i]];
+        error = compile(measures, input);
+        if (!measure->column.basis || text_equal(measure->column.basis, "measured"))
+            measure->column.basis = input->column.basis;
+    }
+    measure->is_compiling = false;
+    return error_wrap(error, "%s", measure->formula->origin);
+}
+
+static struct error *no_such_metric(const struct measures *measures, const char *name)
+{
+    for (size_t i = 0; text_starts_with(name, "total_") && i < measures->names.count; i++) {
+        if (text_equal(measures->names.items[i], name + strlen("total_"))) {
+            return error_usage("there is no %s here: with these keys and this filter, a cost "
+                               "cannot be charged to callers",
+                               name);
+        }
+    }
+    return error_suggest(error_usage("this run has no metric '%s'", name), name, &measures->names);
+}
+
+static struct error *show(struct measures *measures, const char *name, size_t *position)
+{
+    for (*position = 0; *position < measures->names.count; ++*position) {
+        if (strcasecmp(measures->names.items[*position], name) != 0)
+            continue;
+        measures->all.items[*position].column.is_detail = false;
+        vec_foreach (shown, &measures->shown) {
+            if (*shown == *position)
+                return NULL;
+        }
+        vec_push(&measures->shown, (uint32_t)*position);
+        return compile(measures, &measures->all.items[*position]);
+    }
+    return no_such_metric(measures, name);
+}
+
+static struct error *show_list(struct measures *measures, const char *list)
+{
+    AUTO_VEC struct string_vec names = { 0 };
+    TRY(split_list(list, &measures->strings.arena, &names));
+    size_t position;
+    vec_foreach (name, &names)
+        TRY(show(measures, *name, &position));
+    measures->main = measures->shown.items[0];
+    return NULL;
+}
+
+struct error *measures_init(struct measures *measures, const struct tally *tally,
+                            const struct settings *settings, const struct measure_options *options)
+{
+    *measures = (struct measures){ .width = tally->sums.width };
+    if (measures->width < 2)
+        return error_new("this run holds no metrics");
+    add_run_measures(measures, tally, options);
+    for (uint32_t i = 0; !options->list && i < measures->all.count; i++)
+        vec_push(&measures->shown, i);
+    vec_foreach (formula, &settings->metrics)
+        add(measures,
+            (struct measure){ { .name = formula->name, COLUMN_NUMBER }, .formula = formula });
+    if (options->list)
+        TRY(show_list(measures, options->list));
+    return options->sort ? show(measures, options->sort, &measures->main) : NULL;
+}
+
+void measures_deinit(struct measures *measures)
+{
+    vec_foreach (measure, &measures->all)
+        expression_deinit(&measure->expression);
+    vec_deinit(&measures->all);
+    vec_deinit(&measures->names);
+    vec_deinit(&measures->shown);
+    strset_deinit(&measures->strings);
+}
+
+static struct error *evaluate(struct measures *measures, struct measure *measure,
+                              const int64_t *self, const int64_t *inclusive, struct value *value)
+{
+    if (!measure->formula) {
+        *value = amount_of(measures, measure, measure->is_inclusive ? inclusive : self);
+        return NULL;
+    }
+    struct expression *expression = &measure->expression;
+    for (size_t i = 0; i < expression->inputs.count; i++) {
+        struct value input;
+        TRY(evaluate(measures, &measures->all.items[expression->inputs.items[i]], self, inclusive,
+                     &input));
+        // As reals, so that a ratio of counts is not rounded down.
+        expression_set(expression, i, input.type ? value_real(value_number(input)) : input);
+    }
+    TRY(expression_evaluate(expression, &measures->strings, value));
+    if (value->type == VALUE_TEXT)
+        return error_usage("%s: the metric '%s' gives text, not a number", measure->formula->origin,
+                           measure->column.name);
+    return NULL;
+}
+
+struct error *measures_add_columns(struct measures *measures, const int64_t *totals,
+                                   struct table *table)
+{
+    vec_foreach (position, &measures->shown) {
+        struct measure *measure = &measures->all.items[*position];
+        struct column column = measure->column;
+        TRY(evaluate(measures, measure, totals, totals, &column.total));
+        table_add_column(table, column);
+    }
+    return NULL;
+}
+
+struct error *measures_fill(struct measures *measures, const int64_t *self,
+                            const int64_t *inclusive, struct value *row)
+{
+    vec_foreach (position, &measures->shown)
+        TRY(evaluate(measures, &measures->all.items[*position], self, inclusive, row++));
+    return NULL;
+}
+
+size_t measures_main_slot(const struct measures *measures)
+{
+    const struct measure *main = &measures->all.items[measures->main];
+    return main->formula || main->slot == ALL_METRICS ? 1 : main->slot;
+}

@@ -1,0 +1,49 @@
+// The figures in a query's rows: the run's metrics, self and inclusive, and those derived from
+// them.
+#pragma once
+
+#include "analyze/query/tally.h"
+
+struct measure {
+    struct column column;
+    size_t slot; // in a row of sums; SIZE_MAX for the sum of all metrics
+    bool is_inclusive;
+
+    // A derived metric has these.
+    const struct formula *formula;
+    struct expression expression;
+    bool is_compiling;
+};
+
+struct measures {
+    VEC(struct measure) all;
+    struct string_vec names; // of all, in their order
+    struct u32_vec shown;
+    size_t main;  // the one that ranks rows
+    size_t width; // of a row of sums
+    struct strset strings;
+};
+
+struct measure_options {
+    const char *list; // the metrics to show; NULL for all of the run's own
+    const char *sort; // the main one, shown too; NULL for the run's first
+    bool has_inclusive;
+    bool has_count; // rows are split by event, so that one column can hold every event's amount
+};
+
+// Deinitialise them even after an error.
+MUST_CHECK struct error *measures_init(struct measures *measures, const struct tally *tally,
+                                       const struct settings *settings,
+                                       const struct measure_options *options);
+void measures_deinit(struct measures *measures);
+
+// Adds the shown columns. `totals` are the sums of what the table's rows divide up.
+MUST_CHECK struct error *measures_add_columns(struct measures *measures, const int64_t *totals,
+                                              struct table *table);
+
+// Fills those columns from a row's self and inclusive sums.
+MUST_CHECK struct error *measures_fill(struct measures *measures, const int64_t *self,
+                                       const int64_t *inclusive, struct value *row);
+
+// The slot in a row of sums that trees and listings are ranked by.
+size_t measures_main_slot(const struct measures *measures);

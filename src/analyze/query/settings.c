@@ -1,0 +1,233 @@
+#include "analyze/query/settings.h"
+
+#include <ctype.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/suggest.h"
+#include "base/text.h"
+
+#define SETTINGS_NAME ".payoffrc"
+
+EMBED_FILE(built_in_settings, "src/analyze/query/built-in.payoffrc");
+
+struct parser {
+    struct settings *settings;
+    const char *origin;
+    struct formula_vec *formulas; // in [keys] or [metrics]
+    struct view *view;            // in [view NAME]
+};
+
+void settings_deinit(struct settings *settings)
+{
+    vec_deinit(&settings->keys);
+    vec_deinit(&settings->metrics);
+    vec_deinit(&settings->views);
+    arena_deinit(&settings->arena);
+}
+
+static struct view *find_view(const struct settings *settings, const char *name)
+{
+    vec_foreach (view, &settings->views) {
+        if (text_equal(view->name, name))
+            return view;
+    }
+    return NULL;
+}
+
+static struct error *parse_heading(struct parser *parser, char *line)
+{
+    struct settings *settings = parser->settings;
+    if (!text_ends_with(line, "]"))
+        return error_new("this heading has no closing ]");
+    line[strlen(line) - 1] = '\0';
+    char *title = text_trim(line + 1);
+    parser->view = NULL;
+    parser->formulas = NULL;
+    if (text_equal(title, "keys")) {
+        parser->formulas = &settings->keys;
+    } else if (text_equal(title, "metrics")) {
+        parser->formulas = &settings->metrics;
+    } else if (text_starts_with(title, "view") && isspace((unsigned char)title[4])) {
+        struct view view = { .name = arena_strdup(&settings->arena, text_trim(title + 4)) };
+        parser->view = find_view(settings, view.name) ?: vec_push(&settings->views, view);
+        *parser->view = view;
+    } else {
+        return error_new("[%s] is no heading. Use [keys], [metrics] or [view NAME]", title);
+    }
+    return NULL;
+}
+
+static bool is_name(const char *text)
+{
+    for (const char *letter = text; *letter; letter++) {
+        if (!isalnum((unsigned char)*letter) && *letter != '_' && (unsigned char)*letter < 0x80)
+            return false;
+    }
+    return text[0] && !isdigit((unsigned char)text[0]);
+}
+
+static struct error *define_formula(struct parser *parser, const char *name, const char *text)
+{
+    if (!is_name(name))
+        return error_new("'%s' cannot be a name. Use letters, digits and _", name);
+    struct formula formula = { name, text, parser->origin };
+    vec_foreach (known, parser->formulas) {
+        if (strcasecmp(known->name, name) == 0) {
+            *known = formula;
+            return NULL;
+        }
+    }
+    vec_push(parser->formulas, formula);
+    return NULL;
+}
+
+static struct error *define_part(struct view *view, const char *name, const char *text)
+{
+    const struct {
+        const char *name;
+        const char **text;
+    } parts[] = {
+        { "about", &view->about },     { "by", &view->by },     { "where", &view->where },
+        { "metrics", &view->metrics }, { "sort", &view->sort },
+    };
+    array_foreach (part, parts) {
+        if (text_equal(part->name, name)) {
+            *part->text = text;
+            return NULL;
+        }
+    }
+    if (!text_equal(name, "limit"))
+        return error_new("a view has no '%s'. It has about, by, where, metrics, sort and limit",
+                         name);
+    if (!text_to_unsigned(text, &view->limit))
+        return error_new("a limit is a whole number of rows, not '%s'", text);
+    return NULL;
+}
+
+static struct error *parse_line(struct parser *parser, char *line)
+{
+    if (!line[0] || line[0] == '#' || line[0] == ';')
+        return NULL;
+    if (line[0] == '[')
+        return parse_heading(parser, line);
+    char *equals = strchr(line, '=');
+    if (!equals)
+        return error_new("expected NAME = VALUE, a [heading] or a # comment");
+    *equals = '\0';
+    const char *name = text_trim(line);
+    const char *text = text_trim(equals + 1);
+    if (!text[0])
+        return error_new("'%s' has nothing after its =", name);
+    if (parser->view)
+        return define_part(parser->view, name, text);
+    if (parser->formulas)
+        return define_formula(parser, name, text);
+    return error_new("'%s' needs a heading above it: [keys], [metrics] or [view NAME]", name);
+}
+
+static struct error *parse(struct settings *settings, const char *path, struct strbuf *contents)
+{
+    if (strlen(strbuf_text(contents)) != contents->count)
+        return error_new("%s is not UTF-8 text; it may be UTF-16. Save it as UTF-8", path);
+    AUTO_VEC struct string_vec lines = { 0 };
+    text_split_lines(contents, &lines);
+    struct parser parser = { .settings = settings };
+    for (size_t i = 0; i < lines.count; i++) {
+        parser.origin = arena_printf(&settings->arena, "%s:%zu", path, i + 1);
+        char *line = text_trim(arena_strdup(&settings->arena, lines.items[i]));
+        TRY(error_wrap(parse_line(&parser, line), "%s", parser.origin));
+    }
+    return NULL;
+}
+
+struct error *settings_load_built_in(struct settings *settings)
+{
+    AUTO(strbuf_deinit) struct strbuf contents = { 0 };
+    strbuf_puts(&contents, built_in_settings);
+    return parse(settings, "built-in", &contents);
+}
+
+static struct error *load_file(struct settings *settings, const char *path)
+{
+    AUTO(strbuf_deinit) struct strbuf contents = { 0 };
+    TRY(file_read(path, MIB, &contents));
+    return parse(settings, path, &contents);
+}
+
+// In the current folder or the nearest above it. One that another user left in a folder above, such
+// as /tmp, is not the project's. The caller frees the path.
+static char *find_project_file(void)
+{
+    AUTO_FREE char *folder = getcwd(NULL, 0);
+    for (bool is_current = true; folder; is_current = false) {
+        AUTO_FREE char *path = path_resolve(folder, SETTINGS_NAME);
+        struct stat status;
+        if (stat(path, &status) == 0 && (is_current || status.st_uid == getuid()))
+            return take(&path);
+        AUTO_FREE char *child = take(&folder);
+        if (!text_equal(child, "/"))
+            folder = path_folder(child);
+    }
+    return NULL;
+}
+
+struct error *settings_load(struct settings *settings)
+{
+    TRY(settings_load_built_in(settings));
+    AUTO_FREE char *personal = getenv("HOME") ? path_resolve(getenv("HOME"), SETTINGS_NAME) : NULL;
+    if (personal && access(personal, F_OK) == 0)
+        TRY(load_file(settings, personal));
+    AUTO_FREE char *project = find_project_file();
+    return project && !text_equal(project, personal) ? load_file(settings, project) : NULL;
+}
+
+struct error *settings_complete_view(const struct settings *settings, struct view *view)
+{
+    if (!view->name)
+        return NULL;
+    const struct view *named = find_view(settings, view->name);
+    if (!named) {
+        AUTO_VEC struct string_vec names = { 0 };
+        vec_foreach (known, &settings->views)
+            vec_push(&names, known->name);
+        return error_suggest(error_usage("there is no view '%s'", view->name), view->name, &names);
+    }
+    view->by = view->by ?: named->by;
+    view->where = view->where ?: named->where;
+    view->metrics = view->metrics ?: named->metrics;
+    view->sort = view->sort ?: named->sort;
+    view->limit = view->limit ?: named->limit;
+    return NULL;
+}
+
+static size_t item_length(const char *list)
+{
+    int depth = 0;
+    char quote = '\0';
+    size_t length = 0;
+    for (; list[length] && (list[length] != ',' || depth > 0 || quote); length++) {
+        char letter = list[length];
+        if (letter == quote)
+            quote = '\0';
+        else if (!quote && (letter == '\'' || letter == '"'))
+            quote = letter;
+        else if (!quote)
+            depth += (letter == '(') - (letter == ')');
+    }
+    return length;
+}
+
+struct error *split_list(const char *list, struct arena *arena, struct string_vec *items)
+{
+    for (const char *rest = list;; rest++) {
+        size_t length = item_length(rest);
+        const char *item = text_trim(arena_strndup(arena, rest, length));
+        if (!item[0])
+            return error_usage("the list '%s' has an empty item", list);
+        vec_push(items, item);
+        rest += length;
+        if (!*rest)
+            return NULL;
+    }
+}

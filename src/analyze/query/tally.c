@@ -1,0 +1,215 @@
+#include "analyze/query/tally.h"
+
+#include "base/text.h"
+
+static bool is_inner(const struct key *key)
+{
+    return key->needs && !(key->needs & ~(unsigned)NEEDS_PLACE);
+}
+
+static bool is_titled(const struct tally *tally, const char *title)
+{
+    vec_foreach (key, &tally->keys) {
+        if (strcasecmp(key->title, title) == 0)
+            return true;
+    }
+    return false;
+}
+
+static struct error *add_key(struct tally *tally, const char *text, const char *title)
+{
+    struct key *key;
+    TRY(keyring_find(&tally->keyring, text, &key));
+    if (is_titled(tally, title ?: key->name))
+        return NULL;
+    if (key->brings)
+        TRY(add_key(tally, key->brings, NULL));
+    if (tally->keys.count == MOST_KEYS)
+        return error_usage("group by at most %d keys", MOST_KEYS);
+    struct tuples *tuples = is_inner(key) ? &tally->inner : &tally->outer;
+    *(is_inner(key) ? &tally->inner_needs : &tally->outer_needs) |= key->needs;
+    vec_push(&tally->keys,
+             (struct tally_key){ key, title ?: key->name, is_inner(key), title, tuples->width++ });
+    return NULL;
+}
+
+static struct error *add_keys(struct tally *tally, const char *list)
+{
+    AUTO_VEC struct string_vec items = { 0 };
+    TRY(split_list(list, &tally->keyring.arena, &items));
+    vec_foreach (item, &items)
+        TRY(add_key(tally, *item, NULL));
+
+    // Scripts should not have to take a loop's name apart.
+    if (is_titled(tally, "loop") && !is_titled(tally, "file")) {
+        TRY(add_key(tally, "loop_file", "file"));
+        TRY(add_key(tally, "loop_line", "line"));
+    }
+    return NULL;
+}
+
+static struct error *add_filter(struct tally *tally, const struct tally_options *options)
+{
+    struct key *filter;
+    TRY(keyring_find(&tally->keyring, options->where, &filter));
+    if (options->filters_places && is_inner(filter) && tally->inner.width) {
+        tally->place_filter = filter;
+        tally->inner_needs |= filter->needs;
+    } else {
+        tally->filter = filter;
+        tally->outer_needs |= filter->needs;
+    }
+    return NULL;
+}
+
+// The subject's inner or outer tuple, or NO_TUPLE if the filter on that side leaves it out.
+static struct error *find_tuple(struct tally *tally, const struct subject *subject, bool inner,
+                                uint32_t *number)
+{
+    struct value values[MOST_KEYS];
+    struct key *filter = inner ? tally->place_filter : tally->filter;
+    *number = NO_TUPLE;
+    if (filter) {
+        TRY(keyring_evaluate(&tally->keyring, filter, subject, &values[0]));
+        if (values[0].type == VALUE_TEXT) {
+            return error_usage("--where needs a condition, and '%s' is text. Compare it with = "
+                               "or glob",
+                               filter->name);
+        }
+        if (value_number(values[0]) == 0)
+            return NULL;
+    }
+    vec_foreach (key, &tally->keys) {
+        if (key->is_inner == inner)
+            TRY(keyring_evaluate(&tally->keyring, key->key, subject, &values[key->position]));
+    }
+    *number = tuples_add(inner ? &tally->inner : &tally->outer, values);
+    return NULL;
+}
+
+static void add_amount(struct sums *sums, size_t row, const struct run_total *cost)
+{
+    int64_t *sum = sums_row(sums, row);
+    sum[0] = (int64_t)((uint64_t)sum[0] + (uint64_t)cost->samples);
+    sum[cost->metric] = (int64_t)((uint64_t)sum[cost->metric] + (uint64_t)cost->amount);
+}
+
+static struct error *add_cost(struct tally *tally, const struct run_total *cost,
+                              const struct run_sample *sample)
+{
+    const struct run *run = tally->run;
+    const struct run_context *context = &run->contexts.items[cost->context];
+    struct subject subject = { run, .context = context, .metric = cost->metric, .sample = sample };
+    if (tally->outer_needs & NEEDS_PLACE)
+        subject.place = place_of_frame(run, run->stacks.items[context->stack].frame);
+    struct tally_cell cell = { .stack = tally->keeps_stacks ? context->stack : 0 };
+    TRY(find_tuple(tally, &subject, false, &cell.outer));
+    if (cell.outer != NO_TUPLE)
+        add_amount(&tally->sums, cell_map_position(&tally->cells, cell), cost);
+    return NULL;
+}
+
+static struct error *add_sample(void *tally, const struct run_sample *sample)
+{
+    struct run_total cost = { sample->context, sample->metric, !sample->is_from_clock,
+                              sample->amount };
+    return add_cost(tally, &cost, sample);
+}
+
+static struct error *add_costs(struct tally *tally)
+{
+    bool needs_samples = tally->outer_needs & NEEDS_SAMPLE;
+    const struct run_sample no_sample = { RUN_UNKNOWN, .cpu = RUN_UNKNOWN, .addr = RUN_UNKNOWN };
+    sums_row(&tally->whole, 0);
+    run_foreach(total, &tally->run->totals)
+    {
+        add_amount(&tally->whole, 0, total);
+        if (!needs_samples)
+            TRY(add_cost(tally, total, NULL));
+        else if (!tally->run->metrics.items[total->metric].is_sampled)
+            TRY(add_cost(tally, total, &no_sample));
+    }
+    return needs_samples ? run_scan_samples(tally->run, add_sample, tally) : NULL;
+}
+
+// Through inlined calls if a key tells those apart, or else through the enclosing loops.
+static bool step_out(const struct tally *tally, struct place *place)
+{
+    if (tally->inner_needs & NEEDS_LINE)
+        return place_step_out(tally->run, place);
+    place->loop = tally->run->loops.items[place->loop].parent;
+    return tally->inner_needs & NEEDS_LOOP && place->loop;
+}
+
+static struct error *trace_path(struct tally *tally, uint32_t frame)
+{
+    struct tally_path *path = &tally->paths[frame];
+    path->first = (uint32_t)tally->path_items.count;
+    struct subject subject = { tally->run, .place = place_of_frame(tally->run, frame) };
+    do {
+        uint32_t tuple;
+        TRY(find_tuple(tally, &subject, true, &tuple));
+        if (!path->count || tuple != *vec_last(&tally->path_items)) {
+            vec_push(&tally->path_items, tuple);
+            path->count++;
+        }
+    } while (step_out(tally, &subject.place));
+    return NULL;
+}
+
+struct error *tally_init(struct tally *tally, const struct run *run,
+                         const struct settings *settings, const struct tally_options *options)
+{
+    *tally = (struct tally){ .run = run };
+    tally->sums.width = tally->whole.width = run->metrics.count;
+    keyring_init(&tally->keyring, run, settings);
+    if (options->by)
+        TRY(add_keys(tally, options->by));
+    if (options->where)
+        TRY(add_filter(tally, options));
+    tally->keeps_stacks = options->keeps_stacks || tally->inner.width;
+    TRY(add_costs(tally));
+
+    tally->paths = new_array(struct tally_path, run->frames.count);
+    for (size_t id = 1; tally->inner.width && id < run->stacks.count; id++) {
+        if (!tally->paths[run->stacks.items[id].frame].count)
+            TRY(trace_path(tally, run->stacks.items[id].frame));
+    }
+    return NULL;
+}
+
+void tally_deinit(struct tally *tally)
+{
+    keyring_deinit(&tally->keyring);
+    vec_deinit(&tally->keys);
+    tuples_deinit(&tally->inner);
+    tuples_deinit(&tally->outer);
+    cell_map_deinit(&tally->cells);
+    vec_deinit(&tally->sums);
+    vec_deinit(&tally->whole);
+    vec_deinit(&tally->path_items);
+    free(tally->paths);
+}
+
+void tally_add_columns(const struct tally *tally, bool has_depth, struct table *table)
+{
+    vec_foreach (key, &tally->keys) {
+        if (has_depth && key->is_inner && key->position == 0)
+            table_add_column(table, (struct column){ .name = "depth", .kind = COLUMN_DEPTH });
+        table_add_column(
+            table, (struct column){ key->title, key->key->kind, .is_detail = key->is_detail });
+    }
+}
+
+struct value *tally_fill_keys(const struct tally *tally, uint32_t outer, uint32_t inner, int depth,
+                              struct table *table, struct value *row)
+{
+    vec_foreach (key, &tally->keys) {
+        if (depth >= 0 && key->is_inner && key->position == 0)
+            *row++ = value_integer(depth);
+        const struct value *tuple =
+            key->is_inner ? tuples_at(&tally->inner, inner) : tuples_at(&tally->outer, outer);
+        *row++ = table_keep(table, tuple[key->position]);
+    }
+    return row;
+}

@@ -1,0 +1,37 @@
+#include "analyze/query/tuples.h"
+
+void tuples_deinit(struct tuples *tuples)
+{
+    vec_deinit(&tuples->values);
+    hash_index_deinit(&tuples->index);
+}
+
+uint32_t tuples_add(struct tuples *tuples, const struct value *tuple)
+{
+    vec_reserve(&tuples->values, tuples->values.count + MAX(tuples->width, 1));
+    if (!tuples->width)
+        return 0;
+    size_t size = tuples->width * sizeof *tuple;
+    struct hash_keys keys = { tuples->values.items, size, size };
+    uint32_t number = hash_index_find(&tuples->index, keys, tuple);
+    if (number != HASH_ABSENT)
+        return number;
+    memcpy(tuples->values.items + tuples->values.count, tuple, size);
+    tuples->values.count += tuples->width;
+    hash_index_add(&tuples->index, hash_bytes(tuple, size));
+    return tuples->index.count - 1;
+}
+
+int64_t *sums_row(struct sums *sums, size_t row)
+{
+    if (sums->count < (row + 1) * sums->width)
+        vec_resize(sums, (row + 1) * sums->width);
+    return &sums->items[row * sums->width];
+}
+
+void sums_add(struct sums *sums, size_t row, const int64_t *amounts)
+{
+    int64_t *sum = sums_row(sums, row);
+    for (size_t i = 0; i < sums->width; i++)
+        sum[i] = (int64_t)((uint64_t)sum[i] + (uint64_t)amounts[i]);
+}
