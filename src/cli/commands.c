@@ -1,0 +1,38 @@
+#include "base/suggest.h"
+#include "base/text.h"
+#include "cli/command.h"
+
+// In the order of the help.
+const struct command *const commands[] = {
+    &record_command,
+    &report_command,
+    &doctor_command,
+};
+
+const size_t command_count = ARRAY_SIZE(commands);
+
+const struct command *command_find(const char *name)
+{
+    array_foreach (command, commands) {
+        if (text_equal((*command)->name, name))
+            return *command;
+    }
+    return NULL;
+}
+
+const struct command *command_meant(const char *word)
+{
+    array_foreach (command, commands) {
+        if (edit_distance((*command)->name, word) <= strlen(word) / 3)
+            return *command;
+    }
+    return NULL;
+}
+
+struct error *command_suggest(struct error *error, const char *name)
+{
+    AUTO_VEC struct string_vec names = { 0 };
+    array_foreach (command, commands)
+        vec_push(&names, (*command)->name);
+    return error_suggest(error, name, &names);
+}

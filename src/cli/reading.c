@@ -1,0 +1,66 @@
+#include "cli/reading.h"
+
+#include "base/progress.h"
+#include "present/csv.h"
+#include "present/json.h"
+#include "present/overview_text.h"
+#include "present/table_text.h"
+#include "run/paths.h"
+
+struct error *output_begin(struct output *output)
+{
+    if (output->is_json && output->is_csv)
+        return error_usage("choose --json or --csv, not both");
+    output->terminal = terminal_on(stdout);
+    progress_enable();
+    return NULL;
+}
+
+void output_deinit(struct output *output)
+{
+    strset_deinit(&output->notes);
+}
+
+void output_csv(const struct output *output, const struct table *table)
+{
+    table_write_csv(table, stdout);
+    fflush(stdout);
+    struct terminal errors = terminal_on(stderr);
+    terminal_notes(&errors, &output->notes);
+}
+
+void output_table(const struct output *output, const struct run *run, const struct table *table)
+{
+    if (output->is_csv) {
+        output_csv(output, table);
+        return;
+    }
+    struct overview overview = run ? overview_of(run) : (struct overview){ 0 };
+    if (output->is_json) {
+        json_begin_document(&output->notes, stdout);
+        if (run)
+            json_add_member("run", json_of_overview(&overview), stdout);
+        json_add_totals(table, stdout);
+        json_add_rows("rows", table, stdout);
+        json_end_document(stdout);
+        return;
+    }
+    if (run) {
+        overview_write_text(&overview, &output->terminal);
+        terminal_newline(&output->terminal);
+    }
+    table_write_text(table, &output->terminal);
+    table_write_footer(table, &output->terminal);
+    terminal_notes(&output->terminal, &output->notes);
+}
+
+struct error *load_runs(const struct string_vec *arguments, struct strset *notes,
+                        struct run **result)
+{
+    AUTO(arena_deinit) struct arena arena = { 0 };
+    AUTO_VEC struct string_vec paths = { 0 };
+    TRY(run_paths_expand(arguments, &arena, &paths));
+    TRY(run_load(&paths, result));
+    overview_add_warnings(*result, notes);
+    return NULL;
+}

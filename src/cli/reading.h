@@ -1,0 +1,43 @@
+// What the commands that read runs share: their output options, and loading what they read.
+#pragma once
+
+#include "analyze/query/query.h"
+#include "cli/options.h"
+#include "present/terminal.h"
+
+#define RUN_DETAILS                                                                       \
+    "RUN is a run file, several, or a folder of them; left out, it is the newest in the " \
+    "current folder."
+
+struct output {
+    bool is_json;
+    bool is_csv;
+    struct strset notes;
+    struct terminal terminal; // standard output, once output_begin() has been called
+};
+
+// clang-format off
+#define JSON_OPTION(output) { "--json", NULL, "Write JSON", .flag = &(output)->is_json }
+#define CSV_OPTION(output) { "--csv", NULL, "Write CSV", .flag = &(output)->is_csv }
+#define WHERE_OPTION(where) \
+    { "--where", "EXPR", "Count only the costs for which this SQL condition on keys holds", .text = (where) }
+// clang-format on
+
+// Checks the options, and lets progress be shown.
+MUST_CHECK struct error *output_begin(struct output *output);
+void output_deinit(struct output *output);
+
+static inline bool output_is_text(const struct output *output)
+{
+    return !output->is_json && !output->is_csv;
+}
+
+// Writes a table and the notes in the chosen format, under the run's overview if `run` is given.
+void output_table(const struct output *output, const struct run *run, const struct table *table);
+
+// CSV has no place for notes, so they go to standard error.
+void output_csv(const struct output *output, const struct table *table);
+
+// Loads the runs that RUN arguments name, and adds their warnings to `notes`.
+MUST_CHECK struct error *load_runs(const struct string_vec *arguments, struct strset *notes,
+                                   struct run **result);

@@ -1,0 +1,97 @@
+#include "analyze/query/vocabulary.h"
+#include "cli/reading.h"
+
+// What text shows unless --limit says otherwise. JSON and CSV hold every row.
+#define USUAL_ROWS 25
+#define USUAL_TREE_ROWS 200
+#define USUAL_TREE_SHARE 0.005
+
+struct request {
+    struct query query;
+    bool has_limit;
+    bool is_tree;
+    bool is_bottom_up;
+    bool lists_names;
+    const char *callers;
+};
+
+static struct error *answer(struct request *request, const struct output *output,
+                            struct table *table)
+{
+    struct query *query = &request->query;
+    bool is_tree = request->is_tree || request->is_bottom_up;
+    unsigned given_limit = query->view.limit;
+    TRY(settings_complete_view(query->settings, &query->view));
+    if (request->has_limit || !output_is_text(output)) {
+        query->view.limit = given_limit;
+    } else if (!query->view.limit) {
+        query->view.limit = is_tree ? USUAL_TREE_ROWS : USUAL_ROWS;
+        query->least_share = USUAL_TREE_SHARE;
+    }
+    if (request->callers)
+        return query_callers(query, request->callers, table);
+    if (request->is_bottom_up)
+        return query_bottom_up(query, table);
+    return is_tree ? query_top_down(query, table) : query_flat(query, table);
+}
+
+static struct error *parse(struct invocation *call, struct request *request, struct output *output)
+{
+    struct view *view = &request->query.view;
+    const struct option options[] = {
+        { "--by", "KEY,...", "Group by these keys or SQL formulas (default: function,module)",
+          .text = &view->by },
+        WHERE_OPTION(&view->where),
+        { "--view", "NAME", "Start from a named view", .text = &view->name },
+        { "--metrics", "NAME,...", "Show these metrics, derived ones too", .text = &view->metrics },
+        { "--sort", "METRIC", "Order rows by this metric, or by a key", .text = &view->sort },
+        { "--limit", "N", "Show N rows, or with 0 all", .number = &view->limit,
+          .is_given = &request->has_limit },
+        { "--tree", NULL, "Show the calling tree, from the root", .flag = &request->is_tree },
+        { "--bottom-up", NULL, "Show the tree from the hot functions up to their callers",
+          .flag = &request->is_bottom_up },
+        { "--callers", "FUNCTION", "Show its callers and callees", .text = &request->callers },
+        { "--list", NULL, "List the keys, metrics and views", .flag = &request->lists_names },
+        JSON_OPTION(output),
+        CSV_OPTION(output),
+        { 0 },
+    };
+    TRY(options_parse(call, options));
+    if (request->callers && (request->is_tree || request->is_bottom_up))
+        return error_usage("choose --callers or a tree, not both");
+    return output_begin(output);
+}
+
+static struct error *report(struct invocation *call)
+{
+    AUTO(output_deinit) struct output output = { 0 };
+    AUTO(settings_deinit) struct settings settings = { 0 };
+    AUTO_PTR(run_destroy) struct run *run = NULL;
+    AUTO(table_deinit) struct table table = { 0 };
+    struct request request = { .query.settings = &settings };
+    TRY(parse(call, &request, &output));
+    TRY(settings_load(&settings));
+    if (request.lists_names) {
+        vocabulary_list(&settings, &table);
+    } else {
+        TRY(load_runs(&call->operands, &output.notes, &run));
+        request.query.run = run;
+        TRY(answer(&request, &output, &table));
+    }
+    output_table(&output, run, &table);
+    return NULL;
+}
+
+const struct command report_command = {
+    .name = "report",
+    .operands = "[RUN...]",
+    .summary = "Show where the time went, grouped and filtered as you like",
+    .details = "Keys include process, pid, thread, cpu, state, module, function, inline, file, "
+               "line, loop, instruction, stack, addr and t. " RUN_DETAILS,
+    .examples = "payoff report\n"
+                "payoff report --by line --where \"function glob 'mat*' and t > 1\"\n"
+                "payoff report --by '(addr >> 6) & 63' --csv\n"
+                "payoff report --tree\n"
+                "payoff report --callers malloc xz.1.payoff",
+    .run = report,
+};

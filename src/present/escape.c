@@ -1,0 +1,110 @@
+#include "present/escape.h"
+
+#include <locale.h>
+#include <wchar.h>
+
+#define ELLIPSIS "..."
+#define TAB_SPACES "    "
+#define LAST_CODE_POINT 0x10ffff
+
+// One character, or one byte that begins none.
+struct glyph {
+    size_t size;
+    size_t width;
+    bool is_valid;
+    bool is_printable;
+};
+
+// Names are UTF-8 whatever the user's locale says, and containers mostly have none.
+void escape_init(void)
+{
+    if (!setlocale(LC_CTYPE, "C.UTF-8"))
+        setlocale(LC_CTYPE, "");
+}
+
+static bool changes_direction(wchar_t code)
+{
+    return (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+}
+
+static struct glyph next_glyph(const char *text)
+{
+    if (*text >= ' ' && *text <= '~')
+        return (struct glyph){ 1, 1, true, true };
+    if (*text == '\t')
+        return (struct glyph){ 1, strlen(TAB_SPACES), true, false };
+    wchar_t code;
+    size_t size = mbrtowc(&code, text, strnlen(text, 4), &(mbstate_t){ 0 });
+    if (size > 4 || code > LAST_CODE_POINT)
+        return (struct glyph){ 1, strlen("\\xNN"), false, false };
+    int width = changes_direction(code) ? -1 : wcwidth(code);
+    if (width < 0)
+        return (struct glyph){ size, size * strlen("\\xNN"), true, false };
+    return (struct glyph){ size, (size_t)width, true, true };
+}
+
+static void add_glyph(struct strbuf *escaped, const char *text, size_t size, bool is_safe)
+{
+    if (is_safe) {
+        strbuf_append(escaped, text, size);
+    } else if (*text == '\t') {
+        strbuf_puts(escaped, TAB_SPACES);
+    } else {
+        for (size_t i = 0; i < size; i++)
+            strbuf_printf(escaped, "\\x%02x", (unsigned char)text[i]);
+    }
+}
+
+// Appends as much as fits.
+static size_t add_start(struct strbuf *escaped, const char *text, size_t room)
+{
+    size_t width = 0;
+    while (*text) {
+        struct glyph glyph = next_glyph(text);
+        if (width + glyph.width > room)
+            break;
+        if (escaped)
+            add_glyph(escaped, text, glyph.size, glyph.is_printable);
+        width += glyph.width;
+        text += glyph.size;
+    }
+    return width;
+}
+
+size_t escape_for_terminal(struct strbuf *escaped, const char *text)
+{
+    return add_start(escaped, text, SIZE_MAX);
+}
+
+size_t escaped_width(const char *text)
+{
+    return add_start(NULL, text, SIZE_MAX);
+}
+
+size_t escape_to_width(struct strbuf *escaped, const char *text, size_t width, bool keeps_end)
+{
+    size_t needed = escaped_width(text);
+    if (needed <= width || width <= strlen(ELLIPSIS))
+        return add_start(escaped, text, width);
+    size_t room = width - strlen(ELLIPSIS);
+    if (!keeps_end) {
+        size_t used = add_start(escaped, text, room);
+        return used + escape_for_terminal(escaped, ELLIPSIS);
+    }
+    while (needed > room) {
+        struct glyph glyph = next_glyph(text);
+        needed -= glyph.width;
+        text += glyph.size;
+    }
+    strbuf_puts(escaped, ELLIPSIS);
+    return strlen(ELLIPSIS) + escape_for_terminal(escaped, text);
+}
+
+void escape_invalid_utf8(struct strbuf *escaped, const char *text)
+{
+    while (*text) {
+        struct glyph glyph = next_glyph(text);
+        add_glyph(escaped, text, glyph.size, glyph.is_valid);
+        text += glyph.size;
+    }
+}

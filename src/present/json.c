@@ -1,0 +1,161 @@
+#include "present/json.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "present/escape.h"
+
+#define JSON_FORMAT 1
+
+// ASCII alone, so that no character of a name can act on a terminal.
+#define DUMP_FLAGS (JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15))
+
+static void dump(json_t *value, FILE *stream)
+{
+    json_dumpf(value, stream, DUMP_FLAGS);
+    json_decref(value);
+}
+
+json_t *json_of_text(const char *text)
+{
+    if (!text)
+        return json_null();
+    AUTO(strbuf_deinit) struct strbuf valid = { 0 };
+    escape_invalid_utf8(&valid, text);
+    return json_string(strbuf_text(&valid)) ?: json_null();
+}
+
+json_t *json_of_real(double real)
+{
+    return isfinite(real) ? json_real(real) : json_null();
+}
+
+json_t *json_of_line(uint32_t line)
+{
+    return line ? json_integer(line) : json_null();
+}
+
+json_t *json_of_strings(const struct string_vec *strings)
+{
+    json_t *list = json_array();
+    vec_foreach (text, strings)
+        json_array_append_new(list, json_of_text(*text));
+    return list;
+}
+
+// An address is hexadecimal text, since many readers of JSON lose the low bits of a large number.
+static json_t *json_of_value(const struct column *column, struct value value)
+{
+    if (value.type == VALUE_INTEGER && column->kind == COLUMN_ADDRESS)
+        return json_sprintf("0x%" PRIx64, value.integer);
+    if (value.type == VALUE_INTEGER)
+        return json_integer(value.integer);
+    return value.type == VALUE_REAL ? json_real(value.real) : json_of_text(value.text);
+}
+
+static void set_member(json_t *object, const char *name, json_t *value)
+{
+    AUTO(strbuf_deinit) struct strbuf valid = { 0 };
+    escape_invalid_utf8(&valid, name);
+    json_object_set_new(object, strbuf_text(&valid), value);
+}
+
+static json_t *json_of_row(const struct table *table, size_t row)
+{
+    json_t *object = json_object();
+    const struct value *value = table_row(table, row);
+    vec_foreach (column, &table->columns)
+        set_member(object, column->name, json_of_value(column, *value++));
+    return object;
+}
+
+json_t *json_of_rows(const struct table *table)
+{
+    json_t *list = json_array();
+    for (size_t row = 0; row < table->row_count; row++)
+        json_array_append_new(list, json_of_row(table, row));
+    return list;
+}
+
+json_t *json_of_overview(const struct overview *overview)
+{
+    const struct run_recording *first = overview->first;
+    json_t *object = json_object();
+    set_member(object, "program", json_of_text(first->program));
+    set_member(object, "command", json_of_text(first->command));
+    set_member(object, "note", json_of_text(first->label));
+    set_member(object, "collector", json_of_text(first->collector));
+    set_member(object, "rate", json_of_line(first->rate));
+    set_member(object, "status",
+               first->status == RUN_UNKNOWN ? json_null() : json_integer(first->status));
+    set_member(object, "files", json_integer((json_int_t)overview->file_count));
+    set_member(object, "processes", json_integer((json_int_t)overview->process_count));
+    set_member(object, "threads", json_integer((json_int_t)overview->thread_count));
+    set_member(object, "elapsed", json_of_real(overview->elapsed));
+    set_member(object, "user_time", json_of_real(overview->user_time));
+    set_member(object, "system_time", json_of_real(overview->system_time));
+    if (first->rate) {
+        set_member(object, "samples", json_integer(overview->samples));
+        set_member(object, "lost", json_integer(overview->lost));
+        set_member(object, "throttled", json_integer(overview->throttled));
+        set_member(object, "truncated_share", json_of_real(overview->truncated_share));
+    }
+    return object;
+}
+
+void json_begin_document(const struct strset *notes, FILE *stream)
+{
+    fprintf(stream, "{\"format\": %d", JSON_FORMAT);
+    json_add_member("notes", json_of_strings(&notes->strings), stream);
+}
+
+void json_end_document(FILE *stream)
+{
+    fputs("}\n", stream);
+}
+
+static void begin_item(size_t position, FILE *stream)
+{
+    fputs(position ? ",\n  " : "\n  ", stream);
+}
+
+void json_add_member(const char *name, json_t *value, FILE *stream)
+{
+    fprintf(stream, ",\n \"%s\": ", name);
+    if (!json_array_size(value)) {
+        dump(value, stream);
+        return;
+    }
+    fputc('[', stream);
+    for (size_t i = 0; i < json_array_size(value); i++) {
+        begin_item(i, stream);
+        dump(json_incref(json_array_get(value, i)), stream);
+    }
+    fputc(']', stream);
+    json_decref(value);
+}
+
+void json_add_rows(const char *name, const struct table *table, FILE *stream)
+{
+    fprintf(stream, ",\n \"%s\": [", name);
+    for (size_t row = 0; row < table->row_count; row++) {
+        begin_item(row, stream);
+        dump(json_of_row(table, row), stream);
+    }
+    fputc(']', stream);
+}
+
+void json_add_totals(const struct table *table, FILE *stream)
+{
+    json_t *totals = json_object();
+    json_t *bases = json_object();
+    vec_foreach (column, &table->columns) {
+        if (column_is_figure(column) && column->basis) {
+            set_member(totals, column->name, json_of_value(column, column->total));
+            set_member(bases, column->name, json_of_text(column->basis));
+        }
+    }
+    json_add_member("totals", totals, stream);
+    json_add_member("basis", bases, stream);
+    json_add_member("omitted_rows", json_integer((json_int_t)table->omitted_rows), stream);
+}

@@ -1,0 +1,28 @@
+// JSON documents. Each is an object with "format" and "notes", and then the members added here.
+// Long lists are written an item at a time, so that they are never in memory twice.
+#pragma once
+
+#include <jansson.h>
+
+#include "analyze/overview.h"
+#include "analyze/table.h"
+
+void json_begin_document(const struct strset *notes, FILE *stream);
+void json_end_document(FILE *stream);
+
+// Takes the reference to `value`.
+void json_add_member(const char *name, json_t *value, FILE *stream);
+
+// Adds the table's rows as the list `name`, of objects.
+void json_add_rows(const char *name, const struct table *table, FILE *stream);
+
+// Adds "totals" and "basis", with a member for each figure, and "omitted_rows".
+void json_add_totals(const struct table *table, FILE *stream);
+
+// New references. What is not known is null: NULL, NAN, or a line of 0.
+json_t *json_of_text(const char *text);
+json_t *json_of_real(double real);
+json_t *json_of_line(uint32_t line);
+json_t *json_of_strings(const struct string_vec *strings);
+json_t *json_of_rows(const struct table *table);
+json_t *json_of_overview(const struct overview *overview);

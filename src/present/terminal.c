@@ -1,0 +1,151 @@
+#include "present/terminal.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <sys/ioctl.h>
+
+#include "base/text.h"
+#include "present/escape.h"
+
+#define NARROWEST 20
+#define WIDEST_PARAGRAPH 100
+
+static const char *setting(const char *name)
+{
+    const char *value = getenv(name);
+    return value && value[0] ? value : NULL;
+}
+
+static size_t find_width(FILE *stream)
+{
+    unsigned columns;
+    if (setting("COLUMNS") && text_to_unsigned(setting("COLUMNS"), &columns) && columns)
+        return MAX(columns, NARROWEST);
+    struct winsize size;
+    if (ioctl(fileno(stream), TIOCGWINSZ, &size) < 0)
+        return UNLIMITED_WIDTH;
+    return size.ws_col ? MAX(size.ws_col, NARROWEST) : 80;
+}
+
+struct terminal terminal_on(FILE *stream)
+{
+    const char *locale = setting("LC_ALL") ?: setting("LC_CTYPE") ?: setting("LANG") ?: "";
+    return (struct terminal){
+        .stream = stream,
+        .width = find_width(stream),
+        .has_color =
+            isatty(fileno(stream)) && !setting("NO_COLOR") && !text_equal(setting("TERM"), "dumb"),
+        .has_unicode = strcasestr(locale, "utf-8") || strcasestr(locale, "utf8"),
+    };
+}
+
+size_t terminal_write_cut(const struct terminal *terminal, enum style style, const char *text,
+                          size_t width, bool keeps_end)
+{
+    static const char *const codes[] = {
+        [STYLE_BOLD] = "1", [STYLE_DIM] = "2", [STYLE_WARM] = "33", [STYLE_HOT] = "1;31"
+    };
+    AUTO(strbuf_deinit) struct strbuf escaped = { 0 };
+    size_t used = escape_to_width(&escaped, text, width, keeps_end);
+    if (terminal->has_color && style != STYLE_PLAIN && used)
+        fprintf(terminal->stream, "\033[%sm%s\033[0m", codes[style], strbuf_text(&escaped));
+    else
+        fputs(strbuf_text(&escaped), terminal->stream);
+    return used;
+}
+
+size_t terminal_write(const struct terminal *terminal, enum style style, const char *text)
+{
+    return terminal_write_cut(terminal, style, text, SIZE_MAX, false);
+}
+
+void terminal_space(const struct terminal *terminal, size_t count)
+{
+    fprintf(terminal->stream, "%*s", (int)count, "");
+}
+
+void terminal_newline(const struct terminal *terminal)
+{
+    fputc('\n', terminal->stream);
+}
+
+// Cuts from *rest the words that fit in `room` columns, or one word if none does.
+static const char *take_line(char **rest, size_t room)
+{
+    char *line = *rest;
+    char *last_break = NULL;
+    for (char *space = strchrnul(line, ' ');; space = strchrnul(space + 1, ' ')) {
+        char after = *space;
+        *space = '\0';
+        bool fits = escaped_width(line) <= room;
+        *space = after;
+        if (fits || !last_break)
+            last_break = space;
+        if (!fits || !after)
+            break;
+    }
+    *rest = last_break + strspn(last_break, " ");
+    *last_break = '\0';
+    return line;
+}
+
+void terminal_paragraph(const struct terminal *terminal, enum style style, const char *lead,
+                        const char *format, ...)
+{
+    AUTO_FREE char *text = FORMATTED(format);
+    size_t indent = terminal_write(terminal, style, lead);
+    bool wraps = terminal->width != UNLIMITED_WIDTH;
+    size_t width = MIN(terminal->width, WIDEST_PARAGRAPH);
+    for (char *rest = text;; terminal_space(terminal, indent)) {
+        terminal_write(terminal, style,
+                       wraps ? take_line(&rest, width - MIN(indent, width)) : rest);
+        terminal_newline(terminal);
+        if (!wraps || !*rest)
+            return;
+    }
+}
+
+void terminal_notes(const struct terminal *terminal, const struct strset *notes)
+{
+    if (notes->strings.count)
+        terminal_newline(terminal);
+    vec_foreach (note, &notes->strings)
+        terminal_paragraph(terminal, STYLE_PLAIN, "Note: ", "%s", *note);
+}
+
+enum style style_for_share(double share)
+{
+    if (share >= 0.2)
+        return STYLE_HOT;
+    return share >= 0.05 ? STYLE_WARM : STYLE_PLAIN;
+}
+
+struct figure figure_count(int64_t count)
+{
+    char digits[24];
+    int length = snprintf(digits, sizeof digits, "%" PRId64, count);
+    struct figure figure = { 0 };
+    char *next = figure.text;
+    for (int i = 0; i < length; i++) {
+        if (i && digits[i - 1] != '-' && (length - i) % 3 == 0)
+            *next++ = ',';
+        *next++ = digits[i];
+    }
+    return figure;
+}
+
+struct figure figure_seconds(double seconds)
+{
+    struct figure figure;
+    bool is_tiny = seconds != 0 && fabs(seconds) < 0.0005;
+    snprintf(figure.text, sizeof figure.text, is_tiny ? "%.1g s" : "%.3f s", seconds);
+    return figure;
+}
+
+struct figure figure_percent(double share)
+{
+    struct figure figure = { "<0.1%" };
+    if (share <= 0 || share >= 0.0005)
+        snprintf(figure.text, sizeof figure.text, "%.1f%%", 100 * share);
+    return figure;
+}
