@@ -1,5 +1,7 @@
 #include "binary/cfi.h"
 
+#include <dwarf.h>
+
 #include "binary/cfi_rule.h"
 #include "binary/debug_file.h"
 #include "binary/dwarf_file.h"
@@ -131,9 +133,23 @@ static enum cfi_result fetch(const struct expression *expression, const struct c
     return memory->read(memory->context, *slot, value) ? CFI_STEPPED : CFI_UNREADABLE;
 }
 
+// In a realigned frame gcc says that %rbp is saved where %rbp points, and goes on saying so after
+// the epilogue has restored it. By then it no longer points into this frame.
+static bool has_left_realigned_frame(const struct expression *rbp_rule,
+                                     const struct cfi_inputs *inputs)
+{
+    const struct cfi_frame *frame = inputs->frame;
+    struct address_range own = { frame->regs.gpr[X86_RSP], inputs->cfa };
+    return !frame->is_return && rbp_rule->is_address &&
+           rbp_rule->ops[rbp_rule->count - 1].atom == DW_OP_breg6 &&
+           !range_holds(own, frame->regs.gpr[X86_RBP]);
+}
+
 static void restore(const struct expression *expression, const struct cfi_inputs *inputs,
                     unsigned gpr, struct cfi_frame *caller)
 {
+    if (gpr == X86_RBP && has_left_realigned_frame(expression, inputs))
+        return;
     uint64_t slot = UINT64_MAX, value;
     if (fetch(expression, inputs, &slot, &value) == CFI_STEPPED) {
         caller->regs.gpr[gpr] = value;

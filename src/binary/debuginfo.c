@@ -36,9 +36,9 @@ struct debuginfo {
     struct dwarf_file *dwarf;
     struct dwarf_file *shared_dwarf;
     struct unit_index index;
-    struct unit_map units; // by offset
-    struct line_table_map line_tables;
-    struct name_map names; // by the address of the entry that declares the function
+    struct unit_map units;             // by offset
+    struct line_table_map line_tables; // a split unit shares its skeleton's
+    struct name_map names;             // by the address of the entry that declares the function
     VEC(struct inlined_call) calls;
     struct shortfall shortfall;
     struct strset strings;
@@ -147,20 +147,15 @@ static bool has_dwarf(struct debuginfo *debuginfo)
     return true;
 }
 
-// The table that file numbers in this unit refer to. That of a split unit is its skeleton's.
+// The table that file numbers in this unit refer to.
 static struct line_table *lines_of(struct debuginfo *debuginfo, Dwarf_CU *unit)
 {
-    uint8_t type = 0;
-    Dwarf_Die die = { 0 }, skeleton;
-    dwarf_cu_info(unit, NULL, &type, &die, NULL, NULL, NULL, NULL);
-    if (type == DW_UT_split_compile &&
-        dwarf_cu_info(unit, NULL, NULL, NULL, &skeleton, NULL, NULL, NULL) == 0 && skeleton.cu)
-        die = skeleton;
-
-    struct line_table **table = line_table_map_get(&debuginfo->line_tables, die.cu, NULL);
+    struct line_table **table = line_table_map_get(&debuginfo->line_tables, unit, NULL);
     if (!*table) {
         *table = arena_new(&debuginfo->arena, struct line_table);
-        line_table_init(*table, &die, &debuginfo->strings);
+        Dwarf_Die die;
+        if (dwarf_cu_die(unit, &die, NULL, NULL, NULL, NULL, NULL, NULL))
+            line_table_init(*table, &die, &debuginfo->strings);
     }
     return *table;
 }
@@ -214,6 +209,7 @@ static void open_split_unit(struct debuginfo *debuginfo, struct unit *unit)
         return;
     }
     unit->scopes.unit = split;
+    *line_table_map_get(&debuginfo->line_tables, split.cu, NULL) = unit->lines;
     size_t size;
     const char *bytes = elf_rawfile(dwarf_getelf(dwarf_cu_getdwarf(split.cu)), &size);
     if (bytes)

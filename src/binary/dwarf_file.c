@@ -190,5 +190,5 @@ struct cursor dwarf_file_cursor(Dwarf *dwarf, const char *section, uint64_t offs
         if (data && offset < data->d_size)
             return cursor_over((const char *)data->d_buf + offset, data->d_size - offset);
     }
-    return (struct cursor){ .failed = true };
+    return (struct cursor){ .base = (const uint8_t *)"", .failed = true };
 }
