@@ -1,0 +1,43 @@
+// Keeps busy, and prints a line for each signal that it gets. It prints "ready PID" first, ends on
+// SIGPWR, which payoff does not pass on, and stops itself on SIGVTALRM.
+// With an argument, it moves to a process group of its own.
+#define _GNU_SOURCE
+#include <signal.h>
+#include <unistd.h>
+
+#include "require.h"
+
+static void say(const char *line)
+{
+    REQUIRE(write(STDOUT_FILENO, line, strlen(line)) > 0);
+}
+
+static void on_signal(int number)
+{
+    if (number == SIGPWR)
+        _exit(0);
+    if (number == SIGVTALRM) {
+        raise(SIGSTOP);
+        return;
+    }
+    char line[16];
+    stpcpy(stpcpy(line, sigabbrev_np(number)), "\n");
+    say(line);
+}
+
+int main(int argc, char **argv)
+{
+    (void)argv;
+    static const int handled[] = { SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
+                                   SIGUSR2, SIGALRM, SIGCONT, SIGPWR,  SIGVTALRM };
+    struct sigaction action = { .sa_handler = on_signal };
+    sigfillset(&action.sa_mask);
+    for (size_t i = 0; i < sizeof handled / sizeof *handled; i++)
+        sigaction(handled[i], &action, NULL);
+    if (argc > 1)
+        setpgid(0, 0);
+    printf("ready %d\n", getpid());
+    fflush(stdout);
+    for (;;)
+        continue;
+}
