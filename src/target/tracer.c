@@ -172,6 +172,8 @@ static bool handle_transfer_stop(struct tracer *tracer, struct hold *hold, struc
 
 static void handle_exec(struct tracer *tracer, struct hold *hold)
 {
+    // The thread may have a new id, and then the kernel takes no orders until this stop is used up.
+    waitid(P_PID, (id_t)hold->tid, &(siginfo_t){ 0 }, WSTOPPED | WNOHANG | __WALL);
     drop_transfer(hold); // it was the former first thread's
     if (!privilege_is_at_stake(hold->pid))
         return;

@@ -98,13 +98,12 @@ static const struct method {
 };
 
 static const struct method *method;
+static _Atomic int is_over;
 
 static void *answer(void *unused)
 {
-    for (;;) {
-        method->wait(1);
+    for (method->wait(1); !is_over; method->wait(1))
         method->wake(0);
-    }
     return unused;
 }
 
@@ -145,4 +144,7 @@ int main(int argc, char **argv)
         method->wake(1);
         method->wait(0);
     }
+    is_over = 1;
+    method->wake(1);
+    pthread_join(threads[1], NULL);
 }
