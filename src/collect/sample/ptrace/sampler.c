@@ -140,10 +140,23 @@ static void note_unsampled(struct ptrace_sampler *sampler, struct process *proce
     process->retry_time = clock_now() + RETRY_INTERVAL;
 }
 
-static void interrupt_thread(struct ptrace_sampler *sampler, struct thread *thread, uint64_t due)
+// A thread also refuses for a moment as it exits, or as another's exec replaces it.
+static void handle_refusal(struct ptrace_sampler *sampler, struct thread *thread, int errnum)
+{
+    if (!thread->was_refused) {
+        thread->was_refused = true;
+        return;
+    }
+    struct process *process = thread->process;
+    AUTO_PTR(error_destroy) struct error *error = seize_explain(process->pid, thread->tid, errnum);
+    if (tasks_read_stat(&sampler->tasks, thread) && runs_user_code(thread) && thread->was_refused)
+        note_unsampled(sampler, process, error->message);
+}
+
+static void interrupt_thread(struct ptrace_sampler *sampler, struct thread *thread, uint64_t now)
 {
     struct process *process = thread->process;
-    if (due < process->retry_time)
+    if (now < process->retry_time)
         return;
     const char *reason = tasks_reason_to_spare(&sampler->tasks, process);
     if (reason) {
@@ -151,14 +164,12 @@ static void interrupt_thread(struct ptrace_sampler *sampler, struct thread *thre
         return;
     }
     int errnum = tracer_interrupt(sampler->tracer, process->pid, thread->tid);
-    if (!errnum)
-        thread->tick_time = due;
-    if (!errnum || errnum == EBUSY || errnum == ESRCH)
-        return;
-    // A thread that is exiting refuses too, and an exec may have changed what is to be named.
-    AUTO_PTR(error_destroy) struct error *error = seize_explain(process->pid, thread->tid, errnum);
-    if (tasks_read_stat(&sampler->tasks, thread) && runs_user_code(thread))
-        note_unsampled(sampler, process, error->message);
+    if (!errnum) {
+        thread->tick_time = now;
+        thread->was_refused = false;
+    } else if (errnum != EBUSY && errnum != ESRCH) {
+        handle_refusal(sampler, thread, errnum);
+    }
 }
 
 static void tick(struct ptrace_sampler *sampler, uint64_t now)

@@ -203,6 +203,7 @@ static void follow_exec(struct tasks *tasks, struct thread *thread)
     if (thread->process->thread_count > 1 &&
         procfs_cpu_time(thread->tid, thread->tid, &thread->schedule.cpu_time))
         thread->charged_time = thread->schedule.cpu_time;
+    thread->was_refused = false;
     start_program(thread->process, &thread->stat);
     spaces_remove(tasks->spaces, thread->process->pid);
     post(tasks, thread, TASK_EXECUTED);

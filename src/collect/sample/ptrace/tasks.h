@@ -43,7 +43,8 @@ struct thread {
 
     struct task_schedule at_stop; // when it last stopped for the sampler
     uint64_t charged_time;        // the CPU time that samples stand for, or never will
-    uint64_t tick_time;           // when the tick that last interrupted it was due
+    uint64_t tick_time;           // of the tick that last interrupted it
+    bool was_refused;             // the last attempt to attach to it failed
 };
 
 MAP_TYPE(process_table, pid_t, struct process *);
