@@ -57,7 +57,7 @@ def unusual_start():
     os.close(2)
 
 
-@pytest.mark.parametrize("start", [None, unusual_start])
+@pytest.mark.parametrize("start", [lambda: None, unusual_start], ids=["usual", "unusual"])
 @pytest.mark.parametrize("command", [
     ["grep", "-E", "^(Sig(Blk|Ign|Pnd)|Umask|Cpus_allowed|NoNewPrivs)", "/proc/self/status"],
     ["cat", "/proc/self/limits", "/proc/self/timerslack_ns", "/proc/self/cmdline"],

@@ -11,7 +11,7 @@ only_ptrace = pytest.mark.parametrize("sampler", ["ptrace"], indirect=True)
 
 
 def is_work(row):
-    return row["stack"].endswith("main;work") and "[truncated]" not in row["stack"]
+    return row["stack"].startswith("_start;") and ";main;work" in row["stack"]
 
 
 @only_ptrace

@@ -8,12 +8,21 @@
 #define MOST_PERIODS_IN_SAMPLE 12
 #define LONG_SAMPLE (50 * NS_PER_MS)
 
+#define OVERDUE_PERIODS 6
+
 #define MAPS_LEAST_COST (10 * NS_PER_US)
 #define MAPS_COST_FACTOR 100 // reading mappings takes about 1% of the time at most
 #define MAPS_MAX_AGE (100 * NS_PER_MS)
 
+void capture_init(struct capture *capture, struct tasks *tasks, uint64_t period)
+{
+    *capture = (struct capture){ .tasks = tasks, .period = period };
+    fairness_init(&capture->fairness);
+}
+
 void capture_deinit(struct capture *capture)
 {
+    fairness_deinit(&capture->fairness);
     vec_deinit(&capture->frames);
 }
 
@@ -95,15 +104,6 @@ static void post_sample(struct capture *capture, struct thread *thread,
     clocks_add_sample(tasks->clocks, &sample);
 }
 
-// A thread that was only queueing for a CPU at the tick stands where it last woke or yielded.
-// That is nearly always a system call, and says nothing of where its time goes.
-static bool is_fair(const struct thread *thread, enum stop_place place, uint64_t queue_time)
-{
-    if (place == STOP_IN_CALL)
-        return queue_time <= clock_now() - thread->tick_time;
-    return place != STOP_IN_WAIT;
-}
-
 void capture_stop(struct capture *capture, const struct thread_stop *stop)
 {
     struct tasks *tasks = capture->tasks;
@@ -114,11 +114,16 @@ void capture_stop(struct capture *capture, const struct thread_stop *stop)
     if (!tasks_read_stat(tasks, thread) || !tasks_read_schedule(tasks, thread))
         return;
     thread->at_stop = thread->schedule;
-    if (thread->schedule.cpu_time <= thread->charged_time ||
-        !is_fair(thread, stop->place, thread->schedule.queue_time - earlier_queue_time))
+    if (thread->schedule.cpu_time <= thread->charged_time)
         return;
 
     uint64_t cpu_time = thread->schedule.cpu_time - thread->charged_time;
+    uint64_t queued = thread->schedule.queue_time - earlier_queue_time;
+    // Only an interrupt can have parked a thread in user code, so that will do when fair stops are
+    // few.
+    bool will_do = stop->place == STOP_IN_USER_CODE && cpu_time > OVERDUE_PERIODS * capture->period;
+    if (!fairness_allows(&capture->fairness, &thread->tick, stop, queued) && !will_do)
+        return;
     thread->charged_time = thread->schedule.cpu_time;
     if (stop->place != STOP_AFTER_TRANSFER) // which is known to have taken all of it
         cpu_time = MIN(cpu_time, MAX(MOST_PERIODS_IN_SAMPLE * capture->period, LONG_SAMPLE));

@@ -11,6 +11,7 @@
 struct capture {
     struct tasks *tasks;
     uint64_t period; // between ticks, on average
+    struct fairness fairness;
     struct frame_vec frames;
 
     // The piece of the stopped thread's memory that was read last.
@@ -22,6 +23,7 @@ struct capture {
     } window;
 };
 
+void capture_init(struct capture *capture, struct tasks *tasks, uint64_t period);
 void capture_deinit(struct capture *capture);
 
 void capture_stop(struct capture *capture, const struct thread_stop *stop);

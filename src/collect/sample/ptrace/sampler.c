@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <sys/syscall.h>
 
 #include "base/clock.h"
 #include "base/random.h"
@@ -55,8 +54,7 @@ static struct error *create(struct program *program, const struct sampler_option
     sampler->program = program;
     tasks_init(&sampler->tasks, feed);
     discovery_init(&sampler->discovery);
-    sampler->capture.tasks = &sampler->tasks;
-    sampler->capture.period = NS_PER_S / options->rate;
+    capture_init(&sampler->capture, &sampler->tasks, NS_PER_S / options->rate);
     sampler->tracer =
         tracer_create(program->pid, (struct tracer_client){ on_stop, on_harm, sampler });
     *result = &sampler->base;
@@ -153,10 +151,11 @@ static void handle_refusal(struct ptrace_sampler *sampler, struct thread *thread
         note_unsampled(sampler, process, error->message);
 }
 
-static void interrupt_thread(struct ptrace_sampler *sampler, struct thread *thread, uint64_t now)
+static void interrupt_thread(struct ptrace_sampler *sampler, struct thread *thread,
+                             struct tick tick)
 {
     struct process *process = thread->process;
-    if (now < process->retry_time)
+    if (tick.time < process->retry_time)
         return;
     const char *reason = tasks_reason_to_spare(&sampler->tasks, process);
     if (reason) {
@@ -165,20 +164,21 @@ static void interrupt_thread(struct ptrace_sampler *sampler, struct thread *thre
     }
     int errnum = tracer_interrupt(sampler->tracer, process->pid, thread->tid);
     if (!errnum) {
-        thread->tick_time = now;
+        thread->tick = tick;
         thread->was_refused = false;
     } else if (errnum != EBUSY && errnum != ESRCH) {
         handle_refusal(sampler, thread, errnum);
     }
 }
 
-static void tick(struct ptrace_sampler *sampler, uint64_t now)
+static void run_tick(struct ptrace_sampler *sampler, uint64_t now)
 {
+    struct tick tick = fairness_begin_tick(&sampler->capture.fairness, now);
     discovery_poll(&sampler->discovery, &sampler->tasks, now);
     clocks_poll(sampler->tasks.clocks, now);
     choose_threads(sampler);
     vec_foreach (tid, &sampler->chosen)
-        interrupt_thread(sampler, tasks_thread(&sampler->tasks, *tid), now);
+        interrupt_thread(sampler, tasks_thread(&sampler->tasks, *tid), tick);
 }
 
 // Uneven, so that ticks cannot fall in step with a rhythm of the program's.
@@ -211,23 +211,6 @@ static bool handle_events(struct ptrace_sampler *sampler)
     }
 }
 
-// Asks for a short time slice, with which the scheduler lets a tick in at once. Otherwise it may
-// wait for the program's next system call, and samples would gather there. Older kernels ignore it.
-static void ask_for_prompt_wakeups(void)
-{
-    struct {
-        uint32_t size, policy;
-        uint64_t flags;
-        int32_t nice;
-        uint32_t priority;
-        uint64_t slice, deadline, period;
-    } attributes;
-    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) < 0)
-        return;
-    attributes.slice = 100 * NS_PER_US;
-    syscall(SYS_sched_setattr, 0, &attributes, 0);
-}
-
 // A released program has its new name and arguments only once its exec is complete.
 static void add_program(struct ptrace_sampler *sampler)
 {
@@ -256,7 +239,6 @@ static void finish(struct ptrace_sampler *sampler)
 static void run(struct sampler *base)
 {
     struct ptrace_sampler *sampler = (struct ptrace_sampler *)base;
-    ask_for_prompt_wakeups();
     add_program(sampler);
     sampler->random.state = clock_now();
     uint64_t due = clock_now() + next_interval(sampler) / 2;
@@ -264,7 +246,7 @@ static void run(struct sampler *base)
         uint64_t now = clock_now();
         if (now >= due) {
             if (!sampler->program->is_stopped)
-                tick(sampler, now);
+                run_tick(sampler, now);
             due = now + next_interval(sampler);
         }
         wait_for_event(sampler->program, due);

@@ -4,6 +4,7 @@
 
 #include "base/map.h"
 #include "collect/sample/clocks.h"
+#include "collect/sample/ptrace/fairness.h"
 #include "collect/sample/spaces.h"
 #include "target/aversion.h"
 #include "target/procfs.h"
@@ -43,7 +44,7 @@ struct thread {
 
     struct task_schedule at_stop; // when it last stopped for the sampler
     uint64_t charged_time;        // the CPU time that samples stand for, or never will
-    uint64_t tick_time;           // of the tick that last interrupted it
+    struct tick tick;             // the one that last interrupted it
     bool was_refused;             // the last attempt to attach to it failed
 };
 
