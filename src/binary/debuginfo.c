@@ -15,6 +15,8 @@
 // The pages of a large file that were read once would otherwise add up in payoff's resident size.
 #define UNITS_BETWEEN_RELEASES 16
 
+#define ENTRY_CODE_SIZE 48 // that of _start, with its padding
+
 struct unit {
     Dwarf_Die die; // the skeleton, if the unit is split
     struct line_table *lines;
@@ -267,11 +269,22 @@ struct source_line debuginfo_line(struct debuginfo *debuginfo, uint64_t address)
                 : (struct source_line){ 0 };
 }
 
+// No flag would give lines to the PLT or to the entry code.
+static bool could_have_lines(const struct image *image, uint64_t address)
+{
+    const struct section *text = image_section(image, ".text");
+    return text && range_holds(section_range(text), address) &&
+           address - image_entry(image) >= ENTRY_CODE_SIZE;
+}
+
 struct source_place debuginfo_place(struct debuginfo *debuginfo, uint64_t address)
 {
     struct unit *unit = unit_at(debuginfo, address);
-    if (!unit)
+    if (!unit) {
+        debuginfo->shortfall.places_missed += could_have_lines(debuginfo->image, address);
         return (struct source_place){ 0 };
+    }
+    debuginfo->shortfall.places_found++;
     struct unit_scopes *scopes = scopes_of(debuginfo, unit);
     struct function_scope *function = scopes_find_function(scopes, address);
     debuginfo->calls.count = 0;

@@ -2,14 +2,12 @@
 
 #include <ctype.h>
 
-// libiberty's header also declares these two, in ways that clash with glibc's and ours.
-#define HAVE_DECL_BASENAME 1
-#define xmemdup libiberty_xmemdup
-#include <libiberty/demangle.h>
-#undef xmemdup
-
 #include "base/strbuf.h"
 #include "base/text.h"
+
+// Keeps out libiberty.h, whose allocation functions have the names of ours.
+#define LIBIBERTY_H
+#include <libiberty/demangle.h>
 
 // libiberty refuses names of over 1 KiB unless told not to; it takes stack in proportion.
 #define LONGEST_MANGLED_NAME (8 * KIB)
@@ -42,7 +40,7 @@ static void append_suffixes(struct strbuf *name, char *suffixes)
 static void drop_abi_tags(char *name)
 {
     for (char *tag, *end; (tag = strstr(name, "[abi:")) && (end = strchr(tag, ']'));)
-        memmove(tag, end + 1, strlen(end));
+        memmove(tag, end + 1, strlen(end + 1) + 1);
 }
 
 static char *demangle_cxx(const char *symbol)

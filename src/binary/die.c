@@ -131,6 +131,14 @@ static void enter_scope(struct strbuf *scopes, Dwarf_Die *scope, int depth)
     }
 }
 
+// The units that dwz makes do not give their language.
+static bool has_scopes(Dwarf_Die *unit)
+{
+    enum source_language language = die_language(unit);
+    return language == LANGUAGE_CXX || language == LANGUAGE_FORTRAN || language == LANGUAGE_RUST ||
+           dwarf_tag(unit) == DW_TAG_partial_unit;
+}
+
 static char *function_name(Dwarf_Die *die, int depth)
 {
     const char *symbol =
@@ -144,8 +152,7 @@ static char *function_name(Dwarf_Die *die, int depth)
     // gcc gives no linkage name to what is local to a file.
     Dwarf_Die origin = die_origin(die), scope;
     struct strbuf scopes = { 0 };
-    if (die_language(&origin) != LANGUAGE_C && depth < REFERENCE_LIMIT &&
-        dwarf_diecu(&origin, &scope, NULL, NULL)) {
+    if (depth < REFERENCE_LIMIT && dwarf_diecu(&origin, &scope, NULL, NULL) && has_scopes(&scope)) {
         while (step_towards(&scope, &origin))
             enter_scope(&scopes, &scope, depth);
     }

@@ -49,6 +49,13 @@ static void advise_on_dwarf(struct strbuf *text, const struct shortfall *shortfa
         say(text, "Build it with -g%s.", shortfall->lacks_symbols ? " and do not strip it" : "");
 }
 
+// Rust's standard library, for one, brings its DWARF into a program that has none of its own.
+static bool is_mostly_undescribed(const struct shortfall *shortfall, const struct image *image)
+{
+    return !shortfall->lacks_dwarf && !shortfall->unreadable &&
+           shortfall->places_missed > shortfall->places_found && !is_system_path(image_path(image));
+}
+
 char *shortfall_remedy(const struct shortfall *shortfall, const struct image *image)
 {
     const char *name = path_base(image_path(image));
@@ -58,6 +65,12 @@ char *shortfall_remedy(const struct shortfall *shortfall, const struct image *im
     // An image with no file, such as the vDSO, is not the user's to rebuild.
     if (shortfall->lacks_dwarf && name[0] != '[')
         advise_on_dwarf(&text, shortfall, image);
+    if (is_mostly_undescribed(shortfall, image)) {
+        say(&text,
+            "Most of the code seen in %s has no source lines. Build all of it with -g "
+            "(for Cargo, set debug = true).",
+            name);
+    }
     if (shortfall->unreadable) {
         say(&text, "The debug information of %s cannot be read: %s. Rebuild or reinstall it.", name,
             shortfall->unreadable->message);

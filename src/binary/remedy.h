@@ -8,6 +8,8 @@
 struct shortfall {
     bool lacks_symbols;
     bool lacks_dwarf;
+    size_t places_found;
+    size_t places_missed;        // in code that was compiled, but that no unit describes
     struct error *rejected_file; // why a debug file was not used, or NULL
     struct error *unreadable;    // why the DWARF could not be read, or NULL
     struct error *shared_file;   // why the dwz file could not be read, or NULL
