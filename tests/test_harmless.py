@@ -126,6 +126,22 @@ def test_each_signal_arrives_once_and_whole(sampler, build):
 def test_any_thread_can_exec_amid_busy_ones(sampler, build):
     under(sampler, build("exec_chain.c"), 40, options=OFTEN)
     assert samples(by="function")["last_link"] > 0
+    assert "took no samples" not in notes("run.payoff")
+
+
+def test_an_orphan_is_followed_and_left_running(sampler, build):
+    busy = build("busy.c")
+    script = f"mkfifo first; ({{ {busy} 0.2 >first; sleep 1; {busy} 0.1; }} & sleep 0.2); cat first"
+    assert under(sampler, "sh", "-c", script).stdout == "done\ndone\n"
+    assert samples()["busy"] > 0 or "ptrace_scope" in notes("run.payoff")
+
+
+def test_a_32_bit_program_runs_and_gets_a_note(sampler, build):
+    program = build("busy.c", "-m32")
+    if subprocess.run(["env", program, "0"], capture_output=True).returncode:
+        pytest.skip("this kernel runs no 32-bit programs")
+    assert under(sampler, program, 0.1).stdout == "done\n"
+    assert "32-bit" in notes("run.payoff")
 
 
 @pytest.mark.parametrize("flags, variable", [
@@ -145,7 +161,7 @@ def test_a_leak_check_meets_no_tracer(sampler, build, flags, variable, monkeypat
 
 
 def test_a_debugger_finds_its_child_free(sampler, build):
-    if sampler == "perf" and payoff("record", "--sampler", "ptrace", "true", status=None).returncode:
+    if under("ptrace", "true", status=None).returncode:
         pytest.skip("ptrace is refused here")
     under(sampler, build("debugger.c"), options=OFTEN)
     assert samples()["debugger"] > 0

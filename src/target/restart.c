@@ -7,7 +7,6 @@
 
 // Results that only the kernel and tracers see.
 #define ERESTARTSYS 512
-#define ERESTARTNOINTR 513 // always restart
 #define ERESTARTNOHAND 514 // restart unless a handler runs
 #define ERESTART_RESTARTBLOCK 516
 
@@ -57,15 +56,10 @@ static bool is_restartable(uint64_t number)
 
 void restart_broken_call(pid_t tid, const struct user_regs_struct *regs)
 {
-    if (!regs_are_leaving_call(regs))
+    if (!regs_are_leaving_call(regs) || (long)regs->rax != -EINTR ||
+        !is_restartable(regs->orig_rax))
         return;
     struct user_regs_struct mended = *regs;
-    long result = (long)regs->rax;
-    if (result == -EINTR && is_restartable(regs->orig_rax))
-        mended.rax = (uint64_t)-ERESTARTNOHAND;
-    else if (result == -EPERM && regs->orig_rax == SYS_ptrace && regs->rdi == PTRACE_TRACEME)
-        mended.rax = (uint64_t)-ERESTARTNOINTR;
-    else
-        return;
+    mended.rax = (uint64_t)-ERESTARTNOHAND;
     tracee_set_regs(tid, &mended);
 }
