@@ -194,14 +194,12 @@ def test_a_setuid_program_keeps_its_privilege(sampler, setuid_folder):
     assert run(*record, "./plain", "./setuid").returncode == 0
 
 
-@pytest.mark.parametrize("limit", [0, 200_000])
+@pytest.mark.parametrize("limit", [0, 50_000])
 def test_a_run_file_that_cannot_grow_does_not_stop_the_program(sampler, build, limit):
     def set_limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
 
     done = under(sampler, "sh", "-c", f"{build('busy.c')} 0.3; exit 3", options=OFTEN,
-                 preexec_fn=set_limit, status=None)
+                 preexec_fn=set_limit, status=3)
     assert done.stdout == "done\n"
-    assert done.returncode in (3, 125)
-    assert done.returncode == 3 or "run.payoff" in done.stderr
-    assert limit or "run.payoff" in done.stderr
+    assert "cannot write" in done.stderr and "run.payoff" in done.stderr

@@ -1,6 +1,6 @@
 // Two threads wake each other, through a call that gives EINTR if a tracer stops the caller.
 // No signal is handled, so no call may fail. Usage: fragile_waits CALL
-#define _GNU_SOURCE
+#define _GNU_SOURCE 1
 #include <linux/aio_abi.h>
 #include <poll.h>
 #include <pthread.h>

@@ -1,6 +1,6 @@
 // Makes calls that a tracer's stop would cut short. No signal is handled, so each must move all of
 // its bytes, in order, and leave its registers as they were. Usage: long_transfers CALL
-#define _GNU_SOURCE
+#define _GNU_SOURCE 1
 #include <fcntl.h>
 #include <pthread.h>
 #include <pty.h>

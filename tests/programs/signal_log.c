@@ -1,11 +1,12 @@
 // Keeps busy, and prints a line for each signal that it gets. It prints "ready PID" first, ends on
 // SIGPWR, which payoff does not pass on, and stops itself on SIGVTALRM.
 // With an argument, it moves to a process group of its own.
-#define _GNU_SOURCE
+#define _GNU_SOURCE 1
 #include <signal.h>
 #include <unistd.h>
 
 #include "require.h"
+#include "spin.h"
 
 static void say(const char *line)
 {
@@ -38,6 +39,6 @@ int main(int argc, char **argv)
         setpgid(0, 0);
     printf("ready %d\n", getpid());
     fflush(stdout);
-    for (;;)
-        continue;
+    spin(100);
+    return 1;
 }
