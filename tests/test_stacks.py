@@ -1,0 +1,120 @@
+"""Stacks are whole and right with no frame pointers, or else say that they are truncated."""
+
+import shutil
+
+import pytest
+
+from harness import report
+
+TRUNCATED = "[truncated]"
+
+
+def stacks(run):
+    """Each stack as its frames, root first, with its number of samples."""
+    return [(row["stack"].split(";"), row["samples"]) for row in report(run, "stack")
+            if row["samples"]]
+
+
+def through(all_stacks, *functions):
+    """The stacks that hold all these functions. There must be enough of them to judge by."""
+    found = [(frames, count) for frames, count in all_stacks if set(functions) <= set(frames)]
+    assert sum(count for _, count in found) >= 5, all_stacks
+    return found
+
+
+def whole_share(some_stacks):
+    whole = sum(count for frames, count in some_stacks if frames[0] != TRUNCATED)
+    return whole / sum(count for _, count in some_stacks)
+
+
+def assert_called_by(some_stacks, *path):
+    """Every whole stack starts at _start and goes through just these calls."""
+    for frames, _ in some_stacks:
+        if frames[0] != TRUNCATED:
+            assert frames[0] == "_start"
+            assert ";".join(path) in ";".join(frames)
+
+
+@pytest.fixture
+def shapes(build):
+    return build("stack_shapes.c", "-fno-builtin")
+
+
+@pytest.mark.parametrize("compiler, linker, flags", [
+    ("gcc", "bfd", "-pie"),
+    ("gcc", "bfd", "-static"),
+    ("gcc", "bfd", "-O0"),
+    ("gcc", "gold", "-no-pie"),
+    ("gcc", "mold", "-pie"),
+    ("clang", "lld", "-pie"),
+    ("clang", "lld", "-no-pie"),
+])
+def test_prologues_epilogues_and_the_plt_unwind(build, record, sampler, compiler, linker, flags):
+    if not shutil.which(f"ld.{linker}"):
+        pytest.skip(f"the {linker} linker is not installed")
+    program = build("stack_shapes.c", "-fno-builtin", f"-fuse-ld={linker}", flags,
+                    compiler=compiler)
+    found = stacks(record(program, "calls", "plt", sampler=sampler))
+    assert whole_share(found) > 0.97, found
+    assert whole_share(through(found, "brief")) == 1
+    assert_called_by(through(found, "brief"), "main", "calls", "brief")
+    assert_called_by(through(found, "plt"), "main", "plt")
+
+
+def test_the_vdso_unwinds(shapes, record, sampler):
+    run = record(shapes, "vdso", sampler=sampler)
+    assert "[vdso]" in [row["module"] for row in report(run, "module")]
+    assert whole_share(stacks(run)) > 0.97
+    assert_called_by(through(stacks(run), "vdso"), "main", "vdso")
+
+
+@pytest.mark.parametrize("shape, least_whole", [
+    ("signal_frame", 1),
+    ("signal_stack", 0.3),  # the kernel copies only the alternate stack
+])
+def test_a_signal_handler_leads_back_to_the_interrupted_code(shapes, record, sampler, shape,
+                                                             least_whole):
+    in_handler = through(stacks(record(shapes, shape, sampler=sampler)), "handler")
+    assert_called_by(in_handler, "main", shape, "raise_with")
+    assert whole_share(in_handler) >= least_whole
+
+
+def test_generated_code_unwinds_by_its_frame_pointer(shapes, record, sampler):
+    found = through(stacks(record(shapes, "jit", sampler=sampler)), "called_back")
+    assert whole_share(found) == 1
+    assert_called_by(found, "main", "jit", "run_generated")
+
+
+def test_generated_code_with_no_frame_pointer_skips_no_caller(shapes, record, sampler):
+    found = through(stacks(record(shapes, "frameless_jit", sampler=sampler)), "called_back")
+    assert whole_share(found) == 0
+
+
+def test_code_with_no_unwind_rules_is_truncated(build, record, sampler):
+    program = build("deep_stack.c", "-g0", "-fno-asynchronous-unwind-tables")
+    found = through(stacks(record(program, 3, 16, 0.2, sampler=sampler)), "under_a")
+    assert whole_share(found) == 0
+
+
+@pytest.mark.parametrize("depth, frame_size, seconds, least_whole", [
+    (300, 16, 0.2, 1),
+    # Beyond the kernel's copy of the stack, the first samples go to earning trust.
+    (16, 16384, 0.8, 0.5),
+    (1024, 1024, 0.8, 0.5),
+])
+def test_deep_stacks_reach_the_root(build, record, sampler, depth, frame_size, seconds,
+                                    least_whole):
+    run = record(build("deep_stack.c"), depth, frame_size, seconds, sampler=sampler)
+    found = through(stacks(run), "under_a")
+    assert whole_share(found) >= least_whole
+    assert_called_by(found, "main", "a", *["descend"] * depth, "under_a")
+
+
+@pytest.mark.parametrize("turn", [0.0002, 0.003, 0.04])
+def test_a_deep_stack_is_not_given_another_s_callers(build, record, sampler, turn):
+    found = stacks(record(build("deep_stack.c"), 16, 16384, 0.6, turn, sampler=sampler))
+    in_leaves = through(found, "under_a") + through(found, "under_b")
+    wrong = sum(count for frames, count in in_leaves
+                if {"a", "under_b"} <= set(frames) or {"b", "under_a"} <= set(frames))
+    # Live memory taken on trust gets half of them wrong. Chance may let a stray one through.
+    assert wrong <= 0.02 * sum(count for _, count in in_leaves)
