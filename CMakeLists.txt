@@ -31,7 +31,7 @@ endfunction()
 function(add_core_library name)
     add_library(${name} STATIC EXCLUDE_FROM_ALL ${SOURCES})
     track_embedded_files()
-    target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
+    target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR})
     target_compile_definitions(${name} PUBLIC
         PAYOFF_VERSION="${PROJECT_VERSION}" PAYOFF_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
     target_compile_options(${name} PUBLIC ${ARGN} PRIVATE -Wconversion -Wmissing-prototypes)

@@ -1,0 +1,57 @@
+// The models' code and state in the simulated program, as its supervisor sees them.
+//
+// The supervisor maps three things into the program: the code, one shared state for the process,
+// and one state for each thread. States are page-aligned, start as zeros, and are read and written
+// here through payoff's own mapping of the same memory. They are large and sparse, so they must be
+// backed only where touched, and a thread's should be released once it has been collected.
+#pragma once
+
+#include <sys/types.h>
+
+#include "collect/simulate/models/plan.h"
+#include "runtime/models/trace.h"
+
+// Position-independent and read-only, for any address that is a multiple of 64. It begins with
+//
+//     void drain(void *thread_state, uint64_t entry_count);
+//
+// which feeds the trace to the models; the caller then starts again at index 0. It is a System V
+// function that also preserves every vector and mask register, MXCSR and the x87 state. It needs
+// DF clear and MODELS_STACK_SIZE bytes of stack, makes no system call, uses neither %fs nor %gs,
+// and never waits long for another thread. It is not reentrant.
+const uint8_t *models_code(size_t *size);
+#define MODELS_STACK_SIZE (16 * KIB)
+
+size_t models_shared_size(const struct models_plan *plan);
+void models_shared_init(const struct models_plan *plan, void *shared);
+
+// Tells the TLB model where the process can have huge pages. Call it after the process has made,
+// moved or advised a mapping of 2 MiB or more. Does nothing without that model.
+void models_shared_find_huge_pages(const struct models_plan *plan, void *shared, pid_t pid);
+
+// A thread's state begins with its `struct trace`. `shared_address` is where the program sees the
+// shared state, and `thread_id` is any number but 0 that no other thread of the process has had.
+size_t models_thread_size(const struct models_plan *plan);
+void models_thread_init(const struct models_plan *plan, void *thread, uint64_t shared_address,
+                        uint32_t thread_id);
+
+// A uint8_t at this offset in a thread's state. While it is not 0, a drain warms the models and
+// counts nothing. Drain before changing it.
+#define MODELS_MUTED_OFFSET sizeof(struct trace)
+
+// Drains in payoff itself, for a thread that has stopped or died outside a drain.
+void models_thread_drain(void *thread, void *shared, size_t entry_count);
+
+struct site_counts {
+    uint64_t counts[SITE_COUNTERS];
+    enum {
+        STRIDE_UNKNOWN,
+        STRIDE_REGULAR,
+        STRIDE_IRREGULAR
+    } stride_kind;
+    int64_t stride; // in bytes, if regular
+};
+
+// Calls `visit` for each site that has counts, and resets them. The thread must not be draining.
+typedef void site_visitor(void *context, uint32_t site, const struct site_counts *counts);
+void models_thread_collect(void *thread, site_visitor *visit, void *context);
