@@ -1,0 +1,14 @@
+// The loop model of a recorded run: from the code, samples and instruction costs that it stores.
+#pragma once
+
+#include "analyze/stored_code.h"
+#include "machine/costs/table.h"
+#include "model/loop.h"
+
+// Fills an empty table, which stays empty if the run has no costs. Of several files, only those
+// from the same processor as the first with costs count.
+void stored_costs_load(const struct run *run, struct cost_table *costs);
+
+// The model of the run's loop `loop`, which lies in `code`, with its paths ranked by the samples.
+// NULL if it is not an innermost loop of the stored code.
+struct model_loop *stored_model_create(const struct stored_code *code, uint32_t loop);

@@ -1,0 +1,34 @@
+// What a loop would cost if it were compiled or written otherwise. The path is rewritten as the
+// instructions that the change would give, and those are estimated like any others.
+#pragma once
+
+#include "model/estimate.h"
+
+// These combine with `|`.
+enum model_change {
+    MODEL_VECTORIZED = 1 << 0,        // at the machine's full width
+    MODEL_VECTOR_ARITHMETIC = 1 << 1, // likewise, but loads and stores stay as they are
+    MODEL_SINGLE_PRECISION = 1 << 2,
+    MODEL_FMA = 1 << 3,
+    MODEL_NO_DIVIDER = 1 << 4,  // every division and root costs a multiplication
+    MODEL_RECIPROCALS = 1 << 5, // only divisions by a value that does not change
+    MODEL_NO_CHAIN = 1 << 6,    // nothing but loop control is carried between iterations
+    MODEL_UNROLLED = 1 << 7,    // four times, so that loop control is paid a quarter as often
+    MODEL_NO_SPILLS = 1 << 8,
+};
+
+struct model_outcome {
+    // For the work of one iteration of the loop as it is. NAN if the change does not apply.
+    double cycles;
+    enum model_bound bound;
+    bool is_lower_bound;
+    const char *obstacle; // why it does not apply, such as "the loop calls a function"; static
+};
+
+struct model_outcome model_what_if(const struct model_path *path, unsigned changes,
+                                   const struct cost_table *costs);
+
+// Adds the forms of all the loop's paths, and those that any what-if of them needs on a machine
+// with the vector_bytes and has_fma of `core`.
+void model_list_forms(const struct model_loop *loop, const struct core_costs *core,
+                      struct form_set *forms);
