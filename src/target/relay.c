@@ -7,6 +7,8 @@
 #include <sys/wait.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
+#include "target/procfs.h"
 #include "target/witness.h"
 
 static const int relayed_signals[] = { SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2,
@@ -117,8 +119,24 @@ void relay_pass_signals(struct relay *relay, pid_t program)
     }
 }
 
+// A thread that the tracer has let go runs for a moment on its way back into the stop, and the
+// witness would take that for the program going on. Returns false if it really has.
+static bool wait_until_still(pid_t program)
+{
+    uint64_t deadline = clock_now() + NS_PER_S;
+    struct timespec pause = ns_to_timespec(NS_PER_MS);
+    while (!procfs_is_stopped(program) && clock_now() < deadline) {
+        if (has_changed_state(program))
+            return false;
+        nanosleep(&pause, NULL);
+    }
+    return true;
+}
+
 void relay_stop(struct relay *relay, pid_t program, int stop_signal)
 {
+    if (!wait_until_still(program))
+        return;
     relay->has_stopped = true;
     sigset_t stop, mask;
     sigemptyset(&stop);
