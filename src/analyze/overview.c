@@ -64,6 +64,8 @@ struct overview overview_of(const struct run *run)
         overview.elapsed += seconds(recording->elapsed);
         overview.user_time += seconds(recording->user_time);
         overview.system_time += seconds(recording->system_time);
+        overview.contended_time +=
+            fmax(seconds(recording->other_time) + seconds(recording->steal_time), 0);
         overview.lost += MAX(recording->lost, 0);
         overview.throttled += MAX(recording->throttled, 0);
     }
@@ -188,6 +190,28 @@ static void check_names(const struct run *run, struct strset *notes)
     }
 }
 
+// A module's time is kept to the second.
+bool is_newer_than_module(const struct run *run, int64_t modified, uint32_t module)
+{
+    int64_t built = run->modules.items[module].modified;
+    return module && built != RUN_UNKNOWN && modified != RUN_UNKNOWN &&
+           modified / (int64_t)NS_PER_S > built / (int64_t)NS_PER_S;
+}
+
+static void check_sources(const struct run *run, struct strset *notes)
+{
+    run_foreach(function, &run->functions)
+    {
+        const struct run_file *file = &run->files.items[function->file];
+        if (file->is_user && run_source_line(run, function->file, function->line) &&
+            is_newer_than_module(run, file->modified, function->module)) {
+            strset_printf(
+                notes, "%s is newer than %s, so its lines may not match. Rebuild, and run again.",
+                file->path, run_module_name(run, function->module));
+        }
+    }
+}
+
 void overview_add_warnings(const struct run *run, struct strset *notes)
 {
     struct overview overview = overview_of(run);
@@ -196,4 +220,5 @@ void overview_add_warnings(const struct run *run, struct strset *notes)
     check_sample_count(&overview, notes);
     check_gaps(&overview, notes);
     check_names(run, notes);
+    check_sources(run, notes);
 }

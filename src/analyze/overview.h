@@ -12,7 +12,8 @@ struct overview {
     double elapsed;
     double user_time;
     double system_time;
-    double time; // the CPU time in the run's rows
+    double contended_time; // that other programs and the hypervisor took meanwhile
+    double time;           // the CPU time in the run's rows
     int64_t samples;
     int64_t lost;
     int64_t throttled;
@@ -25,3 +26,6 @@ struct overview overview_of(const struct run *run);
 
 // Adds, in whole sentences, each reason to doubt the run or to make it again.
 void overview_add_warnings(const struct run *run, struct strset *notes);
+
+// Whether a source file that last changed at `modified` did so after the module was built.
+bool is_newer_than_module(const struct run *run, int64_t modified, uint32_t module);

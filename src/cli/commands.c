@@ -4,9 +4,7 @@
 
 // In the order of the help.
 const struct command *const commands[] = {
-    &record_command,
-    &report_command,
-    &doctor_command,
+    &run_command, &record_command, &advise_command, &report_command, &doctor_command,
 };
 
 const size_t command_count = ARRAY_SIZE(commands);

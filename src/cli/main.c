@@ -55,7 +55,7 @@ static struct error *dispatch(struct invocation *call, char **words)
     call->command = command_find(words[0]);
     call->arguments = call->command ? words + 1 : words;
     if (!call->command)
-        call->command = &record_command;
+        call->command = &run_command;
     return call->command->run(call);
 }
 

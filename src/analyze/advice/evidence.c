@@ -1,0 +1,159 @@
+#include "analyze/advice/evidence.h"
+
+#include <math.h>
+
+#include "analyze/advice/ownership.h"
+#include "analyze/overview.h"
+#include "base/clock.h"
+
+const struct stored_code *evidence_code(struct evidence *evidence, uint32_t function)
+{
+    bool is_new;
+    struct stored_code **code = stored_code_map_get(&evidence->codes, function, &is_new);
+    if (is_new)
+        *code = stored_code_create(evidence->run, function);
+    return *code;
+}
+
+double evidence_time_at(const struct evidence *evidence, const struct stored_code *code,
+                        uint32_t index)
+{
+    uint64_t address = code->cfg->insns.items[index].address;
+    uint32_t frame = stored_code_frame_at(code, address);
+    return evidence->run->frames.items[frame].address == address ? evidence->frame_time[frame] : 0;
+}
+
+struct place evidence_place(const struct evidence *evidence, uint32_t stack)
+{
+    struct place place = place_of_frame(evidence->run, evidence->run->stacks.items[stack].frame);
+    place_find_user(evidence->run, &place);
+    return place;
+}
+
+double evidence_speedup(const struct evidence *evidence, double saved)
+{
+    // What took less than one sample's worth of time went unseen, but is still there.
+    double unseen = evidence->time / (double)MAX(evidence->samples, 1);
+    return evidence->span / MAX(evidence->span - saved, unseen);
+}
+
+// What is known about one function or one call instruction.
+struct verdict {
+    bool is_made;
+    const struct library_family *family;
+    const char *name;
+};
+
+struct classifier {
+    struct evidence *evidence;
+    struct verdict *functions;
+    struct verdict *calls; // by frame
+};
+
+static struct verdict judge(const char *name)
+{
+    return (struct verdict){ true, name ? library_family_of(name) : NULL, name };
+}
+
+// The call names a function as the user wrote it. What then runs may have another name, or none.
+static struct verdict judge_call(struct classifier *classifier, uint32_t frame_id)
+{
+    const struct run_frame *frame = &classifier->evidence->run->frames.items[frame_id];
+    if (!classifier->calls[frame_id].is_made) {
+        const struct stored_code *code = evidence_code(classifier->evidence, frame->function);
+        classifier->calls[frame_id] = judge(code ? stored_code_callee(code, frame->address) : NULL);
+    }
+    return classifier->calls[frame_id];
+}
+
+static void find_family(struct classifier *classifier, struct burden *burden)
+{
+    const struct run *run = classifier->evidence->run;
+    if (burden->stack == burden->own_stack)
+        return;
+    struct verdict outermost = judge_call(classifier, run->stacks.items[burden->own_stack].frame);
+    bool is_settled = outermost.family;
+    for (uint32_t id = burden->stack; !is_settled && id != burden->own_stack;
+         id = run->stacks.items[id].caller) {
+        uint32_t function = run_stack_frame(run, id)->function;
+        if (!classifier->functions[function].is_made)
+            classifier->functions[function] = judge(run->functions.items[function].name);
+        if (classifier->functions[function].family)
+            outermost = classifier->functions[function];
+    }
+    burden->family = outermost.family;
+    burden->callee = outermost.name;
+}
+
+static void find_families(struct evidence *evidence)
+{
+    const struct run *run = evidence->run;
+    AUTO_FREE struct verdict *functions = new_array(struct verdict, run->functions.count);
+    AUTO_FREE struct verdict *calls = new_array(struct verdict, run->frames.count);
+    struct classifier classifier = { evidence, functions, calls };
+    vec_foreach (burden, &evidence->burdens)
+        find_family(&classifier, burden);
+}
+
+static void find_burdens(struct evidence *evidence)
+{
+    const struct run *run = evidence->run;
+    uint32_t metric = run_find_metric(run, "time");
+    AUTO_FREE uint32_t *own_stacks = find_own_stacks(run);
+    run_foreach(total, &run->totals)
+    {
+        if (total->metric != metric || total->amount <= 0)
+            continue;
+        const struct run_context *context = &run->contexts.items[total->context];
+        struct burden burden = {
+            .time = ns_to_seconds((uint64_t)total->amount),
+            .samples = total->samples,
+            .process = run->threads.items[context->thread].process,
+            .stack = context->stack,
+            .own_stack = own_stacks[context->stack],
+        };
+        evidence->frame_time[run->stacks.items[burden.stack].frame] += burden.time;
+        if (burden.own_stack)
+            vec_push(&evidence->burdens, burden);
+    }
+}
+
+static double largest_function_share(const struct evidence *evidence)
+{
+    const struct run *run = evidence->run;
+    AUTO_FREE double *times = new_array(double, run->functions.count);
+    double largest = 0;
+    run_foreach(frame, &run->frames)
+    {
+        times[frame->function] += evidence->frame_time[run_id(&run->frames, frame)];
+        largest = MAX(largest, times[frame->function]);
+    }
+    return largest / evidence->time;
+}
+
+void evidence_init(struct evidence *evidence, const struct run *run)
+{
+    struct overview overview = overview_of(run);
+    *evidence = (struct evidence){
+        .run = run,
+        .time = overview.time,
+        .span = fmax(overview.time, overview.elapsed - overview.contended_time),
+        .samples = overview.samples,
+        .frame_time = new_array(double, run->frames.count),
+    };
+    find_burdens(evidence);
+    find_families(evidence);
+    evidence->has_user_code = evidence->burdens.count;
+    evidence->largest_function_share = largest_function_share(evidence);
+}
+
+void evidence_deinit(struct evidence *evidence)
+{
+    vec_foreach (entry, &evidence->codes) {
+        if (entry->value)
+            stored_code_destroy(entry->value);
+    }
+    stored_code_map_deinit(&evidence->codes);
+    vec_deinit(&evidence->burdens);
+    free(evidence->frame_time);
+}

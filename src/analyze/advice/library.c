@@ -1,0 +1,111 @@
+#include "analyze/advice/library.h"
+
+#include <string.h>
+
+#include "base/text.h"
+
+#define NAMES(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
+static const char allocation_advice[] =
+    "Allocate less often: keep small, short-lived objects on the stack, reuse one buffer across "
+    "iterations, reserve a container's size beforehand, or take many objects from one arena.";
+
+// clang-format off
+static const struct library_family families[] = {
+    { NAMES("malloc", "calloc", "realloc", "reallocarray", "memalign", "aligned_alloc",
+            "posix_memalign", "operator new", "operator new[]", "rust_alloc", "rust_realloc", "rdl_alloc",
+            "rdl_realloc"),
+      allocation_advice, .allocates = true },
+    { NAMES("free", "cfree", "operator delete", "operator delete[]", "rust_dealloc", "rdl_dealloc"),
+      allocation_advice, .frees = true },
+    { NAMES("pow", "powf", "powl", "powidf2", "powisf2"),
+      .advice = "If the exponent is a small whole number, multiply; if it is 0.5, call sqrt. If the "
+      "arguments repeat, compute the power once. The last bit of a result may change." },
+    { NAMES("exp", "expf", "expl", "exp2*", "exp10*", "expm1*", "log", "logf", "logl", "log2*",
+            "log10*", "log1p*", "sin", "sinf", "sinl", "cos", "cosf", "cosl", "sincos*", "tan",
+            "tanf", "tanl", "asin*", "acos*", "atan*", "sinh*", "cosh*", "tanh*", "erf*", "cbrt*",
+            "lgamma*", "tgamma*"),
+      .advice = "Compute it once for arguments that repeat, outside the loop or in a table. If they "
+      "never do, -O3 -ffast-math -march=native lets the compiler call a vector version, which "
+      "changes floating-point results a little." },
+    { NAMES("floor*", "ceil*", "trunc", "truncf", "round", "roundf", "rint*", "nearbyint*",
+            "lround*", "lrint*", "fmin*", "fmax*", "fma", "fmaf", "sqrt", "sqrtf", "popcountdi2"),
+      .advice = "The processor can do this without a call. Build with -march=native (which costs "
+      "portability) and, for fmin, fmax and round, -ffast-math (which changes how NaN is "
+      "treated)." },
+    { NAMES("fmod*", "remainder*"),
+      .advice = "Where the quotient is small, x - y * floor(x / y) or a comparison and a "
+      "subtraction does the same for far less, though not to the last bit." },
+    { NAMES("hypot*", "cabs*"),
+      .advice = "Unless the squares could overflow, use sqrt(x * x + y * y), or compare squares." },
+    { NAMES("muldc3", "mulsc3", "divdc3", "divsc3"),
+      .advice = "Build with -fcx-limited-range to have complex arithmetic inlined. It changes "
+      "results for infinities and extreme values." },
+    { NAMES("divti3", "udivti3", "modti3", "umodti3", "divmodti4", "udivmodti4"),
+      .advice = "Use 64-bit integers where the values fit, or multiply by a precomputed inverse." },
+    { NAMES("addtf3", "subtf3", "multf3", "divtf3"),
+      .advice = "Quadruple precision is done in software. Use double precision where it is enough." },
+    { NAMES("strlen", "wcslen", "strcat", "strncat"),
+      .advice = "Each call walks the whole string. Keep its length in a variable." },
+    { NAMES("strcmp", "strncmp", "strcasecmp", "strncasecmp", "strcoll", "memcmp", "bcmp"),
+      .advice = "Compare less often: look names up in a hash table, or intern them and compare "
+      "pointers." },
+    { NAMES("memcpy", "memmove", "mempcpy", "strcpy", "strncpy", "stpcpy"),
+      .advice = "Copy less: pass a pointer or a reference, swap buffers, or move. A short copy of "
+      "a constant size is inlined." },
+    { NAMES("sprintf", "snprintf", "vsnprintf", "sscanf", "strtod", "strtof", "atof"),
+      .advice = "Formats are interpreted at every call. Convert with std::to_chars, "
+      "std::from_chars or a routine for the one format, or keep the data in binary." },
+    { NAMES("getc", "fgetc", "getchar", "putc", "fputc", "putchar"),
+      .advice = "Move whole buffers with fread and fwrite, or call the _unlocked form." },
+    { NAMES("rand", "random", "drand48"),
+      .advice = "Use a small generator that can be inlined and has its own state, such as xoshiro "
+      "or PCG. The sequence of numbers changes." },
+    { NAMES("qsort", "qsort_r"),
+      .advice = "qsort calls through a pointer for every comparison. Use a sort that inlines it, "
+      "such as std::sort." },
+    { NAMES("dynamic_cast"),
+      .advice = "Use a virtual function or a tag instead of dynamic_cast." },
+    { NAMES("cxa_throw"),
+      .advice = "An exception costs microseconds. Return a status for what happens often." },
+    { NAMES("tls_get_addr"),
+      .advice = "Take the thread-local variable's address once, or build the library with "
+      "-ftls-model=initial-exec." },
+};
+// clang-format on
+
+// Skips what C libraries put before the names that they use themselves.
+static const char *undecorated(const char *name)
+{
+    static const char *const prefixes[] = { "GI_", "libc_", "isoc99_", "isoc23_", "rustc::" };
+    name += strspn(name, "_");
+    array_foreach (prefix, prefixes) {
+        if (text_starts_with(name, *prefix))
+            return undecorated(name + strlen(*prefix));
+    }
+    return name;
+}
+
+// A name inside a library may also end in the name of its variant, as __strlen_avx2 does.
+static bool is_named(const char *pattern, const char *name, bool is_internal)
+{
+    size_t length = strcspn(pattern, "*");
+    if (strncmp(name, pattern, length) != 0)
+        return false;
+    const char *rest = name + length;
+    if (pattern[length])
+        rest += strspn(rest, "2fhl"); // atan2f, asinhl
+    return !*rest || *rest == '@' || (*rest == '_' && is_internal);
+}
+
+const struct library_family *library_family_of(const char *name)
+{
+    const char *plain = undecorated(name);
+    array_foreach (family, families) {
+        for (const char *const *pattern = family->names; *pattern; pattern++) {
+            if (**pattern == *plain && is_named(*pattern, plain, plain != name))
+                return family;
+        }
+    }
+    return NULL;
+}

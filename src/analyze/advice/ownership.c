@@ -1,0 +1,71 @@
+#include "analyze/advice/ownership.h"
+
+#include "analyze/advice/library.h"
+#include "analyze/place.h"
+#include "base/text.h"
+#include "run/user_code.h"
+
+enum owner {
+    OWNER_RUNTIME,
+    OWNER_SYSTEM,
+    OWNER_USER,
+};
+
+static const char *const system_folders[] = {
+    "/usr/bin/*", "/usr/sbin/*", "/usr/lib*", "/bin/*", "/sbin/*", "/lib*", "*/.rustup/*",
+};
+
+// Who owns the functions of each module that have no lines. The caller frees the array.
+static enum owner *find_module_owners(const struct run *run)
+{
+    enum owner *owners = new_array(enum owner, run->modules.count);
+    run_foreach(module, &run->modules)
+    {
+        bool is_system = text_matches_any(module->path, system_folders, ARRAY_SIZE(system_folders));
+        if (!is_runtime_module(module->path))
+            owners[run_id(&run->modules, module)] = is_system ? OWNER_SYSTEM : OWNER_USER;
+    }
+    // Where the user's code has lines, what has none is a library that was linked in.
+    run_foreach(frame, &run->frames)
+    {
+        if (run->files.items[frame->file].is_user)
+            owners[run_frame_function(run, frame)->module] = OWNER_RUNTIME;
+    }
+    return owners;
+}
+
+// The caller frees the array.
+static enum owner *find_frame_owners(const struct run *run)
+{
+    AUTO_FREE enum owner *modules = find_module_owners(run);
+    AUTO_FREE enum owner *functions = new_array(enum owner, run->functions.count);
+    run_foreach(function, &run->functions)
+    {
+        if (!is_runtime_function(function->name) && !library_family_of(function->name))
+            functions[run_id(&run->functions, function)] = modules[function->module];
+    }
+    enum owner *owners = new_array(enum owner, run->frames.count);
+    for (uint32_t id = 1; id < run->frames.count; id++) {
+        struct place place = place_of_frame(run, id);
+        if (place_find_user(run, &place))
+            owners[id] = OWNER_USER;
+        else if (!place.file)
+            owners[id] = functions[place.function];
+    }
+    return owners;
+}
+
+uint32_t *find_own_stacks(const struct run *run)
+{
+    AUTO_FREE enum owner *owners = find_frame_owners(run);
+    enum owner wanted = OWNER_SYSTEM;
+    for (size_t id = 1; id < run->frames.count; id++)
+        wanted = MAX(wanted, owners[id]);
+
+    uint32_t *own_stacks = new_array(uint32_t, run->stacks.count);
+    for (uint32_t id = 1; id < run->stacks.count; id++) {
+        const struct run_stack *stack = &run->stacks.items[id];
+        own_stacks[id] = owners[stack->frame] == wanted ? id : own_stacks[stack->caller];
+    }
+    return own_stacks;
+}

@@ -1,0 +1,28 @@
+// What a rule of advice works with. To add a rule, write a file with one function of this type,
+// declare it here, and give it a row in advice.c.
+#pragma once
+
+#include "analyze/advice/advice.h"
+#include "analyze/advice/evidence.h"
+#include "analyze/advice/suspects.h"
+
+typedef void advice_rule(struct evidence *evidence, struct advice *advice);
+
+advice_rule advise_unoptimized;
+advice_rule advise_allocation;
+advice_rule advise_library_calls;
+advice_rule advise_division;
+advice_rule advise_scalar;
+advice_rule advise_small_calls;
+
+// Adds a finding at the suspect's place, with its share and no gain. The pointer lasts until the
+// next is added.
+struct finding *advice_add(struct advice *advice, const struct evidence *evidence,
+                           const char *cause, const struct suspect *suspect);
+
+void advice_explain(struct advice *advice, struct finding *finding, const char *format, ...)
+    PRINTF_LIKE(3);
+
+// Sets the gain to what it would be if all the suspect's time were saved, as an upper bound.
+void finding_bound_gain(struct finding *finding, const struct evidence *evidence,
+                        const struct suspect *suspect);

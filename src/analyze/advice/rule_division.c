@@ -1,0 +1,80 @@
+// `division`: much of a loop's time is charged to its divisions and square roots.
+#include "analyze/advice/hot_loop.h"
+#include "analyze/advice/rule.h"
+#include "base/text.h"
+
+#define LEAST_PART_OF_LOOP 0.3
+
+struct divisions {
+    unsigned count;
+    unsigned roots;
+    unsigned invariant; // with the same divisor in every iteration
+    bool are_integer;
+    double time;
+};
+
+static struct divisions find_divisions(const struct hot_loop *loop)
+{
+    struct divisions found = { 0 };
+    vec_foreach (hot, &loop->insns) {
+        if (hot->traits.operation == X86_OP_SQRT) {
+            found.roots++;
+        } else if (hot->traits.operation == X86_OP_DIVIDE) {
+            found.count++;
+            found.are_integer |= !hot->traits.is_float;
+            found.invariant +=
+                loop->flow && x86_is_invariant(loop->flow, hot->index, x86_divisor(&hot->insn));
+        } else {
+            continue;
+        }
+        found.time += hot->time;
+    }
+    return found;
+}
+
+static const char *advice_for(const struct divisions *divisions)
+{
+    if (divisions->are_integer && divisions->invariant) {
+        return "Make the divisor a constant or a power of two, or work out a multiplier and a "
+               "shift "
+               "for it before the loop. A remainder that only wraps an index can be a comparison.";
+    }
+    if (divisions->are_integer)
+        return "Divide less often, or use 32-bit operands where the values fit.";
+    if (divisions->invariant) {
+        return "Take the reciprocal before the loop and multiply by it. The last bit of a result "
+               "may change.";
+    }
+    return "Divide once by a shared divisor and multiply by the result, or let the loop be "
+           "vectorised (-O3 -march=native -ffast-math). Either changes floating-point results.";
+}
+
+static bool examine(struct evidence *evidence, const struct hot_loop *loop, void *advice)
+{
+    struct divisions divisions = find_divisions(loop);
+    if (divisions.time < LEAST_PART_OF_LOOP * loop->suspect.time ||
+        divisions.time < LEAST_SHARE * evidence->time)
+        return false;
+    struct finding *finding = advice_add(advice, evidence, "division", &loop->suspect);
+    AUTO(strbuf_deinit) struct strbuf what = { 0 };
+    if (divisions.count)
+        strbuf_printf(&what, "%u division%s", divisions.count, text_plural(divisions.count));
+    if (divisions.roots) {
+        strbuf_printf(&what, "%s%u square root%s", what.count ? " and " : "", divisions.roots,
+                      text_plural(divisions.roots));
+    }
+    advice_explain(advice, finding, "%.0f%% of the %s's time is spent waiting for %s.",
+                   100 * divisions.time / loop->suspect.time, loop->id ? "loop" : "function",
+                   strbuf_text(&what));
+    if (divisions.invariant) {
+        advice_explain(advice, finding, "In %u of them, the divisor never changes in the loop.",
+                       divisions.invariant);
+    }
+    finding->advice = advice_for(&divisions);
+    return true;
+}
+
+void advise_division(struct evidence *evidence, struct advice *advice)
+{
+    hot_loops_visit(evidence, examine, advice);
+}

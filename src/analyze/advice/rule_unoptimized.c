@@ -1,0 +1,107 @@
+// `unoptimized`: hot code that was built without optimisation. One finding for each module, since
+// one change of flags mends all of it.
+#include "analyze/advice/rule.h"
+#include "base/text.h"
+#include "x86/unoptimized.h"
+
+enum build {
+    BUILD_UNKNOWN,
+    BUILD_OPTIMIZED,
+    BUILD_FLAGGED,  // its recorded flags ask for no optimisation
+    BUILD_APPARENT, // its flags are not recorded, but its code shows it
+};
+
+static const char *producer_of(const struct run *run, uint32_t function)
+{
+    return run->producers.items[run->functions.items[function].producer].text ?: "";
+}
+
+// The last -O wins, and with none it is -O0. Only gcc records its flags unasked.
+static enum build judge_flags(const char *producer)
+{
+    const char *level = NULL;
+    for (const char *flag = producer; (flag = strstr(flag, " -O")); flag++)
+        level = flag + strlen(" -O");
+    if (level)
+        return level[0] == '0' ? BUILD_FLAGGED : BUILD_OPTIMIZED;
+    bool has_flags = text_starts_with(producer, "GNU ") && strstr(producer, " -m");
+    return has_flags && !strstr(producer, "GIMPLE") ? BUILD_FLAGGED : BUILD_UNKNOWN;
+}
+
+// A pragma or an attribute can override the flags, and then there are inlined calls or no frame.
+static enum build judge_function(struct evidence *evidence, uint32_t function)
+{
+    enum build build = judge_flags(producer_of(evidence->run, function));
+    if (build == BUILD_OPTIMIZED)
+        return build;
+    const struct stored_code *code = evidence_code(evidence, function);
+    if (code && x86_looks_unoptimized(code->cfg))
+        return build == BUILD_FLAGGED ? build : BUILD_APPARENT;
+    if (build == BUILD_FLAGGED && (!code || x86_has_frame_pointer(code->cfg)))
+        return build;
+    return BUILD_OPTIMIZED;
+}
+
+static enum build build_of(struct evidence *evidence, enum build *builds, uint32_t stack)
+{
+    uint32_t function = run_stack_frame(evidence->run, stack)->function;
+    if (builds[function] == BUILD_UNKNOWN)
+        builds[function] = judge_function(evidence, function);
+    return builds[function];
+}
+
+// Helpers that optimising would inline are blamed on the loop that calls them.
+static uint32_t calling_loop(const struct run *run, uint32_t stack)
+{
+    uint32_t module = run_frame_function(run, run_stack_frame(run, stack))->module;
+    for (uint32_t id = stack; id; id = run->stacks.items[id].caller) {
+        struct place place = place_of_frame(run, run->stacks.items[id].frame);
+        if (run->functions.items[place.function].module != module)
+            break;
+        if (place.loop && (!place.file || place_find_user(run, &place)))
+            return id;
+    }
+    return stack;
+}
+
+static const char *advice_for(const char *producer)
+{
+    if (strstr(producer, "rustc"))
+        return "Build with cargo build --release (or rustc -O), keep debug = true, and profile "
+               "again.";
+    return "Build with -O2, keep -g, and profile again: where the time goes will change.";
+}
+
+static void report(struct evidence *evidence, struct advice *advice, const struct suspect *suspect,
+                   enum build build)
+{
+    struct finding *finding = advice_add(advice, evidence, "unoptimized", suspect);
+    const char *producer = producer_of(evidence->run, suspect->place.function);
+    advice_explain(advice, finding, "The hot code of %s was built without optimisation.",
+                   finding->module);
+    if (build == BUILD_FLAGGED)
+        advice_explain(advice, finding, "Its compiler and flags: %s.", producer);
+    else
+        advice_explain(advice, finding, "Its variables pass through the stack at every statement.");
+    finding->advice = advice_for(producer);
+}
+
+void advise_unoptimized(struct evidence *evidence, struct advice *advice)
+{
+    const struct run *run = evidence->run;
+    AUTO_FREE enum build *builds = new_array(enum build, run->functions.count);
+    AUTO(suspects_deinit) struct suspects suspects = { 0 };
+    vec_foreach (burden, &evidence->burdens) {
+        // Templates from system headers are built with the user's flags; libraries are not.
+        uint32_t module = run_frame_function(run, run_stack_frame(run, burden->own_stack))->module;
+        if (run_frame_function(run, run_stack_frame(run, burden->stack))->module != module ||
+            burden->family || build_of(evidence, builds, burden->own_stack) == BUILD_OPTIMIZED)
+            continue;
+        struct place place = evidence_place(evidence, calling_loop(run, burden->own_stack));
+        suspects_add(&suspects, module, burden, place, 1);
+        burden->is_explained = true;
+    }
+    suspects_pick(&suspects, evidence);
+    vec_foreach (suspect, &suspects.notable)
+        report(evidence, advice, suspect, builds[suspect->place.function]);
+}

@@ -1,0 +1,36 @@
+#include "analyze/advice/suspects.h"
+
+void suspects_deinit(struct suspects *suspects)
+{
+    suspect_map_deinit(&suspects->all);
+    suspect_site_map_deinit(&suspects->sites);
+    vec_deinit(&suspects->notable);
+}
+
+void suspects_add(struct suspects *suspects, uint64_t key, const struct burden *burden,
+                  struct place place, double weight)
+{
+    struct suspect *suspect = suspect_map_get(&suspects->all, key, NULL);
+    suspect->key = key;
+    suspect->time += burden->time;
+    suspect->samples += burden->samples;
+
+    struct suspect_site site = { key, place.file, place.line, place.function, burden->process };
+    double *site_time = suspect_site_map_get(&suspects->sites, site, NULL);
+    *site_time += burden->time * weight;
+    if (*site_time >= suspect->place_time) {
+        suspect->place = place;
+        suspect->process = burden->process;
+        suspect->callee = burden->callee;
+        suspect->place_time = *site_time;
+    }
+}
+
+void suspects_pick(struct suspects *suspects, const struct evidence *evidence)
+{
+    vec_foreach (entry, &suspects->all) {
+        const struct suspect *suspect = &entry->value;
+        if (suspect->samples >= LEAST_SAMPLES && suspect->time >= LEAST_SHARE * evidence->time)
+            vec_push(&suspects->notable, *suspect);
+    }
+}

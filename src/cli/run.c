@@ -1,0 +1,88 @@
+// The main job: record, then show where the time went and what to do about it.
+#include "analyze/query/query.h"
+#include "cli/recording.h"
+#include "present/findings.h"
+#include "present/overview_text.h"
+#include "present/table_text.h"
+
+#define SUMMARY_FINDINGS 3
+
+// Rows below this share would only push the findings off the screen.
+#define LEAST_SHARE 0.005
+
+static void drop_small_rows(struct table *table)
+{
+    const struct column *time = &table->columns.items[table_find_column(table, "time")];
+    size_t count = 0;
+    while (count < table->row_count &&
+           value_number(table_row(table, count)[time - table->columns.items]) >=
+               LEAST_SHARE * time->whole)
+        count++;
+    table->row_count = count;
+}
+
+static struct error *write_view(struct query query, const char *name, unsigned limit,
+                                const struct terminal *terminal)
+{
+    query.view = (struct view){ .name = name, .metrics = "time,total_time", .limit = limit };
+    AUTO(table_deinit) struct table table = { 0 };
+    TRY(settings_complete_view(query.settings, &query.view));
+    TRY(query_flat(&query, &table));
+    drop_small_rows(&table);
+    if (table.row_count) {
+        terminal_newline(terminal);
+        table_write_text(&table, terminal);
+    }
+    return NULL;
+}
+
+// Only the built-in settings are read, so that a fault in a .payoffrc cannot spoil a run.
+static struct error *write_views(const struct run *run, const struct terminal *terminal)
+{
+    AUTO(settings_deinit) struct settings settings = { 0 };
+    TRY(settings_load_built_in(&settings));
+    struct query query = { .run = run, .settings = &settings };
+    if (run->processes.count - 1 > 1)
+        TRY(write_view(query, "programs", 5, terminal));
+    TRY(write_view(query, "functions", 8, terminal));
+    return write_view(query, "loops", 5, terminal);
+}
+
+static struct error *summarize(const struct run *run, const char *path,
+                               const struct terminal *terminal)
+{
+    struct overview overview = overview_of(run);
+    AUTO(strset_deinit) struct strset notes = { 0 };
+    AUTO(advice_deinit) struct advice advice = { 0 };
+    overview_add_warnings(run, &notes);
+    advice_make(run, &advice, &notes);
+
+    terminal_newline(terminal);
+    overview_write_text(&overview, terminal);
+    if (overview.samples) {
+        TRY(write_views(run, terminal));
+        findings_write_text(&advice, SUMMARY_FINDINGS, overview.process_count > 1, terminal);
+    }
+    terminal_notes(terminal, &notes);
+    terminal_newline(terminal);
+    terminal_paragraph(terminal, STYLE_PLAIN, "",
+                       "Saved %s.  Next: payoff report --tree, payoff annotate", path);
+    return NULL;
+}
+
+static struct error *run(struct invocation *call)
+{
+    return record_then(call, summarize);
+}
+
+const struct command run_command = {
+    .name = "run",
+    .operands = PROGRAM_OPERANDS,
+    .summary = "Sample a program, and say where its time goes and what to change",
+    .details = "The word run may be left out. " PROGRAM_DETAILS,
+    .examples = "payoff ./program input.txt\n"
+                "payoff xz -6 -k big.tar\n"
+                "payoff run --note 'before the fix' -o before.payoff -- ./program",
+    .runs_program = true,
+    .run = run,
+};

@@ -1,0 +1,127 @@
+#include "present/findings.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "present/json.h"
+
+#define INDENT "   "
+
+static size_t shown_count(const struct advice *advice, size_t limit)
+{
+    return limit ? MIN(limit, advice->findings.count) : advice->findings.count;
+}
+
+static void describe_gain(const struct finding *finding, struct strbuf *text)
+{
+    int digits = finding->speedup < 1.5 ? 2 : finding->speedup < 10;
+    if (!finding->basis)
+        strbuf_puts(text, "gain not estimated");
+    else if (text_equal(finding->basis, "bound"))
+        strbuf_printf(text, "a fix gains at most %.*fx (bound)", digits, finding->speedup);
+    else
+        strbuf_printf(text, "a fix gains about %.*fx (%s)", digits, finding->speedup,
+                      finding->basis);
+}
+
+static void write_heading(const struct finding *finding, size_t number, bool names_process,
+                          const struct terminal *terminal)
+{
+    AUTO_FREE char *lead = xasprintf("%zu. ", number);
+    AUTO(strbuf_deinit) struct strbuf text = { 0 };
+    strbuf_printf(&text, "%s in %s, ", finding->cause, finding->function);
+    if (finding->file && finding->line)
+        strbuf_printf(&text, "%s:%u", path_base(finding->file), finding->line);
+    else
+        strbuf_puts(&text, finding->module ?: "");
+    if (names_process && finding->process)
+        strbuf_printf(&text, ", process %s", finding->process);
+    terminal_paragraph(terminal, STYLE_BOLD, lead, "%s", strbuf_text(&text));
+
+    text.count = 0;
+    describe_gain(finding, &text);
+    terminal_paragraph(terminal, STYLE_WARM, INDENT, "%.0f%% of the time (measured); %s",
+                       100 * finding->share, strbuf_text(&text));
+}
+
+static void write_body(const struct finding *finding, const struct terminal *terminal)
+{
+    if (finding->source) {
+        const char *code = finding->source + strspn(finding->source, " \t");
+        AUTO_FREE char *line = xasprintf(INDENT "%u | %s", finding->line, code);
+        terminal_write_cut(terminal, STYLE_DIM, line, terminal->width, false);
+        terminal_newline(terminal);
+    }
+    vec_foreach (sentence, &finding->evidence)
+        terminal_paragraph(terminal, STYLE_PLAIN, INDENT, "%s", *sentence);
+    terminal_paragraph(terminal, STYLE_PLAIN, INDENT, "%s", finding->advice);
+}
+
+void findings_write_text(const struct advice *advice, size_t limit, bool names_processes,
+                         const struct terminal *terminal)
+{
+    size_t count = shown_count(advice, limit);
+    for (size_t i = 0; i < count; i++) {
+        terminal_newline(terminal);
+        write_heading(&advice->findings.items[i], i + 1, names_processes, terminal);
+        write_body(&advice->findings.items[i], terminal);
+    }
+    if (!count || count < advice->findings.count)
+        terminal_newline(terminal);
+    if (!count) {
+        terminal_paragraph(terminal, STYLE_PLAIN, "", "No findings: no rule matched the hot code.");
+    } else if (count < advice->findings.count) {
+        terminal_paragraph(terminal, STYLE_DIM, "", "%zu more; payoff advise shows all.",
+                           advice->findings.count - count);
+    }
+}
+
+static json_t *json_of_finding(const struct finding *finding)
+{
+    json_t *object = json_object();
+    json_object_set_new(object, "cause", json_of_text(finding->cause));
+    json_object_set_new(object, "process", json_of_text(finding->process));
+    json_object_set_new(object, "module", json_of_text(finding->module));
+    json_object_set_new(object, "function", json_of_text(finding->function));
+    json_object_set_new(object, "file", json_of_text(finding->file));
+    json_object_set_new(object, "line", json_of_line(finding->line));
+    json_object_set_new(object, "source", json_of_text(finding->source));
+    json_object_set_new(object, "share", json_of_real(finding->share));
+    json_object_set_new(object, "speedup",
+                        finding->basis ? json_of_real(finding->speedup) : json_null());
+    json_object_set_new(object, "speedup_range",
+                        finding->basis ? json_pack("[oo]", json_of_real(finding->least_speedup),
+                                                   json_of_real(finding->most_speedup))
+                                       : json_null());
+    json_object_set_new(object, "basis", json_of_text(finding->basis));
+    json_object_set_new(object, "evidence", json_of_strings(&finding->evidence));
+    json_object_set_new(object, "advice", json_of_text(finding->advice));
+    return object;
+}
+
+json_t *json_of_findings(const struct advice *advice, size_t limit)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < shown_count(advice, limit); i++)
+        json_array_append_new(list, json_of_finding(&advice->findings.items[i]));
+    return list;
+}
+
+void findings_tabulate(const struct advice *advice, size_t limit, struct table *table)
+{
+    static const char *const titles[] = { "cause", "process", "module",  "function", "file",
+                                          "line",  "share",   "speedup", "basis",    "advice" };
+    array_foreach (title, titles)
+        table_add_column(table, (struct column){ .name = *title });
+    for (size_t i = 0; i < shown_count(advice, limit); i++) {
+        const struct finding *finding = &advice->findings.items[i];
+        const struct value none = { 0 };
+        const struct value values[ARRAY_SIZE(titles)] = {
+            value_text(finding->cause),  value_text(finding->process),
+            value_text(finding->module), value_text(finding->function),
+            value_text(finding->file),   finding->line ? value_integer(finding->line) : none,
+            value_real(finding->share),  finding->basis ? value_real(finding->speedup) : none,
+            value_text(finding->basis),  value_text(finding->advice),
+        };
+        memcpy(table_add_row(table), values, sizeof values);
+    }
+}
