@@ -7,6 +7,7 @@
 #include "base/text.h"
 
 #define FEW_SAMPLES 100
+#define WORTH_EXPLAINING 0.1 // seconds
 
 static double seconds(int64_t ns)
 {
@@ -34,8 +35,7 @@ static void add_totals(const struct run *run, struct overview *overview)
     AUTO_FREE uint32_t *roots = find_roots(run);
     uint32_t time = run_find_metric(run, "time");
     int64_t truncated = 0;
-    run_foreach(total, &run->totals)
-    {
+    run_foreach (total, &run->totals) {
         uint32_t root = roots[run->contexts.items[total->context].stack];
         overview->samples += total->samples;
         if (stack_is_named(run, root, RUN_TRUNCATED))
@@ -59,8 +59,7 @@ struct overview overview_of(const struct run *run)
         .process_count = run->processes.count - 1,
         .thread_count = run->threads.count - 1,
     };
-    run_foreach(recording, &run->recordings)
-    {
+    run_foreach (recording, &run->recordings) {
         overview.elapsed += seconds(recording->elapsed);
         overview.user_time += seconds(recording->user_time);
         overview.system_time += seconds(recording->system_time);
@@ -96,8 +95,7 @@ static void check_load(const struct run_recording *recording, struct strset *not
 
 static void check_recordings(const struct run *run, struct strset *notes)
 {
-    run_foreach(recording, &run->recordings)
-    {
+    run_foreach (recording, &run->recordings) {
         const char *path = run->parts.items[run_id(&run->recordings, recording)].path;
         if (!recording->is_complete) {
             strset_printf(notes,
@@ -122,7 +120,9 @@ static void check_sample_count(const struct overview *overview, struct strset *n
                       "samples of CPU time do not show.",
                       overview->time, overview->elapsed);
     }
-    if (!overview->samples) {
+    if (!overview->samples && overview->time > WORTH_EXPLAINING) {
+        strset_printf(notes, "No samples were taken.");
+    } else if (!overview->samples) {
         strset_printf(notes, "No samples: the program used too little CPU time to be sampled. "
                              "Give it more work.");
     } else if (overview->samples < FEW_SAMPLES) {
@@ -152,13 +152,13 @@ static void check_gaps(const struct overview *overview, struct strset *notes)
                       "%.0f%% of the stacks are truncated, so the callers' total time is too low.",
                       100 * overview->truncated_share);
     }
-    if (overview->samples && overview->kernel_time > overview->time / 20) {
+    if (overview->time > WORTH_EXPLAINING && overview->kernel_time > overview->time / 20) {
         strset_printf(notes,
                       "%.2f s in the kernel is known from the clocks alone, and is shown as "
                       "[kernel]. To see which code caused it, use --sampler ptrace.",
                       overview->kernel_time);
     }
-    if (overview->samples && overview->unsampled_time > overview->time / 20) {
+    if (overview->time > WORTH_EXPLAINING && overview->unsampled_time > overview->time / 20) {
         strset_printf(notes,
                       "%.2f s of CPU time is shown as [unsampled]: the clocks saw it and no sample "
                       "did, as happens with processes that last only an instant.",
@@ -171,8 +171,7 @@ static void check_names(const struct run *run, struct strset *notes)
 {
     AUTO_FREE double *weights = new_array(double, run->modules.count);
     double whole = 0;
-    run_foreach(total, &run->totals)
-    {
+    run_foreach (total, &run->totals) {
         if (total->metric != 1)
             continue;
         const struct run_frame *frame =
@@ -180,8 +179,7 @@ static void check_names(const struct run *run, struct strset *notes)
         weights[run_frame_function(run, frame)->module] += (double)total->amount;
         whole += (double)total->amount;
     }
-    run_foreach(module, &run->modules)
-    {
+    run_foreach (module, &run->modules) {
         bool is_program = text_equal(run_module_name(run, run_id(&run->modules, module)),
                                      run->recordings.items[1].program);
         double least = is_program ? whole / 100 : whole / 10;
@@ -200,8 +198,7 @@ bool is_newer_than_module(const struct run *run, int64_t modified, uint32_t modu
 
 static void check_sources(const struct run *run, struct strset *notes)
 {
-    run_foreach(function, &run->functions)
-    {
+    run_foreach (function, &run->functions) {
         const struct run_file *file = &run->files.items[function->file];
         if (file->is_user && run_source_line(run, function->file, function->line) &&
             is_newer_than_module(run, file->modified, function->module)) {
@@ -215,7 +212,8 @@ static void check_sources(const struct run *run, struct strset *notes)
 void overview_add_warnings(const struct run *run, struct strset *notes)
 {
     struct overview overview = overview_of(run);
-    run_foreach(note, &run->notes) strset_add(notes, note->text, NULL);
+    run_foreach (note, &run->notes)
+        strset_add(notes, note->text, NULL);
     check_recordings(run, notes);
     check_sample_count(&overview, notes);
     check_gaps(&overview, notes);

@@ -25,13 +25,11 @@ static int by_address(const void *left, const void *right, void *context)
 
 void stored_code_list_frames(const struct run *run, uint32_t function, struct u32_vec *frames)
 {
-    run_foreach(frame, &run->frames)
-    {
+    run_foreach (frame, &run->frames) {
         if (frame->function == function)
             vec_push(frames, run_id(&run->frames, frame));
     }
-    if (frames->count)
-        qsort_r(frames->items, frames->count, sizeof *frames->items, by_address, run->frames.items);
+    vec_sort_with(frames, by_address, run->frames.items);
 }
 
 struct stored_code *stored_code_create(const struct run *run, uint32_t function)
@@ -39,8 +37,7 @@ struct stored_code *stored_code_create(const struct run *run, uint32_t function)
     AUTO_PTR(stored_code_destroy) struct stored_code *code = new_object(struct stored_code);
     *code = (struct stored_code){ .run = run, .function = function };
     AUTO_VEC VEC(struct x86_range) ranges = { 0 };
-    run_foreach(range, &run->codes)
-    {
+    run_foreach (range, &run->codes) {
         uint64_t end = range->address + range->bytes.size;
         if (range->function == function && end > range->address) {
             vec_push(&code->ranges, run_id(&run->codes, range));
@@ -84,8 +81,7 @@ uint32_t stored_code_frame_at(const struct stored_code *code, uint64_t address)
 const char *stored_code_label(const struct stored_code *code, uint64_t address)
 {
     uint32_t module = code->run->functions.items[code->function].module;
-    run_foreach(label, &code->run->labels)
-    {
+    run_foreach (label, &code->run->labels) {
         if (label->address == address && label->module == module)
             return label->name;
     }

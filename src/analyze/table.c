@@ -112,8 +112,7 @@ void table_sort(struct table *table, size_t column)
     AUTO_VEC struct u32_vec rows = { 0 };
     for (uint32_t row = 0; row < table->row_count; row++)
         vec_push(&rows, row);
-    if (rows.count)
-        qsort_r(rows.items, rows.count, sizeof *rows.items, compare_rows, &ordering);
+    vec_sort_with(&rows, compare_rows, &ordering);
     table_select(table, &rows);
     vec_deinit(&ordering.columns);
 }

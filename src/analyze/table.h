@@ -38,6 +38,7 @@ struct column {
     const char *basis;  // of a figure: "measured", "simulated" or "modelled"
     struct value total; // over all rows, those left out too
     double whole;       // what a share of this figure is a share of; 0 if it has none
+    bool is_brief;      // people see its share alone if it is a time, and a blank for 0
     bool is_detail;     // for scripts; people can do without it
 };
 

@@ -67,6 +67,13 @@
             qsort((vec)->items, (vec)->count, sizeof *(vec)->items, compare); \
     } while (0)
 
+// The same, with a `context` that is passed to each comparison.
+#define vec_sort_with(vec, compare, context)                                             \
+    do {                                                                                 \
+        if ((vec)->count > 1)                                                            \
+            qsort_r((vec)->items, (vec)->count, sizeof *(vec)->items, compare, context); \
+    } while (0)
+
 // Declares `item` as a pointer to each item in turn. The body must not grow the vector.
 #define vec_foreach(item, vec)                           \
     for (__typeof__(&*(vec)->items) item = (vec)->items; \

@@ -29,10 +29,14 @@ extern const struct command *const commands[];
 extern const size_t command_count;
 
 extern const struct command advise_command;
+extern const struct command annotate_command;
+extern const struct command diff_command;
 extern const struct command doctor_command;
 extern const struct command record_command;
 extern const struct command report_command;
 extern const struct command run_command;
+extern const struct command runs_command;
+extern const struct command sql_command;
 
 // NULL if there is none.
 const struct command *command_find(const char *name);

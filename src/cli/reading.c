@@ -54,6 +54,18 @@ void output_table(const struct output *output, const struct run *run, const stru
     terminal_notes(&output->terminal, &output->notes);
 }
 
+struct error *complete_view(const struct settings *settings, const struct output *output,
+                            bool has_limit, unsigned usual_limit, struct view *view)
+{
+    unsigned given_limit = view->limit;
+    TRY(settings_complete_view(settings, view));
+    if (has_limit || !output_is_text(output))
+        view->limit = given_limit;
+    else if (!view->limit)
+        view->limit = usual_limit;
+    return NULL;
+}
+
 struct error *load_runs(const struct string_vec *arguments, struct strset *notes,
                         struct run **result)
 {

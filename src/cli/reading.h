@@ -9,6 +9,9 @@
     "RUN is a run file, several, or a folder of them; left out, it is the newest in the " \
     "current folder."
 
+// What text shows unless --limit says otherwise.
+#define USUAL_ROWS 25
+
 struct output {
     bool is_json;
     bool is_csv;
@@ -37,6 +40,11 @@ void output_table(const struct output *output, const struct run *run, const stru
 
 // CSV has no place for notes, so they go to standard error.
 void output_csv(const struct output *output, const struct table *table);
+
+// Fills in a view from the one that it names, and settles its limit: the one given, or else none
+// for JSON and CSV, or else the named view's, or else `usual_limit`.
+MUST_CHECK struct error *complete_view(const struct settings *settings, const struct output *output,
+                                       bool has_limit, unsigned usual_limit, struct view *view);
 
 // Loads the runs that RUN arguments name, and adds their warnings to `notes`.
 MUST_CHECK struct error *load_runs(const struct string_vec *arguments, struct strset *notes,

@@ -74,7 +74,7 @@ struct error *record_then(struct invocation *call, recording_epilogue *epilogue)
     call->status = result.exit_status;
     call->has_status = true;
     const struct command *meant = command_meant(options.argv[0]);
-    if (error && result.exit_status == EXIT_NOT_FOUND && meant)
+    if (error && result.exit_status == EXIT_NOT_FOUND && meant && call->program == call->arguments)
         return error_advise(error, "Did you mean payoff %s?", meant->name);
     return error || is_quiet ? error : show_run(path, epilogue);
 }

@@ -1,8 +1,7 @@
 #include "analyze/query/vocabulary.h"
 #include "cli/reading.h"
 
-// What text shows unless --limit says otherwise. JSON and CSV hold every row.
-#define USUAL_ROWS 25
+// What a tree shows as text unless --limit says otherwise.
 #define USUAL_TREE_ROWS 200
 #define USUAL_TREE_SHARE 0.005
 
@@ -20,14 +19,10 @@ static struct error *answer(struct request *request, const struct output *output
 {
     struct query *query = &request->query;
     bool is_tree = request->is_tree || request->is_bottom_up;
-    unsigned given_limit = query->view.limit;
-    TRY(settings_complete_view(query->settings, &query->view));
-    if (request->has_limit || !output_is_text(output)) {
-        query->view.limit = given_limit;
-    } else if (!query->view.limit) {
-        query->view.limit = is_tree ? USUAL_TREE_ROWS : USUAL_ROWS;
+    TRY(complete_view(query->settings, output, request->has_limit,
+                      is_tree ? USUAL_TREE_ROWS : USUAL_ROWS, &query->view));
+    if (output_is_text(output) && !request->has_limit)
         query->least_share = USUAL_TREE_SHARE;
-    }
     if (request->callers)
         return query_callers(query, request->callers, table);
     if (request->is_bottom_up)

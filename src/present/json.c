@@ -145,17 +145,29 @@ void json_add_rows(const char *name, const struct table *table, FILE *stream)
     fputc(']', stream);
 }
 
-void json_add_totals(const struct table *table, FILE *stream)
+json_t *json_of_totals(const struct table *table)
 {
     json_t *totals = json_object();
+    vec_foreach (column, &table->columns) {
+        if (column->basis)
+            set_member(totals, column->name, json_of_value(column, column->total));
+    }
+    return totals;
+}
+
+json_t *json_of_bases(const struct table *table)
+{
     json_t *bases = json_object();
     vec_foreach (column, &table->columns) {
-        if (column_is_figure(column) && column->basis) {
-            set_member(totals, column->name, json_of_value(column, column->total));
+        if (column->basis)
             set_member(bases, column->name, json_of_text(column->basis));
-        }
     }
-    json_add_member("totals", totals, stream);
-    json_add_member("basis", bases, stream);
+    return bases;
+}
+
+void json_add_totals(const struct table *table, FILE *stream)
+{
+    json_add_member("totals", json_of_totals(table), stream);
+    json_add_member("basis", json_of_bases(table), stream);
     json_add_member("omitted_rows", json_integer((json_int_t)table->omitted_rows), stream);
 }

@@ -25,4 +25,6 @@ json_t *json_of_real(double real);
 json_t *json_of_line(uint32_t line);
 json_t *json_of_strings(const struct string_vec *strings);
 json_t *json_of_rows(const struct table *table);
+json_t *json_of_totals(const struct table *table);
+json_t *json_of_bases(const struct table *table);
 json_t *json_of_overview(const struct overview *overview);

@@ -63,11 +63,16 @@ static void format_cell(const struct shown_column *shown, const struct value *ro
     indent(shown, row, text);
     if (shown->shows_base_names && value.type == VALUE_TEXT)
         value.text = path_base(value.text);
-    table_format_value(shown->column, value, text);
-    if (shown->column->whole > 0) {
-        struct figure share = figure_percent(share_of(shown->column, value));
+    const struct column *column = shown->column;
+    struct figure share = figure_percent(share_of(column, value));
+    if (column->is_brief && value_number(value) == 0)
+        return;
+    if (column->is_brief && column->kind == COLUMN_SECONDS && column->whole > 0)
+        strbuf_puts(text, share.text);
+    else
+        table_format_value(column, value, text);
+    if (!column->is_brief && column->whole > 0)
         strbuf_printf(text, "%*s", SHARE_WIDTH, value.type ? share.text : "");
-    }
 }
 
 static bool base_names_suffice(const struct table *table, size_t position)
@@ -88,18 +93,20 @@ static bool base_names_suffice(const struct table *table, size_t position)
 static bool measure(const struct table *table, struct shown_column *shown)
 {
     AUTO(strbuf_deinit) struct strbuf text = { 0 };
-    bool has_value = false;
+    bool has_number = false;
     bool has_text = false;
     shown->width = escaped_width(shown->column->name);
     for (size_t row = 0; row < table->row_count; row++) {
         const struct value *values = table_row(table, row);
         format_cell(shown, values, &text);
         shown->width = MAX(shown->width, escaped_width(strbuf_text(&text)));
-        has_value |= values[shown->position].type != VALUE_NONE;
-        has_text |= values[shown->position].type == VALUE_TEXT;
+        uint64_t type = values[shown->position].type;
+        has_number |= type == VALUE_INTEGER || type == VALUE_REAL;
+        has_text |= type == VALUE_TEXT && text.count;
     }
-    shown->is_number = has_value && !has_text && shown->depth_position < 0;
-    return has_value;
+    shown->is_number =
+        column_is_figure(shown->column) || (has_number && !has_text && shown->depth_position < 0);
+    return has_number || has_text;
 }
 
 static void add_columns(const struct table *table, bool figures, struct layout *layout)

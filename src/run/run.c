@@ -154,6 +154,16 @@ static uint64_t line_key(uint32_t file, uint32_t line)
     return (uint64_t)file << 32 | line;
 }
 
+void run_index_sources(struct run *run)
+{
+    id_map_deinit(&run->source_by_line);
+    run_foreach (source, &run->sources) {
+        uint64_t key = line_key(source->file, source->line);
+        if (source->line)
+            *id_map_get(&run->source_by_line, key, NULL) = run_id(&run->sources, source);
+    }
+}
+
 static struct error *load(const struct string_vec *paths, enum run_table end, struct run **result)
 {
     AUTO_PTR(run_destroy) struct run *run = run_create();
@@ -163,11 +173,7 @@ static struct error *load(const struct string_vec *paths, enum run_table end, st
         TRY(load_file(&loader, *path));
         progress_add(&progress, 1);
     }
-    run_foreach(source, &run->sources)
-    {
-        uint64_t key = line_key(source->file, source->line);
-        *id_map_get(&run->source_by_line, key, NULL) = run_id(&run->sources, source);
-    }
+    run_index_sources(run);
     *result = take(&run);
     return NULL;
 }
@@ -184,8 +190,7 @@ struct error *run_load_head(const char *path, enum run_table end, struct run **r
 
 uint32_t run_find_metric(const struct run *run, const char *name)
 {
-    run_foreach(metric, &run->metrics)
-    {
+    run_foreach (metric, &run->metrics) {
         if (text_equal(metric->name, name))
             return run_id(&run->metrics, metric);
     }

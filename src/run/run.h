@@ -80,6 +80,9 @@ uint32_t run_find_metric(const struct run *run, const char *name);
 // The stored text of a source line, or NULL.
 const char *run_source_line(const struct run *run, uint32_t file, uint32_t line);
 
+// Call it after renumbering source lines.
+void run_index_sources(struct run *run);
+
 static inline const struct run_frame *run_stack_frame(const struct run *run, uint32_t stack)
 {
     return &run->frames.items[run->stacks.items[stack].frame];

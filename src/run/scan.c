@@ -63,7 +63,8 @@ static struct error *scan_part(struct scan *scan, const struct run_part *part)
 struct error *run_scan_samples(const struct run *run, run_sample_visitor *visit, void *context)
 {
     uint64_t count = 0;
-    run_foreach(part, &run->parts) count += (uint64_t)part->sample_count;
+    run_foreach (part, &run->parts)
+        count += (uint64_t)part->sample_count;
     struct scan scan = { visit, context, progress_begin("Reading samples", count) };
     struct error *error = NULL;
     for (size_t part = 1; part < run->parts.count && !error; part++)

@@ -6,6 +6,9 @@
 
 #define SOURCE_SIZE_LIMIT (64 * MIB)
 
+// Between two lines with code that are at most this far apart, the others are stored and shown too.
+#define SOURCE_GAP 12
+
 // Checks that each rule has the form OLD=NEW.
 MUST_CHECK struct error *source_map_check(const struct string_vec *rules);
 

@@ -100,8 +100,7 @@ static void find_burdens(struct evidence *evidence)
     const struct run *run = evidence->run;
     uint32_t metric = run_find_metric(run, "time");
     AUTO_FREE uint32_t *own_stacks = find_own_stacks(run);
-    run_foreach(total, &run->totals)
-    {
+    run_foreach (total, &run->totals) {
         if (total->metric != metric || total->amount <= 0)
             continue;
         const struct run_context *context = &run->contexts.items[total->context];
@@ -123,8 +122,7 @@ static double largest_function_share(const struct evidence *evidence)
     const struct run *run = evidence->run;
     AUTO_FREE double *times = new_array(double, run->functions.count);
     double largest = 0;
-    run_foreach(frame, &run->frames)
-    {
+    run_foreach (frame, &run->frames) {
         times[frame->function] += evidence->frame_time[run_id(&run->frames, frame)];
         largest = MAX(largest, times[frame->function]);
     }

@@ -19,15 +19,13 @@ static const char *const system_folders[] = {
 static enum owner *find_module_owners(const struct run *run)
 {
     enum owner *owners = new_array(enum owner, run->modules.count);
-    run_foreach(module, &run->modules)
-    {
+    run_foreach (module, &run->modules) {
         bool is_system = text_matches_any(module->path, system_folders, ARRAY_SIZE(system_folders));
         if (!is_runtime_module(module->path))
             owners[run_id(&run->modules, module)] = is_system ? OWNER_SYSTEM : OWNER_USER;
     }
     // Where the user's code has lines, what has none is a library that was linked in.
-    run_foreach(frame, &run->frames)
-    {
+    run_foreach (frame, &run->frames) {
         if (run->files.items[frame->file].is_user)
             owners[run_frame_function(run, frame)->module] = OWNER_RUNTIME;
     }
@@ -39,8 +37,7 @@ static enum owner *find_frame_owners(const struct run *run)
 {
     AUTO_FREE enum owner *modules = find_module_owners(run);
     AUTO_FREE enum owner *functions = new_array(enum owner, run->functions.count);
-    run_foreach(function, &run->functions)
-    {
+    run_foreach (function, &run->functions) {
         if (!is_runtime_function(function->name) && !library_family_of(function->name))
             functions[run_id(&run->functions, function)] = modules[function->module];
     }

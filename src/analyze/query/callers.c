@@ -29,7 +29,8 @@ struct search {
     struct neighbour_map neighbours;
     struct sums self; // by neighbour
     struct sums inclusive;
-    struct sums total; // one row
+    struct sums own_total; // one row
+    struct sums total;
 };
 
 static void search_deinit(struct search *search)
@@ -38,12 +39,14 @@ static void search_deinit(struct search *search)
     neighbour_map_deinit(&search->neighbours);
     vec_deinit(&search->self);
     vec_deinit(&search->inclusive);
+    vec_deinit(&search->own_total);
     vec_deinit(&search->total);
 }
 
 static void list_function_names(const struct run *run, bool inlined, struct string_vec *names)
 {
-    run_foreach(function, &run->functions) vec_push(names, function->name);
+    run_foreach (function, &run->functions)
+        vec_push(names, function->name);
     for (size_t id = 1; inlined && id < run->inlines.count; id++)
         vec_push(names, run->inlines.items[id].name);
 }
@@ -99,13 +102,16 @@ static void charge_node(struct search *search, uint32_t node, struct lineage lin
     charge(search, RELATION_SELF, lineage.innermost, node, is_in_function);
     if (lineage.callee != NO_NODE)
         charge(search, RELATION_CALLEE, lineage.callee, node, lineage.callee == node);
+    if (is_in_function)
+        sums_add(&search->own_total, 0, sums_row(&search->tree.self, node));
     sums_add(&search->total, 0, sums_row(&search->tree.self, node));
 }
 
 static void find_neighbours(struct search *search)
 {
     struct calltree *tree = &search->tree;
-    search->self.width = search->inclusive.width = search->total.width = tree->self.width;
+    search->self = search->inclusive = search->own_total = search->total =
+        (struct sums){ .width = tree->self.width };
     AUTO_FREE struct lineage *lineages = new_array(struct lineage, tree->nodes.count);
     for (uint32_t node = 0; node < tree->nodes.count; node++) {
         uint32_t parent = calltree_node(tree, node).parent;
@@ -141,13 +147,13 @@ static struct error *fill_table(struct search *search, size_t limit, struct tabl
     struct calltree *tree = &search->tree;
     table_add_column(table, (struct column){ .name = "relation" });
     tally_add_columns(&tree->tally, false, table);
-    TRY(measures_add_columns(&tree->measures, sums_row(&search->total, 0), table));
+    TRY(measures_add_columns(&tree->measures, sums_row(&search->own_total, 0),
+                             sums_row(&search->total, 0), table));
 
     AUTO_VEC struct u32_vec order = { 0 };
     for (uint32_t i = 0; i < search->neighbours.count; i++)
         vec_push(&order, i);
-    if (order.count)
-        qsort_r(order.items, order.count, sizeof *order.items, by_relation_then_cost, search);
+    vec_sort_with(&order, by_relation_then_cost, search);
     size_t listed[ARRAY_SIZE(relations)] = { 0 };
     vec_foreach (i, &order) {
         struct neighbour neighbour = search->neighbours.items[*i].key;

@@ -18,8 +18,9 @@ struct grouping {
     struct group_map groups;
     struct sums self; // by group
     struct sums inclusive;
-    struct sums total;   // one row
-    uint32_t *last_cell; // by inner tuple: the last cell charged to it, counting from 1
+    struct sums inclusive_total; // one row: the cells that some group was charged for
+    struct sums total;           // one row
+    uint32_t *last_cell;         // by inner tuple: the last cell charged to it, counting from 1
 };
 
 static void grouping_deinit(struct grouping *grouping)
@@ -29,6 +30,7 @@ static void grouping_deinit(struct grouping *grouping)
     group_map_deinit(&grouping->groups);
     vec_deinit(&grouping->self);
     vec_deinit(&grouping->inclusive);
+    vec_deinit(&grouping->inclusive_total);
     vec_deinit(&grouping->total);
     free(grouping->last_cell);
 }
@@ -39,11 +41,13 @@ static bool has_inclusive(const struct tally *tally)
     return !(tally->outer_needs & NEEDS_PLACE);
 }
 
-static void charge_callers(struct grouping *grouping, uint32_t cell, const int64_t *amounts)
+// Returns whether the filter left any of the stack.
+static bool charge_callers(struct grouping *grouping, uint32_t cell, const int64_t *amounts)
 {
     const struct tally *tally = &grouping->tally;
     const struct run_stack *stacks = tally->run->stacks.items;
     struct tally_cell where = tally->cells.items[cell].key;
+    bool is_charged = false;
     for (uint32_t id = where.stack; id; id = stacks[id].caller) {
         size_t count;
         const uint32_t *path = tally_path(tally, stacks[id].frame, &count);
@@ -53,8 +57,10 @@ static void charge_callers(struct grouping *grouping, uint32_t cell, const int64
             grouping->last_cell[path[i]] = cell + 1;
             struct group group = { where.outer, path[i] };
             sums_add(&grouping->inclusive, group_map_position(&grouping->groups, group), amounts);
+            is_charged = true;
         }
     }
+    return is_charged;
 }
 
 static void charge_cell(struct grouping *grouping, uint32_t cell)
@@ -71,14 +77,15 @@ static void charge_cell(struct grouping *grouping, uint32_t cell)
         sums_add(&grouping->self, group_map_position(&grouping->groups, group), amounts);
         sums_add(&grouping->total, 0, amounts);
     }
-    if (tally->inner.width && has_inclusive(tally))
-        charge_callers(grouping, cell, amounts);
+    if (!tally->inner.width || (has_inclusive(tally) && charge_callers(grouping, cell, amounts)))
+        sums_add(&grouping->inclusive_total, 0, amounts);
 }
 
 static void charge_cells(struct grouping *grouping)
 {
     const struct tally *tally = &grouping->tally;
-    grouping->self.width = grouping->inclusive.width = grouping->total.width = tally->sums.width;
+    grouping->self = grouping->inclusive = grouping->total = grouping->inclusive_total =
+        (struct sums){ .width = tally->sums.width };
     grouping->last_cell = new_array(uint32_t, tally->inner.index.count);
     AUTO(progress_end) struct progress progress = progress_begin("Adding up", tally->cells.count);
     for (uint32_t cell = 0; cell < tally->cells.count; cell++) {
@@ -91,7 +98,8 @@ static void charge_cells(struct grouping *grouping)
 static struct error *fill_table(struct grouping *grouping, struct table *table)
 {
     tally_add_columns(&grouping->tally, false, table);
-    TRY(measures_add_columns(&grouping->measures, sums_row(&grouping->total, 0), table));
+    TRY(measures_add_columns(&grouping->measures, sums_row(&grouping->total, 0),
+                             sums_row(&grouping->inclusive_total, 0), table));
     struct sums *inclusive = grouping->tally.inner.width ? &grouping->inclusive : &grouping->self;
     vec_reserve(&table->cells, grouping->groups.count * table->columns.count);
     for (size_t i = 0; i < grouping->groups.count; i++) {

@@ -49,7 +49,8 @@ static void add_run_measures(struct measures *measures, const struct tally *tall
 {
     const struct run *run = tally->run;
     bool is_sampled = false;
-    run_foreach(metric, &run->metrics) is_sampled |= metric->is_sampled;
+    run_foreach (metric, &run->metrics)
+        is_sampled |= metric->is_sampled;
     if (is_sampled)
         add(measures,
             (struct measure){ { "samples", COLUMN_COUNT, .basis = "measured" }, .slot = 0 });
@@ -169,13 +170,13 @@ static struct error *evaluate(struct measures *measures, struct measure *measure
     return NULL;
 }
 
-struct error *measures_add_columns(struct measures *measures, const int64_t *totals,
-                                   struct table *table)
+struct error *measures_add_columns(struct measures *measures, const int64_t *self,
+                                   const int64_t *inclusive, struct table *table)
 {
     vec_foreach (position, &measures->shown) {
         struct measure *measure = &measures->all.items[*position];
         struct column column = measure->column;
-        TRY(evaluate(measures, measure, totals, totals, &column.total));
+        TRY(evaluate(measures, measure, self, inclusive, &column.total));
         table_add_column(table, column);
     }
     return NULL;

@@ -37,9 +37,9 @@ MUST_CHECK struct error *measures_init(struct measures *measures, const struct t
                                        const struct measure_options *options);
 void measures_deinit(struct measures *measures);
 
-// Adds the shown columns. `totals` are the sums of what the table's rows divide up.
-MUST_CHECK struct error *measures_add_columns(struct measures *measures, const int64_t *totals,
-                                              struct table *table);
+// Adds the shown columns. The sums are those of all that the table covers.
+MUST_CHECK struct error *measures_add_columns(struct measures *measures, const int64_t *self,
+                                              const int64_t *inclusive, struct table *table);
 
 // Fills those columns from a row's self and inclusive sums.
 MUST_CHECK struct error *measures_fill(struct measures *measures, const int64_t *self,

@@ -121,8 +121,7 @@ static struct error *add_costs(struct tally *tally)
     bool needs_samples = tally->outer_needs & NEEDS_SAMPLE;
     const struct run_sample no_sample = { RUN_UNKNOWN, .cpu = RUN_UNKNOWN, .addr = RUN_UNKNOWN };
     sums_row(&tally->whole, 0);
-    run_foreach(total, &tally->run->totals)
-    {
+    run_foreach (total, &tally->run->totals) {
         add_amount(&tally->whole, 0, total);
         if (!needs_samples)
             TRY(add_cost(tally, total, NULL));

@@ -163,7 +163,7 @@ static void keep_heaviest(struct walk *walk, size_t limit)
     AUTO_VEC struct u32_vec rows = { 0 };
     for (uint32_t row = 0; row < walk->table->row_count; row++)
         vec_push(&rows, row);
-    qsort_r(rows.items, rows.count, sizeof *rows.items, by_row_weight, walk->row_weights.items);
+    vec_sort_with(&rows, by_row_weight, walk->row_weights.items);
     rows.count = limit;
     vec_sort(&rows, compare_u32);
     table_select(walk->table, &rows);
@@ -177,7 +177,7 @@ static struct error *list_tree(const struct query *query, bool is_bottom_up, str
     walk.scratch.width = tree->self.width;
     walk.least_weight = (int64_t)(query->least_share * (double)tree->total.items[tree->slot]);
     tally_add_columns(&tree->tally, true, table);
-    TRY(measures_add_columns(&tree->measures, tree->total.items, table));
+    TRY(measures_add_columns(&tree->measures, tree->total.items, tree->total.items, table));
     if (is_bottom_up)
         begin_bottom_up(&walk);
     else

@@ -2,9 +2,6 @@
 #include "collect/catalog/internal.h"
 #include "run/source_map.h"
 
-// Lines with no code of their own, such as comments, are kept where so few lie between wanted ones.
-#define LONGEST_GAP 12
-
 static void want_line(struct catalog *catalog, uint32_t file, uint32_t line)
 {
     if (file && line)
@@ -29,7 +26,7 @@ static void store_file(struct catalog *catalog, uint32_t id, struct catalog_file
     vec_sort(&file->wanted_lines, compare_u32);
     uint32_t last = 0;
     vec_foreach (wanted, &file->wanted_lines) {
-        uint32_t line = last && *wanted - last <= LONGEST_GAP + 1 ? last + 1 : *wanted;
+        uint32_t line = last && *wanted - last <= SOURCE_GAP ? last + 1 : *wanted;
         for (; line <= *wanted && line <= text.lines.count; line++) {
             struct run_source row = { id, line, text.lines.items[line - 1] };
             run_writer_intern(catalog->writer, RUN_SOURCES, &row);

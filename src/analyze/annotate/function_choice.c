@@ -1,0 +1,55 @@
+#include "analyze/annotate/function_choice.h"
+
+#include "analyze/query/query.h"
+#include "base/text.h"
+
+static void mark_named(const struct run *run, const char *name, bool *is_chosen)
+{
+    bool has_any = false;
+    run_foreach (function, &run->functions) {
+        if (text_equal(function->name, name))
+            has_any = is_chosen[run_id(&run->functions, function)] = true;
+    }
+    for (uint32_t frame = 1; !has_any && frame < run->frames.count; frame++) {
+        struct place place = place_of_frame(run, frame);
+        for (; place.inlined; place_step_out(run, &place))
+            is_chosen[place.function] |= text_equal(place_function_name(run, &place), name);
+    }
+}
+
+static int by_cost(const void *left, const void *right, void *context)
+{
+    const double *costs = context;
+    uint32_t a = *(const uint32_t *)left;
+    uint32_t b = *(const uint32_t *)right;
+    return COMPARE(costs[b], costs[a]) ?: COMPARE(a, b);
+}
+
+struct error *choose_functions(struct tally *tally, size_t slot, const char *name,
+                               struct u32_vec *functions)
+{
+    const struct run *run = tally->run;
+    AUTO_FREE bool *is_chosen = new_array(bool, run->functions.count);
+    if (name)
+        mark_named(run, name, is_chosen);
+    for (size_t id = 1; !name && id < run->codes.count; id++)
+        is_chosen[run->codes.items[id].function] = true;
+    for (uint32_t id = 1; id < run->functions.count; id++) {
+        if (is_chosen[id])
+            vec_push(functions, id);
+    }
+    if (!functions->count) {
+        return name ? query_no_such_function(run, name)
+                    : error_new("this run holds no function's code. Name one with --function NAME");
+    }
+
+    AUTO_FREE double *costs = new_array(double, run->functions.count);
+    for (size_t cell = 0; cell < tally->cells.count; cell++) {
+        uint32_t function = run_stack_frame(run, tally->cells.items[cell].key.stack)->function;
+        costs[function] += (double)sums_row(&tally->sums, cell)[slot];
+    }
+    vec_sort_with(functions, by_cost, costs);
+    if (!name)
+        functions->count = 1;
+    return NULL;
+}

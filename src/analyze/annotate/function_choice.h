@@ -1,0 +1,9 @@
+// Which compiled functions a user means by a name.
+#pragma once
+
+#include "analyze/query/tally.h"
+
+// Those with the name or, if there is none, those that have it inlined; costliest first, by `slot`
+// of the tally's sums. With no name, the costliest of all. The tally must keep stacks.
+MUST_CHECK struct error *choose_functions(struct tally *tally, size_t slot, const char *name,
+                                          struct u32_vec *functions);

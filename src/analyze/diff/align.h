@@ -1,0 +1,8 @@
+// Makes two builds of a program comparable by name, though its files have moved and lines shifted.
+#pragma once
+
+#include "run/run.h"
+
+// Gives the files and lines of `before` the paths and numbers that they have in `after`, which must
+// outlive it. A line that `after` no longer has becomes unknown.
+void align_runs(struct run *before, const struct run *after);

@@ -1,0 +1,290 @@
+#include "analyze/diff/diff.h"
+
+#include <math.h>
+
+#include "analyze/diff/align.h"
+#include "analyze/query/tally.h"
+#include "base/suggest.h"
+#include "base/text.h"
+
+#define DEVIATIONS 3.0 // for one row; more with many, so that none stands by chance
+#define DRIFT 0.05
+
+// Time that no sample stands for comes from clocks that move in steps of up to this.
+#define CLOCK_STEP 0.01
+
+#define NO_ROW UINT32_MAX
+
+enum {
+    BEFORE,
+    AFTER,
+    SIDES
+};
+
+struct side {
+    const struct run *run;
+    struct table table;
+    struct u32_vec rows; // by tuple of keys; NO_ROW where this side lacks it
+    int samples;         // its column, or -1
+};
+
+struct comparison {
+    struct side sides[SIDES];
+    struct tuples keys;
+    VEC(struct change) main_changes; // by tuple
+    struct diff *diff;
+};
+
+static void comparison_deinit(struct comparison *comparison)
+{
+    array_foreach (side, comparison->sides) {
+        table_deinit(&side->table);
+        vec_deinit(&side->rows);
+    }
+    tuples_deinit(&comparison->keys);
+    vec_deinit(&comparison->main_changes);
+}
+
+void diff_deinit(struct diff *diff)
+{
+    table_deinit(&diff->table);
+    vec_deinit(&diff->totals);
+}
+
+bool change_stands(struct change change)
+{
+    return fabs(change.after - change.before) > change.noise;
+}
+
+const char *change_verdict(struct change change)
+{
+    if (!change_stands(change))
+        return change.noise > 0 ? "within noise" : "same";
+    if (change.after > change.before)
+        return change.before == 0 ? "new" : "grew";
+    return change.after == 0 ? "gone" : "shrank";
+}
+
+static bool is_sampled(const struct run *run, const char *metric)
+{
+    const char *own = text_starts_with(metric, "total_") ? metric + strlen("total_") : metric;
+    uint32_t id = run_find_metric(run, own);
+    return id ? run->metrics.items[id].is_sampled : run->recordings.items[1].rate != 0;
+}
+
+// A count of n samples varies by the root of n, so a figure varies as its size times its grain.
+static double variance_of(const struct side *side, const struct column *column, double figure,
+                          double samples)
+{
+    double all_samples =
+        side->samples < 0 ? 0 : value_number(side->table.columns.items[side->samples].total);
+    bool is_inclusive = text_starts_with(column->name, "total_");
+    if (!is_sampled(side->run, column->name))
+        return 0;
+    if (column->kind == COLUMN_SECONDS && (is_inclusive ? all_samples : samples) == 0)
+        return figure * CLOCK_STEP;
+    if (is_inclusive)
+        return figure * value_number(column->total) / MAX(all_samples, 1);
+    return figure * figure / MAX(samples, 1);
+}
+
+// With a NULL row, it is the total.
+static double figure_at(const struct side *side, const uint32_t *row, int column)
+{
+    if (column < 0 || (row && *row == NO_ROW))
+        return 0;
+    return value_number(row ? table_row(&side->table, *row)[column]
+                            : side->table.columns.items[column].total);
+}
+
+// With `tuple` at NO_ROW, it is the change in the total.
+static struct change find_change(const struct comparison *comparison, const char *metric,
+                                 uint32_t tuple)
+{
+    double means[SIDES];
+    double variance = 0;
+    for (int i = 0; i < SIDES; i++) {
+        const struct side *side = &comparison->sides[i];
+        const uint32_t *row = tuple == NO_ROW ? NULL : &side->rows.items[tuple];
+        int column = table_find_column(&side->table, metric);
+        double files = (double)side->run->recordings.count - 1;
+        double figure = figure_at(side, row, column);
+        means[i] = figure / files;
+        variance += variance_of(side, &side->table.columns.items[column], figure,
+                                figure_at(side, row, side->samples)) /
+                    (files * files);
+    }
+    double tries = tuple == NO_ROW ? 1 : (double)comparison->sides[AFTER].rows.count;
+    double chance = sqrt(variance * (DEVIATIONS * DEVIATIONS + 2 * log(tries)));
+    double drift = variance > 0 ? DRIFT * fmax(means[BEFORE], means[AFTER]) : 0;
+    return (struct change){ means[BEFORE], means[AFTER], chance + drift };
+}
+
+static void match_rows(struct comparison *comparison)
+{
+    struct table *result = &comparison->diff->table;
+    const struct table *after = &comparison->sides[AFTER].table;
+    vec_foreach (column, &after->columns) {
+        if (!column_is_figure(column))
+            table_add_column(result, *column);
+    }
+    comparison->keys.width = result->columns.count;
+    array_foreach (side, comparison->sides) {
+        for (uint32_t row = 0; row < side->table.row_count; row++) {
+            struct value key[MOST_KEYS];
+            for (size_t i = 0; i < comparison->keys.width; i++)
+                key[i] = table_keep(result, table_row(&side->table, row)[i]);
+            uint32_t tuple = tuples_add(&comparison->keys, key);
+            if (tuple == side->rows.count) {
+                vec_push(&comparison->sides[BEFORE].rows, NO_ROW);
+                vec_push(&comparison->sides[AFTER].rows, NO_ROW);
+            }
+            side->rows.items[tuple] = row;
+        }
+    }
+}
+
+// A ratio has no total to divide up, and no noise that could be told.
+static struct error *find_totals(struct comparison *comparison, const char *main)
+{
+    struct diff *diff = comparison->diff;
+    vec_foreach (column, &comparison->sides[AFTER].table.columns) {
+        if (!column_is_figure(column) || column->kind == COLUMN_NUMBER ||
+            table_find_column(&comparison->sides[BEFORE].table, column->name) < 0)
+            continue;
+        struct metric_change total = { strset_intern(&diff->table.strings, column->name),
+                                       column->kind,
+                                       find_change(comparison, column->name, NO_ROW) };
+        vec_push(&diff->totals, total);
+    }
+    if (!diff->totals.count)
+        return error_new("the two runs have no metric in common. Make them with the same command");
+    const struct metric_change *total = diff->totals.items;
+    if (main)
+        TRY(diff_find_total(diff, main, &total));
+    else if (text_equal(total->metric, "samples") && diff->totals.count > 1)
+        total++;
+    diff->main = (size_t)(total - diff->totals.items);
+    return NULL;
+}
+
+struct value change_value(enum column_kind kind, double figure)
+{
+    bool is_whole = kind == COLUMN_COUNT && figure == floor(figure) && fabs(figure) < 0x1p63;
+    return is_whole ? value_integer((int64_t)figure) : value_real(figure);
+}
+
+static void add_figure_columns(struct comparison *comparison)
+{
+    static const char *const suffixes[] = { "before", "after", "change" };
+    struct diff *diff = comparison->diff;
+    const struct table *after = &comparison->sides[AFTER].table;
+    const struct metric_change *main = &diff->totals.items[diff->main];
+    vec_foreach (total, &diff->totals) {
+        struct change change = total->change;
+        const double figures[] = { change.before, change.after, change.after - change.before };
+        for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++) {
+            AUTO_FREE char *name = xasprintf("%s_%s", total->metric, suffixes[i]);
+            const char *basis = after->columns.items[table_find_column(after, total->metric)].basis;
+            table_add_column(&diff->table, (struct column){ name, total->kind, basis,
+                                                            change_value(total->kind, figures[i]),
+                                                            .is_detail = total != main });
+        }
+    }
+    table_add_column(&diff->table, (struct column){ .name = "relative_change", COLUMN_CHANGE });
+    table_add_column(&diff->table,
+                     (struct column){ .name = "noise", main->kind, .is_detail = true });
+    table_add_column(&diff->table, (struct column){ .name = "verdict" });
+}
+
+static void add_row(struct comparison *comparison, uint32_t tuple)
+{
+    struct diff *diff = comparison->diff;
+    struct value *row = table_add_row(&diff->table);
+    memcpy(row, tuples_at(&comparison->keys, tuple), comparison->keys.width * sizeof *row);
+    row += comparison->keys.width;
+    vec_foreach (total, &diff->totals) {
+        struct change change = find_change(comparison, total->metric, tuple);
+        *row++ = change_value(total->kind, change.before);
+        *row++ = change_value(total->kind, change.after);
+        *row++ = change_value(total->kind, change.after - change.before);
+    }
+    struct change main = find_change(comparison, diff->totals.items[diff->main].metric, tuple);
+    *row++ = value_real(main.after / main.before - 1);
+    *row++ = value_real(main.noise);
+    *row++ = value_text(change_verdict(main));
+    vec_push(&comparison->main_changes, main);
+    diff->changed_rows += change_stands(main);
+}
+
+static int by_change(const void *left, const void *right, void *context)
+{
+    const struct change *changes = context;
+    struct change a = changes[*(const uint32_t *)left];
+    struct change b = changes[*(const uint32_t *)right];
+    if (change_stands(a) != change_stands(b))
+        return change_stands(a) ? -1 : 1;
+    int order = change_stands(a) ? COMPARE(fabs(b.after - b.before), fabs(a.after - a.before))
+                                 : COMPARE(b.after + b.before, a.after + a.before);
+    return order ?: compare_u32(left, right);
+}
+
+static void fill_table(struct comparison *comparison)
+{
+    AUTO_VEC struct u32_vec order = { 0 };
+    for (uint32_t tuple = 0; tuple < comparison->sides[AFTER].rows.count; tuple++) {
+        add_row(comparison, tuple);
+        vec_push(&order, tuple);
+    }
+    vec_sort_with(&order, by_change, comparison->main_changes.items);
+    table_select(&comparison->diff->table, &order);
+}
+
+struct error *diff_runs(struct run *before, const struct query *query, struct diff *diff)
+{
+    align_runs(before, query->run);
+    AUTO(comparison_deinit)
+    struct comparison comparison = { .sides = { { .run = before }, { .run = query->run } },
+                                     .diff = diff };
+    array_foreach (side, comparison.sides) {
+        struct query whole = { .run = side->run, .settings = query->settings };
+        whole.view =
+            (struct view){ .by = query->view.by ?: "function", .where = query->view.where };
+        TRY(query_flat(&whole, &side->table));
+        side->samples = table_find_column(&side->table, "samples");
+    }
+    match_rows(&comparison);
+    TRY(find_totals(&comparison, query->view.sort));
+    add_figure_columns(&comparison);
+    fill_table(&comparison);
+    table_limit(&diff->table, query->view.limit);
+    return NULL;
+}
+
+struct error *diff_find_total(const struct diff *diff, const char *metric,
+                              const struct metric_change **total)
+{
+    AUTO_VEC struct string_vec names = { 0 };
+    vec_foreach (candidate, &diff->totals) {
+        *total = candidate;
+        if (strcasecmp(candidate->metric, metric) == 0)
+            return NULL;
+        vec_push(&names, candidate->metric);
+    }
+    return error_suggest(error_usage("these runs have no metric '%s' to compare", metric), metric,
+                         &names);
+}
+
+void diff_add_warnings(const struct run *before, const struct run *after, struct strset *notes)
+{
+    const struct run_recording *old = &before->recordings.items[1];
+    const struct run_recording *new = &after->recordings.items[1];
+    if (old->processor && new->processor && !text_equal(old->processor, new->processor)) {
+        strset_printf(notes, "The runs are from different processors: %s, and %s.", old->processor,
+                      new->processor);
+    }
+    if (!text_equal(old->collector, new->collector)) {
+        strset_printf(notes, "The runs were collected in different ways, by %s and by %s.",
+                      old->collector, new->collector);
+    }
+}

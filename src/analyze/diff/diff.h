@@ -1,0 +1,48 @@
+// Compares two runs, row by row. A side that is several files counts as their mean.
+//
+// A sampled figure is noisy, so a change in one stands only if it is larger than both chance and
+// the usual drift of a machine between runs could explain. A counted figure has no such allowance.
+#pragma once
+
+#include "analyze/query/query.h"
+
+struct change {
+    double before;
+    double after;
+    double noise; // the largest difference that would not stand
+};
+
+struct metric_change {
+    const char *metric;
+    enum column_kind kind;
+    struct change change;
+};
+
+struct diff {
+    // The keys; NAME_before, NAME_after and NAME_change for each metric; then, for the main metric,
+    // relative_change, noise and verdict. The largest changes that stand come first.
+    struct table table;
+    VEC(struct metric_change) totals;
+    size_t main;         // among the totals
+    size_t changed_rows; // whose change stands
+};
+
+// `query` has the run after. Aligns `before` with that, and so changes it.
+MUST_CHECK struct error *diff_runs(struct run *before, const struct query *query,
+                                   struct diff *diff);
+void diff_deinit(struct diff *diff);
+
+// Adds the reasons why the two runs may differ though the program does not.
+void diff_add_warnings(const struct run *before, const struct run *after, struct strset *notes);
+
+// A figure of a change as a value: a count is whole, unless it is a mean.
+struct value change_value(enum column_kind kind, double figure);
+
+bool change_stands(struct change change);
+
+// "grew", "shrank", "new", "gone", "same" or "within noise".
+const char *change_verdict(struct change change);
+
+// The change in the total of a metric, or an error that names the nearest.
+MUST_CHECK struct error *diff_find_total(const struct diff *diff, const char *metric,
+                                         const struct metric_change **total);

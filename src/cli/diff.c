@@ -1,0 +1,122 @@
+#include "analyze/diff/diff.h"
+
+#include <math.h>
+
+#include "base/strbuf.h"
+#include "cli/reading.h"
+#include "present/diff_output.h"
+
+struct request {
+    struct view view;
+    bool has_limit;
+    struct string_vec limits; // METRIC=PERCENT
+};
+
+static void request_deinit(struct request *request)
+{
+    vec_deinit(&request->limits);
+}
+
+static struct error *parse(struct invocation *call, struct request *request, struct output *output)
+{
+    struct view *view = &request->view;
+    const struct option options[] = {
+        { "--by", "KEY,...", "Match rows by these keys (default: function)", .text = &view->by },
+        WHERE_OPTION(&view->where),
+        { "--view", "NAME", "Start from a named view", .text = &view->name },
+        { "--sort", "METRIC", "Judge and order rows by this metric", .text = &view->sort },
+        { "--limit", "N", "Show N rows, or with 0 all", .number = &view->limit,
+          .is_given = &request->has_limit },
+        { "--fail-over", "METRIC=PERCENT",
+          "Exit with 1 if the metric's total grew by more than this, and beyond noise; may be "
+          "repeated",
+          .list = &request->limits },
+        JSON_OPTION(output),
+        CSV_OPTION(output),
+        { 0 },
+    };
+    TRY(options_parse(call, options));
+    if (call->operands.count != 2)
+        return error_usage("name two runs, or two folders of them: payoff diff BEFORE AFTER");
+    return output_begin(output);
+}
+
+// Adds to `excess` what breaks the limit.
+static struct error *check_limit(const struct diff *diff, const char *limit, struct strbuf *excess,
+                                 struct strset *notes)
+{
+    const char *equals = strchrnul(limit, '=');
+    char *end = NULL;
+    double percent = *equals ? strtod(equals + 1, &end) : NAN;
+    if (!(percent >= 0) || end == equals + 1 || end[*end == '%'])
+        return error_usage("--fail-over needs METRIC=PERCENT, such as time=5, not '%s'", limit);
+    AUTO_FREE char *metric = xstrndup(limit, (size_t)(equals - limit));
+    const struct metric_change *total;
+    TRY(diff_find_total(diff, metric, &total));
+
+    struct change change = total->change;
+    if (change.after <= change.before * (1 + percent / 100))
+        return NULL;
+    AUTO_FREE char *fact = change.before > 0
+                               ? xasprintf("%s grew by %.3g%%, over the limit of %g%%", metric,
+                                           100 * (change.after / change.before - 1), percent)
+                               : xasprintf("%s grew from nothing", metric);
+    if (change_stands(change))
+        strbuf_join(excess, "; ", fact);
+    else
+        strset_printf(notes, "%s, but that is within noise. Longer runs, or more, would tell.",
+                      fact);
+    return NULL;
+}
+
+static struct error *load_side(const char *argument, struct strset *notes, struct run **run)
+{
+    AUTO(strset_deinit) struct strset warnings = { 0 };
+    TRY(load_runs(&(struct string_vec){ .items = &argument, .count = 1 }, &warnings, run));
+    vec_foreach (warning, &warnings.strings)
+        strset_printf(notes, "%s: %s", argument, *warning);
+    return NULL;
+}
+
+static struct error *compare(struct invocation *call)
+{
+    AUTO(output_deinit) struct output output = { 0 };
+    AUTO(request_deinit) struct request request = { 0 };
+    AUTO(settings_deinit) struct settings settings = { 0 };
+    AUTO_PTR(run_destroy) struct run *after = NULL;
+    AUTO_PTR(run_destroy) struct run *before = NULL;
+    TRY(parse(call, &request, &output));
+    TRY(settings_load(&settings));
+    TRY(complete_view(&settings, &output, request.has_limit, USUAL_ROWS, &request.view));
+    TRY(load_side(call->operands.items[0], &output.notes, &before));
+    TRY(load_side(call->operands.items[1], &output.notes, &after));
+
+    AUTO(diff_deinit) struct diff diff = { 0 };
+    AUTO(strbuf_deinit) struct strbuf excess = { 0 };
+    struct query query = { .run = after, .settings = &settings, .view = request.view };
+    TRY(diff_runs(before, &query, &diff));
+    diff_add_warnings(before, after, &output.notes);
+    vec_foreach (limit, &request.limits)
+        TRY(check_limit(&diff, *limit, &excess, &output.notes));
+
+    if (output.is_json)
+        diff_write_json(&diff, before, after, &output.notes, stdout);
+    else if (output.is_csv)
+        output_csv(&output, &diff.table);
+    else
+        diff_write_text(&diff, before, after, &output.notes, &output.terminal);
+    fflush(stdout);
+    return excess.count ? error_new("%s", strbuf_text(&excess)) : NULL;
+}
+
+const struct command diff_command = {
+    .name = "diff",
+    .operands = "BEFORE AFTER",
+    .summary = "Compare two runs, and say which changes are more than noise",
+    .details = "Rows are matched by name, so the two may be different builds. Each side is a run "
+               "file, or a folder of them that counts as their mean.",
+    .examples = "payoff diff matmul.1.payoff matmul.2.payoff\n"
+                "payoff diff --by line before.payoff after.payoff\n"
+                "payoff diff --fail-over time=10 baseline/ candidate/",
+    .run = compare,
+};

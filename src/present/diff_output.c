@@ -1,0 +1,66 @@
+#include "present/diff_output.h"
+
+#include "base/text.h"
+#include "present/json.h"
+#include "present/table_text.h"
+
+static void write_side(const char *lead, const struct run *run, const struct terminal *terminal)
+{
+    const struct run_recording *first = &run->recordings.items[1];
+    AUTO(strbuf_deinit) struct strbuf text = { 0 };
+    if (run->parts.count - 1 > 1)
+        strbuf_printf(&text, "the mean of %zu runs, from ", run->parts.count - 1);
+    strbuf_puts(&text, run->parts.items[1].path);
+    if (first->label)
+        strbuf_printf(&text, " (%s)", first->label);
+    terminal_paragraph(terminal, STYLE_PLAIN, lead, "%s: %s", strbuf_text(&text), first->command);
+}
+
+static void write_total(const struct diff *diff, const struct terminal *terminal)
+{
+    const struct metric_change *total = &diff->totals.items[diff->main];
+    struct change change = total->change;
+    struct column column = { .kind = total->kind };
+    AUTO(strbuf_deinit) struct strbuf text = { 0 };
+    strbuf_printf(&text, "In all, %s went from ", total->metric);
+    table_format_value(&column, change_value(total->kind, change.before), &text);
+    strbuf_puts(&text, " to ");
+    table_format_value(&column, change_value(total->kind, change.after), &text);
+    if (change.before > 0)
+        strbuf_printf(&text, " (%+.1f%%)", 100 * (change.after / change.before - 1));
+    strbuf_printf(&text, ": %s. ", change_verdict(change));
+    if (diff->changed_rows)
+        strbuf_printf(&text, "%zu row%s changed.", diff->changed_rows,
+                      text_plural(diff->changed_rows));
+    else
+        strbuf_puts(&text, "No change in any row.");
+    terminal_paragraph(terminal, STYLE_BOLD, "", "%s", strbuf_text(&text));
+}
+
+void diff_write_text(const struct diff *diff, const struct run *before, const struct run *after,
+                     const struct strset *notes, const struct terminal *terminal)
+{
+    write_side("Before: ", before, terminal);
+    write_side("After:  ", after, terminal);
+    write_total(diff, terminal);
+    terminal_newline(terminal);
+    table_write_text(&diff->table, terminal);
+    table_write_footer(&diff->table, terminal);
+    terminal_notes(terminal, notes);
+}
+
+void diff_write_json(const struct diff *diff, const struct run *before, const struct run *after,
+                     const struct strset *notes, FILE *stream)
+{
+    struct overview overviews[] = { overview_of(before), overview_of(after) };
+    const struct metric_change *total = &diff->totals.items[diff->main];
+    json_begin_document(notes, stream);
+    json_add_member("before", json_of_overview(&overviews[0]), stream);
+    json_add_member("after", json_of_overview(&overviews[1]), stream);
+    json_add_member("metric", json_of_text(total->metric), stream);
+    json_add_member("verdict", json_of_text(change_verdict(total->change)), stream);
+    json_add_member("changed_rows", json_integer((json_int_t)diff->changed_rows), stream);
+    json_add_totals(&diff->table, stream);
+    json_add_rows("rows", &diff->table, stream);
+    json_end_document(stream);
+}

@@ -1,0 +1,298 @@
+#include "present/listing.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "present/json.h"
+#include "present/table_text.h"
+
+#define SHORT_LISTING 100
+#define CONTEXT_ROWS 4
+#define DEEPEST_DRAWN_LOOP 8
+
+// A table of an annotation, on its way to becoming one that is fit to read.
+struct sheet {
+    const struct table *data;
+    size_t first_figure;
+    bool shows_all;
+    struct table shown; // its figures, and then text
+};
+
+static void sheet_deinit(struct sheet *sheet)
+{
+    table_deinit(&sheet->shown);
+}
+
+static size_t figure_count_of(const struct sheet *sheet)
+{
+    return sheet->data->columns.count - sheet->first_figure;
+}
+
+static void sheet_begin(struct sheet *sheet)
+{
+    for (size_t i = sheet->first_figure; i < sheet->data->columns.count; i++) {
+        struct column column = sheet->data->columns.items[i];
+        column.is_brief = true;
+        table_add_column(&sheet->shown, column);
+    }
+}
+
+static bool has_cost(const struct sheet *sheet, size_t row)
+{
+    for (size_t i = sheet->first_figure; i < sheet->data->columns.count; i++) {
+        if (value_number(table_row(sheet->data, row)[i]) != 0)
+            return true;
+    }
+    return false;
+}
+
+static bool is_shown(const struct sheet *sheet, size_t row)
+{
+    size_t count = sheet->data->row_count;
+    if (sheet->shows_all || count <= SHORT_LISTING)
+        return true;
+    for (size_t near = row - MIN(row, CONTEXT_ROWS); near < MIN(row + CONTEXT_ROWS + 1, count);
+         near++) {
+        if (has_cost(sheet, near))
+            return true;
+    }
+    return false;
+}
+
+// Adds a row with the figures of `data`, which may be NULL, and gives its blank text cells.
+static struct value *sheet_add_row(struct sheet *sheet, const struct value *data)
+{
+    struct value *row = table_add_row(&sheet->shown);
+    size_t figures = figure_count_of(sheet);
+    if (data)
+        memcpy(row, data + sheet->first_figure, figures * sizeof *row);
+    for (size_t i = figures; i < sheet->shown.columns.count; i++)
+        row[i] = value_text("");
+    return row + figures;
+}
+
+static struct value sheet_text(struct sheet *sheet, struct strbuf *text)
+{
+    struct value value = table_keep(&sheet->shown, value_text(strbuf_text(text)));
+    text->count = 0;
+    return value;
+}
+
+static void write_source(const struct annotation *annotation, bool shows_all,
+                         const struct terminal *terminal)
+{
+    AUTO(sheet_deinit) struct sheet sheet = { .data = &annotation->lines, LINE_FIGURES, shows_all };
+    sheet_begin(&sheet);
+    table_add_column(&sheet.shown, (struct column){ .name = " line  source" });
+    AUTO(strbuf_deinit) struct strbuf text = { 0 };
+    const struct value *last = NULL;
+    for (size_t i = 0; i < sheet.data->row_count; i++) {
+        const struct value *row = table_row(sheet.data, i);
+        if (!is_shown(&sheet, i))
+            continue;
+        if (!last || last[LINE_FILE].text != row[LINE_FILE].text)
+            *sheet_add_row(&sheet, NULL) = value_text(path_base(row[LINE_FILE].text));
+        else if (last[LINE_NUMBER].integer + 1 != row[LINE_NUMBER].integer)
+            *sheet_add_row(&sheet, NULL) = value_text("  ...");
+        strbuf_printf(&text, "%5" PRId64 "  %s", row[LINE_NUMBER].integer,
+                      row[LINE_SOURCE].text ?: "");
+        *sheet_add_row(&sheet, row) = sheet_text(&sheet, &text);
+        last = row;
+    }
+    if (last) {
+        terminal_newline(terminal);
+        table_write_text(&sheet.shown, terminal);
+    }
+}
+
+// The loop `depth` levels from the outside around an instruction, or 0.
+static uint32_t loop_at_depth(const struct run *run, const struct annotation *annotation,
+                              size_t row, int64_t depth)
+{
+    if (row >= annotation->loops.count)
+        return 0;
+    int64_t own_depth = table_row(&annotation->instructions, row)[INSTRUCTION_LOOP_DEPTH].integer;
+    uint32_t loop = own_depth >= depth ? annotation->loops.items[row] : 0;
+    for (; own_depth > depth; own_depth--)
+        loop = run->loops.items[loop].parent;
+    return loop;
+}
+
+// One column for each level of nesting, with a bracket around each stretch of a loop.
+static void draw_loops(const struct run *run, const struct annotation *annotation, size_t row,
+                       int64_t levels, bool has_unicode, struct strbuf *text)
+{
+    // By whether the loop goes on above, and below.
+    static const char *const strokes[2][2][2] = {
+        { { "[", "/" }, { "\\", "|" } },
+        { { "[", "\u256d" }, { "\u2570", "\u2502" } },
+    };
+    for (int64_t depth = 1; depth <= levels; depth++) {
+        uint32_t loop = loop_at_depth(run, annotation, row, depth);
+        bool above = loop == loop_at_depth(run, annotation, row - 1, depth);
+        bool below = loop == loop_at_depth(run, annotation, row + 1, depth);
+        strbuf_puts(text, loop ? strokes[has_unicode][above][below] : " ");
+    }
+    if (levels)
+        strbuf_putc(text, ' ');
+}
+
+static int64_t loop_levels(const struct table *instructions)
+{
+    int64_t levels = 0;
+    for (size_t row = 0; row < instructions->row_count; row++)
+        levels = MAX(levels, table_row(instructions, row)[INSTRUCTION_LOOP_DEPTH].integer);
+    return MIN(levels, DEEPEST_DRAWN_LOOP);
+}
+
+// Says where an instruction is from, unless the one shown before it is from there too.
+static void describe_origin(const struct value *row, const struct value *last, const char *function,
+                            struct strbuf *text)
+{
+    if (!row[INSTRUCTION_LINE].type ||
+        (last && last[INSTRUCTION_FILE].text == row[INSTRUCTION_FILE].text &&
+         last[INSTRUCTION_LINE].integer == row[INSTRUCTION_LINE].integer))
+        return;
+    const char *source = row[INSTRUCTION_SOURCE].text ?: "";
+    if (!text_equal(row[INSTRUCTION_INLINE].text, function) && row[INSTRUCTION_FILE].text)
+        strbuf_printf(text, "%s:", path_base(row[INSTRUCTION_FILE].text));
+    strbuf_printf(text, "%" PRId64 "  %s", row[INSTRUCTION_LINE].integer,
+                  source + strspn(source, " \t"));
+}
+
+static void write_code(const struct run *run, const struct annotation *annotation,
+                       const struct listing_options *options, const struct terminal *terminal)
+{
+    enum {
+        ADDRESS,
+        BYTES,
+        CODE,
+        SOURCE
+    };
+    AUTO(sheet_deinit)
+    struct sheet sheet = { .data = &annotation->instructions,
+                           INSTRUCTION_FIGURES,
+                           options->shows_all };
+    sheet_begin(&sheet);
+    table_add_column(&sheet.shown, (struct column){ .name = "address", COLUMN_ADDRESS });
+    table_add_column(&sheet.shown,
+                     (struct column){ .name = "bytes", .is_detail = !options->shows_bytes });
+    table_add_column(&sheet.shown, (struct column){ .name = "instruction" });
+    table_add_column(&sheet.shown, (struct column){ .name = "source" });
+
+    AUTO(strbuf_deinit) struct strbuf text = { 0 };
+    int64_t levels = loop_levels(sheet.data);
+    const struct value *last = NULL;
+    for (size_t i = 0; i < sheet.data->row_count; i++) {
+        if (!is_shown(&sheet, i)) {
+            if (last || i == 0)
+                sheet_add_row(&sheet, NULL)[CODE] = value_text("...");
+            last = NULL;
+            continue;
+        }
+        const struct value *row = table_row(sheet.data, i);
+        struct value *cells = sheet_add_row(&sheet, row);
+        cells[ADDRESS] = row[INSTRUCTION_ADDRESS];
+        cells[BYTES] = row[INSTRUCTION_BYTES];
+        draw_loops(run, annotation, i, levels, terminal->has_unicode, &text);
+        strbuf_puts(&text, row[INSTRUCTION_TEXT].text ?: "");
+        cells[CODE] = sheet_text(&sheet, &text);
+        describe_origin(row, last, run->functions.items[annotation->function].name, &text);
+        cells[SOURCE] = sheet_text(&sheet, &text);
+        last = row;
+    }
+    terminal_newline(terminal);
+    table_write_text(&sheet.shown, terminal);
+    table_write_footer(&sheet.shown, terminal);
+}
+
+static void write_density(const struct annotation *annotation, const struct terminal *terminal)
+{
+    static const char *const bars[2][9] = {
+        { " ", ".", ":", "-", "=", "+", "*", "#", "@" },
+        { " ", "\u2581", "\u2582", "\u2583", "\u2584", "\u2585", "\u2586", "\u2587", "\u2588" },
+    };
+    double highest = 0;
+    for (size_t i = 0; i < annotation->density_count; i++)
+        highest = fmax(highest, annotation->density[i]);
+    if (highest <= 0)
+        return;
+    AUTO(strbuf_deinit) struct strbuf strip = { 0 };
+    strbuf_puts(&strip, "density [");
+    for (size_t i = 0; i < annotation->density_count; i++) {
+        int height = (int)ceil(8 * fmax(annotation->density[i], 0) / highest);
+        strbuf_puts(&strip, bars[terminal->has_unicode][height]);
+    }
+    strbuf_putc(&strip, ']');
+    terminal_write_cut(terminal, STYLE_WARM, strbuf_text(&strip), terminal->width, false);
+    terminal_newline(terminal);
+}
+
+static void write_heading(const struct run *run, const struct annotation *annotation,
+                          const struct terminal *terminal)
+{
+    const struct run_function *function = &run->functions.items[annotation->function];
+    AUTO(strbuf_deinit) struct strbuf text = { 0 };
+    strbuf_printf(&text, "%s in %s", function->name, run_module_name(run, function->module) ?: "-");
+    if (function->file)
+        strbuf_printf(&text, ", %s:%u", run->files.items[function->file].path, function->line);
+    terminal_paragraph(terminal, STYLE_BOLD, "", "%s", strbuf_text(&text));
+
+    text.count = 0;
+    for (size_t i = LINE_FIGURES; i < annotation->lines.columns.count; i++) {
+        const struct column *column = &annotation->lines.columns.items[i];
+        strbuf_join(&text, ", ", column->name);
+        strbuf_putc(&text, ' ');
+        table_format_value(column, column->total, &text);
+        if (column->whole > 0)
+            strbuf_printf(&text, " (%s)",
+                          figure_percent(value_number(column->total) / column->whole).text);
+    }
+    terminal_paragraph(terminal, STYLE_PLAIN, "", "%s", strbuf_text(&text));
+}
+
+void listing_write_text(const struct run *run, const struct annotation *annotation,
+                        const struct listing_options *options, const struct terminal *terminal)
+{
+    write_heading(run, annotation, terminal);
+    write_density(annotation, terminal);
+    write_source(annotation, options->shows_all, terminal);
+    write_code(run, annotation, options, terminal);
+}
+
+json_t *json_of_annotation(const struct run *run, const struct annotation *annotation)
+{
+    const struct run_function *function = &run->functions.items[annotation->function];
+    json_t *density = json_array();
+    for (size_t i = 0; i < annotation->density_count; i++)
+        json_array_append_new(density, json_of_real(annotation->density[i]));
+    json_t *object = json_object();
+    json_object_set_new(object, "function", json_of_text(function->name));
+    json_object_set_new(object, "module", json_of_text(run_module_name(run, function->module)));
+    json_object_set_new(object, "file", json_of_text(run->files.items[function->file].path));
+    json_object_set_new(object, "line", json_of_line(function->line));
+    json_object_set_new(object, "totals", json_of_totals(&annotation->lines));
+    json_object_set_new(object, "basis", json_of_bases(&annotation->lines));
+    json_object_set_new(object, "density", density);
+    json_object_set_new(object, "lines", json_of_rows(&annotation->lines));
+    json_object_set_new(object, "instructions", json_of_rows(&annotation->instructions));
+    return object;
+}
+
+void listing_tabulate(const struct run *run, const struct annotation_vec *annotations,
+                      struct table *table)
+{
+    table_add_column(table, (struct column){ .name = "function" });
+    vec_foreach (column, &annotations->items[0].instructions.columns)
+        table_add_column(table, *column);
+    vec_foreach (annotation, annotations) {
+        const struct table *instructions = &annotation->instructions;
+        for (size_t i = 0; i < instructions->row_count; i++) {
+            struct value *row = table_add_row(table);
+            row[0] = value_text(run->functions.items[annotation->function].name);
+            memcpy(row + 1, table_row(instructions, i), instructions->columns.count * sizeof *row);
+        }
+    }
+}
