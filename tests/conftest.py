@@ -38,7 +38,7 @@ def build(tmp_path_factory):
         if not found:
             pytest.skip(f"{name} is not installed")
         folder = tmp_path_factory.mktemp(path.stem)
-        usual = ["-g", "-O"] if name == "rustc" else ["-g", "-O2", "-pthread"]
+        usual = ["-g", "-Copt-level=2"] if name == "rustc" else ["-g", "-O2", "-pthread"]
         subprocess.run([found, *usual, path, "-o", folder / path.stem, *flags], cwd=folder,
                        check=True)
         return folder / path.stem

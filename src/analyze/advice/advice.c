@@ -63,6 +63,18 @@ static void explain_silence(const struct evidence *evidence, struct strset *note
     }
 }
 
+// A finding with no line is hard to act on, however little of the time its module has itself.
+static void ask_for_lines(const struct run *run, const struct advice *advice, struct strset *notes)
+{
+    vec_foreach (finding, &advice->findings) {
+        run_foreach (module, &run->modules) {
+            const char *name = run_module_name(run, run_id(&run->modules, module));
+            if (!finding->file && module->remedy && name == finding->module)
+                strset_add(notes, module->remedy, NULL);
+        }
+    }
+}
+
 void advice_make(const struct run *run, struct advice *advice, struct strset *notes)
 {
     if (!run_find_metric(run, "time")) {
@@ -75,6 +87,7 @@ void advice_make(const struct run *run, struct advice *advice, struct strset *no
     array_foreach (rule, rules)
         (*rule)(&evidence, advice);
     vec_sort(&advice->findings, by_saving);
+    ask_for_lines(run, advice, notes);
     if (!advice->findings.count)
         explain_silence(&evidence, notes);
 }

@@ -28,12 +28,22 @@ static enum build judge_flags(const char *producer)
     return has_flags && !strstr(producer, "GIMPLE") ? BUILD_FLAGGED : BUILD_UNKNOWN;
 }
 
-// A pragma or an attribute can override the flags, and then there are inlined calls or no frame.
+// Rust's smallest library functions are left as calls only in a debug build.
+static bool is_always_inlined(const char *name)
+{
+    static const char *const names[] = { "core::ptr::*_ptr::*", "core::ptr::non_null::*",
+                                         "core::num::<impl *>::checked_*", "*::spec_next" };
+    return text_matches_any(name, names, ARRAY_SIZE(names));
+}
+
+// A pragma or an attribute can override the flags, and then the function keeps no frame pointer.
 static enum build judge_function(struct evidence *evidence, uint32_t function)
 {
     enum build build = judge_flags(producer_of(evidence->run, function));
     if (build == BUILD_OPTIMIZED)
         return build;
+    if (is_always_inlined(evidence->run->functions.items[function].name))
+        return BUILD_APPARENT;
     const struct stored_code *code = evidence_code(evidence, function);
     if (code && x86_looks_unoptimized(code->cfg))
         return build == BUILD_FLAGGED ? build : BUILD_APPARENT;
@@ -48,6 +58,22 @@ static enum build build_of(struct evidence *evidence, enum build *builds, uint32
     if (builds[function] == BUILD_UNKNOWN)
         builds[function] = judge_function(evidence, function);
     return builds[function];
+}
+
+// Templates from system headers are built with the user's flags, so they can give those away too.
+static void spread_verdicts(struct evidence *evidence, enum build *builds)
+{
+    const struct run *run = evidence->run;
+    vec_foreach (burden, &evidence->burdens) {
+        const struct run_frame *own = run_stack_frame(run, burden->own_stack);
+        const struct run_function *leaf =
+            run_frame_function(run, run_stack_frame(run, burden->stack));
+        const struct run_function *caller = run_frame_function(run, own);
+        if (leaf->module == caller->module && leaf->producer &&
+            leaf->producer == caller->producer &&
+            build_of(evidence, builds, burden->stack) == BUILD_APPARENT)
+            builds[own->function] = BUILD_APPARENT;
+    }
 }
 
 // Helpers that optimising would inline are blamed on the loop that calls them.
@@ -82,7 +108,8 @@ static void report(struct evidence *evidence, struct advice *advice, const struc
     if (build == BUILD_FLAGGED)
         advice_explain(advice, finding, "Its compiler and flags: %s.", producer);
     else
-        advice_explain(advice, finding, "Its variables pass through the stack at every statement.");
+        advice_explain(advice, finding,
+                       "Its variables pass through the stack, and nothing is inlined.");
     finding->advice = advice_for(producer);
 }
 
@@ -91,8 +118,8 @@ void advise_unoptimized(struct evidence *evidence, struct advice *advice)
     const struct run *run = evidence->run;
     AUTO_FREE enum build *builds = new_array(enum build, run->functions.count);
     AUTO(suspects_deinit) struct suspects suspects = { 0 };
+    spread_verdicts(evidence, builds);
     vec_foreach (burden, &evidence->burdens) {
-        // Templates from system headers are built with the user's flags; libraries are not.
         uint32_t module = run_frame_function(run, run_stack_frame(run, burden->own_stack))->module;
         if (run_frame_function(run, run_stack_frame(run, burden->stack))->module != module ||
             burden->family || build_of(evidence, builds, burden->own_stack) == BUILD_OPTIMIZED)

@@ -1,0 +1,152 @@
+"""Each rule finds its fault, at the user's own line, and stays silent where there is none."""
+
+import csv
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import ROOT, line_of, payoff, payoff_json
+
+
+def findings(run):
+    return payoff_json("advise", run)["findings"]
+
+
+def place(finding):
+    return finding["cause"], finding["function"], Path(finding["file"]).name, finding["line"]
+
+
+@pytest.fixture
+def faults(build):
+    return build("faults.c", "-fno-tree-vectorize", "-lm")
+
+
+@pytest.mark.parametrize("fault, cause, function, marker", [
+    ("powers", "call", "powers", "the call of pow"),
+    ("scratch_blocks", "allocation", "scratch_blocks", "the call of malloc"),
+    ("quotients", "division", "quotients", "the loop of quotients"),
+    ("polynomial", "scalar", "evaluate", "the loop of the polynomial"),
+    ("tiny_calls", "call", "tiny_calls", "the call of mix"),
+])
+def test_a_fault_is_found_at_its_line(faults, record, fault, cause, function, marker):
+    first = findings(record(faults, fault, "0.4"))[0]
+    assert place(first) == (cause, function, "faults.c", line_of("faults.c", marker))
+    assert marker in first["source"]
+    assert first["evidence"] and first["advice"]
+
+
+def test_both_samplers_lead_to_the_same_advice(faults, record, sampler):
+    first = findings(record(faults, "powers", "0.8", sampler=sampler))[0]
+    assert (first["cause"], first["function"]) == ("call", "powers")
+
+
+def test_integer_division_gets_advice_for_integers(faults, record):
+    first = findings(record(faults, "remainders", "0.4"))[0]
+    assert first["cause"] == "division"
+    assert "power of two" in first["advice"]
+
+
+def test_a_loop_with_nothing_to_mend_has_no_finding(faults, record):
+    assert findings(record(faults, "counting", "0.3")) == []
+
+
+def test_a_vectorised_loop_is_not_called_scalar(build, record):
+    run = record(build("faults.c", "-O3", "-lm"), "polynomial", "0.3")
+    assert [finding for finding in findings(run) if finding["cause"] == "scalar"] == []
+
+
+def test_findings_are_ranked_by_time_and_bounded_by_it(faults, record):
+    run = record(faults, "scratch_blocks", "0.2", "powers", "0.5", "counting", "0.3")
+    first, second = findings(run)
+    assert (first["function"], second["function"]) == ("powers", "scratch_blocks")
+    assert 0.4 < first["share"] < 0.55
+    assert first["basis"] == "bound"
+    assert first["speedup"] == pytest.approx(1 / (1 - first["share"]), rel=0.2)
+    assert first["speedup_range"] == [1, first["speedup"]]
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_an_unoptimised_build_has_one_finding_and_no_invented_gain(build, record, compiler):
+    run = record(build("faults.c", "-O0", "-lm", compiler=compiler), "polynomial", "0.2",
+                 "tiny_calls", "0.1")
+    (only,) = findings(run)
+    assert (only["cause"], only["function"]) == ("unoptimized", "evaluate")
+    assert only["speedup"] is None and only["speedup_range"] is None and only["basis"] is None
+
+
+def test_frame_pointers_do_not_make_a_build_unoptimised(build, record):
+    program = build("faults.c", "-fno-omit-frame-pointer", "-lm", compiler="clang")
+    causes = [finding["cause"] for finding in findings(record(program, "quotients", "0.3"))]
+    assert causes == ["division"]
+
+
+def test_a_rust_debug_build_is_told_to_use_release(build, record):
+    found = findings(record(build("boxes.rs", "-Copt-level=0", "-Cdebug-assertions")))
+    assert any(finding["cause"] == "unoptimized" and "--release" in finding["advice"]
+               for finding in found)
+
+
+@pytest.mark.parametrize("source, flags, cause, function, marker", [
+    ("vectors.cpp", (), "allocation", "collect", "the vector"),
+    ("vectors.cpp", ("-fno-inline",), "allocation", "collect", "the vector"),
+    ("vectors.cpp", ("-static",), "allocation", "collect", "the vector"),
+    ("boxes.rs", (), "allocation", "boxes::collect", "the vector"),
+    ("powers.f90", ("-fno-inline",), "call", "physics::radiate", "the power"),
+])
+def test_findings_point_past_the_standard_library(build, record, source, flags, cause, function,
+                                                  marker):
+    first = findings(record(build(source, *flags)))[0]
+    assert place(first) == (cause, function, source, line_of(source, marker))
+
+
+@pytest.mark.parametrize("flags", [(), ("-static",)])
+def test_without_debug_information_the_function_is_still_named(build, record, flags):
+    program = build("faults.c", "-g0", *flags, "-lm")
+    document = payoff_json("advise", record(program, "powers", "0.3"))
+    first = document["findings"][0]
+    assert (first["cause"], first["function"]) == ("call", "powers")
+    assert first["file"] is None and first["line"] is None
+    assert any("-g" in note for note in document["notes"])
+
+
+def test_user_code_decides_what_is_advised_on(faults, record):
+    run = record(faults, "powers", "0.3", options=["--user-code", "elsewhere/*.c"])
+    document = payoff_json("advise", run)
+    assert document["findings"] == []
+    assert any("--user-code" in note for note in document["notes"])
+    assert findings(record(faults, "powers", "0.3", options=["--user-code", "programs/*.c"]))
+
+
+def test_under_make_the_advice_names_the_process(faults):
+    shutil.copy(faults, "the_test")
+    Path("Makefile").write_text("test:\n\tls > /dev/null\n\t./the_test powers 0.4\n")
+    summary = payoff("-o", "make.payoff", "make", "test").stderr
+    assert "process the_test" in summary
+    assert findings("make.payoff")[0]["process"] == "the_test"
+
+
+def test_too_few_samples_give_a_warning_and_no_finding(faults, record):
+    document = payoff_json("advise", record(faults, "powers", "0.03", options=["-F", "100"]))
+    assert document["findings"] == []
+    assert any("few samples" in note or "No samples" in note for note in document["notes"])
+
+
+def test_text_and_csv_hold_the_same_finding(faults, record):
+    run = record(faults, "powers", "0.3")
+    line = line_of("faults.c", "the call of pow")
+    assert f"1. call in powers, faults.c:{line}" in payoff("advise", run).stdout
+    row = next(csv.DictReader(payoff("advise", "--csv", run).stdout.splitlines()))
+    assert (row["cause"], row["line"], row["basis"]) == ("call", str(line), "bound")
+
+
+def test_the_example_has_its_two_faults_until_they_are_fixed(record):
+    def faults_of(*flags):
+        subprocess.run(["gcc", "-O2", "-g", ROOT / "examples/particles.c", *flags, "-lm"],
+                       check=True)
+        return {(found["cause"], found["function"]) for found in findings(record("./a.out"))}
+
+    intended = {("allocation", "neighbours"), ("call", "drag")}
+    assert intended <= faults_of()
+    assert not intended & faults_of("-DFIXED")
