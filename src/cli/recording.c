@@ -10,6 +10,7 @@
 #include "target/program.h"
 
 #define HIGHEST_RATE 100000
+#define USUAL_BUDGET 8
 
 static void session_options_deinit(struct session_options *options)
 {
@@ -20,7 +21,10 @@ static void session_options_deinit(struct session_options *options)
 static struct error *parse(struct invocation *call, struct session_options *session, bool *is_quiet)
 {
     bool has_rate = false;
+    session->aftermath = (struct aftermath_options){ call->command == &run_command, USUAL_BUDGET };
     const struct option options[] = {
+        { "--budget", "S", "Seconds to spend measuring once the program ends (default: 8)",
+          .seconds = &session->aftermath.budget },
         { "--output", "FILE", "The run file (default: PROGRAM.N.payoff)", "-o",
           .text = &session->output },
         { "--note", "TEXT", "A label for the run", .text = &session->label },
@@ -37,7 +41,7 @@ static struct error *parse(struct invocation *call, struct session_options *sess
         { "--quiet", NULL, "Print nothing but errors", "-q", .flag = is_quiet },
         { 0 },
     };
-    TRY(options_parse(call, options));
+    TRY(options_parse(call, session->aftermath.measures ? options : options + 1));
     session->argv = call->program;
     if (!session->argv)
         return error_usage("name a program to run, as in: payoff %s ./program",

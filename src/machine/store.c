@@ -2,13 +2,16 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <zlib.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "machine/topology.h"
 
 #define LARGEST_ENTRY (64 * MIB)
+#define BETWEEN_TRIES_US 20000
 
 // The line before the contents, by which damage is known. The caller frees it.
 static char *seal_for(const void *contents, size_t size)
@@ -53,6 +56,20 @@ static void make_folders_above(char *path)
         mkdir(path, 0700);
         *slash = '/';
     }
+}
+
+bool store_await_turn(uint64_t deadline, int *turn)
+{
+    AUTO_FREE char *path = entry_path("lock");
+    if (path)
+        make_folders_above(path);
+    *turn = path ? open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600) : -1;
+    while (*turn >= 0 && flock(*turn, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) {
+        if (clock_now() >= deadline)
+            return false;
+        usleep(BETWEEN_TRIES_US);
+    }
+    return true;
 }
 
 static bool write_sealed(int fd, const void *contents, size_t size)

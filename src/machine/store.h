@@ -9,5 +9,10 @@
 // Appends what was saved. False if there is nothing, or it is damaged: then measure again.
 bool store_load(const char *name, struct strbuf *contents);
 
+// Waits until no other payoff is measuring this processor, as the ranks of an MPI job would, to the
+// harm of each other's figures. False if `deadline` came first. Close *turn, which may be -1, when
+// done; and look in the store again first, since the other may have left what was wanted.
+bool store_await_turn(uint64_t deadline, int *turn);
+
 // Replaces the entry, all at once. A failure deserves a note at most: it only costs time later.
 MUST_CHECK struct error *store_save(const char *name, const void *contents, size_t size);

@@ -156,6 +156,7 @@ static void read_tree(hwloc_topology_t tree, struct topology *topology)
 {
     topology->packages = MAX(count_of(tree, HWLOC_OBJ_PACKAGE), 1);
     topology->cores = count_of(tree, HWLOC_OBJ_CORE) ?: count_of(tree, HWLOC_OBJ_PU);
+    topology->threads = count_of(tree, HWLOC_OBJ_PU);
     topology->nodes = count_of(tree, HWLOC_OBJ_NUMANODE);
     topology->memory = hwloc_get_root_obj(tree)->total_memory;
 
@@ -181,7 +182,7 @@ static void make_key(struct topology *topology)
                   topology->extensions);
     for (unsigned level = 0; level < topology->levels; level++)
         strbuf_printf(&key, "-%zuK", topology->caches[level].size / KIB);
-    strbuf_printf(&key, "-%uc%zut", topology->cores, topology->cpus.count);
+    strbuf_printf(&key, "-%uc%ut", topology->cores, topology->threads);
     snprintf(topology->key, sizeof topology->key, "%s", strbuf_text(&key));
 }
 

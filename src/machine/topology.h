@@ -47,6 +47,7 @@ struct topology {
 
     unsigned packages;
     unsigned cores;
+    unsigned threads;
     unsigned nodes;
     uint64_t memory;
     VEC(struct topology_cpu) cpus;

@@ -12,6 +12,9 @@
 enum run_table {
     RUN_RECORDINGS,
     RUN_NOTES,
+    RUN_MACHINES,
+    RUN_CACHES,
+    RUN_CEILINGS,
     RUN_METRICS,
     RUN_PROCESSES,
     RUN_THREADS,
@@ -63,6 +66,49 @@ struct run_recording {
 
 struct run_note {
     const char *text;
+};
+
+// The processor that a run was recorded on: see machine/topology.h.
+struct run_machine {
+    const char *key;
+    const char *name;
+    const char *vendor;
+    const char *extensions;
+    int32_t family;
+    int32_t model;
+    int32_t stepping;
+    uint32_t packages;
+    uint32_t cores;
+    uint32_t threads;
+    uint32_t nodes;
+    int64_t memory;
+    bool is_virtual;
+};
+
+struct run_cache {
+    uint32_t machine;
+    const char *level; // "L1i", or for data "L1" to "L4"
+    int64_t size;
+    uint32_t ways;
+    uint32_t line;
+    uint32_t instances;
+};
+
+// A measured limit of the machine: see machine/profile.h.
+struct run_ceiling {
+    uint32_t machine;
+    const char *quantity;
+    const char *kernel;
+    const char *level;
+    uint32_t vector_bytes;
+    uint32_t element_bytes;
+    uint32_t misalignment;
+    uint32_t cores;
+    uint32_t streams;
+    int64_t working_set;
+    double value;
+    double by_clock;
+    bool is_noisy;
 };
 
 struct run_metric {

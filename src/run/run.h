@@ -29,6 +29,9 @@ struct run {
         struct { // in the order of enum run_table
             VEC(struct run_recording) recordings;
             VEC(struct run_note) notes;
+            VEC(struct run_machine) machines;
+            VEC(struct run_cache) caches;
+            VEC(struct run_ceiling) ceilings;
             VEC(struct run_metric) metrics;
             VEC(struct run_process) processes;
             VEC(struct run_thread) threads;

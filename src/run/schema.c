@@ -9,6 +9,7 @@
              int32_t: FIELD_INT32,         \
              int64_t: FIELD_INT64,         \
              uint64_t: FIELD_ADDRESS,      \
+             double: FIELD_REAL,           \
              uint32_t: FIELD_NUMBER)
 
 #define PLACE(row, member) .name = #member, .offset = offsetof(struct run_##row, member)
@@ -44,6 +45,47 @@ static const struct schema_field recording_fields[] = {
 
 static const struct schema_field note_fields[] = {
     NEEDED_TEXT(note, text),
+};
+
+static const struct schema_field machine_fields[] = {
+    NEEDED_TEXT(machine, key),
+    NEEDED_TEXT(machine, name),
+    NEEDED_TEXT(machine, vendor),
+    FIELD(machine, family),
+    FIELD(machine, model),
+    FIELD(machine, stepping),
+    NEEDED_TEXT(machine, extensions),
+    FIELD(machine, is_virtual),
+    FIELD(machine, packages),
+    FIELD(machine, cores),
+    FIELD(machine, threads),
+    FIELD(machine, nodes),
+    FIELD(machine, memory),
+};
+
+static const struct schema_field cache_fields[] = {
+    NEEDED_LINK(cache, machine, RUN_MACHINES),
+    NEEDED_TEXT(cache, level),
+    FIELD(cache, size),
+    FIELD(cache, ways),
+    FIELD(cache, line),
+    FIELD(cache, instances),
+};
+
+static const struct schema_field ceiling_fields[] = {
+    NEEDED_LINK(ceiling, machine, RUN_MACHINES),
+    NEEDED_TEXT(ceiling, quantity),
+    FIELD(ceiling, kernel),
+    FIELD(ceiling, level),
+    FIELD(ceiling, vector_bytes),
+    FIELD(ceiling, element_bytes),
+    FIELD(ceiling, misalignment),
+    FIELD(ceiling, cores),
+    FIELD(ceiling, streams),
+    FIELD(ceiling, working_set),
+    FIELD(ceiling, value),
+    FIELD(ceiling, by_clock),
+    FIELD(ceiling, is_noisy),
 };
 
 static const struct schema_field metric_fields[] = {
@@ -176,6 +218,9 @@ static const struct schema_field sample_fields[] = {
 const struct schema_table schema[RUN_TABLE_COUNT] = {
     [RUN_RECORDINGS] = { TABLE(recording) },
     [RUN_NOTES] = { SHARED_TABLE(note) },
+    [RUN_MACHINES] = { TABLE(machine), .identity = 1 },
+    [RUN_CACHES] = { TABLE(cache), .identity = 2 },
+    [RUN_CEILINGS] = { TABLE(ceiling), .identity = 9 },
     [RUN_METRICS] = { TABLE(metric), .identity = 3 },
     [RUN_PROCESSES] = { TABLE(process) },
     [RUN_THREADS] = { TABLE(thread) },

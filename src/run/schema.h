@@ -18,6 +18,7 @@ enum field_type {
     FIELD_INT32,
     FIELD_INT64,
     FIELD_ADDRESS,
+    FIELD_REAL,      // a double, with NAN for NULL
     FIELD_NUMBER,    // a uint32_t, with 0 for NULL
     FIELD_REFERENCE, // likewise
 };

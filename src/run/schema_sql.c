@@ -1,4 +1,6 @@
 // Turns the tables that schema.c describes into statements, and rows to and from their columns.
+#include <math.h>
+
 #include "base/strbuf.h"
 #include "run/schema.h"
 
@@ -12,6 +14,7 @@ static const struct {
     [FIELD_INT32] = { "INTEGER", sizeof(int32_t) },
     [FIELD_INT64] = { "INTEGER", sizeof(int64_t) },
     [FIELD_ADDRESS] = { "INTEGER", sizeof(uint64_t) },
+    [FIELD_REAL] = { "REAL", sizeof(double) },
     [FIELD_NUMBER] = { "INTEGER", sizeof(uint32_t) },
     [FIELD_REFERENCE] = { "INTEGER", sizeof(uint32_t) },
 };
@@ -87,6 +90,8 @@ static int bind_field(sqlite3_stmt *insert, int column, enum field_type type, co
         if (*(const int64_t *)value != RUN_UNKNOWN)
             return sqlite3_bind_int64(insert, column, *(const int64_t *)value);
         break;
+    case FIELD_REAL:
+        return sqlite3_bind_double(insert, column, *(const double *)value);
     case FIELD_NUMBER:
     case FIELD_REFERENCE:
         if (*(const uint32_t *)value)
@@ -119,6 +124,8 @@ static bool read_field(const struct schema_field *field, sqlite3_value *column,
     if (type == SQLITE_NULL) {
         if (field->type == FIELD_INT64)
             *(int64_t *)value = RUN_UNKNOWN;
+        if (field->type == FIELD_REAL)
+            *(double *)value = NAN;
         return !field->is_required;
     }
     int64_t number = type == SQLITE_INTEGER ? sqlite3_value_int64(column) : 0;
@@ -139,6 +146,9 @@ static bool read_field(const struct schema_field *field, sqlite3_value *column,
     case FIELD_ADDRESS:
         *(int64_t *)value = number;
         break;
+    case FIELD_REAL:
+        *(double *)value = sqlite3_value_double(column);
+        return type == SQLITE_FLOAT;
     case FIELD_NUMBER:
     case FIELD_REFERENCE:
         *(uint32_t *)value = (uint32_t)number;

@@ -1,6 +1,7 @@
 #include "collect/sample/session.h"
 
 #include "base/text.h"
+#include "collect/aftermath.h"
 #include "collect/circumstances.h"
 #include "collect/sample/recorder.h"
 #include "collect/sample/sampler.h"
@@ -101,6 +102,10 @@ struct error *session_record(const struct session_options *options, struct sessi
 
     struct error *error = sample_program(&session);
     program_wait(session.program);
+    if (!error) {
+        aftermath_collect(session.writer, session.claim.path, &options->aftermath);
+        error = run_writer_finish(session.writer);
+    }
     result->exit_status = session.program->exit_status;
     result->path = xstrdup(session.claim.path);
     return error_advise(error, "The program ran to its end, but the run file lacks some or all "

@@ -1,6 +1,7 @@
 // Samples one run of a program into a run file, from choosing a sampler to the last commit.
 #pragma once
 
+#include "collect/aftermath.h"
 #include "collect/catalog/catalog.h"
 
 struct session_options {
@@ -10,6 +11,7 @@ struct session_options {
     const char *sampler; // NULL for perf, or ptrace where that is refused
     unsigned rate;       // 0 for the sampler's default
     struct catalog_options catalog;
+    struct aftermath_options aftermath;
 };
 
 struct session_result {

@@ -1,0 +1,13 @@
+// What is added to a run once the program has ended, and the machine is free to be measured.
+#pragma once
+
+#include "run/writer.h"
+
+struct aftermath_options {
+    bool measures; // else the machine is only described
+    double budget; // seconds; with 0, only what is cached is added
+};
+
+// `path` is the writer's file, with all of the recording committed. What goes wrong becomes a note.
+void aftermath_collect(struct run_writer *writer, const char *path,
+                       const struct aftermath_options *options);

@@ -1,0 +1,97 @@
+// Measures rates: bandwidth and flops.
+#include "machine/ceilings/kernels.h"
+#include "machine/ceilings/probe.h"
+
+// A round that is timed by the crew is long beside the skew in its members' starts.
+#define LEAST_ROUND_BYTES (32 * MIB)
+#define FLOPS_ITERATIONS 20000
+
+// The stopwatch's short rounds suit sweeps up to this size.
+#define LONGEST_SHORT_SWEEP (2 * MIB)
+
+static struct reading rate_of(struct timing timing, double amount, unsigned cores)
+{
+    return (struct reading){ cores * amount / timing.ns, amount / timing.cycles, false };
+}
+
+static struct reading time_with_crew(const struct rig *rig, struct crew_job job, void *shared_data,
+                                     double amount)
+{
+    AUTO_FREE struct crew_member *members = new_array(struct crew_member, job.member_count);
+    for (size_t i = 0; i < job.member_count; i++)
+        members[i] =
+            (struct crew_member){ rig->plan->cpus.items[i], shared_data ?: &rig->areas[i] };
+    job.members = members;
+    struct timing timing;
+    if (!crew_time(&job, &timing))
+        return NO_READING;
+    struct reading reading = rate_of(timing, amount, (unsigned)job.member_count);
+    reading.is_disturbed = timing.is_noisy;
+    return reading;
+}
+
+// The first to touch a page decides its NUMA node. Not with zeros, which some processors do not
+// write back.
+static void fill_area(void *data)
+{
+    struct stream_area *area = data;
+    for (; area->filled < area->size; area->filled += sizeof(double))
+        *(double *)(area->bytes + area->filled) = 1;
+}
+
+// Maps at once the most that the core will need, of which only `size` is to be touched for now.
+static bool reserve_area(struct rig *rig, unsigned core, size_t size)
+{
+    struct stream_area *area = &rig->areas[core];
+    if (!area->bytes) {
+        size_t largest = 0;
+        vec_foreach (ceiling, &rig->plan->ceilings)
+            if (ceiling->key.cores > core)
+                largest = MAX(largest, ceiling->working_set);
+        area->bytes = probe_map(largest + KERNEL_SLACK, true);
+    }
+    area->size = MAX(area->size, size + KERNEL_SLACK);
+    return area->bytes;
+}
+
+struct reading probe_bandwidth(struct rig *rig, const struct planned_ceiling *ceiling)
+{
+    unsigned cores = ceiling->key.cores;
+    for (unsigned core = 0; core < cores; core++)
+        if (!reserve_area(rig, core, ceiling->working_set))
+            return NO_READING;
+    AUTO(jit_deinit) struct jit jit = { 0 };
+    double bytes = kernel_emit_stream(&jit, ceiling->key, ceiling->working_set, rig->extensions);
+    if (!succeeded(jit_finish(&jit)))
+        return NO_READING;
+
+    if (cores == 1 && ceiling->working_set <= LONGEST_SHORT_SWEEP) {
+        fill_area(rig->areas);
+        return rate_of(stopwatch_measure(jit.entry, rig->areas, NULL), bytes, 1);
+    }
+    struct crew_job job = {
+        .code = jit.entry,
+        .prepare = fill_area,
+        .iterations = howmany(LEAST_ROUND_BYTES, ceiling->working_set),
+        .rounds = ceiling->key.level == LEVEL_MEMORY ? 1 : 3,
+        .member_count = cores,
+    };
+    return time_with_crew(rig, job, NULL, bytes);
+}
+
+struct reading probe_flops(struct rig *rig, const struct planned_ceiling *ceiling)
+{
+    AUTO(jit_deinit) struct jit jit = { 0 };
+    double flops = kernel_emit_flops(&jit, ceiling->key, rig->extensions);
+    if (!succeeded(jit_finish(&jit)))
+        return NO_READING;
+
+    // Sums and products of ones never become subnormal.
+    float singles[] = { [0 ... 15] = 1 };
+    double doubles[] = { [0 ... 7] = 1 };
+    void *ones = ceiling->key.element_bytes == sizeof(float) ? (void *)singles : doubles;
+    if (ceiling->key.cores == 1)
+        return rate_of(stopwatch_measure(jit.entry, ones, NULL), flops, 1);
+    struct crew_job job = { jit.entry, NULL, FLOPS_ITERATIONS, 5, NULL, ceiling->key.cores };
+    return time_with_crew(rig, job, ones, flops);
+}
