@@ -16,13 +16,24 @@ from harness import TESTS, payoff, payoff_json  # noqa: E402
 COMPILERS = {".c": "gcc", ".S": "gcc", ".cpp": "g++", ".f90": "gfortran", ".rs": "rustc"}
 
 
+@pytest.fixture(scope="session", autouse=True)
+def shared_measurements(tmp_path_factory):
+    """All tests share one cache, so that the machine is measured once."""
+    folder = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        folder = folder.parent
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(folder / "cache"))
+        yield
+
+
 @pytest.fixture(autouse=True)
 def private_surroundings(tmp_path, monkeypatch):
     """Each test has a folder and a home of its own, and fetches nothing."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.setenv("DEBUGINFOD_URLS", "")
-    for name in ("COLUMNS", "NO_COLOR", "XDG_CACHE_HOME"):
+    for name in ("COLUMNS", "NO_COLOR"):
         monkeypatch.delenv(name, raising=False)
 
 

@@ -58,8 +58,10 @@ void stored_machine_load(const struct run *run, struct machine_profile *profile)
     if (run->machines.count <= FIRST_MACHINE)
         return;
     load_topology(&run->machines.items[FIRST_MACHINE], &profile->topology);
-    run_foreach(cache, &run->caches) if (cache->machine == FIRST_MACHINE && cache->size > 0)
-        load_cache(cache, &profile->topology);
-    run_foreach(ceiling, &run->ceilings) if (ceiling->machine == FIRST_MACHINE)
-        load_ceiling(ceiling, &profile->ceilings);
+    run_foreach (cache, &run->caches)
+        if (cache->machine == FIRST_MACHINE && cache->size > 0)
+            load_cache(cache, &profile->topology);
+    run_foreach (ceiling, &run->ceilings)
+        if (ceiling->machine == FIRST_MACHINE)
+            load_ceiling(ceiling, &profile->ceilings);
 }
