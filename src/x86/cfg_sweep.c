@@ -116,8 +116,19 @@ static void mark_targets(struct cfg_builder *builder)
     }
 }
 
+// Compiled code averages about four bytes an instruction. A range's size is not trusted.
+static void reserve_insns(struct cfg_builder *builder)
+{
+    size_t expected = 0;
+    vec_foreach (range, &builder->ranges)
+        expected += MIN(range->end - range->start, MIB) / 4;
+    vec_reserve(&builder->notes, expected);
+    vec_reserve(&builder->cfg->insns, expected);
+}
+
 void cfg_sweep(struct cfg_builder *builder)
 {
+    reserve_insns(builder);
     vec_foreach (range, &builder->ranges)
         sweep_range(builder, *range);
     mark_targets(builder);
