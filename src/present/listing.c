@@ -80,6 +80,16 @@ static struct value sheet_text(struct sheet *sheet, struct strbuf *text)
     return value;
 }
 
+static void add_remarks(struct sheet *sheet, const char *remarks)
+{
+    AUTO(strbuf_deinit) struct strbuf text = { 0 };
+    AUTO_FREE char *lines = remarks ? xstrdup(remarks) : NULL;
+    for (char *rest = lines; rest;) {
+        strbuf_printf(&text, "       ^ compiler: %s", strsep(&rest, "\n"));
+        *sheet_add_row(sheet, NULL) = sheet_text(sheet, &text);
+    }
+}
+
 static void write_source(const struct annotation *annotation, bool shows_all,
                          const struct terminal *terminal)
 {
@@ -99,6 +109,7 @@ static void write_source(const struct annotation *annotation, bool shows_all,
         strbuf_printf(&text, "%5" PRId64 "  %s", row[LINE_NUMBER].integer,
                       row[LINE_SOURCE].text ?: "");
         *sheet_add_row(&sheet, row) = sheet_text(&sheet, &text);
+        add_remarks(&sheet, row[LINE_REMARKS].text);
         last = row;
     }
     if (last) {

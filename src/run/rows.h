@@ -26,6 +26,7 @@ enum run_table {
     RUN_FUNCTIONS,
     RUN_CODES,
     RUN_LABELS,
+    RUN_REMARKS,
     RUN_INLINES,
     RUN_LOOPS,
     RUN_FRAMES,
@@ -184,6 +185,16 @@ struct run_label {
     uint64_t address;
     uint32_t module;
     const char *name;
+};
+
+// What the compiler said about a loop, in a saved optimisation record.
+struct run_remark {
+    uint32_t function;
+    uint32_t file;
+    uint32_t line;
+    const char *outcome; // "passed", "missed" or "analysis"
+    const char *pass;
+    const char *text;
 };
 
 // A function inlined at `file` and `line` of its caller, or of the compiled function if it has

@@ -43,6 +43,7 @@ struct run {
             VEC(struct run_function) functions;
             VEC(struct run_code) codes;
             VEC(struct run_label) labels;
+            VEC(struct run_remark) remarks;
             VEC(struct run_inline) inlines;
             VEC(struct run_loop) loops;
             VEC(struct run_frame) frames;

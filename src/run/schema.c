@@ -159,6 +159,15 @@ static const struct schema_field label_fields[] = {
     NEEDED_TEXT(label, name),
 };
 
+static const struct schema_field remark_fields[] = {
+    NEEDED_LINK(remark, function, RUN_FUNCTIONS),
+    NEEDED_LINK(remark, file, RUN_FILES),
+    FIELD(remark, line),
+    NEEDED_TEXT(remark, outcome),
+    NEEDED_TEXT(remark, pass),
+    NEEDED_TEXT(remark, text),
+};
+
 static const struct schema_field inline_fields[] = {
     LINK(inline, caller, RUN_INLINES),
     NEEDED_TEXT(inline, name),
@@ -232,6 +241,7 @@ const struct schema_table schema[RUN_TABLE_COUNT] = {
     [RUN_FUNCTIONS] = { TABLE(function), .identity = 3 },
     [RUN_CODES] = { TABLE(code), .identity = 2 },
     [RUN_LABELS] = { TABLE(label), .identity = 2 },
+    [RUN_REMARKS] = { SHARED_TABLE(remark) },
     [RUN_INLINES] = { SHARED_TABLE(inline) },
     [RUN_LOOPS] = { SHARED_TABLE(loop) },
     [RUN_FRAMES] = { TABLE(frame), .identity = 2 },

@@ -3,6 +3,7 @@
 #include "analyze/annotate/function_choice.h"
 #include "analyze/annotate/function_costs.h"
 #include "analyze/annotate/source_finder.h"
+#include "analyze/loops/remarks.h"
 #include "analyze/query/measures.h"
 #include "analyze/stored_code.h"
 #include "base/text.h"
@@ -109,11 +110,24 @@ static void want_all_lines(struct draft *draft)
     }
 }
 
+static struct value remarks_value(const struct draft *draft, struct source_line_id id,
+                                  struct table *table)
+{
+    const struct run *run = draft->annotator->run;
+    AUTO_VEC struct u32_vec remarks = { 0 };
+    AUTO(strbuf_deinit) struct strbuf text = { 0 };
+    remarks_of_line(run, draft->result->function, id.file, id.line, &remarks);
+    vec_foreach (remark, &remarks)
+        strbuf_join(&text, "\n", run->remarks.items[*remark].text);
+    return table_keep(table, value_text(remarks.count ? strbuf_text(&text) : NULL));
+}
+
 static struct error *add_line(struct draft *draft, struct source_line_id id)
 {
     struct table *table = &draft->result->lines;
     struct value *row = table_add_row(table);
     fill_line(draft, id, table, row);
+    row[LINE_REMARKS] = remarks_value(draft, id, table);
     return fill_figures(draft, &draft->costs.by_line,
                         line_row_map_position(&draft->costs.lines, id), row + LINE_FIGURES);
 }
@@ -124,6 +138,7 @@ static struct error *list_lines(struct draft *draft)
         { .name = "file", .kind = COLUMN_PATH },
         { .name = "line" },
         { .name = "source" },
+        { .name = "remarks" },
     };
     TRY(add_columns(draft, keys, LINE_FIGURES, &draft->result->lines));
     want_all_lines(draft);

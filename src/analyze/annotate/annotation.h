@@ -14,6 +14,7 @@ enum line_column {
     LINE_FILE,
     LINE_NUMBER,
     LINE_SOURCE,
+    LINE_REMARKS, // the compiler's, one on each line of the text
     LINE_FIGURES,
 };
 

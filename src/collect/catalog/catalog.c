@@ -64,7 +64,7 @@ static void open_image(struct catalog_module *module, struct image *image)
         module->row.modified = image_mtime(image) * (int64_t)NS_PER_S;
 }
 
-static struct catalog_module *module_of(struct catalog *catalog, const struct code_origin *origin)
+struct catalog_module *catalog_module_of(struct catalog *catalog, const struct code_origin *origin)
 {
     struct catalog_module **known = catalog_module_map_get(&catalog->modules, origin, NULL);
     if (*known)
@@ -176,7 +176,7 @@ static const struct x86_loops *loops_of(const struct catalog_function *function)
 const struct x86_loops *catalog_loops_at(struct catalog *catalog, const struct code_origin *origin,
                                          uint64_t address)
 {
-    return loops_of(function_at(catalog, module_of(catalog, origin), address));
+    return loops_of(function_at(catalog, catalog_module_of(catalog, origin), address));
 }
 
 static uint64_t instruction_start(const struct x86_loops *loops, uint64_t address)
@@ -205,7 +205,7 @@ static struct catalog_frame describe_frame(struct catalog *catalog, struct catal
 struct catalog_frame catalog_frame_at(struct catalog *catalog, const struct code_origin *origin,
                                       uint64_t address)
 {
-    struct catalog_module *module = module_of(catalog, origin);
+    struct catalog_module *module = catalog_module_of(catalog, origin);
     struct catalog_frame *frame = catalog_frame_map_get(&module->frames, address, NULL);
     if (!frame->id)
         *frame = describe_frame(catalog, module, address);

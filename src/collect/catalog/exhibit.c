@@ -1,4 +1,6 @@
 // Chooses the functions whose code and source the run file carries, and stores them.
+#include "base/progress.h"
+#include "base/text.h"
 #include "collect/catalog/internal.h"
 #include "x86/operands.h"
 
@@ -114,6 +116,7 @@ static void review_module(struct catalog *catalog, struct catalog_module *module
 {
     if (module->was_diagnosed)
         diagnose(catalog, module); // later lookups may have found more missing
+    catalog_store_remarks(catalog, module);
     if (module->origin->image && image_has_shrunk(module->origin->image)) {
         run_writer_note(catalog->writer,
                         "%s was overwritten during the run, so its names may be wrong.",
@@ -136,4 +139,24 @@ void catalog_exhibit(struct catalog *catalog, bool is_last_call)
         vec_foreach (entry, &catalog->modules)
             review_module(catalog, entry->value);
     }
+}
+
+void catalog_exhibit_loops(struct catalog *catalog, const struct code_origin *origin,
+                           const char *name)
+{
+    struct catalog_module *module = catalog_module_of(catalog, origin);
+    size_t position = 0;
+    bool is_choosy = name && symbols_next_named(module->symbols, name, &position);
+    AUTO(progress_end) struct progress progress = progress_begin("Finding loops", 0);
+    position = 0;
+    for (const struct function *symbol; (symbol = symbols_next(module->symbols, &position));) {
+        if (is_choosy && !text_equal(symbol->name, name) && !text_equal(symbol->linkage_name, name))
+            continue;
+        const struct x86_loops *loops = code_loops(module->code, symbol);
+        if (is_choosy || (loops && loops->loops.count))
+            exhibit(catalog, catalog_frame_at(catalog, origin, symbol->body.start).function);
+        progress_add(&progress, 1);
+    }
+    module->was_diagnosed = true;
+    review_module(catalog, module);
 }

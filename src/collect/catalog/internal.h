@@ -73,6 +73,12 @@ struct catalog_place {
     uint32_t line;
 };
 
+// catalog.c
+struct catalog_module *catalog_module_of(struct catalog *catalog, const struct code_origin *origin);
+
+// remarks.c
+void catalog_store_remarks(struct catalog *catalog, struct catalog_module *module);
+
 // places.c
 uint32_t catalog_file_id(struct catalog *catalog, struct catalog_module *module, const char *path);
 struct catalog_place catalog_place_at(struct catalog *catalog, struct catalog_module *module,

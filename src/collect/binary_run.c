@@ -1,0 +1,54 @@
+#include "collect/binary_run.h"
+
+#include "base/file.h"
+#include "binary/image.h"
+#include "collect/catalog/catalog.h"
+#include "collect/machine_rows.h"
+
+static struct error *describe(struct image *image, const char *function, const char *run_path)
+{
+    AUTO_PTR(run_writer_destroy) struct run_writer *writer = NULL;
+    TRY(run_writer_create(run_path, &writer));
+    struct run_recording recording = {
+        .program = path_base(image_path(image)),
+        .command = image_path(image),
+        .collector = "none",
+        .is_complete = true,
+    };
+    run_writer_add(writer, RUN_RECORDINGS, &recording);
+    machine_rows_add_topology(writer, topology_of_host());
+
+    struct catalog_options options = { .omits_source = true };
+    struct code_origin origin = { CODE_FILE, image_path(image), image, NULL };
+    AUTO_PTR(catalog_destroy) struct catalog *catalog = catalog_create(writer, &options);
+    catalog_exhibit_loops(catalog, &origin, function);
+    return run_writer_finish(writer);
+}
+
+static struct error *check_image(const struct image *image)
+{
+    if (!image_is_x86_64(image))
+        return error_new("%s is not for x86-64, the only architecture that payoff models",
+                         image_path(image));
+    return NULL;
+}
+
+struct error *binary_run_create(const char *path, const char *function, struct run **result)
+{
+    AUTO_FREE char *real = realpath(path, NULL);
+    AUTO_PTR(image_destroy) struct image *image = NULL;
+    TRY(image_open(real ?: path, &image));
+    TRY(check_image(image));
+
+    AUTO_FREE char *folder = xasprintf("%s/payoff.XXXXXX", getenv("TMPDIR") ?: "/tmp");
+    if (!mkdtemp(folder))
+        return error_advise(error_errno("cannot make %s", folder),
+                            "Set TMPDIR to a folder that you can write to");
+    AUTO_FREE char *run_path = xasprintf("%s/binary.payoff", folder);
+    struct error *error = describe(image, function, run_path);
+    if (!error)
+        error = run_load_head(run_path, RUN_SAMPLES, result);
+    unlink(run_path);
+    rmdir(folder);
+    return error;
+}
