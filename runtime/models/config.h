@@ -33,7 +33,7 @@ enum tlb_level {
 };
 
 // An address lies in set (address >> line_shift) % sets. A level with no sets is absent.
-struct cache_shape {
+struct level_shape {
     uint32_t sets;
     uint32_t ways;
     uint32_t line_shift;
@@ -48,8 +48,8 @@ enum drain_kind {
 struct models_config {
     uint32_t models; // of enum model
     enum drain_kind drain;
-    struct cache_shape caches[CACHE_LEVELS];
-    struct cache_shape tlbs[TLB_LEVELS];
+    struct level_shape caches[CACHE_LEVELS];
+    struct level_shape tlbs[TLB_LEVELS];
 };
 
 // What the models count for each site.

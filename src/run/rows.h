@@ -15,6 +15,7 @@ enum run_table {
     RUN_MACHINES,
     RUN_CACHES,
     RUN_CEILINGS,
+    RUN_GEOMETRIES,
     RUN_METRICS,
     RUN_PROCESSES,
     RUN_THREADS,
@@ -30,6 +31,7 @@ enum run_table {
     RUN_INLINES,
     RUN_LOOPS,
     RUN_FRAMES,
+    RUN_STRIDES,
     RUN_STACKS,
     RUN_CONTEXTS,
     RUN_TOTALS,
@@ -110,6 +112,15 @@ struct run_ceiling {
     double value;
     double by_clock;
     bool is_noisy;
+};
+
+// A simulated cache or TLB.
+struct run_geometry {
+    const char *level; // "I1", "D1", "L2", "LL", "ITLB", "DTLB" or "STLB"
+    uint32_t sets;
+    uint32_t ways;
+    uint32_t line;   // bytes; none for a TLB
+    bool is_assumed; // a typical one, which neither the user nor the machine described
 };
 
 struct run_metric {
@@ -224,6 +235,13 @@ struct run_frame {
     uint32_t loop;
     uint32_t file;
     uint32_t line;
+};
+
+// How far an instruction's address moved from one execution to the next, in some thread.
+struct run_stride {
+    uint32_t frame;
+    int64_t bytes; // RUN_UNKNOWN if no one distance was most of the steps
+    int64_t steps; // rounded down to a power of two, so that threads share rows
 };
 
 struct run_stack {

@@ -51,6 +51,7 @@ void run_destroy(struct run *run)
     }
     vec_deinit(&run->parts);
     id_map_deinit(&run->source_by_line);
+    id_map_deinit(&run->stride_by_frame);
     strset_deinit(&run->strings);
     free(run);
 }
@@ -164,6 +165,15 @@ void run_index_sources(struct run *run)
     }
 }
 
+static void index_strides(struct run *run)
+{
+    run_foreach (stride, &run->strides) {
+        uint32_t *best = id_map_get(&run->stride_by_frame, stride->frame, NULL);
+        if (stride->steps > run->strides.items[*best].steps)
+            *best = run_id(&run->strides, stride);
+    }
+}
+
 static struct error *load(const struct string_vec *paths, enum run_table end, struct run **result)
 {
     AUTO_PTR(run_destroy) struct run *run = run_create();
@@ -174,6 +184,7 @@ static struct error *load(const struct string_vec *paths, enum run_table end, st
         progress_add(&progress, 1);
     }
     run_index_sources(run);
+    index_strides(run);
     *result = take(&run);
     return NULL;
 }

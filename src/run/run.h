@@ -32,6 +32,7 @@ struct run {
             VEC(struct run_machine) machines;
             VEC(struct run_cache) caches;
             VEC(struct run_ceiling) ceilings;
+            VEC(struct run_geometry) geometries;
             VEC(struct run_metric) metrics;
             VEC(struct run_process) processes;
             VEC(struct run_thread) threads;
@@ -47,6 +48,7 @@ struct run {
             VEC(struct run_inline) inlines;
             VEC(struct run_loop) loops;
             VEC(struct run_frame) frames;
+            VEC(struct run_stride) strides;
             VEC(struct run_stack) stacks;
             VEC(struct run_context) contexts;
             VEC(struct run_total) totals;
@@ -54,6 +56,7 @@ struct run {
     };
     VEC(struct run_part) parts;
     struct id_map source_by_line;
+    struct id_map stride_by_frame; // the one that rests on most steps
     struct strset strings;
 };
 

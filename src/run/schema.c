@@ -88,6 +88,14 @@ static const struct schema_field ceiling_fields[] = {
     FIELD(ceiling, is_noisy),
 };
 
+static const struct schema_field geometry_fields[] = {
+    NEEDED_TEXT(geometry, level),
+    FIELD(geometry, sets),
+    FIELD(geometry, ways),
+    FIELD(geometry, line),
+    FIELD(geometry, is_assumed),
+};
+
 static const struct schema_field metric_fields[] = {
     NEEDED_TEXT(metric, name),
     NEEDED_TEXT(metric, unit),
@@ -194,6 +202,12 @@ static const struct schema_field frame_fields[] = {
     FIELD(frame, line),
 };
 
+static const struct schema_field stride_fields[] = {
+    NEEDED_LINK(stride, frame, RUN_FRAMES),
+    FIELD(stride, bytes),
+    FIELD(stride, steps),
+};
+
 static const struct schema_field stack_fields[] = {
     LINK(stack, caller, RUN_STACKS),
     NEEDED_LINK(stack, frame, RUN_FRAMES),
@@ -230,6 +244,7 @@ const struct schema_table schema[RUN_TABLE_COUNT] = {
     [RUN_MACHINES] = { TABLE(machine), .identity = 1 },
     [RUN_CACHES] = { TABLE(cache), .identity = 2 },
     [RUN_CEILINGS] = { TABLE(ceiling), .identity = 9 },
+    [RUN_GEOMETRIES] = { SHARED_TABLE(geometry) },
     [RUN_METRICS] = { TABLE(metric), .identity = 3 },
     [RUN_PROCESSES] = { TABLE(process) },
     [RUN_THREADS] = { TABLE(thread) },
@@ -245,6 +260,7 @@ const struct schema_table schema[RUN_TABLE_COUNT] = {
     [RUN_INLINES] = { SHARED_TABLE(inline) },
     [RUN_LOOPS] = { SHARED_TABLE(loop) },
     [RUN_FRAMES] = { TABLE(frame), .identity = 2 },
+    [RUN_STRIDES] = { SHARED_TABLE(stride) },
     [RUN_STACKS] = { SHARED_TABLE(stack) },
     [RUN_CONTEXTS] = { TABLE(context) },
     [RUN_TOTALS] = { TABLE(total), .key = "context, metric" },

@@ -13,6 +13,9 @@ list(REMOVE_ITEM HELPERS ${TESTS})
 add_library(unit_helpers STATIC ${HELPERS})
 target_link_libraries(unit_helpers core_sanitized PkgConfig::CMOCKA)
 
+# Emulated vectors are passed by value, which GCC would remark on.
+set_source_files_properties(test_models_avx512.c PROPERTIES COMPILE_OPTIONS "-O2;-Wno-psabi")
+
 add_custom_target(unit-tests)
 foreach(source ${TESTS})
     get_filename_component(name ${source} NAME_WE)

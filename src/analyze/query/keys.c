@@ -184,6 +184,15 @@ static struct value get_ip(const struct subject *subject)
                    : (struct value){ 0 };
 }
 
+static struct value get_stride(const struct subject *subject)
+{
+    const uint32_t *id = id_map_find(&subject->run->stride_by_frame, subject->place.frame);
+    if (!id || !*id)
+        return (struct value){ 0 };
+    int64_t bytes = subject->run->strides.items[*id].bytes;
+    return bytes == RUN_UNKNOWN ? value_text("irregular") : value_integer(bytes);
+}
+
 static struct value get_stack(const struct subject *subject)
 {
     const struct run *run = subject->run;
@@ -251,6 +260,8 @@ const struct key built_in_keys[] = {
       COLUMN_ADDRESS, .get = get_instruction, .brings = "function" },
     { "ip", "the address in its module that was sampled", NEEDS_FRAME | NEEDS_CONTEXT,
       COLUMN_ADDRESS, .get = get_ip },
+    { "stride", "the bytes between an instruction's accesses (sim --models locality)",
+      NEEDS_FRAME, .get = get_stride },
     { "stack", "the functions from the root, joined by ;", NEEDS_CONTEXT, COLUMN_PATH,
       .get = get_stack },
     { "addr", "the address of the data that the instruction touched", NEEDS_SAMPLE,

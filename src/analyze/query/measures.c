@@ -27,6 +27,19 @@ static struct value amount_of(const struct measures *measures, const struct meas
     return value_integer(sums[measure->slot]);
 }
 
+// A simulation has up to forty metrics. These are the ones that text has room for.
+static bool is_headline(const struct run *run, const struct run_metric *metric)
+{
+    static const char *const usual[] = { "Ir",    "D1m[rw]",      "DLm[rw]",      "B[ci]m",
+                                         "calls", "dtlb2_misses", "invalidations" };
+    static const char *const without_caches[] = { "Dr", "Dw" };
+    if (!text_equal(metric->basis, "simulated") || !run_find_metric(run, "Ir"))
+        return true;
+    return text_matches_any(metric->name, usual, ARRAY_SIZE(usual)) ||
+           (!run_find_metric(run, "D1mr") &&
+            text_matches_any(metric->name, without_caches, ARRAY_SIZE(without_caches)));
+}
+
 static void add_metric(struct measures *measures, const struct tally *tally, uint32_t id,
                        bool has_inclusive)
 {
@@ -34,11 +47,12 @@ static void add_metric(struct measures *measures, const struct tally *tally, uin
     enum column_kind kind = text_equal(metric->unit, "ns") ? COLUMN_SECONDS : COLUMN_COUNT;
     struct measure measure = { { metric->name, kind, .basis = metric->basis }, .slot = id };
     measure.column.whole = value_number(amount_of(measures, &measure, tally->whole.items));
+    measure.column.is_detail = !is_headline(tally->run, metric);
     add(measures, measure);
     if (has_inclusive && metric->has_callers) {
         AUTO_FREE char *name = xasprintf("total_%s", metric->name);
         measure.column.name = name;
-        measure.column.is_detail = !tally->keeps_stacks; // then it is the same as the self cost
+        measure.column.is_detail |= !tally->keeps_stacks; // then it is the same as the self cost
         measure.is_inclusive = true;
         add(measures, measure);
     }

@@ -50,6 +50,7 @@ struct site_counts {
         STRIDE_IRREGULAR
     } stride_kind;
     int64_t stride; // in bytes, if regular
+    uint64_t steps; // from one access to the next, on which that rests
 };
 
 // Calls `visit` for each site that has counts, and resets them. The thread must not be draining.

@@ -25,8 +25,12 @@ struct models_plan {
     enum huge_pages huge_pages;
     uint32_t trace_limit;    // see trace.h
     uint32_t guessed_caches; // a bit for each level that neither the user nor the host described
+    uint32_t guessed_tlbs;
 };
 
 // What was not given is as on this machine.
 MUST_CHECK struct error *models_plan_init(const struct models_options *options,
                                           struct models_plan *plan);
+
+// The drain to use for these models and shapes on a host with these extensions.
+enum drain_kind models_fastest_drain(const struct models_config *config, unsigned extensions);
