@@ -18,7 +18,9 @@
 #define LINK(row, member, table) { PLACE(row, member), FIELD_REFERENCE, table }
 #define NEEDED_LINK(row, member, table) { PLACE(row, member), FIELD_REFERENCE, table, true }
 
-#define TABLE(row) #row, sizeof(struct run_##row), row##_fields, ARRAY_SIZE(row##_fields)
+#define TABLE(row)                                                          \
+    .name = #row, .row_size = sizeof(struct run_##row), .fields = row##_fields, \
+    .field_count = ARRAY_SIZE(row##_fields)
 #define SHARED_TABLE(row) TABLE(row), .identity = ARRAY_SIZE(row##_fields)
 
 static const struct schema_field recording_fields[] = {
