@@ -38,7 +38,7 @@ struct model_input {
     uint16_t distance; // how many iterations earlier
     uint8_t operand;   // its place in x86_insn.operands
     uint8_t kind;      // an enum model_input_kind
-    bool is_suspected; // only written: the costs say whether the processor waits for it anyway
+    bool is_false; // the result does not need it; the costs say whether the processor waits anyway
 };
 
 // What an instruction is to the loop.
@@ -59,17 +59,24 @@ struct model_insn {
     struct x86_traits traits;
     enum model_role role;
     bool is_taken;          // a branch or jump that this path takes
+    bool can_fuse;          // with the branch that follows it
     bool is_exit;           // a branch that can leave the loop
     bool uses_vectors;      // has a vector register among its operands
     bool is_spill;          // reads or writes a fixed slot of the stack
     bool has_fixed_divisor; // divides by the same value in every iteration
     enum model_walk walk;
-    uint32_t stream; // its place among the path's streams, unless it touches no memory
+    uint32_t stream;        // its place among the path's streams, unless it touches no memory
+    uint8_t memory_operand; // its place in x86_insn.operands, likewise
     uint8_t input_count;
     struct model_input inputs[MODEL_INPUT_LIMIT];
 };
 
 VEC_TYPE(model_insn_vec, struct model_insn);
+
+// Declares `input` as a pointer to each input of an instruction in turn.
+#define model_foreach_input(input, insn)                   \
+    for (const struct model_input *input = (insn)->inputs; \
+         input < (insn)->inputs + (insn)->input_count; input++)
 
 // Accesses that lie close together and move together.
 struct model_stream {

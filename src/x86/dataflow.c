@@ -188,7 +188,7 @@ static bool has_invariant_inputs(struct query *query, const struct body_insn *wr
 {
     x86_foreach_operand (operand, &writer->insn) {
         int64_t step;
-        if (is_data_input(&writer->insn, operand) &&
+        if (x86_is_data_input(&writer->insn, operand) &&
             (!find_operand_step(query, writer, operand, &step) || step))
             return false;
     }

@@ -2,7 +2,6 @@
 
 #include "base/map.h"
 #include "x86/cycles.h"
-#include "x86/traits.h"
 #include "x86/unoptimized.h"
 
 static void add_insn(struct loop_body *body, uint32_t index)
@@ -199,34 +198,4 @@ struct sources find_sources(const struct loop_body *body, const struct place *pl
         if (next == queued.count)
             return sources;
     }
-}
-
-// Scalar conversions, roots and moves take a register only to keep its upper lanes.
-static bool has_only_last_input(const struct x86_insn *insn)
-{
-    struct x86_traits traits = x86_traits_of(insn);
-    return traits.is_float && !traits.is_packed &&
-           insn->info.avx.mask.mode <= ZYDIS_MASK_MODE_DISABLED &&
-           (traits.operation == X86_OP_CONVERT || traits.operation == X86_OP_SQRT ||
-            traits.operation == X86_OP_MOVE);
-}
-
-bool is_data_input(const struct x86_insn *insn, const ZydisDecodedOperand *operand)
-{
-    if (x86_is_zero_idiom(insn))
-        return false;
-    if (has_only_last_input(insn))
-        return operand == &insn->operands[insn->info.operand_count_visible - 1];
-    if (operand->type != ZYDIS_OPERAND_TYPE_REGISTER)
-        return x86_operand_is_read(operand);
-    if (operand->encoding == ZYDIS_OPERAND_ENCODING_MASK && operand->reg.value == ZYDIS_REGISTER_K0)
-        return false;
-
-    // What a write leaves of the old value, as with cmov, movhpd or `mov al`, is an input too.
-    x86_reg_set reg = x86_reg_bit(operand->reg.value);
-    bool is_partial = (reg & X86_ALL_GPRS)
-                          ? operand->size < 32
-                          : reg && operand->size < 128 && x86_traits_of(insn).is_packed;
-    return x86_operand_is_read(operand) || is_partial ||
-           (reg && (operand->actions & ZYDIS_OPERAND_ACTION_CONDWRITE));
 }

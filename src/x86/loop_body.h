@@ -68,6 +68,3 @@ bool places_equal(const struct place *a, const struct place *b);
 // The caller frees the writers.
 struct sources find_sources(const struct loop_body *body, const struct place *place,
                             struct point point);
-
-// Whether the instruction's result depends on the value of this operand.
-bool is_data_input(const struct x86_insn *insn, const ZydisDecodedOperand *operand);

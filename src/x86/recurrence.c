@@ -29,7 +29,8 @@ static void add_feeders_of_inputs(const struct loop_body *body, const struct bod
         return;
     x86_foreach_operand (operand, &reader->insn) {
         struct place place;
-        if (!place_of(body, reader, operand, &place) || !is_data_input(&reader->insn, operand) ||
+        if (!place_of(body, reader, operand, &place) ||
+            !x86_is_data_input(&reader->insn, operand) ||
             !add_feeders(body, &place, point_before(body, reader), is_earlier, feeders))
             continue;
         vec_foreach (latch, &body->loop->latches)

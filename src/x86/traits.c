@@ -43,6 +43,15 @@ static enum x86_operation operation_of(const char *name)
     return X86_OP_OTHER;
 }
 
+// Matching the patterns takes far longer than all the rest, so it is done once for each mnemonic.
+static enum x86_operation remembered_operation(ZydisMnemonic mnemonic, const char *name)
+{
+    static _Atomic uint8_t operations_plus_1[ZYDIS_MNEMONIC_MAX_VALUE + 1];
+    if (!operations_plus_1[mnemonic])
+        operations_plus_1[mnemonic] = (uint8_t)(operation_of(name) + 1);
+    return operations_plus_1[mnemonic] - 1U;
+}
+
 static bool is_vector_register(const ZydisDecodedOperand *operand)
 {
     if (operand->type != ZYDIS_OPERAND_TYPE_REGISTER)
@@ -157,7 +166,7 @@ struct x86_traits x86_traits_of(const struct x86_insn *insn)
     if (name[0] == 'v')
         name++;
     struct x86_traits traits = {
-        .operation = operation_of(name),
+        .operation = remembered_operation(insn->info.mnemonic, name),
         .is_call = x86_flow_is_call(insn->flow),
     };
     set_shape(insn, name, &traits);
@@ -183,4 +192,34 @@ const ZydisDecodedOperand *x86_divisor(const struct x86_insn *insn)
     if (x86_traits_of(insn).operation != X86_OP_DIVIDE)
         return NULL;
     return is_x87(insn) ? x87_divisor(insn) : &insn->operands[insn->info.operand_count_visible - 1];
+}
+
+// Scalar conversions, roots and moves take a register only to keep its upper lanes.
+static bool has_only_last_input(const struct x86_insn *insn)
+{
+    struct x86_traits traits = x86_traits_of(insn);
+    return traits.is_float && !traits.is_packed &&
+           insn->info.avx.mask.mode <= ZYDIS_MASK_MODE_DISABLED &&
+           (traits.operation == X86_OP_CONVERT || traits.operation == X86_OP_SQRT ||
+            traits.operation == X86_OP_MOVE);
+}
+
+bool x86_is_data_input(const struct x86_insn *insn, const ZydisDecodedOperand *operand)
+{
+    if (x86_is_zero_idiom(insn))
+        return false;
+    if (has_only_last_input(insn))
+        return operand == &insn->operands[insn->info.operand_count_visible - 1];
+    if (operand->type != ZYDIS_OPERAND_TYPE_REGISTER)
+        return x86_operand_is_read(operand);
+    if (operand->encoding == ZYDIS_OPERAND_ENCODING_MASK && operand->reg.value == ZYDIS_REGISTER_K0)
+        return false;
+
+    // What a write leaves of the old value, as with cmov, movhpd or `mov al`, is an input too.
+    x86_reg_set reg = x86_reg_bit(operand->reg.value);
+    bool is_partial = (reg & X86_ALL_GPRS)
+                          ? operand->size < 32
+                          : reg && operand->size < 128 && x86_traits_of(insn).is_packed;
+    return x86_operand_is_read(operand) || is_partial ||
+           (reg && (operand->actions & ZYDIS_OPERAND_ACTION_CONDWRITE));
 }

@@ -41,3 +41,6 @@ bool x86_is_arithmetic(enum x86_operation operation);
 
 // The operand that a division divides by, or NULL for any other instruction.
 const ZydisDecodedOperand *x86_divisor(const struct x86_insn *insn);
+
+// Whether the instruction's result depends on the value of this operand.
+bool x86_is_data_input(const struct x86_insn *insn, const ZydisDecodedOperand *operand);

@@ -50,6 +50,9 @@ struct form_cost {
     bool is_noisy; // its timings did not agree, so it may read high
 };
 
+// No time, no slots and no dependencies.
+struct form_cost form_cost_of_nothing(void);
+
 // What belongs to no one form.
 struct core_costs {
     double issue_width;       // slots a cycle; 0 if the table is empty
@@ -97,8 +100,8 @@ struct cost_fact {
 
 #define COST_CORE "core"
 
-void cost_table_list(const struct cost_table *table,
-                     void (*visit)(void *context, const struct cost_fact *fact), void *context);
+typedef void cost_fact_visitor(void *context, const struct cost_fact *fact);
+void cost_table_list(const struct cost_table *table, cost_fact_visitor *visit, void *context);
 
 // False, and nothing changes, if the quantity is unknown or the value absurd.
 bool cost_table_learn(struct cost_table *table, const struct cost_fact *fact);
