@@ -29,7 +29,7 @@ bool compiler_has_flag(const struct compiler *compiler, const char *pattern);
 char compiler_optimization(const struct compiler *compiler);
 
 // Appends the flags that bear on speed, without the hundred that -march=native stands for.
-void compiler_list_flags(const struct compiler *compiler, struct strbuf *flags);
+void compiler_list_flags(const struct compiler *compiler, struct strbuf *listed);
 
 enum compiler_hint {
     HINT_OPTIMIZE,
