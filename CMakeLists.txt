@@ -14,6 +14,7 @@ pkg_check_modules(PACKAGES REQUIRED IMPORTED_TARGET hwloc jansson libdw libelf l
 find_library(IBERTY iberty REQUIRED)
 find_library(ZYDIS Zydis REQUIRED)
 
+add_subdirectory(runtime/guest)
 add_subdirectory(runtime/models)
 
 file(GLOB_RECURSE SOURCES CONFIGURE_DEPENDS src/*.c)
@@ -38,7 +39,7 @@ function(add_core_library name)
         PAYOFF_VERSION="${PROJECT_VERSION}" PAYOFF_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
     target_compile_options(${name} PUBLIC ${ARGN} PRIVATE -Wconversion -Wmissing-prototypes)
     target_link_options(${name} PUBLIC ${ARGN})
-    target_link_libraries(${name} PUBLIC models models_blob)
+    target_link_libraries(${name} PUBLIC guest_blob models models_blob)
     target_link_libraries(${name} PUBLIC PkgConfig::PACKAGES ${IBERTY} ${ZYDIS} Threads::Threads m)
 endfunction()
 

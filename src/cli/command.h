@@ -37,6 +37,7 @@ extern const struct command record_command;
 extern const struct command report_command;
 extern const struct command run_command;
 extern const struct command runs_command;
+extern const struct command sim_command;
 extern const struct command sql_command;
 
 // NULL if there is none.

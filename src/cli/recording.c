@@ -54,7 +54,7 @@ static struct error *parse(struct invocation *call, struct session_options *sess
     return source_map_check(&session->catalog.source_map);
 }
 
-static struct error *show_run(const char *path, recording_epilogue *epilogue)
+struct error *recording_show(const char *path, recording_epilogue *epilogue)
 {
     // A closed pipe on standard error must not replace the program's status with a signal.
     signal(SIGPIPE, SIG_IGN);
@@ -80,5 +80,5 @@ struct error *record_then(struct invocation *call, recording_epilogue *epilogue)
     const struct command *meant = command_meant(options.argv[0]);
     if (error && result.exit_status == EXIT_NOT_FOUND && meant && call->program == call->arguments)
         return error_advise(error, "Did you mean payoff %s?", meant->name);
-    return error || is_quiet ? error : show_run(path, epilogue);
+    return error || is_quiet ? error : recording_show(path, epilogue);
 }

@@ -15,5 +15,8 @@
 typedef struct error *recording_epilogue(const struct run *run, const char *path,
                                          const struct terminal *terminal);
 
+// Loads the run, and calls `epilogue` with standard error.
+MUST_CHECK struct error *recording_show(const char *path, recording_epilogue *epilogue);
+
 // Parses the call, records, sets the call's status, and unless it is --quiet calls `epilogue`.
 MUST_CHECK struct error *record_then(struct invocation *call, recording_epilogue *epilogue);

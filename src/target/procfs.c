@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <sys/sysmacros.h>
 
 #include "base/clock.h"
@@ -207,6 +208,14 @@ bool procfs_stat(pid_t pid, pid_t tid, struct task_stat *stat)
     return procfs_stat_from(fd, stat);
 }
 
+// A traced process stays in its stop until the tracer has seen the SIGCONT that ends it.
+static bool is_being_continued(pid_t pid)
+{
+    uint64_t pending = 0;
+    procfs_status_field(pid, 0, "ShdPnd", 16, &pending);
+    return pending >> (SIGCONT - 1) & 1;
+}
+
 bool procfs_is_stopped(pid_t pid)
 {
     // The first thread may have ended long ago, and then says nothing of the others.
@@ -215,7 +224,7 @@ bool procfs_is_stopped(pid_t pid)
     vec_foreach (tid, &tids) {
         struct task_stat stat;
         if (procfs_stat(pid, *tid, &stat) && stat.state != 'Z')
-            return stat.state == 'T';
+            return stat.state == 'T' || (stat.state == 't' && !is_being_continued(pid));
     }
     return false;
 }

@@ -74,7 +74,7 @@ struct task_stat {
 // One thread's figures, or the whole process's if `tid` is 0.
 bool procfs_stat(pid_t pid, pid_t tid, struct task_stat *stat);
 
-// Whether job control has stopped the process.
+// Whether job control, or a tracer, has stopped the process.
 bool procfs_is_stopped(pid_t pid);
 
 // A thread's CPU time in nanoseconds, from schedstat, which some kernels lack. It is exact for a

@@ -176,7 +176,16 @@ void program_destroy(struct program *program)
     free(program);
 }
 
-struct error *program_release(struct program *program)
+static bool attend_and_poll(struct program *program, void (*attend)(void *context), void *context)
+{
+    bool has_ended = program_poll(program);
+    if (attend)
+        attend(context);
+    return has_ended;
+}
+
+struct error *program_release_traced(struct program *program, void (*attend)(void *context),
+                                     void *context)
 {
     AUTO_FD int gate = take_fd(&program->gate);
     program->start_time = clock_now();
@@ -185,15 +194,26 @@ struct error *program_release(struct program *program)
     // The exec closes the other end. Until then the child may be stopped, by Ctrl-Z for one.
     struct pollfd sources[] = { { gate, POLLIN, 0 }, { program_fd(program), POLLIN, 0 } };
     while (poll(sources, ARRAY_SIZE(sources), -1) < 0 || !sources[0].revents) {
-        if (program_poll(program))
+        if (attend_and_poll(program, attend, context))
             break;
     }
     int errnum;
     if (TEMP_FAILURE_RETRY(read(gate, &errnum, sizeof errnum)) == sizeof errnum) {
-        program_wait(program);
+        while (!attend_and_poll(program, attend, context))
+            poll(&sources[1], 1, -1);
         return explain_exec_failure(program->path, errnum);
     }
     return NULL;
+}
+
+struct error *program_release(struct program *program)
+{
+    return program_release_traced(program, NULL, NULL);
+}
+
+void program_share_stop(struct program *program, int stop_signal)
+{
+    relay_stop(program->relay, program->pid, stop_signal);
 }
 
 int program_fd(const struct program *program)

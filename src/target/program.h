@@ -45,6 +45,13 @@ DEFINE_AUTO_PTR(struct program, program_destroy)
 // After an error it has ended.
 MUST_CHECK struct error *program_release(struct program *program);
 
+// The same for a program that is traced: `attend` is called whenever it may have stopped.
+MUST_CHECK struct error *program_release_traced(struct program *program,
+                                                void (*attend)(void *context), void *context);
+
+// Stops payoff along with a traced program, whose stop by job control only its tracer sees.
+void program_share_stop(struct program *program, int stop_signal);
+
 // The exit status for an error from program_create() or program_release(): 125, 126 or 127.
 int program_failure_status(const struct error *error);
 

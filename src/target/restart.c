@@ -45,6 +45,19 @@ bool result_is_interruption(long result)
     return result == -EINTR || (result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK);
 }
 
+bool restart_is_pending(const struct user_regs_struct *regs)
+{
+    long result = (long)regs->rax;
+    return (long)regs->orig_rax >= 0 && result != -EINTR && result_is_interruption(result);
+}
+
+void restart_now(struct user_regs_struct *regs)
+{
+    regs->rax = (long)regs->rax == -ERESTART_RESTARTBLOCK ? SYS_restart_syscall : regs->orig_rax;
+    regs->rip -= SYSCALL_INSTRUCTION_SIZE;
+    regs->orig_rax = UINT64_MAX;
+}
+
 static bool is_restartable(uint64_t number)
 {
     array_foreach (call, restartable_calls) {

@@ -10,6 +10,12 @@
 // Whether a call's result says that a signal or a stop interrupted it.
 bool result_is_interruption(long result);
 
+// Whether the thread is leaving a call that the kernel may yet make again.
+bool restart_is_pending(const struct user_regs_struct *regs);
+
+// Changes such registers as the kernel would if no signal handler were to run.
+void restart_now(struct user_regs_struct *regs);
+
 // If the thread is leaving a call that failed only because it is traced, has the kernel make the
 // call again. Should a signal handler run first, the call fails with EINTR, as it would have.
 void restart_broken_call(pid_t tid, const struct user_regs_struct *regs);

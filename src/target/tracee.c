@@ -14,6 +14,16 @@ bool tracee_set_regs(pid_t tid, const struct user_regs_struct *regs)
     return ptrace(PTRACE_SETREGS, tid, NULL, regs) == 0;
 }
 
+bool tracee_get_signal_mask(pid_t tid, uint64_t *mask)
+{
+    return ptrace(PTRACE_GETSIGMASK, tid, sizeof *mask, mask) == 0;
+}
+
+bool tracee_set_signal_mask(pid_t tid, uint64_t mask)
+{
+    return ptrace(PTRACE_SETSIGMASK, tid, sizeof mask, &mask) == 0;
+}
+
 bool tracee_write(pid_t tid, uint64_t address, const void *bytes, size_t size)
 {
     for (size_t at = 0; at < size; at += sizeof(uint64_t)) {

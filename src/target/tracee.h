@@ -10,8 +10,14 @@
 // What a function may keep below the stack pointer. Memory further down is free to borrow.
 #define RED_ZONE_SIZE 128
 
+#define SYSCALL_INSTRUCTION_SIZE 2
+
 bool tracee_get_regs(pid_t tid, struct user_regs_struct *regs);
 bool tracee_set_regs(pid_t tid, const struct user_regs_struct *regs);
+
+// Signal N is bit N - 1.
+bool tracee_get_signal_mask(pid_t tid, uint64_t *mask);
+bool tracee_set_signal_mask(pid_t tid, uint64_t mask);
 
 // Writes whole words, even to code: `size` is a multiple of 8.
 bool tracee_write(pid_t tid, uint64_t address, const void *bytes, size_t size);

@@ -64,6 +64,7 @@ static bool is_counted(const struct metric_source *source, const struct models_c
 static void add_metric(struct models_metrics *metrics, const struct metric_source *source)
 {
     struct run_metric metric = { .name = source->name, .unit = "count", .basis = "simulated" };
+    metric.has_callers = metrics->has_callers;
     uint32_t id = run_writer_intern(metrics->writer, RUN_METRICS, &metric);
     for (size_t role = 0; role < SITE_ROLES; role++) {
         if (!(source->roles & 1u << role))
@@ -107,6 +108,7 @@ void models_metrics_init(struct models_metrics *metrics, const struct models_pla
                          struct run_writer *writer)
 {
     *metrics = (struct models_metrics){ .writer = writer };
+    metrics->has_callers = plan->config.models & MODEL_CALLS;
     array_foreach (source, sources) {
         if (is_counted(source, &plan->config))
             add_metric(metrics, source);

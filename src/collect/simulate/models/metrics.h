@@ -19,6 +19,7 @@ struct models_metrics {
     uint32_t executions[SITE_ROLES];              // the ids of Ir, Dr, Dw, Bc and Bi, or 0
     uint32_t counters[SITE_ROLES][SITE_COUNTERS]; // likewise
     uint32_t invalidations;
+    bool has_callers; // with the calls model
 };
 
 // Describes the modelled hardware, and adds the metrics of the chosen models in Cachegrind's order.

@@ -1,0 +1,197 @@
+// The work that is too rare or too long to be done inline by translated code. It runs in the
+// simulated program, with no library and only the general registers. entries.s calls it.
+#include <stdbool.h>
+
+#include "runtime/guest/state.h"
+
+#define TELL_ASSEMBLER(name, value) __asm__(".equ " name ", %c0" : : "i"(value))
+#define TELL_LOCAL(member) TELL_ASSEMBLER("LOCAL_" #member, GUEST_LOCAL(member))
+#define TELL_CONSTANT(name) TELL_ASSEMBLER(#name, name)
+
+__attribute__((used)) static void include_entries(void)
+{
+    TELL_LOCAL(r10);
+    TELL_LOCAL(r11);
+    TELL_LOCAL(borrowed);
+    TELL_LOCAL(cursor);
+    TELL_LOCAL(limit);
+    TELL_LOCAL(rsp);
+    TELL_LOCAL(helper_stack);
+    TELL_LOCAL(self);
+    TELL_LOCAL(address);
+    TELL_LOCAL(attention);
+    TELL_LOCAL(trap);
+    TELL_LOCAL(trap_rax);
+    TELL_LOCAL(trap_rcx);
+    TELL_LOCAL(trap_rsi);
+    TELL_LOCAL(trap_rdi);
+    TELL_CONSTANT(GUEST_CURSOR_START);
+    TELL_CONSTANT(GUEST_TRAP_MISSING);
+    TELL_CONSTANT(GUEST_TRAP_ATTENTION);
+    TELL_CONSTANT(GUEST_TRAP_STALE);
+    TELL_CONSTANT(GUEST_TRAP_CALL);
+    TELL_ASSEMBLER("CODE_is_call_supervised", offsetof(struct guest_code, is_call_supervised));
+    __asm__(".include \"runtime/guest/entries.s\"");
+}
+
+extern const char guest_missing[] __attribute__((visibility("hidden")));
+
+// Gives the code that an indirect jump to `address` should go to.
+uint64_t guest_find(struct guest_thread *thread, uint64_t address)
+{
+    struct guest_locals *locals = &thread->locals;
+    if (locals->rsp > locals->region_rsp)
+        locals->region_rsp = 0;
+    uint64_t key = locals->region_rsp ? address | GUEST_INSIDE : address;
+
+    const struct guest_code *code = (const struct guest_code *)locals->code;
+    for (uint32_t at = code->buckets[guest_bucket_of(key)]; at;) {
+        const struct guest_translation *found = (const void *)(locals->code + at);
+        if (found->key == key) {
+            if (!locals->region_rsp)
+                thread->jumps[address % GUEST_JUMP_SLOTS] = locals->code + found->entry;
+            return locals->code + found->entry;
+        }
+        at = found->next;
+    }
+    return (uint64_t)guest_missing;
+}
+
+void guest_drain(struct guest_thread *thread)
+{
+    struct guest_locals *locals = &thread->locals;
+    void (*drain)(void *, uint64_t) = (void (*)(void *, uint64_t))locals->drain;
+    locals->is_draining = true;
+    drain(guest_trace(thread), guest_entry_count(locals->cursor));
+    locals->cursor = GUEST_CURSOR_START;
+    locals->is_draining = false;
+}
+
+static bool are_nodes_scarce(const struct guest_calls *calls)
+{
+    return calls->node_count >= GUEST_NODE_LIMIT || calls->site_count >= GUEST_CONTEXT_SITE_LIMIT;
+}
+
+static uint32_t *node_bucket(struct guest_calls *calls, uint32_t context, uint32_t id)
+{
+    return &calls->buckets[(context * 0x9e3779b1 + id) % GUEST_NODE_BUCKETS];
+}
+
+static uint32_t find_node(struct guest_calls *calls, uint32_t context, uint32_t id)
+{
+    uint32_t at = *node_bucket(calls, context, id);
+    while (at && (calls->nodes[at].context != context || calls->nodes[at].id != id))
+        at = calls->nodes[at].next;
+    return at;
+}
+
+static uint32_t add_node(struct guest_calls *calls, uint32_t context, uint32_t id, uint32_t sites)
+{
+    uint32_t *bucket = node_bucket(calls, context, id);
+    uint32_t at = GUEST_FIRST_NODE + calls->node_count;
+    calls->nodes[at] = (struct guest_node){
+        .context = context,
+        .id = id,
+        .next = *bucket,
+        .first_site = GUEST_FIRST_CONTEXT_SITE + calls->site_count,
+    };
+    calls->site_count += sites;
+    calls->node_count++;
+    return *bucket = at;
+}
+
+static struct guest_node *block_node(struct guest_calls *calls, uint32_t block, uint32_t sites)
+{
+    uint32_t context = calls->context;
+    uint32_t at = find_node(calls, context, block);
+    if (!at && are_nodes_scarce(calls)) {
+        context = GUEST_TRUNCATED_CONTEXT;
+        at = find_node(calls, context, block);
+    }
+    return &calls->nodes[at ? at : add_node(calls, context, block, sites)];
+}
+
+// Going by the stack pointer notices a return, an exception and a longjmp alike.
+static uint32_t current_context(struct guest_calls *calls, uint64_t stack_pointer)
+{
+    while (calls->depth && calls->frames[calls->depth - 1].stack_pointer < stack_pointer)
+        calls->depth--;
+    return calls->depth ? calls->frames[calls->depth - 1].context : GUEST_ROOT_CONTEXT;
+}
+
+// The argument is the block, with its number of sites in the upper half.
+void guest_enter_block(struct guest_thread *thread, uint64_t argument)
+{
+    struct guest_calls *calls = &thread->calls;
+    calls->context = current_context(calls, thread->locals.rsp);
+    struct guest_node *node = block_node(calls, (uint32_t)argument, (uint32_t)(argument >> 32));
+    node->count++;
+    calls->block_context = node->context;
+    thread->locals.tag_base = node->first_site << TRACE_SITE_SHIFT;
+}
+
+static bool is_within(const struct guest_calls *calls, uint32_t context, uint32_t id)
+{
+    while (context >= GUEST_FIRST_NODE && calls->nodes[context].id != id)
+        context = calls->nodes[context].context;
+    return context >= GUEST_FIRST_NODE;
+}
+
+// Recursion is folded: a call that is on the stack already stays in the context only until the
+// next call. So every function on the real stack is in the context, and so is the true caller.
+static uint32_t callee_context(struct guest_calls *calls, uint32_t id)
+{
+    uint32_t base = calls->context;
+    if (base >= GUEST_FIRST_NODE)
+        base = calls->nodes[base].base;
+    uint32_t at = find_node(calls, base, id);
+    if (at)
+        return at;
+    if (are_nodes_scarce(calls))
+        return GUEST_TRUNCATED_CONTEXT;
+    at = add_node(calls, base, id, 0);
+    calls->nodes[at].base = is_within(calls, base, id) ? base : at;
+    return at;
+}
+
+// Called just after a call instruction has pushed its return address.
+void guest_enter_callee(struct guest_thread *thread, uint64_t instruction)
+{
+    struct guest_calls *calls = &thread->calls;
+    uint32_t context = callee_context(calls, GUEST_CALL_NODE | (uint32_t)instruction);
+    if (calls->depth < GUEST_MAX_DEPTH)
+        calls->frames[calls->depth++] = (struct guest_frame){ thread->locals.rsp, context };
+}
+
+static uint64_t lane_address(const struct guest_locals *locals, const struct guest_lanes *lanes,
+                             int lane)
+{
+    int64_t index = lane;
+    if (lanes->index_bytes == sizeof(int32_t))
+        index = locals->lane_indices.narrow[lane];
+    else if (lanes->index_bytes == sizeof(int64_t))
+        index = locals->lane_indices.wide[lane];
+    return locals->lane_base + (uint64_t)index * lanes->scale;
+}
+
+void guest_count_lanes(struct guest_thread *thread, const struct guest_lanes *lanes)
+{
+    struct guest_locals *locals = &thread->locals;
+    struct trace *trace = guest_trace(thread);
+    // tag_base is 0 without the calls model, and the block is 0 outside a region.
+    uint64_t *count = locals->tag_base && lanes->block
+                          ? &block_node(&thread->calls, lanes->block, 0)->count
+                          : &thread->counts[lanes->block];
+    uint32_t tag = lanes->tag + (lanes->block ? (uint32_t)locals->tag_base : 0);
+    int rank = 0;
+    for (uint64_t mask = locals->lane_mask & lanes->all; mask; mask &= mask - 1, rank++) {
+        ++*count;
+        if (!lanes->is_traced)
+            continue;
+        int lane = lanes->is_compact ? rank : __builtin_ctzll(mask);
+        uint64_t at = guest_entry_count(locals->cursor);
+        trace->addresses[at] = lane_address(locals, lanes, lane);
+        trace->tags[at] = tag;
+        locals->cursor += GUEST_CURSOR_STEP;
+    }
+}

@@ -1,0 +1,228 @@
+#include "collect/simulate/simulation.h"
+
+#include <poll.h>
+#include <sys/personality.h>
+
+#include "base/clock.h"
+#include "collect/circumstances.h"
+#include "collect/simulate/ledger.h"
+#include "collect/simulate/supervise/supervisor.h"
+#include "run/paths.h"
+#include "target/program.h"
+
+#define QUERY_PERSONALITY 0xffffffff
+#define BETWEEN_COMMITS NS_PER_S
+#define PATIENCE_WITH_SURVIVORS (10 * NS_PER_S)
+
+struct simulation {
+    const struct simulation_options *options;
+    struct program *program;
+    bool has_fixed_addresses;
+    struct run_path claim;
+    struct spaces *spaces;
+    struct sim_region *region;
+    struct supervisor *supervisor;
+    struct circumstances circumstances;
+
+    // These come into being once the program has started.
+    struct run_writer *writer;
+    struct catalog *catalog;
+    struct ledger *ledger;
+    uint32_t recording;
+    uint64_t next_commit;
+
+    struct error *write_failure;
+    struct error *trouble; // the first
+};
+
+static void simulation_deinit(struct simulation *simulation)
+{
+    if (simulation->supervisor)
+        supervisor_destroy(simulation->supervisor);
+    if (simulation->writer) {
+        ledger_destroy(simulation->ledger);
+        catalog_destroy(simulation->catalog);
+        run_writer_destroy(simulation->writer);
+    }
+    if (simulation->region)
+        sim_region_destroy(simulation->region);
+    if (simulation->program)
+        program_destroy(simulation->program);
+    spaces_destroy(simulation->spaces);
+    circumstances_deinit(&simulation->circumstances);
+    run_path_release(&simulation->claim);
+    error_destroy(simulation->write_failure);
+    error_destroy(simulation->trouble);
+}
+
+// Not before the program has started, as it replaces an older run at the same path.
+static bool open_run(struct simulation *simulation)
+{
+    const struct simulation_options *options = simulation->options;
+    if (simulation->writer || simulation->write_failure)
+        return simulation->writer;
+    simulation->write_failure = run_writer_create(simulation->claim.path, &simulation->writer);
+    if (simulation->write_failure)
+        return false;
+    struct run_writer *writer = simulation->writer;
+    simulation->recording =
+        run_writer_add(writer, RUN_RECORDINGS, &simulation->circumstances.recording);
+    simulation->catalog = catalog_create(writer, &options->catalog);
+    simulation->ledger =
+        ledger_create(writer, simulation->catalog, &options->plan, simulation->recording);
+    run_writer_commit(writer);
+    return true;
+}
+
+static void on_harvest(void *context, const struct sim_harvest *harvest)
+{
+    struct simulation *simulation = context;
+    if (!open_run(simulation))
+        return;
+    ledger_add(simulation->ledger, harvest);
+    if (clock_now() >= simulation->next_commit) {
+        run_writer_commit(simulation->writer);
+        simulation->next_commit = clock_now() + BETWEEN_COMMITS;
+    }
+}
+
+static void on_remark(void *context, const char *text)
+{
+    struct simulation *simulation = context;
+    if (open_run(simulation))
+        run_writer_note(simulation->writer, "%s", text);
+}
+
+static void on_trouble(void *context, struct error *error)
+{
+    struct simulation *simulation = context;
+    if (open_run(simulation))
+        run_writer_note(simulation->writer, "The counts are incomplete: %s.", error->message);
+    if (simulation->trouble)
+        error_destroy(error);
+    else
+        simulation->trouble = error;
+}
+
+// With the same addresses every time, the counts repeat from run to run.
+static struct error *create_program(struct simulation *simulation)
+{
+    unsigned long former = (unsigned long)personality(QUERY_PERSONALITY);
+    simulation->has_fixed_addresses = personality(former | ADDR_NO_RANDOMIZE) >= 0;
+    struct error *error = program_create(simulation->options->argv, &simulation->program);
+    personality(former);
+    return error;
+}
+
+static struct error *start_supervisor(struct simulation *simulation)
+{
+    if (simulation->options->region)
+        simulation->region = sim_region_create(simulation->options->region);
+    struct supervisor_options options = {
+        .plan = &simulation->options->plan,
+        .spaces = simulation->spaces,
+        .region = simulation->region,
+        .client = { on_harvest, on_trouble, on_remark, simulation },
+    };
+    simulation->supervisor = supervisor_create(&options);
+    return error_wrap(supervisor_follow(simulation->supervisor, simulation->program->pid),
+                      "the simulator needs ptrace, so the program was not run");
+}
+
+static void attend(void *context)
+{
+    while (supervisor_attend(context))
+        continue;
+}
+
+static struct error *start_program(struct simulation *simulation, struct simulation_result *result)
+{
+    const struct simulation_options *options = simulation->options;
+    struct error *error = create_program(simulation);
+    if (!error) {
+        TRY(run_path_claim(options->output, options->argv[0], &simulation->claim));
+        TRY(start_supervisor(simulation));
+        error = program_release_traced(simulation->program, attend, simulation->supervisor);
+    }
+    if (error)
+        result->exit_status = program_failure_status(error);
+    return error;
+}
+
+static void follow_program(struct simulation *simulation)
+{
+    struct program *program = simulation->program;
+    struct supervisor *supervisor = simulation->supervisor;
+    while (!program_poll(program)) {
+        if (supervisor_attend(supervisor))
+            continue;
+        int stop_signal = supervisor_job_stop(supervisor);
+        if (stop_signal)
+            program_share_stop(program, stop_signal);
+        poll(&(struct pollfd){ program_fd(program), POLLIN, 0 }, 1, -1);
+    }
+    circumstances_conclude(&simulation->circumstances, program);
+
+    attend(supervisor);
+    if (!supervisor_is_idle(supervisor))
+        on_remark(simulation, "Processes that outlived the program were counted only until it "
+                              "ended.");
+    supervisor_release(supervisor);
+    supervisor_wait_until_idle(supervisor, clock_now() + PATIENCE_WITH_SURVIVORS);
+    supervisor_destroy(take(&simulation->supervisor));
+}
+
+static struct error *check_region(const struct simulation *simulation)
+{
+    const char *name = simulation->options->region;
+    if (!name || ledger_has_counts(simulation->ledger))
+        return NULL;
+    if (sim_region_exists(simulation->region))
+        return error_new("%s was never called. If it was inlined, mark it noinline or name its "
+                         "caller",
+                         name);
+    return error_new("the program has no function %s. Name it as payoff report does; if it was "
+                     "inlined, mark it noinline",
+                     name);
+}
+
+static struct error *finish_run(struct simulation *simulation)
+{
+    if (!simulation->writer)
+        return take(&simulation->write_failure);
+    struct run_writer *writer = simulation->writer;
+    struct error *unused_region = check_region(simulation);
+    if (unused_region)
+        on_trouble(simulation, unused_region);
+    else if (simulation->region)
+        run_writer_note(writer, "Only %s and what it calls were counted.",
+                        simulation->options->region);
+    if (!simulation->has_fixed_addresses)
+        run_writer_note(writer, "Addresses are random here, because personality() is refused, so "
+                                "the counts may differ a little from run to run.");
+    catalog_exhibit(simulation->catalog, true);
+    run_writer_replace(writer, RUN_RECORDINGS, simulation->recording,
+                       &simulation->circumstances.recording);
+    return run_writer_finish(writer);
+}
+
+struct error *simulation_run(const struct simulation_options *options,
+                             struct simulation_result *result)
+{
+    *result = (struct simulation_result){ .exit_status = EXIT_PAYOFF_FAILED };
+    AUTO(simulation_deinit)
+    struct simulation simulation = { .options = options, .spaces = spaces_create() };
+    circumstances_init(&simulation.circumstances, options->argv);
+    simulation.circumstances.recording.label = options->label;
+    simulation.circumstances.recording.collector = "simulator";
+    TRY(start_program(&simulation, result));
+
+    open_run(&simulation);
+    follow_program(&simulation);
+    result->exit_status = simulation.program->exit_status;
+    TRY(error_advise(finish_run(&simulation),
+                     "The program ran to its end, but the run file lacks some or all of it. Make "
+                     "room, or name another place with -o FILE"));
+    result->path = xstrdup(simulation.claim.path);
+    return error_wrap(take(&simulation.trouble), "the counts in %s are incomplete", result->path);
+}

@@ -1,0 +1,23 @@
+// Runs a program under the simulator from start to end, and writes its run file.
+#pragma once
+
+#include "collect/catalog/catalog.h"
+#include "collect/simulate/models/plan.h"
+
+struct simulation_options {
+    char *const *argv;
+    const char *output; // NULL for the next free name
+    const char *label;
+    const char *region; // a function's name, or NULL
+    struct models_plan plan;
+    struct catalog_options catalog;
+};
+
+struct simulation_result {
+    int exit_status; // the program's; or 125, 126 or 127 if it did not run
+    char *path;      // of the run file, for the caller to free; NULL if there is none
+};
+
+// There may be both a run file and an error, which then says what the file lacks.
+MUST_CHECK struct error *simulation_run(const struct simulation_options *options,
+                                        struct simulation_result *result);

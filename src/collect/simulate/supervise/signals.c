@@ -1,0 +1,146 @@
+// A handler must see the program's own registers, and may change them. A fault happens at a known
+// point, from which those are worked out. Any other signal is held back until the thread has come
+// to its next superblock or system call.
+#include "base/clock.h"
+#include "collect/simulate/supervise/internal.h"
+#include "target/restart.h"
+#include "target/tracee.h"
+
+#define SIGNAL_BIT(signal) (UINT64_C(1) << ((signal)-1))
+#define FAULT_SIGNALS                                                                     \
+    (SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE) | \
+     SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS))
+
+// A timer that is faster than its signals can be passed on would let the program get nowhere.
+#define FAST_TIMER_PERIOD (2 * NS_PER_MS)
+#define TIME_TO_GET_ON (500 * NS_PER_US)
+
+// The kernel resets the handler of a fault that it finds blocked, so those stay as they were.
+void sim_mask_signals(struct sim_thread *thread)
+{
+    if (thread->is_masked || !tracee_get_signal_mask(thread->tid, &thread->own_mask))
+        return;
+    thread->is_masked = true;
+    tracee_set_signal_mask(thread->tid, thread->own_mask | ~FAULT_SIGNALS);
+}
+
+// The interruption takes effect once the kernel has set up the handler's frame, if there is one,
+// and before any instruction runs.
+void sim_deliver_deferred(struct sim_thread *thread)
+{
+    siginfo_t info = thread->deferred.items[0];
+    memmove(thread->deferred.items, thread->deferred.items + 1,
+            --thread->deferred.count * sizeof info);
+    if (thread->is_masked)
+        tracee_set_signal_mask(thread->tid, thread->own_mask);
+    thread->is_masked = false;
+    thread->phase = PHASE_DELIVERING;
+    tracee_set_regs(thread->tid, &thread->regs);
+    ptrace(PTRACE_SETSIGINFO, thread->tid, NULL, &info);
+    ptrace(PTRACE_INTERRUPT, thread->tid, NULL, NULL);
+    sim_continue(thread, info.si_signo);
+}
+
+static bool is_fault(const siginfo_t *info)
+{
+    return SIGNAL_BIT(info->si_signo) & FAULT_SIGNALS && info->si_code > 0;
+}
+
+static bool is_from_fast_timer(struct sim_thread *thread, const siginfo_t *info)
+{
+    if (info->si_code != SI_TIMER && (info->si_code != SI_KERNEL || is_fault(info)))
+        return false;
+    uint64_t last = thread->last_timer_signal;
+    thread->last_timer_signal = clock_now();
+    return thread->last_timer_signal - last < FAST_TIMER_PERIOD;
+}
+
+static void defer(struct supervisor *supervisor, struct sim_thread *thread, const siginfo_t *info,
+                  bool lets_it_get_on)
+{
+    vec_push(&thread->deferred, *info);
+    sim_mask_signals(thread);
+    sim_set_attention(supervisor, thread, true, !lets_it_get_on);
+    sim_continue(thread, 0);
+    if (lets_it_get_on) {
+        struct timespec pause = ns_to_timespec(TIME_TO_GET_ON);
+        nanosleep(&pause, NULL);
+        sim_set_attention(supervisor, thread, true, true);
+    }
+}
+
+// A fault goes before what was deferred, because it cannot wait.
+static void deliver(struct sim_thread *thread, const siginfo_t *info)
+{
+    vec_push(&thread->deferred, *info);
+    if (is_fault(info)) {
+        *vec_last(&thread->deferred) = thread->deferred.items[0];
+        thread->deferred.items[0] = *info;
+    }
+    sim_deliver_deferred(thread);
+}
+
+static bool can_deliver_at(enum position position, const siginfo_t *info, bool is_hasty)
+{
+    switch (position) {
+    case POSITION_BEFORE_CALL:
+    case POSITION_AFTER_CALL:
+        return true;
+    case POSITION_DISPATCHING:
+        return !is_hasty;
+    case POSITION_FAULT_POINT:
+        return is_fault(info);
+    default:
+        return false;
+    }
+}
+
+static void handle_in_translation(struct supervisor *supervisor, struct sim_thread *thread,
+                                  siginfo_t *info)
+{
+    enum position position = sim_position(thread);
+    bool is_hasty = is_from_fast_timer(thread, info);
+    if (position == POSITION_TRAPPED && info->si_signo == SIGSTOP && info->si_code == SI_TKILL) {
+        sim_handle_trap(supervisor, thread);
+    } else if (can_deliver_at(position, info, is_hasty)) {
+        if (position == POSITION_AFTER_CALL) {
+            restart_broken_call(thread->tid, &thread->regs);
+            tracee_get_regs(thread->tid, &thread->regs);
+        }
+        uint64_t translated = thread->regs.rip;
+        sim_make_native(thread, position);
+        if (is_fault(info) && (uint64_t)info->si_addr == translated)
+            info->si_addr = (void *)thread->regs.rip;
+        deliver(thread, info);
+    } else if (info->si_signo == SIGSTOP) {
+        sim_continue(thread, SIGSTOP);
+    } else if (is_fault(info)) {
+        const struct sim_client *client = &supervisor->options.client;
+        client->trouble(client->context,
+                        error_new("thread %d got SIG%s in the simulator's own code, perhaps for "
+                                  "setting the trap flag or writing to the simulator's memory",
+                                  thread->tid, sigabbrev_np(info->si_signo)));
+        kill(thread->pid, SIGKILL);
+    } else {
+        defer(supervisor, thread, info, is_hasty);
+    }
+}
+
+void sim_handle_signal(struct supervisor *supervisor, struct sim_thread *thread, int signal)
+{
+    siginfo_t info;
+    if (ptrace(PTRACE_GETSIGINFO, thread->tid, NULL, &info) < 0)
+        return;
+    bool is_stepping = thread->phase == PHASE_STEPPING && is_fault(&info);
+    if (thread->phase == PHASE_TRANSLATED) {
+        handle_in_translation(supervisor, thread, &info);
+    } else if (!thread->space) {
+        sim_continue(thread, signal);
+    } else if (is_stepping && signal == SIGTRAP) {
+        sim_end_step(supervisor, thread, true);
+    } else {
+        if (is_stepping && signal == SIGILL)
+            sim_end_step(supervisor, thread, false);
+        deliver(thread, &info);
+    }
+}

@@ -1,0 +1,167 @@
+// The lives of threads and of their address spaces.
+#include "collect/simulate/supervise/internal.h"
+#include "target/tracee.h"
+
+static void space_destroy(struct sim_space *space)
+{
+    translator_deinit(&space->translator);
+    shared_memory_deinit(&space->memory);
+    free(space->command);
+    free(space);
+}
+
+static struct error *space_create(struct supervisor *supervisor, const struct sim_thread *thread,
+                                  struct sim_space **result)
+{
+    const struct supervisor_options *options = &supervisor->options;
+    struct sim_space *space = new_object(struct sim_space);
+    struct error *error = shared_memory_init(&space->memory, options->plan, thread->tid);
+    if (error) {
+        shared_memory_withdraw(&space->memory, thread->tid);
+        space_destroy(space);
+        return error;
+    }
+    struct task_stat stat = { .name = "[unknown]" };
+    procfs_stat(thread->pid, 0, &stat);
+    memcpy(space->name, stat.name, sizeof space->name);
+    space->serial = ++supervisor->spaces_made;
+    space->pid = thread->pid;
+    space->command = procfs_command(thread->tid);
+
+    spaces_remove(options->spaces, thread->pid);
+    translator_init(&space->translator, &options->plan->config, space->memory.front,
+                    spaces_get(options->spaces, thread->pid), options->region);
+    sim_mark_supervised_calls(supervisor, space->translator.cache.code);
+    models_shared_find_huge_pages(options->plan, shared_memory_models(&space->memory), thread->tid);
+    *result = space;
+    return NULL;
+}
+
+struct sim_thread *sim_thread_create(struct supervisor *supervisor, pid_t pid, pid_t tid,
+                                     enum phase phase)
+{
+    struct sim_thread *thread = new_object(struct sim_thread);
+    *thread = (struct sim_thread){ .pid = pid, .tid = tid, .phase = phase };
+    return *sim_thread_map_get(&supervisor->threads, tid, NULL) = thread;
+}
+
+void sim_thread_destroy(struct supervisor *supervisor, struct sim_thread *thread)
+{
+    sim_thread_retire(supervisor, thread);
+    sim_thread_map_remove(&supervisor->threads, thread->tid);
+    vec_deinit(&thread->deferred);
+    free(thread);
+}
+
+static uint64_t lookup_address(const struct sim_space *space)
+{
+    return space->memory.address + space->translator.cache.entries.lookup;
+}
+
+static void furnish_slot(const struct supervisor *supervisor, struct sim_thread *thread)
+{
+    struct sim_space *space = thread->space;
+    struct guest_thread *guest = thread->slot.guest;
+    array_foreach (jump, guest->jumps)
+        *jump = lookup_address(space);
+    guest->locals = (struct guest_locals){
+        .cursor = GUEST_CURSOR_START,
+        .self = thread->slot.address,
+        .helper_stack =
+            thread->slot.address + offsetof(struct guest_thread, stack) + sizeof guest->stack,
+        .code = space->memory.address,
+        .drain = space->memory.address + space->translator.cache.drain,
+    };
+    models_thread_init(supervisor->options.plan, guest_trace(guest),
+                       shared_memory_models_address(&space->memory), ++space->threads_made);
+}
+
+struct error *sim_thread_settle(struct supervisor *supervisor, struct sim_thread *thread,
+                                struct sim_space *space)
+{
+    if (!space)
+        TRY(space_create(supervisor, thread, &space));
+    struct error *error = shared_memory_claim(&space->memory, &thread->slot);
+    if (error) {
+        if (!space->thread_count)
+            space_destroy(space);
+        return error;
+    }
+    thread->space = space;
+    space->thread_count++;
+    furnish_slot(supervisor, thread);
+    return NULL;
+}
+
+// What was left of a drain that the thread died in is lost: at most one trace's worth of misses.
+static struct sim_harvest drain_for_harvest(struct sim_thread *thread)
+{
+    struct sim_space *space = thread->space;
+    struct guest_locals *locals = thread_locals(thread);
+    if (!locals->is_draining)
+        models_thread_drain(guest_trace(thread->slot.guest), shared_memory_models(&space->memory),
+                            guest_entry_count(locals->cursor));
+    locals->cursor = GUEST_CURSOR_START;
+    return (struct sim_harvest){
+        .pid = thread->pid,
+        .tid = thread->tid,
+        .space = space->serial,
+        .process_name = space->name,
+        .command = space->command,
+        .thread_name = space->name,
+        .inventory = &space->translator.inventory,
+        .guest = thread->slot.guest,
+        .exits = &thread->exits,
+    };
+}
+
+void sim_thread_reset_counts(struct sim_thread *thread)
+{
+    struct sim_harvest harvest = drain_for_harvest(thread);
+    sim_harvest_reset(&harvest);
+    block_exit_map_deinit(&thread->exits);
+}
+
+void sim_thread_retire(struct supervisor *supervisor, struct sim_thread *thread)
+{
+    if (!thread->space)
+        return;
+    struct sim_harvest harvest = drain_for_harvest(thread);
+    struct task_stat stat;
+    if (thread->phase == PHASE_ENDING && procfs_stat(thread->pid, thread->tid, &stat))
+        harvest.thread_name = stat.name;
+    const struct sim_client *client = &supervisor->options.client;
+    client->harvest(client->context, &harvest);
+
+    struct sim_space *space = take(&thread->space);
+    block_exit_map_deinit(&thread->exits);
+    shared_memory_release(&space->memory, &thread->slot);
+    if (!--space->thread_count) {
+        spaces_remove(supervisor->options.spaces, space->pid);
+        space_destroy(space);
+    }
+}
+
+void sim_space_discard(struct supervisor *supervisor, struct sim_space *space, uint64_t key)
+{
+    code_cache_discard(&space->translator.cache, key);
+    vec_foreach (entry, &supervisor->threads) {
+        if (entry->value->space == space)
+            entry->value->slot.guest->jumps[key % GUEST_JUMP_SLOTS] = lookup_address(space);
+    }
+}
+
+void sim_space_set_wish(struct supervisor *supervisor, struct sim_space *space, enum wish wish)
+{
+    if (space->wish == wish)
+        return;
+    space->wish = wish;
+    vec_foreach (entry, &supervisor->threads) {
+        struct sim_thread *thread = entry->value;
+        if (wish == WISH_RUN || thread->space != space || thread->phase != PHASE_TRANSLATED)
+            continue;
+        sim_set_attention(supervisor, thread, true, true);
+        if (!supervisor->options.holds_at_calls)
+            ptrace(PTRACE_INTERRUPT, thread->tid, NULL, NULL); // it may be asleep in a call
+    }
+}

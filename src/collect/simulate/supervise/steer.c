@@ -1,0 +1,138 @@
+// Decides where a stopped thread goes next.
+#include "collect/simulate/supervise/internal.h"
+
+#include <sys/wait.h>
+
+#include "target/tracee.h"
+
+#define VSYSCALL_PAGE UINT64_C(0xffffffffff600000)
+
+void sim_continue(struct sim_thread *thread, int signal)
+{
+    enum __ptrace_request how = PTRACE_CONT;
+    if (thread->phase == PHASE_CALLING || thread->phase == PHASE_RETURNING)
+        how = PTRACE_SYSCALL;
+    else if (thread->phase == PHASE_STEPPING)
+        how = PTRACE_SINGLESTEP;
+    tracee_resume(thread->tid, how, signal);
+}
+
+void sim_run_natively(struct sim_thread *thread, enum phase phase)
+{
+    thread->phase = phase;
+    thread->regs_before = thread->regs;
+    tracee_set_regs(thread->tid, &thread->regs);
+    sim_continue(thread, 0);
+}
+
+static void enter_translation(struct supervisor *supervisor, struct sim_thread *thread)
+{
+    bool is_wanted = thread->deferred.count > 0;
+    if (is_wanted)
+        sim_mask_signals(thread);
+    sim_set_attention(supervisor, thread, is_wanted, is_wanted);
+    sim_make_translated(thread);
+    thread->phase = PHASE_TRANSLATED;
+    tracee_set_regs(thread->tid, &thread->regs);
+    sim_continue(thread, 0);
+}
+
+static void hold(struct sim_thread *thread)
+{
+    thread->phase = PHASE_HELD;
+    thread->regs.gs_base = thread->own_gs_base;
+    tracee_set_regs(thread->tid, &thread->regs);
+    waitid(P_PID, (id_t)thread->tid, &(siginfo_t){ 0 }, WSTOPPED | WNOHANG | __WALL);
+}
+
+static void let_go(struct supervisor *supervisor, struct sim_thread *thread)
+{
+    hold(thread);
+    if (tracee_resume(thread->tid, PTRACE_DETACH, 0))
+        sim_thread_destroy(supervisor, thread);
+    else
+        thread->phase = PHASE_ENDING; // it has just been killed
+}
+
+void sim_proceed(struct supervisor *supervisor, struct sim_thread *thread)
+{
+    enum wish wish = thread->space ? thread->space->wish : WISH_RELEASE;
+    if (thread->deferred.count && thread->can_take_signal)
+        sim_deliver_deferred(thread);
+    else if (thread->deferred.count || wish == WISH_RUN)
+        enter_translation(supervisor, thread);
+    else if (wish == WISH_HOLD)
+        hold(thread);
+    else
+        let_go(supervisor, thread);
+}
+
+void sim_give_up(struct supervisor *supervisor, struct sim_thread *thread, struct error *error)
+{
+    const struct supervisor_options *options = &supervisor->options;
+    struct task_stat stat = { .name = "the program" };
+    procfs_stat(thread->pid, 0, &stat);
+    error = error_wrap(error, "the rest of %s (pid %d) is not simulated", stat.name, thread->pid);
+    options->client.trouble(options->client.context, error);
+    if (thread->space)
+        sim_space_set_wish(supervisor, thread->space,
+                           options->holds_at_calls ? WISH_HOLD : WISH_RELEASE);
+    sim_proceed(supervisor, thread);
+}
+
+static struct error *explain(struct sim_thread *thread, uint64_t address)
+{
+    return translator_explain(&thread->space->translator, thread->tid, address);
+}
+
+static uint64_t current_key(const struct sim_thread *thread)
+{
+    return thread->regs.rip | (thread_locals(thread)->region_rsp ? GUEST_INSIDE : 0);
+}
+
+static void provide_translation(struct supervisor *supervisor, struct sim_thread *thread)
+{
+    enum translate_result result = TRANSLATE_NO_CODE;
+    if (!(thread->regs.rip & GUEST_INSIDE))
+        result = translator_provide(&thread->space->translator, thread->tid, current_key(thread));
+    if (result == TRANSLATE_DONE)
+        sim_proceed(supervisor, thread);
+    else if (result == TRANSLATE_REFUSED)
+        sim_give_up(supervisor, thread, explain(thread, thread->regs.rip));
+    else if (result == TRANSLATE_FULL)
+        sim_give_up(supervisor, thread, error_new("it has run more code than the simulator holds"));
+    else
+        sim_run_natively(thread, PHASE_STEPPING); // so that the fault is the processor's own
+}
+
+void sim_end_step(struct supervisor *supervisor, struct sim_thread *thread, bool has_run)
+{
+    const struct sim_client *client = &supervisor->options.client;
+    uint64_t address = thread->regs_before.rip;
+    if (has_run && address >= VSYSCALL_PAGE) {
+        sim_proceed(supervisor, thread);
+    } else if (has_run) {
+        sim_give_up(supervisor, thread, explain(thread, address));
+    } else if (client->remark) {
+        AUTO_PTR(error_destroy) struct error *error = explain(thread, address);
+        AUTO_FREE char *text = xasprintf("The processor raised SIGILL: %s.", error->message);
+        client->remark(client->context, text);
+    }
+}
+
+void sim_handle_trap(struct supervisor *supervisor, struct sim_thread *thread)
+{
+    uint64_t trap = thread_locals(thread)->trap;
+    sim_make_native(thread, POSITION_TRAPPED);
+    if (trap == GUEST_TRAP_STALE)
+        sim_space_discard(supervisor, thread->space, current_key(thread));
+
+    if (thread->deferred.count || thread->space->wish != WISH_RUN || trap == GUEST_TRAP_ATTENTION)
+        sim_proceed(supervisor, thread);
+    else if (trap != GUEST_TRAP_CALL)
+        provide_translation(supervisor, thread);
+    else if (supervisor->options.holds_at_calls)
+        hold(thread);
+    else
+        sim_begin_call(supervisor, thread);
+}

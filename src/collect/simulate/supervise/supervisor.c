@@ -1,0 +1,299 @@
+// Finds the threads that have stopped, and sorts out why. A stop is only peeked at: resuming the
+// thread uses it up, and other children of payoff's are left for their owners.
+#include <errno.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "collect/simulate/supervise/internal.h"
+#include "target/restart.h"
+#include "target/seize.h"
+#include "target/tracee.h"
+
+#define TRACE_OPTIONS                                                                         \
+    (PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | \
+     PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT | PTRACE_O_EXITKILL)
+#define SYSCALL_TRAP (SIGTRAP | 0x80)
+#define PEEK (WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL)
+
+// So that a busy program cannot keep the caller from its signals and its clock.
+#define STOPS_PER_TURN 64
+
+struct supervisor *supervisor_create(const struct supervisor_options *options)
+{
+    struct supervisor *supervisor = new_object(struct supervisor);
+    supervisor->options = *options;
+    return supervisor;
+}
+
+void supervisor_destroy(struct supervisor *supervisor)
+{
+    while (supervisor->threads.count)
+        sim_thread_destroy(supervisor, vec_last(&supervisor->threads)->value);
+    sim_thread_map_deinit(&supervisor->threads);
+    aversion_cache_deinit(&supervisor->aversions);
+    free(supervisor);
+}
+
+struct error *supervisor_follow(struct supervisor *supervisor, pid_t child)
+{
+    int errnum = seize(child, TRACE_OPTIONS);
+    if (errnum)
+        return seize_explain(child, 0, errnum);
+    supervisor->child = child;
+    sim_thread_create(supervisor, child, child, PHASE_LAUNCHING);
+    return NULL;
+}
+
+struct error *supervisor_adopt(struct supervisor *supervisor, pid_t pid, const struct pid_vec *tids)
+{
+    struct sim_space *space = NULL;
+    vec_foreach (tid, tids) {
+        struct sim_thread *thread = sim_thread_create(supervisor, pid, *tid, PHASE_HELD);
+        if (!tracee_get_regs(*tid, &thread->regs))
+            return error_errno("thread %d is not traced and stopped", *tid);
+        if (!regs_are_64_bit(&thread->regs))
+            return error_new("it is a 32-bit program");
+        if (restart_is_pending(&thread->regs))
+            restart_now(&thread->regs);
+        tracee_set_regs(*tid, &thread->regs);
+        thread->own_gs_base = thread->regs.gs_base;
+        TRY(sim_thread_settle(supervisor, thread, space));
+        space = thread->space;
+    }
+    return NULL;
+}
+
+static void handle_call_stop(struct supervisor *supervisor, struct sim_thread *thread)
+{
+    if (thread->phase == PHASE_CALLING)
+        sim_enter_call(thread);
+    else if (thread->space)
+        sim_end_call(supervisor, thread);
+    else
+        sim_start_process(supervisor, thread);
+}
+
+static bool is_native(const struct sim_thread *thread)
+{
+    return thread->phase == PHASE_UNBORN || thread->phase == PHASE_DELIVERING;
+}
+
+static void handle_interruption(struct supervisor *supervisor, struct sim_thread *thread)
+{
+    if (thread->phase == PHASE_TRANSLATED && thread->space->wish != WISH_RUN &&
+        sim_position(thread) == POSITION_AFTER_CALL) {
+        restart_broken_call(thread->tid, &thread->regs);
+        tracee_get_regs(thread->tid, &thread->regs);
+        sim_make_native(thread, POSITION_AFTER_CALL);
+        sim_proceed(supervisor, thread);
+    } else if (!is_native(thread)) {
+        sim_continue(thread, 0);
+    } else if (thread->space) {
+        sim_proceed(supervisor, thread);
+    } else {
+        sim_start_process(supervisor, thread);
+    }
+}
+
+// The thread is interrupted once more when job control lets it go on. If it is to be let go, it
+// runs to where it can be, and the kernel then stops it again.
+static void handle_job_control(struct supervisor *supervisor, struct sim_thread *thread, int signal)
+{
+    if (thread->space && thread->space->wish != WISH_RUN) {
+        handle_interruption(supervisor, thread);
+        return;
+    }
+    ptrace(PTRACE_LISTEN, thread->tid, NULL, NULL);
+    thread->job_stop = signal;
+}
+
+static void handle_ending(struct supervisor *supervisor, struct sim_thread *thread)
+{
+    if (thread->space)
+        sim_park_cursor(thread);
+    thread->phase = PHASE_ENDING;
+    sim_continue(thread, 0);
+    sim_thread_retire(supervisor, thread);
+}
+
+static void handle_stop(struct supervisor *supervisor, struct sim_thread *thread, int status)
+{
+    int event = status >> 8;
+    int signal = status & 0xff;
+    if (event == PTRACE_EVENT_EXEC) {
+        sim_handle_exec(supervisor, thread->pid);
+        return;
+    }
+    if (!tracee_get_regs(thread->tid, &thread->regs))
+        return; // it has just been killed
+    thread->job_stop = 0;
+    thread->can_take_signal = !event && signal != SYSCALL_TRAP;
+    if (thread->can_take_signal)
+        sim_handle_signal(supervisor, thread, signal);
+    else if (!event)
+        handle_call_stop(supervisor, thread);
+    else if (event == PTRACE_EVENT_EXIT)
+        handle_ending(supervisor, thread);
+    else if (event != PTRACE_EVENT_STOP)
+        sim_handle_birth(supervisor, thread);
+    else if (signal == SIGTRAP)
+        handle_interruption(supervisor, thread);
+    else
+        handle_job_control(supervisor, thread, signal);
+}
+
+static void handle_report(struct supervisor *supervisor, struct sim_thread *thread,
+                          const siginfo_t *report)
+{
+    if (report->si_code == CLD_TRAPPED) {
+        handle_stop(supervisor, thread, report->si_status);
+        return;
+    }
+    if (thread->tid != supervisor->child)
+        waitpid(thread->tid, NULL, WNOHANG | __WALL); // which hands a process on to its real parent
+    sim_thread_destroy(supervisor, thread);
+}
+
+// A thread whose maker was killed before it could report it must still be seen off.
+static bool see_off_stray(const struct supervisor *supervisor, const siginfo_t *report)
+{
+    uint64_t pid;
+    if (!procfs_status_field(report->si_pid, 0, "Tgid", 10, &pid) || (pid_t)pid == report->si_pid ||
+        !sim_thread_map_find(&supervisor->threads, (pid_t)pid))
+        return false;
+    if (report->si_code != CLD_TRAPPED)
+        return waitpid(report->si_pid, NULL, WNOHANG | __WALL) > 0;
+    return report->si_status >> 8 == PTRACE_EVENT_EXIT &&
+           tracee_resume(report->si_pid, PTRACE_CONT, 0);
+}
+
+// Each thread in turn, so that none is kept waiting by a busier one.
+static bool attend_to_each(struct supervisor *supervisor)
+{
+    bool has_found = false;
+    for (size_t i = supervisor->threads.count; i--;) {
+        if (i >= supervisor->threads.count)
+            continue;
+        struct sim_thread *thread = supervisor->threads.items[i].value;
+        siginfo_t report = { 0 };
+        if (waitid(P_PID, (id_t)thread->tid, &report, PEEK) == 0 && report.si_pid) {
+            handle_report(supervisor, thread, &report);
+            has_found = true;
+        }
+    }
+    return has_found;
+}
+
+static bool attend_to_first(struct supervisor *supervisor)
+{
+    siginfo_t report = { 0 };
+    if (waitid(P_ALL, 0, &report, PEEK) < 0 || !report.si_pid)
+        return false;
+    struct sim_thread **thread = sim_thread_map_find(&supervisor->threads, report.si_pid);
+    if (!thread)
+        return attend_to_each(supervisor) || see_off_stray(supervisor, &report);
+    handle_report(supervisor, *thread, &report);
+    return true;
+}
+
+bool supervisor_attend(struct supervisor *supervisor)
+{
+    for (unsigned i = 0; i < STOPS_PER_TURN; i++) {
+        if (!attend_to_first(supervisor))
+            return false;
+    }
+    attend_to_each(supervisor);
+    return true;
+}
+
+// Other processes depend on payoff to go on, but a terminal stops them too.
+int supervisor_job_stop(const struct supervisor *supervisor)
+{
+    int signal = 0;
+    bool has_others = false;
+    vec_foreach (entry, &supervisor->threads) {
+        const struct sim_thread *thread = entry->value;
+        if (thread->pid != supervisor->child)
+            has_others = true;
+        else if (thread->job_stop)
+            signal = thread->job_stop;
+        else if (thread->phase != PHASE_ENDING)
+            return 0;
+    }
+    return signal == SIGSTOP && has_others ? 0 : signal;
+}
+
+bool supervisor_is_idle(const struct supervisor *supervisor)
+{
+    vec_foreach (entry, &supervisor->threads) {
+        if (entry->value->phase != PHASE_HELD && entry->value->phase != PHASE_ENDING)
+            return false;
+    }
+    return true;
+}
+
+void supervisor_wait_until_idle(struct supervisor *supervisor, uint64_t deadline)
+{
+    sigset_t child_signal, former;
+    sigemptyset(&child_signal);
+    sigaddset(&child_signal, SIGCHLD);
+    pthread_sigmask(SIG_BLOCK, &child_signal, &former);
+    for (;;) {
+        bool is_busy = supervisor_attend(supervisor);
+        uint64_t now = clock_now();
+        if (now >= deadline || supervisor_is_idle(supervisor))
+            break;
+        // Another thread of payoff's may take the signal, so the wait is short.
+        struct timespec pause = ns_to_timespec(is_busy ? 0 : MIN(deadline - now, NS_PER_MS));
+        sigtimedwait(&child_signal, NULL, &pause);
+    }
+    pthread_sigmask(SIG_SETMASK, &former, NULL);
+}
+
+static void set_every_wish(struct supervisor *supervisor, enum wish wish)
+{
+    vec_foreach (entry, &supervisor->threads) {
+        if (entry->value->space)
+            sim_space_set_wish(supervisor, entry->value->space, wish);
+    }
+}
+
+void supervisor_hold(struct supervisor *supervisor)
+{
+    set_every_wish(supervisor, WISH_HOLD);
+}
+
+void supervisor_release(struct supervisor *supervisor)
+{
+    supervisor->is_releasing = true;
+    set_every_wish(supervisor, WISH_RELEASE);
+    vec_foreach (entry, &supervisor->threads)
+        ptrace(PTRACE_INTERRUPT, entry->key, NULL, NULL); // job control may have stopped it
+}
+
+void supervisor_resume(struct supervisor *supervisor)
+{
+    set_every_wish(supervisor, WISH_RUN);
+    vec_foreach (entry, &supervisor->threads) {
+        if (entry->value->phase == PHASE_HELD)
+            sim_proceed(supervisor, entry->value);
+    }
+}
+
+void supervisor_reset_counts(struct supervisor *supervisor)
+{
+    vec_foreach (entry, &supervisor->threads) {
+        if (entry->value->space)
+            sim_thread_reset_counts(entry->value);
+    }
+}
+
+void supervisor_hand_back(struct supervisor *supervisor)
+{
+    while (supervisor->threads.count) {
+        struct sim_thread *thread = vec_last(&supervisor->threads)->value;
+        if (thread->space && thread->space->thread_count == 1 && thread->phase == PHASE_HELD)
+            shared_memory_withdraw(&thread->space->memory, thread->tid);
+        sim_thread_destroy(supervisor, thread);
+    }
+}

@@ -1,0 +1,69 @@
+// Runs traced processes under the translator: translates what they reach, shows their signal
+// handlers the program's own state, and follows their threads, forks and execs.
+//
+// A process that does something that cannot be simulated is not stopped or harmed. It goes on
+// natively from that very instruction, and the client is told.
+//
+// All calls come from the thread that traces. A simulated thread asks for it with gettid() and
+// tkill(), so a seccomp filter must allow those.
+#pragma once
+
+#include "collect/sample/spaces.h"
+#include "collect/simulate/harvest.h"
+#include "collect/simulate/region.h"
+#include "target/procfs.h"
+
+struct supervisor;
+
+struct sim_client {
+    // A thread has ended or gone native, or its counts were asked for.
+    void (*harvest)(void *context, const struct sim_harvest *harvest);
+    // Some of what the program does from now on is not counted. The client owns the error.
+    void (*trouble)(void *context, struct error *error);
+    // May be NULL. For what the user should know, though nothing was lost.
+    void (*remark)(void *context, const char *text);
+    void *context;
+};
+
+// All is borrowed.
+struct supervisor_options {
+    const struct models_plan *plan;
+    struct spaces *spaces;     // owns the origins of the instructions
+    struct sim_region *region; // may be NULL
+    struct sim_client client;
+    bool holds_at_calls; // a thread goes no further than its first system call
+};
+
+struct supervisor *supervisor_create(const struct supervisor_options *options);
+void supervisor_destroy(struct supervisor *supervisor);
+DEFINE_AUTO_PTR(struct supervisor, supervisor_destroy)
+
+// Traces payoff's own child, which is never reaped here, and simulates it from its next exec.
+// It cannot run without its supervisor, so it is killed if payoff dies.
+MUST_CHECK struct error *supervisor_follow(struct supervisor *supervisor, pid_t child);
+
+// Takes over threads of one process that the caller has seized and stopped, wherever they stand.
+// They are held until supervisor_resume().
+MUST_CHECK struct error *supervisor_adopt(struct supervisor *supervisor, pid_t pid,
+                                          const struct pid_vec *tids);
+
+// Deals with stops that have come, each of which raises SIGCHLD. Never waits. Returns whether
+// some may be left.
+bool supervisor_attend(struct supervisor *supervisor);
+
+// The signal by which job control has stopped the child, if payoff can stop with it; or 0.
+int supervisor_job_stop(const struct supervisor *supervisor);
+
+// Whether every thread is held or gone, and attending to them until that is so.
+bool supervisor_is_idle(const struct supervisor *supervisor);
+void supervisor_wait_until_idle(struct supervisor *supervisor, uint64_t deadline);
+
+// These ask every thread to stop with the program's own registers, or to go on natively, untraced.
+void supervisor_hold(struct supervisor *supervisor);
+void supervisor_release(struct supervisor *supervisor);
+
+// For held threads.
+void supervisor_resume(struct supervisor *supervisor);
+void supervisor_reset_counts(struct supervisor *supervisor);
+// Harvests them, and gives them back to the caller of supervisor_adopt().
+void supervisor_hand_back(struct supervisor *supervisor);

@@ -1,0 +1,36 @@
+// The executable memory of a process, as the source of the code to translate.
+#pragma once
+
+#include "collect/sample/spaces.h"
+#include "collect/simulate/region.h"
+#include "target/procfs.h"
+
+#define CODE_PIECE_SIZE 512
+
+struct code_map {
+    struct address_space *space;
+    struct sim_region *region;    // or NULL
+    struct mapping_list mappings; // the executable ones
+    bool is_outdated;
+};
+
+// Code from some address on.
+struct code_piece {
+    uint8_t bytes[CODE_PIECE_SIZE];
+    size_t size;
+    uint64_t mapping_end; // only an instruction that begins before this may use the bytes after it
+    const struct code_origin *origin;
+    uint64_t bias;                        // live addresses less those of the origin
+    bool can_change;                      // without a system call to show it
+    const struct u64_vec *region_entries; // in the origin, or NULL
+};
+
+void code_map_deinit(struct code_map *map);
+
+// False unless the address is executable. `tid` is any live thread of the process. With
+// `is_needed`, it looks for mappings that have been made since it last did.
+bool code_map_read(struct code_map *map, pid_t tid, uint64_t address, bool is_needed,
+                   struct code_piece *piece);
+
+// Whether code may have been read from anywhere between `start` and `end`.
+bool code_map_overlaps(const struct code_map *map, uint64_t start, uint64_t end);
