@@ -10,7 +10,8 @@ add_compile_options(-g -Wall -Wextra -Wshadow $<$<BOOL:${PAYOFF_WERROR}>:-Werror
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
-pkg_check_modules(PACKAGES REQUIRED IMPORTED_TARGET hwloc jansson libdw libelf libzstd sqlite3 yaml-0.1 zlib)
+pkg_check_modules(PACKAGES REQUIRED IMPORTED_TARGET
+    hwloc jansson libdeflate libdw libelf libzstd sqlite3 yaml-0.1 zlib)
 find_library(IBERTY iberty REQUIRED)
 find_library(ZYDIS Zydis REQUIRED)
 

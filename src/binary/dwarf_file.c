@@ -2,8 +2,8 @@
 
 #include <byteswap.h>
 #include <fcntl.h>
+#include <libdeflate.h>
 #include <sys/mman.h>
-#include <zlib.h>
 #include <zstd.h>
 
 #include "base/strbuf.h"
@@ -57,15 +57,24 @@ static bool read_compression(const struct image *image, const struct section *se
     return true;
 }
 
+// Nearly every run inflates the C library's DWARF, and libdeflate is over twice as fast as zlib.
+static bool inflate_exactly(const uint8_t *in, size_t packed_size, void *out, size_t size)
+{
+    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+    bool is_whole = inflater && libdeflate_zlib_decompress(inflater, in, packed_size, out, size,
+                                                           NULL) == LIBDEFLATE_SUCCESS;
+    libdeflate_free_decompressor(inflater);
+    return is_whole;
+}
+
 static bool decompress(struct compression compression, struct cursor packed, void *out)
 {
     size_t packed_size = cursor_left(&packed);
     const uint8_t *in = cursor_take(&packed, packed_size);
-    uLongf size = compression.size;
+    size_t size = compression.size;
     if (compression.type == ELFCOMPRESS_ZSTD)
         return ZSTD_decompress(out, size, in, packed_size) == size;
-    return compression.type == ELFCOMPRESS_ZLIB &&
-           uncompress(out, &size, in, packed_size) == Z_OK && size == compression.size;
+    return compression.type == ELFCOMPRESS_ZLIB && inflate_exactly(in, packed_size, out, size);
 }
 
 static struct error *read_part(struct dwarf_file *file, const struct image *image,

@@ -34,17 +34,30 @@ static char *package_of_list(const char *list_path)
     return xstrndup(name, MIN(strcspn(name, ":"), strlen(name) - strlen(".list")));
 }
 
+static bool is_named_alike(const char *list_path, const char *path)
+{
+    const char *name = path_base(path);
+    return strncmp(path_base(list_path), name, strcspn(name, ".-_0123456789")) == 0;
+}
+
+static char *search_lists(const glob_t *lists, const char *path, bool named_alike)
+{
+    for (size_t i = 0; i < lists->gl_pathc; i++) {
+        const char *list_path = lists->gl_pathv[i];
+        if (is_named_alike(list_path, path) == named_alike && list_has(list_path, path))
+            return package_of_list(list_path);
+    }
+    return NULL;
+}
+
 char *package_owning(const char *info_folder, const char *path)
 {
     AUTO_FREE char *pattern = xasprintf("%s/*.list", info_folder);
     AUTO(globfree) glob_t lists = { 0 };
     if (glob(pattern, GLOB_NOSORT, NULL, &lists) != 0)
         return NULL;
-    for (size_t i = 0; i < lists.gl_pathc; i++) {
-        if (list_has(lists.gl_pathv[i], path))
-            return package_of_list(lists.gl_pathv[i]);
-    }
-    return NULL;
+    // Reading every list takes 40 ms, and most files are named like their package.
+    return search_lists(&lists, path, true) ?: search_lists(&lists, path, false);
 }
 
 char *package_of_debug_files(const char *package)
