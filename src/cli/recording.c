@@ -2,6 +2,7 @@
 
 #include <signal.h>
 
+#include "analyze/stored_model.h"
 #include "base/progress.h"
 #include "base/text.h"
 #include "cli/options.h"
@@ -21,7 +22,8 @@ static void session_options_deinit(struct session_options *options)
 static struct error *parse(struct invocation *call, struct session_options *session, bool *is_quiet)
 {
     bool has_rate = false;
-    session->aftermath = (struct aftermath_options){ call->command == &run_command, USUAL_BUDGET };
+    session->aftermath = (struct aftermath_options){ call->command == &run_command, USUAL_BUDGET,
+                                                     stored_model_list_forms };
     const struct option options[] = {
         { "--budget", "S", "Seconds to spend measuring once the program ends (default: 8)",
           .seconds = &session->aftermath.budget },

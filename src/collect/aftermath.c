@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "collect/machine_rows.h"
 #include "machine/ceilings/survey.h"
+#include "machine/costs/measure.h"
 
 #define LONGEST_BUDGET_S 1e6
 
@@ -28,12 +29,47 @@ static void add_ceilings(struct run_writer *writer, uint32_t machine, uint64_t d
     run_writer_commit(writer);
 }
 
-void aftermath_collect(struct run_writer *writer, UNUSED const char *path,
+struct cost_sink {
+    struct run_writer *writer;
+    uint32_t machine;
+};
+
+static void add_insn_cost(void *context, const struct cost_fact *fact)
+{
+    const struct cost_sink *sink = context;
+    struct run_insn_cost row = { sink->machine, fact->form, fact->quantity, fact->value,
+                                 fact->is_noisy };
+    run_writer_add(sink->writer, RUN_INSN_COSTS, &row);
+}
+
+static struct error *add_insn_costs(struct run_writer *writer, const char *path, uint32_t machine,
+                                    const struct aftermath_options *options, uint64_t deadline)
+{
+    AUTO_PTR(run_destroy) struct run *run = NULL;
+    TRY(run_load(&(struct string_vec){ &path, 1, 1 }, &run));
+    struct core_costs features = costs_host_features();
+    AUTO(form_set_deinit) struct form_set forms = { 0 };
+    options->list_forms(run, &features, &forms);
+    if (!forms.count)
+        return NULL;
+
+    AUTO(cost_table_deinit) struct cost_table costs = { 0 };
+    struct error *error = costs_measure(&forms, deadline, &costs);
+    cost_table_list(&costs, add_insn_cost, &(struct cost_sink){ writer, machine });
+    return error;
+}
+
+void aftermath_collect(struct run_writer *writer, const char *path,
                        const struct aftermath_options *options)
 {
     uint32_t machine = machine_rows_add_topology(writer, topology_of_host());
     run_writer_commit(writer);
     if (!options->measures)
         return;
+    uint64_t deadline = deadline_after(options->budget);
     add_ceilings(writer, machine, deadline_after(MACHINE_SHARE * options->budget));
+    AUTO_PTR(error_destroy)
+    struct error *error = add_insn_costs(writer, path, machine, options, deadline);
+    if (error)
+        run_writer_note(writer, "Loops cannot be modelled: %s.", error->message);
 }

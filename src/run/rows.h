@@ -15,6 +15,7 @@ enum run_table {
     RUN_MACHINES,
     RUN_CACHES,
     RUN_CEILINGS,
+    RUN_INSN_COSTS,
     RUN_GEOMETRIES,
     RUN_METRICS,
     RUN_PROCESSES,
@@ -111,6 +112,15 @@ struct run_ceiling {
     int64_t working_set;
     double value;
     double by_clock;
+    bool is_noisy;
+};
+
+// One measured figure of an instruction form: see machine/costs/table.h.
+struct run_insn_cost {
+    uint32_t machine;
+    const char *form;
+    const char *quantity;
+    double value;
     bool is_noisy;
 };
 

@@ -32,6 +32,7 @@ struct run {
             VEC(struct run_machine) machines;
             VEC(struct run_cache) caches;
             VEC(struct run_ceiling) ceilings;
+            VEC(struct run_insn_cost) insn_costs;
             VEC(struct run_geometry) geometries;
             VEC(struct run_metric) metrics;
             VEC(struct run_process) processes;

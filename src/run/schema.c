@@ -90,6 +90,14 @@ static const struct schema_field ceiling_fields[] = {
     FIELD(ceiling, is_noisy),
 };
 
+static const struct schema_field insn_cost_fields[] = {
+    NEEDED_LINK(insn_cost, machine, RUN_MACHINES),
+    NEEDED_TEXT(insn_cost, form),
+    NEEDED_TEXT(insn_cost, quantity),
+    FIELD(insn_cost, value),
+    FIELD(insn_cost, is_noisy),
+};
+
 static const struct schema_field geometry_fields[] = {
     NEEDED_TEXT(geometry, level),
     FIELD(geometry, sets),
@@ -246,6 +254,7 @@ const struct schema_table schema[RUN_TABLE_COUNT] = {
     [RUN_MACHINES] = { TABLE(machine), .identity = 1 },
     [RUN_CACHES] = { TABLE(cache), .identity = 2 },
     [RUN_CEILINGS] = { TABLE(ceiling), .identity = 9 },
+    [RUN_INSN_COSTS] = { TABLE(insn_cost), .identity = 3 },
     [RUN_GEOMETRIES] = { SHARED_TABLE(geometry) },
     [RUN_METRICS] = { TABLE(metric), .identity = 3 },
     [RUN_PROCESSES] = { TABLE(process) },

@@ -1,0 +1,134 @@
+#include "machine/costs/core.h"
+
+#include <math.h>
+
+#include "machine/topology.h"
+
+#define LINE_BYTES 64
+#define FUSION_FILLERS 12
+
+struct variant {
+    const struct workbench *bench;
+    unsigned choice;
+};
+
+static double time_variant(struct workbench *bench, bench_emitter *emit, unsigned choice)
+{
+    struct variant variant = { bench, choice };
+    return workbench_time(bench, &(struct bench_plan){ emit, &variant, .data = BENCH_PLAIN_DATA });
+}
+
+static void emit_fillers(struct jit *jit, UNUSED unsigned group, const void *context)
+{
+    const struct variant *variant = context;
+    workbench_fill(variant->bench, jit, 0, variant->choice);
+}
+
+// A loop of so many fillers, and its own decrement and branch.
+static double time_small_loop(struct workbench *bench, unsigned fillers, unsigned offset)
+{
+    struct variant variant = { bench, fillers };
+    return workbench_time(
+        bench, &(struct bench_plan){ emit_fillers, &variant, BENCH_PLAIN_DATA, 1, offset });
+}
+
+static void emit_pair(struct jit *jit, const struct variant *variant, bool is_parted)
+{
+    jit_align(jit, 16);
+    if (!is_parted)
+        JIT(jit, MOV, JIT_REG(R9), bench_gpr(BENCH_SMALL, 8));
+    JIT_EMIT(jit, variant->choice, JIT_REG(R8), bench_gpr(BENCH_ZERO, 8));
+    if (is_parted)
+        JIT(jit, MOV, JIT_REG(R9), bench_gpr(BENCH_SMALL, 8));
+    bench_emit_branch(jit);
+    workbench_fill(variant->bench, jit, 0, FUSION_FILLERS);
+}
+
+static void emit_close_pair(struct jit *jit, UNUSED unsigned group, const void *variant)
+{
+    emit_pair(jit, variant, false);
+}
+
+static void emit_parted_pair(struct jit *jit, UNUSED unsigned group, const void *variant)
+{
+    emit_pair(jit, variant, true);
+}
+
+static double time_fusion(struct workbench *bench, ZydisMnemonic mnemonic)
+{
+    double saved = time_variant(bench, emit_parted_pair, mnemonic) -
+                   time_variant(bench, emit_close_pair, mnemonic);
+    return saved > bench->slot / 2;
+}
+
+enum forwarding {
+    FORWARD_FIXED,
+    FORWARD_MOVING,
+    FORWARD_VECTOR,
+};
+
+// The add keeps the core from seeing that nothing changes; it takes one cycle.
+static void emit_forwarding(struct jit *jit, unsigned group, const void *context)
+{
+    const struct variant *variant = context;
+    ZydisEncoderOperand slot = jit_mem(bench_gpr(BENCH_BASE, 8).reg.value, BENCH_FORM_STORES, 8);
+    if (variant->choice == FORWARD_VECTOR) {
+        bool has_avx = variant->bench->extensions & EXTENSION_AVX;
+        JIT_EMIT(jit, has_avx ? ZYDIS_MNEMONIC_VMOVSD : ZYDIS_MNEMONIC_MOVSD, slot, JIT_REG(XMM3));
+        JIT_EMIT(jit, has_avx ? ZYDIS_MNEMONIC_VMOVSD : ZYDIS_MNEMONIC_MOVSD, JIT_REG(XMM3), slot);
+        return;
+    }
+    ZydisEncoderOperand same_slot = slot;
+    if (variant->choice == FORWARD_MOVING) { // spelt otherwise, as a[i] and then a[i - 1] are
+        slot.mem.displacement = same_slot.mem.displacement += group * 8 % BENCH_AREA_BYTES;
+        same_slot.mem.index = bench_gpr(BENCH_ZERO, 8).reg.value;
+        same_slot.mem.scale = 8;
+    }
+    JIT(jit, MOV, slot, JIT_REG(R8));
+    JIT(jit, MOV, JIT_REG(R8), same_slot);
+    JIT(jit, ADD, JIT_REG(R8), bench_gpr(BENCH_SMALL, 8));
+}
+
+static double time_load(struct workbench *bench, const struct crossings *crossings,
+                        ZydisMnemonic mnemonic, ZydisEncoderOperand target)
+{
+    const ZydisEncoderRequest request = {
+        .mnemonic = mnemonic,
+        .operand_count = 2,
+        .operands = { target, jit_mem(ZYDIS_REGISTER_RSI, 0, 8) },
+    };
+    struct insn_form form;
+    struct specimen specimen;
+    struct form_cost cost = form_cost_of_nothing();
+    cost.throughput = INFINITY;
+    if (insn_form_encode(&request, &specimen.insn, &form) && specimen_init(&specimen, &form))
+        latency_time_form(bench, &specimen, crossings, NULL, &cost);
+    return fmax(cost.latencies[1], 0);
+}
+
+static void time_front_end(struct workbench *bench, struct core_costs *core)
+{
+    core->issue_width = latency_tidy(1 / bench->slot);
+    core->compare_fusion = time_fusion(bench, ZYDIS_MNEMONIC_CMP);
+    core->arithmetic_fusion = time_fusion(bench, ZYDIS_MNEMONIC_ADD);
+    core->taken_branch = latency_tidy(time_small_loop(bench, 1, 0));
+    core->line_crossing =
+        fmax(latency_tidy(time_small_loop(bench, 1, LINE_BYTES - 2)) - core->taken_branch, 0);
+
+    // One slot more than two cycles' worth.
+    double fillers = 2 * round(core->issue_width) - 1 + core->arithmetic_fusion;
+    core->issue_rounding = time_small_loop(bench, (unsigned)fillers, 0) > 2.8;
+}
+
+void core_time(struct workbench *bench, const struct crossings *crossings, struct core_costs *core)
+{
+    time_front_end(bench, core);
+    ZydisMnemonic vector_load =
+        bench->extensions & EXTENSION_AVX ? ZYDIS_MNEMONIC_VMOVSD : ZYDIS_MNEMONIC_MOVSD;
+    core->load_latency = time_load(bench, crossings, ZYDIS_MNEMONIC_MOV, JIT_REG(R8));
+    core->vector_load_latency = time_load(bench, crossings, vector_load, JIT_REG(XMM3));
+    core->fixed_forwarding = latency_tidy(time_variant(bench, emit_forwarding, FORWARD_FIXED) - 1);
+    core->moving_forwarding =
+        latency_tidy(time_variant(bench, emit_forwarding, FORWARD_MOVING) - 1);
+    core->vector_forwarding = latency_tidy(time_variant(bench, emit_forwarding, FORWARD_VECTOR));
+}

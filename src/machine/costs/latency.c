@@ -1,0 +1,197 @@
+// A result is fed back to one input. Where the two are of a kind, two registers take turns. Where
+// not, it goes by way of a general register, the hub, along steps whose latencies are known.
+#include "machine/costs/latency.h"
+
+#include <math.h>
+
+#include "machine/topology.h"
+
+#define HUB X86_R12
+// A write-only register counts as an input if reusing it slows the instruction by this much.
+#define FALSE_DEPENDENCY_FACTOR 1.5
+#define FALSE_DEPENDENCY_MARGIN 0.3
+
+struct chain {
+    const struct workbench *bench;
+    const struct specimen *specimen;
+    unsigned input;
+};
+
+double latency_tidy(double cycles)
+{
+    if (cycles < 0.7)
+        return 0; // done by renaming: what was timed is the front end
+    return fabs(cycles - round(cycles)) <= 0.15 + 0.02 * cycles ? round(cycles) : cycles;
+}
+
+static ZydisEncoderOperand mask_register(uint8_t number)
+{
+    return jit_reg(ZydisRegisterEncode(ZYDIS_REGCLASS_MASK, number));
+}
+
+static ZydisMnemonic vector_move(const struct workbench *bench)
+{
+    return bench->extensions & EXTENSION_AVX ? ZYDIS_MNEMONIC_VMOVQ : ZYDIS_MNEMONIC_MOVQ;
+}
+
+static void emit_to_hub(const struct chain *chain, enum specimen_kind kind, uint8_t number,
+                        struct jit *jit)
+{
+    if (kind == SPECIMEN_GPR) {
+        JIT(jit, OR, bench_gpr(HUB, 8), bench_gpr(number, 8));
+    } else if (kind == SPECIMEN_VECTOR) {
+        JIT_EMIT(jit, vector_move(chain->bench), bench_gpr(HUB, 8), jit_vector(number, 16));
+    } else if (kind == SPECIMEN_MASK) {
+        JIT(jit, KMOVW, bench_gpr(HUB, 4), mask_register(number));
+    } else {
+        bool sets_zero = chain->specimen->insn.info.cpu_flags->modified & ZYDIS_CPUFLAG_ZF;
+        JIT_EMIT(jit, sets_zero ? ZYDIS_MNEMONIC_CMOVZ : ZYDIS_MNEMONIC_CMOVB, bench_gpr(HUB, 8),
+                 bench_gpr(BENCH_SMALL, 8));
+    }
+}
+
+// Two xors leave a general register as it was, so an address or a divisor stays valid.
+static void emit_from_hub(const struct chain *chain, enum specimen_kind kind, uint8_t number,
+                          struct jit *jit)
+{
+    if (kind == SPECIMEN_GPR || kind == SPECIMEN_MEMORY) {
+        ZydisEncoderOperand target = bench_gpr(kind == SPECIMEN_GPR ? number : BENCH_BASE, 8);
+        JIT(jit, XOR, target, bench_gpr(HUB, 8));
+        JIT(jit, XOR, target, bench_gpr(HUB, 8));
+    } else if (kind == SPECIMEN_VECTOR) {
+        JIT_EMIT(jit, vector_move(chain->bench), jit_vector(number, 16), bench_gpr(HUB, 8));
+    } else if (kind == SPECIMEN_MASK) {
+        JIT(jit, KMOVW, mask_register(number), bench_gpr(HUB, 4));
+    } else {
+        JIT(jit, CMP, bench_gpr(HUB, 8), bench_gpr(BENCH_SMALL, 8));
+    }
+}
+
+static double step_latency(const struct crossings *crossings, enum specimen_kind kind,
+                           bool is_from_hub)
+{
+    if (kind == SPECIMEN_VECTOR)
+        return crossings->vector;
+    if (kind == SPECIMEN_MASK)
+        return crossings->mask;
+    return is_from_hub && kind != SPECIMEN_FLAGS ? 2 : 1;
+}
+
+static void emit_round_trip(struct jit *jit, UNUSED unsigned group, const void *context)
+{
+    const struct chain *chain = context;
+    emit_to_hub(chain, chain->input, 3, jit);
+    emit_from_hub(chain, chain->input, 3, jit);
+}
+
+static double time_crossing(struct workbench *bench, enum specimen_kind kind)
+{
+    struct chain chain = { bench, .input = kind };
+    struct bench_plan plan = { emit_round_trip, &chain, .data = BENCH_PLAIN_DATA };
+    return latency_tidy(workbench_time(bench, &plan)) / 2;
+}
+
+struct crossings latency_time_crossings(struct workbench *bench)
+{
+    return (struct crossings){
+        .vector = time_crossing(bench, SPECIMEN_VECTOR),
+        .mask = bench->extensions & EXTENSION_AVX512 ? time_crossing(bench, SPECIMEN_MASK) : 0,
+    };
+}
+
+// The register that the result of the `serial`th independent instance would be in, were it of the
+// input's kind.
+static uint8_t spare_number(enum specimen_kind kind, unsigned serial)
+{
+    static const uint8_t firsts[] = {
+        [SPECIMEN_GPR] = X86_R8, [SPECIMEN_VECTOR] = 3, [SPECIMEN_MASK] = 2
+    };
+    return kind < ARRAY_SIZE(firsts) ? (uint8_t)(firsts[kind] + serial) : 0;
+}
+
+static void emit_direct(struct jit *jit, unsigned group, const void *context)
+{
+    const struct chain *chain = context;
+    const struct specimen *specimen = chain->specimen;
+    struct placement placement = specimen_place(specimen, 0, true);
+    enum specimen_kind kind = specimen->operands[chain->input].kind;
+    if ((int)chain->input != specimen->result) {
+        placement.numbers[specimen->result] = spare_number(kind, group % 2);
+        placement.numbers[chain->input] = spare_number(kind, 1 - group % 2);
+    }
+    specimen_emit_renewal(specimen, jit);
+    specimen_emit(specimen, &placement, jit);
+}
+
+static void emit_by_hub(struct jit *jit, UNUSED unsigned group, const void *context)
+{
+    const struct chain *chain = context;
+    const struct specimen *specimen = chain->specimen;
+    const struct specimen_operand *input = &specimen->operands[chain->input];
+    struct placement placement = specimen_place(specimen, 0, true);
+    if (!input->is_fixed)
+        placement.numbers[chain->input] = spare_number(input->kind, 1);
+    specimen_emit_renewal(specimen, jit);
+    emit_from_hub(chain, input->kind, placement.numbers[chain->input], jit);
+    specimen_emit(specimen, &placement, jit);
+    emit_to_hub(chain, specimen->operands[specimen->result].kind,
+                placement.numbers[specimen->result], jit);
+}
+
+static double time_chain(struct workbench *bench, const struct specimen *specimen, unsigned input,
+                         bench_emitter *emit)
+{
+    struct chain chain = { bench, specimen, input };
+    return workbench_time(bench, &(struct bench_plan){ emit, &chain, .data = specimen->data });
+}
+
+static double time_input(struct workbench *bench, const struct specimen *specimen, unsigned i,
+                         const struct crossings *crossings, double throughput)
+{
+    const struct specimen_operand *input = &specimen->operands[i];
+    const struct specimen_operand *result = &specimen->operands[specimen->result];
+    if (!input->is_read) {
+        if (input != result || input->is_fixed)
+            return COST_NO_DEPENDENCY;
+        double cycles = time_chain(bench, specimen, i, emit_direct);
+        bool waits = cycles > FALSE_DEPENDENCY_FACTOR * throughput + FALSE_DEPENDENCY_MARGIN;
+        return waits ? latency_tidy(cycles) : COST_NO_DEPENDENCY;
+    }
+    if (input->kind == result->kind && !input->is_fixed && !result->is_fixed)
+        return latency_tidy(time_chain(bench, specimen, i, emit_direct));
+    return latency_tidy(time_chain(bench, specimen, i, emit_by_hub) -
+                        step_latency(crossings, input->kind, true) -
+                        step_latency(crossings, result->kind, false));
+}
+
+// A plain store's time is all in the forwarding. One that computes is timed on a single address.
+static void time_store(struct workbench *bench, const struct specimen *specimen,
+                       const struct core_costs *core, struct form_cost *cost)
+{
+    if (!specimen->operands[specimen->result].is_read)
+        return;
+    double cycles = time_chain(bench, specimen, (unsigned)specimen->result, emit_direct);
+    double own = fmax(latency_tidy(cycles - core->fixed_forwarding), 1);
+    for (unsigned i = 0; i < specimen->count; i++) {
+        if (specimen->operands[i].kind && specimen->operands[i].is_read)
+            cost->latencies[i] = (int)i == specimen->memory ? core->load_latency + own : own;
+    }
+}
+
+void latency_time_form(struct workbench *bench, const struct specimen *specimen,
+                       const struct crossings *crossings, const struct core_costs *core,
+                       struct form_cost *cost)
+{
+    if (specimen->result < 0 || specimen->is_idiom)
+        return;
+    if (specimen->result == specimen->memory) {
+        time_store(bench, specimen, core, cost);
+        return;
+    }
+    for (unsigned i = 0; i < specimen->count; i++) {
+        if (!specimen->operands[i].kind)
+            continue;
+        double latency = time_input(bench, specimen, i, crossings, cost->throughput);
+        cost->latencies[i] = isnan(latency) ? COST_NO_DEPENDENCY : latency;
+    }
+}

@@ -1,0 +1,276 @@
+#include "machine/costs/probes.h"
+
+#include <math.h>
+
+#include "machine/topology.h"
+
+// Probes take this many times as long as the form among them, so that nothing else is its limit.
+#define DOMINANCE 3.0
+#define MOST_PROBES 400.0
+// Ports are given out before it is known which will be free, so a form that could avoid the
+// probe's still collides now and then. Less than this share of a probe's time is put down to that.
+#define LEAST_SHARE 0.65
+#define LEAST_DIVIDER_CYCLES 1.5
+#define TIMING_ERROR 0.03
+#define EXPLAINED_SHARE 0.8
+
+// A series of one form, each instance followed by `count` probes or fillers.
+struct mixture {
+    const struct workbench *bench;
+    const struct specimen *specimen; // NULL for probes alone
+    enum cost_unit unit;             // UNIT_COUNT for fillers
+    unsigned count;
+    unsigned vector_bytes;
+};
+
+static ZydisEncoderOperand probe_memory(unsigned area, unsigned serial, unsigned bytes)
+{
+    return jit_mem(bench_gpr(BENCH_BASE, 8).reg.value, area + serial * bytes % BENCH_AREA_BYTES,
+                   bytes);
+}
+
+// Two loads to each store, all with an index, which the simplest address units cannot take.
+static void emit_address_probe(struct jit *jit, unsigned serial, ZydisEncoderOperand target)
+{
+    bool is_store = serial % 3 == 2;
+    ZydisEncoderOperand memory = is_store ? probe_memory(BENCH_PROBE_STORES, serial / 3, 8)
+                                          : probe_memory(BENCH_PROBE_LOADS, serial, 8);
+    memory.mem.index = bench_gpr(BENCH_ZERO, 8).reg.value;
+    memory.mem.scale = 1;
+    if (is_store)
+        JIT(jit, MOV, memory, bench_gpr(BENCH_SMALL, 8));
+    else
+        JIT(jit, MOV, target, memory);
+}
+
+static void emit_integer_probe(struct jit *jit, enum cost_unit unit, unsigned serial)
+{
+    ZydisEncoderOperand target = bench_gpr(X86_R12 + serial % 3, 8);
+    ZydisEncoderOperand source = bench_gpr(BENCH_SMALL, 8);
+    switch (unit) {
+    case UNIT_INTEGER:
+        JIT(jit, CMP, bench_gpr(BENCH_LARGE, 8), source);
+        break;
+    case UNIT_SHIFT:
+        JIT(jit, RORX, target, source, jit_imm(3));
+        break;
+    case UNIT_SELECT:
+        JIT(jit, CMOVZ, target, source);
+        break;
+    case UNIT_INTEGER_MULTIPLY:
+        JIT(jit, IMUL, target, source, jit_imm(3));
+        break;
+    case UNIT_BRANCH:
+        bench_emit_branch(jit);
+        break;
+    case UNIT_LOAD:
+        JIT(jit, MOV, target, probe_memory(BENCH_PROBE_LOADS, serial, 8));
+        break;
+    case UNIT_STORE:
+        JIT(jit, MOV, probe_memory(BENCH_PROBE_STORES, serial, 8), source);
+        break;
+    case UNIT_ADDRESS:
+        emit_address_probe(jit, serial, target);
+        break;
+    default:
+        JIT(jit, MOV, JIT_REG(RAX), bench_gpr(BENCH_LARGE, 8));
+        JIT(jit, XOR, JIT_REG(EDX), JIT_REG(EDX));
+        JIT(jit, DIV, bench_gpr(BENCH_SMALL, 4));
+    }
+}
+
+// clang-format off
+#define BOTH(name) { ZYDIS_MNEMONIC_##name, ZYDIS_MNEMONIC_V##name }
+// clang-format on
+
+// Without AVX and with it.
+static const ZydisMnemonic vector_probes[UNIT_COUNT][2] = {
+    [UNIT_VECTOR_LOAD] = BOTH(MOVUPS),  [UNIT_VECTOR_STORE] = BOTH(MOVUPS),
+    [UNIT_FLOAT_ADD] = BOTH(ADDPS),     [UNIT_FLOAT_MULTIPLY] = BOTH(MULPS),
+    [UNIT_SHUFFLE] = BOTH(PACKSSDW),    [UNIT_VECTOR_SHIFT] = BOTH(PSLLD),
+    [UNIT_CONVERT] = BOTH(CVTDQ2PS),    [UNIT_VECTOR] = BOTH(ORPS),
+    [UNIT_FLOAT_DIVIDER] = BOTH(DIVPS),
+};
+
+static void emit_vector_probe(struct jit *jit, const struct mixture *mixture, unsigned serial)
+{
+    bool has_avx = mixture->bench->extensions & EXTENSION_AVX;
+    enum cost_unit unit = mixture->unit;
+    ZydisMnemonic mnemonic = vector_probes[unit][has_avx];
+    unsigned bytes = mixture->vector_bytes;
+    ZydisEncoderOperand target = jit_vector(10 + serial % 6, bytes);
+    ZydisEncoderOperand source = jit_vector(1, bytes);
+    ZydisEncoderOperand last = unit == UNIT_VECTOR_SHIFT ? jit_imm(3) : jit_vector(2, bytes);
+    if (unit == UNIT_VECTOR_LOAD)
+        JIT_EMIT(jit, mnemonic, target, probe_memory(BENCH_PROBE_LOADS, serial, bytes));
+    else if (unit == UNIT_VECTOR_STORE)
+        JIT_EMIT(jit, mnemonic, probe_memory(BENCH_PROBE_STORES, serial, bytes), source);
+    else if (has_avx && unit != UNIT_CONVERT)
+        JIT_EMIT(jit, mnemonic, target, source, last);
+    else
+        JIT_EMIT(jit, mnemonic, target, last);
+}
+
+static void emit_mixture(struct jit *jit, unsigned group, const void *context)
+{
+    const struct mixture *mixture = context;
+    unsigned first = group * mixture->count;
+    if (mixture->specimen) {
+        struct placement placement = specimen_place(mixture->specimen, group, mixture->count);
+        specimen_emit_renewal(mixture->specimen, jit);
+        specimen_emit(mixture->specimen, &placement, jit);
+    }
+    if (mixture->unit == UNIT_COUNT) {
+        workbench_fill(mixture->bench, jit, first, mixture->count);
+        return;
+    }
+    for (unsigned serial = first; serial < first + mixture->count; serial++) {
+        if (vector_probes[mixture->unit][0])
+            emit_vector_probe(jit, mixture, serial);
+        else
+            emit_integer_probe(jit, mixture->unit, serial);
+    }
+}
+
+static double time_mixture(struct workbench *bench, struct mixture mixture)
+{
+    struct bench_plan plan = { emit_mixture, &mixture,
+                               .data = { UINT64_C(0x3f8000473f800047), mixture.vector_bytes } };
+    if (mixture.specimen)
+        plan.data = mixture.specimen->data;
+    mixture.bench = bench;
+    return workbench_time(bench, &plan);
+}
+
+// NAN for a probe that the host lacks. A noisy timing serves once, and is not kept.
+static double probe_cycles(struct workbench *bench, struct probes *probes, enum cost_unit unit,
+                           unsigned vector_bytes)
+{
+    double *kept = &probes->cycles[vector_bytes == 64][unit];
+    if (unit == UNIT_SHIFT && !(bench->extensions & EXTENSION_BMI2))
+        return NAN;
+    if (*kept > 0)
+        return *kept;
+    bool was_noisy = bench->is_noisy;
+    bench->is_noisy = false;
+    double cycles =
+        time_mixture(bench,
+                     (struct mixture){ .unit = unit, .count = 3, .vector_bytes = vector_bytes }) /
+        3;
+    if (!bench->is_noisy)
+        *kept = cycles;
+    bench->is_noisy |= was_noisy;
+    return cycles;
+}
+
+// A probe tells of one unit only if the front end does not limit it, nor the load or store units
+// the mixture of both.
+static bool is_telling(struct workbench *bench, struct probes *probes, enum cost_unit unit,
+                       double cycles)
+{
+    if (unit == UNIT_ADDRESS &&
+        3 * cycles < 1.15 * fmax(2 * probe_cycles(bench, probes, UNIT_LOAD, 16),
+                                 probe_cycles(bench, probes, UNIT_STORE, 16)))
+        return false;
+    return cycles > 1.15 * bench->slot;
+}
+
+static bool may_use(const struct specimen *specimen, enum cost_unit unit, double throughput)
+{
+    bool is_branch = specimen->insn.flow != X86_FLOW_NEXT;
+    const struct specimen_operand *memory =
+        specimen->memory >= 0 ? &specimen->operands[specimen->memory] : NULL;
+    if (cost_unit_is_divider(unit) && throughput < LEAST_DIVIDER_CYCLES)
+        return false;
+    switch (unit) {
+    case UNIT_BRANCH:
+        return is_branch;
+    case UNIT_LOAD:
+    case UNIT_VECTOR_LOAD:
+        return memory && (memory->is_read || !memory->is_written);
+    case UNIT_STORE:
+        return memory && memory->is_written;
+    case UNIT_VECTOR_STORE: // moves to general registers may leave by the same port
+        return (memory && memory->is_written) || (specimen->uses_vectors && specimen->uses_gprs);
+    case UNIT_ADDRESS:
+        return memory;
+    case UNIT_INTEGER_DIVIDER:
+        return !specimen->uses_vectors && !is_branch &&
+               strstr(ZydisMnemonicGetString(specimen->insn.info.mnemonic), "div");
+    case UNIT_INTEGER: // on some cores, vectors share the integer ports
+        return true;
+    default:
+        return vector_probes[unit][0] ? specimen->uses_vectors : specimen->uses_gprs;
+    }
+}
+
+// A unit takes a whole number of operations a cycle. A long run of them falls a little short.
+static double whole_ports(double cycles)
+{
+    double ports = ceil(1 / cycles - 0.1);
+    return ports >= 1 && cycles * ports < 1.2 ? 1 / ports : cycles;
+}
+
+// Some instructions disturb probes in ways that do not add up over a loop, as by taking their turn
+// to write a result back. On these units, none can have more operations than slots.
+static double most_operations(const struct specimen *specimen, enum cost_unit unit,
+                              const struct form_cost *cost)
+{
+    if (unit <= UNIT_BRANCH)
+        return cost->slots - (specimen->uses_vectors && cost->slots > 1);
+    return unit == UNIT_ADDRESS ? cost->slots : INFINITY;
+}
+
+static double time_use(struct workbench *bench, struct probes *probes,
+                       const struct specimen *specimen, enum cost_unit unit,
+                       const struct form_cost *cost)
+{
+    unsigned vector_bytes = specimen->data.vector_bytes == 64 && vector_probes[unit][0] ? 64 : 16;
+    double probe = probe_cycles(bench, probes, unit, vector_bytes);
+    if (!is_telling(bench, probes, unit, probe))
+        return 0;
+    double to_hide_form = DOMINANCE * cost->throughput / probe;
+    double to_hide_slots = DOMINANCE * cost->slots * bench->slot / (probe - bench->slot);
+    unsigned count = (unsigned)ceil(fmin(fmax(to_hide_form, to_hide_slots), MOST_PROBES));
+    double added =
+        time_mixture(bench, (struct mixture){ bench, specimen, unit, count, vector_bytes }) -
+        count * probe;
+    if (cost_unit_is_divider(unit))
+        return added > cost->throughput / 2 ? cost->throughput : 0;
+    if (added < TIMING_ERROR * count * probe)
+        return 0;
+    double displaced =
+        fmin(floor(added / probe + 1 - LEAST_SHARE), most_operations(specimen, unit, cost));
+    return fmin(displaced * whole_ports(probe), whole_ports(cost->throughput));
+}
+
+static double time_slots(struct workbench *bench, const struct specimen *specimen,
+                         double throughput)
+{
+    unsigned count =
+        (unsigned)ceil(fmin(DOMINANCE * fmax(throughput, 0.5) / bench->slot, MOST_PROBES));
+    AUTO(jit_deinit) struct jit scrap = { 0 };
+    unsigned others = count + specimen_emit_renewal(specimen, &scrap);
+    double cycles = time_mixture(bench, (struct mixture){ bench, specimen, UNIT_COUNT, count, 16 });
+    return fmax(round(fmin(cycles / bench->slot - others, throughput / bench->slot)), 1);
+}
+
+bool probes_time_form(struct workbench *bench, struct probes *probes,
+                      const struct specimen *specimen, struct form_cost *cost)
+{
+    cost->throughput = time_mixture(bench, (struct mixture){ bench, specimen, UNIT_COUNT, 0, 16 });
+    if (isnan(cost->throughput))
+        return false;
+    cost->slots = time_slots(bench, specimen, cost->throughput);
+
+    AUTO(jit_deinit) struct jit scrap = { 0 };
+    double explained = (cost->slots + specimen_emit_renewal(specimen, &scrap)) * bench->slot;
+    for (enum cost_unit unit = 0; unit < UNIT_OTHER; unit++) {
+        if (may_use(specimen, unit, cost->throughput))
+            cost->units[unit] = time_use(bench, probes, specimen, unit, cost);
+        explained = fmax(explained, cost->units[unit]);
+    }
+    if (explained < EXPLAINED_SHARE * cost->throughput)
+        cost->units[UNIT_OTHER] = cost->throughput;
+    return true;
+}

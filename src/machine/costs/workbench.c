@@ -1,0 +1,209 @@
+#include "machine/costs/workbench.h"
+
+#include <math.h>
+#include <xmmintrin.h>
+
+#include "base/clock.h"
+#include "machine/stopwatch.h"
+#include "machine/topology.h"
+
+// Long enough to hide the loop's own branch, and short enough for any cache of decoded code.
+#define BODY_BYTES 1000
+#define LEAST_GROUPS 4
+#define LARGE_VALUE 1000000007
+#define MOST_ATTEMPTS 8
+#define CANARY_TOLERANCE 1.04
+#define CANARY_ITERATIONS 100
+#define FILLER_KINDS 3
+#define FILLER_TRIALS 12
+#define FLUSH_DENORMALS 0x8040
+
+static const enum x86_gpr callee_saved[] = { X86_RBX, X86_RBP, X86_R12, X86_R13, X86_R14, X86_R15 };
+
+ZydisEncoderOperand bench_gpr(unsigned number, unsigned bytes)
+{
+    if (bytes == 1) // ah to bh come before spl
+        return jit_reg(
+            ZydisRegisterEncode(ZYDIS_REGCLASS_GPR8, (uint8_t)(number < 4 ? number : number + 4)));
+    ZydisRegisterClass class = bytes == 2 ? ZYDIS_REGCLASS_GPR16 : ZYDIS_REGCLASS_GPR32;
+    return jit_reg(ZydisRegisterEncode(bytes == 8 ? ZYDIS_REGCLASS_GPR64 : class, (uint8_t)number));
+}
+
+// Some Intel cores decode anew each time any 32 bytes whose end a branch touches.
+static void keep_clear_of_boundary(struct jit *jit, size_t length)
+{
+    if (jit_here(jit) % 32 + length >= 32)
+        jit_align(jit, 32);
+}
+
+void bench_emit_branch(struct jit *jit)
+{
+    static const uint8_t jc_next[] = { 0x72, 0 };
+    keep_clear_of_boundary(jit, sizeof jc_next);
+    jit_append(jit, jc_next, sizeof jc_next);
+}
+
+static void emit_vector_zero(struct jit *jit, unsigned extensions)
+{
+    if (extensions & EXTENSION_AVX)
+        JIT(jit, VXORPS, JIT_REG(XMM0), JIT_REG(XMM0), JIT_REG(XMM0));
+    else
+        JIT(jit, XORPS, JIT_REG(XMM0), JIT_REG(XMM0));
+}
+
+// Nops will not do: some cores fuse them with their neighbours.
+void workbench_fill(const struct workbench *bench, struct jit *jit, unsigned first, unsigned count)
+{
+    for (unsigned i = first; i < first + count; i++) {
+        unsigned kind = i % (bench->filler + 1);
+        if (kind == 0)
+            JIT(jit, XOR, bench_gpr(BENCH_ZERO, 4), bench_gpr(BENCH_ZERO, 4));
+        else if (kind == 1)
+            emit_vector_zero(jit, bench->extensions);
+        else
+            JIT(jit, MOV, JIT_REG(R14), bench_gpr(BENCH_SMALL, 8));
+    }
+}
+
+static void emit_prologue(struct jit *jit, unsigned extensions, unsigned vector_bytes)
+{
+    array_foreach (saved, callee_saved)
+        JIT(jit, PUSH, bench_gpr(*saved, 8));
+    for (unsigned number = 0; number < X86_GPR_COUNT; number++) {
+        if (number != X86_RSP && number != X86_RDI && number != BENCH_BASE)
+            JIT(jit, MOV, bench_gpr(number, 4), jit_imm(BENCH_SMALL_VALUE));
+    }
+    JIT(jit, MOV, bench_gpr(BENCH_ZERO, 4), jit_imm(0));
+    JIT(jit, MOV, bench_gpr(BENCH_LARGE, 4), jit_imm(LARGE_VALUE));
+    ZydisMnemonic load =
+        extensions & EXTENSION_AVX ? ZYDIS_MNEMONIC_VMOVUPS : ZYDIS_MNEMONIC_MOVUPS;
+    for (unsigned number = 1; number < 16; number++) {
+        JIT_EMIT(jit, load, jit_vector(number, vector_bytes),
+                 jit_mem(ZYDIS_REGISTER_RSI, BENCH_FORM_LOADS, vector_bytes));
+    }
+    emit_vector_zero(jit, extensions);
+    if (extensions & EXTENSION_AVX512)
+        JIT(jit, KXNORQ, JIT_REG(K1), JIT_REG(K0), JIT_REG(K0));
+    JIT(jit, TEST, JIT_REG(RDI), JIT_REG(RDI));
+}
+
+static void emit_epilogue(struct jit *jit, unsigned extensions)
+{
+    if (extensions & EXTENSION_AVX)
+        JIT(jit, VZEROUPPER);
+    for (size_t i = ARRAY_SIZE(callee_saved); i-- > 0;)
+        JIT(jit, POP, bench_gpr(callee_saved[i], 8));
+    JIT(jit, RET);
+}
+
+// Gives the number of groups, or 0 if the code could not be made.
+static unsigned assemble(const struct workbench *bench, const struct bench_plan *plan,
+                         struct jit *jit)
+{
+    emit_prologue(jit, bench->extensions, plan->data.vector_bytes);
+    jit_align(jit, 64);
+    for (unsigned i = 0; i < plan->offset; i++)
+        JIT(jit, NOP);
+    size_t top = jit_here(jit);
+    unsigned groups = 0;
+    if (plan->groups) {
+        while (groups < plan->groups)
+            plan->emit(jit, groups++, plan->context);
+    } else {
+        while (!jit->failed && (jit_here(jit) - top < BODY_BYTES || groups % LEAST_GROUPS))
+            plan->emit(jit, groups++, plan->context);
+        keep_clear_of_boundary(jit, 9);
+    }
+    JIT(jit, DEC, JIT_REG(RDI));
+    jit_branch(jit, ZYDIS_MNEMONIC_JNZ, top);
+    emit_epilogue(jit, bench->extensions);
+    return succeeded(jit_finish(jit)) ? groups : 0;
+}
+
+static double time_canary(struct workbench *bench)
+{
+    timed_code *canary = bench->canary.entry;
+    double least = INFINITY;
+    double ghz = stopwatch_ghz();
+    for (int round = 0; round < 2; round++) {
+        uint64_t start = clock_now();
+        canary(CANARY_ITERATIONS, bench->scratch);
+        least = fmin(least, (double)(clock_now() - start));
+    }
+    return least * fmax(ghz, stopwatch_ghz());
+}
+
+static bool is_quiet(struct workbench *bench)
+{
+    return !bench->canary.entry || time_canary(bench) <= CANARY_TOLERANCE * bench->canary_cycles;
+}
+
+static void fill_scratch(struct workbench *bench, uint64_t pattern)
+{
+    for (size_t at = 0; at < sizeof bench->scratch; at += sizeof pattern)
+        memcpy(bench->scratch + at, &pattern, sizeof pattern);
+}
+
+double workbench_time(struct workbench *bench, const struct bench_plan *plan)
+{
+    AUTO(jit_deinit) struct jit jit = { 0 };
+    unsigned groups = assemble(bench, plan, &jit);
+    if (!groups)
+        return NAN;
+    fill_scratch(bench, plan->data.pattern);
+    const struct stopwatch_plan brief = { .round_ns = 12 * NS_PER_US, .rounds = 6 };
+    double least = INFINITY;
+    for (int attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
+        bool was_quiet = is_quiet(bench);
+        struct timing timing = stopwatch_measure(jit.entry, bench->scratch, &brief);
+        least = fmin(least, timing.cycles / groups);
+        if (was_quiet && !timing.is_noisy && is_quiet(bench))
+            return timing.cycles / groups;
+    }
+    bench->is_noisy = true;
+    return least;
+}
+
+static void emit_filler(struct jit *jit, unsigned group, const void *bench)
+{
+    workbench_fill(bench, jit, group, 1);
+}
+
+// The kinds take turns, so that each meets the same quiet moments.
+static void choose_filler(struct workbench *bench)
+{
+    const struct bench_plan plan = { emit_filler, bench, BENCH_PLAIN_DATA, 0, 0 };
+    double slots[FILLER_KINDS] = { INFINITY, INFINITY, INFINITY };
+    for (int trial = 0; trial < FILLER_TRIALS; trial++) {
+        for (bench->filler = 0; bench->filler < FILLER_KINDS; bench->filler++)
+            slots[bench->filler] = fmin(slots[bench->filler], workbench_time(bench, &plan));
+    }
+    bench->filler = 0;
+    for (unsigned kind = 1; kind < FILLER_KINDS; kind++) {
+        if (slots[kind] * CANARY_TOLERANCE < slots[bench->filler])
+            bench->filler = kind;
+    }
+    bench->slot = slots[bench->filler];
+    bench->canary_cycles = bench->slot * CANARY_ITERATIONS * assemble(bench, &plan, &bench->canary);
+}
+
+void workbench_init(struct workbench *bench)
+{
+    *bench = (struct workbench){ .extensions = topology_of_host()->extensions };
+    _mm_setcsr(_mm_getcsr() | FLUSH_DENORMALS);
+    choose_filler(bench);
+    bench->is_noisy = false;
+}
+
+void workbench_deinit(struct workbench *bench)
+{
+    jit_deinit(&bench->canary);
+}
+
+void workbench_expect_width(struct workbench *bench, double issue_width)
+{
+    if (bench->slot * issue_width > CANARY_TOLERANCE) {
+        bench->canary_cycles /= bench->slot * issue_width;
+        bench->slot = 1 / issue_width;
+    }
+}

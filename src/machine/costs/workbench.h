@@ -1,0 +1,71 @@
+// Wraps instructions in a loop with known registers and memory, and times it when the core is
+// quiet. For one pinned thread. Private to this folder.
+#pragma once
+
+#include "machine/jit.h"
+#include "x86/regs.h"
+
+// What the loop's body finds in the general registers. It may change rax, rcx, rdx and r8 to r14.
+#define BENCH_BASE X86_RSI  // the scratch memory
+#define BENCH_ZERO X86_RBP  // may be zeroed again
+#define BENCH_SMALL X86_RBX // BENCH_SMALL_VALUE, which all the others start with too
+#define BENCH_LARGE X86_R15 // about a thousand million
+#define BENCH_SMALL_VALUE 1003
+
+// Vector register 0 is zero, the others hold the pattern, and k1 is all ones.
+#define BENCH_MASK 1
+
+// Offsets in the scratch memory. No load follows a store to the same place in a 4 KiB page.
+#define BENCH_AREA_BYTES 512
+#define BENCH_FORM_LOADS 0
+#define BENCH_PROBE_LOADS 1024
+#define BENCH_FORM_STORES 2048
+#define BENCH_PROBE_STORES 3072
+
+// What the memory and the vector registers are filled with.
+struct bench_data {
+    uint64_t pattern;
+    unsigned vector_bytes; // how much of each register
+};
+
+#define BENCH_PLAIN_DATA ((struct bench_data){ BENCH_SMALL_VALUE, 16 })
+
+struct workbench {
+    unsigned extensions;
+    unsigned filler;   // which mixture of instructions issues fastest
+    double slot;       // the cycles that each of those takes
+    struct jit canary; // a loop of them, which slows when the core's other thread is busy
+    double canary_cycles;
+    bool is_noisy; // some timing since this was cleared could not be trusted
+    _Alignas(4096) uint8_t scratch[4096];
+};
+
+void workbench_init(struct workbench *bench);
+void workbench_deinit(struct workbench *bench);
+
+// Tells it how fast the core is known to issue, in case it has been busy all along.
+void workbench_expect_width(struct workbench *bench, double issue_width);
+
+// Emits the `group`th repetition of what is to be timed.
+typedef void bench_emitter(struct jit *jit, unsigned group, const void *context);
+
+struct bench_plan {
+    bench_emitter *emit;
+    const void *context;
+    struct bench_data data;
+    // How many groups the loop holds. With 0, so many that its own branch does not count.
+    unsigned groups;
+    unsigned offset; // of the loop from the start of a cache line
+};
+
+// Cycles for each group; NAN if they cannot be encoded.
+double workbench_time(struct workbench *bench, const struct bench_plan *plan);
+
+// Emits instructions that take a slot each, and as little else as can be. `first` numbers them.
+void workbench_fill(const struct workbench *bench, struct jit *jit, unsigned first, unsigned count);
+
+// Emits a branch that is not taken unless the carry flag is set.
+void bench_emit_branch(struct jit *jit);
+
+// The part of a general register that has this many bytes.
+ZydisEncoderOperand bench_gpr(unsigned number, unsigned bytes);
