@@ -1,28 +1,14 @@
 #include "x86/decode.h"
+#include "x86/mnemonic.h"
 #include "x86/operands.h"
 
-// Whether no register operand tells how wide the memory operand is.
-static bool needs_size_suffix(const struct x86_insn *insn)
-{
-    ZydisMnemonic mnemonic = insn->info.mnemonic;
-    if (mnemonic == ZYDIS_MNEMONIC_MOVZX || mnemonic == ZYDIS_MNEMONIC_MOVSX)
-        return true;
-    for (size_t i = 0; i < insn->info.operand_count_visible; i++) {
-        if (insn->operands[i].type == ZYDIS_OPERAND_TYPE_REGISTER)
-            return false;
-    }
-    return insn->flow == X86_FLOW_NEXT && insn->info.meta.category != ZYDIS_CATEGORY_PREFETCH;
-}
-
-static void init_formatter(ZydisFormatter *formatter, const struct x86_insn *insn,
-                           enum x86_syntax syntax)
+static void init_formatter(ZydisFormatter *formatter, enum x86_syntax syntax)
 {
     bool is_intel = syntax == X86_SYNTAX_INTEL;
     ZydisFormatterInit(formatter,
                        is_intel ? ZYDIS_FORMATTER_STYLE_INTEL : ZYDIS_FORMATTER_STYLE_ATT);
     ZydisFormatterSetProperty(formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYAN_FALSE);
-    ZydisFormatterSetProperty(formatter, ZYDIS_FORMATTER_PROP_FORCE_SIZE,
-                              is_intel || needs_size_suffix(insn));
+    ZydisFormatterSetProperty(formatter, ZYDIS_FORMATTER_PROP_FORCE_SIZE, is_intel);
     ZydisFormatterSetProperty(formatter, ZYDIS_FORMATTER_PROP_IMM_SIGNEDNESS,
                               ZYDIS_SIGNEDNESS_AUTO);
 
@@ -68,11 +54,13 @@ void x86_print(const struct x86_insn *insn, const struct x86_print_options *opti
                struct strbuf *text)
 {
     ZydisFormatter formatter;
-    init_formatter(&formatter, insn, options->syntax);
+    init_formatter(&formatter, options->syntax);
 
     char buffer[512];
     const ZydisFormatterToken *token;
-    if (ZYAN_FAILED(ZydisFormatterTokenizeInstruction(
+    // A long nop's operands only make up its length.
+    if (insn->info.mnemonic == ZYDIS_MNEMONIC_NOP ||
+        ZYAN_FAILED(ZydisFormatterTokenizeInstruction(
             &formatter, &insn->info, insn->operands, insn->info.operand_count_visible, buffer,
             sizeof buffer, insn->address, &token, NULL))) {
         strbuf_puts(text, ZydisMnemonicGetString(insn->info.mnemonic));
@@ -84,7 +72,9 @@ void x86_print(const struct x86_insn *insn, const struct x86_print_options *opti
         ZydisTokenType type;
         ZyanConstCharPointer value;
         ZydisFormatterTokenGetValue(token, &type, &value);
-        if (type == ZYDIS_TOKEN_ADDRESS_ABS)
+        if (type == ZYDIS_TOKEN_MNEMONIC)
+            x86_spell_mnemonic(insn, options->syntax, text);
+        else if (type == ZYDIS_TOKEN_ADDRESS_ABS)
             append_address(insn, options, value, text);
         else if (strcmp(value, "*") != 0 || options->syntax != X86_SYNTAX_ATT)
             strbuf_puts(text, value);

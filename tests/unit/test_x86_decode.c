@@ -52,6 +52,22 @@ TEST(instructions_print_with_names_and_absolute_targets)
                 "addsd xmm0, qword ptr [rdi+rax*8+0x10]");
 }
 
+TEST(mnemonics_are_spelt_as_the_assembler_and_objdump_do)
+{
+    assert_text(INSN("movsd xmm1, [rsi]"), "movsd (%rsi), %xmm1", "movsd xmm1, qword ptr [rsi]");
+    assert_text(INSN("nop dword ptr [rax]"), "nop", "nop");
+    assert_text(INSN("movsxd rax, [rsi]"), "movslq (%rsi), %rax", "movsxd rax, dword ptr [rsi]");
+    assert_text(INSN("movzx eax, cl"), "movzbl %cl, %eax", "movzx eax, cl");
+    assert_text(INSN("cdqe"), "cltq", "cdqe");
+    assert_text(INSN("jnz ."), "jne ns::Main", "jne ns::Main");
+    assert_text(INSN("setnbe [rax]"), "seta (%rax)", "seta byte ptr [rax]");
+    assert_text(INSN("shl qword ptr [rax], cl"), "shlq %cl, (%rax)", "shl qword ptr [rax], cl");
+    assert_text(INSN("fld qword ptr [rax]"), "fldl (%rax)", "fld qword ptr [rax]");
+    assert_text(INSN("rep stosd"), "rep stosl", "rep stosd");
+    assert_text(INSN("cvtsi2sd xmm0, dword ptr [rax]"), "cvtsi2sdl (%rax), %xmm0",
+                "cvtsi2sd xmm0, dword ptr [rax]");
+}
+
 // Spelt as the operation, "f" or "i", element bytes, "x", vector bytes, then bytes loaded and
 // stored.
 static void assert_traits(struct x86_insn insn, const char *expected)
@@ -118,6 +134,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(flow_and_target_are_decoded),
         cmocka_unit_test(instructions_print_with_names_and_absolute_targets),
+        cmocka_unit_test(mnemonics_are_spelt_as_the_assembler_and_objdump_do),
         cmocka_unit_test(floating_point_instructions_are_classed),
         cmocka_unit_test(integer_instructions_are_classed),
         cmocka_unit_test(the_divisor_is_found_in_every_form),
