@@ -32,6 +32,15 @@ void stored_code_list_frames(const struct run *run, uint32_t function, struct u3
     vec_sort_with(frames, by_address, run->frames.items);
 }
 
+static void index_labels(struct stored_code *code)
+{
+    const struct run *run = code->run;
+    run_foreach (label, &run->labels) {
+        if (label->module == run->functions.items[code->function].module)
+            *id_map_get(&code->labels, label->address, NULL) = run_id(&run->labels, label);
+    }
+}
+
 struct stored_code *stored_code_create(const struct run *run, uint32_t function)
 {
     AUTO_PTR(stored_code_destroy) struct stored_code *code = new_object(struct stored_code);
@@ -50,6 +59,7 @@ struct stored_code *stored_code_create(const struct run *run, uint32_t function)
     code->cfg = x86_cfg_create(&program, ranges.items, ranges.count);
     code->loops = x86_loops_create(code->cfg);
     stored_code_list_frames(run, function, &code->frames);
+    index_labels(code);
     return take(&code);
 }
 
@@ -61,6 +71,7 @@ void stored_code_destroy(struct stored_code *code)
     }
     vec_deinit(&code->ranges);
     vec_deinit(&code->frames);
+    id_map_deinit(&code->labels);
     free(code);
 }
 
@@ -80,12 +91,8 @@ uint32_t stored_code_frame_at(const struct stored_code *code, uint64_t address)
 
 const char *stored_code_label(const struct stored_code *code, uint64_t address)
 {
-    uint32_t module = code->run->functions.items[code->function].module;
-    run_foreach (label, &code->run->labels) {
-        if (label->address == address && label->module == module)
-            return label->name;
-    }
-    return NULL;
+    const uint32_t *label = id_map_find(&code->labels, address);
+    return label ? code->run->labels.items[*label].name : NULL;
 }
 
 const char *stored_code_callee(const struct stored_code *code, uint64_t address)

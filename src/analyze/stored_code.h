@@ -14,6 +14,7 @@ struct stored_code {
     struct x86_loops *loops;
     struct u32_vec ranges; // ids of its code rows
     struct u32_vec frames; // ids of its frames, by address
+    struct id_map labels;  // ids of its module's labels, by address
 };
 
 // NULL if the function's code was not stored.

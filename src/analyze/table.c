@@ -76,47 +76,6 @@ bool column_is_figure(const struct column *column)
            column->kind == COLUMN_NUMBER || column->kind == COLUMN_CHANGE;
 }
 
-struct ordering {
-    const struct table *table;
-    struct u32_vec columns; // the one that matters most first
-};
-
-static int compare_rows(const void *left, const void *right, void *context)
-{
-    const struct ordering *ordering = context;
-    const struct value *a = table_row(ordering->table, *(const uint32_t *)left);
-    const struct value *b = table_row(ordering->table, *(const uint32_t *)right);
-    vec_foreach (column, &ordering->columns) {
-        int order = value_compare(a[*column], b[*column]);
-        if (order)
-            return column_is_figure(&ordering->table->columns.items[*column]) ? -order : order;
-    }
-    return 0;
-}
-
-static void order_by_all(struct ordering *ordering, bool figures)
-{
-    for (uint32_t column = 0; column < ordering->table->columns.count; column++) {
-        if (column_is_figure(&ordering->table->columns.items[column]) == figures)
-            vec_push(&ordering->columns, column);
-    }
-}
-
-void table_sort(struct table *table, size_t column)
-{
-    struct ordering ordering = { .table = table };
-    vec_push(&ordering.columns, (uint32_t)column);
-    order_by_all(&ordering, true);
-    order_by_all(&ordering, false);
-
-    AUTO_VEC struct u32_vec rows = { 0 };
-    for (uint32_t row = 0; row < table->row_count; row++)
-        vec_push(&rows, row);
-    vec_sort_with(&rows, compare_rows, &ordering);
-    table_select(table, &rows);
-    vec_deinit(&ordering.columns);
-}
-
 void table_select(struct table *table, const struct u32_vec *rows)
 {
     size_t width = table->columns.count;

@@ -24,6 +24,7 @@ struct value {
 enum column_kind {
     COLUMN_PLAIN,
     COLUMN_PATH, // or anything else whose end matters most
+    COLUMN_FUNCTION,
     COLUMN_ADDRESS,
     COLUMN_COUNT,
     COLUMN_SECONDS,
@@ -40,6 +41,8 @@ struct column {
     double whole;       // what a share of this figure is a share of; 0 if it has none
     bool is_brief;      // people see its share alone if it is a time, and a blank for 0
     bool is_detail;     // for scripts; people can do without it
+    bool is_optional;   // people see it only if some row has a value in it
+    bool is_rigid;      // text that is of no use once cut, such as a date
 };
 
 struct table {
@@ -47,6 +50,8 @@ struct table {
     VEC(struct value) cells;
     size_t row_count;
     size_t omitted_rows;
+    bool omits_branches; // of a tree, whose own rows were not counted
+    bool is_verbatim;    // people must see every value whole, however narrow the terminal
     struct strset strings;
 };
 
@@ -85,7 +90,7 @@ int table_find_column(const struct table *table, const char *name);
 
 bool column_is_figure(const struct column *column);
 
-// Figures fall and keys rise. Rows that tie are ordered by the other figures, and then the keys.
+// By this column, in the order that ranking.h describes.
 void table_sort(struct table *table, size_t column);
 
 // Keeps the rows at these positions, in this order, and counts the others as omitted.

@@ -1,6 +1,7 @@
 #include "cli/reading.h"
 #include "present/json.h"
 #include "present/listing.h"
+#include "run/paths.h"
 #include "run/source_map.h"
 
 struct request {
@@ -34,6 +35,11 @@ static struct error *parse(struct invocation *call, struct request *request, str
     };
     TRY(options_parse(call, options));
     request->annotation.syntax = is_intel ? X86_SYNTAX_INTEL : X86_SYNTAX_ATT;
+    vec_foreach (operand, &call->operands) {
+        if (access(*operand, F_OK) < 0 && !strchr(*operand, '/') && !run_path_names_runs(*operand))
+            return error_usage("there is no file '%s'. To name a function, use --function",
+                               *operand);
+    }
     TRY(source_map_check(&request->annotation.source_map));
     return output_begin(output);
 }

@@ -99,12 +99,14 @@ static struct error *compare(struct invocation *call)
     vec_foreach (limit, &request.limits)
         TRY(check_limit(&diff, *limit, &excess, &output.notes));
 
+    if (!output_is_text(&output))
+        table_limit(&diff.table, request.view.limit);
     if (output.is_json)
         diff_write_json(&diff, before, after, &output.notes, stdout);
     else if (output.is_csv)
         output_csv(&output, &diff.table);
     else
-        diff_write_text(&diff, before, after, &output.notes, &output.terminal);
+        diff_write_text(&diff, before, after, request.view.limit, &output.notes, &output.terminal);
     fflush(stdout);
     return excess.count ? error_new("%s", strbuf_text(&excess)) : NULL;
 }

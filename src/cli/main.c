@@ -4,7 +4,9 @@
 #include "cli/help.h"
 #include "present/escape.h"
 #include "present/terminal.h"
+#include "run/paths.h"
 #include "target/inheritance.h"
+#include "target/program.h"
 
 // An error's own line breaks stay; anything else that could act on a terminal is escaped.
 static void write_error(struct error *error)
@@ -16,6 +18,20 @@ static void write_error(struct error *error)
         terminal_write(&terminal, STYLE_PLAIN, strsep(&rest, "\n"));
         terminal_newline(&terminal);
     }
+}
+
+// `payoff diff a.txt b.txt` may have been meant to profile the program diff.
+static void mention_namesake(const struct invocation *call)
+{
+    if (!call->command || call->command->runs_program || !call->arguments[0])
+        return;
+    for (char **word = call->arguments; *word; word++) {
+        if (run_path_names_runs(*word))
+            return;
+    }
+    const char *name = call->command->name;
+    if (program_is_on_path(name))
+        fprintf(stderr, "To profile the program %s instead: payoff run -- %s ...\n", name, name);
 }
 
 static int status_for(const struct invocation *call, const struct error *error)
@@ -75,8 +91,10 @@ int main(int argc, char **argv)
         error = error_errno("cannot write the output");
         call.has_status = false;
     }
-    if (error)
+    if (error) {
         write_error(error);
+        mention_namesake(&call);
+    }
     vec_deinit(&call.operands);
     return status_for(&call, error);
 }

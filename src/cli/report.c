@@ -82,7 +82,7 @@ const struct command report_command = {
     .operands = "[RUN...]",
     .summary = "Show where the time went, grouped and filtered as you like",
     .details = "Keys include process, pid, thread, cpu, state, module, function, inline, file, "
-               "line, loop, instruction, stack, addr and t. " RUN_DETAILS,
+               "line, loop, instruction, stack, addr and t; --list shows all. " RUN_DETAILS,
     .examples = "payoff report\n"
                 "payoff report --by line --where \"function glob 'mat*' and t > 1\"\n"
                 "payoff report --by '(addr >> 6) & 63' --csv\n"

@@ -1,5 +1,6 @@
 #include "analyze/inventory.h"
 #include "cli/reading.h"
+#include "run/database.h"
 #include "run/paths.h"
 
 static struct error *runs(struct invocation *call)
@@ -14,8 +15,12 @@ static struct error *runs(struct invocation *call)
     AUTO(arena_deinit) struct arena arena = { 0 };
     AUTO_VEC struct string_vec paths = { 0 };
     AUTO(table_deinit) struct table table = { 0 };
-    vec_foreach (folder, &call->operands)
-        TRY(run_paths_in_folder(*folder, &arena, &paths));
+    vec_foreach (operand, &call->operands) {
+        if (database_is_run_file(*operand))
+            vec_push(&paths, *operand);
+        else
+            TRY(run_paths_in_folder(*operand, &arena, &paths));
+    }
     inventory_list(&paths, &table, &output.notes);
     output_table(&output, NULL, &table);
     return NULL;

@@ -9,8 +9,9 @@ static struct error *sql(struct invocation *call)
     const struct option options[] = { JSON_OPTION(&output), CSV_OPTION(&output), { 0 } };
     TRY(options_parse(call, options));
     TRY(output_begin(&output));
-    if (!call->operands.count)
-        return error_usage("give a query, as in: payoff sql 'SELECT name FROM function'");
+    if (!call->operands.count || run_path_names_runs(*vec_last(&call->operands)))
+        return error_usage(
+            "give a query, after any runs, as in: payoff sql 'SELECT name FROM function'");
     const char *query = vec_pop(&call->operands);
 
     AUTO(arena_deinit) struct arena arena = { 0 };
@@ -29,6 +30,6 @@ const struct command sql_command = {
     .details = "Beside the file's own tables there are two views: site describes each context, and "
                "cost joins that with its totals. " RUN_DETAILS,
     .examples = "payoff sql 'SELECT sql FROM sqlite_schema'\n"
-                "payoff sql 'SELECT function, sum(samples) FROM cost GROUP BY 1 ORDER BY 2 DESC'",
+                "payoff sql 'SELECT function, sum(samples) FROM cost GROUP BY function'",
     .run = sql,
 };

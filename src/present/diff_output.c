@@ -1,5 +1,7 @@
 #include "present/diff_output.h"
 
+#include <math.h>
+
 #include "base/text.h"
 #include "present/json.h"
 #include "present/table_text.h"
@@ -37,15 +39,60 @@ static void write_total(const struct diff *diff, const struct terminal *terminal
     terminal_paragraph(terminal, STYLE_BOLD, "", "%s", strbuf_text(&text));
 }
 
-void diff_write_text(const struct diff *diff, const struct run *before, const struct run *after,
-                     const struct strset *notes, const struct terminal *terminal)
+// The columns that people see, with short titles.
+static void add_summary_columns(const struct diff *diff, struct table *summary)
 {
+    static const char *const titles[] = { "before", "after", "change" };
+    const struct column *columns = diff->table.columns.items;
+    for (size_t i = 0; i < ARRAY_SIZE(titles); i++) {
+        struct column column = columns[diff_main_column(diff) + i];
+        column.name = titles[i];
+        table_add_column(summary, column);
+    }
+    table_add_column(summary, (struct column){ .name = "verdict", .is_rigid = true });
+    for (size_t i = 0; i < diff->key_count; i++)
+        table_add_column(summary, columns[i]);
+}
+
+// A percentage would lend weight to what may be chance, so only a change that stands gets one.
+static struct value verdict_of(struct change change, struct table *summary)
+{
+    const char *verdict = change_verdict(change);
+    if (!change_stands(change) || change.before == 0 || change.after == 0)
+        return value_text(verdict);
+    double percent = 100 * fabs(change.after / change.before - 1);
+    return value_text(
+        strset_printf(&summary->strings, "%s %.*f%%", verdict, percent < 10, percent));
+}
+
+// A row that costs nothing on either side is there for its other metrics, which text lacks.
+static void summarize(const struct diff *diff, size_t limit, struct table *summary)
+{
+    add_summary_columns(diff, summary);
+    for (size_t i = 0; i < diff->table.row_count; i++) {
+        struct change change = diff->changes.items[i];
+        if (change.before == 0 && change.after == 0)
+            continue;
+        const struct value *cells = table_row(&diff->table, i);
+        struct value *row = table_add_row(summary);
+        row = mempcpy(row, &cells[diff_main_column(diff)], DIFF_COLUMNS_PER_METRIC * sizeof *row);
+        *row++ = verdict_of(change, summary);
+        memcpy(row, cells, diff->key_count * sizeof *row);
+    }
+    table_limit(summary, limit);
+}
+
+void diff_write_text(const struct diff *diff, const struct run *before, const struct run *after,
+                     size_t limit, const struct strset *notes, const struct terminal *terminal)
+{
+    AUTO(table_deinit) struct table summary = { 0 };
+    summarize(diff, limit, &summary);
     write_side("Before: ", before, terminal);
     write_side("After:  ", after, terminal);
     write_total(diff, terminal);
     terminal_newline(terminal);
-    table_write_text(&diff->table, terminal);
-    table_write_footer(&diff->table, terminal);
+    table_write_text(&summary, terminal);
+    table_write_footer(&summary, terminal);
     terminal_notes(terminal, notes);
 }
 

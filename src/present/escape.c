@@ -22,9 +22,11 @@ void escape_init(void)
         setlocale(LC_CTYPE, "");
 }
 
-static bool changes_direction(wchar_t code)
+// The marks that turn the direction of writing, and the separators of lines and paragraphs.
+static bool moves_text(wchar_t code)
 {
-    return (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+    return code == 0x61c || code == 0x200e || code == 0x200f ||
+           (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
 }
 
 static struct glyph next_glyph(const char *text)
@@ -37,7 +39,7 @@ static struct glyph next_glyph(const char *text)
     size_t size = mbrtowc(&code, text, strnlen(text, 4), &(mbstate_t){ 0 });
     if (size > 4 || code > LAST_CODE_POINT)
         return (struct glyph){ 1, strlen("\\xNN"), false, false };
-    int width = changes_direction(code) ? -1 : wcwidth(code);
+    int width = moves_text(code) ? -1 : wcwidth(code);
     if (width < 0)
         return (struct glyph){ size, size * strlen("\\xNN"), true, false };
     return (struct glyph){ size, (size_t)width, true, true };
@@ -79,6 +81,19 @@ size_t escape_for_terminal(struct strbuf *escaped, const char *text)
 size_t escaped_width(const char *text)
 {
     return add_start(NULL, text, SIZE_MAX);
+}
+
+size_t escaped_prefix(const char *text, size_t width)
+{
+    size_t size = 0;
+    while (text[size]) {
+        struct glyph glyph = next_glyph(text + size);
+        if (glyph.width > width)
+            break;
+        width -= glyph.width;
+        size += glyph.size;
+    }
+    return size;
 }
 
 size_t escape_to_width(struct strbuf *escaped, const char *text, size_t width, bool keeps_end)

@@ -16,5 +16,8 @@ size_t escape_to_width(struct strbuf *escaped, const char *text, size_t width, b
 // The columns that escape_for_terminal() would take.
 size_t escaped_width(const char *text);
 
+// The bytes of the longest start of `text` that would take at most `width` columns.
+size_t escaped_prefix(const char *text, size_t width);
+
 // Appends `text` as valid UTF-8, with as \xNN any byte that is not.
 void escape_invalid_utf8(struct strbuf *escaped, const char *text);

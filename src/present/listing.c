@@ -1,16 +1,20 @@
 #include "present/listing.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 
 #include "base/file.h"
 #include "base/text.h"
-#include "present/json.h"
 #include "present/table_text.h"
 
 #define SHORT_LISTING 100
 #define CONTEXT_ROWS 4
 #define DEEPEST_DRAWN_LOOP 8
+
+// With fewer columns, a line of source goes above its instructions and not beside them.
+#define SIDE_BY_SIDE_WIDTH 100
+#define BYTES_WIDTH 22
 
 // A table of an annotation, on its way to becoming one that is fit to read.
 struct sheet {
@@ -18,6 +22,23 @@ struct sheet {
     size_t first_figure;
     bool shows_all;
     struct table shown; // its figures, and then text
+};
+
+// The text columns of a sheet of instructions.
+enum {
+    CELL_ADDRESS,
+    CELL_BYTES,
+    CELL_CODE,
+    CELL_SOURCE,
+};
+
+struct code_sheet {
+    struct sheet *sheet;
+    const struct run *run;
+    const struct annotation *annotation;
+    int64_t levels; // of loops
+    bool has_unicode;
+    bool is_side_by_side;
 };
 
 static void sheet_deinit(struct sheet *sheet)
@@ -30,11 +51,23 @@ static size_t figure_count_of(const struct sheet *sheet)
     return sheet->data->columns.count - sheet->first_figure;
 }
 
+// An inclusive figure says nothing new in a function that neither calls nor inlines what costs.
+static bool repeats_previous(const struct table *table, size_t column)
+{
+    for (size_t row = 0; row < table->row_count; row++) {
+        const struct value *values = table_row(table, row);
+        if (value_compare(values[column], values[column - 1]) != 0)
+            return false;
+    }
+    return text_starts_with(table->columns.items[column].name, "total_");
+}
+
 static void sheet_begin(struct sheet *sheet)
 {
     for (size_t i = sheet->first_figure; i < sheet->data->columns.count; i++) {
         struct column column = sheet->data->columns.items[i];
         column.is_brief = true;
+        column.is_detail |= repeats_previous(sheet->data, i);
         table_add_column(&sheet->shown, column);
     }
 }
@@ -75,6 +108,8 @@ static struct value *sheet_add_row(struct sheet *sheet, const struct value *data
 
 static struct value sheet_text(struct sheet *sheet, struct strbuf *text)
 {
+    while (text->count && isspace((unsigned char)text->items[text->count - 1]))
+        text->count--;
     struct value value = table_keep(&sheet->shown, value_text(strbuf_text(text)));
     text->count = 0;
     return value;
@@ -90,6 +125,12 @@ static void add_remarks(struct sheet *sheet, const char *remarks)
     }
 }
 
+// Of the files that code was inlined from, only the lines that cost something are of interest.
+static bool is_excerpt(const struct sheet *sheet, const struct value *row)
+{
+    return !sheet->shows_all && row[LINE_FILE].text != table_row(sheet->data, 0)[LINE_FILE].text;
+}
+
 static void write_source(const struct annotation *annotation, bool shows_all,
                          const struct terminal *terminal)
 {
@@ -100,11 +141,12 @@ static void write_source(const struct annotation *annotation, bool shows_all,
     const struct value *last = NULL;
     for (size_t i = 0; i < sheet.data->row_count; i++) {
         const struct value *row = table_row(sheet.data, i);
-        if (!is_shown(&sheet, i))
+        if (is_excerpt(&sheet, row) ? !has_cost(&sheet, i) : !is_shown(&sheet, i))
             continue;
         if (!last || last[LINE_FILE].text != row[LINE_FILE].text)
             *sheet_add_row(&sheet, NULL) = value_text(path_base(row[LINE_FILE].text));
-        else if (last[LINE_NUMBER].integer + 1 != row[LINE_NUMBER].integer)
+        else if (last[LINE_NUMBER].integer + 1 != row[LINE_NUMBER].integer &&
+                 !is_excerpt(&sheet, row))
             *sheet_add_row(&sheet, NULL) = value_text("  ...");
         strbuf_printf(&text, "%5" PRId64 "  %s", row[LINE_NUMBER].integer,
                       row[LINE_SOURCE].text ?: "");
@@ -131,22 +173,24 @@ static uint32_t loop_at_depth(const struct run *run, const struct annotation *an
     return loop;
 }
 
-// One column for each level of nesting, with a bracket around each stretch of a loop.
-static void draw_loops(const struct run *run, const struct annotation *annotation, size_t row,
-                       int64_t levels, bool has_unicode, struct strbuf *text)
+// One column for each level of nesting, with a bracket around each stretch of a loop. A row that
+// `is_lead_in` lies just above the instruction, and has only the loops that pass through it.
+static void draw_loops(const struct code_sheet *code, size_t row, bool is_lead_in,
+                       struct strbuf *text)
 {
     // By whether the loop goes on above, and below.
     static const char *const strokes[2][2][2] = {
         { { "[", "/" }, { "\\", "|" } },
         { { "[", "\u256d" }, { "\u2570", "\u2502" } },
     };
-    for (int64_t depth = 1; depth <= levels; depth++) {
-        uint32_t loop = loop_at_depth(run, annotation, row, depth);
-        bool above = loop == loop_at_depth(run, annotation, row - 1, depth);
-        bool below = loop == loop_at_depth(run, annotation, row + 1, depth);
-        strbuf_puts(text, loop ? strokes[has_unicode][above][below] : " ");
+    for (int64_t depth = 1; depth <= code->levels; depth++) {
+        uint32_t loop = loop_at_depth(code->run, code->annotation, row, depth);
+        bool above = loop == loop_at_depth(code->run, code->annotation, row - 1, depth);
+        bool below = loop == loop_at_depth(code->run, code->annotation, row + 1, depth);
+        bool is_drawn = loop && (above || !is_lead_in);
+        strbuf_puts(text, is_drawn ? strokes[code->has_unicode][above][below || is_lead_in] : " ");
     }
-    if (levels)
+    if (code->levels)
         strbuf_putc(text, ' ');
 }
 
@@ -173,46 +217,59 @@ static void describe_origin(const struct value *row, const struct value *last, c
                   source + strspn(source, " \t"));
 }
 
+static void add_instruction(const struct code_sheet *code, size_t index, const struct value *last)
+{
+    const struct value *row = table_row(code->sheet->data, index);
+    AUTO(strbuf_deinit) struct strbuf origin = { 0 };
+    AUTO(strbuf_deinit) struct strbuf text = { 0 };
+    describe_origin(row, last, code->run->functions.items[code->annotation->function].name,
+                    &origin);
+    if (origin.count && !code->is_side_by_side) {
+        draw_loops(code, index, true, &text);
+        strbuf_printf(&text, "# %s", strbuf_text(&origin));
+        sheet_add_row(code->sheet, NULL)[CELL_CODE] = sheet_text(code->sheet, &text);
+        origin.count = 0;
+    }
+    struct value *cells = sheet_add_row(code->sheet, row);
+    cells[CELL_ADDRESS] = row[INSTRUCTION_ADDRESS];
+    cells[CELL_BYTES] = row[INSTRUCTION_BYTES];
+    draw_loops(code, index, false, &text);
+    strbuf_puts(&text, row[INSTRUCTION_TEXT].text ?: "");
+    cells[CELL_CODE] = sheet_text(code->sheet, &text);
+    cells[CELL_SOURCE] = sheet_text(code->sheet, &origin);
+}
+
 static void write_code(const struct run *run, const struct annotation *annotation,
                        const struct listing_options *options, const struct terminal *terminal)
 {
-    enum {
-        ADDRESS,
-        BYTES,
-        CODE,
-        SOURCE
-    };
+    const struct table *instructions = &annotation->instructions;
     AUTO(sheet_deinit)
-    struct sheet sheet = { .data = &annotation->instructions,
-                           INSTRUCTION_FIGURES,
-                           options->shows_all };
+    struct sheet sheet = { .data = instructions, INSTRUCTION_FIGURES, options->shows_all };
+    const struct column columns[] = {
+        [CELL_ADDRESS] = { .name = "address", COLUMN_ADDRESS },
+        [CELL_BYTES] = { .name = "bytes", .is_detail = !options->shows_bytes, .is_rigid = true },
+        [CELL_CODE] = { .name = "instruction" },
+        [CELL_SOURCE] = { .name = "source", .is_optional = true },
+    };
     sheet_begin(&sheet);
-    table_add_column(&sheet.shown, (struct column){ .name = "address", COLUMN_ADDRESS });
-    table_add_column(&sheet.shown,
-                     (struct column){ .name = "bytes", .is_detail = !options->shows_bytes });
-    table_add_column(&sheet.shown, (struct column){ .name = "instruction" });
-    table_add_column(&sheet.shown, (struct column){ .name = "source" });
+    array_foreach (column, columns)
+        table_add_column(&sheet.shown, *column);
 
-    AUTO(strbuf_deinit) struct strbuf text = { 0 };
-    int64_t levels = loop_levels(sheet.data);
+    size_t wide = SIDE_BY_SIDE_WIDTH + (options->shows_bytes ? BYTES_WIDTH : 0);
+    struct code_sheet code = { &sheet,
+                               run,
+                               annotation,
+                               loop_levels(instructions),
+                               terminal->has_unicode,
+                               .is_side_by_side = terminal->width >= wide };
     const struct value *last = NULL;
-    for (size_t i = 0; i < sheet.data->row_count; i++) {
-        if (!is_shown(&sheet, i)) {
-            if (last || i == 0)
-                sheet_add_row(&sheet, NULL)[CODE] = value_text("...");
-            last = NULL;
-            continue;
-        }
-        const struct value *row = table_row(sheet.data, i);
-        struct value *cells = sheet_add_row(&sheet, row);
-        cells[ADDRESS] = row[INSTRUCTION_ADDRESS];
-        cells[BYTES] = row[INSTRUCTION_BYTES];
-        draw_loops(run, annotation, i, levels, terminal->has_unicode, &text);
-        strbuf_puts(&text, row[INSTRUCTION_TEXT].text ?: "");
-        cells[CODE] = sheet_text(&sheet, &text);
-        describe_origin(row, last, run->functions.items[annotation->function].name, &text);
-        cells[SOURCE] = sheet_text(&sheet, &text);
-        last = row;
+    for (size_t i = 0; i < instructions->row_count; i++) {
+        bool is_wanted = is_shown(&sheet, i);
+        if (is_wanted)
+            add_instruction(&code, i, last);
+        else if (last || i == 0)
+            sheet_add_row(&sheet, NULL)[CELL_CODE] = value_text("...");
+        last = is_wanted ? table_row(instructions, i) : NULL;
     }
     terminal_newline(terminal);
     table_write_text(&sheet.shown, terminal);
@@ -271,39 +328,4 @@ void listing_write_text(const struct run *run, const struct annotation *annotati
     write_density(annotation, terminal);
     write_source(annotation, options->shows_all, terminal);
     write_code(run, annotation, options, terminal);
-}
-
-json_t *json_of_annotation(const struct run *run, const struct annotation *annotation)
-{
-    const struct run_function *function = &run->functions.items[annotation->function];
-    json_t *density = json_array();
-    for (size_t i = 0; i < annotation->density_count; i++)
-        json_array_append_new(density, json_of_real(annotation->density[i]));
-    json_t *object = json_object();
-    json_object_set_new(object, "function", json_of_text(function->name));
-    json_object_set_new(object, "module", json_of_text(run_module_name(run, function->module)));
-    json_object_set_new(object, "file", json_of_text(run->files.items[function->file].path));
-    json_object_set_new(object, "line", json_of_line(function->line));
-    json_object_set_new(object, "totals", json_of_totals(&annotation->lines));
-    json_object_set_new(object, "basis", json_of_bases(&annotation->lines));
-    json_object_set_new(object, "density", density);
-    json_object_set_new(object, "lines", json_of_rows(&annotation->lines));
-    json_object_set_new(object, "instructions", json_of_rows(&annotation->instructions));
-    return object;
-}
-
-void listing_tabulate(const struct run *run, const struct annotation_vec *annotations,
-                      struct table *table)
-{
-    table_add_column(table, (struct column){ .name = "function" });
-    vec_foreach (column, &annotations->items[0].instructions.columns)
-        table_add_column(table, *column);
-    vec_foreach (annotation, annotations) {
-        const struct table *instructions = &annotation->instructions;
-        for (size_t i = 0; i < instructions->row_count; i++) {
-            struct value *row = table_add_row(table);
-            row[0] = value_text(run->functions.items[annotation->function].name);
-            memcpy(row + 1, table_row(instructions, i), instructions->columns.count * sizeof *row);
-        }
-    }
 }

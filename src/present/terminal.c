@@ -7,8 +7,9 @@
 #include "base/text.h"
 #include "present/escape.h"
 
-#define NARROWEST 20
+#define NARROWEST 30
 #define WIDEST_PARAGRAPH 100
+#define LEAST_ROOM 16 // for the widest character, which is four bytes escaped
 
 static const char *setting(const char *name)
 {
@@ -69,24 +70,16 @@ void terminal_newline(const struct terminal *terminal)
     fputc('\n', terminal->stream);
 }
 
-// Cuts from *rest the words that fit in `room` columns, or one word if none does.
-static const char *take_line(char **rest, size_t room)
+// The length of the words that fit in `room` columns, or of as much of the first as does.
+static size_t line_length(const char *text, size_t room)
 {
-    char *line = *rest;
-    char *last_break = NULL;
-    for (char *space = strchrnul(line, ' ');; space = strchrnul(space + 1, ' ')) {
-        char after = *space;
-        *space = '\0';
-        bool fits = escaped_width(line) <= room;
-        *space = after;
-        if (fits || !last_break)
-            last_break = space;
-        if (!fits || !after)
-            break;
-    }
-    *rest = last_break + strspn(last_break, " ");
-    *last_break = '\0';
-    return line;
+    size_t fitting = escaped_prefix(text, room);
+    size_t length = fitting;
+    while (length && text[length] && text[length] != ' ')
+        length--;
+    while (length && text[length - 1] == ' ')
+        length--;
+    return length ?: fitting;
 }
 
 void terminal_paragraph(const struct terminal *terminal, enum style style, const char *lead,
@@ -94,13 +87,15 @@ void terminal_paragraph(const struct terminal *terminal, enum style style, const
 {
     AUTO_FREE char *text = FORMATTED(format);
     size_t indent = terminal_write(terminal, style, lead);
-    bool wraps = terminal->width != UNLIMITED_WIDTH;
     size_t width = MIN(terminal->width, WIDEST_PARAGRAPH);
-    for (char *rest = text;; terminal_space(terminal, indent)) {
-        terminal_write(terminal, style,
-                       wraps ? take_line(&rest, width - MIN(indent, width)) : rest);
+    size_t room = MAX(width - MIN(indent, width), LEAST_ROOM);
+    for (const char *rest = text;; terminal_space(terminal, indent)) {
+        size_t length = line_length(rest, terminal->width == UNLIMITED_WIDTH ? SIZE_MAX : room);
+        AUTO_FREE char *line = xstrndup(rest, length);
+        terminal_write(terminal, style, line);
         terminal_newline(terminal);
-        if (!wraps || !*rest)
+        rest += length + strspn(rest + length, " ");
+        if (!*rest)
             return;
     }
 }

@@ -25,6 +25,8 @@ static struct error *read_header(const char *path, struct header *header, off_t 
     if (fd < 0 || fstat(fd, &status) < 0)
         return error_errno("cannot open %s", path);
     *size = status.st_size;
+    if (S_ISREG(status.st_mode) && status.st_size == 0)
+        return error_new("%s is empty. If it is being recorded, try again in a second", path);
     bool is_run_file = S_ISREG(status.st_mode) &&
                        pread(fd, header, sizeof *header, 0) == sizeof *header &&
                        memcmp(header->magic, "SQLite format 3", sizeof header->magic) == 0 &&

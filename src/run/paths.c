@@ -7,6 +7,7 @@
 #include <sys/statvfs.h>
 
 #include "base/file.h"
+#include "base/map.h"
 #include "base/text.h"
 #include "run/database.h"
 
@@ -153,6 +154,37 @@ static struct error *add_folder(const char *folder, struct arena *arena, struct 
                      text_equal(folder, ".") ? "this folder" : folder);
 }
 
+struct file_id {
+    uint64_t device;
+    uint64_t inode;
+};
+
+MAP_TYPE(file_set, struct file_id, bool);
+
+// A file that is named twice, as by `run.payoff .`, must not count twice.
+static void drop_repeats(struct string_vec *paths)
+{
+    AUTO(file_set_deinit) struct file_set seen = { 0 };
+    size_t kept = 0;
+    vec_foreach (path, paths) {
+        struct stat status;
+        bool is_new = true;
+        if (stat(*path, &status) == 0)
+            file_set_get(&seen, (struct file_id){ status.st_dev, status.st_ino }, &is_new);
+        if (is_new)
+            paths->items[kept++] = *path;
+    }
+    paths->count = kept;
+}
+
+bool run_path_names_runs(const char *argument)
+{
+    AUTO(arena_deinit) struct arena arena = { 0 };
+    AUTO_VEC struct string_vec paths = { 0 };
+    return text_ends_with(argument, SUFFIX) || database_is_run_file(argument) ||
+           (succeeded(run_paths_in_folder(argument, &arena, &paths)) && paths.count);
+}
+
 struct error *run_paths_expand(const struct string_vec *arguments, struct arena *arena,
                                struct string_vec *paths)
 {
@@ -168,5 +200,6 @@ struct error *run_paths_expand(const struct string_vec *arguments, struct arena 
         else
             vec_push(paths, *argument);
     }
+    drop_repeats(paths);
     return NULL;
 }

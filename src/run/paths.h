@@ -23,7 +23,10 @@ void run_path_release(struct run_path *claim);
 MUST_CHECK struct error *run_paths_in_folder(const char *folder, struct arena *arena,
                                              struct string_vec *paths);
 
+// Whether an argument is, or by its name is meant to be, a run file or a folder that holds some.
+bool run_path_names_runs(const char *argument);
+
 // Appends the files that RUN arguments name: each is a file or a folder of them, and with no
-// arguments it is the newest in the current folder.
+// arguments it is the newest in the current folder. No file is listed twice.
 MUST_CHECK struct error *run_paths_expand(const struct string_vec *arguments, struct arena *arena,
                                           struct string_vec *paths);

@@ -11,6 +11,7 @@ struct loader {
     struct run *run;
     enum run_table end;
     bool is_merging;
+    int64_t cost_sum;
     struct identity_index known[RUN_SAMPLES];
     struct u32_vec ids[RUN_SAMPLES]; // in the run, by id in the current file
 };
@@ -87,6 +88,21 @@ static uint32_t settle_row(struct loader *loader, enum run_table table, const vo
     return *id;
 }
 
+// A recording may not know how many samples it lost, but a total always knows its figures.
+static struct error *check_costs(struct loader *loader, enum run_table table, const void *row)
+{
+    if (table == RUN_RECORDINGS) {
+        const struct run_recording *recording = row;
+        TRY(schema_check_cost(MAX(recording->lost, 0), &loader->cost_sum));
+        return schema_check_cost(MAX(recording->throttled, 0), &loader->cost_sum);
+    }
+    if (table != RUN_TOTALS)
+        return NULL;
+    const struct run_total *total = row;
+    TRY(schema_check_cost(total->samples, &loader->cost_sum));
+    return schema_check_cost(total->amount, &loader->cost_sum);
+}
+
 static struct error *load_row(struct loader *loader, enum run_table table, sqlite3_stmt *select)
 {
     const struct schema_table *shape = &schema[table];
@@ -97,6 +113,7 @@ static struct error *load_row(struct loader *loader, enum run_table table, sqlit
     void *row = append_row(loader->run, table);
     TRY(schema_read_row(shape, select, &loader->run->strings, row));
     TRY(translate_references(loader, shape, row));
+    TRY(check_costs(loader, table, row));
     if (table == RUN_METRICS)
         vec_push(&vec_last(&loader->run->parts)->periods, ((struct run_metric *)row)->period);
     vec_push(ids, settle_row(loader, table, row));
@@ -206,6 +223,20 @@ uint32_t run_find_metric(const struct run *run, const char *name)
             return run_id(&run->metrics, metric);
     }
     return 0;
+}
+
+const struct run_part *run_part_of_context(const struct run *run, uint32_t context)
+{
+    size_t low = 1;
+    size_t high = run->parts.count - 1;
+    while (low < high) {
+        size_t middle = (low + high + 1) / 2;
+        if (run->parts.items[middle].context_base < context)
+            low = middle;
+        else
+            high = middle - 1;
+    }
+    return &run->parts.items[low];
 }
 
 const char *run_source_line(const struct run *run, uint32_t file, uint32_t line)

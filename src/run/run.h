@@ -1,8 +1,9 @@
 // A run in memory: everything in one or more run files but the samples, which are scanned.
 //
 // Each table is a vector indexed by id. Item 0 is all zeros, so a reference to nothing can be
-// followed, and gives NULL names. Every reference has been checked. Several files load as one run,
-// in which the code that they share has one set of ids. Equal strings have equal pointers.
+// followed, and gives NULL names. Every reference has been checked, and so have the costs: none is
+// negative, and their sum fits an int64_t. Several files load as one run, in which the code that
+// they share has one set of ids. Equal strings have equal pointers.
 #pragma once
 
 #include "base/error.h"
@@ -84,6 +85,9 @@ MUST_CHECK struct error *run_scan_samples(const struct run *run, run_sample_visi
 
 // The id of the metric with this name, or 0.
 uint32_t run_find_metric(const struct run *run, const char *name);
+
+// The file that a context came from. A context need not have a thread that would tell.
+const struct run_part *run_part_of_context(const struct run *run, uint32_t context);
 
 // The stored text of a source line, or NULL.
 const char *run_source_line(const struct run *run, uint32_t file, uint32_t line);

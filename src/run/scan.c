@@ -10,6 +10,7 @@ struct scan {
     run_sample_visitor *visit;
     void *context;
     struct progress progress;
+    int64_t cost_sum;
 };
 
 static struct error *check_unchanged(const struct run_part *part, sqlite3 *database)
@@ -22,8 +23,8 @@ static struct error *check_unchanged(const struct run_part *part, sqlite3 *datab
     return error_new("%s was replaced while it was being read. Try again", part->path);
 }
 
-static struct error *read_sample(const struct run_part *part, sqlite3_stmt *select,
-                                 struct run_sample *sample)
+static struct error *read_sample(struct scan *scan, const struct run_part *part,
+                                 sqlite3_stmt *select, struct run_sample *sample)
 {
     TRY(schema_read_row(&schema[RUN_SAMPLES], select, NULL, sample));
     if (sample->context > part->context_count || sample->metric >= part->metrics.count)
@@ -32,7 +33,7 @@ static struct error *read_sample(const struct run_part *part, sqlite3_stmt *sele
         sample->amount = part->periods.items[sample->metric];
     sample->context += part->context_base;
     sample->metric = part->metrics.items[sample->metric];
-    return NULL;
+    return schema_check_cost(sample->amount, &scan->cost_sum);
 }
 
 static struct error *scan_part(struct scan *scan, const struct run_part *part)
@@ -50,7 +51,7 @@ static struct error *scan_part(struct scan *scan, const struct run_part *part)
             return code == SQLITE_DONE ? NULL
                                        : database_damaged(database_error(database), part->path);
         struct run_sample sample = { 0 };
-        struct error *error = read_sample(part, select, &sample);
+        struct error *error = read_sample(scan, part, select, &sample);
         if (error)
             return database_damaged(error, part->path);
         TRY(scan->visit(scan->context, &sample));
@@ -65,7 +66,7 @@ struct error *run_scan_samples(const struct run *run, run_sample_visitor *visit,
     uint64_t count = 0;
     run_foreach (part, &run->parts)
         count += (uint64_t)part->sample_count;
-    struct scan scan = { visit, context, progress_begin("Reading samples", count) };
+    struct scan scan = { visit, context, .progress = progress_begin("Reading samples", count) };
     struct error *error = NULL;
     for (size_t part = 1; part < run->parts.count && !error; part++)
         error = scan_part(&scan, &run->parts.items[part]);

@@ -59,4 +59,7 @@ void schema_bind_row(const struct schema_table *table, const void *row, sqlite3_
 MUST_CHECK struct error *schema_read_row(const struct schema_table *table, sqlite3_stmt *select,
                                          struct strset *strings, void *row);
 
+// Adds a cost to a running sum. Fails if it is unknown or negative, or if the sum would not fit.
+MUST_CHECK struct error *schema_check_cost(int64_t cost, int64_t *sum);
+
 size_t schema_field_size(const struct schema_field *field);

@@ -168,3 +168,11 @@ struct error *schema_read_row(const struct schema_table *table, sqlite3_stmt *se
     }
     return NULL;
 }
+
+struct error *schema_check_cost(int64_t cost, int64_t *sum)
+{
+    if (cost < 0 || cost > INT64_MAX / 2 - *sum)
+        return error_new("it holds an impossible cost");
+    *sum += cost;
+    return NULL;
+}

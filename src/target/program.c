@@ -42,6 +42,12 @@ static char *search_path(const char *name)
     return take(&fallback);
 }
 
+bool program_is_on_path(const char *name)
+{
+    AUTO_FREE char *path = search_path(name);
+    return path;
+}
+
 // In this module's errors, `errnum` tells the program's failures from payoff's own.
 static struct error *blame_program(struct error *error, bool is_missing)
 {

@@ -69,3 +69,6 @@ bool program_check(struct program *program);
 
 // Calls program_poll() until the program has ended.
 void program_wait(struct program *program);
+
+// Whether a folder in $PATH holds a file of this name.
+bool program_is_on_path(const char *name);

@@ -1,6 +1,6 @@
 #include "analyze/annotate/function_choice.h"
 
-#include "analyze/query/query.h"
+#include "analyze/function_name.h"
 #include "base/text.h"
 
 static void mark_named(const struct run *run, const char *name, bool *is_chosen)
@@ -30,8 +30,10 @@ struct error *choose_functions(struct tally *tally, size_t slot, const char *nam
 {
     const struct run *run = tally->run;
     AUTO_FREE bool *is_chosen = new_array(bool, run->functions.count);
-    if (name)
+    if (name) {
+        TRY(function_name_resolve(run, name, &name));
         mark_named(run, name, is_chosen);
+    }
     for (size_t id = 1; !name && id < run->codes.count; id++)
         is_chosen[run->codes.items[id].function] = true;
     for (uint32_t id = 1; id < run->functions.count; id++) {
@@ -39,7 +41,7 @@ struct error *choose_functions(struct tally *tally, size_t slot, const char *nam
             vec_push(functions, id);
     }
     if (!functions->count) {
-        return name ? query_no_such_function(run, name)
+        return name ? error_new("no instruction of this run is in %s", name)
                     : error_new("this run holds no function's code. Name one with --function NAME");
     }
 

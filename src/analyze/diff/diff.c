@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "analyze/diff/align.h"
+#include "analyze/diff/scatter.h"
 #include "analyze/query/tally.h"
 #include "base/suggest.h"
 #include "base/text.h"
@@ -24,8 +25,17 @@ enum {
 struct side {
     const struct run *run;
     struct table table;
+    struct scatter scatter;
     struct u32_vec rows; // by tuple of keys; NO_ROW where this side lacks it
     int samples;         // its column, or -1
+};
+
+// One side's figure.
+struct estimate {
+    double files;
+    double mean;
+    double variance; // of the mean, from sampling
+    double scatter;  // of the files about the mean
 };
 
 struct comparison {
@@ -39,6 +49,7 @@ static void comparison_deinit(struct comparison *comparison)
 {
     array_foreach (side, comparison->sides) {
         table_deinit(&side->table);
+        scatter_deinit(&side->scatter);
         vec_deinit(&side->rows);
     }
     tuples_deinit(&comparison->keys);
@@ -48,6 +59,7 @@ static void comparison_deinit(struct comparison *comparison)
 void diff_deinit(struct diff *diff)
 {
     table_deinit(&diff->table);
+    vec_deinit(&diff->changes);
     vec_deinit(&diff->totals);
 }
 
@@ -91,33 +103,49 @@ static double variance_of(const struct side *side, const struct column *column, 
 // With a NULL row, it is the total.
 static double figure_at(const struct side *side, const uint32_t *row, int column)
 {
-    if (column < 0 || (row && *row == NO_ROW))
+    if (column < 0)
         return 0;
     return value_number(row ? table_row(&side->table, *row)[column]
                             : side->table.columns.items[column].total);
+}
+
+static struct estimate estimate_of(const struct side *side, const char *metric, uint32_t tuple)
+{
+    const uint32_t *row = tuple == NO_ROW ? NULL : &side->rows.items[tuple];
+    struct estimate estimate = { .files = (double)side->run->recordings.count - 1 };
+    if (row && *row == NO_ROW)
+        return estimate;
+    int column = table_find_column(&side->table, metric);
+    double figure = figure_at(side, row, column);
+    double samples = figure_at(side, row, side->samples);
+    estimate.mean = figure / estimate.files;
+    estimate.variance = variance_of(side, &side->table.columns.items[column], figure, samples) /
+                        (estimate.files * estimate.files);
+    estimate.scatter = scatter_of(&side->scatter, row ? *row : SCATTER_TOTAL, (size_t)column,
+                                  estimate.mean, estimate.files);
+    return estimate;
+}
+
+// The variance of the difference, as the runs themselves show it. The sides are taken to vary
+// alike, since one of them may be a single run.
+static double observed_variance(struct estimate a, struct estimate b)
+{
+    double freedom = a.files + b.files - 2;
+    return freedom > 0 ? (a.scatter + b.scatter) / freedom * (1 / a.files + 1 / b.files) : 0;
 }
 
 // With `tuple` at NO_ROW, it is the change in the total.
 static struct change find_change(const struct comparison *comparison, const char *metric,
                                  uint32_t tuple)
 {
-    double means[SIDES];
-    double variance = 0;
-    for (int i = 0; i < SIDES; i++) {
-        const struct side *side = &comparison->sides[i];
-        const uint32_t *row = tuple == NO_ROW ? NULL : &side->rows.items[tuple];
-        int column = table_find_column(&side->table, metric);
-        double files = (double)side->run->recordings.count - 1;
-        double figure = figure_at(side, row, column);
-        means[i] = figure / files;
-        variance += variance_of(side, &side->table.columns.items[column], figure,
-                                figure_at(side, row, side->samples)) /
-                    (files * files);
-    }
+    struct estimate before = estimate_of(&comparison->sides[BEFORE], metric, tuple);
+    struct estimate after = estimate_of(&comparison->sides[AFTER], metric, tuple);
+    double of_sampling = before.variance + after.variance;
+    double variance = fmax(of_sampling, observed_variance(before, after));
     double tries = tuple == NO_ROW ? 1 : (double)comparison->sides[AFTER].rows.count;
     double chance = sqrt(variance * (DEVIATIONS * DEVIATIONS + 2 * log(tries)));
-    double drift = variance > 0 ? DRIFT * fmax(means[BEFORE], means[AFTER]) : 0;
-    return (struct change){ means[BEFORE], means[AFTER], chance + drift };
+    double drift = of_sampling > 0 ? DRIFT * fmax(before.mean, after.mean) : 0;
+    return (struct change){ before.mean, after.mean, chance + drift };
 }
 
 static void match_rows(struct comparison *comparison)
@@ -128,7 +156,7 @@ static void match_rows(struct comparison *comparison)
         if (!column_is_figure(column))
             table_add_column(result, *column);
     }
-    comparison->keys.width = result->columns.count;
+    comparison->keys.width = comparison->diff->key_count = result->columns.count;
     array_foreach (side, comparison->sides) {
         for (uint32_t row = 0; row < side->table.row_count; row++) {
             struct value key[MOST_KEYS];
@@ -160,7 +188,8 @@ static struct error *find_totals(struct comparison *comparison, const char *main
     if (!diff->totals.count)
         return error_new("the two runs have no metric in common. Make them with the same command");
     const struct metric_change *total = diff->totals.items;
-    if (main)
+    // A view may be sorted by a key, as a timeline is.
+    if (main && table_find_column(&diff->table, main) < 0)
         TRY(diff_find_total(diff, main, &total));
     else if (text_equal(total->metric, "samples") && diff->totals.count > 1)
         total++;
@@ -176,7 +205,7 @@ struct value change_value(enum column_kind kind, double figure)
 
 static void add_figure_columns(struct comparison *comparison)
 {
-    static const char *const suffixes[] = { "before", "after", "change" };
+    static const char *const suffixes[DIFF_COLUMNS_PER_METRIC] = { "before", "after", "change" };
     struct diff *diff = comparison->diff;
     const struct table *after = &comparison->sides[AFTER].table;
     const struct metric_change *main = &diff->totals.items[diff->main];
@@ -238,6 +267,8 @@ static void fill_table(struct comparison *comparison)
     }
     vec_sort_with(&order, by_change, comparison->main_changes.items);
     table_select(&comparison->diff->table, &order);
+    vec_foreach (tuple, &order)
+        vec_push(&comparison->diff->changes, comparison->main_changes.items[*tuple]);
 }
 
 struct error *diff_runs(struct run *before, const struct query *query, struct diff *diff)
@@ -248,16 +279,17 @@ struct error *diff_runs(struct run *before, const struct query *query, struct di
                                      .diff = diff };
     array_foreach (side, comparison.sides) {
         struct query whole = { .run = side->run, .settings = query->settings };
-        whole.view =
-            (struct view){ .by = query->view.by ?: "function", .where = query->view.where };
+        whole.view = (struct view){ .by = query->view.by ?: "function",
+                                    .where = query->view.where,
+                                    .also_where = query->view.also_where };
         TRY(query_flat(&whole, &side->table));
+        TRY(scatter_init(&side->scatter, &whole, &side->table));
         side->samples = table_find_column(&side->table, "samples");
     }
     match_rows(&comparison);
     TRY(find_totals(&comparison, query->view.sort));
     add_figure_columns(&comparison);
     fill_table(&comparison);
-    table_limit(&diff->table, query->view.limit);
     return NULL;
 }
 

@@ -2,9 +2,12 @@
 //
 // A sampled figure is noisy, so a change in one stands only if it is larger than both chance and
 // the usual drift of a machine between runs could explain. A counted figure has no such allowance.
+// Where the files of a side differ by more than sampling explains, that is taken as chance too.
 #pragma once
 
 #include "analyze/query/query.h"
+
+#define DIFF_COLUMNS_PER_METRIC 3
 
 struct change {
     double before;
@@ -22,15 +25,23 @@ struct diff {
     // The keys; NAME_before, NAME_after and NAME_change for each metric; then, for the main metric,
     // relative_change, noise and verdict. The largest changes that stand come first.
     struct table table;
+    size_t key_count;
+    VEC(struct change) changes; // in the main metric, by row
     VEC(struct metric_change) totals;
     size_t main;         // among the totals
     size_t changed_rows; // whose change stands
 };
 
-// `query` has the run after. Aligns `before` with that, and so changes it.
+// `query` has the run after; its limit is not used. Aligns `before` with that, and so changes it.
 MUST_CHECK struct error *diff_runs(struct run *before, const struct query *query,
                                    struct diff *diff);
 void diff_deinit(struct diff *diff);
+
+// The position of the main metric's NAME_before.
+static inline size_t diff_main_column(const struct diff *diff)
+{
+    return diff->key_count + diff->main * DIFF_COLUMNS_PER_METRIC;
+}
 
 // Adds the reasons why the two runs may differ though the program does not.
 void diff_add_warnings(const struct run *before, const struct run *after, struct strset *notes);

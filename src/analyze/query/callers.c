@@ -1,5 +1,5 @@
+#include "analyze/function_name.h"
 #include "analyze/query/calltree.h"
-#include "base/suggest.h"
 #include "base/text.h"
 
 enum relation {
@@ -43,39 +43,17 @@ static void search_deinit(struct search *search)
     vec_deinit(&search->total);
 }
 
-static void list_function_names(const struct run *run, bool inlined, struct string_vec *names)
+static bool names_functions(const struct tally_key *key)
 {
-    run_foreach (function, &run->functions)
-        vec_push(names, function->name);
-    for (size_t id = 1; inlined && id < run->inlines.count; id++)
-        vec_push(names, run->inlines.items[id].name);
-}
-
-struct error *query_no_such_function(const struct run *run, const char *name)
-{
-    AUTO_VEC struct string_vec names = { 0 };
-    list_function_names(run, true, &names);
-    return error_suggest(error_usage("no sample of this run is in a function '%s'", name), name,
-                         &names);
-}
-
-static bool has_function(const struct run *run, const char *name, bool inlined)
-{
-    AUTO_VEC struct string_vec names = { 0 };
-    list_function_names(run, inlined, &names);
-    vec_foreach (known, &names) {
-        if (text_equal(*known, name))
-            return true;
-    }
-    return false;
+    return key->is_inner && key->key->kind == COLUMN_FUNCTION;
 }
 
 static bool is_the_function(const struct search *search, uint32_t node)
 {
-    const struct tuples *tuples = &search->tree.tally.inner;
-    const struct value *tuple = tuples_at(tuples, calltree_node(&search->tree, node).inner);
-    for (size_t i = 0; i < tuples->width; i++) {
-        if (tuple[i].type == VALUE_TEXT && text_equal(tuple[i].text, search->function))
+    const struct tally *tally = &search->tree.tally;
+    const struct value *tuple = tuples_at(&tally->inner, calltree_node(&search->tree, node).inner);
+    vec_foreach (key, &tally->keys) {
+        if (names_functions(key) && text_equal(tuple[key->position].text, search->function))
             return true;
     }
     return false;
@@ -172,13 +150,16 @@ static struct error *fill_table(struct search *search, size_t limit, struct tabl
 
 struct error *query_callers(const struct query *query, const char *function, struct table *table)
 {
-    if (!has_function(query->run, function, true))
-        return query_no_such_function(query->run, function);
-    AUTO(search_deinit) struct search search = { .function = function };
-    const char *by = has_function(query->run, function, false) ? "function" : "inline";
-    TRY(calltree_init(&search.tree, query, by, true));
+    AUTO(search_deinit) struct search search = { 0 };
+    TRY(function_name_resolve(query->run, function, &search.function));
+
+    // Some key must hold the name, whichever others were asked for.
+    const char *key =
+        function_name_is_compiled(query->run, search.function) ? "function" : "inline";
+    AUTO_FREE char *by = query->view.by ? xasprintf("%s,%s", query->view.by, key) : xstrdup(key);
+    struct query named = *query;
+    named.view.by = by;
+    TRY(calltree_init(&search.tree, &named, true));
     find_neighbours(&search);
-    if (!search.neighbours.count && query->view.by && !query->view.where)
-        return error_usage("no key holds the name '%s'. Add %s to --by", function, by);
     return fill_table(&search, query->view.limit, table);
 }

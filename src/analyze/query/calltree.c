@@ -55,15 +55,15 @@ static void grow(struct calltree *tree)
     }
 }
 
-struct error *calltree_init(struct calltree *tree, const struct query *query, const char *by,
-                            bool has_inclusive)
+struct error *calltree_init(struct calltree *tree, const struct query *query, bool has_inclusive)
 {
     *tree = (struct calltree){ 0 };
     const struct view *view = &query->view;
-    struct tally_options keys = { .by = view->by ?: by, .where = view->where };
+    struct tally_options keys = { view->by ?: "function", view->where,
+                                  .also_where = view->also_where };
     TRY(tally_init(&tree->tally, query->run, query->settings, &keys));
     if (!tree->tally.inner.width) {
-        return error_usage("callers need a key that every frame has. Try --by %s,function",
+        return error_usage("a tree needs a key that every frame has. Try --by %s,function",
                            keys.by);
     }
     struct measure_options figures = { view->metrics, view->sort, .has_inclusive = has_inclusive };

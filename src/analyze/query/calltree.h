@@ -25,9 +25,9 @@ struct calltree {
     size_t slot;       // of the sum that ranks nodes
 };
 
-// `by` stands in if the view has no keys. Deinitialise the tree even after an error.
+// Deinitialise the tree even after an error.
 MUST_CHECK struct error *calltree_init(struct calltree *tree, const struct query *query,
-                                       const char *by, bool has_inclusive);
+                                       bool has_inclusive);
 void calltree_deinit(struct calltree *tree);
 
 static inline struct call_node calltree_node(const struct calltree *tree, uint32_t node)

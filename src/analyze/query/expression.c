@@ -20,9 +20,9 @@ static char *wrap_in_select(const struct expression *expression, const struct st
                      inputs.count ? strbuf_text(&inputs) : "0");
 }
 
-static const char *missing_name(sqlite3 *database)
+const char *expression_missing_name(const struct expression *expression)
 {
-    const char *message = sqlite3_errmsg(database);
+    const char *message = sqlite3_errmsg(expression->database);
     return text_starts_with(message, NO_SUCH_COLUMN) ? message + strlen(NO_SUCH_COLUMN) : NULL;
 }
 
@@ -38,15 +38,25 @@ static bool add_input(struct expression *expression, const struct string_vec *na
     return false;
 }
 
+static bool follows_comparison(const char *text, int offset)
+{
+    AUTO_FREE char *before = xstrndup(text, (size_t)MAX(offset, 0));
+    return text_ends_with(text_trim(before), "=");
+}
+
 static struct error *explain(const struct expression *expression, const struct string_vec *names,
                              const char *noun)
 {
     const char *text = expression->text;
-    const char *name = missing_name(expression->database);
+    const char *name = expression_missing_name(expression);
     int offset = sqlite3_error_offset(expression->database) - (int)strlen(OPENING);
     struct error *error;
     if (name && offset >= 0 && offset < (int)strlen(text) && text[offset] == '"')
         error = error_usage("there is no %s \"%s\". Text goes in single quotes", noun, name);
+    else if (name && follows_comparison(text, offset))
+        error = error_suggest(
+            error_usage("there is no %s '%s', and text goes in single quotes", noun, name), name,
+            names);
     else if (name)
         error = error_suggest(error_usage("there is no %s '%s'", noun, name), name, names);
     else if (offset >= (int)strlen(text))
@@ -70,7 +80,7 @@ struct error *expression_init(struct expression *expression, const char *text,
         AUTO_FREE char *sql = wrap_in_select(expression, names);
         const char *rest;
         if (sqlite3_prepare_v2(expression->database, sql, -1, &expression->statement, &rest)) {
-            if (add_input(expression, names, missing_name(expression->database)))
+            if (add_input(expression, names, expression_missing_name(expression)))
                 continue;
             return explain(expression, names, noun);
         }

@@ -20,6 +20,9 @@ MUST_CHECK struct error *expression_init(struct expression *expression, const ch
                                          const struct string_vec *names, const char *noun);
 void expression_deinit(struct expression *expression);
 
+// After expression_init() failed: the name that was not offered, or NULL if that was not why.
+const char *expression_missing_name(const struct expression *expression);
+
 // Sets the input at this position in `inputs`. Text must last until the next evaluation.
 void expression_set(struct expression *expression, size_t input, struct value value);
 

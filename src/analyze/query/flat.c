@@ -1,64 +1,99 @@
+// Groups one outer tuple at a time, so that only the rows that are kept need memory, however many
+// values a key such as `addr` has.
 #include "analyze/query/measures.h"
 #include "analyze/query/query.h"
+#include "analyze/ranking.h"
 #include "base/progress.h"
-#include "base/text.h"
 
 #define CELLS_BETWEEN_UPDATES 4096
-
-struct group {
-    uint32_t outer;
-    uint32_t inner;
-};
-
-MAP_TYPE(group_map, struct group, bool);
+#define NO_CELL UINT32_MAX
 
 struct grouping {
     struct tally tally;
     struct measures measures;
-    struct group_map groups;
-    struct sums self; // by group
+    struct ranking ranking;
+    struct progress progress;
+    bool has_inclusive;
+    struct sums totals; // the self costs of all rows, and then the inclusive
+
+    // These are for the current outer tuple.
+    struct u32_vec charged; // the inner tuples
+    struct sums self;       // by inner tuple, as are the next two
     struct sums inclusive;
-    struct sums inclusive_total; // one row: the cells that some group was charged for
-    struct sums total;           // one row
-    uint32_t *last_cell;         // by inner tuple: the last cell charged to it, counting from 1
+    uint32_t *last_cell; // that was charged to it, counting from 1
+};
+
+enum {
+    SELF_TOTAL,
+    INCLUSIVE_TOTAL,
 };
 
 static void grouping_deinit(struct grouping *grouping)
 {
+    progress_end(&grouping->progress);
+    ranking_deinit(&grouping->ranking);
     measures_deinit(&grouping->measures);
     tally_deinit(&grouping->tally);
-    group_map_deinit(&grouping->groups);
+    vec_deinit(&grouping->totals);
+    vec_deinit(&grouping->charged);
     vec_deinit(&grouping->self);
     vec_deinit(&grouping->inclusive);
-    vec_deinit(&grouping->inclusive_total);
-    vec_deinit(&grouping->total);
     free(grouping->last_cell);
 }
 
-// An outer key or a filter that looks at the innermost place says nothing about the callers.
+// An outer key or a filter that looks at the innermost place says nothing about the callers, and
+// the rows of whole stacks have none.
 static bool has_inclusive(const struct tally *tally)
 {
+    vec_foreach (key, &tally->keys) {
+        if (key->key->needs & NEEDS_STACK)
+            return false;
+    }
     return !(tally->outer_needs & NEEDS_PLACE);
 }
 
-// Returns whether the filter left any of the stack.
-static bool charge_callers(struct grouping *grouping, uint32_t cell, const int64_t *amounts)
+static struct error *add_row(struct grouping *grouping, uint32_t outer, uint32_t inner,
+                             const int64_t *self, const int64_t *inclusive)
 {
-    const struct tally *tally = &grouping->tally;
-    const struct run_stack *stacks = tally->run->stacks.items;
-    struct tally_cell where = tally->cells.items[cell].key;
+    struct value *row = table_add_row(grouping->ranking.table);
+    struct value *figures = tally_fill_keys(&grouping->tally, outer, inner, -1, NULL, row);
+    TRY(measures_fill(&grouping->measures, self, inclusive, figures));
+    ranking_judge_last_row(&grouping->ranking);
+    return NULL;
+}
+
+static void count_cell(struct grouping *grouping, uint32_t cell)
+{
+    if (cell % CELLS_BETWEEN_UPDATES == CELLS_BETWEEN_UPDATES - 1)
+        progress_add(&grouping->progress, CELLS_BETWEEN_UPDATES);
+}
+
+// With no inner key, each cell is a row.
+static struct error *list_cells(struct grouping *grouping)
+{
+    for (uint32_t cell = 0; cell < tally_cell_count(&grouping->tally); cell++) {
+        const int64_t *amounts = sums_row(&grouping->tally.sums, cell);
+        sums_add(&grouping->totals, SELF_TOTAL, amounts);
+        sums_add(&grouping->totals, INCLUSIVE_TOTAL, amounts);
+        TRY(add_row(grouping, cell, 0, amounts, amounts));
+        count_cell(grouping, cell);
+    }
+    return NULL;
+}
+
+// Returns whether the filter left any of the frame.
+static bool charge_path(struct grouping *grouping, const uint32_t *path, size_t count,
+                        uint32_t cell, const int64_t *amounts)
+{
     bool is_charged = false;
-    for (uint32_t id = where.stack; id; id = stacks[id].caller) {
-        size_t count;
-        const uint32_t *path = tally_path(tally, stacks[id].frame, &count);
-        for (size_t i = 0; i < count; i++) {
-            if (path[i] == NO_TUPLE || grouping->last_cell[path[i]] == cell + 1)
-                continue;
-            grouping->last_cell[path[i]] = cell + 1;
-            struct group group = { where.outer, path[i] };
-            sums_add(&grouping->inclusive, group_map_position(&grouping->groups, group), amounts);
-            is_charged = true;
-        }
+    for (const uint32_t *inner = path; inner < path + count; inner++) {
+        if (*inner == NO_TUPLE || grouping->last_cell[*inner] == cell + 1)
+            continue;
+        if (!grouping->last_cell[*inner])
+            vec_push(&grouping->charged, *inner);
+        grouping->last_cell[*inner] = cell + 1;
+        sums_add(&grouping->inclusive, *inner, amounts);
+        is_charged = true;
     }
     return is_charged;
 }
@@ -66,90 +101,118 @@ static bool charge_callers(struct grouping *grouping, uint32_t cell, const int64
 static void charge_cell(struct grouping *grouping, uint32_t cell)
 {
     struct tally *tally = &grouping->tally;
-    struct tally_cell where = tally->cells.items[cell].key;
+    const struct run_stack *stacks = tally->run->stacks.items;
     const int64_t *amounts = sums_row(&tally->sums, cell);
-    struct group group = { where.outer, 0 };
-    if (tally->inner.width) {
-        size_t count;
-        group.inner = tally_path(tally, tally->run->stacks.items[where.stack].frame, &count)[0];
+    uint32_t id = tally->cells.items[cell].key.stack;
+    size_t count;
+    const uint32_t *path = tally_path(tally, stacks[id].frame, &count);
+    if (path[0] != NO_TUPLE) {
+        sums_add(&grouping->self, path[0], amounts);
+        sums_add(&grouping->totals, SELF_TOTAL, amounts);
     }
-    if (group.inner != NO_TUPLE) {
-        sums_add(&grouping->self, group_map_position(&grouping->groups, group), amounts);
-        sums_add(&grouping->total, 0, amounts);
+    bool is_charged =
+        charge_path(grouping, path, grouping->has_inclusive ? count : 1, cell, amounts);
+    while (grouping->has_inclusive && (id = stacks[id].caller)) {
+        path = tally_path(tally, stacks[id].frame, &count);
+        is_charged |= charge_path(grouping, path, count, cell, amounts);
     }
-    if (!tally->inner.width || (has_inclusive(tally) && charge_callers(grouping, cell, amounts)))
-        sums_add(&grouping->inclusive_total, 0, amounts);
+    if (is_charged)
+        sums_add(&grouping->totals, INCLUSIVE_TOTAL, amounts);
+    count_cell(grouping, cell);
 }
 
-static void charge_cells(struct grouping *grouping)
+// Leaves nothing charged.
+static struct error *list_charged(struct grouping *grouping, uint32_t outer)
+{
+    while (grouping->charged.count) {
+        uint32_t inner = vec_pop(&grouping->charged);
+        int64_t *self = sums_row(&grouping->self, inner);
+        int64_t *inclusive = sums_row(&grouping->inclusive, inner);
+        TRY(add_row(grouping, outer, inner, self, inclusive));
+        memset(self, 0, grouping->self.width * sizeof *self);
+        memset(inclusive, 0, grouping->self.width * sizeof *self);
+        grouping->last_cell[inner] = 0;
+    }
+    return NULL;
+}
+
+static struct error *list_groups(struct grouping *grouping)
 {
     const struct tally *tally = &grouping->tally;
-    grouping->self = grouping->inclusive = grouping->total = grouping->inclusive_total =
-        (struct sums){ .width = tally->sums.width };
-    grouping->last_cell = new_array(uint32_t, tally->inner.index.count);
-    AUTO(progress_end) struct progress progress = progress_begin("Adding up", tally->cells.count);
-    for (uint32_t cell = 0; cell < tally->cells.count; cell++) {
-        charge_cell(grouping, cell);
-        if (cell % CELLS_BETWEEN_UPDATES == CELLS_BETWEEN_UPDATES - 1)
-            progress_add(&progress, CELLS_BETWEEN_UPDATES);
-    }
-}
+    grouping->last_cell = new_array(uint32_t, tuples_count(&tally->inner));
 
-static struct error *fill_table(struct grouping *grouping, struct table *table)
-{
-    tally_add_columns(&grouping->tally, false, table);
-    TRY(measures_add_columns(&grouping->measures, sums_row(&grouping->total, 0),
-                             sums_row(&grouping->inclusive_total, 0), table));
-    struct sums *inclusive = grouping->tally.inner.width ? &grouping->inclusive : &grouping->self;
-    vec_reserve(&table->cells, grouping->groups.count * table->columns.count);
-    for (size_t i = 0; i < grouping->groups.count; i++) {
-        struct group group = grouping->groups.items[i].key;
-        struct value *figures = tally_fill_keys(&grouping->tally, group.outer, group.inner, -1,
-                                                table, table_add_row(table));
-        const int64_t *self = sums_row(&grouping->self, i);
-        TRY(measures_fill(&grouping->measures, self, sums_row(inclusive, i), figures));
+    // The cells of each outer tuple, as a linked list.
+    size_t outers = tuples_count(&tally->outer);
+    AUTO_FREE uint32_t *first = memset(new_array(uint32_t, outers), 0xff, outers * sizeof *first);
+    AUTO_FREE uint32_t *next = new_array(uint32_t, tally->cells.count);
+    for (uint32_t cell = (uint32_t)tally->cells.count; cell-- > 0;) {
+        uint32_t outer = tally->cells.items[cell].key.outer;
+        next[cell] = first[outer];
+        first[outer] = cell;
+    }
+    for (uint32_t outer = 0; outer < outers; outer++) {
+        for (uint32_t cell = first[outer]; cell != NO_CELL; cell = next[cell])
+            charge_cell(grouping, cell);
+        TRY(list_charged(grouping, outer));
     }
     return NULL;
 }
 
-static const struct tally_key *find_key(const struct tally *tally, const char *title)
-{
-    vec_foreach (key, &tally->keys) {
-        if (text_equal(key->title, title))
-            return key;
-    }
-    return NULL;
-}
-
-// Gives the name of the column to sort by.
-static struct error *group_into(const struct query *query, struct table *table, const char **sort)
+static struct error *begin(struct grouping *grouping, const struct query *query,
+                           struct table *table)
 {
     const struct view *view = &query->view;
-    AUTO(grouping_deinit) struct grouping grouping = { 0 };
+    struct tally *tally = &grouping->tally;
     struct tally_options keys = { view->by ?: "function,module", view->where,
-                                  .filters_places = true };
-    TRY(tally_init(&grouping.tally, query->run, query->settings, &keys));
+                                  .filters_places = true, .also_where = view->also_where };
+    TRY(tally_init(tally, query->run, query->settings, &keys));
+    grouping->has_inclusive = has_inclusive(tally);
+    grouping->self.width = grouping->inclusive.width = grouping->totals.width = tally->sums.width;
 
-    bool sorts_by_key = find_key(&grouping.tally, view->sort);
+    const struct tally_key *sort_key = view->sort ? tally_find_key(tally, view->sort) : NULL;
     struct measure_options figures = {
         .list = view->metrics,
-        .sort = sorts_by_key ? NULL : view->sort,
-        .has_inclusive = has_inclusive(&grouping.tally),
-        .has_count = find_key(&grouping.tally, "event"),
+        .sort = sort_key ? NULL : view->sort,
+        .has_inclusive = grouping->has_inclusive,
+        .has_count = tally_find_key(tally, "event"),
     };
-    struct measures *measures = &grouping.measures;
-    TRY(measures_init(measures, &grouping.tally, query->settings, &figures));
-    charge_cells(&grouping);
-    *sort = strset_intern(&table->strings,
-                          sorts_by_key ? view->sort : measures->names.items[measures->main]);
-    return fill_table(&grouping, table);
+    struct measures *measures = &grouping->measures;
+    TRY(measures_init(measures, tally, query->settings, &figures));
+    tally_add_columns(tally, false, table);
+    TRY(measures_add_columns(measures, tally->whole.items, tally->whole.items, table));
+    const char *sort = sort_key ? sort_key->title : measures->names.items[measures->main];
+    ranking_init(&grouping->ranking, table, (size_t)table_find_column(table, sort), view->limit);
+    grouping->progress = progress_begin("Adding up", tally_cell_count(tally));
+    return NULL;
+}
+
+static struct error *set_totals(struct grouping *grouping, struct table *table)
+{
+    AUTO_FREE struct value *totals = new_array(struct value, table->columns.count);
+    const int64_t *inclusive = sums_row(&grouping->totals, INCLUSIVE_TOTAL);
+    size_t keys = grouping->tally.keys.count;
+    TRY(measures_fill(&grouping->measures, sums_row(&grouping->totals, SELF_TOTAL), inclusive,
+                      totals + keys));
+    for (size_t i = keys; i < table->columns.count; i++)
+        table->columns.items[i].total = totals[i];
+    return NULL;
+}
+
+// The tally may be large, so it is freed before the rows are put in order.
+static struct error *group_into(const struct query *query, struct table *table, size_t *sort)
+{
+    AUTO(grouping_deinit) struct grouping grouping = { 0 };
+    TRY(begin(&grouping, query, table));
+    *sort = grouping.ranking.columns.items[0];
+    TRY(grouping.tally.inner.width ? list_groups(&grouping) : list_cells(&grouping));
+    return set_totals(&grouping, table);
 }
 
 struct error *query_flat(const struct query *query, struct table *table)
 {
-    const char *sort;
+    size_t sort;
     TRY(group_into(query, table, &sort));
-    table_sort(table, (size_t)table_find_column(table, sort));
+    table_sort(table, sort);
     table_limit(table, query->view.limit);
     return NULL;
 }

@@ -25,7 +25,8 @@ void keyring_init(struct keyring *keyring, const struct run *run, const struct s
 {
     *keyring = (struct keyring){ .run = run };
     vec_foreach (formula, &settings->keys) {
-        add_key(keyring, &(struct key){ .name = formula->name, .formula = formula });
+        enum column_kind kind = formula->is_address ? COLUMN_ADDRESS : COLUMN_PLAIN;
+        add_key(keyring, &(struct key){ .name = formula->name, .kind = kind, .formula = formula });
         vec_push(&keyring->names, formula->name);
     }
     for (size_t i = 0; i < built_in_key_count; i++) {
@@ -49,19 +50,34 @@ void keyring_deinit(struct keyring *keyring)
 
 static struct error *compile(struct keyring *keyring, struct key *key);
 
+// A metric where a key belongs is a natural slip, for which the nearest keys are no help.
+static struct error *explain_metric(const struct keyring *keyring,
+                                    const struct expression *expression, struct error *error)
+{
+    const char *name = expression_missing_name(expression);
+    if (!name)
+        return error;
+    const char *own = text_starts_with(name, "total_") ? name + strlen("total_") : name;
+    if (!run_find_metric(keyring->run, own) && !text_equal(name, "samples"))
+        return error;
+    error_destroy(error);
+    return error_usage("'%s' is a metric, not a key: it is known only once costs are grouped. "
+                       "Choose rows with --sort %s and --limit, or use payoff sql",
+                       name, name);
+}
+
 static struct error *compile_formula(struct keyring *keyring, struct key *key)
 {
     struct expression *expression = &key->expression;
-    TRY(expression_init(expression, key->formula->text, &keyring->names, "key"));
+    struct error *error = expression_init(expression, key->formula->text, &keyring->names, "key");
+    if (error)
+        return explain_metric(keyring, expression, error);
     key->inputs = arena_array(&keyring->arena, struct key *, expression->inputs.count);
     for (size_t i = 0; i < expression->inputs.count; i++) {
         key->inputs[i] = keyring->keys.items[expression->inputs.items[i]];
         TRY(compile(keyring, key->inputs[i]));
         key->needs |= key->inputs[i]->needs;
     }
-    // Masking an address leaves an address.
-    if (expression->inputs.count == 1 && strstr(key->formula->text, "& ~"))
-        key->kind = key->inputs[0]->kind;
     return NULL;
 }
 

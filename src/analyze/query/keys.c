@@ -33,7 +33,8 @@ static const struct run_function *function_of(const struct subject *subject)
 
 static struct value get_run(const struct subject *subject)
 {
-    return value_text(subject->run->parts.items[process_of(subject)->recording].path);
+    const struct run *run = subject->run;
+    return value_text(run_part_of_context(run, run_id(&run->contexts, subject->context))->path);
 }
 
 static struct value get_process(const struct subject *subject)
@@ -152,25 +153,6 @@ static struct value get_loop_source(const struct subject *subject)
     return source_at(subject, loop_place(subject));
 }
 
-static struct value offset_in_function(const struct subject *subject, struct place place)
-{
-    while (place_step_out(subject->run, &place))
-        continue;
-    if (!place.line || !function_of(subject)->line)
-        return (struct value){ 0 };
-    return value_integer((int64_t)place.line - function_of(subject)->line);
-}
-
-static struct value get_line_offset(const struct subject *subject)
-{
-    return offset_in_function(subject, subject->place);
-}
-
-static struct value get_loop_offset(const struct subject *subject)
-{
-    return offset_in_function(subject, loop_place(subject));
-}
-
 static struct value get_instruction(const struct subject *subject)
 {
     uint64_t address = subject->run->frames.items[subject->place.frame].address;
@@ -243,26 +225,26 @@ const struct key built_in_keys[] = {
     { "state", "user, or system for the kernel", NEEDS_CONTEXT, .get = get_state },
     { "event", "what was sampled or counted", NEEDS_METRIC, .get = get_event },
     { "module", "the executable or library", NEEDS_FRAME, .get = get_module },
-    { "function", "the function as compiled", NEEDS_FRAME, .get = get_function },
-    { "inline", "the innermost function inlined there", NEEDS_LINE, .get = get_inline },
+    { "function", "the function as compiled", NEEDS_FRAME, COLUMN_FUNCTION, .get = get_function },
+    { "inline", "the innermost function inlined there", NEEDS_LINE, COLUMN_FUNCTION,
+      .get = get_inline },
     { "file", "the source file", NEEDS_LINE, COLUMN_PATH, .get = get_file },
     { "line", "the line number", NEEDS_LINE, .get = get_line, .brings = "file" },
-    { "source", "the line's text", NEEDS_LINE, .get = get_source },
+    { "source", "the line's text", NEEDS_LINE, .get = get_source, .is_optional = true },
     { "loop", "the innermost loop, as FILE:LINE", NEEDS_LOOP, COLUMN_PATH, .get = get_loop,
       .brings = "function" },
     { "loop_file", "the file of the loop's statement", NEEDS_LOOP, COLUMN_PATH,
       .get = get_loop_file },
-    { "loop_line", "its line", NEEDS_LOOP, .get = get_loop_line },
-    { "loop_source", "its text", NEEDS_LOOP, .get = get_loop_source },
-    { "line_offset", NULL, NEEDS_LINE, .get = get_line_offset },
-    { "loop_offset", NULL, NEEDS_LOOP, .get = get_loop_offset },
+    { "loop_line", "the line of the loop's statement", NEEDS_LOOP, .get = get_loop_line },
+    { "loop_source", "the text of the loop's statement", NEEDS_LOOP, .get = get_loop_source,
+      .is_optional = true },
     { "instruction", "the address in its module of the instruction that stalled", NEEDS_FRAME,
       COLUMN_ADDRESS, .get = get_instruction, .brings = "function" },
     { "ip", "the address in its module that was sampled", NEEDS_FRAME | NEEDS_CONTEXT,
-      COLUMN_ADDRESS, .get = get_ip },
+      COLUMN_ADDRESS, .get = get_ip, .brings = "function" },
     { "stride", "the bytes between an instruction's accesses (sim --models locality)",
       NEEDS_FRAME, .get = get_stride },
-    { "stack", "the functions from the root, joined by ;", NEEDS_CONTEXT, COLUMN_PATH,
+    { "stack", "the functions from the root, joined by ;", NEEDS_STACK, COLUMN_PATH,
       .get = get_stack },
     { "addr", "the address of the data that the instruction touched", NEEDS_SAMPLE,
       COLUMN_ADDRESS, .get = get_addr },

@@ -14,6 +14,7 @@ enum key_need {
     NEEDS_CONTEXT = 1 << 3,
     NEEDS_METRIC = 1 << 4,
     NEEDS_SAMPLE = 1 << 5,
+    NEEDS_STACK = 1 << 6,
     NEEDS_PLACE = NEEDS_FRAME | NEEDS_LINE | NEEDS_LOOP,
 };
 
@@ -29,11 +30,12 @@ struct subject {
 
 struct key {
     const char *name;
-    const char *about; // NULL for one that is not listed
+    const char *about;
     unsigned needs;
     enum column_kind kind;
     struct value (*get)(const struct subject *subject); // NULL for a formula
     const char *brings; // the key without which its values would be ambiguous
+    bool is_optional;   // as its column is
 
     // A formula has these once it is compiled.
     const struct formula *formula;

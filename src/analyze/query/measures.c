@@ -17,10 +17,10 @@ static struct value amount_of(const struct measures *measures, const struct meas
                               const int64_t *sums)
 {
     if (measure->slot == ALL_METRICS) {
-        uint64_t count = 0;
+        int64_t count = 0;
         for (size_t slot = 1; slot < measures->width; slot++)
-            count += (uint64_t)sums[slot];
-        return value_integer((int64_t)count);
+            count += sums[slot];
+        return value_integer(count);
     }
     if (measure->column.kind == COLUMN_SECONDS)
         return value_real((double)sums[measure->slot] / (double)NS_PER_S);
@@ -84,8 +84,8 @@ static struct error *compile(struct measures *measures, struct measure *measure)
     if (!measure->formula || measure->expression.database)
         return NULL;
     measure->is_compiling = true;
-    struct error *error = expression_init(&measure->expression, measure->formula->text,
-                                          &measures->names, "metric here called");
+    struct error *error =
+        expression_init(&measure->expression, measure->formula->text, &measures->names, "metric");
     for (size_t i = 0; !error && i < measure->expression.inputs.count; i++) {
         struct measure *input = &measures->all.items[measure->expression.inputs.items[i]];
         error = compile(measures, input);
@@ -135,6 +135,18 @@ static struct error *show_list(struct measures *measures, const char *list)
     return NULL;
 }
 
+// Columns are told apart by name.
+static struct error *check_names(const struct measures *measures, const struct tally *tally)
+{
+    vec_foreach (key, &tally->keys) {
+        vec_foreach (position, &measures->shown) {
+            if (text_equal(measures->names.items[*position], key->title))
+                return error_usage("'%s' is both a key and a metric. Rename the key", key->title);
+        }
+    }
+    return NULL;
+}
+
 struct error *measures_init(struct measures *measures, const struct tally *tally,
                             const struct settings *settings, const struct measure_options *options)
 {
@@ -149,7 +161,9 @@ struct error *measures_init(struct measures *measures, const struct tally *tally
             (struct measure){ { .name = formula->name, COLUMN_NUMBER }, .formula = formula });
     if (options->list)
         TRY(show_list(measures, options->list));
-    return options->sort ? show(measures, options->sort, &measures->main) : NULL;
+    if (options->sort)
+        TRY(show(measures, options->sort, &measures->main));
+    return check_names(measures, tally);
 }
 
 void measures_deinit(struct measures *measures)

@@ -27,6 +27,3 @@ MUST_CHECK struct error *query_bottom_up(const struct query *query, struct table
 // call, and the callee that of the innermost.
 MUST_CHECK struct error *query_callers(const struct query *query, const char *function,
                                        struct table *table);
-
-// The error for a function that is not in the run, with the nearest that are.
-MUST_CHECK struct error *query_no_such_function(const struct run *run, const char *name);

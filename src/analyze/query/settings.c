@@ -8,14 +8,20 @@
 #include "base/text.h"
 
 #define SETTINGS_NAME ".payoffrc"
+#define NO_BREAK_SPACE "\xc2\xa0"
+#define HEADINGS "[keys], [addresses], [metrics] or [view NAME]"
+
+// Each may be defined by the next, and they are compiled by recursion.
+#define MOST_FORMULAS 500
 
 EMBED_FILE(built_in_settings, "src/analyze/query/built-in.payoffrc");
 
 struct parser {
     struct settings *settings;
     const char *origin;
-    struct formula_vec *formulas; // in [keys] or [metrics]
-    struct view *view;            // in [view NAME]
+    struct formula_vec *formulas; // in [keys], [addresses] or [metrics]
+    bool is_address;
+    struct view *view; // in [view NAME]
 };
 
 void settings_deinit(struct settings *settings)
@@ -24,6 +30,14 @@ void settings_deinit(struct settings *settings)
     vec_deinit(&settings->metrics);
     vec_deinit(&settings->views);
     arena_deinit(&settings->arena);
+}
+
+// The quote that is open after `letter`, or NUL.
+static char quote_after(char open, char letter)
+{
+    if (open)
+        return letter == open ? '\0' : open;
+    return letter == '\'' || letter == '"' ? letter : '\0';
 }
 
 static struct view *find_view(const struct settings *settings, const char *name)
@@ -44,16 +58,17 @@ static struct error *parse_heading(struct parser *parser, char *line)
     char *title = text_trim(line + 1);
     parser->view = NULL;
     parser->formulas = NULL;
-    if (text_equal(title, "keys")) {
+    parser->is_address = strcasecmp(title, "addresses") == 0;
+    if (strcasecmp(title, "keys") == 0 || parser->is_address) {
         parser->formulas = &settings->keys;
-    } else if (text_equal(title, "metrics")) {
+    } else if (strcasecmp(title, "metrics") == 0) {
         parser->formulas = &settings->metrics;
-    } else if (text_starts_with(title, "view") && isspace((unsigned char)title[4])) {
+    } else if (strncasecmp(title, "view", 4) == 0 && isspace((unsigned char)title[4])) {
         struct view view = { .name = arena_strdup(&settings->arena, text_trim(title + 4)) };
         parser->view = find_view(settings, view.name) ?: vec_push(&settings->views, view);
         *parser->view = view;
     } else {
-        return error_new("[%s] is no heading. Use [keys], [metrics] or [view NAME]", title);
+        return error_new("[%s] is no heading. Use " HEADINGS, title);
     }
     return NULL;
 }
@@ -71,13 +86,15 @@ static struct error *define_formula(struct parser *parser, const char *name, con
 {
     if (!is_name(name))
         return error_new("'%s' cannot be a name. Use letters, digits and _", name);
-    struct formula formula = { name, text, parser->origin };
+    struct formula formula = { name, text, parser->origin, parser->is_address };
     vec_foreach (known, parser->formulas) {
         if (strcasecmp(known->name, name) == 0) {
             *known = formula;
             return NULL;
         }
     }
+    if (parser->formulas->count == MOST_FORMULAS)
+        return error_new("there can be at most %d keys, and as many metrics", MOST_FORMULAS);
     vec_push(parser->formulas, formula);
     return NULL;
 }
@@ -92,12 +109,12 @@ static struct error *define_part(struct view *view, const char *name, const char
         { "metrics", &view->metrics }, { "sort", &view->sort },
     };
     array_foreach (part, parts) {
-        if (text_equal(part->name, name)) {
+        if (strcasecmp(part->name, name) == 0) {
             *part->text = text;
             return NULL;
         }
     }
-    if (!text_equal(name, "limit"))
+    if (strcasecmp(name, "limit") != 0)
         return error_new("a view has no '%s'. It has about, by, where, metrics, sort and limit",
                          name);
     if (!text_to_unsigned(text, &view->limit))
@@ -105,9 +122,24 @@ static struct error *define_part(struct view *view, const char *name, const char
     return NULL;
 }
 
+// Outside quotes, a # begins a comment, and the no-break space that comes with text copied from a
+// page is a space. Neither means anything in SQL.
+static char *clean_line(char *line)
+{
+    char quote = '\0';
+    char *at = line;
+    for (; *at && (*at != '#' || quote); at++) {
+        quote = quote_after(quote, *at);
+        if (!quote && text_starts_with(at, NO_BREAK_SPACE))
+            memset(at, ' ', strlen(NO_BREAK_SPACE));
+    }
+    *at = '\0';
+    return text_trim(line);
+}
+
 static struct error *parse_line(struct parser *parser, char *line)
 {
-    if (!line[0] || line[0] == '#' || line[0] == ';')
+    if (!line[0] || line[0] == ';')
         return NULL;
     if (line[0] == '[')
         return parse_heading(parser, line);
@@ -123,19 +155,21 @@ static struct error *parse_line(struct parser *parser, char *line)
         return define_part(parser->view, name, text);
     if (parser->formulas)
         return define_formula(parser, name, text);
-    return error_new("'%s' needs a heading above it: [keys], [metrics] or [view NAME]", name);
+    return error_new("'%s' needs a heading above it: " HEADINGS, name);
 }
 
 static struct error *parse(struct settings *settings, const char *path, struct strbuf *contents)
 {
     if (strlen(strbuf_text(contents)) != contents->count)
         return error_new("%s is not UTF-8 text; it may be UTF-16. Save it as UTF-8", path);
+    for (char *at = contents->items; at && (at = strchr(at, '\r')); at++)
+        *at = at[1] == '\n' ? ' ' : '\n';
     AUTO_VEC struct string_vec lines = { 0 };
     text_split_lines(contents, &lines);
     struct parser parser = { .settings = settings };
     for (size_t i = 0; i < lines.count; i++) {
         parser.origin = arena_printf(&settings->arena, "%s:%zu", path, i + 1);
-        char *line = text_trim(arena_strdup(&settings->arena, lines.items[i]));
+        char *line = clean_line(arena_strdup(&settings->arena, lines.items[i]));
         TRY(error_wrap(parse_line(&parser, line), "%s", parser.origin));
     }
     return NULL;
@@ -194,7 +228,7 @@ struct error *settings_complete_view(const struct settings *settings, struct vie
         return error_suggest(error_usage("there is no view '%s'", view->name), view->name, &names);
     }
     view->by = view->by ?: named->by;
-    view->where = view->where ?: named->where;
+    *(view->where ? &view->also_where : &view->where) = named->where;
     view->metrics = view->metrics ?: named->metrics;
     view->sort = view->sort ?: named->sort;
     view->limit = view->limit ?: named->limit;
@@ -208,11 +242,8 @@ static size_t item_length(const char *list)
     size_t length = 0;
     for (; list[length] && (list[length] != ',' || depth > 0 || quote); length++) {
         char letter = list[length];
-        if (letter == quote)
-            quote = '\0';
-        else if (!quote && (letter == '\'' || letter == '"'))
-            quote = letter;
-        else if (!quote)
+        quote = quote_after(quote, letter);
+        if (!quote)
             depth += (letter == '(') - (letter == ')');
     }
     return length;

@@ -11,6 +11,7 @@ struct formula {
     const char *name;
     const char *text;
     const char *origin; // file and line
+    bool is_address;
 };
 
 // What to report. A part that is NULL or 0 has its default.
@@ -22,6 +23,7 @@ struct view {
     const char *metrics;
     const char *sort;
     unsigned limit;
+    const char *also_where; // the named view's condition, if `where` is another
 };
 
 VEC_TYPE(formula_vec, struct formula);

@@ -138,6 +138,7 @@ struct error *sql_query(const struct string_vec *paths, const char *query, struc
 {
     AUTO(progress_end) struct progress progress = progress_begin("Querying (Ctrl-C stops it)", 0);
     bool names_runs = paths->count > 1;
+    table->is_verbatim = true;
     if (names_runs)
         table_add_column(table, (struct column){ .name = "run", .kind = COLUMN_PATH });
     vec_foreach (path, paths) {

@@ -7,20 +7,20 @@ static bool is_inner(const struct key *key)
     return key->needs && !(key->needs & ~(unsigned)NEEDS_PLACE);
 }
 
-static bool is_titled(const struct tally *tally, const char *title)
+const struct tally_key *tally_find_key(const struct tally *tally, const char *title)
 {
     vec_foreach (key, &tally->keys) {
         if (strcasecmp(key->title, title) == 0)
-            return true;
+            return key;
     }
-    return false;
+    return NULL;
 }
 
 static struct error *add_key(struct tally *tally, const char *text, const char *title)
 {
     struct key *key;
     TRY(keyring_find(&tally->keyring, text, &key));
-    if (is_titled(tally, title ?: key->name))
+    if (tally_find_key(tally, title ?: key->name))
         return NULL;
     if (key->brings)
         TRY(add_key(tally, key->brings, NULL));
@@ -41,40 +41,44 @@ static struct error *add_keys(struct tally *tally, const char *list)
         TRY(add_key(tally, *item, NULL));
 
     // Scripts should not have to take a loop's name apart.
-    if (is_titled(tally, "loop") && !is_titled(tally, "file")) {
+    if (tally_find_key(tally, "loop") && !tally_find_key(tally, "file")) {
         TRY(add_key(tally, "loop_file", "file"));
         TRY(add_key(tally, "loop_line", "line"));
     }
     return NULL;
 }
 
-static struct error *add_filter(struct tally *tally, const struct tally_options *options)
+static struct error *add_filter(struct tally *tally, const char *where, bool filters_places)
 {
+    if (!where)
+        return NULL;
+    if (!where[strspn(where, " ")])
+        return error_usage("--where needs a condition, such as \"function = 'main'\"");
     struct key *filter;
-    TRY(keyring_find(&tally->keyring, options->where, &filter));
-    if (options->filters_places && is_inner(filter) && tally->inner.width) {
-        tally->place_filter = filter;
+    TRY(keyring_find(&tally->keyring, where, &filter));
+    if (filters_places && is_inner(filter) && tally->inner.width) {
+        vec_push(&tally->place_filters, filter);
         tally->inner_needs |= filter->needs;
     } else {
-        tally->filter = filter;
+        vec_push(&tally->filters, filter);
         tally->outer_needs |= filter->needs;
     }
     return NULL;
 }
 
-// The subject's inner or outer tuple, or NO_TUPLE if the filter on that side leaves it out.
+// The subject's inner or outer tuple, or NO_TUPLE if a filter on that side leaves it out.
 static struct error *find_tuple(struct tally *tally, const struct subject *subject, bool inner,
                                 uint32_t *number)
 {
     struct value values[MOST_KEYS];
-    struct key *filter = inner ? tally->place_filter : tally->filter;
+    const struct key_vec *filters = inner ? &tally->place_filters : &tally->filters;
     *number = NO_TUPLE;
-    if (filter) {
-        TRY(keyring_evaluate(&tally->keyring, filter, subject, &values[0]));
+    vec_foreach (filter, filters) {
+        TRY(keyring_evaluate(&tally->keyring, *filter, subject, &values[0]));
         if (values[0].type == VALUE_TEXT) {
             return error_usage("--where needs a condition, and '%s' is text. Compare it with = "
                                "or glob",
-                               filter->name);
+                               (*filter)->name);
         }
         if (value_number(values[0]) == 0)
             return NULL;
@@ -90,8 +94,8 @@ static struct error *find_tuple(struct tally *tally, const struct subject *subje
 static void add_amount(struct sums *sums, size_t row, const struct run_total *cost)
 {
     int64_t *sum = sums_row(sums, row);
-    sum[0] = (int64_t)((uint64_t)sum[0] + (uint64_t)cost->samples);
-    sum[cost->metric] = (int64_t)((uint64_t)sum[cost->metric] + (uint64_t)cost->amount);
+    sum[0] += cost->samples;
+    sum[cost->metric] += cost->amount;
 }
 
 static struct error *add_cost(struct tally *tally, const struct run_total *cost,
@@ -102,10 +106,12 @@ static struct error *add_cost(struct tally *tally, const struct run_total *cost,
     struct subject subject = { run, .context = context, .metric = cost->metric, .sample = sample };
     if (tally->outer_needs & NEEDS_PLACE)
         subject.place = place_of_frame(run, run->stacks.items[context->stack].frame);
-    struct tally_cell cell = { .stack = tally->keeps_stacks ? context->stack : 0 };
+    struct tally_cell cell = { .stack = context->stack };
     TRY(find_tuple(tally, &subject, false, &cell.outer));
-    if (cell.outer != NO_TUPLE)
-        add_amount(&tally->sums, cell_map_position(&tally->cells, cell), cost);
+    if (cell.outer == NO_TUPLE)
+        return NULL;
+    size_t row = tally->keeps_stacks ? cell_map_position(&tally->cells, cell) : cell.outer;
+    add_amount(&tally->sums, row, cost);
     return NULL;
 }
 
@@ -164,10 +170,12 @@ struct error *tally_init(struct tally *tally, const struct run *run,
     keyring_init(&tally->keyring, run, settings);
     if (options->by)
         TRY(add_keys(tally, options->by));
-    if (options->where)
-        TRY(add_filter(tally, options));
+    TRY(add_filter(tally, options->where, options->filters_places));
+    TRY(add_filter(tally, options->also_where, options->filters_places));
     tally->keeps_stacks = options->keeps_stacks || tally->inner.width;
     TRY(add_costs(tally));
+    hash_index_deinit(&tally->outer.index);
+    hash_index_deinit(&tally->cells.index);
 
     tally->paths = new_array(struct tally_path, run->frames.count);
     for (size_t id = 1; tally->inner.width && id < run->stacks.count; id++) {
@@ -181,6 +189,8 @@ void tally_deinit(struct tally *tally)
 {
     keyring_deinit(&tally->keyring);
     vec_deinit(&tally->keys);
+    vec_deinit(&tally->filters);
+    vec_deinit(&tally->place_filters);
     tuples_deinit(&tally->inner);
     tuples_deinit(&tally->outer);
     cell_map_deinit(&tally->cells);
@@ -195,8 +205,9 @@ void tally_add_columns(const struct tally *tally, bool has_depth, struct table *
     vec_foreach (key, &tally->keys) {
         if (has_depth && key->is_inner && key->position == 0)
             table_add_column(table, (struct column){ .name = "depth", .kind = COLUMN_DEPTH });
-        table_add_column(
-            table, (struct column){ key->title, key->key->kind, .is_detail = key->is_detail });
+        table_add_column(table,
+                         (struct column){ key->title, key->key->kind, .is_detail = key->is_detail,
+                                          .is_optional = key->key->is_optional });
     }
 }
 
@@ -208,7 +219,7 @@ struct value *tally_fill_keys(const struct tally *tally, uint32_t outer, uint32_
             *row++ = value_integer(depth);
         const struct value *tuple =
             key->is_inner ? tuples_at(&tally->inner, inner) : tuples_at(&tally->outer, outer);
-        *row++ = table_keep(table, tuple[key->position]);
+        *row++ = table ? table_keep(table, tuple[key->position]) : tuple[key->position];
     }
     return row;
 }

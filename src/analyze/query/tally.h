@@ -23,6 +23,8 @@ struct tally_options {
     // A filter on places alone then chooses among the places of every stack, and not among stacks
     // by their innermost place. So a function's inclusive cost keeps what it calls.
     bool filters_places;
+
+    const char *also_where; // a second condition; may be NULL
 };
 
 struct tally_key {
@@ -43,21 +45,23 @@ struct tally_path {
     uint32_t count;
 };
 
+VEC_TYPE(key_vec, struct key *);
 MAP_TYPE(cell_map, struct tally_cell, bool);
 
 struct tally {
     const struct run *run;
     struct keyring keyring;
     VEC(struct tally_key) keys; // as asked for, with those that they bring
-    struct key *filter;         // on costs
-    struct key *place_filter;
+    struct key_vec filters;     // on costs
+    struct key_vec place_filters;
     unsigned inner_needs;
     unsigned outer_needs; // with the filter's
     bool keeps_stacks;
 
     struct tuples inner;
     struct tuples outer;
-    struct cell_map cells;
+    struct cell_map
+        cells;         // only if it keeps stacks; otherwise a cell's number is its outer tuple's
     struct sums sums;  // by cell
     struct sums whole; // one row: the whole run, unfiltered
 
@@ -66,10 +70,19 @@ struct tally {
 };
 
 // Borrows the run and the settings. Deinitialise the tally even after an error.
+// Its cells and outer tuples can then be listed, but not looked up.
 MUST_CHECK struct error *tally_init(struct tally *tally, const struct run *run,
                                     const struct settings *settings,
                                     const struct tally_options *options);
 void tally_deinit(struct tally *tally);
+
+// The key whose column has this title, or NULL.
+const struct tally_key *tally_find_key(const struct tally *tally, const char *title);
+
+static inline size_t tally_cell_count(const struct tally *tally)
+{
+    return tally->sums.count / tally->sums.width;
+}
 
 // The inner tuples of a frame, innermost place first, with no two in succession the same.
 static inline const uint32_t *tally_path(const struct tally *tally, uint32_t frame, size_t *count)
@@ -82,5 +95,6 @@ static inline const uint32_t *tally_path(const struct tally *tally, uint32_t fra
 void tally_add_columns(const struct tally *tally, bool has_depth, struct table *table);
 
 // Fills those columns of a row, and gives the place after them. With `depth` negative it has none.
+// With no `table` to keep it, text lasts as long as the tally.
 struct value *tally_fill_keys(const struct tally *tally, uint32_t outer, uint32_t inner, int depth,
                               struct table *table, struct value *row);

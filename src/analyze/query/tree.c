@@ -57,10 +57,12 @@ static void push_branch(struct walk *walk, struct branch branch)
     struct sums *sums = walk->is_bottom_up ? &walk->tree.self : &walk->tree.inclusive;
     for (size_t i = branch.begin; i < branch.end; i++)
         branch.weight += sums_row(sums, walk->members.items[i].node)[walk->tree.slot];
-    if (branch.weight >= walk->least_weight)
+    if (branch.weight >= walk->least_weight) {
         vec_push(&walk->pending, branch);
-    else
+    } else {
         walk->table->omitted_rows++;
+        walk->table->omits_branches = true;
+    }
 }
 
 // Leaves the heaviest of the branches from `first` on top.
@@ -173,7 +175,7 @@ static struct error *list_tree(const struct query *query, bool is_bottom_up, str
 {
     AUTO(walk_deinit) struct walk walk = { .is_bottom_up = is_bottom_up, .table = table };
     struct calltree *tree = &walk.tree;
-    TRY(calltree_init(tree, query, "function", !is_bottom_up));
+    TRY(calltree_init(tree, query, !is_bottom_up));
     walk.scratch.width = tree->self.width;
     walk.least_weight = (int64_t)(query->least_share * (double)tree->total.items[tree->slot]);
     tally_add_columns(&tree->tally, true, table);

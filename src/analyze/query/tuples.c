@@ -21,17 +21,3 @@ uint32_t tuples_add(struct tuples *tuples, const struct value *tuple)
     hash_index_add(&tuples->index, hash_bytes(tuple, size));
     return tuples->index.count - 1;
 }
-
-int64_t *sums_row(struct sums *sums, size_t row)
-{
-    if (sums->count < (row + 1) * sums->width)
-        vec_resize(sums, (row + 1) * sums->width);
-    return &sums->items[row * sums->width];
-}
-
-void sums_add(struct sums *sums, size_t row, const int64_t *amounts)
-{
-    int64_t *sum = sums_row(sums, row);
-    for (size_t i = 0; i < sums->width; i++)
-        sum[i] = (int64_t)((uint64_t)sum[i] + (uint64_t)amounts[i]);
-}

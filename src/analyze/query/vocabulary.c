@@ -15,10 +15,8 @@ void vocabulary_list(const struct settings *settings, struct table *table)
     static const char *const titles[] = { "kind", "name", "meaning" };
     array_foreach (title, titles)
         table_add_column(table, (struct column){ .name = *title });
-    for (size_t i = 0; i < built_in_key_count; i++) {
-        if (built_in_keys[i].about)
-            add(table, "key", built_in_keys[i].name, built_in_keys[i].about);
-    }
+    for (size_t i = 0; i < built_in_key_count; i++)
+        add(table, "key", built_in_keys[i].name, built_in_keys[i].about);
     vec_foreach (key, &settings->keys)
         add(table, "key", key->name, key->text);
     add(table, "metric", "samples", "how many samples");

@@ -1,0 +1,38 @@
+// Annotated functions for scripts.
+#include "present/json.h"
+#include "present/listing.h"
+
+json_t *json_of_annotation(const struct run *run, const struct annotation *annotation)
+{
+    const struct run_function *function = &run->functions.items[annotation->function];
+    json_t *density = json_array();
+    for (size_t i = 0; i < annotation->density_count; i++)
+        json_array_append_new(density, json_of_real(annotation->density[i]));
+    json_t *object = json_object();
+    json_object_set_new(object, "function", json_of_text(function->name));
+    json_object_set_new(object, "module", json_of_text(run_module_name(run, function->module)));
+    json_object_set_new(object, "file", json_of_text(run->files.items[function->file].path));
+    json_object_set_new(object, "line", json_of_line(function->line));
+    json_object_set_new(object, "totals", json_of_totals(&annotation->lines));
+    json_object_set_new(object, "basis", json_of_bases(&annotation->lines));
+    json_object_set_new(object, "density", density);
+    json_object_set_new(object, "lines", json_of_rows(&annotation->lines));
+    json_object_set_new(object, "instructions", json_of_rows(&annotation->instructions));
+    return object;
+}
+
+void listing_tabulate(const struct run *run, const struct annotation_vec *annotations,
+                      struct table *table)
+{
+    table_add_column(table, (struct column){ .name = "function" });
+    vec_foreach (column, &annotations->items[0].instructions.columns)
+        table_add_column(table, *column);
+    vec_foreach (annotation, annotations) {
+        const struct table *instructions = &annotation->instructions;
+        for (size_t i = 0; i < instructions->row_count; i++) {
+            struct value *row = table_add_row(table);
+            row[0] = value_text(run->functions.items[annotation->function].name);
+            memcpy(row + 1, table_row(instructions, i), instructions->columns.count * sizeof *row);
+        }
+    }
+}

@@ -1,0 +1,128 @@
+"""Writes run files by hand, so that a test knows every answer exactly."""
+
+import collections
+import functools
+import sqlite3
+import tempfile
+from pathlib import Path
+
+from harness import payoff
+
+PERIOD = 1_000_000  # nanoseconds for each sample
+
+# `places` are (function, file, line), from the compiled function to the innermost inlined one.
+Frame = collections.namedtuple("Frame", "places module address", defaults=("prog", None))
+
+
+def at(function, line=None, file="prog.c", **rest):
+    """A frame with nothing inlined."""
+    return Frame(((function, file if line else None, line),), **rest)
+
+
+@functools.cache
+def schema():
+    """The statements that make an empty run file, taken from a real one."""
+    with tempfile.TemporaryDirectory() as folder:
+        payoff("record", "--quiet", "-o", f"{folder}/real", "true")
+        real = sqlite3.connect(f"{folder}/real")
+        marks = [f"PRAGMA {name} = {real.execute(f'PRAGMA {name}').fetchone()[0]}"
+                 for name in ("application_id", "user_version")]
+        tables = [sql for (sql,) in real.execute("SELECT sql FROM sqlite_schema") if sql]
+        real.close()
+    return ";".join(marks + tables)
+
+
+class RunBuilder:
+    """Keyword arguments replace columns of the recording."""
+
+    def __init__(self, **recording):
+        self.database = sqlite3.connect(":memory:")
+        self.database.executescript(schema())
+        self.ids = {}
+        self.row("recording", **{
+            "program": "prog", "command": "./prog", "collector": "perf", "rate": 1000, "cpus": 2,
+            "started": 1_700_000_000 * 10**9, "status": 0, "lost": 0, "throttled": 0,
+            "is_complete": 1, **recording})
+        self.time = self.row("metric", name="time", unit="ns", basis="measured", event="cpu-clock",
+                             period=PERIOD, is_sampled=1, has_callers=1)
+
+    def insert(self, table, **columns):
+        marks = ", ".join("CAST(? AS TEXT)" if isinstance(value, bytes) and name != "bytes" else "?"
+                          for name, value in columns.items())
+        return self.database.execute(f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks})",
+                                     list(columns.values())).lastrowid
+
+    def row(self, table, **columns):
+        """The id of the row with these columns, which is added if it is new."""
+        key = (table, *columns.items())
+        if key not in self.ids:
+            self.ids[key] = self.insert(table, **columns)
+        return self.ids[key]
+
+    def file(self, name):
+        return name and self.row("file", path=f"/src/{name}", is_user=1)
+
+    def frame(self, frame):
+        if isinstance(frame, str):
+            frame = at(frame)
+        (name, file, line), *inlined = frame.places
+        module = self.row("module", path=f"/bin/{frame.module}")
+        function = self.row("function", module=module, name=name)
+        call = None
+        for inner, inner_file, inner_line in inlined:
+            call = self.row("inline", caller=call, name=inner, file=self.file(file), line=line)
+            file, line = inner_file, inner_line
+        return self.row("frame", function=function, address=frame.address, inlined=call,
+                        file=self.file(file), line=line)
+
+    def context(self, stack, tid=100, state="user"):
+        """`stack` is frames or names from the root, or one string of names joined by ;"""
+        caller = None
+        for frame in stack.split(";") if isinstance(stack, str) else stack:
+            caller = self.row("stack", caller=caller, frame=self.frame(frame))
+        process = self.row("process", recording=1, pid=100, name="prog")
+        thread = self.row("thread", process=process, tid=tid, name="prog")
+        return self.row("context", stack=caller, thread=thread, state=self.row("state", name=state),
+                        skid=0)
+
+    def cost(self, context, metric, samples, amount):
+        self.database.execute(
+            "INSERT INTO total VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE "
+            "SET samples = samples + excluded.samples, amount = amount + excluded.amount",
+            (context, metric, samples, amount))
+
+    def sample(self, stack, count=1, t=0.0, cpu=None, addr=None, **where):
+        context = self.context(stack, **where)
+        self.database.executemany(
+            "INSERT INTO sample (microseconds, context, metric, cpu, addr, is_from_clock) "
+            "VALUES (?, ?, ?, ?, ?, 0)", [(round(t * 1e6), context, self.time, cpu, addr)] * count)
+        self.cost(context, self.time, count, count * PERIOD)
+        return self
+
+    def source(self, file, *lines):
+        for number, text in enumerate(lines, 1):
+            self.insert("source", file=self.file(file), line=number, text=text)
+        return self
+
+    def save(self, path="made.payoff"):
+        path = Path(path).resolve()
+        path.parent.mkdir(exist_ok=True)
+        self.database.commit()
+        path.write_bytes(self.database.serialize())
+        return path
+
+
+def make_run(counts, path="made.payoff", **recording):
+    """A run with so many samples at each stack."""
+    builder = RunBuilder(**recording)
+    for stack, count in counts.items():
+        builder.sample(stack, count)
+    return builder.save(path)
+
+
+def alter(run, script):
+    """Changes a run file with SQL, and gives it."""
+    database = sqlite3.connect(run)
+    database.executescript(script)
+    database.close()
+    return run
