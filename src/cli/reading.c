@@ -4,6 +4,7 @@
 #include "present/csv.h"
 #include "present/json.h"
 #include "present/overview_text.h"
+#include "present/simulation_text.h"
 #include "present/table_text.h"
 #include "run/paths.h"
 
@@ -47,6 +48,7 @@ void output_table(const struct output *output, const struct run *run, const stru
     }
     if (run) {
         overview_write_text(&overview, &output->terminal);
+        simulation_write_hardware(run, &output->terminal);
         terminal_newline(&output->terminal);
     }
     table_write_text(table, &output->terminal);

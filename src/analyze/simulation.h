@@ -1,0 +1,19 @@
+// The totals of a simulated run, in the manner of Cachegrind's summary.
+#pragma once
+
+#include "run/run.h"
+
+// The sum of one metric, or of two such as reads and writes.
+struct simulation_line {
+    const char *label;
+    int64_t count;
+    double rate;               // of the references or other events that it is a part of, or NAN
+    const char *part_names[2]; // NULL if it is of one metric
+    int64_t parts[2];
+    bool starts_group;
+};
+
+VEC_TYPE(simulation_lines, struct simulation_line);
+
+// Adds a line for each thing that the run's models counted.
+void simulation_summarize(const struct run *run, struct simulation_lines *lines);

@@ -1,0 +1,70 @@
+#include "present/export/export.h"
+
+#include "cli/reading.h"
+#include "run/database.h"
+
+static struct error *save(const char *path, const char *bytes, size_t size)
+{
+    if (!path)
+        return fwrite(bytes, 1, size, stdout) == size ? NULL : error_errno("writing the export");
+    FILE *file = fopen(path, "we");
+    if (!file)
+        return error_errno("creating %s", path);
+    bool is_written = fwrite(bytes, 1, size, file) == size;
+    return fclose(file) == 0 && is_written ? NULL : error_errno("writing %s", path);
+}
+
+// The export is made in memory, so that a mistake in --where leaves an earlier file as it was.
+static struct error *convert(const struct export_format *format,
+                             const struct export_request *request, const char *path)
+{
+    AUTO_FREE char *bytes = NULL;
+    size_t size = 0;
+    FILE *memory = open_memstream(&bytes, &size);
+    if (!memory)
+        return error_errno("making room for the export");
+    struct error *error = format->write(request, memory);
+    if (fclose(memory) != 0 && !error)
+        error = error_errno("making room for the export");
+    return error ?: save(path, bytes, size);
+}
+
+static struct error *export(struct invocation *call)
+{
+    const char *name = NULL;
+    const char *path = NULL;
+    AUTO(settings_deinit) struct settings settings = { 0 };
+    struct export_request request = { .settings = &settings };
+    const struct option options[] = {
+        { "--to", "FORMAT", "cachegrind or callgrind", .text = &name },
+        { "-o", "FILE", "Where to write it (default: standard output)", .text = &path },
+        WHERE_OPTION(&request.where),
+        { 0 },
+    };
+    TRY(options_parse(call, options));
+    const struct export_format *format;
+    TRY(export_find_format(name, &format));
+    if (path && database_is_run_file(path))
+        return error_usage("%s is a run file, which an export would destroy. Give -o another name",
+                           path);
+
+    AUTO(strset_deinit) struct strset notes = { 0 };
+    AUTO_PTR(run_destroy) struct run *run = NULL;
+    TRY(settings_load(&settings));
+    TRY(load_runs(&call->operands, &notes, &run));
+    request.run = run;
+    TRY(convert(format, &request, path));
+    struct terminal errors = terminal_on(stderr);
+    terminal_notes(&errors, &notes);
+    return NULL;
+}
+
+const struct command export_command = {
+    .name = "export",
+    .operands = "[RUN...] --to FORMAT",
+    .summary = "Write a run in another tool's format",
+    .details = RUN_DETAILS,
+    .examples = "payoff export --to cachegrind -o cachegrind.out && cg_annotate cachegrind.out\n"
+                "payoff export --to callgrind -o callgrind.out --where \"module = 'xz'\"",
+    .run = export,
+};
