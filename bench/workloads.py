@@ -17,12 +17,12 @@ def write_prose(path: Path, words: int) -> None:
 
 def xz(folder: Path, scale: float) -> Command:
     text = folder / f"prose-{scale}.txt"
-    write_prose(text, int(1_700_000 * scale))
+    write_prose(text, int(1_200_000 * scale))
     return ["xz", "-6", "-T1", "--stdout", text]
 
 
 def sqlite3(folder: Path, scale: float) -> Command:
-    rows = int(1_500_000 * scale)
+    rows = int(2_000_000 * scale)
     return ["sqlite3", ":memory:",
             "CREATE TABLE t(a INTEGER, b TEXT); CREATE INDEX i ON t(b);"
             f"WITH RECURSIVE n(x) AS (SELECT 1 UNION ALL SELECT x + 1 FROM n WHERE x < {rows}) "
@@ -56,7 +56,7 @@ def c_function(chance: random.Random, number: int) -> str:
 def cc1(folder: Path, scale: float) -> Command:
     chance = random.Random(1)
     source = folder / f"functions-{scale}.c"
-    source.write_text("".join(c_function(chance, number) for number in range(int(1100 * scale))))
+    source.write_text("".join(c_function(chance, number) for number in range(int(450 * scale))))
     compiler = output(["gcc", "-print-prog-name=cc1"]).strip()
     return [compiler, "-quiet", "-nostdinc", "-O2", source, "-o", folder / "functions.s"]
 
