@@ -3,9 +3,13 @@
 #include "base/map.h"
 #include "base/text.h"
 
+// About 60 MiB. A compiler's samples keep finding new functions, of 20 MiB of code in all.
+#define MOST_INSTRUCTIONS 2000000
+
 struct graphs {
     struct x86_cfg *cfg;
     struct x86_loops *loops;
+    bool was_used;
 };
 
 MAP_TYPE(graph_map, const struct function *, struct graphs);
@@ -14,6 +18,7 @@ struct code {
     struct image *image;
     struct symbols *symbols;
     struct graph_map graphs;
+    size_t instruction_count;
 };
 
 // Of C, C++, Fortran and Rust. A name that ends in `*` is a prefix.
@@ -53,12 +58,30 @@ struct code *code_create(struct image *image, struct symbols *symbols)
     return code;
 }
 
+static void drop(struct code *code, struct graphs *graphs)
+{
+    if (!graphs->cfg)
+        return;
+    code->instruction_count -= graphs->cfg->insns.count;
+    x86_loops_destroy(take(&graphs->loops));
+    x86_cfg_destroy(take(&graphs->cfg));
+}
+
+void code_trim(struct code *code)
+{
+    if (code->instruction_count <= MOST_INSTRUCTIONS)
+        return;
+    vec_foreach (entry, &code->graphs) {
+        if (!entry->value.was_used)
+            drop(code, &entry->value);
+        entry->value.was_used = false;
+    }
+}
+
 void code_destroy(struct code *code)
 {
-    vec_foreach (entry, &code->graphs) {
-        x86_loops_destroy(entry->value.loops);
-        x86_cfg_destroy(entry->value.cfg);
-    }
+    vec_foreach (entry, &code->graphs)
+        drop(code, &entry->value);
     graph_map_deinit(&code->graphs);
     free(code);
 }
@@ -108,6 +131,8 @@ const struct x86_loops *code_loops(struct code *code, const struct function *fun
         bool has_cold_part = function->cold.end > function->cold.start;
         graphs->cfg = x86_cfg_create(&program, ranges, has_cold_part ? 2 : 1);
         graphs->loops = x86_loops_create(graphs->cfg);
+        code->instruction_count += graphs->cfg->insns.count;
     }
+    graphs->was_used = true;
     return graphs->loops;
 }

@@ -179,6 +179,14 @@ const struct x86_loops *catalog_loops_at(struct catalog *catalog, const struct c
     return loops_of(function_at(catalog, catalog_module_of(catalog, origin), address));
 }
 
+void catalog_trim(struct catalog *catalog)
+{
+    vec_foreach (entry, &catalog->modules) {
+        if (entry->value->code)
+            code_trim(entry->value->code);
+    }
+}
+
 static uint64_t instruction_start(const struct x86_loops *loops, uint64_t address)
 {
     uint32_t index = loops ? x86_cfg_insn_at(loops->cfg, address) : X86_NONE;

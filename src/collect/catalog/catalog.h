@@ -37,6 +37,10 @@ struct catalog_frame catalog_marker(struct catalog *catalog, const char *module,
 const struct x86_loops *catalog_loops_at(struct catalog *catalog, const struct code_origin *origin,
                                          uint64_t address);
 
+// Frees the graphs of functions that have gone cold, if they take much memory. Those that
+// catalog_loops_at() gave before are then no longer valid.
+void catalog_trim(struct catalog *catalog);
+
 // Tells the catalog what is hot: a cost of `weight` arose in the first of the functions, called
 // through the others.
 void catalog_charge(struct catalog *catalog, struct catalog_function *const *functions,

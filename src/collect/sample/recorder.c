@@ -180,6 +180,7 @@ static void on_note(void *context, const char *text)
 static void commit(struct recorder *recorder)
 {
     catalog_exhibit(recorder->catalog, false);
+    catalog_trim(recorder->catalog);
     run_writer_replace(recorder->writer, RUN_RECORDINGS, recorder->recording_id,
                        &recorder->recording);
     run_writer_commit(recorder->writer);
