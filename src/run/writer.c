@@ -7,7 +7,7 @@
 #include "run/identity.h"
 
 // Stacks and contexts remembered, at about 40 bytes each. Some programs never stop making new ones.
-#define INTERN_LIMIT 600000
+#define INTERN_LIMIT 390000
 
 // How long a commit waits for someone who is reading the file, if it is not the last.
 #define COMMIT_PATIENCE_MS 20
