@@ -4,9 +4,9 @@
 
 // In the order of the help.
 const struct command *const commands[] = {
-    &run_command,    &record_command,   &sim_command,     &advise_command,
-    &report_command, &annotate_command, &diff_command,    &export_command,
-    &sql_command,    &runs_command,     &machine_command, &doctor_command,
+    &run_command,      &record_command,  &sim_command,    &advise_command, &report_command,
+    &annotate_command, &loops_command,   &diff_command,   &export_command, &sql_command,
+    &runs_command,     &machine_command, &doctor_command,
 };
 
 const size_t command_count = ARRAY_SIZE(commands);

@@ -30,6 +30,11 @@ static struct error *check_image(const struct image *image)
     if (!image_is_x86_64(image))
         return error_new("%s is not for x86-64, the only architecture that payoff models",
                          image_path(image));
+    if (image_is_unlinked(image)) {
+        return error_new("%s is an object file, whose code has no addresses yet. Link it first, "
+                         "as with: cc -shared -o lib.so %s",
+                         image_path(image), path_base(image_path(image)));
+    }
     return NULL;
 }
 

@@ -33,6 +33,14 @@ void grid_add_heading(struct grid *grid, const char *names)
     grid_end_row(grid);
 }
 
+size_t grid_count_rows(const struct grid *grid)
+{
+    size_t rows = 0;
+    vec_foreach (cell, &grid->cells)
+        rows += cell->ends_row;
+    return rows ? rows - 1 : 0;
+}
+
 static char alignment_of(const struct grid *grid, size_t column)
 {
     return grid->alignments[MIN(column, strlen(grid->alignments) - 1)];

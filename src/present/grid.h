@@ -26,4 +26,7 @@ void grid_end_row(struct grid *grid);
 // Adds a whole row, whose cells are separated by '|'.
 void grid_add_heading(struct grid *grid, const char *names);
 
+// Leaves out the heading.
+size_t grid_count_rows(const struct grid *grid);
+
 void grid_write(const struct grid *grid, size_t indent, const struct terminal *terminal);

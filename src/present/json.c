@@ -30,6 +30,22 @@ json_t *json_of_real(double real)
     return isfinite(real) ? json_real(real) : json_null();
 }
 
+json_t *json_of_rounded(double real)
+{
+    return json_of_real(round(real * 1000) / 1000);
+}
+
+json_t *json_of_count(double count)
+{
+    return fabs(count) < 0x1p53 ? json_integer((json_int_t)count) : json_of_real(count);
+}
+
+// Hexadecimal text, since many readers of JSON lose the low bits of a large number.
+json_t *json_of_address(uint64_t address)
+{
+    return json_sprintf("0x%" PRIx64, address);
+}
+
 json_t *json_of_line(uint32_t line)
 {
     return line ? json_integer(line) : json_null();
@@ -43,11 +59,10 @@ json_t *json_of_strings(const struct string_vec *strings)
     return list;
 }
 
-// An address is hexadecimal text, since many readers of JSON lose the low bits of a large number.
 static json_t *json_of_value(const struct column *column, struct value value)
 {
     if (value.type == VALUE_INTEGER && column->kind == COLUMN_ADDRESS)
-        return json_sprintf("0x%" PRIx64, value.integer);
+        return json_of_address((uint64_t)value.integer);
     if (value.type == VALUE_INTEGER)
         return json_integer(value.integer);
     return value.type == VALUE_REAL ? json_real(value.real) : json_of_text(value.text);
@@ -114,35 +129,42 @@ void json_end_document(FILE *stream)
     fputs("}\n", stream);
 }
 
-static void begin_item(size_t position, FILE *stream)
+void json_begin_list(const char *name, FILE *stream)
+{
+    fprintf(stream, ",\n \"%s\": [", name);
+}
+
+void json_add_item(size_t position, json_t *item, FILE *stream)
 {
     fputs(position ? ",\n  " : "\n  ", stream);
+    dump(item, stream);
+}
+
+void json_end_list(FILE *stream)
+{
+    fputc(']', stream);
 }
 
 void json_add_member(const char *name, json_t *value, FILE *stream)
 {
-    fprintf(stream, ",\n \"%s\": ", name);
     if (!json_array_size(value)) {
+        fprintf(stream, ",\n \"%s\": ", name);
         dump(value, stream);
         return;
     }
-    fputc('[', stream);
-    for (size_t i = 0; i < json_array_size(value); i++) {
-        begin_item(i, stream);
-        dump(json_incref(json_array_get(value, i)), stream);
-    }
-    fputc(']', stream);
+    json_begin_list(name, stream);
+    for (size_t i = 0; i < json_array_size(value); i++)
+        json_add_item(i, json_incref(json_array_get(value, i)), stream);
+    json_end_list(stream);
     json_decref(value);
 }
 
 void json_add_rows(const char *name, const struct table *table, FILE *stream)
 {
-    fprintf(stream, ",\n \"%s\": [", name);
-    for (size_t row = 0; row < table->row_count; row++) {
-        begin_item(row, stream);
-        dump(json_of_row(table, row), stream);
-    }
-    fputc(']', stream);
+    json_begin_list(name, stream);
+    for (size_t row = 0; row < table->row_count; row++)
+        json_add_item(row, json_of_row(table, row), stream);
+    json_end_list(stream);
 }
 
 json_t *json_of_totals(const struct table *table)

@@ -13,6 +13,11 @@ void json_end_document(FILE *stream);
 // Takes the reference to `value`.
 void json_add_member(const char *name, json_t *value, FILE *stream);
 
+// A list that is written an item at a time. Items count from 0, and their references are taken.
+void json_begin_list(const char *name, FILE *stream);
+void json_add_item(size_t position, json_t *item, FILE *stream);
+void json_end_list(FILE *stream);
+
 // Adds the table's rows as the list `name`, of objects.
 void json_add_rows(const char *name, const struct table *table, FILE *stream);
 
@@ -22,6 +27,9 @@ void json_add_totals(const struct table *table, FILE *stream);
 // New references. What is not known is null: NULL, NAN, or a line of 0.
 json_t *json_of_text(const char *text);
 json_t *json_of_real(double real);
+json_t *json_of_rounded(double real); // to three places
+json_t *json_of_count(double count);  // an integer, if it is small enough to be exact
+json_t *json_of_address(uint64_t address);
 json_t *json_of_line(uint32_t line);
 json_t *json_of_strings(const struct string_vec *strings);
 json_t *json_of_rows(const struct table *table);

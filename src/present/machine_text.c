@@ -67,10 +67,7 @@ static struct figure figure_width(unsigned vector_bytes, unsigned element_bytes)
 // A grid with no more than its heading is left out.
 static void write_section(const struct page *page, const char *title, const struct grid *grid)
 {
-    size_t rows = 0;
-    vec_foreach (cell, &grid->cells)
-        rows += cell->ends_row;
-    if (rows < 2)
+    if (!grid_count_rows(grid))
         return;
     terminal_newline(page->terminal);
     terminal_paragraph(page->terminal, STYLE_BOLD, "", "%s", title);

@@ -1,0 +1,234 @@
+#include "analyze/loops/study.h"
+
+#include <math.h>
+
+#include "analyze/loops/parts.h"
+#include "analyze/stored_machine.h"
+#include "analyze/stored_model.h"
+#include "base/suggest.h"
+#include "base/text.h"
+
+// Less than this is within the model's error.
+#define LEAST_GAIN 1.1
+
+static const struct {
+    const char *name;
+    const char *title;
+    unsigned changes;
+} what_ifs[WHAT_IF_COUNT] = {
+    [WHAT_IF_VECTORIZED] = { "vectorized", "vectorised", MODEL_VECTORIZED },
+    [WHAT_IF_VECTOR_ARITHMETIC] = { "vector_arithmetic", "vector arithmetic",
+                                    MODEL_VECTOR_ARITHMETIC },
+    [WHAT_IF_SINGLE_PRECISION] = { "single_precision", "single precision", MODEL_SINGLE_PRECISION },
+    [WHAT_IF_FMA] = { "fma", "with FMA", MODEL_FMA },
+    [WHAT_IF_NO_DIVIDER] = { "no_divider", "no divider", MODEL_NO_DIVIDER },
+    [WHAT_IF_NO_CHAIN] = { "no_chain", "no chain", MODEL_NO_CHAIN },
+    [WHAT_IF_UNROLLED] = { "unrolled", "unrolled", MODEL_UNROLLED },
+    [WHAT_IF_NO_SPILLS] = { "no_spills", "no spills", MODEL_NO_SPILLS },
+    [WHAT_IF_BOUND_LIFTED] = { "bound_lifted", "top bound lifted", 0 },
+};
+
+const char *what_if_name(enum what_if change)
+{
+    return what_ifs[change].name;
+}
+
+const char *what_if_title(enum what_if change)
+{
+    return what_ifs[change].title;
+}
+
+const char *loop_part_name(enum loop_part part)
+{
+    static const char *const names[] = {
+        [PART_ONLY] = "main",           [PART_MAIN] = "main",       [PART_PEELED] = "peeled",
+        [PART_REMAINDER] = "remainder", [PART_VERSION] = "version",
+    };
+    return names[part];
+}
+
+static bool is_in_function(const struct run *run, const struct run_loop *loop, const char *name)
+{
+    for (uint32_t call = loop->inlined; call; call = run->inlines.items[call].caller)
+        if (text_equal(run->inlines.items[call].name, name))
+            return true;
+    return text_equal(run->functions.items[loop->function].name, name);
+}
+
+static struct error *check_function(const struct run *run, const char *name)
+{
+    AUTO(strset_deinit) struct strset names = { 0 };
+    run_foreach (function, &run->functions)
+        strset_add(&names, function->name, NULL);
+    run_foreach (call, &run->inlines)
+        strset_add(&names, call->name, NULL);
+    if (strset_find(&names, name) != HASH_ABSENT)
+        return NULL;
+    bool was_run = run->metrics.count > 1;
+    const char *lack =
+        was_run ? "no sample of this run is in a function" : "the binary has no function";
+    return error_suggest(error_usage("%s '%s'", lack, name), name, &names.strings);
+}
+
+// As many as the widest arithmetic has lanes or, with no arithmetic, the widest access.
+static uint32_t count_lanes(const struct model_path *path)
+{
+    uint32_t of_arithmetic = 0, of_accesses = 1;
+    vec_foreach (insn, &path->insns) {
+        const struct x86_traits *traits = &insn->traits;
+        if (insn->role == MODEL_ROLE_CONTROL || !traits->element_bytes)
+            continue;
+        uint32_t lanes = MAX(traits->vector_bytes / traits->element_bytes, 1);
+        if (x86_is_arithmetic(traits->operation))
+            of_arithmetic = MAX(of_arithmetic, lanes);
+        else if (insn->walk == MODEL_WALK_UNIT)
+            of_accesses = MAX(of_accesses, lanes);
+    }
+    return MAX(of_arithmetic, of_accesses);
+}
+
+static void add_loop(struct loop_study *study, struct place place, double time)
+{
+    struct studied_loop loop = {
+        .id = place.loop,
+        .row = &study->run->loops.items[place.loop],
+        .place = place,
+        .code = evidence_code(&study->evidence, place.function),
+        .time = study->has_time ? time : NAN,
+        .share = study->has_time ? time / study->evidence.time : NAN,
+    };
+    if (loop.code && loop.row->is_innermost)
+        loop.model = stored_model_create(loop.code, loop.id);
+    if (loop.model && !model_main_path(loop.model))
+        model_loop_destroy(take(&loop.model));
+    if (loop.model) {
+        const struct model_path *path = model_main_path(loop.model);
+        loop.elements = MAX(path->mix.unroll, 1) * count_lanes(path);
+    }
+    vec_push(&study->loops, loop);
+}
+
+static unsigned stored_vector_bytes(const struct run *run)
+{
+    AUTO(machine_profile_deinit) struct machine_profile profile = { 0 };
+    stored_machine_load(run, &profile);
+    return profile.topology.key[0] ? extensions_vector_bytes(profile.topology.extensions) : 0;
+}
+
+struct error *loop_study_init(struct loop_study *study, const struct run *run,
+                              const struct loop_filter *filter)
+{
+    *study = (struct loop_study){ run, .vector_bytes = stored_vector_bytes(run) };
+    evidence_init(&study->evidence, run);
+    study->has_time = study->evidence.time > 0;
+    if (filter->function)
+        TRY(check_function(run, filter->function));
+
+    AUTO_FREE double *times = new_array(double, run->loops.count);
+    run_foreach (frame, &run->frames)
+        times[frame->loop] += study->evidence.frame_time[run_id(&run->frames, frame)];
+    run_foreach (row, &run->loops) {
+        struct place place = place_of_loop(run, run_id(&run->loops, row));
+        bool is_on_line = !filter->line || place.line == filter->line || row->line == filter->line;
+        if (is_on_line && (!filter->function || is_in_function(run, row, filter->function)))
+            add_loop(study, place, times[place.loop]);
+    }
+    loop_parts_arrange(study);
+    double covered = 0;
+    vec_foreach (loop, &study->loops)
+        loop->cumulative_share = covered += loop->share;
+    return NULL;
+}
+
+void loop_study_deinit(struct loop_study *study)
+{
+    vec_foreach (loop, &study->loops) {
+        if (!loop->model)
+            continue;
+        for (size_t path = 0; study->costs && path < loop->model->paths.count; path++)
+            model_estimate_deinit(&loop->estimates[path]);
+        model_loop_destroy(loop->model);
+    }
+    vec_deinit(&study->loops);
+    evidence_deinit(&study->evidence);
+}
+
+void loop_study_list_forms(const struct loop_study *study, const struct core_costs *features,
+                           struct form_set *forms)
+{
+    vec_foreach (loop, &study->loops)
+        if (loop->model)
+            model_list_forms(loop->model, features, forms);
+}
+
+static void estimate_loop(struct studied_loop *loop, const struct cost_table *costs)
+{
+    for (size_t path = 0; path < loop->model->paths.count; path++)
+        model_estimate_init(&loop->estimates[path], &loop->model->paths.items[path], costs);
+    if (cost_table_is_empty(costs))
+        return;
+    for (enum what_if change = 0; change < WHAT_IF_BOUND_LIFTED; change++)
+        loop->outcomes[change] =
+            model_what_if(model_main_path(loop->model), what_ifs[change].changes, costs);
+    struct model_outcome *lifted = &loop->outcomes[WHAT_IF_BOUND_LIFTED];
+    lifted->cycles = model_next_bound(loop->estimates, &lifted->bound);
+    lifted->is_lower_bound = loop->estimates->unknown.count;
+}
+
+void loop_study_estimate(struct loop_study *study, const struct cost_table *costs)
+{
+    study->costs = costs;
+    vec_foreach (loop, &study->loops)
+        if (loop->model)
+            estimate_loop(loop, costs);
+}
+
+const struct model_estimate *studied_loop_estimate(const struct studied_loop *loop)
+{
+    return loop->model && loop->estimates->cycles > 0 ? loop->estimates : NULL;
+}
+
+double studied_loop_gain(const struct studied_loop *loop, enum what_if change)
+{
+    const struct model_estimate *now = studied_loop_estimate(loop);
+    const struct model_outcome *outcome = &loop->outcomes[change];
+    if (!now || now->unknown.count || outcome->is_lower_bound || !(outcome->cycles > 0))
+        return NAN;
+    return now->cycles / outcome->cycles;
+}
+
+bool studied_loop_best_change(const struct studied_loop *loop, enum what_if *change)
+{
+    double best = 0;
+    for (enum what_if each = 0; each < WHAT_IF_BOUND_LIFTED; each++) {
+        double gain = studied_loop_gain(loop, each);
+        if (gain > best) {
+            best = gain;
+            *change = each;
+        }
+    }
+    return best >= LEAST_GAIN;
+}
+
+void loop_study_add_notes(const struct loop_study *study, struct strset *notes)
+{
+    size_t unstored = 0, tangled = 0;
+    vec_foreach (loop, &study->loops) {
+        if (!loop->row->is_innermost || loop->model || loop->time <= 0)
+            continue;
+        unstored += !loop->code;
+        tangled += loop->code != NULL;
+    }
+    if (unstored) {
+        strset_printf(notes,
+                      "%zu loop%s took too little time for the run file to keep the code. "
+                      "payoff loops BINARY models them all.",
+                      unstored, text_plural(unstored));
+    }
+    if (tangled) {
+        strset_printf(notes,
+                      "%zu innermost loop%s could not be modelled: jump tables, and calls "
+                      "that never return, can hide the way round.",
+                      tangled, text_plural(tangled));
+    }
+}
