@@ -23,7 +23,7 @@ struct perf_sampler {
     struct spaces *spaces;
     struct stacks *stacks;
     struct clocks *clocks;
-    struct tasks tasks;
+    struct perf_tasks tasks;
     struct frame_vec frames;
     uint64_t lost;
     bool has_new_loss;
@@ -56,7 +56,7 @@ static struct error *create(struct program *program, const struct sampler_option
         .stacks = stacks_create(feed),
         .clocks = clocks_create(feed, access.sees_kernel),
     };
-    sampler->tasks = (struct tasks){
+    sampler->tasks = (struct perf_tasks){
         .feed = feed,
         .spaces = sampler->spaces,
         .stacks = sampler->stacks,
@@ -70,7 +70,7 @@ static void destroy(struct sampler *base)
 {
     struct perf_sampler *sampler = (struct perf_sampler *)base;
     vec_deinit(&sampler->frames);
-    tasks_deinit(&sampler->tasks);
+    perf_tasks_deinit(&sampler->tasks);
     clocks_destroy(sampler->clocks);
     stacks_destroy(sampler->stacks);
     spaces_destroy(sampler->spaces);
@@ -115,7 +115,7 @@ static void take_sample(struct perf_sampler *sampler, const struct perf_record *
         .is_in_kernel = (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL,
         .is_truncated = true,
     };
-    tasks_meet(&sampler->tasks, record);
+    perf_tasks_meet(&sampler->tasks, record);
     sampler->frames.count = 0;
     if (sample.is_in_kernel)
         add_kernel_frames(&record->sample, &sampler->frames);
@@ -150,18 +150,18 @@ static void take_record(void *context, const struct perf_record *record)
         take_sample(sampler, record);
         break;
     case PERF_RECORD_MMAP2:
-        tasks_meet(&sampler->tasks, record);
+        perf_tasks_meet(&sampler->tasks, record);
         if (record->map.is_executable)
             space_map(spaces_get(sampler->spaces, record->pid), &record->map.mapping);
         break;
     case PERF_RECORD_FORK:
-        tasks_fork(&sampler->tasks, record);
+        perf_tasks_fork(&sampler->tasks, record);
         break;
     case PERF_RECORD_COMM:
-        tasks_name(&sampler->tasks, record);
+        perf_tasks_name(&sampler->tasks, record);
         break;
     case PERF_RECORD_EXIT:
-        tasks_exit(&sampler->tasks, record);
+        perf_tasks_exit(&sampler->tasks, record);
         break;
     case PERF_RECORD_READ:
         sampler->claimed_cpu_time += record->count;
@@ -182,7 +182,7 @@ static void run_round(struct perf_sampler *sampler)
 {
     AUTO_VEC struct u32_vec gone = { 0 };
     if (sampler->has_new_loss)
-        tasks_list_gone(&sampler->tasks, &gone);
+        perf_tasks_list_gone(&sampler->tasks, &gone);
     sampler->has_new_loss = false;
 
     stacks_begin_round(sampler->stacks);
@@ -190,7 +190,7 @@ static void run_round(struct perf_sampler *sampler)
 
     uint64_t now = clock_now();
     vec_foreach (tid, &gone)
-        tasks_end(&sampler->tasks, (pid_t)*tid, now);
+        perf_tasks_end(&sampler->tasks, (pid_t)*tid, now);
     clocks_poll(sampler->clocks, now);
 }
 
@@ -207,7 +207,7 @@ static void finish(struct perf_sampler *sampler)
     uint64_t cpu_time = events_cpu_time(sampler->events);
     if (cpu_time > sampler->claimed_cpu_time)
         clocks_add_unclaimed_total(sampler->clocks, cpu_time - sampler->claimed_cpu_time);
-    tasks_end(&sampler->tasks, sampler->program->pid, clock_now());
+    perf_tasks_end(&sampler->tasks, sampler->program->pid, clock_now());
     clocks_finish(sampler->clocks, &sampler->program->usage);
 }
 

@@ -9,21 +9,21 @@
 // The kernel's PF_EXITING, as /proc shows it.
 #define TASK_IS_EXITING 0x4
 
-void tasks_deinit(struct tasks *tasks)
+void perf_tasks_deinit(struct perf_tasks *tasks)
 {
     pid_map_deinit(&tasks->process_of);
-    process_table_deinit(&tasks->processes);
+    perf_process_table_deinit(&tasks->processes);
 }
 
-static void begin(struct tasks *tasks, const struct task_event *event)
+static void begin(struct perf_tasks *tasks, const struct task_event *event)
 {
     *pid_map_get(&tasks->process_of, event->tid, NULL) = event->pid;
-    process_table_get(&tasks->processes, event->pid, NULL)->count++;
+    perf_process_table_get(&tasks->processes, event->pid, NULL)->count++;
     feed_task(tasks->feed, event);
     clocks_begin_thread(tasks->clocks, event->pid, event->tid);
 }
 
-void tasks_end(struct tasks *tasks, pid_t tid, uint64_t time)
+void perf_tasks_end(struct perf_tasks *tasks, pid_t tid, uint64_t time)
 {
     const pid_t *process = pid_map_find(&tasks->process_of, tid);
     if (!process)
@@ -35,11 +35,11 @@ void tasks_end(struct tasks *tasks, pid_t tid, uint64_t time)
     clocks_end_thread(tasks->clocks, tid);
     stacks_forget(tasks->stacks, tid);
 
-    struct process_threads *threads = process_table_find(&tasks->processes, pid);
+    struct process_threads *threads = perf_process_table_find(&tasks->processes, pid);
     if (--threads->count == 1 && threads->has_first_exited) {
-        tasks_end(tasks, pid, time);
+        perf_tasks_end(tasks, pid, time);
     } else if (threads->count == 0) {
-        process_table_remove(&tasks->processes, pid);
+        perf_process_table_remove(&tasks->processes, pid);
         spaces_remove(tasks->spaces, pid);
     }
 }
@@ -51,7 +51,7 @@ static struct task_event event_for(enum task_change change, const struct perf_re
     };
 }
 
-static void begin_from_proc(struct tasks *tasks, struct task_event event)
+static void begin_from_proc(struct perf_tasks *tasks, struct task_event event)
 {
     AUTO_FREE char *command = event.tid == event.pid ? procfs_command(event.pid) : NULL;
     event.command = command;
@@ -63,15 +63,15 @@ static void begin_from_proc(struct tasks *tasks, struct task_event event)
     begin(tasks, &event);
 }
 
-void tasks_meet(struct tasks *tasks, const struct perf_record *record)
+void perf_tasks_meet(struct perf_tasks *tasks, const struct perf_record *record)
 {
     const pid_t *process = pid_map_find(&tasks->process_of, record->tid);
     if (process && *process == record->pid)
         return;
-    tasks_end(tasks, record->tid, record->time);
+    perf_tasks_end(tasks, record->tid, record->time);
 
     struct task_event event = event_for(TASK_BEGAN, record);
-    if (event.tid != event.pid && !process_table_find(&tasks->processes, event.pid)) {
+    if (event.tid != event.pid && !perf_process_table_find(&tasks->processes, event.pid)) {
         struct task_event first_thread = event;
         first_thread.tid = event.pid;
         begin_from_proc(tasks, first_thread);
@@ -79,9 +79,9 @@ void tasks_meet(struct tasks *tasks, const struct perf_record *record)
     begin_from_proc(tasks, event);
 }
 
-void tasks_fork(struct tasks *tasks, const struct perf_record *record)
+void perf_tasks_fork(struct perf_tasks *tasks, const struct perf_record *record)
 {
-    tasks_end(tasks, record->tid, record->time);
+    perf_tasks_end(tasks, record->tid, record->time);
     if (record->pid != record->parent.pid)
         spaces_fork(tasks->spaces, record->parent.pid, record->pid);
     struct task_event event = event_for(TASK_BEGAN, record);
@@ -101,22 +101,22 @@ static char *command_under_name(pid_t pid, const char *name)
 }
 
 // A thread that execs takes over the first thread's id, and no EXIT comes for its own.
-static void end_other_threads(struct tasks *tasks, const struct perf_record *record)
+static void end_other_threads(struct perf_tasks *tasks, const struct perf_record *record)
 {
-    struct process_threads *threads = process_table_find(&tasks->processes, record->pid);
+    struct process_threads *threads = perf_process_table_find(&tasks->processes, record->pid);
     threads->has_first_exited = false;
     for (size_t i = tasks->process_of.count; i-- > 0 && threads->count > 1;) {
         struct pid_map_entry thread = tasks->process_of.items[i];
         if (thread.value == record->pid && thread.key != record->tid) {
             clocks_move_thread(tasks->clocks, thread.key, record->tid);
-            tasks_end(tasks, thread.key, record->time);
+            perf_tasks_end(tasks, thread.key, record->time);
         }
     }
 }
 
-void tasks_name(struct tasks *tasks, const struct perf_record *record)
+void perf_tasks_name(struct perf_tasks *tasks, const struct perf_record *record)
 {
-    tasks_meet(tasks, record);
+    perf_tasks_meet(tasks, record);
     struct task_event event = event_for(TASK_RENAMED, record);
     event.name = record->name;
     AUTO_FREE char *command = NULL;
@@ -131,7 +131,7 @@ void tasks_name(struct tasks *tasks, const struct perf_record *record)
 }
 
 // The kernel takes the events from a process that gains privileges, and calls that an exit.
-static void note_if_still_running(struct tasks *tasks, pid_t pid)
+static void note_if_still_running(struct perf_tasks *tasks, pid_t pid)
 {
     struct task_stat stat;
     if (procfs_stat(pid, 0, &stat) && !(stat.flags & TASK_IS_EXITING))
@@ -141,20 +141,20 @@ static void note_if_still_running(struct tasks *tasks, pid_t pid)
                   stat.name);
 }
 
-void tasks_exit(struct tasks *tasks, const struct perf_record *record)
+void perf_tasks_exit(struct perf_tasks *tasks, const struct perf_record *record)
 {
-    tasks_meet(tasks, record);
-    struct process_threads *threads = process_table_find(&tasks->processes, record->pid);
+    perf_tasks_meet(tasks, record);
+    struct process_threads *threads = perf_process_table_find(&tasks->processes, record->pid);
     if (record->tid == record->pid && threads->count > 1) {
         threads->has_first_exited = true;
         return;
     }
-    tasks_end(tasks, record->tid, record->time);
-    if (!process_table_find(&tasks->processes, record->pid))
+    perf_tasks_end(tasks, record->tid, record->time);
+    if (!perf_process_table_find(&tasks->processes, record->pid))
         note_if_still_running(tasks, record->pid);
 }
 
-void tasks_list_gone(const struct tasks *tasks, struct u32_vec *tids)
+void perf_tasks_list_gone(const struct perf_tasks *tasks, struct u32_vec *tids)
 {
     vec_foreach (thread, &tasks->process_of) {
         if (sched_getscheduler(thread->key) < 0 && errno == ESRCH)

@@ -13,29 +13,29 @@ struct process_threads {
 };
 
 MAP_TYPE(pid_map, pid_t, pid_t);
-MAP_TYPE(process_table, pid_t, struct process_threads);
+MAP_TYPE(perf_process_table, pid_t, struct process_threads);
 
 // Fill in the first four, which are borrowed, and zero the rest.
-struct tasks {
+struct perf_tasks {
     struct feed *feed;
     struct spaces *spaces;
     struct stacks *stacks;
     struct clocks *clocks;
     struct pid_map process_of; // each live thread
-    struct process_table processes;
+    struct perf_process_table processes;
 };
 
-void tasks_deinit(struct tasks *tasks);
+void perf_tasks_deinit(struct perf_tasks *tasks);
 
 // Begins the record's thread if it is not known.
-void tasks_meet(struct tasks *tasks, const struct perf_record *record);
+void perf_tasks_meet(struct perf_tasks *tasks, const struct perf_record *record);
 
 // For FORK, COMM and EXIT records.
-void tasks_fork(struct tasks *tasks, const struct perf_record *record);
-void tasks_name(struct tasks *tasks, const struct perf_record *record);
-void tasks_exit(struct tasks *tasks, const struct perf_record *record);
+void perf_tasks_fork(struct perf_tasks *tasks, const struct perf_record *record);
+void perf_tasks_name(struct perf_tasks *tasks, const struct perf_record *record);
+void perf_tasks_exit(struct perf_tasks *tasks, const struct perf_record *record);
 
 // After a loss, finds the threads whose EXIT may never come. List those that are gone, then take
 // the records that they left in the rings, and then end them.
-void tasks_list_gone(const struct tasks *tasks, struct u32_vec *tids);
-void tasks_end(struct tasks *tasks, pid_t tid, uint64_t time);
+void perf_tasks_list_gone(const struct perf_tasks *tasks, struct u32_vec *tids);
+void perf_tasks_end(struct perf_tasks *tasks, pid_t tid, uint64_t time);

@@ -14,7 +14,7 @@
 #define MAPS_COST_FACTOR 100 // reading mappings takes about 1% of the time at most
 #define MAPS_MAX_AGE (100 * NS_PER_MS)
 
-void capture_init(struct capture *capture, struct tasks *tasks, uint64_t period)
+void capture_init(struct capture *capture, struct ptrace_tasks *tasks, uint64_t period)
 {
     *capture = (struct capture){ .tasks = tasks, .period = period };
     fairness_init(&capture->fairness);
@@ -74,7 +74,7 @@ static void refresh_mappings(struct process *process, struct address_space *spac
 static void post_sample(struct capture *capture, struct thread *thread,
                         const struct thread_stop *stop, uint64_t cpu_time)
 {
-    struct tasks *tasks = capture->tasks;
+    struct ptrace_tasks *tasks = capture->tasks;
     struct raw_sample sample = {
         .time = clock_now(),
         .cpu_time = cpu_time,
@@ -106,12 +106,12 @@ static void post_sample(struct capture *capture, struct thread *thread,
 
 void capture_stop(struct capture *capture, const struct thread_stop *stop)
 {
-    struct tasks *tasks = capture->tasks;
-    struct thread *thread = tasks_thread(tasks, stop->tid);
+    struct ptrace_tasks *tasks = capture->tasks;
+    struct thread *thread = ptrace_tasks_thread(tasks, stop->tid);
     if (!thread)
         return;
     uint64_t earlier_queue_time = thread->schedule.queue_time;
-    if (!tasks_read_stat(tasks, thread) || !tasks_read_schedule(tasks, thread))
+    if (!ptrace_tasks_read_stat(tasks, thread) || !ptrace_tasks_read_schedule(tasks, thread))
         return;
     thread->at_stop = thread->schedule;
     if (thread->schedule.cpu_time <= thread->charged_time)

@@ -9,7 +9,7 @@
 #define STACK_WINDOW_SIZE (8 * KIB)
 
 struct capture {
-    struct tasks *tasks;
+    struct ptrace_tasks *tasks;
     uint64_t period; // between ticks, on average
     struct fairness fairness;
     struct frame_vec frames;
@@ -23,7 +23,7 @@ struct capture {
     } window;
 };
 
-void capture_init(struct capture *capture, struct tasks *tasks, uint64_t period);
+void capture_init(struct capture *capture, struct ptrace_tasks *tasks, uint64_t period);
 void capture_deinit(struct capture *capture);
 
 void capture_stop(struct capture *capture, const struct thread_stop *stop);

@@ -36,15 +36,15 @@ void discovery_deinit(struct discovery *discovery)
     vec_deinit(&discovery->missing);
 }
 
-static void add_children(struct tasks *tasks, pid_t pid, pid_t tid)
+static void add_children(struct ptrace_tasks *tasks, pid_t pid, pid_t tid)
 {
     AUTO_VEC struct pid_vec children = { 0 };
     procfs_children(pid, tid, &children);
     vec_foreach (child, &children)
-        tasks_add(tasks, *child, *child);
+        ptrace_tasks_add(tasks, *child, *child);
 }
 
-static void walk(struct tasks *tasks)
+static void walk(struct ptrace_tasks *tasks)
 {
     // The table grows as children are found, so they are searched in their turn.
     for (size_t i = 0; i < tasks->processes.count; i++) {
@@ -52,26 +52,27 @@ static void walk(struct tasks *tasks)
         AUTO_VEC struct pid_vec tids = { 0 };
         procfs_threads(pid, &tids);
         vec_foreach (tid, &tids) {
-            tasks_add(tasks, pid, *tid);
+            ptrace_tasks_add(tasks, pid, *tid);
             add_children(tasks, pid, *tid);
         }
     }
 }
 
 // Adds the task with this id if it is the program's. Returns whether there is such a task at all.
-static bool check_id(struct tasks *tasks, pid_t id)
+static bool check_id(struct ptrace_tasks *tasks, pid_t id)
 {
     uint64_t pid;
     if (!procfs_status_field(id, 0, "Tgid", 10, &pid))
         return false;
     struct task_stat stat;
-    if (tasks_process(tasks, (pid_t)pid) ||
-        (procfs_stat(id, id, &stat) && tasks_process(tasks, stat.parent_pid)))
-        tasks_add(tasks, (pid_t)pid, id);
+    if (ptrace_tasks_process(tasks, (pid_t)pid) ||
+        (procfs_stat(id, id, &stat) && ptrace_tasks_process(tasks, stat.parent_pid)))
+        ptrace_tasks_add(tasks, (pid_t)pid, id);
     return true;
 }
 
-static void check_ids(struct discovery *discovery, struct tasks *tasks, pid_t first, pid_t last)
+static void check_ids(struct discovery *discovery, struct ptrace_tasks *tasks, pid_t first,
+                      pid_t last)
 {
     vec_foreach (id, &discovery->missing)
         check_id(tasks, *id);
@@ -82,7 +83,7 @@ static void check_ids(struct discovery *discovery, struct tasks *tasks, pid_t fi
     }
 }
 
-void discovery_poll(struct discovery *discovery, struct tasks *tasks, uint64_t now)
+void discovery_poll(struct discovery *discovery, struct ptrace_tasks *tasks, uint64_t now)
 {
     pid_t before = discovery->last_id;
     pid_t last = discovery->last_id = read_last_id(discovery->last_id_fd);

@@ -17,4 +17,4 @@ struct discovery {
 void discovery_init(struct discovery *discovery);
 void discovery_deinit(struct discovery *discovery);
 
-void discovery_poll(struct discovery *discovery, struct tasks *tasks, uint64_t now);
+void discovery_poll(struct discovery *discovery, struct ptrace_tasks *tasks, uint64_t now);

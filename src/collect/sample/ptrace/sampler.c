@@ -25,7 +25,7 @@
 struct ptrace_sampler {
     struct sampler base;
     struct program *program;
-    struct tasks tasks;
+    struct ptrace_tasks tasks;
     struct discovery discovery;
     struct capture capture;
     struct tracer *tracer;
@@ -52,7 +52,7 @@ static struct error *create(struct program *program, const struct sampler_option
     struct ptrace_sampler *sampler = new_object(struct ptrace_sampler);
     sampler->base = (struct sampler){ .type = &ptrace_sampler, .sees_kernel = true };
     sampler->program = program;
-    tasks_init(&sampler->tasks, feed);
+    ptrace_tasks_init(&sampler->tasks, feed);
     discovery_init(&sampler->discovery);
     capture_init(&sampler->capture, &sampler->tasks, NS_PER_S / options->rate);
     sampler->tracer =
@@ -67,7 +67,7 @@ static void destroy(struct sampler *base)
     tracer_destroy(sampler->tracer);
     capture_deinit(&sampler->capture);
     discovery_deinit(&sampler->discovery);
-    task_table_deinit(&sampler->tasks);
+    ptrace_tasks_deinit(&sampler->tasks);
     vec_deinit(&sampler->chosen);
     free(sampler);
 }
@@ -88,17 +88,17 @@ static bool runs_user_code(const struct thread *thread)
 static bool poll_thread(struct ptrace_sampler *sampler, struct thread *thread)
 {
     struct task_schedule before = thread->schedule;
-    if (!tasks_read_schedule(&sampler->tasks, thread))
+    if (!ptrace_tasks_read_schedule(&sampler->tasks, thread))
         return false;
     if (!has_run_since(thread, &before) && thread->stat.state != 'R') {
         if (thread->quiet_polls < QUIET_POLLS_UNTIL_IDLE)
             thread->quiet_polls++;
         else
-            tasks_rest(&sampler->tasks, thread);
+            ptrace_tasks_rest(&sampler->tasks, thread);
         return true;
     }
     thread->quiet_polls = 0;
-    if (!tasks_read_stat(&sampler->tasks, thread))
+    if (!ptrace_tasks_read_stat(&sampler->tasks, thread))
         return false;
     if (thread->stat.state == 'R' && runs_user_code(thread) &&
         has_run_since(thread, &thread->at_stop))
@@ -127,7 +127,7 @@ static void choose_threads(struct ptrace_sampler *sampler)
             vec_push(&ended, thread->tid);
     }
     vec_foreach (tid, &ended)
-        tasks_remove(&sampler->tasks, tasks_thread(&sampler->tasks, *tid));
+        ptrace_tasks_remove(&sampler->tasks, ptrace_tasks_thread(&sampler->tasks, *tid));
 }
 
 static void note_unsampled(struct ptrace_sampler *sampler, struct process *process,
@@ -147,7 +147,8 @@ static void handle_refusal(struct ptrace_sampler *sampler, struct thread *thread
     }
     struct process *process = thread->process;
     AUTO_PTR(error_destroy) struct error *error = seize_explain(process->pid, thread->tid, errnum);
-    if (tasks_read_stat(&sampler->tasks, thread) && runs_user_code(thread) && thread->was_refused)
+    if (ptrace_tasks_read_stat(&sampler->tasks, thread) && runs_user_code(thread) &&
+        thread->was_refused)
         note_unsampled(sampler, process, error->message);
 }
 
@@ -157,7 +158,7 @@ static void interrupt_thread(struct ptrace_sampler *sampler, struct thread *thre
     struct process *process = thread->process;
     if (tick.time < process->retry_time)
         return;
-    const char *reason = tasks_reason_to_spare(&sampler->tasks, process);
+    const char *reason = ptrace_tasks_reason_to_spare(&sampler->tasks, process);
     if (reason) {
         note_unsampled(sampler, process, reason);
         return;
@@ -178,7 +179,7 @@ static void run_tick(struct ptrace_sampler *sampler, uint64_t now)
     clocks_poll(sampler->tasks.clocks, now);
     choose_threads(sampler);
     vec_foreach (tid, &sampler->chosen)
-        interrupt_thread(sampler, tasks_thread(&sampler->tasks, *tid), tick);
+        interrupt_thread(sampler, ptrace_tasks_thread(&sampler->tasks, *tid), tick);
 }
 
 // Uneven, so that ticks cannot fall in step with a rhythm of the program's.
@@ -221,17 +222,17 @@ static void add_program(struct ptrace_sampler *sampler)
     while (procfs_stat(pid, pid, &stat) && !stat.code_start && !(stat.flags & PF_EXITING) &&
            clock_now() < deadline)
         nanosleep(&pause, NULL);
-    tasks_add(&sampler->tasks, pid, pid);
+    ptrace_tasks_add(&sampler->tasks, pid, pid);
 }
 
 static void finish(struct ptrace_sampler *sampler)
 {
-    struct tasks *tasks = &sampler->tasks;
+    struct ptrace_tasks *tasks = &sampler->tasks;
     tracer_release_all(sampler->tracer);
     while (tasks->threads.count) {
         struct thread *thread = vec_last(&tasks->threads)->value;
-        tasks_read_schedule(tasks, thread);
-        tasks_remove(tasks, thread);
+        ptrace_tasks_read_schedule(tasks, thread);
+        ptrace_tasks_remove(tasks, thread);
     }
     clocks_finish(tasks->clocks, &sampler->program->usage);
 }

@@ -7,11 +7,11 @@
 #define MOST_FDS 4096
 #define FEW_FDS 64
 
-void tasks_init(struct tasks *tasks, struct feed *feed)
+void ptrace_tasks_init(struct ptrace_tasks *tasks, struct feed *feed)
 {
     struct rlimit open_files;
     getrlimit(RLIMIT_NOFILE, &open_files);
-    *tasks = (struct tasks){
+    *tasks = (struct ptrace_tasks){
         .feed = feed,
         .clocks = clocks_create(feed, true),
         .spaces = spaces_create(),
@@ -19,7 +19,7 @@ void tasks_init(struct tasks *tasks, struct feed *feed)
     };
 }
 
-static void close_file(struct tasks *tasks, int *fd)
+static void close_file(struct ptrace_tasks *tasks, int *fd)
 {
     if (*fd < 0)
         return;
@@ -27,13 +27,13 @@ static void close_file(struct tasks *tasks, int *fd)
     tasks->spare_fds++;
 }
 
-static void close_files(struct tasks *tasks, struct thread *thread)
+static void close_files(struct ptrace_tasks *tasks, struct thread *thread)
 {
     close_file(tasks, &thread->stat_fd);
     close_file(tasks, &thread->schedule_fd);
 }
 
-void task_table_deinit(struct tasks *tasks)
+void ptrace_tasks_deinit(struct ptrace_tasks *tasks)
 {
     vec_foreach (entry, &tasks->threads) {
         close_files(tasks, entry->value);
@@ -48,19 +48,19 @@ void task_table_deinit(struct tasks *tasks)
     clocks_destroy(tasks->clocks);
 }
 
-struct thread *tasks_thread(const struct tasks *tasks, pid_t tid)
+struct thread *ptrace_tasks_thread(const struct ptrace_tasks *tasks, pid_t tid)
 {
     struct thread **thread = thread_table_find(&tasks->threads, tid);
     return thread ? *thread : NULL;
 }
 
-struct process *tasks_process(const struct tasks *tasks, pid_t pid)
+struct process *ptrace_tasks_process(const struct ptrace_tasks *tasks, pid_t pid)
 {
     struct process **process = process_table_find(&tasks->processes, pid);
     return process ? *process : NULL;
 }
 
-static void post(struct tasks *tasks, const struct thread *thread, enum task_change change)
+static void post(struct ptrace_tasks *tasks, const struct thread *thread, enum task_change change)
 {
     pid_t pid = thread->process->pid;
     bool is_new_program = change == TASK_EXECUTED || (change == TASK_BEGAN && thread->tid == pid);
@@ -95,7 +95,7 @@ static void start_program(struct process *process, const struct task_stat *stat)
     memcpy(process->name, stat->name, sizeof process->name);
 }
 
-static const struct aversion *inspect(struct tasks *tasks, struct process *process)
+static const struct aversion *inspect(struct ptrace_tasks *tasks, struct process *process)
 {
     if (!process->is_inspected)
         process->aversion = aversion_of(&tasks->aversions, process->pid);
@@ -103,16 +103,17 @@ static const struct aversion *inspect(struct tasks *tasks, struct process *proce
     return &process->aversion;
 }
 
-static bool may_trace_its_children(struct tasks *tasks, pid_t pid)
+static bool may_trace_its_children(struct ptrace_tasks *tasks, pid_t pid)
 {
-    struct thread *thread = tasks_thread(tasks, pid);
+    struct thread *thread = ptrace_tasks_thread(tasks, pid);
     if (!thread)
         return false;
-    tasks_read_stat(tasks, thread); // it may have made an exec since the last tick
+    ptrace_tasks_read_stat(tasks, thread); // it may have made an exec since the last tick
     return thread->process->has_tracing_ancestor || inspect(tasks, thread->process)->may_trace;
 }
 
-static struct process *add_process(struct tasks *tasks, pid_t pid, const struct task_stat *stat)
+static struct process *add_process(struct ptrace_tasks *tasks, pid_t pid,
+                                   const struct task_stat *stat)
 {
     struct process *process = new_object(struct process);
     process->pid = pid;
@@ -128,11 +129,12 @@ static bool has_ended(pid_t pid, pid_t tid, const struct task_stat *stat)
     return (stat->state == 'Z' || stat->state == 'X') && (tid != pid || stat->thread_count <= 1);
 }
 
-void tasks_add(struct tasks *tasks, pid_t pid, pid_t tid)
+void ptrace_tasks_add(struct ptrace_tasks *tasks, pid_t pid, pid_t tid)
 {
-    struct process *process = tasks_process(tasks, pid);
+    struct process *process = ptrace_tasks_process(tasks, pid);
     struct task_stat stat;
-    if (tasks_thread(tasks, tid) || (!process && tid != pid) || !procfs_stat(pid, tid, &stat))
+    if (ptrace_tasks_thread(tasks, tid) || (!process && tid != pid) ||
+        !procfs_stat(pid, tid, &stat))
         return;
     // The first process is always added, for its time must be charged to something.
     if (tasks->processes.count && has_ended(pid, tid, &stat))
@@ -146,7 +148,7 @@ void tasks_add(struct tasks *tasks, pid_t pid, pid_t tid)
     clocks_begin_thread(tasks->clocks, pid, tid);
 }
 
-void tasks_remove(struct tasks *tasks, struct thread *thread)
+void ptrace_tasks_remove(struct ptrace_tasks *tasks, struct thread *thread)
 {
     struct process *process = thread->process;
     clocks_add_total(tasks->clocks, thread->tid, thread->schedule.cpu_time);
@@ -163,8 +165,8 @@ void tasks_remove(struct tasks *tasks, struct thread *thread)
 }
 
 // Gives a descriptor for one of a thread's files. If it cannot be kept, `temporary` gets it too.
-static int open_file(struct tasks *tasks, const struct thread *thread, const char *name, int *kept,
-                     int *temporary)
+static int open_file(struct ptrace_tasks *tasks, const struct thread *thread, const char *name,
+                     int *kept, int *temporary)
 {
     if (*kept >= 0)
         return *kept;
@@ -178,26 +180,26 @@ static int open_file(struct tasks *tasks, const struct thread *thread, const cha
     return fd;
 }
 
-void tasks_rest(struct tasks *tasks, struct thread *thread)
+void ptrace_tasks_rest(struct ptrace_tasks *tasks, struct thread *thread)
 {
     if (tasks->spare_fds < FEW_FDS)
         close_files(tasks, thread);
 }
 
-bool tasks_read_schedule(struct tasks *tasks, struct thread *thread)
+bool ptrace_tasks_read_schedule(struct ptrace_tasks *tasks, struct thread *thread)
 {
     AUTO_FD int temporary = -1;
     int fd = open_file(tasks, thread, "schedstat", &thread->schedule_fd, &temporary);
     if (procfs_schedule_from(fd, &thread->schedule))
         return true;
     // Either it has gone, or it has yet to run, or this kernel keeps only the coarse times.
-    if (!tasks_read_stat(tasks, thread))
+    if (!ptrace_tasks_read_stat(tasks, thread))
         return false;
     thread->schedule.cpu_time = thread->stat.user_time + thread->stat.system_time;
     return true;
 }
 
-static void follow_exec(struct tasks *tasks, struct thread *thread)
+static void follow_exec(struct ptrace_tasks *tasks, struct thread *thread)
 {
     // If another thread made the exec, this id now has that thread's clock.
     if (thread->process->thread_count > 1 &&
@@ -215,7 +217,7 @@ static bool has_new_layout(const struct thread *thread)
     return layout.code_start && memcmp(&layout, &thread->process->layout, sizeof layout) != 0;
 }
 
-bool tasks_read_stat(struct tasks *tasks, struct thread *thread)
+bool ptrace_tasks_read_stat(struct ptrace_tasks *tasks, struct thread *thread)
 {
     struct process *process = thread->process;
     AUTO_FD int temporary = -1;
@@ -233,7 +235,7 @@ bool tasks_read_stat(struct tasks *tasks, struct thread *thread)
     return !has_ended(process->pid, thread->tid, &stat);
 }
 
-const char *tasks_reason_to_spare(struct tasks *tasks, struct process *process)
+const char *ptrace_tasks_reason_to_spare(struct ptrace_tasks *tasks, struct process *process)
 {
     if (process->has_tracing_ancestor)
         return "a program that uses ptrace started it, and a process can have only one tracer. "

@@ -51,7 +51,7 @@ struct thread {
 MAP_TYPE(process_table, pid_t, struct process *);
 MAP_TYPE(thread_table, pid_t, struct thread *);
 
-struct tasks {
+struct ptrace_tasks {
     struct feed *feed;
     struct clocks *clocks;
     struct spaces *spaces;
@@ -61,26 +61,26 @@ struct tasks {
     size_t spare_fds;
 };
 
-void tasks_init(struct tasks *tasks, struct feed *feed);
-void task_table_deinit(struct tasks *tasks);
+void ptrace_tasks_init(struct ptrace_tasks *tasks, struct feed *feed);
+void ptrace_tasks_deinit(struct ptrace_tasks *tasks);
 
 // Adds a thread, and its process if that is new. Does nothing if it is known or has gone.
-void tasks_add(struct tasks *tasks, pid_t pid, pid_t tid);
+void ptrace_tasks_add(struct ptrace_tasks *tasks, pid_t pid, pid_t tid);
 
 // Posts a thread's end and frees it. The last entry of `threads` takes its place.
-void tasks_remove(struct tasks *tasks, struct thread *thread);
+void ptrace_tasks_remove(struct ptrace_tasks *tasks, struct thread *thread);
 
 // NULL for one that is not known.
-struct thread *tasks_thread(const struct tasks *tasks, pid_t tid);
-struct process *tasks_process(const struct tasks *tasks, pid_t pid);
+struct thread *ptrace_tasks_thread(const struct ptrace_tasks *tasks, pid_t tid);
+struct process *ptrace_tasks_process(const struct ptrace_tasks *tasks, pid_t pid);
 
 // These bring a thread's readings up to date, and return false if it has ended.
 // Reading `stat` also notices an exec, or a new name.
-bool tasks_read_schedule(struct tasks *tasks, struct thread *thread);
-bool tasks_read_stat(struct tasks *tasks, struct thread *thread);
+bool ptrace_tasks_read_schedule(struct ptrace_tasks *tasks, struct thread *thread);
+bool ptrace_tasks_read_stat(struct ptrace_tasks *tasks, struct thread *thread);
 
 // Closes an idle thread's files, if they are in short supply.
-void tasks_rest(struct tasks *tasks, struct thread *thread);
+void ptrace_tasks_rest(struct ptrace_tasks *tasks, struct thread *thread);
 
 // Why a process must not be traced, in words that follow a colon; or NULL.
-const char *tasks_reason_to_spare(struct tasks *tasks, struct process *process);
+const char *ptrace_tasks_reason_to_spare(struct ptrace_tasks *tasks, struct process *process);
