@@ -42,6 +42,10 @@ static void add_totals(const struct run *run, struct overview *overview)
             truncated += total->samples;
         if (total->metric != time)
             continue;
+        if (!total->samples && stack_is_named(run, root, RUN_IDLE)) {
+            overview->idle_time += seconds(total->amount);
+            continue;
+        }
         overview->time += seconds(total->amount);
         if (!total->samples && stack_is_named(run, root, RUN_KERNEL))
             overview->kernel_time += seconds(total->amount);
@@ -61,6 +65,8 @@ struct overview overview_of(const struct run *run)
     };
     run_foreach (recording, &run->recordings) {
         overview.elapsed += seconds(recording->elapsed);
+        overview.paused_time += fmax(seconds(recording->paused_time), 0);
+        overview.is_system_wide |= text_equal(recording->scope, RUN_SCOPE_SYSTEM);
         overview.user_time += seconds(recording->user_time);
         overview.system_time += seconds(recording->system_time);
         overview.contended_time +=
@@ -69,6 +75,10 @@ struct overview overview_of(const struct run *run)
         overview.throttled += MAX(recording->throttled, 0);
     }
     add_totals(run, &overview);
+    if (overview.idle_time > 0) { // which has a process and a thread only for form's sake
+        overview.process_count--;
+        overview.thread_count--;
+    }
     return overview;
 }
 
@@ -114,7 +124,18 @@ static void check_sample_count(const struct overview *overview, struct strset *n
 {
     if (!overview->first->rate)
         return;
-    if (overview->elapsed > 0.2 && overview->time < overview->elapsed / 2) {
+    if (overview->paused_time > 0 && overview->elapsed == 0) {
+        strset_printf(notes, "Nothing was collected: the recording ended during its --delay, or "
+                             "before payoff ctl resume.");
+        return;
+    }
+    if (overview->paused_time > 0) {
+        strset_printf(notes,
+                      "Only %.2f s of %.2f s was collected. Shares and gains are of that part.",
+                      overview->elapsed, overview->elapsed + overview->paused_time);
+    }
+    if (!overview->is_system_wide && overview->elapsed > 0.2 &&
+        overview->time < overview->elapsed / 2) {
         strset_printf(notes,
                       "The program used a CPU for %.2f s of %.2f s. For the rest it waited, which "
                       "samples of CPU time do not show.",

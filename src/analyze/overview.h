@@ -9,7 +9,9 @@ struct overview {
     size_t file_count;
     size_t process_count;
     size_t thread_count;
-    double elapsed;
+    bool is_system_wide;
+    double elapsed; // while collecting
+    double paused_time;
     double user_time;
     double system_time;
     double contended_time; // that other programs and the hypervisor took meanwhile
@@ -20,6 +22,7 @@ struct overview {
     double truncated_share; // of the samples
     double kernel_time;     // that only the clocks saw
     double unsampled_time;
+    double idle_time; // of CPUs, in a run of the whole system; not part of `time`
 };
 
 struct overview overview_of(const struct run *run);

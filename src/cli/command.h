@@ -31,6 +31,7 @@ extern const size_t command_count;
 extern const struct command advise_command;
 extern const struct command annotate_command;
 extern const struct command diff_command;
+extern const struct command ctl_command;
 extern const struct command doctor_command;
 extern const struct command export_command;
 extern const struct command loops_command;

@@ -4,9 +4,23 @@
 
 // In the order of the help.
 const struct command *const commands[] = {
-    &run_command,      &record_command,  &sim_command,    &advise_command, &report_command,
-    &annotate_command, &loops_command,   &diff_command,   &export_command, &sql_command,
-    &runs_command,     &machine_command, &doctor_command,
+    // Those that run a program.
+    &run_command,
+    &record_command,
+    &sim_command,
+    // Those that read.
+    &advise_command,
+    &report_command,
+    &annotate_command,
+    &loops_command,
+    &diff_command,
+    &export_command,
+    &sql_command,
+    &runs_command,
+    // The rest.
+    &machine_command,
+    &doctor_command,
+    &ctl_command,
 };
 
 const size_t command_count = ARRAY_SIZE(commands);

@@ -26,7 +26,9 @@ const struct command record_command = {
     .details = PROGRAM_DETAILS,
     .examples = "payoff record ./program input.txt\n"
                 "payoff record -F 5000 -o fast.payoff -- ./program --size 10\n"
-                "payoff record --sampler ptrace make test",
+                "payoff record --sampler ptrace make test\n"
+                "payoff record -p 1234 --duration 10\n"
+                "payoff record -a --delay 5 --duration 2",
     .runs_program = true,
     .run = record,
 };

@@ -1,8 +1,10 @@
 #include "cli/recording.h"
 
+#include <limits.h>
 #include <signal.h>
 
 #include "analyze/stored_model.h"
+#include "base/clock.h"
 #include "base/progress.h"
 #include "base/text.h"
 #include "cli/options.h"
@@ -19,11 +21,20 @@ static void session_options_deinit(struct session_options *options)
     vec_deinit(&options->catalog.source_map);
 }
 
-static struct error *parse(struct invocation *call, struct session_options *session, bool *is_quiet)
+// The options that are checked or converted before the session gets them.
+struct wishes {
+    bool is_quiet;
+    bool has_rate;
+    bool has_pid;
+    bool has_duration;
+    unsigned pid;
+    double delay;
+    double duration;
+};
+
+static struct error *read_options(struct invocation *call, struct session_options *session,
+                                  struct wishes *wishes)
 {
-    bool has_rate = false;
-    session->aftermath = (struct aftermath_options){ call->command == &run_command, USUAL_BUDGET,
-                                                     stored_model_list_forms };
     const struct option options[] = {
         { "--budget", "S", "Seconds to spend measuring once the program ends (default: 8)",
           .seconds = &session->aftermath.budget },
@@ -31,29 +42,84 @@ static struct error *parse(struct invocation *call, struct session_options *sess
           .text = &session->output },
         { "--note", "TEXT", "A label for the run", .text = &session->label },
         { "--rate", "HZ", "Samples for each CPU second (default: 1000, or 250 with ptrace)", "-F",
-          .number = &session->rate, .is_given = &has_rate },
+          .number = &session->rate, .is_given = &wishes->has_rate },
         { "--sampler", "perf|ptrace", "Default: perf, and ptrace where that is refused",
           .text = &session->sampler },
+        { "--pid", "PID", "Sample this running process and its descendants", "-p",
+          .number = &wishes->pid, .is_given = &wishes->has_pid },
+        { "--all", NULL, "Sample every CPU; with -p, keep only that process tree and idle time",
+          "-a", .flag = &session->watch.is_system_wide },
+        { "--delay", "S", "Start collecting after S seconds", .seconds = &wishes->delay },
+        { "--duration", "S", "Collect for S seconds; a program then runs on to its end",
+          .seconds = &wishes->duration, .is_given = &wishes->has_duration },
+        { "--paused", NULL, "Collect nothing until payoff ctl resume",
+          .flag = &session->watch.when.is_paused },
         { "--user-code", "GLOB", "Count these source files as yours; may be repeated",
           .list = &session->catalog.user_code },
         { "--source-map", "OLD=NEW", "Look in NEW for sources that were built in OLD",
           .list = &session->catalog.source_map },
         { "--no-source", NULL, "Keep source text out of the run file",
           .flag = &session->catalog.omits_source },
-        { "--quiet", NULL, "Print nothing but errors", "-q", .flag = is_quiet },
+        { "--quiet", NULL, "Print nothing but errors", "-q", .flag = &wishes->is_quiet },
         { 0 },
     };
-    TRY(options_parse(call, session->aftermath.measures ? options : options + 1));
-    session->argv = call->program;
-    if (!session->argv)
-        return error_usage("name a program to run, as in: payoff %s ./program",
-                           call->command->name);
-    if (has_rate && (!session->rate || session->rate > HIGHEST_RATE))
+    return options_parse(call, session->aftermath.measures ? options : options + 1);
+}
+
+static struct error *check_sampling(const struct session_options *session,
+                                    const struct wishes *wishes)
+{
+    if (wishes->has_rate && (!session->rate || session->rate > HIGHEST_RATE))
         return error_usage("-F needs a rate from 1 to %d, not %u", HIGHEST_RATE, session->rate);
-    if (session->sampler && !text_equal(session->sampler, "perf") &&
-        !text_equal(session->sampler, "ptrace"))
+    bool is_ptrace = text_equal(session->sampler, "ptrace");
+    if (session->sampler && !text_equal(session->sampler, "perf") && !is_ptrace)
         return error_usage("--sampler is perf or ptrace, not '%s'", session->sampler);
+    if (is_ptrace && session->watch.is_system_wide)
+        return error_usage(
+            "the ptrace sampler cannot watch the whole system. Drop -a or --sampler");
+    return NULL;
+}
+
+static struct error *choose_watch(const struct invocation *call, const struct wishes *wishes,
+                                  struct watch_options *watch)
+{
+    if (wishes->has_pid && (!wishes->pid || wishes->pid > INT_MAX))
+        return error_usage("-p needs the id of a process, not %u", wishes->pid);
+    watch->argv = call->program;
+    watch->pid = (pid_t)wishes->pid;
+    watch->when.delay = (uint64_t)(wishes->delay * (double)NS_PER_S);
+    watch->when.duration = (uint64_t)(wishes->duration * (double)NS_PER_S);
+    if (!watch->argv && !watch->pid && !watch->is_system_wide)
+        return error_usage("name a program to run, as in: payoff %s ./program; or a running one, "
+                           "with -p PID",
+                           call->command->name);
+    if (wishes->has_duration && !watch->when.duration)
+        return error_usage("--duration needs more than 0 seconds. Leave it out for no limit");
+    if (watch->when.is_paused && watch->when.delay)
+        return error_usage("--paused and --delay both say when to start. Give one of them");
+    return NULL;
+}
+
+static struct error *parse(struct invocation *call, struct session_options *session, bool *is_quiet)
+{
+    struct wishes wishes = { 0 };
+    session->aftermath = (struct aftermath_options){ call->command == &run_command, USUAL_BUDGET,
+                                                     stored_model_list_forms };
+    TRY(read_options(call, session, &wishes));
+    TRY(choose_watch(call, &wishes, &session->watch));
+    TRY(check_sampling(session, &wishes));
+    *is_quiet = wishes.is_quiet;
     return source_map_check(&session->catalog.source_map);
+}
+
+// With no program at work, nothing else shows that payoff is, or how to end it.
+static void say_what_began(const struct watch_options *watch)
+{
+    if (watch->argv || !isatty(STDERR_FILENO))
+        return;
+    struct terminal terminal = terminal_on(stderr);
+    terminal_paragraph(&terminal, STYLE_DIM, "", "Recording, as process %d. Ctrl-C ends it.",
+                       getpid());
 }
 
 struct error *recording_show(const char *path, recording_epilogue *epilogue)
@@ -71,15 +137,17 @@ struct error *record_then(struct invocation *call, recording_epilogue *epilogue)
     AUTO(session_options_deinit) struct session_options options = { 0 };
     bool is_quiet = false;
     TRY(parse(call, &options, &is_quiet));
-    if (!is_quiet)
+    if (!is_quiet) {
         progress_enable();
+        options.on_start = say_what_began;
+    }
 
     struct session_result result;
     struct error *error = session_record(&options, &result);
     AUTO_FREE char *path = result.path;
     call->status = result.exit_status;
     call->has_status = true;
-    const struct command *meant = command_meant(options.argv[0]);
+    const struct command *meant = call->program ? command_meant(call->program[0]) : NULL;
     if (error && result.exit_status == EXIT_NOT_FOUND && meant && call->program == call->arguments)
         return error_advise(error, "Did you mean payoff %s?", meant->name);
     return error || is_quiet ? error : recording_show(path, epilogue);

@@ -69,6 +69,7 @@ static const struct {
     { "perf", check_perf, "the usual sampler, on perf_event", true },
     { "ptrace", check_ptrace, "the sampler that is used where perf is refused", true },
     { "kernel-samples", check_kernel_samples, "time in the kernel has stacks", false },
+    { "whole-system", perf_probe_system, "every CPU can be sampled, with -a", false },
     { "kernel-names", check_kernel_names, "kernel functions have names", false },
     { "locked-memory", check_locked_memory, "enough for the perf sampler's buffers", false },
     { "libc-names", check_libc_names, "the C library has names and lines", false },

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "target/procfs.h"
 
 static int64_t timeval_ns(struct timeval time)
 {
@@ -25,45 +26,23 @@ static const char *processor_name(struct arena *arena)
     return arena_strdup(arena, text_trim((char *)words));
 }
 
-static void add_cpu_line(const char *line, const cpu_set_t *usable, struct machine_times *times)
-{
-    enum {
-        CPU,
-        USER,
-        NICE,
-        SYSTEM,
-        IDLE,
-        IOWAIT,
-        IRQ,
-        SOFTIRQ,
-        STEAL,
-        FIELD_COUNT
-    };
-    if (!text_starts_with(line, "cpu") || line[3] == ' ')
-        return;
-    int64_t fields[FIELD_COUNT];
-    char *next = (char *)line + 3;
-    array_foreach (field, fields)
-        *field = strtoll(next, &next, 10);
-    if (!CPU_ISSET((size_t)fields[CPU], usable))
-        return;
-    int64_t tick = (int64_t)NS_PER_S / sysconf(_SC_CLK_TCK);
-    times->busy += (fields[USER] + fields[NICE] + fields[SYSTEM]) * tick;
-    times->stolen += fields[STEAL] * tick;
-    times->are_known = true;
-}
-
 static struct machine_times read_machine_times(void)
 {
     struct machine_times times = { 0 };
-    AUTO(strbuf_deinit) struct strbuf contents = { 0 };
-    AUTO_VEC struct string_vec lines = { 0 };
     cpu_set_t usable;
-    if (sched_getaffinity(0, sizeof usable, &usable) == 0 &&
-        succeeded(file_read("/proc/stat", 16 * MIB, &contents)))
-        text_split_lines(&contents, &lines);
-    vec_foreach (line, &lines)
-        add_cpu_line(*line, &usable, &times);
+    struct rusage own;
+    if (sched_getaffinity(0, sizeof usable, &usable) < 0 || getrusage(RUSAGE_SELF, &own) < 0)
+        return times;
+    times.own = timeval_ns(own.ru_utime) + timeval_ns(own.ru_stime);
+    AUTO_VEC struct cpu_times_vec cpus = { 0 };
+    procfs_cpu_times(&cpus);
+    vec_foreach (cpu, &cpus) {
+        if (CPU_ISSET((size_t)cpu->cpu, &usable)) {
+            times.busy += (int64_t)cpu->busy;
+            times.stolen += (int64_t)cpu->stolen;
+            times.are_known = true;
+        }
+    }
     return times;
 }
 
@@ -75,7 +54,8 @@ static uint32_t usable_cpus(void)
 
 void circumstances_init(struct circumstances *circumstances, char *const *argv)
 {
-    *circumstances = (struct circumstances){ .before = read_machine_times() };
+    *circumstances =
+        (struct circumstances){ .before = read_machine_times(), .during.are_known = true };
     struct arena *arena = &circumstances->arena;
     AUTO(strbuf_deinit) struct strbuf command = { 0 };
     for (char *const *word = argv; *word; word++)
@@ -105,21 +85,48 @@ void circumstances_deinit(struct circumstances *circumstances)
     arena_deinit(&circumstances->arena);
 }
 
-void circumstances_conclude(struct circumstances *circumstances, const struct program *program)
+void circumstances_pause(struct circumstances *circumstances)
 {
+    if (circumstances->is_paused)
+        return;
+    circumstances->is_paused = true;
+    const struct machine_times *before = &circumstances->before;
+    struct machine_times after = read_machine_times();
+    struct machine_times *during = &circumstances->during;
+    during->are_known &= before->are_known && after.are_known;
+    during->busy += after.busy - before->busy;
+    during->stolen += after.stolen - before->stolen;
+    during->own += after.own - before->own;
+}
+
+void circumstances_resume(struct circumstances *circumstances)
+{
+    circumstances->is_paused = false;
+    circumstances->before = read_machine_times();
+}
+
+void circumstances_conclude_part(struct circumstances *circumstances, uint64_t elapsed,
+                                 const struct rusage *usage)
+{
+    circumstances_pause(circumstances);
+    const struct machine_times *during = &circumstances->during;
     struct run_recording *recording = &circumstances->recording;
     recording->is_complete = true;
-    recording->elapsed = (int64_t)(program->end_time - program->start_time);
-    recording->user_time = timeval_ns(program->usage.ru_utime);
-    recording->system_time = timeval_ns(program->usage.ru_stime);
-    recording->status = program->exit_status;
-
-    struct machine_times after = read_machine_times();
-    struct rusage own;
-    if (!after.are_known || !circumstances->before.are_known || getrusage(RUSAGE_SELF, &own) < 0)
+    recording->elapsed = (int64_t)elapsed;
+    if (during->are_known)
+        recording->steal_time = during->stolen;
+    if (!usage)
         return;
-    int64_t ours = recording->user_time + recording->system_time + timeval_ns(own.ru_utime) +
-                   timeval_ns(own.ru_stime);
-    recording->other_time = MAX(after.busy - circumstances->before.busy - ours, 0);
-    recording->steal_time = after.stolen - circumstances->before.stolen;
+    recording->user_time = timeval_ns(usage->ru_utime);
+    recording->system_time = timeval_ns(usage->ru_stime);
+    int64_t ours = recording->user_time + recording->system_time + during->own;
+    if (during->are_known)
+        recording->other_time = MAX(during->busy - ours, 0);
+}
+
+void circumstances_conclude(struct circumstances *circumstances, const struct program *program)
+{
+    circumstances_conclude_part(circumstances, program->end_time - program->start_time,
+                                &program->usage);
+    circumstances->recording.status = program->exit_status;
 }

@@ -9,11 +9,14 @@ static void describe_times(const struct overview *overview, struct strbuf *line)
 {
     if (overview->file_count > 1)
         strbuf_printf(line, "%zu runs, the first of ", overview->file_count);
-    strbuf_printf(line, "%s%s", overview->first->program, overview->file_count > 1 ? "," : "");
+    const char *subject = overview->is_system_wide ? "The system" : overview->first->program;
+    const char *verb =
+        overview->first->scope || overview->paused_time > 0 ? "was sampled for" : "ran";
+    strbuf_printf(line, "%s%s", subject, overview->file_count > 1 ? "," : "");
     if (isnan(overview->elapsed))
         strbuf_puts(line, " ran for an unknown time");
     else
-        strbuf_printf(line, " ran %s", figure_seconds(overview->elapsed).text);
+        strbuf_printf(line, " %s %s", verb, figure_seconds(overview->elapsed).text);
     if (overview->thread_count)
         strbuf_printf(line, " on %zu thread%s", overview->thread_count,
                       text_plural(overview->thread_count));
@@ -23,6 +26,9 @@ static void describe_times(const struct overview *overview, struct strbuf *line)
         strbuf_printf(line, ": %s user, %s system", figure_seconds(overview->user_time).text,
                       figure_seconds(overview->system_time).text);
     }
+    if (overview->is_system_wide)
+        strbuf_printf(line, "; its CPUs were idle for %s",
+                      figure_seconds(overview->idle_time).text);
     strbuf_puts(line, " (measured).");
 }
 

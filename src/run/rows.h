@@ -51,11 +51,13 @@ struct run_recording {
     const char *command;
     const char *label;
     const char *collector;
+    const char *scope; // RUN_SCOPE_; NULL for a program that payoff started
     const char *version;
     const char *processor;
     const char *kernel;
-    int64_t started; // since 1970
-    int64_t elapsed;
+    int64_t started;     // since 1970
+    int64_t elapsed;     // while collecting; so are the CPU times below
+    int64_t paused_time; // watched, but not collected
     int64_t user_time;
     int64_t system_time;
     int64_t other_time; // CPU time that the rest of the machine used meanwhile
@@ -287,3 +289,7 @@ struct run_sample {
 #define RUN_TRUNCATED "[truncated]"
 #define RUN_KERNEL "[kernel]"
 #define RUN_UNSAMPLED "[unsampled]"
+#define RUN_IDLE "[idle]"
+
+#define RUN_SCOPE_PROCESS "process"
+#define RUN_SCOPE_SYSTEM "system"

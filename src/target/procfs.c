@@ -208,6 +208,14 @@ bool procfs_stat(pid_t pid, pid_t tid, struct task_stat *stat)
     return procfs_stat_from(fd, stat);
 }
 
+uint64_t procfs_age(const struct task_stat *stat)
+{
+    struct timespec since_boot;
+    clock_gettime(CLOCK_BOOTTIME, &since_boot);
+    uint64_t now = (uint64_t)since_boot.tv_sec * NS_PER_S + (uint64_t)since_boot.tv_nsec;
+    return now - MIN(stat->start_time, now);
+}
+
 // A traced process stays in its stop until the tracer has seen the SIGCONT that ends it.
 static bool is_being_continued(pid_t pid)
 {
@@ -267,4 +275,41 @@ bool procfs_status_field(pid_t pid, pid_t tid, const char *field, int base, uint
     if (line)
         *value = strtoull(line + strlen(label), NULL, base);
     return line != NULL;
+}
+
+static struct cpu_times parse_cpu_line(char *numbers)
+{
+    enum {
+        CPU,
+        USER,
+        NICE,
+        SYSTEM,
+        IDLE,
+        IOWAIT,
+        IRQ,
+        SOFTIRQ,
+        STEAL,
+        FIELD_COUNT
+    };
+    uint64_t fields[FIELD_COUNT];
+    array_foreach (field, fields)
+        *field = strtoull(numbers, &numbers, 10);
+    return (struct cpu_times){
+        .cpu = (int)fields[CPU],
+        .busy = (fields[USER] + fields[NICE] + fields[SYSTEM]) * NS_PER_CLOCK_TICK,
+        .idle = (fields[IDLE] + fields[IOWAIT]) * NS_PER_CLOCK_TICK,
+        .stolen = fields[STEAL] * NS_PER_CLOCK_TICK,
+    };
+}
+
+void procfs_cpu_times(struct cpu_times_vec *cpus)
+{
+    AUTO(strbuf_deinit) struct strbuf contents = { 0 };
+    AUTO_VEC struct string_vec lines = { 0 };
+    if (succeeded(file_read("/proc/stat", FILE_LIMIT, &contents)))
+        text_split_lines(&contents, &lines);
+    vec_foreach (line, &lines) {
+        if (text_starts_with(*line, "cpu") && !text_starts_with(*line, "cpu "))
+            vec_push(cpus, parse_cpu_line((char *)*line + strlen("cpu")));
+    }
 }

@@ -74,6 +74,9 @@ struct task_stat {
 // One thread's figures, or the whole process's if `tid` is 0.
 bool procfs_stat(pid_t pid, pid_t tid, struct task_stat *stat);
 
+// The time since the task was started.
+uint64_t procfs_age(const struct task_stat *stat);
+
 // Whether job control, or a tracer, has stopped the process.
 bool procfs_is_stopped(pid_t pid);
 
@@ -95,3 +98,16 @@ bool procfs_cpu_time_from(int fd, uint64_t *cpu_time);
 
 // A number from the status file, such as "TracerPid" in base 10 or "SigIgn" in base 16.
 bool procfs_status_field(pid_t pid, pid_t tid, const char *field, int base, uint64_t *value);
+
+// What one CPU has done since boot, to the nearest 10 ms.
+struct cpu_times {
+    int cpu;
+    uint64_t busy; // running tasks
+    uint64_t idle; // waiting for I/O included
+    uint64_t stolen;
+};
+
+VEC_TYPE(cpu_times_vec, struct cpu_times);
+
+// Appends those of every CPU that is online.
+void procfs_cpu_times(struct cpu_times_vec *cpus);

@@ -76,6 +76,8 @@ static bool is_call_filtered(void)
 
 static struct error *explain_tracer(pid_t tracer)
 {
+    if (tracer == getpid())
+        return error_new("it asked its parent to trace it. Use the perf sampler");
     struct task_stat stat = { .name = "another process" };
     procfs_stat(tracer, 0, &stat);
     return error_new("%s (pid %d) is tracing it already. Run it outside that tool", stat.name,
@@ -109,8 +111,9 @@ struct error *seize_explain(pid_t pid, pid_t tid, int errnum)
         return error_new("it is setuid, belongs to another user or has forbidden tracing. Only "
                          "root can sample it");
     if (scope == 1)
-        return error_new("kernel.yama.ptrace_scope is 1, which allows tracing descendants only, "
-                         "and orphans are none. Run sudo sysctl kernel.yama.ptrace_scope=0");
+        return error_new(
+            "kernel.yama.ptrace_scope is 1, which allows tracing one's own descendants "
+            "only. Run payoff as root, or: sudo sysctl kernel.yama.ptrace_scope=0");
     return error_new("ptrace fails (%s), probably by a rule of SELinux or AppArmor. Look for the "
                      "denial in the audit log",
                      strerror(errnum));
@@ -135,4 +138,13 @@ struct error *seize_probe(void)
     kill(child, SIGKILL);
     TEMP_FAILURE_RETRY(waitpid(child, NULL, __WALL));
     return error;
+}
+
+struct error *seize_check(pid_t pid)
+{
+    uint64_t tracer = 0;
+    if (procfs_status_field(pid, 0, "TracerPid", 10, &tracer) && tracer)
+        return explain_tracer((pid_t)tracer);
+    AUTO_FD int memory = procfs_open(pid, 0, "mem"); // which takes the same permission
+    return memory < 0 && errno != ESRCH ? seize_explain(pid, 0, errno) : NULL;
 }

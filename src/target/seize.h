@@ -18,3 +18,6 @@ MUST_CHECK struct error *seize_explain(pid_t pid, pid_t tid, int errnum);
 
 // Tries attaching to a child of payoff's, and explains a refusal.
 MUST_CHECK struct error *seize_probe(void);
+
+// Says whether attaching to a running process would be allowed, without doing so.
+MUST_CHECK struct error *seize_check(pid_t pid);

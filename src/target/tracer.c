@@ -82,11 +82,20 @@ static bool holds_part_of(const struct tracer *tracer, pid_t pid)
     return false;
 }
 
+bool tracer_may_hold(const struct tracer *tracer, pid_t pid, pid_t tid)
+{
+    return tid == pid ? holds_part_of(tracer, pid) : holds_thread(tracer, tid);
+}
+
 int tracer_interrupt(struct tracer *tracer, pid_t pid, pid_t tid)
 {
     if (holds_thread(tracer, tid))
         return EBUSY;
     int errnum = (holds_part_of(tracer, pid) ? seize_another : seize)(tid, TRACE_OPTIONS);
+    // An attach that was given up may have got through as an exec ended, and changed the id.
+    if (errnum == EBUSY && !holds_thread(tracer, pid) &&
+        ptrace(PTRACE_INTERRUPT, pid, NULL, NULL) == 0)
+        errnum = 0;
     if (errnum)
         return errnum;
     // A thread that was in the midst of an exec has taken the process's id.

@@ -51,6 +51,9 @@ int tracer_interrupt(struct tracer *tracer, pid_t pid, pid_t tid);
 // let go of a thread that job control has stopped, for which the kernel raises no further SIGCHLD.
 bool tracer_handle_stops(struct tracer *tracer);
 
+// Whether thread `tid` of process `pid` is held, perhaps under the id that it had before an exec.
+bool tracer_may_hold(const struct tracer *tracer, pid_t pid, pid_t tid);
+
 // Whether no thread depends on the tracer to go on.
 bool tracer_is_idle(const struct tracer *tracer);
 

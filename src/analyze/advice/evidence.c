@@ -5,6 +5,7 @@
 #include "analyze/advice/ownership.h"
 #include "analyze/overview.h"
 #include "base/clock.h"
+#include "base/text.h"
 
 const struct stored_code *evidence_code(struct evidence *evidence, uint32_t function)
 {
@@ -101,9 +102,10 @@ static void find_burdens(struct evidence *evidence)
     uint32_t metric = run_find_metric(run, "time");
     AUTO_FREE uint32_t *own_stacks = find_own_stacks(run);
     run_foreach (total, &run->totals) {
-        if (total->metric != metric || total->amount <= 0)
-            continue;
         const struct run_context *context = &run->contexts.items[total->context];
+        if (total->metric != metric || total->amount <= 0 ||
+            text_equal(run->states.items[context->state].name, "idle"))
+            continue;
         struct burden burden = {
             .time = ns_to_seconds((uint64_t)total->amount),
             .samples = total->samples,

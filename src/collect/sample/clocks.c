@@ -18,7 +18,7 @@ struct thread_clock {
     bool has_total;
     uint64_t total;
     uint64_t explained;   // by samples and by posted clock time
-    uint64_t kernel_time; // posted from /proc
+    uint64_t kernel_time; // at the last reading of /proc
 };
 
 struct process_clock {
@@ -37,6 +37,7 @@ struct clocks {
     struct process_clocks processes;
     size_t live_threads;
     uint64_t next_poll_time;
+    uint64_t pause_time; // 0 while collecting
     uint64_t unclaimed_total;
 
     // Sums over all threads, forgotten ones too.
@@ -71,7 +72,7 @@ static void post(struct clocks *clocks, struct thread_clocks_entry *thread, uint
     if (!cpu_time)
         return;
     struct clock_time time = {
-        .time = clock_now(),
+        .time = clocks->pause_time ?: clock_now(),
         .cpu_time = cpu_time,
         .pid = thread->value.pid,
         .tid = thread->key,
@@ -173,12 +174,13 @@ static void poll_thread(struct clocks *clocks, struct thread_clocks_entry *threa
         return;
     uint64_t growth = excess(stat.system_time, thread->value.kernel_time);
     thread->value.kernel_time += growth;
-    post(clocks, thread, growth, true);
+    if (!clocks->pause_time)
+        post(clocks, thread, growth, true);
 }
 
-void clocks_poll(struct clocks *clocks, uint64_t now)
+static void poll_kernel_times(struct clocks *clocks, uint64_t now)
 {
-    if (clocks->sees_kernel || now < clocks->next_poll_time)
+    if (clocks->sees_kernel)
         return;
     clocks->next_poll_time = now + POLL_INTERVAL;
     vec_foreach (process, &clocks->processes)
@@ -188,6 +190,19 @@ void clocks_poll(struct clocks *clocks, uint64_t now)
             process_clocks_find(&clocks->processes, thread->value.pid)->has_moved)
             poll_thread(clocks, thread);
     }
+}
+
+void clocks_poll(struct clocks *clocks, uint64_t now)
+{
+    if (!clocks->pause_time && now >= clocks->next_poll_time)
+        poll_kernel_times(clocks, now);
+}
+
+void clocks_set_collecting(struct clocks *clocks, bool is_on)
+{
+    uint64_t now = clock_now();
+    poll_kernel_times(clocks, now);
+    clocks->pause_time = is_on ? 0 : now;
 }
 
 // The threads that lack a total get equal parts of what none of them is known to have used.

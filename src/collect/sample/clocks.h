@@ -36,5 +36,8 @@ void clocks_end_thread(struct clocks *clocks, pid_t tid);
 // Posts the live threads' new time in the kernel. Call it often: it acts about twice a second.
 void clocks_poll(struct clocks *clocks, uint64_t now);
 
-// Posts what is left of the ended program's CPU time.
+// Time that is used while collection is off is never posted. It is on at first.
+void clocks_set_collecting(struct clocks *clocks, bool is_on);
+
+// Posts what is left of `usage`, the CPU time of all the threads during collection.
 void clocks_finish(struct clocks *clocks, const struct rusage *usage);

@@ -13,6 +13,9 @@
 
 struct feed;
 
+// The pid and tid of a sample whose thread has no id that payoff can see.
+#define FEED_NAMELESS_ID (-1)
+
 struct raw_frame {
     const struct code_origin *origin;
     uint64_t address;
@@ -58,6 +61,8 @@ struct clock_time {
     pid_t pid;
     pid_t tid;         // a thread that has ended is still found, until its id is used again
     bool is_in_kernel; // otherwise it is not known what the thread was doing
+    bool is_idle;      // then it is no thread's, and the ids are 0
+    int cpu;           // that was idle
 };
 
 // The sampler's side.

@@ -33,6 +33,7 @@ struct recorder {
     uint32_t metric;
     uint32_t user_state;
     uint32_t system_state;
+    uint32_t idle_state; // 0 until it is needed
 
     // Root first. Successive samples mostly share their outer frames, which need no second lookup.
     VEC(struct link) chain;
@@ -143,17 +144,39 @@ static void on_sample(void *context, const struct raw_sample *sample)
     run_writer_sample(recorder->writer, &row);
 }
 
-static void on_clock_time(void *context, const struct clock_time *time)
+static struct run_context idle_context(struct recorder *recorder)
 {
-    struct recorder *recorder = context;
-    struct run_context where = {
+    if (!recorder->idle_state) {
+        recorder->idle_state =
+            run_writer_add(recorder->writer, RUN_STATES, &(struct run_state){ "idle" });
+        roster_update(recorder->roster, &(struct task_event){ TASK_BEGAN, .name = RUN_IDLE });
+    }
+    return (struct run_context){
+        .stack = marker_stack(recorder, RUN_IDLE, RUN_IDLE),
+        .thread = roster_thread_id(recorder->roster, 0, 0),
+        .state = recorder->idle_state,
+    };
+}
+
+static struct run_context clock_context(struct recorder *recorder, const struct clock_time *time)
+{
+    if (time->is_idle)
+        return idle_context(recorder);
+    return (struct run_context){
         .stack = time->is_in_kernel ? marker_stack(recorder, RUN_KERNEL, RUN_KERNEL)
                                     : marker_stack(recorder, NULL, RUN_UNSAMPLED),
         .thread = roster_thread_id(recorder->roster, time->pid, time->tid),
         .state = time->is_in_kernel ? recorder->system_state : 0,
     };
+}
+
+static void on_clock_time(void *context, const struct clock_time *time)
+{
+    struct recorder *recorder = context;
     struct run_sample row = timed_sample(recorder, time->time, time->cpu_time);
-    row.context = run_writer_context(recorder->writer, where);
+    row.context = run_writer_context(recorder->writer, clock_context(recorder, time));
+    if (time->is_idle)
+        row.cpu = time->cpu;
     row.is_from_clock = true;
     run_writer_sample(recorder->writer, &row);
 }

@@ -62,7 +62,8 @@ static const char *whole_name(struct roster *roster, const char *name, const cha
 
 static void begin_process(struct roster *roster, const struct task_event *event, const char *name)
 {
-    const struct process *parent = process_map_find(&roster->processes, event->parent_pid);
+    const struct process *parent =
+        event->parent_pid ? process_map_find(&roster->processes, event->parent_pid) : NULL;
     bool is_copy = event->change == TASK_BEGAN && parent && !event->command;
     const char *command = is_copy ? parent->command : event->command;
     struct process fresh = {
@@ -76,7 +77,8 @@ static void begin_process(struct roster *roster, const struct task_event *event,
 
 static void begin_thread(struct roster *roster, const struct task_event *event)
 {
-    const struct thread *parent = thread_map_find(&roster->threads, event->parent_tid);
+    const struct thread *parent =
+        event->parent_tid ? thread_map_find(&roster->threads, event->parent_tid) : NULL;
     const char *name = strset_intern(&roster->names, event->name);
     if (!name)
         name = parent ? parent->row.name : NAMELESS;
@@ -84,7 +86,7 @@ static void begin_thread(struct roster *roster, const struct task_event *event)
         begin_process(roster, event, name);
     *thread_map_get(&roster->threads, event->tid, NULL) = (struct thread){
         .pid = event->pid,
-        .row = { .name = name, .tid = (uint32_t)event->tid },
+        .row = { .name = name, .tid = (uint32_t)MAX(event->tid, 0) },
     };
 }
 
@@ -127,7 +129,7 @@ static uint32_t process_id(struct roster *roster, pid_t pid)
     struct process *process = process_map_find(&roster->processes, pid);
     if (!process->id) {
         struct run_process row = { process->name, process->command, roster->recording,
-                                   (uint32_t)pid };
+                                   (uint32_t)MAX(pid, 0) };
         process->id = run_writer_add(roster->writer, RUN_PROCESSES, &row);
     }
     return process->id;

@@ -1,11 +1,10 @@
-// What the two samplers have in common. Each watches a program and all its descendants, and posts
+// What the two samplers have in common. Each watches a process and all its descendants, and posts
 // to a feed. All calls come from one thread, the one that started the program.
 #pragma once
 
 #include "base/error.h"
 #include "collect/sample/feed.h"
-
-struct program;
+#include "collect/sample/watch.h"
 
 struct sampler_options {
     unsigned rate; // samples for each second of a thread's CPU time
@@ -24,13 +23,21 @@ struct sampler_type {
     // Says whether this sampler works here. The error gives the true reason and the remedy.
     struct error *(*probe)(void);
 
-    // Gets ready to sample a program that is held before its exec, and leaves it held.
-    struct error *(*create)(struct program *program, const struct sampler_options *options,
+    // Gets ready to sample what `watch` names, paused. A program is held before its exec, and is
+    // left held.
+    struct error *(*create)(struct watch *watch, const struct sampler_options *options,
                             struct feed *feed, struct sampler **result);
 
-    // Samples the released program until it has ended, and leaves no thread traced.
+    // On return, no time from the other side of this moment will be posted.
+    void (*set_collecting)(struct sampler *sampler, bool is_on);
+
+    // Follows the threads, and samples them unless paused, until watch_check() says to give way.
     // Whatever goes wrong meanwhile becomes a note, and the program runs on.
     void (*run)(struct sampler *sampler);
+
+    // Once the watch is over and collection is off: settles the clocks, and leaves every thread as
+    // it was found.
+    void (*finish)(struct sampler *sampler);
 
     // Call it only once the feed is empty: posted frames point into the sampler.
     void (*destroy)(struct sampler *sampler);

@@ -1,20 +1,24 @@
 #include "collect/sample/session.h"
 
+#include <sys/stat.h>
+
+#include "base/clock.h"
 #include "base/text.h"
-#include "collect/aftermath.h"
 #include "collect/circumstances.h"
 #include "collect/sample/recorder.h"
 #include "collect/sample/sampler.h"
 #include "run/paths.h"
-#include "target/program.h"
+
+#define SYSTEM_NAME "system"
 
 struct session {
     const struct session_options *options;
-    struct program *program;
+    struct watch *watch;
     struct run_path claim;
     struct feed *feed;
     struct sampler *sampler;
     unsigned rate;
+    struct circumstances circumstances;
     struct run_writer *writer;
 };
 
@@ -24,8 +28,9 @@ static void session_deinit(struct session *session)
         run_writer_destroy(session->writer);
     if (session->sampler)
         session->sampler->type->destroy(session->sampler);
-    if (session->program)
-        program_destroy(session->program);
+    if (session->watch)
+        watch_destroy(session->watch);
+    circumstances_deinit(&session->circumstances);
     feed_destroy(session->feed);
     run_path_release(&session->claim);
 }
@@ -34,13 +39,14 @@ static struct error *try_sampler(struct session *session, const struct sampler_t
 {
     session->rate = session->options->rate ? session->options->rate : type->default_rate;
     struct sampler_options options = { .rate = session->rate };
-    TRY(type->probe());
-    return type->create(session->program, &options, session->feed, &session->sampler);
+    return type->create(session->watch, &options, session->feed, &session->sampler);
 }
 
 static struct error *choose_sampler(struct session *session)
 {
     const char *wanted = session->options->sampler;
+    if (session->watch->scope == WATCH_SYSTEM)
+        return error_wrap(try_sampler(session, &perf_sampler), "cannot watch the whole system");
     if (wanted)
         return try_sampler(session,
                            text_equal(wanted, perf_sampler.name) ? &perf_sampler : &ptrace_sampler);
@@ -50,8 +56,10 @@ static struct error *choose_sampler(struct session *session)
         return take(&perf_refusal);
     AUTO_PTR(error_destroy) struct error *ptrace_refusal = try_sampler(session, &ptrace_sampler);
     if (ptrace_refusal) {
-        return error_new("neither sampler works here, so the program was not run. Allow one of "
-                         "them:\n  perf: %s\n  ptrace: %s",
+        return error_new("neither sampler works here, so %s. Allow one of them:\n"
+                         "  perf: %s\n  ptrace: %s",
+                         session->watch->program ? "the program was not run"
+                                                 : "nothing was recorded",
                          perf_refusal->message, ptrace_refusal->message);
     }
     feed_note(session->feed, "Sampled with ptrace at %u Hz: %s.", session->rate,
@@ -59,55 +67,160 @@ static struct error *choose_sampler(struct session *session)
     return NULL;
 }
 
-static struct error *sample_program(struct session *session)
+static const char *subject_name(const struct watch *watch)
 {
-    const struct session_options *options = session->options;
-    AUTO(circumstances_deinit) struct circumstances circumstances;
-    circumstances_init(&circumstances, options->argv);
-    struct run_recording *recording = &circumstances.recording;
-    recording->label = options->label;
+    if (watch->scope == WATCH_SYSTEM)
+        return SYSTEM_NAME;
+    return watch->scope == WATCH_PROCESS ? watch->running->name : watch->program->argv[0];
+}
+
+static void describe_recording(struct session *session)
+{
+    static const char *const scopes[] = {
+        [WATCH_PROCESS] = RUN_SCOPE_PROCESS,
+        [WATCH_SYSTEM] = RUN_SCOPE_SYSTEM,
+    };
+    const struct watch *watch = session->watch;
+    static char *const nothing[] = { SYSTEM_NAME, NULL };
+    circumstances_init(&session->circumstances, watch->program ? watch->program->argv : nothing);
+    circumstances_pause(&session->circumstances);
+    struct run_recording *recording = &session->circumstances.recording;
+    recording->label = session->options->label;
     recording->collector = session->sampler->type->name;
     recording->rate = session->rate;
+    recording->scope = scopes[watch->scope];
+    if (watch->scope != WATCH_PROGRAM)
+        recording->program = subject_name(watch);
+    if (watch->running)
+        recording->command = watch->running->command;
+}
 
-    struct recorder_options setup = { *recording, session->program->start_time, &options->catalog };
+static void switch_collection(struct session *session, bool is_on)
+{
+    session->sampler->type->set_collecting(session->sampler, is_on);
+    watch_note_switch(session->watch, is_on);
+    (is_on ? circumstances_resume : circumstances_pause)(&session->circumstances);
+}
+
+static void follow_timetable(struct session *session)
+{
+    bool is_wanted = watch_wants_collection(session->watch);
+    if (is_wanted != session->watch->timetable.is_on)
+        switch_collection(session, is_wanted);
+    watch_settle(session->watch);
+}
+
+static void conclude(struct session *session)
+{
+    const struct watch *watch = session->watch;
+    if (watch_saw_whole_program(watch)) {
+        circumstances_conclude(&session->circumstances, watch->program);
+        return;
+    }
+    struct rusage usage;
+    uint64_t collected = watch->timetable.collected;
+    circumstances_conclude_part(&session->circumstances, collected,
+                                watch_usage(watch, &usage) ? &usage : NULL);
+    struct run_recording *recording = &session->circumstances.recording;
+    if (!watch->starts_at_once || watch->timetable.stretches > 1 ||
+        (watch->program && watch->timetable.switch_time != watch->end_time))
+        recording->paused_time = (int64_t)(watch->end_time - watch->start_time - collected);
+    if (watch->scope == WATCH_PROGRAM)
+        recording->status = watch->program->exit_status;
+}
+
+static struct error *collect(struct session *session)
+{
+    struct sampler *sampler = session->sampler;
+    struct recorder_options setup = { session->circumstances.recording, session->watch->start_time,
+                                      &session->options->catalog };
     struct recorder *recorder = NULL;
     TRY(run_writer_create(session->claim.path, &session->writer));
     TRY(recorder_start(session->writer, session->feed, &setup, &recorder));
-    session->sampler->type->run(session->sampler);
-    circumstances_conclude(&circumstances, session->program);
-    recorder_finish(recorder, *recording);
+    if (session->options->on_start)
+        session->options->on_start(&session->options->watch);
+    while (!session->watch->end_time) {
+        sampler->type->run(sampler);
+        follow_timetable(session);
+    }
+    sampler->type->finish(sampler);
+    conclude(session);
+    recorder_finish(recorder, session->circumstances.recording);
     return run_writer_finish(session->writer);
 }
 
-// An older run at the same path is replaced only once the program has started.
-static struct error *start_program(struct session *session, struct session_result *result)
+static struct error *prepare(struct session *session, struct session_result *result)
 {
-    const struct session_options *options = session->options;
-    struct error *error = program_create(options->argv, &session->program);
-    if (!error) {
-        TRY(run_path_claim(options->output, options->argv[0], &session->claim));
-        TRY(choose_sampler(session));
-        error = program_release(session->program);
+    AUTO_PTR(error_destroy) struct error *problem = NULL;
+    struct error *error = watch_create(&session->options->watch, &problem, &session->watch);
+    if (error) {
+        result->exit_status = program_failure_status(error);
+        return error;
     }
+    if (problem)
+        feed_note(session->feed, "The recording could not be steered: %s.", problem->message);
+
+    // A process may call itself anything, and the file must still be in this folder.
+    AUTO_FREE char *stem = xstrdup(subject_name(session->watch));
+    for (char *slash; session->watch->running && (slash = strchr(stem, '/'));)
+        *slash = '_';
+    TRY(run_path_claim(session->options->output, stem, &session->claim));
+    return choose_sampler(session);
+}
+
+// An older run at the same path is replaced only once the program has started.
+static struct error *start(struct session *session, struct session_result *result)
+{
+    describe_recording(session);
+    watch_begin(session->watch);
+    follow_timetable(session);
+    struct error *error = session->watch->program ? program_release(session->watch->program) : NULL;
     if (error)
         result->exit_status = program_failure_status(error);
     return error;
+}
+
+static struct error *add_aftermath(struct session *session)
+{
+    watch_return_signals(session->watch);
+    aftermath_collect(session->writer, session->claim.path, &session->options->aftermath);
+    return run_writer_finish(session->writer);
+}
+
+// If not even the first commit got through, what is at the path is no run file.
+static struct error *explain_loss(struct session *session, struct error *error)
+{
+    if (session->writer)
+        run_writer_destroy(take(&session->writer));
+    struct stat status;
+    bool has_part = stat(session->claim.path, &status) == 0 && status.st_size > 0;
+    if (!has_part)
+        unlink(session->claim.path);
+    return error_advise(error,
+                        "%s%s. Make room, check ulimit -f, or name another place with -o FILE",
+                        session->watch->program ? "The program ran to its end, but " : "So ",
+                        has_part ? "the run file lacks some or all of it" : "nothing was saved");
 }
 
 struct error *session_record(const struct session_options *options, struct session_result *result)
 {
     *result = (struct session_result){ .exit_status = EXIT_PAYOFF_FAILED };
     AUTO(session_deinit) struct session session = { .options = options, .feed = feed_create() };
-    TRY(start_program(&session, result));
+    TRY(prepare(&session, result));
+    TRY(start(&session, result));
 
-    struct error *error = sample_program(&session);
-    program_wait(session.program);
-    if (!error) {
-        aftermath_collect(session.writer, session.claim.path, &options->aftermath);
-        error = run_writer_finish(session.writer);
+    struct error *error = collect(&session);
+    struct program *program = session.watch->program;
+    if (program) {
+        program_wait(program);
+        result->exit_status = program->exit_status;
     }
-    result->exit_status = session.program->exit_status;
+    if (!error)
+        error = add_aftermath(&session);
+    if (error)
+        return explain_loss(&session, error);
+    if (!program)
+        result->exit_status = EXIT_SUCCESS;
     result->path = xstrdup(session.claim.path);
-    return error_advise(error, "The program ran to its end, but the run file lacks some or all "
-                               "of it. Make room, or name another place with -o FILE");
+    return NULL;
 }

@@ -1,17 +1,20 @@
-// Samples one run of a program into a run file, from choosing a sampler to the last commit.
+// Samples a program, a running process or the system into a run file, from choosing a sampler to
+// the last commit.
 #pragma once
 
 #include "collect/aftermath.h"
 #include "collect/catalog/catalog.h"
+#include "collect/sample/watch.h"
 
 struct session_options {
-    char *const *argv;   // ends with NULL
+    struct watch_options watch;
     const char *output;  // NULL for PROGRAM.N.payoff
     const char *label;   // may be NULL
     const char *sampler; // NULL for perf, or ptrace where that is refused
     unsigned rate;       // 0 for the sampler's default
     struct catalog_options catalog;
     struct aftermath_options aftermath;
+    void (*on_start)(const struct watch_options *watch); // may be NULL
 };
 
 struct session_result {

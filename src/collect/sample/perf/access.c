@@ -1,6 +1,7 @@
 #include "collect/sample/perf/access.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
@@ -26,20 +27,41 @@ static bool is_filtered(void)
            errno != EINVAL;
 }
 
+struct perf_policy perf_read_policy(void)
+{
+    struct perf_policy policy = { .is_filtered = is_filtered() };
+    policy.has_level = file_read_integer(PARANOID_PATH, &policy.level);
+    return policy;
+}
+
 struct error *perf_refusal(int errnum)
 {
-    long level;
-    bool has_level = file_read_integer(PARANOID_PATH, &level);
+    return perf_explain_refusal(errnum, perf_read_policy());
+}
+
+struct error *perf_explain_system_refusal(int errnum, struct perf_policy policy)
+{
     bool is_denied = errnum == EACCES || errnum == EPERM;
-    if (errnum == ENOSYS && !has_level)
+    if (!is_denied || policy.is_filtered || !policy.has_level || policy.level <= 0)
+        return perf_explain_refusal(errnum, policy);
+    return error_new("kernel.perf_event_paranoid is %ld, which keeps events on whole CPUs for "
+                     "privileged users. Run payoff as root (in a container, with --cap-add "
+                     "PERFMON), or: sudo sysctl kernel.perf_event_paranoid=0",
+                     policy.level);
+}
+
+struct error *perf_explain_refusal(int errnum, struct perf_policy policy)
+{
+    bool is_denied = errnum == EACCES || errnum == EPERM;
+    if (errnum == ENOSYS && !policy.has_level)
         return error_new("this kernel has no perf events. Use one built with CONFIG_PERF_EVENTS");
-    if (is_filtered())
+    if (policy.is_filtered)
         return error_new("a seccomp filter blocks perf_event_open, as in most containers. Start "
                          "the container with --cap-add PERFMON, or allow the call in its profile");
-    if (is_denied && has_level && level > PARANOID_ENOUGH)
+    if (is_denied && policy.has_level && policy.level > PARANOID_ENOUGH)
         return error_new("kernel.perf_event_paranoid is %ld, which forbids perf events. To allow "
                          "them: sudo sysctl kernel.perf_event_paranoid=%d",
-                         level, PARANOID_ENOUGH);
+                         policy.level, PARANOID_ENOUGH);
 
     errno = errnum;
     struct error *error = error_errno("perf_event_open failed");
@@ -57,17 +79,25 @@ static bool can_open(struct perf_event_attr attr)
     return fd >= 0;
 }
 
+static const struct perf_event_attr plain = {
+    .type = PERF_TYPE_SOFTWARE,
+    .config = PERF_COUNT_SW_CPU_CLOCK,
+    .sample_period = NS_PER_MS,
+    .disabled = true,
+    .exclude_kernel = true,
+    .use_clockid = true,
+    .clockid = CLOCK_MONOTONIC,
+};
+
+struct error *perf_probe_system(void)
+{
+    AUTO_FD int fd = perf_open(&plain, -1, MAX(sched_getcpu(), 0));
+    int errnum = errno;
+    return fd < 0 ? perf_explain_system_refusal(errnum, perf_read_policy()) : NULL;
+}
+
 struct error *perf_probe(struct perf_access *access)
 {
-    struct perf_event_attr plain = {
-        .type = PERF_TYPE_SOFTWARE,
-        .config = PERF_COUNT_SW_CPU_CLOCK,
-        .sample_period = NS_PER_MS,
-        .disabled = true,
-        .exclude_kernel = true,
-        .use_clockid = true,
-        .clockid = CLOCK_MONOTONIC,
-    };
     AUTO_FD int fd = perf_open(&plain, 0, -1);
     if (fd < 0)
         return perf_refusal(errno);

@@ -1,12 +1,10 @@
 #include "collect/sample/perf/events.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <sys/ioctl.h>
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "collect/sample/perf/ring.h"
 
 #define MAX_RING_SIZE (4 * MIB)
 #define MAX_ALL_RINGS_SIZE (64 * MIB)
@@ -28,21 +26,24 @@
 
 #define MAX_CPUS 8192
 
-struct source {
+// The fields that every record in a CPU's ring has, whichever event wrote it.
+#define COMMON_FIELDS (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_CPU)
+
+struct event {
     int fd;
     const struct perf_event_attr *attr;
-    struct ring ring;
-    bool has_hung_up;
-    struct perf_record next; // while draining: the oldest record in the ring
 };
 
 struct events {
+    struct events_options options;
     struct perf_event_attr sampling;
+    struct perf_event_attr tracking;
     struct perf_event_attr counting;
+    bool is_collecting;
     size_t ring_size;
-    VEC(struct source) sources;
-    VEC(struct source *) due;
-    VEC(struct pollfd) polled;
+    struct u32_vec cpus;
+    struct stream stream; // for each CPU, the ring for samples and then any for totals
+    VEC(struct event) opened;
 };
 
 // Parses a list such as "0-3,8".
@@ -68,15 +69,20 @@ static void list_online_cpus(struct u32_vec *cpus)
     parse_cpu_list(strbuf_text(&list), cpus);
 }
 
-static struct perf_event_attr inherited_clock_attr(void)
+static bool counts_threads(const struct events *events)
+{
+    return events->options.scope == WATCH_PROGRAM;
+}
+
+static struct perf_event_attr clock_attr(const struct events_options *options)
 {
     return (struct perf_event_attr){
         .type = PERF_TYPE_SOFTWARE,
         .config = PERF_COUNT_SW_CPU_CLOCK,
-        .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
+        .sample_type = COMMON_FIELDS,
         .disabled = true,
-        .enable_on_exec = true,
-        .inherit = true,
+        .enable_on_exec = options->scope == WATCH_PROGRAM && options->starts_at_once,
+        .inherit = options->scope != WATCH_SYSTEM,
         .exclude_kernel = true,
         .exclude_hv = true,
         .sample_id_all = true,
@@ -85,21 +91,29 @@ static struct perf_event_attr inherited_clock_attr(void)
     };
 }
 
-static struct perf_event_attr sampling_attr(unsigned rate, struct perf_access access)
+static struct perf_event_attr sampling_attr(const struct events_options *options)
 {
-    struct perf_event_attr attr = inherited_clock_attr();
-    attr.sample_period = MAX(NS_PER_S / rate, MIN_PERIOD);
-    attr.sample_type |= PERF_SAMPLE_CPU | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    struct perf_event_attr attr = clock_attr(options);
+    attr.sample_period = MAX(NS_PER_S / options->rate, MIN_PERIOD);
+    attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     attr.sample_regs_user = USER_REGS_MASK;
-    attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = true;
+    attr.exclude_idle = true;
     attr.watermark = true;
-    if (access.counts_lost)
-        attr.read_format = PERF_FORMAT_LOST;
-    if (access.sees_kernel) {
+    attr.read_format = options->access.counts_lost ? PERF_FORMAT_LOST : 0;
+    if (options->access.sees_kernel) {
         attr.exclude_kernel = false;
         attr.sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN;
         attr.exclude_callchain_user = true;
     }
+    return attr;
+}
+
+static struct perf_event_attr tracking_attr(const struct events_options *options)
+{
+    struct perf_event_attr attr = clock_attr(options);
+    attr.enable_on_exec = options->scope == WATCH_PROGRAM;
+    attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = true;
+    attr.read_format = options->access.counts_lost ? PERF_FORMAT_LOST : 0;
     return attr;
 }
 
@@ -117,85 +131,125 @@ static void size_rings(struct events *events, size_t size)
     events->sampling.wakeup_watermark = (uint32_t)(size / 4);
 }
 
-static void close_sources(struct events *events)
+// A ring belongs to an event of payoff's own that never runs, so it outlives every sampled thread.
+static struct error *add_ring(struct events *events, const struct perf_event_attr *attr,
+                              uint32_t cpu, size_t size)
 {
-    vec_foreach (source, &events->sources) {
-        ring_deinit(&source->ring);
-        close(source->fd);
-    }
-    events->sources.count = 0;
-}
-
-static struct error *add_source(struct events *events, const struct perf_event_attr *attr,
-                                pid_t pid, int cpu, size_t ring_size)
-{
-    AUTO_FD int fd = perf_open(attr, pid, cpu);
+    struct perf_event_attr dormant = *attr;
+    dormant.inherit = dormant.inherit_stat = dormant.enable_on_exec = false;
+    int fd = perf_open(&dormant, 0, (int)cpu);
     if (fd < 0) {
         struct error *refusal = perf_refusal(errno);
         refusal->errnum = 0; // its EPERM is not the one that a smaller ring would mend
         return refusal;
     }
-    struct source source = { .attr = attr };
-    TRY(ring_map(&source.ring, fd, ring_size));
-    source.fd = take_fd(&fd);
-    vec_push(&events->sources, source);
-    return NULL;
+    return stream_add(&events->stream, fd, attr, size);
 }
 
 // The totals have rings of their own because a thread writes to all of them from the CPU that it
 // ends on, and the kernel does not guard a ring against a sample from another CPU meanwhile.
-//
-// The order is the one that children get: on a switch between related threads, the kernel pairs
-// their events off by position to keep each one's count its own.
-static struct error *open_on_cpus(struct events *events, pid_t pid, const struct u32_vec *cpus)
+static struct error *add_rings(struct events *events)
 {
-    vec_foreach (cpu, cpus) {
-        TRY(add_source(events, &events->sampling, pid, (int)*cpu, events->ring_size));
-        TRY(add_source(events, &events->counting, pid, (int)*cpu, TOTALS_RING_SIZE));
+    vec_foreach (cpu, &events->cpus) {
+        TRY(add_ring(events, &events->sampling, *cpu, events->ring_size));
+        if (counts_threads(events))
+            TRY(add_ring(events, &events->counting, *cpu, TOTALS_RING_SIZE));
     }
     return NULL;
 }
 
-static struct error *open_largest_rings(struct events *events, pid_t pid)
+static struct error *add_largest_rings(struct events *events)
 {
-    AUTO_VEC struct u32_vec cpus = { 0 };
-    list_online_cpus(&cpus);
     size_t size = MAX_RING_SIZE;
-    while (size * cpus.count > MAX_ALL_RINGS_SIZE && size > MIN_RING_SIZE)
+    while (size * events->cpus.count > MAX_ALL_RINGS_SIZE && size > MIN_RING_SIZE)
         size /= 2;
 
     for (;; size /= 2) {
         size_rings(events, size);
-        struct error *error = open_on_cpus(events, pid, &cpus);
+        struct error *error = add_rings(events);
         if (!error || (error->errnum != EPERM && error->errnum != ENOMEM))
             return error;
         if (size == MIN_RING_SIZE)
             return error_advise(error, "Raise the limit on locked memory with ulimit -l, or stop "
                                        "other profilers, which share it");
         error_destroy(error);
-        close_sources(events);
+        stream_deinit(&events->stream);
     }
 }
 
-struct error *events_create(pid_t pid, unsigned rate, struct perf_access access,
-                            struct events **result)
+struct error *events_create(const struct events_options *options, struct events **result)
 {
     AUTO_PTR(events_destroy) struct events *events = new_object(struct events);
-    events->sampling = sampling_attr(rate, access);
-    events->counting = inherited_clock_attr();
+    events->options = *options;
+    events->sampling = sampling_attr(options);
+    events->tracking = tracking_attr(options);
+    events->counting = clock_attr(options);
     events->counting.inherit_stat = true;
-    TRY(open_largest_rings(events, pid));
+    events->is_collecting = events->sampling.enable_on_exec;
+    list_online_cpus(&events->cpus);
+    TRY(add_largest_rings(events));
     *result = take(&events);
     return NULL;
 }
 
+void events_close(struct events *events)
+{
+    vec_foreach (event, &events->opened)
+        close(event->fd);
+    vec_deinit(&events->opened);
+}
+
 void events_destroy(struct events *events)
 {
-    close_sources(events);
-    vec_deinit(&events->sources);
-    vec_deinit(&events->due);
-    vec_deinit(&events->polled);
+    events_close(events);
+    stream_deinit(&events->stream);
+    vec_deinit(&events->cpus);
     free(events);
+}
+
+static bool add_event(struct events *events, const struct perf_event_attr *attr, pid_t tid,
+                      uint32_t cpu, const struct stream_source *ring)
+{
+    int fd = perf_open(attr, tid, (int)cpu);
+    if (fd < 0)
+        return false;
+    vec_push(&events->opened, (struct event){ fd, attr });
+    bool starts_now = attr == &events->tracking && !attr->enable_on_exec;
+    return ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) == 0 &&
+           (!starts_now || ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) == 0);
+}
+
+// The order is the one that children get: on a switch between related threads, the kernel pairs
+// their events off by position to keep each one's count its own.
+int events_add(struct events *events, pid_t tid)
+{
+    const struct stream_source *ring = events->stream.sources.items;
+    vec_foreach (cpu, &events->cpus) {
+        if (!add_event(events, &events->sampling, tid, *cpu, ring) ||
+            !add_event(events, &events->tracking, tid, *cpu, ring++) ||
+            (counts_threads(events) && !add_event(events, &events->counting, tid, *cpu, ring++)))
+            return errno;
+    }
+    return 0;
+}
+
+void events_set_collecting(struct events *events, bool is_on)
+{
+    if (is_on == events->is_collecting)
+        return;
+    events->is_collecting = is_on;
+    // A thread that is born during the first pass may copy its parent's former state.
+    for (int pass = 0; pass < 2; pass++) {
+        vec_foreach (event, &events->opened) {
+            if (event->attr != &events->tracking)
+                ioctl(event->fd, is_on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+        }
+    }
+}
+
+struct stream *events_stream(struct events *events)
+{
+    return &events->stream;
 }
 
 uint64_t events_period(const struct events *events)
@@ -213,95 +267,16 @@ bool events_are_cramped(const struct events *events)
     return events->ring_size < MAX_RING_SIZE && room_for_each_sample(events) < MIN_STACK_COPY;
 }
 
-bool events_wait(struct events *events, int other_fd, uint64_t timeout)
-{
-    events->polled.count = 0;
-    vec_foreach (source, &events->sources)
-        vec_push(&events->polled,
-                 (struct pollfd){ source->has_hung_up ? -1 : source->fd, POLLIN, 0 });
-    vec_push(&events->polled, (struct pollfd){ other_fd, POLLIN, 0 });
-
-    struct timespec limit = ns_to_timespec(timeout);
-    if (ppoll(events->polled.items, events->polled.count, &limit, NULL) <= 0)
-        return false;
-    for (size_t i = 0; i < events->sources.count; i++)
-        events->sources.items[i].has_hung_up |= events->polled.items[i].revents & POLLHUP;
-    return vec_last(&events->polled)->revents;
-}
-
-// The moments just before and just after the rings' heads were read.
-struct look {
-    uint64_t start;
-    uint64_t end;
-};
-
-// A lost total is no lost sample: its time is still in events_cpu_time().
-static bool is_wanted(const struct source *source)
-{
-    return !source->attr->inherit_stat || source->next.type == PERF_RECORD_READ;
-}
-
-// A record from before the look has all its causes in view, whichever rings they are in. A later
-// one may not, and waits. None can be from after the look unless a time namespace sets our clock
-// apart from the kernel's, and then waiting would not help.
-static bool load_due_record(struct source *source, struct look look)
-{
-    struct cursor bytes;
-    while (ring_peek(&source->ring, &bytes)) {
-        if (perf_record_parse(bytes, source->attr, &source->next) && is_wanted(source))
-            return source->next.time <= look.start || source->next.time > look.end;
-        ring_advance(&source->ring);
-    }
-    return false;
-}
-
-static struct source **oldest_due(const struct events *events)
-{
-    struct source **oldest = events->due.items;
-    vec_foreach (source, &events->due) {
-        if ((*source)->next.time < (*oldest)->next.time)
-            oldest = source;
-    }
-    return oldest;
-}
-
-void events_drain(struct events *events,
-                  void (*handle)(void *context, const struct perf_record *record), void *context)
-{
-    struct look look = { .start = clock_now() };
-    vec_foreach (source, &events->sources)
-        ring_look(&source->ring);
-    look.end = clock_now();
-
-    vec_foreach (source, &events->sources) {
-        if (load_due_record(source, look))
-            vec_push(&events->due, source);
-    }
-    while (events->due.count) {
-        struct source **source = oldest_due(events);
-        handle(context, &(*source)->next);
-        ring_advance(&(*source)->ring);
-        if (!load_due_record(*source, look))
-            *source = vec_pop(&events->due);
-    }
-}
-
-void events_stop(struct events *events)
-{
-    vec_foreach (source, &events->sources)
-        ioctl(source->fd, PERF_EVENT_IOC_DISABLE, 0);
-}
-
 uint64_t events_lost(const struct events *events)
 {
     uint64_t lost = 0;
-    vec_foreach (source, &events->sources) {
+    vec_foreach (event, &events->opened) {
         struct {
             uint64_t count;
             uint64_t lost;
         } values;
-        if (source->attr->read_format == PERF_FORMAT_LOST &&
-            read(source->fd, &values, sizeof values) == sizeof values)
+        if (event->attr->read_format == PERF_FORMAT_LOST &&
+            read(event->fd, &values, sizeof values) == sizeof values)
             lost += values.lost;
     }
     return lost;
@@ -310,10 +285,10 @@ uint64_t events_lost(const struct events *events)
 uint64_t events_cpu_time(const struct events *events)
 {
     uint64_t cpu_time = 0;
-    vec_foreach (source, &events->sources) {
+    vec_foreach (event, &events->opened) {
         uint64_t count;
-        if (source->attr == &events->counting &&
-            read(source->fd, &count, sizeof count) == sizeof count)
+        if (event->attr == &events->counting &&
+            read(event->fd, &count, sizeof count) == sizeof count)
             cpu_time += count;
     }
     return cpu_time;

@@ -108,15 +108,20 @@ static struct cursor parse_user_stack(struct cursor *bytes)
     return stack;
 }
 
+static void parse_sample_head(struct cursor *bytes, uint64_t fields, struct perf_record *record)
+{
+    record->id = word_if(bytes, fields & PERF_SAMPLE_IDENTIFIER);
+    record->sample.ip = word_if(bytes, fields & PERF_SAMPLE_IP);
+    parse_circumstances(bytes, fields, record);
+}
+
 // The fields after the data source are of no use here, and are left unread.
 static void parse_sample(struct cursor *bytes, const struct perf_event_attr *attr,
                          struct perf_record *record)
 {
     uint64_t fields = attr->sample_type;
     struct perf_sample *sample = &record->sample;
-    record->id = word_if(bytes, fields & PERF_SAMPLE_IDENTIFIER);
-    sample->ip = word_if(bytes, fields & PERF_SAMPLE_IP);
-    parse_circumstances(bytes, fields, record);
+    parse_sample_head(bytes, fields, record);
     sample->period = word_if(bytes, fields & PERF_SAMPLE_PERIOD);
     if (fields & PERF_SAMPLE_READ)
         parse_counts(bytes, attr->read_format);
@@ -236,5 +241,18 @@ bool perf_record_parse(struct cursor bytes, const struct perf_event_attr *attr,
         parse_sample(&bytes, attr, record);
     else
         parse_other(&bytes, attr, record);
+    return !bytes.failed;
+}
+
+bool perf_record_parse_sample_head(struct cursor bytes, const struct perf_event_attr *attr,
+                                   struct perf_record *record)
+{
+    *record = (struct perf_record){ .cpu = -1 };
+    record->type = cursor_u32(&bytes);
+    record->misc = cursor_u16(&bytes);
+    cursor_u16(&bytes); // the size of the whole
+    if (record->type != PERF_RECORD_SAMPLE)
+        return false;
+    parse_sample_head(&bytes, attr->sample_type, record);
     return !bytes.failed;
 }

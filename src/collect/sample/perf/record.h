@@ -50,3 +50,11 @@ struct perf_record {
 // `bytes` holds one record, from its header on. False if it is damaged.
 bool perf_record_parse(struct cursor bytes, const struct perf_event_attr *attr,
                        struct perf_record *record);
+
+// The header and the eight fields that can come first in a sample.
+#define PERF_SAMPLE_HEAD_SIZE (9 * sizeof(uint64_t))
+
+// Parses a sample only as far as its CPU, which leaves out all that it holds of its thread's
+// registers and memory. False if it is damaged, or no sample.
+bool perf_record_parse_sample_head(struct cursor bytes, const struct perf_event_attr *attr,
+                                   struct perf_record *record);

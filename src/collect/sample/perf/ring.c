@@ -49,6 +49,11 @@ static const uint8_t *in_one_piece(struct ring *ring, size_t offset, size_t size
 
 bool ring_peek(struct ring *ring, struct cursor *record)
 {
+    return ring_peek_start(ring, SIZE_MAX, record);
+}
+
+bool ring_peek_start(struct ring *ring, size_t most, struct cursor *record)
+{
     size_t unread = ring->head - ring->tail;
     if (!unread)
         return false;
@@ -63,6 +68,7 @@ bool ring_peek(struct ring *ring, struct cursor *record)
         return false;
     }
     ring->peeked_size = header.size;
-    *record = cursor_over(in_one_piece(ring, offset, header.size), header.size);
+    size_t size = MIN(header.size, most);
+    *record = cursor_over(in_one_piece(ring, offset, size), size);
     return true;
 }

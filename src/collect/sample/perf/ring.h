@@ -33,5 +33,8 @@ void ring_look(struct ring *ring);
 // The oldest record, header and all, valid until ring_advance. False if there is none.
 bool ring_peek(struct ring *ring, struct cursor *record);
 
+// The same, but no more than its first `most` bytes are touched.
+bool ring_peek_start(struct ring *ring, size_t most, struct cursor *record);
+
 // Gives the space of the record just peeked at back to the kernel.
 void ring_advance(struct ring *ring);

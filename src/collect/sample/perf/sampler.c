@@ -6,9 +6,11 @@
 #include <sys/syscall.h>
 
 #include "base/clock.h"
-#include "collect/sample/perf/events.h"
-#include "collect/sample/perf/tasks.h"
-#include "target/program.h"
+#include "collect/sample/perf/admission.h"
+#include "collect/sample/perf/attach.h"
+#include "collect/sample/perf/idle.h"
+#include "collect/sample/perf/intake.h"
+#include "target/strays.h"
 
 // Short enough to catch the files and the command line of a brief process.
 #define ROUND_PAUSE (10 * NS_PER_MS)
@@ -17,20 +19,13 @@
 
 struct perf_sampler {
     struct sampler base;
-    struct program *program;
+    struct watch *watch;
     struct feed *feed;
     struct events *events;
-    struct spaces *spaces;
-    struct stacks *stacks;
-    struct clocks *clocks;
-    struct perf_tasks tasks;
-    struct frame_vec frames;
-    uint64_t lost;
-    bool has_new_loss;
-    uint64_t claimed_cpu_time; // the sum of the threads' totals
+    struct admission admission;
+    struct intake intake;
+    struct idle idle;
 };
-
-static const struct code_origin kernel = { .kind = CODE_KERNEL };
 
 static struct error *probe(void)
 {
@@ -38,177 +33,115 @@ static struct error *probe(void)
     return perf_probe(&access);
 }
 
-static struct error *create(struct program *program, const struct sampler_options *options,
-                            struct feed *feed, struct sampler **result)
-{
-    struct perf_access access;
-    struct events *events;
-    TRY(perf_probe(&access));
-    TRY(events_create(program->pid, options->rate, access, &events));
-
-    struct perf_sampler *sampler = new_object(struct perf_sampler);
-    *sampler = (struct perf_sampler){
-        .base = { .type = &perf_sampler, .sees_kernel = access.sees_kernel },
-        .program = program,
-        .feed = feed,
-        .events = events,
-        .spaces = spaces_create(),
-        .stacks = stacks_create(feed),
-        .clocks = clocks_create(feed, access.sees_kernel),
-    };
-    sampler->tasks = (struct perf_tasks){
-        .feed = feed,
-        .spaces = sampler->spaces,
-        .stacks = sampler->stacks,
-        .clocks = sampler->clocks,
-    };
-    *result = &sampler->base;
-    return NULL;
-}
-
 static void destroy(struct sampler *base)
 {
     struct perf_sampler *sampler = (struct perf_sampler *)base;
-    vec_deinit(&sampler->frames);
-    perf_tasks_deinit(&sampler->tasks);
-    clocks_destroy(sampler->clocks);
-    stacks_destroy(sampler->stacks);
-    spaces_destroy(sampler->spaces);
+    idle_deinit(&sampler->idle);
+    intake_deinit(&sampler->intake);
+    admission_deinit(&sampler->admission);
     events_destroy(sampler->events);
     free(sampler);
 }
 
-static void add_kernel_frames(const struct perf_sample *sample, struct frame_vec *frames)
+static struct error *open_on_every_cpu(struct perf_sampler *sampler)
 {
-    struct cursor chain = sample->call_chain;
-    while (cursor_left(&chain)) {
-        uint64_t address = cursor_u64(&chain);
-        if (address < PERF_CONTEXT_MAX)
-            vec_push(frames, (struct raw_frame){ &kernel, address, frames->count > 0 });
+    int errnum = events_add(sampler->events, EVENTS_EVERY_THREAD);
+    if (errnum)
+        return perf_refusal(errnum);
+    pid_t root = sampler->watch->root;
+    if (root) {
+        admission_restrict(&sampler->admission, root);
+        feed_note(sampler->feed, "Only process %d, its descendants and idle time were kept.", root);
     }
-    if (!frames->count)
-        vec_push(frames, (struct raw_frame){ &kernel, sample->ip, false });
+    return NULL;
 }
 
-static void add_user_frames(struct perf_sampler *sampler, const struct perf_record *record,
-                            struct raw_sample *sample)
+static struct error *open_events(struct perf_sampler *sampler)
 {
-    struct address_space *space = spaces_get(sampler->spaces, record->pid);
-    const struct x86_regs *regs = &record->sample.regs;
-
-    // In the midst of an exec, the registers are still those of the program that has gone.
-    if (sample->is_in_kernel && space_locate(space, regs->ip).origin->kind == CODE_UNMAPPED)
-        return;
-    sample->regs = *regs;
-    sample->has_regs = record->sample.regs_abi == PERF_SAMPLE_REGS_ABI_64;
-    sample->is_truncated = !stacks_unwind(sampler->stacks, record, space, &sampler->frames);
+    const struct watch *watch = sampler->watch;
+    if (watch->scope == WATCH_SYSTEM)
+        return open_on_every_cpu(sampler);
+    if (watch->scope == WATCH_PROCESS) {
+        sampler->admission.expects_doubles = true;
+        return perf_attach(sampler->events, &sampler->intake.tasks, watch->root);
+    }
+    int errnum = events_add(sampler->events, watch->root);
+    return errnum ? perf_refusal(errnum) : NULL;
 }
 
-static void take_sample(struct perf_sampler *sampler, const struct perf_record *record)
+static struct error *create(struct watch *watch, const struct sampler_options *options,
+                            struct feed *feed, struct sampler **result)
 {
-    struct raw_sample sample = {
-        .time = record->time,
-        .cpu_time = events_period(sampler->events),
-        .pid = record->pid,
-        .tid = record->tid,
-        .cpu = record->cpu,
-        .is_in_kernel = (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL,
-        .is_truncated = true,
+    struct events_options setup = { watch->scope, watch->starts_at_once, options->rate, { 0 } };
+    struct events *events;
+    if (watch->scope == WATCH_SYSTEM)
+        TRY(perf_probe_system());
+    TRY(perf_probe(&setup.access));
+    TRY(events_create(&setup, &events));
+
+    struct perf_sampler *sampler = new_object(struct perf_sampler);
+    *sampler = (struct perf_sampler){
+        .base = { .type = &perf_sampler, .sees_kernel = setup.access.sees_kernel },
+        .watch = watch,
+        .feed = feed,
+        .events = events,
     };
-    perf_tasks_meet(&sampler->tasks, record);
-    sampler->frames.count = 0;
-    if (sample.is_in_kernel)
-        add_kernel_frames(&record->sample, &sampler->frames);
-    if (record->sample.regs_abi != PERF_SAMPLE_REGS_ABI_NONE)
-        add_user_frames(sampler, record, &sample);
-    if (!sampler->frames.count)
-        return;
-    sample.frames = sampler->frames.items;
-    sample.depth = sampler->frames.count;
-    feed_sample(sampler->feed, &sample);
-    clocks_add_sample(sampler->clocks, &sample);
+    intake_init(&sampler->intake, feed,
+                (struct intake_options){ events_period(events), setup.access.sees_kernel,
+                                         watch->scope == WATCH_SYSTEM });
+    clocks_set_collecting(sampler->intake.tasks.clocks, false);
+    struct error *error = open_events(sampler);
+    if (error)
+        destroy(&sampler->base);
+    else
+        *result = &sampler->base;
+    return error;
 }
 
-static void count_lost(struct perf_sampler *sampler, uint64_t lost)
+static bool admits(void *context, const struct perf_record *record)
 {
-    sampler->lost += lost;
-    sampler->has_new_loss = true;
-    feed_loss(sampler->feed, lost, 0);
-    spaces_distrust(sampler->spaces);
-    if (events_are_cramped(sampler->events))
-        feed_note(sampler->feed,
-                  "Each CPU's buffer for samples has only %zu KiB. To lose fewer, raise the limit "
-                  "on locked memory with ulimit -l, or sample less often.",
-                  events_ring_size(sampler->events) / KIB);
+    struct perf_sampler *sampler = context;
+    return admission_allows(&sampler->admission, record);
 }
 
 static void take_record(void *context, const struct perf_record *record)
 {
     struct perf_sampler *sampler = context;
-    switch (record->type) {
-    case PERF_RECORD_SAMPLE:
-        take_sample(sampler, record);
-        break;
-    case PERF_RECORD_MMAP2:
-        perf_tasks_meet(&sampler->tasks, record);
-        if (record->map.is_executable)
-            space_map(spaces_get(sampler->spaces, record->pid), &record->map.mapping);
-        break;
-    case PERF_RECORD_FORK:
-        perf_tasks_fork(&sampler->tasks, record);
-        break;
-    case PERF_RECORD_COMM:
-        perf_tasks_name(&sampler->tasks, record);
-        break;
-    case PERF_RECORD_EXIT:
-        perf_tasks_exit(&sampler->tasks, record);
-        break;
-    case PERF_RECORD_READ:
-        sampler->claimed_cpu_time += record->count;
-        clocks_add_total(sampler->clocks, record->tid, record->count);
-        break;
-    case PERF_RECORD_LOST:
-        count_lost(sampler, record->lost);
-        break;
-    case PERF_RECORD_THROTTLE:
-        feed_loss(sampler->feed, 0, 1);
-        break;
-    default:
-        break;
-    }
+    intake_take(&sampler->intake, record);
 }
 
 static void run_round(struct perf_sampler *sampler)
 {
+    struct perf_tasks *tasks = &sampler->intake.tasks;
     AUTO_VEC struct u32_vec gone = { 0 };
-    if (sampler->has_new_loss)
-        perf_tasks_list_gone(&sampler->tasks, &gone);
-    sampler->has_new_loss = false;
+    if (sampler->intake.has_new_loss)
+        perf_tasks_list_gone(tasks, &gone);
+    sampler->intake.has_new_loss = false;
 
-    stacks_begin_round(sampler->stacks);
-    events_drain(sampler->events, take_record, sampler);
+    stacks_begin_round(tasks->stacks);
+    stream_drain(events_stream(sampler->events),
+                 &(struct stream_reader){ admits, take_record, sampler });
 
     uint64_t now = clock_now();
     vec_foreach (tid, &gone)
-        perf_tasks_end(&sampler->tasks, (pid_t)*tid, now);
-    clocks_poll(sampler->clocks, now);
+        perf_tasks_end(tasks, (pid_t)*tid, now);
+    clocks_poll(tasks->clocks, now);
+    idle_poll(&sampler->idle, sampler->feed, now);
 }
 
-static void finish(struct perf_sampler *sampler)
+// The round brings in the last samples, or the threads that were born during the pause.
+static void set_collecting(struct sampler *base, bool is_on)
 {
-    events_stop(sampler->events);
+    struct perf_sampler *sampler = (struct perf_sampler *)base;
+    if (!is_on)
+        events_set_collecting(sampler->events, false);
     run_round(sampler);
-
-    uint64_t lost = events_lost(sampler->events);
-    if (lost > sampler->lost)
-        count_lost(sampler, lost - sampler->lost);
-
-    // The thread that ends holding the original events, not inherited ones, reports no total.
-    uint64_t cpu_time = events_cpu_time(sampler->events);
-    if (cpu_time > sampler->claimed_cpu_time)
-        clocks_add_unclaimed_total(sampler->clocks, cpu_time - sampler->claimed_cpu_time);
-    perf_tasks_end(&sampler->tasks, sampler->program->pid, clock_now());
-    clocks_finish(sampler->clocks, &sampler->program->usage);
+    sampler->admission.is_collecting = is_on;
+    clocks_set_collecting(sampler->intake.tasks.clocks, is_on);
+    if (sampler->watch->scope == WATCH_SYSTEM)
+        idle_set_collecting(&sampler->idle, sampler->feed, is_on);
+    if (is_on)
+        events_set_collecting(sampler->events, true);
 }
 
 // From Linux 6.12, a thread that asks for a short slice gets a busy CPU sooner, though no more of
@@ -231,17 +164,58 @@ static void ask_for_slice(uint64_t slice)
 static void run(struct sampler *base)
 {
     struct perf_sampler *sampler = (struct perf_sampler *)base;
-    struct program *program = sampler->program;
+    struct watch *watch = sampler->watch;
     ask_for_slice(SHORT_SLICE);
-    while (!program->has_ended) {
-        uint64_t pause = stacks_pause(sampler->stacks, ROUND_PAUSE);
-        bool has_news = events_wait(sampler->events, program_fd(program), pause);
+    for (bool has_news = true; !has_news || !watch_check(watch);) {
+        if (has_news && watch->program)
+            strays_release(watch->program->pid, NULL);
+        if (watch_must_stop(watch)) {
+            watch_stop(watch);
+            continue;
+        }
+        uint64_t pause = stacks_pause(sampler->intake.tasks.stacks, ROUND_PAUSE);
+        has_news = stream_wait(events_stream(sampler->events), watch->fd, pause);
         run_round(sampler);
-        if (has_news)
-            program_poll(program);
     }
-    finish(sampler);
+    if (watch->program)
+        strays_release(watch->program->pid, NULL);
     ask_for_slice(0);
+}
+
+static void count_last_losses(struct perf_sampler *sampler)
+{
+    uint64_t lost = events_lost(sampler->events);
+    if (lost > sampler->intake.lost)
+        intake_count_lost(&sampler->intake, lost - sampler->intake.lost);
+    if (sampler->intake.lost && events_are_cramped(sampler->events))
+        feed_note(sampler->feed,
+                  "Each CPU's buffer for samples has only %zu KiB. To lose fewer, raise the limit "
+                  "on locked memory with ulimit -l, or sample less often.",
+                  events_ring_size(sampler->events) / KIB);
+}
+
+static void settle_clocks(struct perf_sampler *sampler)
+{
+    struct perf_tasks *tasks = &sampler->intake.tasks;
+
+    // The thread that ends holding the original events, not inherited ones, reports no total.
+    uint64_t cpu_time = events_cpu_time(sampler->events);
+    if (cpu_time > sampler->intake.claimed_cpu_time)
+        clocks_add_unclaimed_total(tasks->clocks, cpu_time - sampler->intake.claimed_cpu_time);
+    perf_tasks_end(tasks, sampler->watch->root, clock_now());
+    struct rusage usage;
+    watch_usage(sampler->watch, &usage);
+    clocks_finish(tasks->clocks, &usage);
+}
+
+static void finish(struct sampler *base)
+{
+    struct perf_sampler *sampler = (struct perf_sampler *)base;
+    run_round(sampler);
+    count_last_losses(sampler);
+    if (sampler->watch->scope != WATCH_SYSTEM)
+        settle_clocks(sampler);
+    events_close(sampler->events);
 }
 
 const struct sampler_type perf_sampler = {
@@ -249,6 +223,8 @@ const struct sampler_type perf_sampler = {
     .default_rate = 1000,
     .probe = probe,
     .create = create,
+    .set_collecting = set_collecting,
     .run = run,
+    .finish = finish,
     .destroy = destroy,
 };

@@ -38,6 +38,7 @@ MAP_TYPE(chain_map, pid_t, struct chain);
 
 struct stacks {
     struct feed *feed;
+    bool reads_live_memory;
     struct chain_map chains; // of the threads that have been deep
     struct link_vec copied;  // the current sample's frames in the copy, innermost first
     struct link_vec live;    // and beyond it
@@ -47,10 +48,11 @@ struct stacks {
     uint64_t patience;  // the least that a chain had in that round
 };
 
-struct stacks *stacks_create(struct feed *feed)
+struct stacks *stacks_create(struct feed *feed, bool reads_live_memory)
 {
     struct stacks *stacks = new_object(struct stacks);
     stacks->feed = feed;
+    stacks->reads_live_memory = reads_live_memory;
     return stacks;
 }
 
@@ -205,7 +207,7 @@ bool stacks_unwind(struct stacks *stacks, const struct perf_record *record,
         result = unwind_step(&walk);
     } while (result == UNWIND_STEPPED);
 
-    if (result == UNWIND_UNREADABLE)
+    if (result == UNWIND_UNREADABLE && stacks->reads_live_memory)
         return complete(stacks, record, &walk, frames);
     return result == UNWIND_ROOT;
 }

@@ -6,17 +6,39 @@
 #include "base/text.h"
 #include "target/procfs.h"
 
-// The kernel's PF_EXITING, as /proc shows it.
+// The kernel's PF_EXITING and PF_KTHREAD, as /proc shows them.
 #define TASK_IS_EXITING 0x4
+#define TASK_IS_KERNEL_THREAD 0x200000
+
+#define MOST_JUST_ENDED 4096
 
 void perf_tasks_deinit(struct perf_tasks *tasks)
 {
     pid_map_deinit(&tasks->process_of);
+    pid_map_deinit(&tasks->just_ended);
     perf_process_table_deinit(&tasks->processes);
+}
+
+bool perf_tasks_has_just_ended(const struct perf_tasks *tasks, const struct perf_record *record)
+{
+    const pid_t *process = pid_map_find(&tasks->just_ended, record->tid);
+    return process && *process == record->pid;
+}
+
+bool perf_tasks_is_kernel_thread(const struct perf_tasks *tasks, pid_t pid)
+{
+    const struct process_threads *threads = perf_process_table_find(&tasks->processes, pid);
+    return threads && threads->is_kernel_thread;
+}
+
+static void set_kernel_thread(struct perf_tasks *tasks, pid_t pid, bool is_kernel_thread)
+{
+    perf_process_table_find(&tasks->processes, pid)->is_kernel_thread = is_kernel_thread;
 }
 
 static void begin(struct perf_tasks *tasks, const struct task_event *event)
 {
+    pid_map_remove(&tasks->just_ended, event->tid);
     *pid_map_get(&tasks->process_of, event->tid, NULL) = event->pid;
     perf_process_table_get(&tasks->processes, event->pid, NULL)->count++;
     feed_task(tasks->feed, event);
@@ -30,6 +52,9 @@ void perf_tasks_end(struct perf_tasks *tasks, pid_t tid, uint64_t time)
         return;
     pid_t pid = *process;
     pid_map_remove(&tasks->process_of, tid);
+    if (tasks->just_ended.count == MOST_JUST_ENDED)
+        pid_map_deinit(&tasks->just_ended);
+    *pid_map_get(&tasks->just_ended, tid, NULL) = pid;
     feed_task(tasks->feed,
               &(struct task_event){ .change = TASK_ENDED, .time = time, .pid = pid, .tid = tid });
     clocks_end_thread(tasks->clocks, tid);
@@ -55,12 +80,13 @@ static void begin_from_proc(struct perf_tasks *tasks, struct task_event event)
 {
     AUTO_FREE char *command = event.tid == event.pid ? procfs_command(event.pid) : NULL;
     event.command = command;
-    struct task_stat stat;
+    struct task_stat stat = { 0 };
     if (procfs_stat(event.pid, event.tid, &stat)) {
         event.name = stat.name;
         event.parent_pid = event.tid == event.pid ? stat.parent_pid : event.pid;
     }
     begin(tasks, &event);
+    set_kernel_thread(tasks, event.pid, stat.flags & TASK_IS_KERNEL_THREAD);
 }
 
 void perf_tasks_meet(struct perf_tasks *tasks, const struct perf_record *record)
@@ -81,6 +107,11 @@ void perf_tasks_meet(struct perf_tasks *tasks, const struct perf_record *record)
 
 void perf_tasks_fork(struct perf_tasks *tasks, const struct perf_record *record)
 {
+    struct perf_record parent = { .time = record->time,
+                                  .pid = record->parent.pid,
+                                  .tid = record->parent.tid };
+    if (parent.pid > 0 && parent.tid > 0)
+        perf_tasks_meet(tasks, &parent);
     perf_tasks_end(tasks, record->tid, record->time);
     if (record->pid != record->parent.pid)
         spaces_fork(tasks->spaces, record->parent.pid, record->pid);
@@ -88,6 +119,7 @@ void perf_tasks_fork(struct perf_tasks *tasks, const struct perf_record *record)
     event.parent_pid = record->parent.pid;
     event.parent_tid = record->parent.tid;
     begin(tasks, &event);
+    set_kernel_thread(tasks, event.pid, perf_tasks_is_kernel_thread(tasks, event.parent_pid));
 }
 
 // NULL if the process has gone on to yet another program since it took `name`.
@@ -122,6 +154,7 @@ void perf_tasks_name(struct perf_tasks *tasks, const struct perf_record *record)
     AUTO_FREE char *command = NULL;
     if (record->misc & PERF_RECORD_MISC_COMM_EXEC) {
         end_other_threads(tasks, record);
+        set_kernel_thread(tasks, record->pid, false);
         spaces_remove(tasks->spaces, record->pid);
         stacks_forget(tasks->stacks, record->tid);
         event.change = TASK_EXECUTED;
@@ -143,6 +176,8 @@ static void note_if_still_running(struct perf_tasks *tasks, pid_t pid)
 
 void perf_tasks_exit(struct perf_tasks *tasks, const struct perf_record *record)
 {
+    if (perf_tasks_has_just_ended(tasks, record))
+        return; // it had two events that track it
     perf_tasks_meet(tasks, record);
     struct process_threads *threads = perf_process_table_find(&tasks->processes, record->pid);
     if (record->tid == record->pid && threads->count > 1) {

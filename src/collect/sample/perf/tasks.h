@@ -9,6 +9,7 @@
 
 struct process_threads {
     unsigned count;
+    bool is_kernel_thread;
     bool has_first_exited; // it is kept until the others end, since one of them may take its id
 };
 
@@ -23,12 +24,18 @@ struct perf_tasks {
     struct clocks *clocks;
     struct pid_map process_of; // each live thread
     struct perf_process_table processes;
+    struct pid_map just_ended; // the process of each thread that ended lately
 };
 
 void perf_tasks_deinit(struct perf_tasks *tasks);
 
 // Begins the record's thread if it is not known.
 void perf_tasks_meet(struct perf_tasks *tasks, const struct perf_record *record);
+
+// CPU-wide events go on sampling a thread for a moment after its EXIT.
+bool perf_tasks_has_just_ended(const struct perf_tasks *tasks, const struct perf_record *record);
+
+bool perf_tasks_is_kernel_thread(const struct perf_tasks *tasks, pid_t pid);
 
 // For FORK, COMM and EXIT records.
 void perf_tasks_fork(struct perf_tasks *tasks, const struct perf_record *record);

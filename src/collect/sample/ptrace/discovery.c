@@ -44,7 +44,7 @@ static void add_children(struct ptrace_tasks *tasks, pid_t pid, pid_t tid)
         ptrace_tasks_add(tasks, *child, *child);
 }
 
-static void walk(struct ptrace_tasks *tasks)
+void discovery_walk(struct ptrace_tasks *tasks)
 {
     // The table grows as children are found, so they are searched in their turn.
     for (size_t i = 0; i < tasks->processes.count; i++) {
@@ -92,7 +92,7 @@ void discovery_poll(struct discovery *discovery, struct ptrace_tasks *tasks, uin
         check_ids(discovery, tasks, before + 1, last);
     uint64_t interval = last ? WALK_INTERVAL : BLIND_WALK_INTERVAL;
     if (!is_short_run || now >= discovery->last_walk_time + interval) {
-        walk(tasks);
+        discovery_walk(tasks);
         discovery->last_walk_time = now;
     }
 }

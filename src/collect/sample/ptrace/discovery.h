@@ -17,4 +17,7 @@ struct discovery {
 void discovery_init(struct discovery *discovery);
 void discovery_deinit(struct discovery *discovery);
 
+// Searches every known process, which finds those that are older than the last look too.
+void discovery_walk(struct ptrace_tasks *tasks);
+
 void discovery_poll(struct discovery *discovery, struct ptrace_tasks *tasks, uint64_t now);

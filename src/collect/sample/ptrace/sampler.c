@@ -6,16 +6,19 @@
 #include <poll.h>
 
 #include "base/clock.h"
+#include "base/progress.h"
 #include "base/random.h"
 #include "collect/sample/ptrace/capture.h"
 #include "collect/sample/ptrace/discovery.h"
-#include "target/program.h"
 #include "target/seize.h"
+#include "target/strays.h"
 
 #define DEFAULT_RATE 250
 #define QUIET_POLLS_UNTIL_IDLE 8
 #define IDLE_POLLS_PER_TICK 16
+#define PAUSED_INTERVAL (20 * NS_PER_MS)
 #define RETRY_INTERVAL NS_PER_S
+#define ECHO_TIME (200 * NS_PER_MS) // one request to end may come as several signals
 #define EXEC_PATIENCE (100 * NS_PER_MS)
 
 // A task's flags, in /proc.
@@ -24,20 +27,22 @@
 
 struct ptrace_sampler {
     struct sampler base;
-    struct program *program;
+    struct watch *watch;
     struct ptrace_tasks tasks;
     struct discovery discovery;
     struct capture capture;
     struct tracer *tracer;
     struct random random;
-    size_t idle_turn;      // the idle threads take turns, from this position in the table
+    size_t idle_turn; // the idle threads take turns, from this position in the table
+    bool has_run;
     struct pid_vec chosen; // the threads to interrupt at this tick
 };
 
 static void on_stop(void *context, const struct thread_stop *stop)
 {
     struct ptrace_sampler *sampler = context;
-    capture_stop(&sampler->capture, stop);
+    if (sampler->tasks.is_collecting)
+        capture_stop(&sampler->capture, stop);
 }
 
 static void on_harm(void *context, const char *message)
@@ -46,17 +51,23 @@ static void on_harm(void *context, const char *message)
     feed_note(sampler->tasks.feed, "%s.", message);
 }
 
-static struct error *create(struct program *program, const struct sampler_options *options,
+static struct error *create(struct watch *watch, const struct sampler_options *options,
                             struct feed *feed, struct sampler **result)
 {
+    TRY(seize_probe());
+    if (watch->running)
+        TRY(error_wrap(seize_check(watch->root), "cannot trace process %d", watch->root));
     struct ptrace_sampler *sampler = new_object(struct ptrace_sampler);
     sampler->base = (struct sampler){ .type = &ptrace_sampler, .sees_kernel = true };
-    sampler->program = program;
+    sampler->watch = watch;
+    sampler->random.state = clock_now();
     ptrace_tasks_init(&sampler->tasks, feed);
     discovery_init(&sampler->discovery);
     capture_init(&sampler->capture, &sampler->tasks, NS_PER_S / options->rate);
-    sampler->tracer =
-        tracer_create(program->pid, (struct tracer_client){ on_stop, on_harm, sampler });
+    pid_t child = watch->program ? watch->program->pid : 0;
+    sampler->tracer = tracer_create(child, (struct tracer_client){ on_stop, on_harm, sampler });
+    if (watch->running)
+        ptrace_tasks_add(&sampler->tasks, watch->root, watch->root);
     *result = &sampler->base;
     return NULL;
 }
@@ -178,6 +189,8 @@ static void run_tick(struct ptrace_sampler *sampler, uint64_t now)
     discovery_poll(&sampler->discovery, &sampler->tasks, now);
     clocks_poll(sampler->tasks.clocks, now);
     choose_threads(sampler);
+    if (!sampler->tasks.is_collecting)
+        return;
     vec_foreach (tid, &sampler->chosen)
         interrupt_thread(sampler, ptrace_tasks_thread(&sampler->tasks, *tid), tick);
 }
@@ -186,36 +199,40 @@ static void run_tick(struct ptrace_sampler *sampler, uint64_t now)
 static uint64_t next_interval(struct ptrace_sampler *sampler)
 {
     uint64_t period = sampler->capture.period;
+    if (!sampler->tasks.is_collecting)
+        return MAX(period, PAUSED_INTERVAL);
     return period / 2 + random_below(&sampler->random, period + 1);
 }
 
-static void wait_for_event(const struct program *program, uint64_t deadline)
+static void wait_for_event(const struct watch *watch, uint64_t deadline)
 {
     uint64_t now = clock_now();
     struct timespec timeout = ns_to_timespec(deadline > now ? deadline - now : 0);
-    ppoll(&(struct pollfd){ program_fd(program), POLLIN, 0 }, 1, &timeout, NULL);
+    ppoll(&(struct pollfd){ watch->fd, POLLIN, 0 }, 1, &timeout, NULL);
 }
 
-// Returns whether the program has ended.
+// Returns whether the sampler must give way.
 static bool handle_events(struct ptrace_sampler *sampler)
 {
+    struct watch *watch = sampler->watch;
     for (;;) {
         // Checking uses up SIGCHLD, so the stops are looked at after it.
-        if (program_check(sampler->program))
-            return true;
+        bool must_give_way = watch_check(watch);
         if (tracer_handle_stops(sampler->tracer))
             continue;
+        if (watch->program)
+            strays_release(watch->program->pid, sampler->tracer);
         // Were payoff to stop while it held a thread, that thread could not go on either.
-        if (!sampler->program->is_stopped || !tracer_is_idle(sampler->tracer))
-            return false;
-        program_poll(sampler->program);
+        if (must_give_way || !watch_must_stop(watch) || !tracer_is_idle(sampler->tracer))
+            return must_give_way;
+        watch_stop(watch);
     }
 }
 
 // A released program has its new name and arguments only once its exec is complete.
 static void add_program(struct ptrace_sampler *sampler)
 {
-    pid_t pid = sampler->program->pid;
+    pid_t pid = sampler->watch->root;
     uint64_t deadline = clock_now() + EXEC_PATIENCE;
     struct timespec pause = ns_to_timespec(50 * NS_PER_US);
     struct task_stat stat;
@@ -225,34 +242,64 @@ static void add_program(struct ptrace_sampler *sampler)
     ptrace_tasks_add(&sampler->tasks, pid, pid);
 }
 
-static void finish(struct ptrace_sampler *sampler)
+static void set_collecting(struct sampler *base, bool is_on)
 {
-    struct ptrace_tasks *tasks = &sampler->tasks;
-    tracer_release_all(sampler->tracer);
-    while (tasks->threads.count) {
-        struct thread *thread = vec_last(&tasks->threads)->value;
-        ptrace_tasks_read_schedule(tasks, thread);
-        ptrace_tasks_remove(tasks, thread);
-    }
-    clocks_finish(tasks->clocks, &sampler->program->usage);
+    struct ptrace_sampler *sampler = (struct ptrace_sampler *)base;
+    if (is_on)
+        discovery_walk(&sampler->tasks);
+    ptrace_tasks_set_collecting(&sampler->tasks, is_on);
 }
 
 static void run(struct sampler *base)
 {
     struct ptrace_sampler *sampler = (struct ptrace_sampler *)base;
-    add_program(sampler);
-    sampler->random.state = clock_now();
+    if (!sampler->has_run && sampler->watch->scope == WATCH_PROGRAM)
+        add_program(sampler);
+    sampler->has_run = true;
     uint64_t due = clock_now() + next_interval(sampler) / 2;
     while (!handle_events(sampler)) {
         uint64_t now = clock_now();
         if (now >= due) {
-            if (!sampler->program->is_stopped)
+            if (!watch_must_stop(sampler->watch))
                 run_tick(sampler, now);
             due = now + next_interval(sampler);
         }
-        wait_for_event(sampler->program, due);
+        wait_for_event(sampler->watch, due);
     }
-    finish(sampler);
+}
+
+// A process that lives on must not see its transfer cut short, however slow the other end is.
+// Only the user may decide otherwise, by asking payoff to end once more.
+static void wait_for_transfers(struct ptrace_sampler *sampler)
+{
+    struct watch *watch = sampler->watch;
+    AUTO(progress_end)
+    struct progress progress = progress_begin("Waiting for a blocked transfer to end", 0);
+    unsigned requests = watch_end_requests(watch);
+    for (;;) {
+        watch_check(watch);
+        tracer_handle_stops(sampler->tracer);
+        if (clock_now() < watch->end_time + ECHO_TIME)
+            requests = watch_end_requests(watch);
+        if (tracer_is_idle(sampler->tracer) || watch_end_requests(watch) > requests)
+            return;
+        progress_add(&progress, 0);
+        wait_for_event(watch, clock_now() + PAUSED_INTERVAL);
+    }
+}
+
+static void finish(struct sampler *base)
+{
+    struct ptrace_sampler *sampler = (struct ptrace_sampler *)base;
+    struct ptrace_tasks *tasks = &sampler->tasks;
+    if (!sampler->watch->program)
+        wait_for_transfers(sampler);
+    tracer_release_all(sampler->tracer);
+    while (tasks->threads.count)
+        ptrace_tasks_remove(tasks, vec_last(&tasks->threads)->value);
+    struct rusage usage;
+    watch_usage(sampler->watch, &usage);
+    clocks_finish(tasks->clocks, &usage);
 }
 
 const struct sampler_type ptrace_sampler = {
@@ -260,6 +307,8 @@ const struct sampler_type ptrace_sampler = {
     .default_rate = DEFAULT_RATE,
     .probe = seize_probe,
     .create = create,
+    .set_collecting = set_collecting,
     .run = run,
+    .finish = finish,
     .destroy = destroy,
 };

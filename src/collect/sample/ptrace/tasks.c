@@ -136,6 +136,8 @@ void ptrace_tasks_add(struct ptrace_tasks *tasks, pid_t pid, pid_t tid)
     if (ptrace_tasks_thread(tasks, tid) || (!process && tid != pid) ||
         !procfs_stat(pid, tid, &stat))
         return;
+    if (pid == getpid()) // as when it watches the shell that started it
+        return;
     // The first process is always added, for its time must be charged to something.
     if (tasks->processes.count && has_ended(pid, tid, &stat))
         return;
@@ -148,10 +150,29 @@ void ptrace_tasks_add(struct ptrace_tasks *tasks, pid_t pid, pid_t tid)
     clocks_begin_thread(tasks->clocks, pid, tid);
 }
 
+static void tally(struct ptrace_tasks *tasks, struct thread *thread)
+{
+    uint64_t cpu_time = thread->schedule.cpu_time;
+    if (tasks->is_collecting)
+        clocks_add_total(tasks->clocks, thread->tid,
+                         cpu_time - MIN(thread->tallied_time, cpu_time));
+    thread->tallied_time = thread->charged_time = cpu_time;
+}
+
+void ptrace_tasks_set_collecting(struct ptrace_tasks *tasks, bool is_on)
+{
+    vec_foreach (entry, &tasks->threads) {
+        ptrace_tasks_read_schedule(tasks, entry->value);
+        tally(tasks, entry->value);
+    }
+    tasks->is_collecting = is_on;
+    clocks_set_collecting(tasks->clocks, is_on);
+}
+
 void ptrace_tasks_remove(struct ptrace_tasks *tasks, struct thread *thread)
 {
     struct process *process = thread->process;
-    clocks_add_total(tasks->clocks, thread->tid, thread->schedule.cpu_time);
+    tally(tasks, thread);
     clocks_end_thread(tasks->clocks, thread->tid);
     post(tasks, thread, TASK_ENDED);
     thread_table_remove(&tasks->threads, thread->tid);

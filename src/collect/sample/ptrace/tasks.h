@@ -44,6 +44,7 @@ struct thread {
 
     struct task_schedule at_stop; // when it last stopped for the sampler
     uint64_t charged_time;        // the CPU time that samples stand for, or never will
+    uint64_t tallied_time;        // its CPU time when collection last went on or off
     struct tick tick;             // the one that last interrupted it
     bool was_refused;             // the last attempt to attach to it failed
 };
@@ -59,6 +60,7 @@ struct ptrace_tasks {
     struct thread_table threads;
     struct aversion_cache aversions;
     size_t spare_fds;
+    bool is_collecting;
 };
 
 void ptrace_tasks_init(struct ptrace_tasks *tasks, struct feed *feed);
@@ -78,6 +80,9 @@ struct process *ptrace_tasks_process(const struct ptrace_tasks *tasks, pid_t pid
 // Reading `stat` also notices an exec, or a new name.
 bool ptrace_tasks_read_schedule(struct ptrace_tasks *tasks, struct thread *thread);
 bool ptrace_tasks_read_stat(struct ptrace_tasks *tasks, struct thread *thread);
+
+// Draws a line under every thread's CPU time, so that none from a pause is ever charged.
+void ptrace_tasks_set_collecting(struct ptrace_tasks *tasks, bool is_on);
 
 // Closes an idle thread's files, if they are in short supply.
 void ptrace_tasks_rest(struct ptrace_tasks *tasks, struct thread *thread);

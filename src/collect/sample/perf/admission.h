@@ -1,0 +1,36 @@
+// Decides which records count, from their ids alone, so that nothing is read of a process that
+// does not. Records must come in order of time.
+#pragma once
+
+#include "base/map.h"
+#include "collect/sample/perf/record.h"
+
+struct thread_on_cpu {
+    pid_t tid;
+    int cpu;
+};
+
+MAP_TYPE(pid_set, pid_t, bool);
+MAP_TYPE(event_choices, struct thread_on_cpu, uint64_t);
+
+// A zeroed one admits every record but samples, which wait for `is_collecting`.
+struct admission {
+    bool is_collecting;
+
+    // With CPU-wide events: if `root` is set, only it and its descendants count.
+    pid_t root;
+    struct pid_set members;
+
+    // A thread that is born while payoff attaches may both inherit events and get its own.
+    // If this is set, only the first event to sample a thread on a CPU counts.
+    bool expects_doubles;
+    struct event_choices choices;
+    int highest_cpu;
+};
+
+void admission_deinit(struct admission *admission);
+
+// Admits only `root` and its descendants from now on. Call it once forks are being reported.
+void admission_restrict(struct admission *admission, pid_t root);
+
+bool admission_allows(struct admission *admission, const struct perf_record *record);
