@@ -203,3 +203,10 @@ def test_a_run_file_that_cannot_grow_does_not_stop_the_program(sampler, build, l
                  preexec_fn=set_limit, status=3)
     assert done.stdout == "done\n"
     assert "cannot write" in done.stderr and "run.payoff" in done.stderr
+    assert "nothing was saved" in done.stderr and "Saved" not in done.stderr
+    assert os.listdir() == []
+
+
+@pytest.mark.parametrize("mode", ["signal", "exec", "thread"])
+def test_a_program_that_asks_to_be_traced_is_not_left_stopped(sampler, build, mode):
+    assert under(sampler, build("trace_me.c"), mode, timeout=30).stdout == "done\n"

@@ -2,6 +2,7 @@
 #pragma once
 
 struct image;
+struct jit_site;
 
 enum code_kind {
     CODE_FILE,      // an ELF file, or the vDSO; addresses are those in the file
@@ -14,7 +15,8 @@ enum code_kind {
 // are.
 struct code_origin {
     enum code_kind kind;
-    const char *path;    // CODE_FILE: as the program knows it, or "[vdso]"
-    struct image *image; // CODE_FILE: a handle for the recorder's thread alone, or NULL
-    const char *problem; // why a CODE_FILE has no image; its addresses are then file offsets
+    const char *path;      // CODE_FILE: as the program knows it, or "[vdso]"
+    struct image *image;   // CODE_FILE: a handle for the recorder's thread alone, or NULL
+    const char *problem;   // why a CODE_FILE has no image; its addresses are then file offsets
+    struct jit_site *site; // CODE_ANONYMOUS: where its process describes it, or NULL
 };

@@ -277,6 +277,26 @@ bool procfs_status_field(pid_t pid, pid_t tid, const char *field, int base, uint
     return line != NULL;
 }
 
+// The last of the numbers on a line of the status file, or `otherwise` if there is no such line.
+static unsigned long last_number(const char *status, const char *label, unsigned long otherwise)
+{
+    const char *line = strstr(status, label);
+    if (!line)
+        return otherwise;
+    const char *tab = memrchr(line, '\t', (size_t)(strchrnul(line + 1, '\n') - line));
+    return tab ? strtoul(tab, NULL, 10) : otherwise;
+}
+
+bool procfs_identity(pid_t pid, struct task_identity *identity)
+{
+    AUTO(strbuf_deinit) struct strbuf contents = { 0 };
+    if (!read_whole(pid, 0, "status", &contents))
+        return false;
+    identity->inner_pid = (pid_t)last_number(contents.items, "\nNStgid:", (unsigned long)pid);
+    identity->file_owner = (uid_t)last_number(contents.items, "\nUid:", 0);
+    return true;
+}
+
 static struct cpu_times parse_cpu_line(char *numbers)
 {
     enum {

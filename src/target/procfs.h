@@ -96,6 +96,13 @@ bool procfs_stat_from(int fd, struct task_stat *stat);
 bool procfs_schedule_from(int fd, struct task_schedule *schedule);
 bool procfs_cpu_time_from(int fd, uint64_t *cpu_time);
 
+struct task_identity {
+    pid_t inner_pid;  // in its own namespace
+    uid_t file_owner; // of the files that it makes
+};
+
+bool procfs_identity(pid_t pid, struct task_identity *identity);
+
 // A number from the status file, such as "TracerPid" in base 10 or "SigIgn" in base 16.
 bool procfs_status_field(pid_t pid, pid_t tid, const char *field, int base, uint64_t *value);
 

@@ -229,3 +229,37 @@ struct catalog_frame catalog_marker(struct catalog *catalog, const char *module,
     return (struct catalog_frame){ run_writer_intern(catalog->writer, RUN_FRAMES, &frame),
                                    function };
 }
+
+struct catalog_frame catalog_nameless_frame(struct catalog *catalog, uint64_t address)
+{
+    static const struct code_origin anonymous = { .kind = CODE_ANONYMOUS };
+    struct catalog_function *function = function_at(catalog, module_of(catalog, &anonymous), 0);
+    struct run_frame row = { .address = address, .function = function->id };
+    return (struct catalog_frame){ run_writer_add(catalog->writer, RUN_FRAMES, &row), function };
+}
+
+struct catalog_frame catalog_generated_frame(struct catalog *catalog,
+                                             const struct generated_code *code, uint32_t nameless)
+{
+    static const struct code_origin generated = { .kind = CODE_FILE, .path = "[jit]" };
+    struct catalog_module *module = module_of(catalog, &generated);
+    struct run_function named = { .name = code->name,
+                                  .address = code->start,
+                                  .module = module->id };
+    struct catalog_function *function = intern_function(catalog, &named);
+    struct run_frame row = {
+        .address = code->address,
+        .function = function->id,
+        .file = catalog_file_id(catalog, module, code->file),
+        .line = code->line,
+    };
+    uint32_t id = nameless;
+    if (nameless)
+        run_writer_replace(catalog->writer, RUN_FRAMES, nameless, &row);
+    else
+        id = run_writer_intern(catalog->writer, RUN_FRAMES, &row);
+    if (nameless || id > catalog->last_generated_frame)
+        catalog_want_source(catalog, (struct catalog_place){ 0, row.file, row.line });
+    catalog->last_generated_frame = MAX(catalog->last_generated_frame, id);
+    return (struct catalog_frame){ id, function };
+}

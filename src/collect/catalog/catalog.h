@@ -33,6 +33,22 @@ struct catalog_frame catalog_frame_at(struct catalog *catalog, const struct code
 // A frame that stands for no code, such as RUN_TRUNCATED. `module` may be NULL.
 struct catalog_frame catalog_marker(struct catalog *catalog, const char *module, const char *name);
 
+// An instruction of generated code, as its runtime describes it.
+struct generated_code {
+    uint64_t address;
+    const char *name; // of the function
+    uint64_t start;
+    const char *file; // NULL if unknown; it must stay where it is while frames are being added
+    uint32_t line;
+};
+
+// A frame of its own for generated code that has no name so far.
+struct catalog_frame catalog_nameless_frame(struct catalog *catalog, uint64_t address);
+
+// Unless `nameless` is 0, it is the id of such a frame, which becomes this one.
+struct catalog_frame catalog_generated_frame(struct catalog *catalog,
+                                             const struct generated_code *code, uint32_t nameless);
+
 // The loops and graph of the function at `address`, or NULL if its code cannot be decoded.
 const struct x86_loops *catalog_loops_at(struct catalog *catalog, const struct code_origin *origin,
                                          uint64_t address);

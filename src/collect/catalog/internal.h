@@ -60,6 +60,7 @@ struct catalog {
 
     struct kernel_symbols *kernel;
     bool has_tried_kernel;
+    uint32_t last_generated_frame; // those up to it have asked for their source
 
     uint64_t weight;
     uint64_t charges;

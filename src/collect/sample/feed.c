@@ -5,6 +5,7 @@
 #include "base/arena.h"
 #include "base/clock.h"
 #include "base/vec.h"
+#include "collect/sample/frame_memory.h"
 
 // Some 80,000 ordinary samples: over a minute of one thread at the default rate.
 #define QUEUE_LIMIT (48 * MIB)
@@ -17,6 +18,12 @@ struct message {
         MESSAGE_NOTE,
     } kind;
     const void *body;
+};
+
+// It holds only the frames before the shared ones.
+struct queued_sample {
+    struct raw_sample sample;
+    size_t shared; // outermost frames that are those of the thread's last deep stack
 };
 
 struct batch {
@@ -32,6 +39,8 @@ struct feed {
     pthread_cond_t closing;
     bool is_closed;
     struct batch batch;
+    struct frame_memory posted;    // the sampler's alone
+    struct frame_memory delivered; // the recorder's alone
 };
 
 static void batch_deinit(struct batch *batch)
@@ -51,33 +60,43 @@ struct feed *feed_create(void)
 void feed_destroy(struct feed *feed)
 {
     batch_deinit(&feed->batch);
+    frame_memory_deinit(&feed->posted);
+    frame_memory_deinit(&feed->delivered);
     pthread_cond_destroy(&feed->closing);
     pthread_mutex_destroy(&feed->lock);
     free(feed);
 }
 
-static void add_sample(struct batch *batch, const struct raw_sample *sample)
+// Returns false if there is no room.
+static bool add_sample(struct batch *batch, struct queued_sample queued)
 {
-    size_t frame_bytes = sample->depth * sizeof *sample->frames;
+    size_t frame_bytes = (queued.sample.depth - queued.shared) * sizeof *queued.sample.frames;
     if (batch->sample_bytes + frame_bytes > QUEUE_LIMIT) {
         batch->lost++;
-        return;
+        return false;
     }
-    batch->sample_bytes += sizeof *sample + frame_bytes;
-    struct raw_sample *copy = arena_copy(&batch->arena, sample, sizeof *sample);
-    copy->frames = arena_copy(&batch->arena, sample->frames, frame_bytes);
+    batch->sample_bytes += sizeof queued + frame_bytes;
+    queued.sample.frames = arena_copy(&batch->arena, queued.sample.frames, frame_bytes);
+    void *copy = arena_copy(&batch->arena, &queued, sizeof queued);
     vec_push(&batch->messages, (struct message){ MESSAGE_SAMPLE, copy });
+    return true;
 }
 
 void feed_sample(struct feed *feed, const struct raw_sample *sample)
 {
+    bool is_deep = sample->depth >= FEED_DEEP_STACK;
+    size_t shared = is_deep ? frame_memory_count_shared(&feed->posted, sample) : 0;
     pthread_mutex_lock(&feed->lock);
-    add_sample(&feed->batch, sample);
+    bool is_queued = add_sample(&feed->batch, (struct queued_sample){ *sample, shared });
     pthread_mutex_unlock(&feed->lock);
+    if (is_deep && is_queued)
+        frame_memory_update(&feed->posted, sample, shared);
 }
 
 void feed_task(struct feed *feed, const struct task_event *event)
 {
+    if (event->change == TASK_ENDED)
+        frame_memory_forget(&feed->posted, event->tid);
     pthread_mutex_lock(&feed->lock);
     struct task_event *copy = arena_copy(&feed->batch.arena, event, sizeof *event);
     copy->name = arena_strdup(&feed->batch.arena, event->name);
@@ -133,16 +152,30 @@ static bool take_batch(struct feed *feed, uint64_t deadline, struct batch *batch
     return is_open;
 }
 
-static void deliver(const struct message *message, const struct feed_handlers *handlers,
-                    void *context)
+static struct raw_sample restore_sample(struct feed *feed, const struct queued_sample *queued)
+{
+    struct raw_sample sample = queued->sample;
+    if (sample.depth >= FEED_DEEP_STACK)
+        sample.frames = frame_memory_update(&feed->delivered, &sample, queued->shared);
+    return sample;
+}
+
+static void deliver(struct feed *feed, const struct message *message,
+                    const struct feed_handlers *handlers, void *context)
 {
     switch (message->kind) {
-    case MESSAGE_SAMPLE:
-        handlers->sample(context, message->body);
+    case MESSAGE_SAMPLE: {
+        struct raw_sample sample = restore_sample(feed, message->body);
+        handlers->sample(context, &sample);
         break;
-    case MESSAGE_TASK:
-        handlers->task(context, message->body);
+    }
+    case MESSAGE_TASK: {
+        const struct task_event *event = message->body;
+        if (event->change == TASK_ENDED)
+            frame_memory_forget(&feed->delivered, event->tid);
+        handlers->task(context, event);
         break;
+    }
     case MESSAGE_CLOCK_TIME:
         handlers->clock_time(context, message->body);
         break;
@@ -158,7 +191,7 @@ bool feed_deliver(struct feed *feed, uint64_t deadline, const struct feed_handle
     AUTO(batch_deinit) struct batch batch = { 0 };
     bool is_open = take_batch(feed, deadline, &batch);
     vec_foreach (message, &batch.messages)
-        deliver(message, handlers, context);
+        deliver(feed, message, handlers, context);
     if (batch.lost || batch.throttled)
         handlers->loss(context, batch.lost, batch.throttled);
     return is_open;

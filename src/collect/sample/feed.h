@@ -16,6 +16,9 @@ struct feed;
 // The pid and tid of a sample whose thread has no id that payoff can see.
 #define FEED_NAMELESS_ID (-1)
 
+// From this many frames on, what a stack shares with its thread's last is not handled again.
+#define FEED_DEEP_STACK 128
+
 struct raw_frame {
     const struct code_origin *origin;
     uint64_t address;

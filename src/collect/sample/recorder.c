@@ -6,20 +6,13 @@
 
 #include "base/clock.h"
 #include "base/progress.h"
+#include "collect/sample/backlog.h"
 #include "collect/sample/roster.h"
-#include "x86/stall.h"
+#include "collect/sample/stack_writer.h"
 
 // Little is left to do when the program ends, if deliveries are frequent.
 #define BETWEEN_DELIVERIES (100 * NS_PER_MS)
 #define BETWEEN_COMMITS (500 * NS_PER_MS)
-
-// One frame of the last sample, and the stack that ends in it.
-struct link {
-    const struct code_origin *origin;
-    uint64_t address;
-    uint32_t stack;
-    struct catalog_function *function;
-};
 
 struct recorder {
     pthread_t thread;
@@ -34,76 +27,10 @@ struct recorder {
     uint32_t user_state;
     uint32_t system_state;
     uint32_t idle_state; // 0 until it is needed
-
-    // Root first. Successive samples mostly share their outer frames, which need no second lookup.
-    VEC(struct link) chain;
-    uint32_t chain_root;
-    VEC(struct catalog_function *) functions; // of the current sample, innermost first
+    struct jit_names *jit;
+    struct stack_writer *stacks;
+    struct backlog backlog;
 };
-
-static size_t count_kernel_frames(const struct raw_sample *sample)
-{
-    size_t count = 0;
-    while (count < sample->depth && sample->frames[count].origin->kind == CODE_KERNEL)
-        count++;
-    return count;
-}
-
-// The instruction that the innermost user frame is charged to.
-static struct x86_stall find_stall(struct recorder *recorder, const struct raw_sample *sample,
-                                   const struct raw_frame *frame)
-{
-    const struct x86_loops *loops =
-        catalog_loops_at(recorder->catalog, frame->origin, frame->address - sample->is_in_kernel);
-    const struct x86_regs *regs = sample->has_regs ? &sample->regs : NULL;
-    if (!loops)
-        return (struct x86_stall){ .address = frame->address };
-    if (sample->is_in_kernel)
-        return x86_find_kernel_entry(loops->cfg, frame->address, regs);
-    return x86_find_stall(loops, frame->address, regs);
-}
-
-// Makes this the frame at `level` of the chain, which holds the sample's frames before that level.
-static void link_frame(struct recorder *recorder, size_t level, const struct code_origin *origin,
-                       uint64_t address)
-{
-    const struct link *last = level < recorder->chain.count ? &recorder->chain.items[level] : NULL;
-    if (last && last->origin == origin && last->address == address)
-        return;
-    uint32_t caller = level ? recorder->chain.items[level - 1].stack : recorder->chain_root;
-    struct catalog_frame frame = catalog_frame_at(recorder->catalog, origin, address);
-    uint32_t stack = run_writer_stack(recorder->writer, caller, frame.id);
-    recorder->chain.count = level;
-    vec_push(&recorder->chain, (struct link){ origin, address, stack, frame.function });
-}
-
-static uint32_t marker_stack(struct recorder *recorder, const char *module, const char *name)
-{
-    return run_writer_stack(recorder->writer, 0,
-                            catalog_marker(recorder->catalog, module, name).id);
-}
-
-static uint32_t record_stack(struct recorder *recorder, const struct raw_sample *sample,
-                             size_t user_frame, uint64_t stall_address)
-{
-    uint32_t root = sample->is_truncated ? marker_stack(recorder, NULL, RUN_TRUNCATED) : 0;
-    if (root != recorder->chain_root)
-        recorder->chain.count = 0;
-    recorder->chain_root = root;
-
-    vec_resize(&recorder->functions, sample->depth);
-    for (size_t level = 0; level < sample->depth; level++) {
-        size_t i = sample->depth - 1 - level;
-        const struct raw_frame *frame = &sample->frames[i];
-        uint64_t address = i == user_frame ? stall_address : frame->address - frame->is_return;
-        link_frame(recorder, level, frame->origin, address);
-        recorder->functions.items[i] = recorder->chain.items[level].function;
-    }
-    size_t charged = MIN(user_frame, sample->depth - 1);
-    catalog_charge(recorder->catalog, recorder->functions.items + charged, sample->depth - charged,
-                   sample->cpu_time);
-    return recorder->chain.items[sample->depth - 1].stack;
-}
 
 static struct run_sample timed_sample(const struct recorder *recorder, uint64_t time,
                                       uint64_t cpu_time)
@@ -118,30 +45,48 @@ static struct run_sample timed_sample(const struct recorder *recorder, uint64_t 
     };
 }
 
-static void on_sample(void *context, const struct raw_sample *sample)
+static void write_sample(struct recorder *recorder, const struct raw_sample *sample,
+                         uint32_t thread)
 {
-    struct recorder *recorder = context;
-    size_t user_frame = count_kernel_frames(sample);
-    struct x86_stall stall = { 0 };
-    if (user_frame < sample->depth)
-        stall = find_stall(recorder, sample, &sample->frames[user_frame]);
-
+    struct written_stack stack = stack_writer_add(recorder->stacks, sample);
     struct run_context where = {
-        .stack = sample->depth ? record_stack(recorder, sample, user_frame, stall.address)
-                               : marker_stack(recorder, NULL, RUN_TRUNCATED),
-        .thread = roster_thread_id(recorder->roster, sample->pid, sample->tid),
+        .stack = stack.id,
+        .thread = thread,
         .state = sample->is_in_kernel ? recorder->system_state : recorder->user_state,
+        .skid = stack.skid,
     };
-    if (sample->depth && !user_frame)
-        where.skid = (int32_t)(sample->frames[0].address - stall.address);
-
     struct run_sample row = timed_sample(recorder, sample->time, sample->cpu_time);
     row.context = run_writer_context(recorder->writer, where);
     if (sample->cpu >= 0)
         row.cpu = sample->cpu;
-    if (stall.has_data_address)
-        row.addr = (int64_t)stall.data_address;
+    if (stack.has_data_address)
+        row.addr = (int64_t)stack.data_address;
     run_writer_sample(recorder->writer, &row);
+}
+
+static void on_sample(void *context, const struct raw_sample *sample)
+{
+    struct recorder *recorder = context;
+    uint32_t thread = roster_thread_id(recorder->roster, sample->pid, sample->tid);
+    if (jit_names_lag(recorder->jit, sample))
+        backlog_add(&recorder->backlog, sample, thread);
+    else
+        write_sample(recorder, sample, thread);
+}
+
+static bool write_held_sample(void *context, const struct held_sample *held, bool is_due)
+{
+    struct recorder *recorder = context;
+    if (!is_due && jit_names_lag(recorder->jit, &held->sample))
+        return false;
+    write_sample(recorder, &held->sample, held->thread);
+    return true;
+}
+
+static void catch_up_with_generated_code(struct recorder *recorder, bool is_last_call)
+{
+    jit_names_update(recorder->jit, is_last_call);
+    backlog_offer(&recorder->backlog, write_held_sample, recorder);
 }
 
 static struct run_context idle_context(struct recorder *recorder)
@@ -152,7 +97,7 @@ static struct run_context idle_context(struct recorder *recorder)
         roster_update(recorder->roster, &(struct task_event){ TASK_BEGAN, .name = RUN_IDLE });
     }
     return (struct run_context){
-        .stack = marker_stack(recorder, RUN_IDLE, RUN_IDLE),
+        .stack = stack_writer_marker(recorder->stacks, RUN_IDLE, RUN_IDLE),
         .thread = roster_thread_id(recorder->roster, 0, 0),
         .state = recorder->idle_state,
     };
@@ -163,8 +108,8 @@ static struct run_context clock_context(struct recorder *recorder, const struct 
     if (time->is_idle)
         return idle_context(recorder);
     return (struct run_context){
-        .stack = time->is_in_kernel ? marker_stack(recorder, RUN_KERNEL, RUN_KERNEL)
-                                    : marker_stack(recorder, NULL, RUN_UNSAMPLED),
+        .stack = time->is_in_kernel ? stack_writer_marker(recorder->stacks, RUN_KERNEL, RUN_KERNEL)
+                                    : stack_writer_marker(recorder->stacks, NULL, RUN_UNSAMPLED),
         .thread = roster_thread_id(recorder->roster, time->pid, time->tid),
         .state = time->is_in_kernel ? recorder->system_state : 0,
     };
@@ -185,6 +130,8 @@ static void on_task(void *context, const struct task_event *event)
 {
     struct recorder *recorder = context;
     roster_update(recorder->roster, event);
+    if (event->change == TASK_ENDED)
+        stack_writer_forget(recorder->stacks, event->tid);
 }
 
 static void on_loss(void *context, uint64_t lost, uint64_t throttled)
@@ -216,11 +163,14 @@ static void *record(void *context)
     struct recorder *recorder = context;
     uint64_t next_commit = clock_now() + BETWEEN_COMMITS;
     while (feed_deliver(recorder->feed, clock_now() + BETWEEN_DELIVERIES, &handlers, recorder)) {
+        catch_up_with_generated_code(recorder, false);
         if (clock_now() >= next_commit) {
             next_commit = clock_now() + BETWEEN_COMMITS;
             commit(recorder);
         }
     }
+    catch_up_with_generated_code(recorder, true);
+    jit_names_conclude(recorder->jit);
     catalog_exhibit(recorder->catalog, true);
     return NULL;
 }
@@ -246,10 +196,11 @@ static void write_first_rows(struct recorder *recorder)
 
 static void recorder_destroy(struct recorder *recorder)
 {
+    backlog_deinit(&recorder->backlog);
+    stack_writer_destroy(recorder->stacks);
+    jit_names_destroy(recorder->jit);
     catalog_destroy(recorder->catalog);
     roster_destroy(recorder->roster);
-    vec_deinit(&recorder->chain);
-    vec_deinit(&recorder->functions);
     free(recorder);
 }
 
@@ -277,6 +228,8 @@ struct error *recorder_start(struct run_writer *writer, struct feed *feed,
     recorder->recording = options->recording;
     write_first_rows(recorder);
     recorder->catalog = catalog_create(writer, options->catalog);
+    recorder->jit = jit_names_create(writer, recorder->catalog);
+    recorder->stacks = stack_writer_create(writer, recorder->catalog, recorder->jit);
     recorder->roster = roster_create(writer, recorder->recording_id);
     errno = start_thread(recorder);
     if (errno) {

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/map.h"
 #include "binary/image.h"
+#include "collect/sample/jit/site.h"
 #include "target/procfs.h"
 
 // Reading /proc in vain must be rare: a broken stack has an unknown address in every sample, and
@@ -24,7 +25,8 @@ struct region {
 VEC_TYPE(region_vec, struct region);
 
 struct address_space {
-    struct code_files *files;
+    struct spaces *all;
+    struct jit_site *site; // NULL until there is a sign of generated code
     pid_t pid;
     struct region_vec regions; // in order, and none overlaps another
     size_t last_found;
@@ -38,12 +40,15 @@ MAP_TYPE(space_table, pid_t, struct address_space *);
 struct spaces {
     struct code_files *files;
     struct space_table by_pid;
+    VEC(struct jit_site *) sites; // they outlive their spaces
 };
 
 static const struct code_origin unmapped = { .kind = CODE_UNMAPPED };
 
 static void space_destroy(struct address_space *space)
 {
+    if (space->site)
+        space->site->has_ended = true;
     vec_deinit(&space->regions);
     free(space);
 }
@@ -60,6 +65,9 @@ void spaces_destroy(struct spaces *spaces)
     vec_foreach (entry, &spaces->by_pid)
         space_destroy(entry->value);
     space_table_deinit(&spaces->by_pid);
+    vec_foreach (site, &spaces->sites)
+        jit_site_destroy(*site);
+    vec_deinit(&spaces->sites);
     code_files_destroy(spaces->files);
     free(spaces);
 }
@@ -69,7 +77,7 @@ struct address_space *spaces_get(struct spaces *spaces, pid_t pid)
     struct address_space **space = space_table_get(&spaces->by_pid, pid, NULL);
     if (!*space) {
         *space = new_object(struct address_space);
-        (*space)->files = spaces->files;
+        (*space)->all = spaces;
         (*space)->pid = pid;
     }
     return *space;
@@ -155,15 +163,26 @@ static void overlay(struct region_vec *regions, struct region region)
     regions->count = first + count + following;
 }
 
+static struct jit_site *site_of(struct address_space *space)
+{
+    if (!space->site) {
+        space->site = jit_site_create(space->pid);
+        vec_push(&space->all->sites, space->site);
+    }
+    return space->site;
+}
+
 static struct region make_region(struct address_space *space, const struct code_mapping *mapping)
 {
+    if (jit_is_dump(mapping->path))
+        jit_site_add_dump(site_of(space), mapping);
     struct region region = {
         .start = mapping->start,
         .end = mapping->end,
         .offset_bias = mapping->start - mapping->offset,
         .device = mapping->device,
         .inode = mapping->inode,
-        .file = code_files_find(space->files, space->pid, mapping),
+        .file = code_files_find(space->all->files, space->pid, mapping),
     };
     if (region.file->origin.kind != CODE_FILE)
         return region;
@@ -267,6 +286,8 @@ struct code_place space_locate(struct address_space *space, uint64_t address)
         region = search_proc(space, address);
     if (!region)
         return (struct code_place){ .origin = &unmapped, .address = address };
+    if (region->file->origin.kind == CODE_ANONYMOUS)
+        return (struct code_place){ .origin = &site_of(space)->origin, .address = address };
     return (struct code_place){
         .origin = &region->file->origin,
         .address = address - region->address_bias,

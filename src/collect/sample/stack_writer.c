@@ -1,0 +1,155 @@
+#include "collect/sample/stack_writer.h"
+
+#include "base/map.h"
+#include "x86/stall.h"
+
+// The trail that all shallow stacks share.
+#define COMMON_TRAIL 0
+
+// One frame of the last sample, and the stack that ends in it.
+struct step {
+    const struct code_origin *origin;
+    uint64_t address;
+    uint32_t frame;
+    uint32_t stack;
+    struct catalog_function *function;
+};
+
+// Successive samples mostly share their outer frames, which need no second lookup.
+struct trail {
+    VEC_FIELDS(struct step); // root first
+    uint32_t root;
+};
+
+MAP_TYPE(trail_map, pid_t, struct trail);
+
+struct stack_writer {
+    struct run_writer *writer;
+    struct catalog *catalog;
+    struct jit_names *jit;
+    struct trail_map trails;                  // each thread with a deep stack has its own
+    VEC(struct catalog_function *) functions; // of the current sample, innermost first
+};
+
+struct stack_writer *stack_writer_create(struct run_writer *writer, struct catalog *catalog,
+                                         struct jit_names *jit)
+{
+    struct stack_writer *stacks = new_object(struct stack_writer);
+    *stacks = (struct stack_writer){ .writer = writer, .catalog = catalog, .jit = jit };
+    return stacks;
+}
+
+void stack_writer_destroy(struct stack_writer *stacks)
+{
+    vec_foreach (entry, &stacks->trails)
+        vec_deinit(&entry->value);
+    trail_map_deinit(&stacks->trails);
+    vec_deinit(&stacks->functions);
+    free(stacks);
+}
+
+void stack_writer_forget(struct stack_writer *stacks, pid_t tid)
+{
+    struct trail *trail = trail_map_find(&stacks->trails, tid);
+    if (!trail)
+        return;
+    vec_deinit(trail);
+    trail_map_remove(&stacks->trails, tid);
+}
+
+uint32_t stack_writer_marker(struct stack_writer *stacks, const char *module, const char *name)
+{
+    return run_writer_stack(stacks->writer, 0, catalog_marker(stacks->catalog, module, name).id);
+}
+
+static size_t count_kernel_frames(const struct raw_sample *sample)
+{
+    size_t count = 0;
+    while (count < sample->depth && sample->frames[count].origin->kind == CODE_KERNEL)
+        count++;
+    return count;
+}
+
+// The instruction that the innermost user frame is charged to.
+static struct x86_stall find_stall(struct catalog *catalog, const struct raw_sample *sample,
+                                   const struct raw_frame *frame)
+{
+    const struct x86_loops *loops = NULL;
+    if (!frame->origin->site)
+        loops = catalog_loops_at(catalog, frame->origin, frame->address - sample->is_in_kernel);
+    const struct x86_regs *regs = sample->has_regs ? &sample->regs : NULL;
+    if (!loops)
+        return (struct x86_stall){ .address = frame->address };
+    if (sample->is_in_kernel)
+        return x86_find_kernel_entry(loops->cfg, frame->address, regs);
+    return x86_find_stall(loops, frame->address, regs);
+}
+
+// Makes this the frame at `level` of the trail, which holds the sample's frames before that level.
+// Generated code is looked up every time, for other code may have taken its address.
+static void take_step(struct stack_writer *stacks, struct trail *trail, size_t level,
+                      const struct code_origin *origin, uint64_t address, uint64_t time)
+{
+    const struct step *last = level < trail->count ? &trail->items[level] : NULL;
+    bool is_same_place = last && last->origin == origin && last->address == address;
+    if (is_same_place && !origin->site)
+        return;
+    struct catalog_frame frame = origin->site ? jit_names_frame(stacks->jit, origin, address, time)
+                                              : catalog_frame_at(stacks->catalog, origin, address);
+    if (is_same_place && last->frame == frame.id)
+        return;
+    uint32_t caller = level ? trail->items[level - 1].stack : trail->root;
+    uint32_t stack = run_writer_stack(stacks->writer, caller, frame.id);
+    trail->count = level;
+    vec_push(trail, (struct step){ origin, address, frame.id, stack, frame.function });
+}
+
+static struct trail *trail_for(struct stack_writer *stacks, const struct raw_sample *sample)
+{
+    pid_t key = sample->depth >= FEED_DEEP_STACK ? sample->tid : COMMON_TRAIL;
+    struct trail *trail = trail_map_get(&stacks->trails, key, NULL);
+    uint32_t root = sample->is_truncated ? stack_writer_marker(stacks, NULL, RUN_TRUNCATED) : 0;
+    if (root != trail->root)
+        trail->count = 0;
+    trail->root = root;
+    return trail;
+}
+
+// The kernel's frames are left out, unless there are no others. So is direct recursion.
+static void charge(struct stack_writer *stacks, const struct trail *trail,
+                   const struct raw_sample *sample, size_t user_frame)
+{
+    stacks->functions.count = 0;
+    for (size_t level = sample->depth - MIN(user_frame, sample->depth - 1); level-- > 0;) {
+        struct catalog_function *function = trail->items[level].function;
+        if (!stacks->functions.count || function != *vec_last(&stacks->functions))
+            vec_push(&stacks->functions, function);
+    }
+    catalog_charge(stacks->catalog, stacks->functions.items, stacks->functions.count,
+                   sample->cpu_time);
+}
+
+struct written_stack stack_writer_add(struct stack_writer *stacks, const struct raw_sample *sample)
+{
+    if (!sample->depth)
+        return (struct written_stack){ .id = stack_writer_marker(stacks, NULL, RUN_TRUNCATED) };
+    size_t user_frame = count_kernel_frames(sample);
+    struct x86_stall stall = { 0 };
+    if (user_frame < sample->depth)
+        stall = find_stall(stacks->catalog, sample, &sample->frames[user_frame]);
+
+    struct trail *trail = trail_for(stacks, sample);
+    for (size_t level = 0; level < sample->depth; level++) {
+        size_t i = sample->depth - 1 - level;
+        const struct raw_frame *frame = &sample->frames[i];
+        uint64_t address = i == user_frame ? stall.address : frame->address - frame->is_return;
+        take_step(stacks, trail, level, frame->origin, address, sample->time);
+    }
+    charge(stacks, trail, sample, user_frame);
+    return (struct written_stack){
+        .id = trail->items[sample->depth - 1].stack,
+        .skid = user_frame ? 0 : (int32_t)(sample->frames[0].address - stall.address),
+        .has_data_address = stall.has_data_address,
+        .data_address = stall.data_address,
+    };
+}
