@@ -233,7 +233,8 @@ struct catalog_frame catalog_marker(struct catalog *catalog, const char *module,
 struct catalog_frame catalog_nameless_frame(struct catalog *catalog, uint64_t address)
 {
     static const struct code_origin anonymous = { .kind = CODE_ANONYMOUS };
-    struct catalog_function *function = function_at(catalog, module_of(catalog, &anonymous), 0);
+    struct catalog_function *function =
+        function_at(catalog, catalog_module_of(catalog, &anonymous), 0);
     struct run_frame row = { .address = address, .function = function->id };
     return (struct catalog_frame){ run_writer_add(catalog->writer, RUN_FRAMES, &row), function };
 }
@@ -242,7 +243,7 @@ struct catalog_frame catalog_generated_frame(struct catalog *catalog,
                                              const struct generated_code *code, uint32_t nameless)
 {
     static const struct code_origin generated = { .kind = CODE_FILE, .path = "[jit]" };
-    struct catalog_module *module = module_of(catalog, &generated);
+    struct catalog_module *module = catalog_module_of(catalog, &generated);
     struct run_function named = { .name = code->name,
                                   .address = code->start,
                                   .module = module->id };
