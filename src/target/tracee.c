@@ -14,6 +14,24 @@ bool tracee_set_regs(pid_t tid, const struct user_regs_struct *regs)
     return ptrace(PTRACE_SETREGS, tid, NULL, regs) == 0;
 }
 
+bool tracee_get_mxcsr(pid_t tid, uint32_t *mxcsr)
+{
+    struct user_fpregs_struct regs;
+    if (ptrace(PTRACE_GETFPREGS, tid, NULL, &regs) < 0)
+        return false;
+    *mxcsr = regs.mxcsr;
+    return true;
+}
+
+bool tracee_set_mxcsr(pid_t tid, uint32_t mxcsr)
+{
+    struct user_fpregs_struct regs;
+    if (ptrace(PTRACE_GETFPREGS, tid, NULL, &regs) < 0)
+        return false;
+    regs.mxcsr = mxcsr;
+    return ptrace(PTRACE_SETFPREGS, tid, NULL, &regs) == 0;
+}
+
 bool tracee_get_signal_mask(pid_t tid, uint64_t *mask)
 {
     return ptrace(PTRACE_GETSIGMASK, tid, sizeof *mask, mask) == 0;

@@ -15,6 +15,10 @@
 bool tracee_get_regs(pid_t tid, struct user_regs_struct *regs);
 bool tracee_set_regs(pid_t tid, const struct user_regs_struct *regs);
 
+// The SSE control and status register.
+bool tracee_get_mxcsr(pid_t tid, uint32_t *mxcsr);
+bool tracee_set_mxcsr(pid_t tid, uint32_t mxcsr);
+
 // Signal N is bit N - 1.
 bool tracee_get_signal_mask(pid_t tid, uint64_t *mask);
 bool tracee_set_signal_mask(pid_t tid, uint64_t mask);

@@ -1,0 +1,69 @@
+// A frozen copy of a process, taken while it was being recorded. It never runs: experiments run in
+// forks of it, for which see trial.h. It holds no descriptor and no shared mapping, is no child of
+// the program's, and dies with payoff.
+//
+// All calls come from the thread that took it.
+#pragma once
+
+#include <sys/user.h>
+
+#include "base/map.h"
+#include "binary/image.h"
+#include "target/procfs.h"
+
+// One of the original's threads, as it stood.
+struct frozen_thread {
+    pid_t tid;
+    bool was_running;             // else it was waiting in a system call
+    struct user_regs_struct regs; // a call that the stop broke is rewound, to be made again
+    VEC(uint8_t) xstate;
+};
+
+// A regular file that the original could read. A trial's reads are served from it.
+struct frozen_input {
+    int number; // of the original's descriptor
+    char *path;
+    uint64_t inode;
+    uint64_t offset;
+};
+
+// Executable memory that came from an ELF file.
+struct frozen_code {
+    struct address_range live;
+    uint64_t bias; // a live address less the same address in the file
+    char *path;    // as the run's modules have it
+};
+
+VEC_TYPE(range_vec, struct address_range);
+
+// Others read the fields, and only this folder writes them.
+struct snapshot {
+    pid_t origin;  // the process that was copied: run_process.pid
+    uint64_t time; // since the recording began
+    pid_t pid;     // of the copy
+    uint64_t resident_bytes;
+    VEC(struct frozen_thread) threads;
+    VEC(struct frozen_input) inputs;
+    VEC(struct frozen_code) codes;
+    struct mapping_list maps;
+    struct range_vec huge_ranges; // mappings in which the original had huge pages
+    struct u64_vec recent;        // the live addresses of its last samples before the copy
+};
+
+// In the order taken. A zeroed list is empty and ready to use.
+struct snapshot_list {
+    VEC_FIELDS(struct snapshot *);
+};
+
+// Ends the copy. Its trials must have been destroyed.
+void snapshot_destroy(struct snapshot *snapshot);
+DEFINE_AUTO_PTR(struct snapshot, snapshot_destroy)
+
+void snapshot_list_deinit(struct snapshot_list *list);
+
+// Where the code at `address` of a module's file is in the copy, or 0 if it is not mapped there.
+uint64_t snapshot_live_address(const struct snapshot *snapshot, const char *module_path,
+                               uint64_t address);
+
+// The share of its recent samples, from 0 to 1, that fell in a range of live addresses.
+double snapshot_recent_share(const struct snapshot *snapshot, struct address_range live);
