@@ -7,8 +7,8 @@
 
 #include <sys/user.h>
 
-#include "base/map.h"
-#include "binary/image.h"
+#include "base/vec.h"
+#include "binary/ranges.h"
 #include "target/procfs.h"
 
 // One of the original's threads, as it stood.
@@ -33,8 +33,6 @@ struct frozen_code {
     uint64_t bias; // a live address less the same address in the file
     char *path;    // as the run's modules have it
 };
-
-VEC_TYPE(range_vec, struct address_range);
 
 // Others read the fields, and only this folder writes them.
 struct snapshot {
