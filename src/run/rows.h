@@ -21,6 +21,7 @@ enum run_table {
     RUN_PROCESSES,
     RUN_THREADS,
     RUN_STATES,
+    RUN_REGIONS,
     RUN_MODULES,
     RUN_FILES,
     RUN_SOURCES,
@@ -141,8 +142,9 @@ struct run_metric {
     const char *unit;  // "ns" or "count"
     const char *basis; // "measured", "simulated" or "modelled"
     bool is_sampled;
-    bool has_callers; // its stacks go past the innermost frame, so inclusive sums mean something
-    int64_t period;   // the amount of a sample that states none
+    bool has_callers;   // its stacks go past the innermost frame, so inclusive sums mean something
+    int64_t period;     // the amount of a sample that states none
+    uint32_t precision; // perf's precise_ip
 };
 
 // One program in one process: an exec begins a new row.
@@ -161,6 +163,12 @@ struct run_thread {
 
 struct run_state {
     const char *name;
+};
+
+// A marked region, as entered from within `parent`.
+struct run_region {
+    const char *name;
+    uint32_t parent;
 };
 
 struct run_module {
@@ -266,6 +274,7 @@ struct run_context {
     uint32_t thread;
     uint32_t state;
     int32_t skid; // from the instruction that is charged to the address that was sampled
+    uint32_t region;
 };
 
 struct run_total {
@@ -273,6 +282,19 @@ struct run_total {
     uint32_t metric;
     int64_t samples;
     int64_t amount;
+};
+
+// Where the hardware says that an access found its data. The numbers are part of the format.
+enum run_supplier {
+    RUN_FROM_UNKNOWN,
+    RUN_FROM_L1,
+    RUN_FROM_FILL_BUFFER,
+    RUN_FROM_L2,
+    RUN_FROM_L3,
+    RUN_FROM_OTHER_CORE, // which had modified the line
+    RUN_FROM_MEMORY,
+    RUN_FROM_REMOTE_CACHE,
+    RUN_FROM_REMOTE_MEMORY,
 };
 
 struct run_sample {
@@ -283,6 +305,8 @@ struct run_sample {
     int64_t addr;
     int64_t amount;
     bool is_from_clock; // time that a clock showed and no sample did
+    uint32_t latency;   // of the access, in cycles
+    uint32_t supplier;  // an enum run_supplier
 };
 
 // The names of the functions that stand for no code.

@@ -116,6 +116,7 @@ static const struct schema_field metric_fields[] = {
     FIELD(metric, period),
     FIELD(metric, is_sampled),
     FIELD(metric, has_callers),
+    FIELD(metric, precision),
 };
 
 static const struct schema_field process_fields[] = {
@@ -133,6 +134,11 @@ static const struct schema_field thread_fields[] = {
 
 static const struct schema_field state_fields[] = {
     NEEDED_TEXT(state, name),
+};
+
+static const struct schema_field region_fields[] = {
+    LINK(region, parent, RUN_REGIONS),
+    NEEDED_TEXT(region, name),
 };
 
 static const struct schema_field module_fields[] = {
@@ -230,6 +236,7 @@ static const struct schema_field context_fields[] = {
     LINK(context, thread, RUN_THREADS),
     LINK(context, state, RUN_STATES),
     FIELD(context, skid),
+    LINK(context, region, RUN_REGIONS),
 };
 
 static const struct schema_field total_fields[] = {
@@ -247,6 +254,8 @@ static const struct schema_field sample_fields[] = {
     FIELD(sample, addr),
     FIELD(sample, amount),
     FIELD(sample, is_from_clock),
+    FIELD(sample, latency),
+    FIELD(sample, supplier),
 };
 // clang-format on
 
@@ -262,6 +271,7 @@ const struct schema_table schema[RUN_TABLE_COUNT] = {
     [RUN_PROCESSES] = { TABLE(process) },
     [RUN_THREADS] = { TABLE(thread) },
     [RUN_STATES] = { SHARED_TABLE(state) },
+    [RUN_REGIONS] = { SHARED_TABLE(region) },
     [RUN_MODULES] = { TABLE(module), .identity = 3 },
     [RUN_FILES] = { SHARED_TABLE(file) },
     [RUN_SOURCES] = { TABLE(source), .identity = 2, .key = "file, line" },

@@ -179,11 +179,33 @@ void run_writer_note(struct run_writer *writer, const char *format, ...)
     run_writer_intern(writer, RUN_NOTES, &(struct run_note){ text });
 }
 
-void run_writer_commit(struct run_writer *writer)
+static void store_growth(struct run_writer *writer)
 {
     vec_foreach (growth, &writer->growth)
         run_writer_add(writer, RUN_TOTALS, &growth->value);
     total_map_deinit(&writer->growth);
+}
+
+// Totals are summed again, so that they stay equal to their rounded samples.
+void run_writer_scale(struct run_writer *writer, uint32_t metric, double factor)
+{
+    store_growth(writer);
+    AUTO_FREE char *sql = xasprintf(
+        "%1$s UPDATE metric SET period = round(period * %2$.17g) WHERE id = %3$u;"
+        "UPDATE sample SET amount = round(amount * %2$.17g) WHERE metric = %3$u AND amount NOTNULL;"
+        "UPDATE total SET amount = scaled.amount FROM ("
+        "  SELECT context, sum(coalesce(amount, (SELECT period FROM metric WHERE id = %3$u)))"
+        "  AS amount FROM sample WHERE metric = %3$u GROUP BY context) AS scaled "
+        "WHERE total.context = scaled.context AND total.metric = %3$u",
+        writer->is_changing ? "" : "BEGIN;", factor, metric);
+    writer->is_changing = true;
+    if (!writer->failure)
+        writer->failure = database_execute(writer->database, sql);
+}
+
+void run_writer_commit(struct run_writer *writer)
+{
+    store_growth(writer);
     if (writer->failure || !writer->is_changing)
         return;
     int code = sqlite3_exec(writer->database, "COMMIT", NULL, NULL, NULL);

@@ -34,6 +34,9 @@ void run_writer_sample(struct run_writer *writer, const struct run_sample *sampl
 // Adds to a total a cost that has no time or address.
 void run_writer_cost(struct run_writer *writer, const struct run_total *cost);
 
+// Multiplies all the amounts of a metric. Add no more of them afterwards.
+void run_writer_scale(struct run_writer *writer, uint32_t metric, double factor);
+
 // Adds a warning for the user. The same words are kept only once.
 void run_writer_note(struct run_writer *writer, const char *format, ...) PRINTF_LIKE(2);
 

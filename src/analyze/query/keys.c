@@ -75,6 +75,11 @@ static struct value get_state(const struct subject *subject)
     return value_text(subject->run->states.items[subject->context->state].name);
 }
 
+static struct value get_region(const struct subject *subject)
+{
+    return value_text(subject->run->regions.items[subject->context->region].name);
+}
+
 static struct value get_event(const struct subject *subject)
 {
     const struct run_metric *metric = &subject->run->metrics.items[subject->metric];
@@ -205,6 +210,27 @@ static struct value get_addr(const struct subject *subject)
     return known_or_none(subject->sample->addr);
 }
 
+static struct value get_latency(const struct subject *subject)
+{
+    return number_or_none(subject->sample->latency);
+}
+
+static struct value get_data_source(const struct subject *subject)
+{
+    static const char *const names[] = {
+        [RUN_FROM_L1] = "L1",
+        [RUN_FROM_FILL_BUFFER] = "fill buffer",
+        [RUN_FROM_L2] = "L2",
+        [RUN_FROM_L3] = "L3",
+        [RUN_FROM_OTHER_CORE] = "other core",
+        [RUN_FROM_MEMORY] = "memory",
+        [RUN_FROM_REMOTE_CACHE] = "remote cache",
+        [RUN_FROM_REMOTE_MEMORY] = "remote memory",
+    };
+    uint32_t supplier = subject->sample->supplier;
+    return value_text(supplier < ARRAY_SIZE(names) ? names[supplier] : NULL);
+}
+
 static struct value get_t(const struct subject *subject)
 {
     if (subject->sample->microseconds == RUN_UNKNOWN)
@@ -223,6 +249,7 @@ const struct key built_in_keys[] = {
     { "tid", "the thread id", NEEDS_CONTEXT, .get = get_tid },
     { "cpu", "the CPU's number", NEEDS_SAMPLE, .get = get_cpu },
     { "state", "user, or system for the kernel", NEEDS_CONTEXT, .get = get_state },
+    { "region", "the innermost marked region", NEEDS_CONTEXT, .get = get_region },
     { "event", "what was sampled or counted", NEEDS_METRIC, .get = get_event },
     { "module", "the executable or library", NEEDS_FRAME, .get = get_module },
     { "function", "the function as compiled", NEEDS_FRAME, COLUMN_FUNCTION, .get = get_function },
@@ -248,6 +275,10 @@ const struct key built_in_keys[] = {
       .get = get_stack },
     { "addr", "the address of the data that the instruction touched", NEEDS_SAMPLE,
       COLUMN_ADDRESS, .get = get_addr },
+    { "latency", "the cycles that the access took, by the hardware", NEEDS_SAMPLE,
+      .get = get_latency },
+    { "data_source", "where the access found its data, by the hardware", NEEDS_SAMPLE,
+      .get = get_data_source },
     { "t", "seconds from the start", NEEDS_SAMPLE, .get = get_t },
 };
 // clang-format on

@@ -16,6 +16,7 @@ struct message {
         MESSAGE_TASK,
         MESSAGE_CLOCK_TIME,
         MESSAGE_NOTE,
+        MESSAGE_EVENT,
     } kind;
     const void *body;
 };
@@ -24,6 +25,11 @@ struct message {
 struct queued_sample {
     struct raw_sample sample;
     size_t shared; // outermost frames that are those of the thread's last deep stack
+};
+
+struct queued_event {
+    const struct sample_event *event;
+    struct sample_event now;
 };
 
 struct batch {
@@ -113,6 +119,15 @@ void feed_clock_time(struct feed *feed, const struct clock_time *time)
     pthread_mutex_unlock(&feed->lock);
 }
 
+void feed_event(struct feed *feed, const struct sample_event *event)
+{
+    struct queued_event queued = { event, *event };
+    pthread_mutex_lock(&feed->lock);
+    void *copy = arena_copy(&feed->batch.arena, &queued, sizeof queued);
+    vec_push(&feed->batch.messages, (struct message){ MESSAGE_EVENT, copy });
+    pthread_mutex_unlock(&feed->lock);
+}
+
 void feed_loss(struct feed *feed, uint64_t lost, uint64_t throttled)
 {
     pthread_mutex_lock(&feed->lock);
@@ -182,6 +197,11 @@ static void deliver(struct feed *feed, const struct message *message,
     case MESSAGE_NOTE:
         handlers->note(context, message->body);
         break;
+    case MESSAGE_EVENT: {
+        const struct queued_event *queued = message->body;
+        handlers->event(context, queued->event, &queued->now);
+        break;
+    }
     }
 }
 

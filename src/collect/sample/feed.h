@@ -9,6 +9,7 @@
 
 #include "base/macros.h"
 #include "collect/origin.h"
+#include "collect/sample/event.h"
 #include "x86/regs.h"
 
 struct feed;
@@ -37,6 +38,13 @@ struct raw_sample {
     struct x86_regs regs; // of the innermost user frame, with its live address in `ip`
     size_t depth;
     const struct raw_frame *frames; // innermost first; any kernel frames precede the user's
+
+    // All 0 for the timer. With an event, `cpu_time` is 0 and `count` is what the sample stands
+    // for.
+    const struct sample_event *event; // it must last until the feed is empty
+    uint64_t count;
+    enum sample_aim aim;
+    struct sample_access access;
 };
 
 enum task_change {
@@ -74,6 +82,10 @@ void feed_sample(struct feed *feed, const struct raw_sample *sample);
 void feed_task(struct feed *feed, const struct task_event *event);
 void feed_clock_time(struct feed *feed, const struct clock_time *time);
 
+// Gives an event its metric, even if it has no samples; the order of first mention is that of the
+// metrics. Post it once more at the end if its `counted_share` is then known.
+void feed_event(struct feed *feed, const struct sample_event *event);
+
 // Adds to the counts of records that were lost, and of times that the kernel throttled sampling.
 void feed_loss(struct feed *feed, uint64_t lost, uint64_t throttled);
 
@@ -88,6 +100,7 @@ struct feed_handlers {
     void (*clock_time)(void *context, const struct clock_time *time);
     void (*loss)(void *context, uint64_t lost, uint64_t throttled);
     void (*note)(void *context, const char *text);
+    void (*event)(void *context, const struct sample_event *event, const struct sample_event *now);
 };
 
 struct feed *feed_create(void);

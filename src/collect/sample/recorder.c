@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/progress.h"
 #include "collect/sample/backlog.h"
+#include "collect/sample/event_writer.h"
 #include "collect/sample/roster.h"
 #include "collect/sample/stack_writer.h"
 
@@ -23,13 +24,14 @@ struct recorder {
     uint64_t start_time;
     struct run_recording recording;
     uint32_t recording_id;
-    uint32_t metric;
+    uint32_t metric; // the timer's; 0 without one
     uint32_t user_state;
     uint32_t system_state;
     uint32_t idle_state; // 0 until it is needed
     struct jit_names *jit;
     struct stack_writer *stacks;
     struct backlog backlog;
+    struct event_writer events;
 };
 
 static struct run_sample timed_sample(const struct recorder *recorder, uint64_t time,
@@ -61,6 +63,7 @@ static void write_sample(struct recorder *recorder, const struct raw_sample *sam
         row.cpu = sample->cpu;
     if (stack.has_data_address)
         row.addr = (int64_t)stack.data_address;
+    event_writer_amend(&recorder->events, sample, &row);
     run_writer_sample(recorder->writer, &row);
 }
 
@@ -118,6 +121,8 @@ static struct run_context clock_context(struct recorder *recorder, const struct 
 static void on_clock_time(void *context, const struct clock_time *time)
 {
     struct recorder *recorder = context;
+    if (!recorder->metric)
+        return;
     struct run_sample row = timed_sample(recorder, time->time, time->cpu_time);
     row.context = run_writer_context(recorder->writer, clock_context(recorder, time));
     if (time->is_idle)
@@ -147,6 +152,13 @@ static void on_note(void *context, const char *text)
     run_writer_note(recorder->writer, "%s", text);
 }
 
+static void on_event(void *context, const struct sample_event *event,
+                     const struct sample_event *now)
+{
+    struct recorder *recorder = context;
+    event_writer_describe(&recorder->events, event, now);
+}
+
 static void commit(struct recorder *recorder)
 {
     catalog_exhibit(recorder->catalog, false);
@@ -158,8 +170,8 @@ static void commit(struct recorder *recorder)
 
 static void *record(void *context)
 {
-    static const struct feed_handlers handlers = { on_sample, on_task, on_clock_time, on_loss,
-                                                   on_note };
+    static const struct feed_handlers handlers = { on_sample, on_task, on_clock_time,
+                                                   on_loss,   on_note, on_event };
     struct recorder *recorder = context;
     uint64_t next_commit = clock_now() + BETWEEN_COMMITS;
     while (feed_deliver(recorder->feed, clock_now() + BETWEEN_DELIVERIES, &handlers, recorder)) {
@@ -185,10 +197,11 @@ static void write_first_rows(struct recorder *recorder)
         .basis = "measured",
         .is_sampled = true,
         .has_callers = true,
-        .period = (int64_t)(NS_PER_S / recorder->recording.rate),
+        .period = (int64_t)(NS_PER_S / MAX(recorder->recording.rate, 1)),
     };
     recorder->recording_id = run_writer_add(writer, RUN_RECORDINGS, &recorder->recording);
-    recorder->metric = run_writer_add(writer, RUN_METRICS, &time);
+    if (recorder->recording.rate)
+        recorder->metric = run_writer_add(writer, RUN_METRICS, &time);
     recorder->user_state = run_writer_add(writer, RUN_STATES, &(struct run_state){ "user" });
     recorder->system_state = run_writer_add(writer, RUN_STATES, &(struct run_state){ "system" });
     run_writer_commit(writer);
@@ -197,6 +210,7 @@ static void write_first_rows(struct recorder *recorder)
 static void recorder_destroy(struct recorder *recorder)
 {
     backlog_deinit(&recorder->backlog);
+    event_writer_deinit(&recorder->events);
     stack_writer_destroy(recorder->stacks);
     jit_names_destroy(recorder->jit);
     catalog_destroy(recorder->catalog);
@@ -223,7 +237,7 @@ struct error *recorder_start(struct run_writer *writer, struct feed *feed,
 {
     struct recorder *recorder = new_object(struct recorder);
     recorder->feed = feed;
-    recorder->writer = writer;
+    recorder->writer = recorder->events.writer = writer;
     recorder->start_time = options->start_time;
     recorder->recording = options->recording;
     write_first_rows(recorder);

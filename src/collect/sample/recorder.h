@@ -7,6 +7,7 @@
 
 struct recorder;
 
+// With a `rate` of 0 there is no timer: the run has only the metrics of its events.
 struct recorder_options {
     struct run_recording recording; // as far as it is known at the start; strings are borrowed
     uint64_t start_time;            // on the samples' clock

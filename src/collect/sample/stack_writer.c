@@ -1,10 +1,14 @@
 #include "collect/sample/stack_writer.h"
 
+#include "base/clock.h"
 #include "base/map.h"
 #include "x86/stall.h"
 
 // The trail that all shallow stacks share.
 #define COMMON_TRAIL 0
+
+// Events have no common unit, so each of their samples makes code as hot as a usual timer sample.
+#define EVENT_WEIGHT NS_PER_MS
 
 // One frame of the last sample, and the stack that ends in it.
 struct step {
@@ -75,7 +79,7 @@ static struct x86_stall find_stall(struct catalog *catalog, const struct raw_sam
                                    const struct raw_frame *frame)
 {
     const struct x86_loops *loops = NULL;
-    if (!frame->origin->site)
+    if (!frame->origin->site && (sample->aim == SAMPLE_AFTER || sample->is_in_kernel))
         loops = catalog_loops_at(catalog, frame->origin, frame->address - sample->is_in_kernel);
     const struct x86_regs *regs = sample->has_regs ? &sample->regs : NULL;
     if (!loops)
@@ -126,7 +130,7 @@ static void charge(struct stack_writer *stacks, const struct trail *trail,
             vec_push(&stacks->functions, function);
     }
     catalog_charge(stacks->catalog, stacks->functions.items, stacks->functions.count,
-                   sample->cpu_time);
+                   sample->event ? EVENT_WEIGHT : sample->cpu_time);
 }
 
 struct written_stack stack_writer_add(struct stack_writer *stacks, const struct raw_sample *sample)

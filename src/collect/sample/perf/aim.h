@@ -1,0 +1,9 @@
+// Decides what a perf sample's address says about the instruction that caused it.
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "collect/sample/event.h"
+
+// `misc` is from the record's header.
+enum sample_aim perf_sample_aim(const struct perf_event_attr *attr, uint16_t misc);
