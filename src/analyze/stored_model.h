@@ -1,9 +1,9 @@
 // The loop model of a recorded run: from the code, samples and instruction costs that it stores.
 #pragma once
 
-#include "analyze/stored_code.h"
 #include "machine/costs/table.h"
 #include "model/loop.h"
+#include "run/stored_code.h"
 
 // Fills an empty table, which stays empty if the run has no costs. Of several files, only those
 // from the same kind of machine as the first count.

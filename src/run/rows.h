@@ -34,6 +34,9 @@ enum run_table {
     RUN_LOOPS,
     RUN_FRAMES,
     RUN_STRIDES,
+    RUN_EXPERIMENTS,
+    RUN_VARIANTS,
+    RUN_ACCESS_GROUPS,
     RUN_STACKS,
     RUN_CONTEXTS,
     RUN_TOTALS,
@@ -264,6 +267,50 @@ struct run_stride {
     int64_t steps; // rounded down to a power of two, so that threads share rows
 };
 
+// A loop as it was timed, unchanged, in a snapshot. What is not known is NAN.
+struct run_experiment {
+    uint32_t loop;
+    const char *problem; // why it could not be timed
+    const char *meter;   // RUN_METER_
+    double ns;           // for one iteration
+    double cycles;
+    double spread; // half the distance between the quartiles of its timings, as a fraction
+    double trips;  // iterations for each entry
+    uint32_t threads;
+    bool has_subnormals;
+};
+
+// An altered loop's time over the unchanged loop's.
+struct run_variant {
+    uint32_t loop;
+    const char *name;    // "DL1", "DL1:2" for one access group, "UNIT+NO_RECUR"
+    const char *problem; // why there is no ratio
+    double ratio;
+    double spread; // half the distance between the quartiles of the ratios
+    uint32_t rounds;
+    bool is_partial; // some instructions had to stay as they were
+};
+
+// Accesses of a loop that move through memory together, as seen in a snapshot.
+struct run_access_group {
+    uint32_t loop;
+    uint32_t number;     // from 1, in its loop
+    uint64_t address;    // of its first instruction
+    const char *pattern; // RUN_PATTERN_
+    int64_t stride;      // from one iteration to the next
+    int64_t outer_step;  // from the start of one instance of the loop to that of the next
+    int64_t span;        // from the lowest address that was seen to the highest
+    int64_t footprint;   // the bytes of the lines that it keeps coming back to, if it does
+    int64_t pages;       // of 4 KiB, among the accesses that were seen
+    uint32_t bytes;      // that one iteration uses
+    uint32_t loads;
+    uint32_t stores;
+    double rate;    // the share of iterations in which it runs
+    double split;   // the share of its accesses that straddle two lines
+    double aliased; // the share of its loads that follow a store a multiple of 4 KiB away
+    bool steers;    // the loop's branches depend on what it loads
+};
+
 struct run_stack {
     uint32_t caller;
     uint32_t frame;
@@ -317,3 +364,12 @@ struct run_sample {
 
 #define RUN_SCOPE_PROCESS "process"
 #define RUN_SCOPE_SYSTEM "system"
+
+#define RUN_METER_TIMED "timed"     // each instance of the loop, by the time-stamp counter
+#define RUN_METER_FENCED "fenced"   // likewise, but so short that fences keep them from overlapping
+#define RUN_METER_BATCHED "batched" // many instances together with the code between them
+
+#define RUN_PATTERN_STRIDED "strided"
+#define RUN_PATTERN_INDIRECT "indirect" // its address comes from another load
+#define RUN_PATTERN_CHASE "chase"       // its address comes from its own last load
+#define RUN_PATTERN_IRREGULAR "irregular"

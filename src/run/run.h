@@ -52,6 +52,9 @@ struct run {
             VEC(struct run_loop) loops;
             VEC(struct run_frame) frames;
             VEC(struct run_stride) strides;
+            VEC(struct run_experiment) experiments;
+            VEC(struct run_variant) variants;
+            VEC(struct run_access_group) access_groups;
             VEC(struct run_stack) stacks;
             VEC(struct run_context) contexts;
             VEC(struct run_total) totals;

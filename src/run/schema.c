@@ -226,6 +226,47 @@ static const struct schema_field stride_fields[] = {
     FIELD(stride, steps),
 };
 
+static const struct schema_field experiment_fields[] = {
+    NEEDED_LINK(experiment, loop, RUN_LOOPS),
+    FIELD(experiment, problem),
+    FIELD(experiment, meter),
+    FIELD(experiment, ns),
+    FIELD(experiment, cycles),
+    FIELD(experiment, spread),
+    FIELD(experiment, trips),
+    FIELD(experiment, threads),
+    FIELD(experiment, has_subnormals),
+};
+
+static const struct schema_field variant_fields[] = {
+    NEEDED_LINK(variant, loop, RUN_LOOPS),
+    NEEDED_TEXT(variant, name),
+    FIELD(variant, problem),
+    FIELD(variant, ratio),
+    FIELD(variant, spread),
+    FIELD(variant, rounds),
+    FIELD(variant, is_partial),
+};
+
+static const struct schema_field access_group_fields[] = {
+    NEEDED_LINK(access_group, loop, RUN_LOOPS),
+    FIELD(access_group, number),
+    FIELD(access_group, address),
+    NEEDED_TEXT(access_group, pattern),
+    FIELD(access_group, stride),
+    FIELD(access_group, outer_step),
+    FIELD(access_group, span),
+    FIELD(access_group, footprint),
+    FIELD(access_group, pages),
+    FIELD(access_group, bytes),
+    FIELD(access_group, loads),
+    FIELD(access_group, stores),
+    FIELD(access_group, rate),
+    FIELD(access_group, split),
+    FIELD(access_group, aliased),
+    FIELD(access_group, steers),
+};
+
 static const struct schema_field stack_fields[] = {
     LINK(stack, caller, RUN_STACKS),
     NEEDED_LINK(stack, frame, RUN_FRAMES),
@@ -284,6 +325,9 @@ const struct schema_table schema[RUN_TABLE_COUNT] = {
     [RUN_LOOPS] = { SHARED_TABLE(loop) },
     [RUN_FRAMES] = { TABLE(frame), .identity = 2 },
     [RUN_STRIDES] = { SHARED_TABLE(stride) },
+    [RUN_EXPERIMENTS] = { TABLE(experiment) },
+    [RUN_VARIANTS] = { TABLE(variant) },
+    [RUN_ACCESS_GROUPS] = { TABLE(access_group) },
     [RUN_STACKS] = { SHARED_TABLE(stack) },
     [RUN_CONTEXTS] = { TABLE(context) },
     [RUN_TOTALS] = { TABLE(total), .key = "context, metric" },

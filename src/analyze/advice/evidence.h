@@ -4,7 +4,7 @@
 
 #include "analyze/advice/library.h"
 #include "analyze/place.h"
-#include "analyze/stored_code.h"
+#include "run/stored_code.h"
 
 // The time of one context.
 struct burden {

@@ -5,8 +5,8 @@
 #include "analyze/annotate/source_finder.h"
 #include "analyze/loops/remarks.h"
 #include "analyze/query/measures.h"
-#include "analyze/stored_code.h"
 #include "base/text.h"
+#include "run/stored_code.h"
 
 #define MOST_FUNCTIONS 20
 

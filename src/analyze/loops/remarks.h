@@ -1,7 +1,7 @@
 // What the compiler said of a loop in its saved optimisation records.
 #pragma once
 
-#include "analyze/stored_code.h"
+#include "run/stored_code.h"
 
 // Appends the ids of the remarks on the loop's statement and on the lines of its code, by line.
 void remarks_of_loop(const struct stored_code *code, uint32_t loop, struct u32_vec *remarks);

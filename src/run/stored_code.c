@@ -1,4 +1,4 @@
-#include "analyze/stored_code.h"
+#include "run/stored_code.h"
 
 #include "x86/operands.h"
 
