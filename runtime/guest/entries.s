@@ -9,7 +9,7 @@ start:
     .irp name, dispatch, mismatch, lookup, full, stale, trapped, call, call_check
     .long entry_\name - start
     .endr
-    .irp name, call_instruction, count_lanes, enter_block, enter_callee
+    .irp name, call_instruction, fetch, count_lanes, enter_block, enter_callee
     .long entry_\name - start
     .endr
 
@@ -54,6 +54,14 @@ entry_\name:
     call_helper guest_\name, 1
     ret
 .endr
+
+# A line of code is not in I1. r10 points to a struct guest_fetch.
+    .p2align 4
+entry_fetch:
+    leave_program_stack
+    call_helper guest_fetch, 0
+    mov rsp, gs:[LOCAL_rsp]
+    jmp r10
 
 # The trace is full, or the supervisor has lowered its limit. Goes on at the address in r10.
 entry_full:

@@ -67,6 +67,33 @@ void guest_drain(struct guest_thread *thread)
     locals->is_draining = false;
 }
 
+static void add_entry(struct guest_thread *thread, uint64_t address, uint32_t tag)
+{
+    uint64_t at = guest_entry_count(thread->locals.cursor);
+    guest_trace(thread)->addresses[at] = address;
+    guest_trace(thread)->tags[at] = tag;
+    thread->locals.cursor += GUEST_CURSOR_STEP;
+}
+
+// Makes room in I1 for a line, which the caller stamps. Gives the code to go back to.
+uint64_t guest_fetch(struct guest_thread *thread, const struct guest_fetch *fetch)
+{
+    // The way goes in the low bits, so that finding the oldest takes no branch. An empty way holds
+    // line 0, whose stamp stays 0.
+    uint32_t *set = &thread->residents[fetch->first_way];
+    uint64_t oldest = UINT64_MAX;
+    for (uint32_t way = 0; way < fetch->ways; way++) {
+        uint64_t rank = thread->stamps[set[way]] << 8 | way;
+        oldest = rank < oldest ? rank : oldest;
+    }
+    uint32_t tag_base = fetch->has_context ? (uint32_t)thread->locals.tag_base : 0;
+    add_entry(thread, fetch->address, fetch->tag + tag_base);
+    uint32_t *victim = &set[(uint8_t)oldest];
+    thread->stamps[*victim] = 0;
+    *victim = fetch->line;
+    return thread->locals.code + fetch->resume;
+}
+
 static bool are_nodes_scarce(const struct guest_calls *calls)
 {
     return calls->node_count >= GUEST_NODE_LIMIT || calls->site_count >= GUEST_CONTEXT_SITE_LIMIT;
@@ -177,7 +204,6 @@ static uint64_t lane_address(const struct guest_locals *locals, const struct gue
 void guest_count_lanes(struct guest_thread *thread, const struct guest_lanes *lanes)
 {
     struct guest_locals *locals = &thread->locals;
-    struct trace *trace = guest_trace(thread);
     // tag_base is 0 without the calls model, and the block is 0 outside a region.
     uint64_t *count = locals->tag_base && lanes->block
                           ? &block_node(&thread->calls, lanes->block, 0)->count
@@ -186,12 +212,8 @@ void guest_count_lanes(struct guest_thread *thread, const struct guest_lanes *la
     int rank = 0;
     for (uint64_t mask = locals->lane_mask & lanes->all; mask; mask &= mask - 1, rank++) {
         ++*count;
-        if (!lanes->is_traced)
-            continue;
         int lane = lanes->is_compact ? rank : __builtin_ctzll(mask);
-        uint64_t at = guest_entry_count(locals->cursor);
-        trace->addresses[at] = lane_address(locals, lanes, lane);
-        trace->tags[at] = tag;
-        locals->cursor += GUEST_CURSOR_STEP;
+        if (lanes->is_traced)
+            add_entry(thread, lane_address(locals, lanes, lane), tag);
     }
 }

@@ -11,7 +11,9 @@
 #include "runtime/models/trace.h"
 
 #define GUEST_MAX_BLOCKS (1u << 22)
-#define GUEST_JUMP_SLOTS (1u << 16) // indexed by a target's low 16 bits
+#define GUEST_MAX_LINES (1u << 22)     // of code
+#define GUEST_MAX_RESIDENTS (1u << 16) // lines in I1
+#define GUEST_JUMP_SLOTS (1u << 16)    // indexed by a target's low 16 bits
 #define GUEST_BUCKETS (1u << 20)
 #define GUEST_CALL_NUMBERS (1u << 16)
 
@@ -36,6 +38,7 @@ struct guest_entries {
     uint32_t call;
     uint32_t call_check;
     uint32_t call_instruction;
+    uint32_t fetch;
     uint32_t count_lanes;
     uint32_t enter_block;
     uint32_t enter_callee;
@@ -62,6 +65,17 @@ static inline uint32_t guest_bucket_of(uint64_t key)
 {
     return (key >> 4) % GUEST_BUCKETS;
 }
+
+// A fetch that may miss I1: see translate/fetch.c.
+struct guest_fetch {
+    uint64_t address;
+    uint32_t tag;
+    uint32_t line;      // its number, from 1
+    uint32_t resume;    // an offset in the code cache
+    uint16_t first_way; // of its set, among the residents
+    uint8_t ways;
+    uint8_t has_context;
+};
 
 // An instruction that works on the lanes that a mask selects.
 struct guest_lanes {
@@ -120,6 +134,7 @@ struct guest_locals {
     int64_t cursor;      // while r11 holds something else
     int64_t limit;       // where a drain is due; GUEST_CURSOR_START makes the thread stop
     int64_t minus_limit; // for where the flags must be kept
+    uint64_t clock;      // for the stamps
     uint64_t fs_base;
     uint64_t rsp; // while a helper runs
     uint64_t helper_stack;
@@ -150,7 +165,9 @@ struct guest_locals {
 struct guest_thread {
     struct guest_calls calls;
     _Alignas(4096) uint64_t counts[GUEST_MAX_BLOCKS];
-    uint64_t jumps[GUEST_JUMP_SLOTS]; // an entry that checks the target, or else `lookup`
+    uint64_t stamps[GUEST_MAX_LINES];
+    uint32_t residents[GUEST_MAX_RESIDENTS]; // the lines in I1, set by set
+    uint64_t jumps[GUEST_JUMP_SLOTS];        // an entry that checks the target, or else `lookup`
     uint8_t stack[64 * 1024];
     struct guest_locals locals;
 };

@@ -2,6 +2,7 @@
 #include "cli/options.h"
 #include "cli/recording.h"
 #include "collect/simulate/simulation.h"
+#include "present/simulation_text.h"
 #include "run/source_map.h"
 
 #define CACHE_SHAPE "SIZE,WAYS,LINE"
@@ -54,9 +55,10 @@ static struct error *parse(struct invocation *call, struct simulation_options *s
     return source_map_check(&sim->catalog.source_map);
 }
 
-static struct error *summarise(const struct run *run UNUSED, const char *path,
+static struct error *summarise(const struct run *run, const char *path,
                                const struct terminal *terminal)
 {
+    simulation_write_text(run, terminal);
     terminal_paragraph(terminal, STYLE_PLAIN, "", "Saved %s.  Next: payoff report, payoff annotate",
                        path);
     return NULL;

@@ -83,7 +83,7 @@ static void forget_code(struct supervisor *supervisor, struct sim_space *space, 
     uint64_t end = start + roundup(size, PAGE_BYTES);
     if (!code_map_overlaps(&translator->map, start, end))
         return;
-    translator->map.is_outdated = true;
+    translator_forget_mappings(translator);
     AUTO_VEC struct u64_vec keys = { 0 };
     code_cache_list(&translator->cache, start, end, &keys);
     vec_foreach (key, &keys)

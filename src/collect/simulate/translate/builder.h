@@ -50,6 +50,7 @@ struct builder {
 
     unsigned entries; // in the trace beyond the cursor
     uint64_t last_line;
+    unsigned lines_stamped;
 
     uint32_t block;
     uint32_t site_count_place; // in the block's call to the calls model
@@ -67,6 +68,7 @@ static inline uint64_t step_end(const struct step *step)
 // Decodes from the superblock's piece, which begins at the key's address.
 enum translate_result superblock_decode(struct superblock *superblock,
                                         const struct code_cache *cache, uint64_t key);
+void superblock_find_dead_flags(struct superblock *superblock, bool are_dead_at_exit);
 // Translates and publishes the translator's superblock, and adds guesses at what follows it.
 void superblock_translate(struct translator *translator, struct request request,
                           struct request_vec *guesses);
@@ -101,7 +103,9 @@ void build_helper_call(struct builder *builder, uint32_t entry);
 void build_block_start(struct builder *builder, uint32_t passed_branch, uint32_t extra_of,
                        bool are_flags_dead);
 void build_block_end(struct builder *builder);
-void build_fetch(struct builder *builder, const struct step *step);
+// The number to put in a tag. With the calls model, a block numbers its own sites from 0.
+uint32_t build_site(struct builder *builder, uint32_t site);
+void build_fixed_entry(struct builder *builder, uint64_t address, uint32_t tag);
 void build_accesses(struct builder *builder, const struct step *step);
 // With the target in rcx if the branch is indirect. A conditional one is entered as taken.
 void build_branch_entry(struct builder *builder, const struct step *step);
@@ -113,6 +117,11 @@ void build_address(struct builder *builder, const struct step *step,
 uint32_t build_access_tag(struct builder *builder, const struct step *step, unsigned access);
 // An operand that is not RIP-relative. The index of a gather is left out.
 struct memory_form memory_form_of(const struct x86_insn *insn, const ZydisDecodedOperand *operand);
+
+// fetch.c
+
+// For all the steps of a block, at its start.
+void build_fetches(struct builder *builder, const struct step *first, const struct step *end);
 
 // lanes.c
 

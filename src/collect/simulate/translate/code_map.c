@@ -64,6 +64,7 @@ bool code_map_read(struct code_map *map, pid_t tid, uint64_t address, bool is_ne
     size_t size = nears_end && !next ? mapping->end - address : sizeof piece->bytes;
     struct code_place place = space_locate(map->space, address);
     piece->size = read_code(tid, mapping, address, piece->bytes, size);
+    piece->mapping_start = mapping->start;
     piece->mapping_end = mapping->end;
     piece->origin = place.origin;
     piece->bias = address - place.address;

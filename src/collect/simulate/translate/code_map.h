@@ -18,6 +18,7 @@ struct code_map {
 struct code_piece {
     uint8_t bytes[CODE_PIECE_SIZE];
     size_t size;
+    uint64_t mapping_start;
     uint64_t mapping_end; // only an instruction that begins before this may use the bytes after it
     const struct code_origin *origin;
     uint64_t bias;                        // live addresses less those of the origin

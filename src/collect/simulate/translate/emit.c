@@ -4,7 +4,6 @@
 
 #define REX 0x40
 #define REX_W 0x48
-#define PREFIX_ADDRESS_SIZE 0x67
 #define SIB_FOLLOWS 4
 #define NO_INDEX 4
 #define NO_BASE 5
@@ -101,6 +100,11 @@ void emit_move(struct emitter *emitter, enum x86_gpr to, enum x86_gpr from)
     emit_byte(emitter, REX_W | high_bit(to) << 2 | high_bit(from));
     emit_byte(emitter, OPCODE_LOAD);
     emit_fields(emitter, 3, to, from);
+}
+
+void emit_swap_scratch_and_rcx(struct emitter *emitter)
+{
+    EMIT(emitter, 0x4c, 0x87, 0xd1); // xchg rcx, r10
 }
 
 void emit_constant(struct emitter *emitter, enum x86_gpr to, uint64_t value)

@@ -8,9 +8,14 @@
 
 #define NO_REGISTER X86_GPR_COUNT
 #define JUMP_SIZE 5
+#define SHORT_JUMP_SIZE 2
+
+#define OPCODE_JRCXZ 0xe3
+#define OPCODE_SHORT_JUMP 0xeb
 
 #define PREFIX_FS 0x64
 #define PREFIX_GS 0x65
+#define PREFIX_ADDRESS_SIZE 0x67
 
 struct emitter {
     uint8_t *base; // of the code cache, in payoff's own mapping
@@ -81,6 +86,7 @@ void emit_narrow(struct emitter *emitter, enum memory_opcode opcode, enum x86_gp
 
 // Of these only emit_increment() changes the flags.
 void emit_move(struct emitter *emitter, enum x86_gpr to, enum x86_gpr from);
+void emit_swap_scratch_and_rcx(struct emitter *emitter);
 void emit_constant(struct emitter *emitter, enum x86_gpr to, uint64_t value);
 void emit_cache_address(struct emitter *emitter, enum x86_gpr to, uint32_t place);
 void emit_store_wide_constant(struct emitter *emitter, struct memory_form memory, int32_t value);

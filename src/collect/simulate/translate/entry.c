@@ -2,9 +2,6 @@
 // made with jrcxz, the one conditional jump that needs none. It reaches only 128 bytes.
 #include "collect/simulate/translate/builder.h"
 
-#define OPCODE_JRCXZ 0xe3
-#define SHORT_JUMP_SIZE 2
-
 // An indirect jump finds its entry by the low bits of the target, which it leaves in rcx.
 // `skipped` bytes are left for the caller to fill before the code that runs if all is well.
 static void build_target_check(const struct code_cache *cache, struct emitter *code,
@@ -38,7 +35,7 @@ static uint32_t build_cold_exit(struct code_cache *cache, uint64_t address, uint
 static void build_limit_check_keeping_flags(struct emitter *code, uint32_t trampoline)
 {
     emit_wide(code, OPCODE_LOAD, SCRATCH, LOCAL(minus_limit));
-    EMIT(code, 0x4c, 0x87, 0xd1); // xchg rcx, r10
+    emit_swap_scratch_and_rcx(code);
     emit_narrow(code, OPCODE_LEA, X86_RCX, at_sum(X86_RCX, CURSOR));
     EMIT(code, 0x0f, 0xc9);       // bswap ecx
     EMIT(code, 0x0f, 0xb6, 0xc9); // movzx ecx, cl

@@ -5,9 +5,6 @@
 
 #define BRANCH_OPCODE_SIZE 2
 #define CONDITION_MASK 0xf
-#define OPCODE_JRCXZ 0xe3
-#define OPCODE_SHORT_JUMP 0xeb
-#define PREFIX_ADDRESS_SIZE 0x67
 #define PREFIX_REPNE 0xf2
 #define PREFIX_REP 0xf3
 

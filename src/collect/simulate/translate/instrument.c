@@ -1,8 +1,6 @@
-// The code that counts blocks, and enters fetches, accesses and branches in the trace.
+// The code that counts blocks, and enters accesses and branches in the trace.
 #include "collect/simulate/translate/builder.h"
 #include "x86/operands.h"
-
-#define PAGE_SHIFT 12u
 
 static bool has_model(const struct builder *builder, unsigned models)
 {
@@ -64,8 +62,7 @@ static struct memory_form next_address_slot(const struct builder *builder)
     return slot;
 }
 
-// With the calls model, a block numbers its sites from 0, and they are moved for each context.
-static uint32_t site_in_block(struct builder *builder, uint32_t site)
+uint32_t build_site(struct builder *builder, uint32_t site)
 {
     if (!builder->has_contexts)
         return site;
@@ -107,26 +104,10 @@ static void store_fixed_address(struct builder *builder, uint64_t address)
     }
 }
 
-void build_fetch(struct builder *builder, const struct step *step)
+void build_fixed_entry(struct builder *builder, uint64_t address, uint32_t tag)
 {
-    if (!has_model(builder, MODELS_OF_FETCHES))
-        return;
-    unsigned shift = PAGE_SHIFT;
-    if (has_model(builder, MODEL_CACHE))
-        shift = MIN(shift, builder->translator->config->caches[CACHE_I1].line_shift);
-    uint64_t start = step->insn.address;
-    if (start >> shift == builder->last_line)
-        start = (builder->last_line + 1) << shift;
-    if (start >= step_end(step))
-        return;
-    builder->last_line = (step_end(step) - 1) >> shift;
-
-    uint32_t site = 0;
-    if (step->id)
-        site =
-            site_in_block(builder, inventory_fetch_site(&builder->translator->inventory, step->id));
-    store_fixed_address(builder, start);
-    build_tag(builder, trace_fetch_tag(site, (uint32_t)(step_end(step) - start)));
+    store_fixed_address(builder, address);
+    build_tag(builder, tag);
 }
 
 struct memory_form memory_form_of(const struct x86_insn *insn, const ZydisDecodedOperand *operand)
@@ -211,7 +192,7 @@ static uint32_t first_site(const struct builder *builder, const struct step *ste
 uint32_t build_access_tag(struct builder *builder, const struct step *step, unsigned access)
 {
     const struct access *made = &step->usage.accesses[access];
-    uint32_t site = step->id ? site_in_block(builder, first_site(builder, step) + access) : 0;
+    uint32_t site = step->id ? build_site(builder, first_site(builder, step) + access) : 0;
     return trace_data_tag(site, MIN(made->bytes, TRACE_MAX_SIZE), made->is_written);
 }
 

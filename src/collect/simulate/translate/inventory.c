@@ -19,12 +19,14 @@ void inventory_deinit(struct inventory *inventory)
     vec_deinit(&inventory->blocks);
     vec_deinit(&inventory->members);
     vec_deinit(&inventory->block_sites);
+    id_map_deinit(&inventory->lines);
     id_map_deinit(&inventory->by_address);
 }
 
 bool inventory_has_room(const struct inventory *inventory)
 {
     return inventory->blocks.count + IDS_PER_TRANSLATION < GUEST_MAX_BLOCKS &&
+           inventory->lines.count + IDS_PER_TRANSLATION < GUEST_MAX_LINES &&
            inventory->sites.count + IDS_PER_TRANSLATION < GUEST_FIRST_CONTEXT_SITE &&
            inventory->block_sites.count + IDS_PER_TRANSLATION < GUEST_CONTEXT_SITE_LIMIT;
 }
@@ -92,6 +94,11 @@ uint32_t inventory_fetch_site(struct inventory *inventory, uint32_t instruction)
     if (!*site)
         *site = add_site(inventory, instruction, SITE_FETCH);
     return *site;
+}
+
+uint32_t inventory_line(struct inventory *inventory, uint64_t line)
+{
+    return id_map_position(&inventory->lines, line) + 1;
 }
 
 uint32_t inventory_add_block(struct inventory *inventory, uint32_t passed_branch, uint32_t extra_of)

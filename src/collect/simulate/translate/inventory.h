@@ -52,6 +52,7 @@ struct inventory {
     VEC(struct sim_block) blocks;
     struct u32_vec members;     // instructions, block by block
     struct u32_vec block_sites; // likewise, and only for the calls model
+    struct id_map lines;        // of code, numbered by position
     struct id_map by_address;   // the latest instruction at each live address
 };
 
@@ -67,6 +68,9 @@ uint32_t inventory_instruction(struct inventory *inventory, const struct x86_ins
                                const struct code_origin *origin, uint64_t address);
 
 uint32_t inventory_fetch_site(struct inventory *inventory, uint32_t instruction);
+
+// A number from 1 for a line of code, given its address over the line size.
+uint32_t inventory_line(struct inventory *inventory, uint64_t line);
 
 // Begins a block, to which further members and sites belong.
 uint32_t inventory_add_block(struct inventory *inventory, uint32_t passed_branch,

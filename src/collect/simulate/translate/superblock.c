@@ -1,7 +1,7 @@
 // Decides where a superblock ends, and translates its instructions in turn.
 #include "collect/simulate/translate/builder.h"
 
-#define FETCHES_PER_STEP 1
+#define FETCHES_PER_STEP 2
 
 static bool is_system_call(const struct step *step)
 {
@@ -66,14 +66,14 @@ static enum translate_result decode_step(const struct superblock *superblock, st
 }
 
 // Code elsewhere may read the flags, even after a call or a return.
-static void find_dead_flags(struct superblock *superblock)
+void superblock_find_dead_flags(struct superblock *superblock, bool are_dead_at_exit)
 {
-    bool are_dead = false;
+    bool are_dead = are_dead_at_exit;
     for (unsigned i = superblock->count; i--;) {
         struct step *step = &superblock->steps[i];
-        if (step->usage.reads_flags || step->insn.flow != X86_FLOW_NEXT)
+        if (step->usage.flags == FLAGS_READ || step->insn.flow == X86_FLOW_BRANCH)
             are_dead = false;
-        else if (step->usage.replaces_flags)
+        else if (step->usage.flags == FLAGS_REPLACED)
             are_dead = true;
         step->are_flags_dead = are_dead;
     }
@@ -100,7 +100,6 @@ enum translate_result superblock_decode(struct superblock *superblock,
         if (should_end_after(superblock, step, cache, superblock->end | (key & GUEST_INSIDE)))
             break;
     }
-    find_dead_flags(superblock);
     return TRANSLATE_DONE;
 }
 
@@ -124,7 +123,6 @@ static bool reports_after(const struct step *step)
 
 static void build_step(struct builder *builder, const struct step *step)
 {
-    build_fetch(builder, step);
     if (step->usage.is_repeated) {
         build_repetition(builder, step);
         return;
@@ -146,17 +144,33 @@ static void build_step(struct builder *builder, const struct step *step)
     }
 }
 
+static bool ends_block(const struct step *step)
+{
+    return step->insn.flow == X86_FLOW_BRANCH || step->usage.lanes.mask != MASK_NONE;
+}
+
+// Gives the block's last step.
+static struct step *build_block(struct builder *builder, struct superblock *superblock,
+                                struct step *first, uint32_t passed_branch)
+{
+    struct step *last = first;
+    while (!ends_block(last) && last + 1 < superblock->steps + superblock->count)
+        last++;
+    build_block_start(builder, passed_branch, 0, first->are_flags_dead);
+    for (struct step *step = first; step <= last; step++)
+        enrol(builder, &superblock->piece, step);
+    build_fetches(builder, first, last + 1);
+    for (struct step *step = first; step <= last; step++)
+        build_step(builder, step);
+    return last;
+}
+
 static void build_steps(struct builder *builder, struct superblock *superblock)
 {
-    const struct step *last = NULL;
-    for (struct step *step = superblock->steps; step < superblock->steps + superblock->count;
-         last = step++) {
-        if (last && last->insn.flow == X86_FLOW_BRANCH)
-            build_block_start(builder, last->id, 0, step->are_flags_dead);
-        else if (!last || last->usage.lanes.mask != MASK_NONE)
-            build_block_start(builder, 0, 0, step->are_flags_dead);
-        enrol(builder, &superblock->piece, step);
-        build_step(builder, step);
+    struct step *last = build_block(builder, superblock, superblock->steps, 0);
+    while (last + 1 < superblock->steps + superblock->count) {
+        uint32_t passed_branch = last->insn.flow == X86_FLOW_BRANCH ? last->id : 0;
+        last = build_block(builder, superblock, last + 1, passed_branch);
     }
     if (last->usage.is_repeated || (transfers_control(last) && !can_go_on(last)))
         return;

@@ -28,7 +28,40 @@ void translator_deinit(struct translator *translator)
     code_cache_deinit(&translator->cache);
     code_map_deinit(&translator->map);
     inventory_deinit(&translator->inventory);
+    id_map_deinit(&translator->flag_verdicts);
     free(translator->superblock);
+}
+
+// Whether the code at `address` replaces the flags before it reads them or goes elsewhere.
+static bool replaces_flags(struct translator *translator, pid_t tid, uint64_t address)
+{
+    bool is_new;
+    uint32_t *verdict = id_map_get(&translator->flag_verdicts, address, &is_new);
+    struct code_piece piece;
+    if (!is_new || !code_map_read(&translator->map, tid, address, false, &piece))
+        return *verdict;
+    struct x86_insn insn;
+    for (size_t at = 0; x86_decode(piece.bytes + at, piece.size - at, address + at, &insn);
+         at += insn.info.length) {
+        enum flag_use use = usage_of_flags(&insn);
+        if (use != FLAGS_UNTOUCHED || insn.flow != X86_FLOW_NEXT)
+            return *verdict = use == FLAGS_REPLACED;
+    }
+    return false;
+}
+
+// Tests and counters are much cheaper where they may change the flags, so it pays to look past a
+// direct jump or call. Code that a program makes itself may change, but that in a file will not.
+static bool are_flags_dead_after(struct translator *translator, pid_t tid)
+{
+    const struct superblock *superblock = translator->superblock;
+    const struct code_piece *piece = &superblock->piece;
+    if (!superblock->count || piece->origin->kind != CODE_FILE || piece->can_change)
+        return false;
+    const struct x86_insn *last = &superblock->steps[superblock->count - 1].insn;
+    return (last->flow == X86_FLOW_CALL || last->flow == X86_FLOW_JUMP) &&
+           last->target >= piece->mapping_start && last->target < piece->mapping_end &&
+           replaces_flags(translator, tid, last->target);
 }
 
 static enum translate_result translate(struct translator *translator, pid_t tid,
@@ -41,9 +74,11 @@ static enum translate_result translate(struct translator *translator, pid_t tid,
                        &superblock->piece))
         return TRANSLATE_NO_CODE;
     enum translate_result result = superblock_decode(superblock, &translator->cache, request.key);
-    if (result == TRANSLATE_DONE)
-        superblock_translate(translator, request, guesses);
-    return result;
+    if (result != TRANSLATE_DONE)
+        return result;
+    superblock_find_dead_flags(superblock, are_flags_dead_after(translator, tid));
+    superblock_translate(translator, request, guesses);
+    return TRANSLATE_DONE;
 }
 
 enum translate_result translator_provide(struct translator *translator, pid_t tid, uint64_t key)
@@ -68,6 +103,12 @@ enum translate_result translator_provide(struct translator *translator, pid_t ti
             count += translate(translator, tid, guesses.items[i], &guesses) == TRANSLATE_DONE;
     }
     return result;
+}
+
+void translator_forget_mappings(struct translator *translator)
+{
+    translator->map.is_outdated = true;
+    id_map_deinit(&translator->flag_verdicts);
 }
 
 struct error *translator_explain(struct translator *translator, pid_t tid, uint64_t address)

@@ -15,6 +15,7 @@ struct translator {
     struct code_cache cache;
     struct code_map map;
     struct inventory inventory;
+    struct id_map flag_verdicts;   // whether the code at an address replaces the flags
     struct superblock *superblock; // room to work in
 };
 
@@ -33,6 +34,9 @@ void translator_deinit(struct translator *translator);
 
 // Translates the code for `key`, and some that is likely to follow it. `tid` is any live thread.
 enum translate_result translator_provide(struct translator *translator, pid_t tid, uint64_t key);
+
+// Says that executable memory is being unmapped or changed.
+void translator_forget_mappings(struct translator *translator);
 
 // Names the instruction at `address`, with its module, and says why it cannot be translated.
 MUST_CHECK struct error *translator_explain(struct translator *translator, pid_t tid,

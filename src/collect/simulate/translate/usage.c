@@ -79,10 +79,8 @@ static void find_registers(const struct x86_insn *insn, struct usage *usage)
     }
 }
 
-static void find_flags(const struct x86_insn *insn, struct usage *usage)
+enum flag_use usage_of_flags(const struct x86_insn *insn)
 {
-    const ZydisAccessedFlags *flags = insn->info.cpu_flags;
-    usage->reads_flags = flags && flags->tested & STATUS_FLAGS;
     switch (insn->info.mnemonic) {
     case ZYDIS_MNEMONIC_ADD:
     case ZYDIS_MNEMONIC_SUB:
@@ -96,16 +94,16 @@ static void find_flags(const struct x86_insn *insn, struct usage *usage)
     case ZYDIS_MNEMONIC_COMISS:
     case ZYDIS_MNEMONIC_UCOMISD:
     case ZYDIS_MNEMONIC_UCOMISS:
-        usage->replaces_flags = true;
-        break;
+        return FLAGS_REPLACED;
     case ZYDIS_MNEMONIC_PUSHF:
     case ZYDIS_MNEMONIC_PUSHFQ:
     case ZYDIS_MNEMONIC_SYSCALL:
-        usage->reads_flags = true;
-        break;
+        return FLAGS_READ;
     default:
         break;
     }
+    const ZydisAccessedFlags *flags = insn->info.cpu_flags;
+    return flags && flags->tested & STATUS_FLAGS ? FLAGS_READ : FLAGS_UNTOUCHED;
 }
 
 static bool only_hints(const struct x86_insn *insn)
@@ -268,9 +266,8 @@ static void find_access_lanes(const struct x86_insn *insn, struct usage *usage)
 
 void usage_of(const struct x86_insn *insn, struct usage *usage)
 {
-    *usage = (struct usage){ .is_repeated = is_repeated(insn) };
+    *usage = (struct usage){ .flags = usage_of_flags(insn), .is_repeated = is_repeated(insn) };
     find_registers(insn, usage);
-    find_flags(insn, usage);
     find_accesses(insn, usage);
     find_arithmetic(insn, usage);
     if (usage->access_count == 1 && (insn->info.encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY ||

@@ -37,6 +37,12 @@ struct arithmetic {
     uint8_t vector_bytes;  // 0 if scalar
 };
 
+enum flag_use {
+    FLAGS_UNTOUCHED, // or only some of the status flags are written, or not always
+    FLAGS_READ,
+    FLAGS_REPLACED,
+};
+
 struct usage {
     struct access accesses[USAGE_MAX_ACCESSES]; // reads first
     unsigned access_count;
@@ -44,13 +50,14 @@ struct usage {
     struct arithmetic arithmetic;
     uint16_t read_gprs; // a bit for each; a register that is written in part is read too
     uint16_t written_gprs;
-    bool reads_flags;
-    bool replaces_flags; // all of the status flags, whatever its operands hold
-    bool is_repeated;    // a string instruction with a rep prefix
+    enum flag_use flags;
+    bool is_repeated; // a string instruction with a rep prefix
 };
 
 // Why the instruction cannot be translated, in words that follow "because"; or NULL.
 const char *usage_obstacle(const struct x86_insn *insn);
+
+enum flag_use usage_of_flags(const struct x86_insn *insn);
 
 // Points into `insn`.
 void usage_of(const struct x86_insn *insn, struct usage *usage);
