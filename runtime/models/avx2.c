@@ -26,21 +26,29 @@ ALWAYS_INLINE __m256i low_halves(const uint64_t *addresses)
     return _mm256_permute4x64_epi64(_mm256_castps_si256(pairs), 0xd8);
 }
 
-ALWAYS_INLINE struct group_facts inspect_group(struct filter filter, const uint64_t *addresses,
+ALWAYS_INLINE struct entry_facts inspect_group(uint32_t class_mask, const uint64_t *addresses,
                                                const uint32_t *tags, uint32_t *slots)
 {
     __m256i address = low_halves(addresses);
     __m256i fetch = load(tags) & every_lane(TRACE_FETCH);
     __m256i extent = load(tags) & every_lane(TRACE_SIZE_MASK);
-    __m256i line = _mm256_srlv_epi32(address, every_lane(filter.line_shift));
-    _mm256_storeu_si256((void *)slots, (line & every_lane(filter.class_mask)) | fetch);
+    __m256i line = _mm256_srli_epi32(address, VECTOR_LINE_SHIFT);
+    _mm256_storeu_si256((void *)slots, (line & every_lane(class_mask)) | fetch);
 
-    __m256i offsets = every_lane(filter.offset_mask);
+    __m256i offsets = every_lane(OFFSET_MASK);
     __m256i straddles = _mm256_cmpgt_epi32(_mm256_add_epi32(address & offsets, extent), offsets);
     __m256i exempt = fetch | (extent & _mm256_add_epi32(extent, every_lane(1)));
     __m256i must_be_zero = extent & _mm256_cmpeq_epi32(exempt, every_lane(0));
     __m256i misaligned = _mm256_cmpgt_epi32(address & must_be_zero, every_lane(0));
-    return (struct group_facts){ bit_of_each_lane(straddles), bit_of_each_lane(misaligned) };
+    return (struct entry_facts){ bit_of_each_lane(straddles), bit_of_each_lane(misaligned) };
+}
+
+// GCC's intrinsic compares the mask with zero first.
+ALWAYS_INLINE __m256i select_lanes(__m256i mask, __m256i if_set, __m256i if_clear)
+{
+    __m256i result;
+    __asm__("vblendvps %3, %2, %1, %0" : "=x"(result) : "x"(if_clear), "x"(if_set), "x"(mask));
+    return result;
 }
 
 // Moves the ways up to `last_way` back by one, and puts `half` in front.
@@ -55,16 +63,16 @@ ALWAYS_INLINE void push_front(uint32_t *halves, uint32_t lanes, uint32_t last_wa
             _mm256_permutevar8x32_epi32(old, _mm256_setr_epi32(7, 0, 1, 2, 3, 4, 5, 6));
         __m256i moved = _mm256_blend_epi32(turned, carried, 1);
         __m256i mask = load(&moving[31 + first] - last_way);
-        _mm256_storeu_si256((void *)(halves + first), _mm256_blendv_epi8(old, moved, mask));
+        _mm256_storeu_si256((void *)(halves + first), select_lanes(mask, moved, old));
         carried = turned;
     }
 }
 
-ALWAYS_INLINE bool set_misses(uint32_t *set, uint64_t key, uint32_t ways, uint32_t lanes,
-                              bool is_wide)
+ALWAYS_INLINE bool probe_misses(const struct probe *probe, uint32_t lanes, bool is_wide)
 {
-    __m256i low = every_lane((uint32_t)key);
-    __m256i high = every_lane((uint32_t)(key >> 32));
+    uint32_t *set = probe->set;
+    __m256i low = every_lane(probe->halves[0]);
+    __m256i high = every_lane(probe->halves[1]);
     uint32_t matches = 0;
 #pragma GCC unroll 4
     for (uint32_t first = 0; first < lanes; first += 8) {
@@ -73,7 +81,7 @@ ALWAYS_INLINE bool set_misses(uint32_t *set, uint64_t key, uint32_t ways, uint32
             equal &= _mm256_cmpeq_epi32(load(set + lanes + first), high);
         matches |= bit_of_each_lane(equal) << first;
     }
-    uint32_t last_way = _tzcnt_u32(matches | 1u << (ways - 1));
+    uint32_t last_way = _tzcnt_u32(matches | probe->last_way);
     push_front(set, lanes, last_way, low);
     if (is_wide)
         push_front(set + lanes, lanes, last_way, high);

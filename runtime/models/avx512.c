@@ -18,19 +18,19 @@ ALWAYS_INLINE __m512i low_halves(const uint64_t *addresses)
                                      _mm512_loadu_si512(addresses + 8));
 }
 
-ALWAYS_INLINE struct group_facts inspect_group(struct filter filter, const uint64_t *addresses,
+ALWAYS_INLINE struct entry_facts inspect_group(uint32_t class_mask, const uint64_t *addresses,
                                                const uint32_t *tags, uint32_t *slots)
 {
     __m512i address = low_halves(addresses);
     __m512i fetch = _mm512_loadu_si512(tags) & every_lane(TRACE_FETCH);
     __m512i extent = _mm512_loadu_si512(tags) & every_lane(TRACE_SIZE_MASK);
-    __m512i line = _mm512_srlv_epi32(address, every_lane(filter.line_shift));
-    _mm512_storeu_si512(slots, (line & every_lane(filter.class_mask)) | fetch);
+    __m512i line = _mm512_srli_epi32(address, VECTOR_LINE_SHIFT);
+    _mm512_storeu_si512(slots, (line & every_lane(class_mask)) | fetch);
 
-    __m512i offsets = every_lane(filter.offset_mask);
+    __m512i offsets = every_lane(OFFSET_MASK);
     __m512i exempt = fetch | (extent & _mm512_add_epi32(extent, every_lane(1)));
     __mmask16 has_alignment = _mm512_cmpeq_epi32_mask(exempt, every_lane(0));
-    return (struct group_facts){
+    return (struct entry_facts){
         _mm512_cmpgt_epi32_mask(_mm512_add_epi32(address & offsets, extent), offsets),
         _mm512_mask_test_epi32_mask(has_alignment, address, extent),
     };
@@ -73,17 +73,19 @@ ALWAYS_INLINE void push_front(uint32_t *halves, uint32_t lanes, uint32_t moving,
     }
 }
 
-ALWAYS_INLINE bool set_misses(uint32_t *set, uint64_t key, uint32_t ways, uint32_t lanes,
-                              bool is_wide)
+ALWAYS_INLINE bool probe_misses(const struct probe *probe, uint32_t lanes, bool is_wide)
 {
-    uint32_t matches = find_half(set, lanes, (uint32_t)key);
+    uint32_t *set = probe->set;
+    uint32_t low = probe->halves[0];
+    uint32_t high = probe->halves[1];
+    uint32_t matches = find_half(set, lanes, low);
     if (is_wide)
-        matches &= find_half(set + lanes, lanes, (uint32_t)(key >> 32));
-    uint32_t stops = matches | 1u << (ways - 1);
+        matches &= find_half(set + lanes, lanes, high);
+    uint32_t stops = matches | probe->last_way;
     uint32_t moving = stops ^ (stops - 1);
-    push_front(set, lanes, moving, (uint32_t)key);
+    push_front(set, lanes, moving, low);
     if (is_wide)
-        push_front(set + lanes, lanes, moving, (uint32_t)(key >> 32));
+        push_front(set + lanes, lanes, moving, high);
     return !matches;
 }
 

@@ -30,12 +30,18 @@ struct cache cache_with_shape(struct level_shape shape, uint32_t least_lanes, bo
 
 size_t cache_keys_size(const struct cache *cache)
 {
-    return (size_t)cache->sets * cache->lanes * sizeof(uint32_t) << cache->is_wide;
+    return cache_set_place(cache->sets) * cache->lanes * sizeof(uint32_t) << cache->is_wide;
 }
 
 static uint32_t *set_of_line(const struct cache *cache, uint64_t line)
 {
-    return cache_keys(cache) + (cache_set_of(cache, line) * cache->lanes << cache->is_wide);
+    uint64_t place = cache_set_place(cache_set_of(cache, line));
+    return cache_keys(cache) + (place * cache->lanes << cache->is_wide);
+}
+
+static uint64_t key_of_line(const struct cache *cache, uint64_t line)
+{
+    return cache->is_wide ? ((line + 1) << cache->line_shift) - 1 : cache_narrow_key(cache, line);
 }
 
 // Gives the number of ways if the key is absent.
@@ -58,7 +64,7 @@ static void push_front(uint32_t *halves, uint32_t last_way, uint32_t half)
 bool cache_misses_line(struct cache *cache, uint64_t line)
 {
     uint32_t *set = set_of_line(cache, line);
-    uint64_t key = cache_key_of(cache, line);
+    uint64_t key = key_of_line(cache, line);
     uint32_t way = find_way(cache, set, key);
     if (way == 0)
         return false;
@@ -88,7 +94,7 @@ bool cache_invalidate(struct cache *cache, uint64_t address)
 {
     uint64_t line = address >> cache->line_shift;
     uint32_t *set = set_of_line(cache, line);
-    uint32_t way = find_way(cache, set, cache_key_of(cache, line));
+    uint32_t way = find_way(cache, set, key_of_line(cache, line));
     if (way == cache->ways)
         return false;
     remove_way(set, way, cache->ways);

@@ -1,8 +1,9 @@
 // One set-associative cache with exact LRU replacement. The TLBs are such caches too.
 //
 // A set is its lines' keys, most recent first, padded with zeros to a whole number of vectors.
-// A key is the line's number without the bits that its set implies, plus 1, so that 0 is an empty
-// way. Where that may not fit 32 bits the cache is wide: the high halves follow the low ones.
+// A key is never 0, which is an empty way. A narrow one is the line's number without the bits that
+// its set implies, plus 1. Where that may not fit 32 bits the cache is wide: a key is the address
+// of the line's last byte, and a set holds the low halves and then the high ones.
 // No two addresses below 2^47, which is all of ordinary user space, ever share a key.
 #pragma once
 
@@ -52,8 +53,14 @@ ALWAYS_INLINE uint64_t cache_set_of(const struct cache *cache, uint64_t line)
     return set < cache->sets ? set : set - cache->sets;
 }
 
-// Lines of one set are at least 2^set_shift apart, so their keys differ.
-ALWAYS_INLINE uint64_t cache_key_of(const struct cache *cache, uint64_t line)
+// Where a set is stored. The gaps keep a large stride from thrashing the host's own caches.
+ALWAYS_INLINE uint64_t cache_set_place(uint64_t set)
 {
-    return (line >> cache->set_shift) + 1;
+    return set + set / 64;
+}
+
+// Lines of one set are at least 2^set_shift apart, so their keys differ.
+ALWAYS_INLINE uint32_t cache_narrow_key(const struct cache *cache, uint64_t line)
+{
+    return (uint32_t)(line >> cache->set_shift) + 1;
 }

@@ -39,6 +39,14 @@ struct level_shape {
     uint32_t line_shift;
 };
 
+// A TLB's line.
+#define SMALL_PAGE_SHIFT 12
+
+// The vector drains need these lines and ways at every level, and in I1 and D1 a number of sets
+// that is a power of two.
+#define VECTOR_LINE_SHIFT 6
+#define MOST_VECTOR_WAYS 32
+
 enum drain_kind {
     DRAIN_PLAIN,
     DRAIN_AVX2,

@@ -1,6 +1,6 @@
 // The models' state for a process and for each of its threads. payoff and the program see it at
 // different addresses, so its parts refer to each other by offset. Zeros are the empty state of
-// every part, so what is never used takes no memory.
+// every large part, so what is never used takes no memory.
 #pragma once
 
 #include "runtime/models/cache.h"
@@ -44,8 +44,7 @@ struct thread_state {
     uint64_t counters_offset;
     uint64_t site_words; // in a site's row of counters
 
-    // For the vector drains: the last address in each class of D1's sets, then of I1's. It is
-    // inverted, so that the empty state matches nothing.
+    // For the vector drains: the last address in each class of D1's sets, then of I1's.
     uint64_t recent[2 * TRACE_FETCH];
     uint16_t entries[TRACE_CAPACITY]; // indexes into the trace
 

@@ -1,11 +1,10 @@
 // First-level TLBs for code and for data, and a second level behind both.
 #include "runtime/models/drain.h"
 
-#define SMALL_PAGE_SHIFT 12
 #define HUGE_PAGE_SHIFT 21
 
 // Keeps a huge page's number apart from a small one's, since they compete for the same entries.
-#define HUGE_PAGE_MARK ((uint64_t)1 << 53)
+#define HUGE_PAGE_MARK ((uint64_t)1 << 48)
 
 static bool is_in_huge_page(const struct shared_state *shared, uint64_t address)
 {

@@ -147,15 +147,16 @@ static struct models_plan random_plan(struct random *random, enum drain_kind kin
     struct models_plan plan = { .config = { .models = MODEL_CACHE, .drain = kind } };
     struct level_shape *caches = plan.config.caches;
     for (size_t level = 0; level < CACHE_LEVELS; level++) {
-        caches[level].sets = level < CACHE_L2 ? PICK(random, 1, 2, 3, 12, 32, 64, 64, 96, 256)
+        caches[level].sets = level < CACHE_L2 ? PICK(random, 1, 2, 32, 64, 64, 256)
                                               : PICK(random, 5, 64, 1000, 1024, 1536, 4096);
         caches[level].ways = PICK(random, 1, 2, 3, 8, 8, 11, 12, 16, 20, 32);
-        caches[level].line_shift = PICK(random, 2, 5, 6, 6, 6, 7);
+        caches[level].line_shift = VECTOR_LINE_SHIFT;
+        if (kind == DRAIN_PLAIN) {
+            caches[level].sets += PICK(random, 0, 0, 1);
+            caches[level].ways += PICK(random, 0, 0, 0, 40);
+            caches[level].line_shift = PICK(random, 2, 5, 6, 6, 7);
+        }
     }
-    if (kind == DRAIN_PLAIN)
-        caches[CACHE_D1].ways += PICK(random, 0, 0, 0, 40);
-    else
-        caches[CACHE_I1].line_shift = caches[CACHE_D1].line_shift;
     if (random_below(random, 4) == 0)
         caches[CACHE_L2].sets = 0;
     return plan;

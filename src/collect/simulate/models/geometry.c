@@ -87,7 +87,7 @@ struct error *geometry_parse_tlb(const char *text, struct level_shape *shape)
     if (!parse_number(&text, ',', &entries) || !parse_number(&text, '\0', &ways))
         return error_usage("expected ENTRIES,WAYS, such as 64,4");
     TRY(check_ways(ways));
-    *shape = (struct level_shape){ .ways = (uint32_t)ways };
+    *shape = (struct level_shape){ .ways = (uint32_t)ways, .line_shift = SMALL_PAGE_SHIFT };
     return count_sets("number of entries", entries, ways, shape->ways, &shape->sets);
 }
 
@@ -121,9 +121,9 @@ struct level_shape geometry_typical_cache(enum cache_level level)
 struct level_shape geometry_typical_tlb(enum tlb_level level)
 {
     static const struct level_shape shapes[TLB_LEVELS] = {
-        [TLB_INSTRUCTION] = { .sets = 16, .ways = 8 },
-        [TLB_DATA] = { .sets = 16, .ways = 4 },
-        [TLB_SECOND] = { .sets = 256, .ways = 8 },
+        [TLB_INSTRUCTION] = { 16, 8, SMALL_PAGE_SHIFT },
+        [TLB_DATA] = { 16, 4, SMALL_PAGE_SHIFT },
+        [TLB_SECOND] = { 256, 8, SMALL_PAGE_SHIFT },
     };
     return shapes[level];
 }

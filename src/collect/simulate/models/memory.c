@@ -138,6 +138,7 @@ void models_thread_init(const struct models_plan *plan, void *thread, uint64_t s
     struct thread_state *state = thread;
     lay_out_thread(&plan->config, state);
     state->config = plan->config;
+    memset(state->recent, 0xff, sizeof state->recent); // no line that a program can use
     state->id = thread_id;
     state->shared_address = shared_address;
     if (plan->config.drain != DRAIN_PLAIN) {

@@ -10,8 +10,6 @@
 // Threads see each other's writes only as they drain, so for sharing they must drain often.
 #define SHARING_TRACE_LIMIT 16
 
-#define MOST_VECTOR_WAYS 32
-
 // In the order of their enums.
 static const char *const model_names[] = {
     "cache", "branch", "tlb", "sharing", "locality", "calls"
@@ -110,14 +108,21 @@ static struct error *check_models_fit(const struct models_config *config)
     return NULL;
 }
 
-enum drain_kind models_fastest_drain(const struct models_config *config, unsigned extensions)
+static bool suits_vectors(const struct models_config *config)
 {
-    const struct level_shape *caches = config->caches;
-    bool suits_vectors = (config->models & (MODEL_CACHE | MODEL_SHARING)) == MODEL_CACHE &&
-                         caches[CACHE_I1].line_shift == caches[CACHE_D1].line_shift;
-    for (size_t level = 0; level < CACHE_LEVELS; level++)
-        suits_vectors &= caches[level].ways <= MOST_VECTOR_WAYS;
-    if (!suits_vectors || !(extensions & EXTENSION_AVX2) || !(extensions & EXTENSION_BMI2))
+    for (size_t level = 0; level < CACHE_LEVELS; level++) {
+        struct level_shape shape = config->caches[level];
+        if (shape.sets && (shape.line_shift != VECTOR_LINE_SHIFT || shape.ways > MOST_VECTOR_WAYS))
+            return false;
+        if (level < CACHE_L2 && !powerof2(shape.sets))
+            return false;
+    }
+    return (config->models & (MODEL_CACHE | MODEL_SHARING)) == MODEL_CACHE;
+}
+
+static enum drain_kind fastest_drain(const struct models_config *config, unsigned extensions)
+{
+    if (!suits_vectors(config) || !(extensions & EXTENSION_AVX2) || !(extensions & EXTENSION_BMI2))
         return DRAIN_PLAIN;
     return extensions & EXTENSION_AVX512 ? DRAIN_AVX512 : DRAIN_AVX2;
 }
@@ -137,6 +142,6 @@ struct error *models_plan_init(const struct models_options *options, struct mode
     TRY(CHOOSE("--huge-pages", options->huge_pages ?: "auto", huge_page_names, &huge_pages));
     plan->huge_pages = huge_pages;
     plan->trace_limit = config->models & MODEL_SHARING ? SHARING_TRACE_LIMIT : TRACE_LIMIT;
-    config->drain = models_fastest_drain(config, topology_of_host()->extensions);
+    config->drain = fastest_drain(config, topology_of_host()->extensions);
     return NULL;
 }

@@ -31,6 +31,3 @@ struct models_plan {
 // What was not given is as on this machine.
 MUST_CHECK struct error *models_plan_init(const struct models_options *options,
                                           struct models_plan *plan);
-
-// The drain to use for these models and shapes on a host with these extensions.
-enum drain_kind models_fastest_drain(const struct models_config *config, unsigned extensions);
