@@ -90,3 +90,19 @@ def test_a_mistake_destroys_nothing(sampled):
     assert Path("out").read_text() == "earlier"
     assert "cachegrind, callgrind" in payoff("export", "--to", "gprof", status=2).stderr
     assert "No space" in payoff("export", "--to", "callgrind", "-o", "/dev/full", status=1).stderr
+
+
+@each_format
+def test_a_simulated_run_keeps_its_totals(build, format):
+    payoff("sim", "-o", "s.payoff", "--models", "cache,calls", "--", build("modelled.c"), "misses")
+    for event in ("Ir", "D1mr", "DLmw"):
+        assert read_back("s.payoff", format, event) == reported("s.payoff", event)
+
+
+def test_counted_calls_are_exported(build):
+    payoff("sim", "-o", "s.payoff", "--models", "calls", "--", build("call_graph.c"))
+    read_back("s.payoff", "callgrind", "Ir")
+    tree = subprocess.run(["callgrind_annotate", "--tree=caller", "--threshold=100", "out"],
+                          capture_output=True, text=True, check=True).stdout
+    (leaf,) = [part for part in tree.split("\n\n") if re.search(r"\* +\S+:leaf ", part)]
+    assert sorted(re.findall(r":(\w+) \((\d+)x\)", leaf)) == [("direct", "1"), ("recurse", "5")]
