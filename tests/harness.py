@@ -28,6 +28,13 @@ def payoff_json(command, *arguments):
     return document
 
 
+def simulate(*command, options=(), **rest):
+    """Gives a new run file of payoff sim. The rest go to payoff()."""
+    run = Path(f"sim.{len(list(Path().glob('sim.*.payoff')))}.payoff")
+    payoff("sim", "--quiet", "-o", run, *options, "--", *command, **rest)
+    return run
+
+
 def report(run, by, *options):
     return payoff_json("report", run, "--by", by, *options)["rows"]
 

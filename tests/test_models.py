@@ -11,11 +11,11 @@ GEOMETRY = ["--I1=32K,8,64", "--D1=32K,8,64", "--L2=512K,8,64", "--LL=11M,11,64"
 
 
 @pytest.fixture
-def simulate(build):
+def run_case(build):
     """Leaves the run as the newest in the folder, and gives the summary."""
-    def simulate_one(name, *options):
+    def simulate_case(name, *options):
         return payoff("sim", *GEOMETRY, *options, "--", build("modelled.c"), name).stderr
-    return simulate_one
+    return simulate_case
 
 
 def row_at(marker, view):
@@ -25,8 +25,8 @@ def row_at(marker, view):
     return row
 
 
-def test_each_access_says_why_it_missed(simulate):
-    simulate("misses", "--models", "locality")
+def test_each_access_says_why_it_missed(run_case):
+    run_case("misses", "--models", "locality")
     column = row_at("the column", "accesses")
     assert (column["stride"], column["D1_misses"]) == (4096, 320)
     assert (column["compulsory"], column["capacity"], column["conflict"]) == (32, 0, 288)
@@ -40,37 +40,37 @@ def test_each_access_says_why_it_missed(simulate):
     assert (worst["function"], worst["capacity"]) == ("walk_array", 9 * 4096)
 
 
-def test_a_model_that_did_not_run_has_no_figures(simulate):
-    summary = simulate("misses", "--L2=none")
+def test_a_model_that_did_not_run_has_no_figures(run_case):
+    summary = run_case("misses", "--L2=none")
     assert "L2" not in summary and "Mispredicts" not in summary
     assert not {"D2mr", "Bcm", "conflict"} & set(payoff_json("report")["totals"])
     assert "--models locality" in payoff("report", "--view", "misses", status=2).stderr
 
 
-def test_a_coin_is_mispredicted_half_the_time_and_a_pattern_is_learnt(simulate):
-    simulate("branches", "--branch-sim=yes", "--cache-sim=no")
+def test_a_coin_is_mispredicted_half_the_time_and_a_pattern_is_learnt(run_case):
+    run_case("branches", "--branch-sim=yes", "--cache-sim=no")
     coin = row_at("the coin", "branches")
     assert coin["Bc"] == 30000 and 48 < coin["mispredict_percent"] < 52
     assert row_at("the pattern", "branches")["mispredict_percent"] < 1
 
 
 @pytest.mark.parametrize("huge_pages, least, most", [("none", 40960, 40960), ("all", 7, 8)])
-def test_page_walks_depend_on_the_size_of_pages(simulate, huge_pages, least, most):
-    assert "STLB 2048-entry 8-way (assumed)" in simulate("pages", "--models", "tlb",
+def test_page_walks_depend_on_the_size_of_pages(run_case, huge_pages, least, most):
+    assert "STLB 2048-entry 8-way (assumed)" in run_case("pages", "--models", "tlb",
                                                          "--huge-pages", huge_pages)
     assert least <= row_at("the pages", "tlb")["dtlb2_misses"] <= most
 
 
-def test_true_sharing_is_told_from_false(simulate):
-    simulate("sharing", "--models", "sharing")
+def test_true_sharing_is_told_from_false(run_case):
+    run_case("sharing", "--models", "sharing")
     for marker, expected in ("neighbours", (0, 998)), ("the same word", (998, 0)), ("apart", (0, 0)):
         row = row_at(marker, "sharing")
         assert (row["true_sharing"], row["false_sharing"]) == expected
         assert row["invalidations"] == sum(expected)
 
 
-def test_the_summary_and_the_text_report_agree_with_the_totals(simulate):
-    summary = simulate("misses", "--models", "cache,branch")
+def test_the_summary_and_the_text_report_agree_with_the_totals(run_case):
+    summary = run_case("misses", "--models", "cache,branch")
     totals = payoff_json("report")["totals"]
     assert "D1 32 KiB 8-way, L2 512 KiB 8-way, LL 11 MiB 11-way" in summary
     misses = totals["D1mr"] + totals["D1mw"]

@@ -59,6 +59,7 @@ static struct error *summarise(const struct run *run, const char *path,
                                const struct terminal *terminal)
 {
     simulation_write_text(run, terminal);
+    terminal_newline(terminal);
     terminal_paragraph(terminal, STYLE_PLAIN, "", "Saved %s.  Next: payoff report, payoff annotate",
                        path);
     return NULL;

@@ -60,8 +60,8 @@ KEEP static void *take_turns(void *argument)
     uintptr_t me = (uintptr_t)argument;
     for (int i = 0; i < TURNS; i++) {
         sem_wait(&turns[me]);
-        area[me] = i;          // neighbours
-        area[64] = i;          // the same word
+        area[me] = i;           // neighbours
+        area[64] = i;           // the same word
         area[128 + 8 * me] = i; // apart
         for (int j = 0; j < 200; j++)
             (void)area[256 + me]; // until the trace is sure to have been drained

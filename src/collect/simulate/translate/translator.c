@@ -44,10 +44,11 @@ static bool replaces_flags(struct translator *translator, pid_t tid, uint64_t ad
     for (size_t at = 0; x86_decode(piece.bytes + at, piece.size - at, address + at, &insn);
          at += insn.info.length) {
         enum flag_use use = usage_of_flags(&insn);
+        *verdict = use == FLAGS_REPLACED;
         if (use != FLAGS_UNTOUCHED || insn.flow != X86_FLOW_NEXT)
-            return *verdict = use == FLAGS_REPLACED;
+            break;
     }
-    return false;
+    return *verdict;
 }
 
 // Tests and counters are much cheaper where they may change the flags, so it pays to look past a

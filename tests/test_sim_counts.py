@@ -1,0 +1,136 @@
+"""payoff sim gives the counts that can be worked out by hand, or by single-stepping."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import random_code
+from harness import line_of, payoff, payoff_json, report, simulate
+
+N = 4096
+FLAGS = set(Path("/proc/cpuinfo").read_text().split())
+
+
+def needs(flag):
+    return pytest.mark.skipif(flag not in FLAGS, reason=f"this processor has no {flag}")
+
+
+@pytest.fixture
+def kernel(build):
+    def simulate_kernel(name, *options):
+        return simulate(build("known_counts.c", "-static"), name, options=options)
+    return simulate_kernel
+
+
+def in_function(run, name):
+    (row,) = report(run, "function", "--where", f"function = '{name}'")
+    return row
+
+
+def at_line(run, marker):
+    line = line_of("known_counts.c", f"// {marker}")
+    (row,) = report(run, "line", "--where", f"file glob '*known_counts.c' and line = {line}")
+    return row
+
+
+@pytest.mark.parametrize("stride", [1, 16])
+def test_a_sweep_misses_once_a_line(kernel, stride):
+    row = at_line(kernel(f"stride_{stride}", "--D1=32K,8,64"), "the sweep")
+    assert (row["Dr"], row["D1mr"]) == (64 * 2**20 // stride, 4_194_304)
+
+
+@pytest.mark.parametrize("ways, misses", [(1, 2000), (2, 2)])
+def test_two_addresses_fight_over_one_way(kernel, ways, misses):
+    assert at_line(kernel("alternate", f"--D1=1024,{ways},32"), "the pair")["D1mr"] == misses
+
+
+@pytest.mark.parametrize("name, lanes, width", [
+    ("scalar", 1, "scalar"), ("sse", 2, "128"), pytest.param("avx2", 4, "256", marks=needs("fma")),
+    pytest.param("avx512", 8, "512", marks=needs("avx512f")),
+])
+def test_a_triad(kernel, name, lanes, width):
+    run = kernel(f"triad_{name}")
+    (row,) = report(run, "loop", "--where", f"function = 'triad_{name}' and loop is not null")
+    assert (row["Dr"], row["Dw"]) == (3 * N // lanes, N // lanes)
+    assert (row["bytes_loaded"], row["bytes_stored"]) == (3 * 8 * N, 8 * N)
+    assert row["flops"] == row[f"flops_double_{width}"] == 2 * N
+    assert (row["loop_entries"], row["loop_iterations"]) == (1, N // lanes)
+
+
+@pytest.mark.parametrize("name, flops, lines_written", [
+    pytest.param("avx2", 0, 2, marks=needs("avx2")),
+    pytest.param("avx512", 3, 3, marks=needs("avx512f")),
+])
+def test_only_active_lanes_count(kernel, name, flops, lines_written):
+    rows = report(kernel(f"lanes_{name}"), "inline", "--where", f"function = 'lanes_{name}'")
+    (gather,) = [row for row in rows if "gather" in row["inline"]]
+    (store,) = [row for row in rows if "store" in row["inline"] or "scatter" in row["inline"]]
+    assert (gather["Dr"], gather["bytes_loaded"], gather["D1mr"]) == (3, 24, 3)
+    assert (store["Dw"], store["bytes_stored"], store["D1mw"]) == (3, 24, lines_written)
+    assert sum(row["flops"] or 0 for row in rows) == flops
+
+
+def test_a_repeated_instruction_counts_each_round(kernel):
+    rows = report(kernel("repeat"), "instruction", "--where", "function = 'repeat'")
+    assert (rows[0]["Ir"], rows[0]["Dr"], rows[0]["Dw"]) == (101, 100, 100)
+
+
+def test_misaligned_accesses(kernel):
+    row = at_line(kernel("misalign"), "misaligned")
+    assert (row["Dr"], row["misaligned"], row["D1mr"]) == (64, 56, 2)
+
+
+def test_trips_of_nested_loops(kernel):
+    rows = report(kernel("triangles"), "loop", "--where", "function = 'triangle'")
+    trips = sorted((row["loop_entries"], row["loop_iterations"]) for row in rows if row["loop"])
+    assert trips == [(2, 30), (30, 55 + 210)]
+
+
+def random_program(seed, rounds):
+    Path("random.s").write_text(random_code.program(seed, rounds))
+    # Low addresses fit in an instruction, and high ones do not.
+    place = ["-Wl,-Ttext-segment=0x500000000000"] if seed % 2 else []
+    subprocess.run(["gcc", "-nostdlib", "-static", *place, "random.s", "-o", "random"], check=True)
+    return "./random"
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_instructions_are_as_many_as_single_steps(build, seed):
+    program = random_program(seed, rounds=3)
+    stepped = subprocess.run([build("count_steps.c"), program], capture_output=True, check=True)
+    assert payoff_json("report", simulate(program, text=False))["totals"]["Ir"] == int(stepped.stderr)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_random_code_computes_and_counts_the_same_under_any_model(seed):
+    program = random_program(seed, rounds=300)
+    native = subprocess.run([program], capture_output=True, check=True).stdout
+    counts = set()
+    # The TLB model has I1 kept by the drain, and the sharing model has the plain drain.
+    for models in ("cache", "cache,tlb,calls", "sharing,branch"):
+        done = payoff("sim", "-o", "run.payoff", "--models", models, "--I1=1024,2,64",
+                      "--D1=512,2,64", "--L2=2048,4,64", program, text=False)
+        assert done.stdout == native
+        totals = payoff_json("report", "run.payoff")["totals"]
+        counts.add(tuple(totals[name] for name in ("Ir", "Dr", "Dw", "D1mr", "D1mw", "misaligned")))
+    assert len(counts) == 1
+
+
+def test_counts_repeat_and_can_guard_a_build(build):
+    program = build("known_counts.c")
+    first, second = (simulate(program, "triangles") for _ in range(2))
+    assert report(first, "instruction") == report(second, "instruction")
+    payoff("diff", first, second, "--fail-over", "Ir=0")
+    slower = simulate(program, "triad_scalar")
+    assert "Ir" in payoff("diff", first, slower, "--fail-over", "Ir=1", status=1).stderr
+
+
+@pytest.mark.parametrize("option, words", [
+    ("--D1=32768,8,48", "48"), ("--D1=1000,8,64", "1000"), ("--LL=8M,0,64", "ways"),
+    ("--I1=32768,8", "SIZE,WAYS,LINE"), ("--models=cash", "cache, branch"),
+])
+def test_an_impossible_machine_is_refused(option, words):
+    message = payoff("sim", option, "touch", "ran", status=125).stderr
+    assert words in message.partition(f"{option}: ")[2] or words in message.partition("takes")[2]
+    assert list(Path().iterdir()) == []
