@@ -197,7 +197,7 @@ TEST(a_crash_in_a_window_keeps_its_counts)
 
 TEST(a_process_that_is_not_stopped_is_refused)
 {
-    struct sim_window window = { .plan = &(struct models_plan){ 0 } };
+    struct sim_window window = { .plan = &(struct models_plan){ .trace_limit = 1 } };
     struct pid_vec tids = { .items = &(pid_t){ getpid() }, .count = 1 };
     assert_fails(sim_window_run(&window, getpid(), &tids), "not traced and stopped");
 }

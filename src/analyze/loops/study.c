@@ -78,7 +78,7 @@ static uint32_t count_lanes(const struct model_path *path)
         const struct x86_traits *traits = &insn->traits;
         if (insn->role == MODEL_ROLE_CONTROL || !traits->element_bytes)
             continue;
-        uint32_t lanes = MAX(traits->vector_bytes / traits->element_bytes, 1);
+        uint32_t lanes = (uint32_t)MAX(traits->vector_bytes / traits->element_bytes, 1);
         if (x86_is_arithmetic(traits->operation))
             of_arithmetic = MAX(of_arithmetic, lanes);
         else if (insn->walk == MODEL_WALK_UNIT)
