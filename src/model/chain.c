@@ -58,8 +58,9 @@ static double record_cycle(const struct priced_path *priced, const struct node *
     do {
         const struct model_input *input = nodes[at].latest;
         double latency = priced_latency(priced, at, input);
-        vec_push(&estimate->chain,
-                 (struct model_link){ at, latency, input->kind == MODEL_INPUT_STORED });
+        vec_push(
+            &estimate->chain,
+            (struct model_link){ at, latency, input->kind == MODEL_INPUT_STORED, input->is_false });
         total += latency;
         estimate->chain_iterations += input->distance;
         at = input->producer;

@@ -21,6 +21,7 @@ struct model_link {
     uint32_t insn;  // its place in the path
     double latency; // from the link before it
     bool is_through_memory;
+    bool is_false; // it waits for a register whose value it does not need
 };
 
 VEC_TYPE(model_chain, struct model_link);

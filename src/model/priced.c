@@ -49,7 +49,8 @@ static double forwarded_latency(const struct priced_path *priced, const struct m
         load->walk == MODEL_WALK_FIXED ? core->fixed_forwarding : core->moving_forwarding;
     if (load->uses_vectors || store->uses_vectors)
         forwarding = core->vector_forwarding;
-    if (load->is_spill && priced->keeps_slots_in_registers)
+    if (priced->changes & MODEL_NO_FORWARDING ||
+        (load->is_spill && priced->changes & MODEL_NO_SPILLS))
         forwarding = 0;
     double loading = load->uses_vectors ? core->vector_load_latency : core->load_latency;
     return forwarding + fmax(from_address - loading, 0);
@@ -60,7 +61,7 @@ double priced_latency(const struct priced_path *priced, uint32_t place,
 {
     const struct model_insn *insns = priced->path->insns.items;
     double latency = priced->insns[place].cost.latencies[input->operand];
-    if (priced->carries_only_control && input->distance &&
+    if (priced->changes & MODEL_NO_CHAIN && input->distance &&
         insns[input->producer].role != MODEL_ROLE_CONTROL)
         return COST_NO_DEPENDENCY;
     if (input->kind == MODEL_INPUT_STORED)

@@ -2,7 +2,7 @@
 // alters. Private to this folder.
 #pragma once
 
-#include "model/estimate.h"
+#include "model/what_if.h"
 
 struct priced_insn {
     struct form_cost cost; // what it adds where it stands: a fused compare is free
@@ -15,8 +15,7 @@ struct priced_path {
     struct priced_insn *insns;
     double unroll;     // how many iterations share one pass through the loop control
     bool is_rewritten; // so the addresses of its instructions say nothing
-    bool carries_only_control;
-    bool keeps_slots_in_registers;
+    unsigned changes;  // a set of enum model_change
 };
 
 void priced_path_init(struct priced_path *priced, const struct model_path *path,

@@ -63,6 +63,14 @@ static const char *obstacle_in(const struct model_insn *insn, unsigned changes)
     return NULL;
 }
 
+const char *model_vector_obstacle(const struct model_path *path)
+{
+    const char *obstacle = NULL;
+    vec_foreach (insn, &path->insns)
+        obstacle = obstacle ?: obstacle_in(insn, 0);
+    return obstacle;
+}
+
 static const char *widen(struct rewriter *rewriter)
 {
     unsigned widest = 0;
@@ -221,6 +229,7 @@ struct openings {
     bool has_divider;
     bool has_chain;
     bool has_spills;
+    bool has_forwarding;
 };
 
 static struct openings find_openings(const struct model_path *path, unsigned changes)
@@ -233,6 +242,7 @@ static struct openings find_openings(const struct model_path *path, unsigned cha
         found.has_divider |= loses_divider(insn, changes);
         found.has_spills |= insn->is_spill;
         model_foreach_input (input, insn) {
+            found.has_forwarding |= input->kind == MODEL_INPUT_STORED;
             found.has_chain |=
                 input->distance && path->insns.items[input->producer].role != MODEL_ROLE_CONTROL;
         }
@@ -259,6 +269,7 @@ static const char *find_obstacle(struct rewriter *rewriter, const struct opening
         { MODEL_RECIPROCALS, openings->has_divider, "no divisor stays the same" },
         { MODEL_NO_CHAIN, openings->has_chain, "only loop control is carried" },
         { MODEL_NO_SPILLS, openings->has_spills, "the loop spills nothing" },
+        { MODEL_NO_FORWARDING, openings->has_forwarding, "nothing stored is loaded again" },
         { MODEL_UNROLLED, true, NULL },
     };
     const char *obstacle = NULL;

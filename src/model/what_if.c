@@ -81,8 +81,7 @@ struct model_outcome model_what_if(const struct model_path *path, unsigned chang
     priced_path_init(&priced, path, costs);
     priced.is_rewritten = changes & (MODEL_UNROLLED | MODEL_VECTORIZED | MODEL_VECTOR_ARITHMETIC);
     priced.unroll = changes & MODEL_UNROLLED ? UNROLL : 1;
-    priced.carries_only_control = changes & MODEL_NO_CHAIN;
-    priced.keeps_slots_in_registers = changes & MODEL_NO_SPILLS;
+    priced.changes = changes;
     for (size_t i = 0; i < path->insns.count; i++) {
         const struct model_insn *insn = &path->insns.items[i];
         double share = insn->role == MODEL_ROLE_CONTROL ? 1 / priced.unroll : 1;

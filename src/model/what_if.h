@@ -15,6 +15,7 @@ enum model_change {
     MODEL_NO_CHAIN = 1 << 6,    // nothing but loop control is carried between iterations
     MODEL_UNROLLED = 1 << 7,    // four times, so that loop control is paid a quarter as often
     MODEL_NO_SPILLS = 1 << 8,
+    MODEL_NO_FORWARDING = 1 << 9, // what is stored and loaded again stays in a register too
 };
 
 struct model_outcome {
@@ -27,6 +28,9 @@ struct model_outcome {
 
 struct model_outcome model_what_if(const struct model_path *path, unsigned changes,
                                    const struct cost_table *costs);
+
+// Why the path cannot be vectorised at any width, or NULL. Needs no costs.
+const char *model_vector_obstacle(const struct model_path *path);
 
 // Adds the forms of all the loop's paths, and those that any what-if of them needs on a machine
 // with the vector_bytes and has_fma of `core`.

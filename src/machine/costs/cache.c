@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "machine/store.h"
 
-#define CACHE_NAME "instructions-1"
 #define SCALE 1000.0
 
 static bool learn_line(struct cost_table *table, char *line)
@@ -24,7 +23,7 @@ void cost_cache_load(struct cost_table *table)
 {
     AUTO(strbuf_deinit) struct strbuf contents = { 0 };
     AUTO_VEC struct string_vec lines = { 0 };
-    if (store_load(CACHE_NAME, &contents))
+    if (store_load(COST_CACHE_NAME, &contents))
         text_split_lines(&contents, &lines);
     vec_foreach (line, &lines) {
         AUTO_FREE char *copy = xstrdup(*line);
@@ -48,5 +47,5 @@ void cost_cache_save(const struct cost_table *table)
         return;
     AUTO(strbuf_deinit) struct strbuf text = { 0 };
     cost_table_list(table, add_line, &text);
-    succeeded(store_save(CACHE_NAME, text.items, text.count));
+    succeeded(store_save(COST_CACHE_NAME, text.items, text.count));
 }

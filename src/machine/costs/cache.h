@@ -3,6 +3,8 @@
 
 #include "machine/costs/table.h"
 
+#define COST_CACHE_NAME "instructions-1"
+
 // Fills an empty table, which stays empty if the cache is absent or damaged.
 void cost_cache_load(struct cost_table *table);
 

@@ -111,9 +111,9 @@ static void time_front_end(struct workbench *bench, struct core_costs *core)
     core->issue_width = latency_tidy(1 / bench->slot);
     core->compare_fusion = time_fusion(bench, ZYDIS_MNEMONIC_CMP);
     core->arithmetic_fusion = time_fusion(bench, ZYDIS_MNEMONIC_ADD);
-    core->taken_branch = latency_tidy(time_small_loop(bench, 1, 0));
-    core->line_crossing =
-        fmax(latency_tidy(time_small_loop(bench, 1, LINE_BYTES - 2)) - core->taken_branch, 0);
+    core->taken_branch = fmax(round(time_small_loop(bench, 0, 0)), 1);
+    double across_lines = round(time_small_loop(bench, 1, LINE_BYTES - 2));
+    core->line_crossing = fmax(across_lines - core->taken_branch, 0);
 
     // One slot more than two cycles' worth.
     double fillers = 2 * round(core->issue_width) - 1 + core->arithmetic_fusion;
