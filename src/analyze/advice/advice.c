@@ -5,8 +5,8 @@
 
 // Each rule leaves alone what an earlier one has explained, so that one fix has one finding.
 static advice_rule *const rules[] = {
-    advise_unoptimized, advise_allocation, advise_library_calls,
-    advise_division,    advise_scalar,     advise_small_calls,
+    advise_unoptimized, advise_allocation, advise_library_calls, advise_division,
+    advise_dependency,  advise_scalar,     advise_throughput,    advise_small_calls,
 };
 
 struct finding *advice_add(struct advice *advice, const struct evidence *evidence,

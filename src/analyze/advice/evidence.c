@@ -145,10 +145,15 @@ void evidence_init(struct evidence *evidence, const struct run *run)
     find_families(evidence);
     evidence->has_user_code = evidence->burdens.count;
     evidence->largest_function_share = largest_function_share(evidence);
+    stored_costs_load(run, &evidence->costs);
+    stored_machine_load(run, &evidence->machine);
 }
 
 void evidence_deinit(struct evidence *evidence)
 {
+    cost_table_deinit(&evidence->costs);
+    machine_profile_deinit(&evidence->machine);
+    footprints_deinit(&evidence->footprints);
     vec_foreach (entry, &evidence->codes) {
         if (entry->value)
             stored_code_destroy(entry->value);

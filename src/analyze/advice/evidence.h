@@ -3,7 +3,10 @@
 #pragma once
 
 #include "analyze/advice/library.h"
+#include "analyze/footprint.h"
 #include "analyze/place.h"
+#include "analyze/stored_machine.h"
+#include "analyze/stored_model.h"
 #include "run/stored_code.h"
 
 // The time of one context.
@@ -33,6 +36,9 @@ struct evidence {
     double largest_function_share;
     bool has_user_code;
     struct stored_code_map codes;
+    struct cost_table costs; // empty if the run has none
+    struct machine_profile machine;
+    struct footprints footprints;
 };
 
 void evidence_init(struct evidence *evidence, const struct run *run);

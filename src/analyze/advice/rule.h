@@ -12,7 +12,9 @@ advice_rule advise_unoptimized;
 advice_rule advise_allocation;
 advice_rule advise_library_calls;
 advice_rule advise_division;
+advice_rule advise_dependency;
 advice_rule advise_scalar;
+advice_rule advise_throughput;
 advice_rule advise_small_calls;
 
 // Adds a finding at the suspect's place, with its share and no gain. The pointer lasts until the

@@ -1,6 +1,7 @@
-// `division`: much of a loop's time is charged to its divisions and square roots.
-#include "analyze/advice/hot_loop.h"
-#include "analyze/advice/rule.h"
+// `division`: the divider limits a loop, or much of its time is charged to divisions and roots.
+#include <math.h>
+
+#include "analyze/advice/modelled_loop.h"
 #include "base/text.h"
 
 #define LEAST_PART_OF_LOOP 0.3
@@ -49,26 +50,66 @@ static const char *advice_for(const struct divisions *divisions)
            "vectorised (-O3 -march=native -ffast-math). Either changes floating-point results.";
 }
 
-static bool examine(struct evidence *evidence, const struct hot_loop *loop, void *advice)
+static void explain(const struct hot_loop *loop, const struct divisions *divisions,
+                    struct advice *advice, struct finding *finding)
 {
-    struct divisions divisions = find_divisions(loop);
-    if (divisions.time < LEAST_PART_OF_LOOP * loop->suspect.time ||
-        divisions.time < LEAST_SHARE * evidence->time)
-        return false;
-    struct finding *finding = advice_add(advice, evidence, "division", &loop->suspect);
     AUTO(strbuf_deinit) struct strbuf what = { 0 };
-    if (divisions.count)
-        strbuf_printf(&what, "%u division%s", divisions.count, text_plural(divisions.count));
-    if (divisions.roots) {
-        strbuf_printf(&what, "%s%u square root%s", what.count ? " and " : "", divisions.roots,
-                      text_plural(divisions.roots));
+    if (divisions->count)
+        strbuf_printf(&what, "%u division%s", divisions->count, text_plural(divisions->count));
+    if (divisions->roots) {
+        strbuf_printf(&what, "%s%u square root%s", what.count ? " and " : "", divisions->roots,
+                      text_plural(divisions->roots));
     }
     advice_explain(advice, finding, "%.0f%% of the %s's time is spent waiting for %s.",
-                   100 * divisions.time / loop->suspect.time, loop->id ? "loop" : "function",
+                   100 * divisions->time / loop->suspect.time, loop->id ? "loop" : "function",
                    strbuf_text(&what));
-    if (divisions.invariant) {
+    if (divisions->invariant) {
         advice_explain(advice, finding, "In %u of them, the divisor never changes in the loop.",
-                       divisions.invariant);
+                       divisions->invariant);
+    }
+}
+
+static bool is_suspect(const struct modelled_loop *loop, const struct evidence *evidence,
+                       const struct divisions *divisions)
+{
+    if (loop->waits_for_memory)
+        return false;
+    return (loop->is_trusted && loop->estimate.bound == MODEL_DIVIDER) ||
+           (divisions->time >= LEAST_PART_OF_LOOP * loop->hot->suspect.time &&
+            divisions->time >= LEAST_SHARE * evidence->time);
+}
+
+// Reciprocals are a fix that can be modelled. Failing that, vectors are the next rule's to advise;
+// and failing those, all that can be said is what the divisions cost.
+static bool examine(struct evidence *evidence, const struct hot_loop *hot, void *advice)
+{
+    struct divisions divisions = find_divisions(hot);
+    if (!divisions.count && !divisions.roots)
+        return false;
+    AUTO(modelled_loop_deinit) struct modelled_loop loop;
+    modelled_loop_init(&loop, evidence, hot);
+    if (!is_suspect(&loop, evidence, &divisions))
+        return false;
+    struct model_outcome outcome = modelled_loop_try(&loop, evidence, MODEL_RECIPROCALS);
+    bool is_bound = loop.is_trusted && !(modelled_loop_gain(&loop, outcome) >= LEAST_LOOP_GAIN);
+    if (is_bound) {
+        outcome = modelled_loop_try(&loop, evidence, MODEL_NO_DIVIDER);
+        if (!isnan(modelled_loop_vectorize(&loop, evidence).cycles) ||
+            modelled_loop_gain(&loop, outcome) < LEAST_LOOP_GAIN)
+            return false;
+        divisions.invariant = 0;
+    }
+
+    struct finding *finding = advice_add(advice, evidence, "division", &hot->suspect);
+    explain(hot, &divisions, advice, finding);
+    modelled_loop_promise(&loop, evidence, outcome,
+                          is_bound ? "with no division at all"
+                                   : "with multiplications in their place",
+                          advice, finding);
+    if (is_bound && finding->basis) {
+        finding->basis = "bound";
+        finding->least_speedup = 1;
+        finding->most_speedup = finding->speedup;
     }
     finding->advice = advice_for(&divisions);
     return true;

@@ -1,77 +1,97 @@
-// `scalar`: a loop does floating-point arithmetic on consecutive elements, one at a time.
-#include "analyze/advice/hot_loop.h"
-#include "analyze/advice/rule.h"
-#include "base/text.h"
+// `scalar`: a loop works on consecutive elements, one at a time or in narrow vectors.
+#include <math.h>
 
-// With less arithmetic than this for each access, vectors would only wait for memory sooner.
-#define LEAST_OPERATIONS_AN_ACCESS 0.5
+#include "analyze/advice/modelled_loop.h"
+#include "analyze/loops/remarks.h"
 
-struct shape {
-    unsigned operations;
-    unsigned element_bytes;
-    unsigned streams;
-    bool is_reduction;
-    bool has_obstacle;
-};
+// Without costs: with less arithmetic than this for each stream, vectors would only wait sooner.
+#define LEAST_OPERATIONS_A_STREAM 0.5
+#define MOSTLY 0.5
 
-static void add_access(struct shape *shape, const struct hot_loop *loop, const struct hot_insn *hot)
+static bool looks_worth_it(const struct model_path *path)
 {
-    int64_t size = MAX(hot->traits.load_bytes, hot->traits.store_bytes);
-    int64_t stride;
-    if (!size)
-        return;
-    if (!x86_find_stride(loop->flow, hot->index, &stride) || llabs(stride) > 4 * size)
-        shape->has_obstacle = true;
-    else
-        shape->streams += stride != 0;
+    const struct model_mix *mix = &path->mix;
+    double streams = 0;
+    vec_foreach (stream, &path->streams)
+        streams += stream->stride != 0;
+    return !mix->all.packed && mix->flops >= LEAST_OPERATIONS_A_STREAM * streams;
 }
 
-static void add_operation(struct shape *shape, const struct hot_loop *loop,
-                          const struct hot_insn *hot)
+static bool reduces_floats(const struct model_path *path)
 {
-    if (!hot->traits.is_float || !x86_is_arithmetic(hot->traits.operation))
-        return;
-    shape->operations++;
-    shape->element_bytes = hot->traits.element_bytes;
-    shape->has_obstacle |= hot->traits.is_packed || hot->traits.is_x87;
-    if (x86_is_carried(loop->flow, hot->index)) {
-        shape->is_reduction = true;
-        shape->has_obstacle |= hot->traits.operation != X86_OP_ADD &&
-                               hot->traits.operation != X86_OP_FMA; // a true recurrence
+    vec_foreach (insn, &path->insns) {
+        if (insn->role == MODEL_ROLE_REDUCTION && insn->traits.is_float)
+            return true;
+    }
+    return false;
+}
+
+static void quote_compiler(const struct hot_loop *hot, struct advice *advice,
+                           struct finding *finding)
+{
+    AUTO_VEC struct u32_vec ids = { 0 };
+    remarks_of_loop(hot->code, hot->id, &ids);
+    vec_foreach (id, &ids) {
+        const struct run_remark *remark = &hot->code->run->remarks.items[*id];
+        if (strstr(remark->text, "not vectorized: ")) {
+            advice_explain(advice, finding, "The compiler says: %s", remark->text);
+            return;
+        }
     }
 }
 
-static bool examine(struct evidence *evidence, const struct hot_loop *loop, void *advice)
+static void add_step(struct strbuf *steps, const struct modelled_loop *loop, const char *purpose,
+                     enum compiler_hint hint)
 {
-    if (!loop->flow || !evidence->run->loops.items[loop->id].is_innermost)
-        return false;
-    struct shape shape = { 0 };
-    vec_foreach (hot, &loop->insns) {
-        shape.has_obstacle |= hot->traits.is_call;
-        add_access(&shape, loop, hot);
-        add_operation(&shape, loop, hot);
-    }
-    if (shape.has_obstacle || !shape.operations || !shape.streams ||
-        shape.operations < LEAST_OPERATIONS_AN_ACCESS * shape.streams)
+    strbuf_printf(steps, "%s%s, %s.", steps->count ? " " : "", purpose,
+                  compiler_hint(&loop->compiler, hint));
+}
+
+static void list_steps(const struct modelled_loop *loop, double vector_bytes, struct strbuf *steps)
+{
+    const struct model_mix *mix = &loop->path->mix;
+    bool is_packed = model_vector_ratio(&mix->all) > MOSTLY;
+    if (!is_packed && compiler_optimization(&loop->compiler) != '3')
+        add_step(steps, loop, "To vectorise it", HINT_VECTORIZE);
+    add_step(steps, loop, "For the full width, which ties the program to this kind of processor",
+             vector_bytes == 64 ? HINT_WIDE_VECTORS : HINT_NATIVE);
+    if (is_packed)
+        return;
+    if (mix->roots && loop->model->path_count > 1)
+        add_step(steps, loop, "So that a square root is no call", HINT_NO_ERRNO);
+    if (reduces_floats(loop->path))
+        add_step(steps, loop, "To let the sum be reordered, which changes its rounding",
+                 HINT_REORDER);
+    if (mix->vector_stores.count)
+        add_step(steps, loop, "If the arrays never overlap", HINT_NO_ALIAS);
+}
+
+static bool examine(struct evidence *evidence, const struct hot_loop *hot, void *advice)
+{
+    AUTO(modelled_loop_deinit) struct modelled_loop loop;
+    modelled_loop_init(&loop, evidence, hot);
+    struct model_outcome outcome = modelled_loop_vectorize(&loop, evidence);
+    if (isnan(outcome.cycles) &&
+        (loop.is_trusted || !modelled_loop_suits_vectors(&loop) || !looks_worth_it(loop.path)))
         return false;
 
-    struct finding *finding = advice_add(advice, evidence, "scalar", &loop->suspect);
-    advice_explain(advice, finding,
-                   "The loop walks through consecutive elements, but its %u floating-point "
-                   "operation%s take %u bytes at a time, where a vector holds 16 to 64.",
-                   shape.operations, text_plural(shape.operations), shape.element_bytes);
-    if (shape.is_reduction) {
+    struct finding *finding = advice_add(advice, evidence, "scalar", &hot->suspect);
+    const struct model_vector_use *use = &loop.path->mix.all;
+    unsigned vector_bytes = extensions_vector_bytes(evidence->machine.topology.extensions);
+    advice_explain(
+        advice, finding,
+        "The loop walks through consecutive elements, but works on %.0f bytes at a time, "
+        "where a vector holds %u.",
+        (double)use->bytes / use->count, vector_bytes);
+    if (reduces_floats(loop.path) && !use->packed)
         advice_explain(advice, finding,
                        "It adds into one sum, which the compiler may not reorder.");
-        finding->advice =
-            "Allow the reordering with an omp simd reduction (-fopenmp-simd) or "
-            "-ffast-math, and build with -O3 -march=native. The sum's rounding changes.";
-    } else {
-        finding->advice =
-            "Build with -O3 -march=native, which ties the program to this kind of "
-            "processor. The iterations must be independent: mark pointers that do not "
-            "overlap as restrict.";
-    }
+    quote_compiler(hot, advice, finding);
+    modelled_loop_promise(&loop, evidence, outcome, "at the full width", advice, finding);
+
+    AUTO(strbuf_deinit) struct strbuf steps = { 0 };
+    list_steps(&loop, vector_bytes, &steps);
+    finding->advice = arena_strdup(&((struct advice *)advice)->arena, strbuf_text(&steps));
     return true;
 }
 

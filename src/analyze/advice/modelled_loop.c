@@ -1,0 +1,226 @@
+#include "analyze/advice/modelled_loop.h"
+
+#include <math.h>
+
+#define LINE_BYTES 64
+#define LEAST_MAIN_SHARE 0.95
+// With this much time just outside the loop, for each second in it, it goes round only a few times.
+#define MOST_OUTER_TIME 0.25
+// Scattered accesses with this much of the time may be missing the cache, however few they are.
+#define MOST_SCATTERED_SHARE 0.5
+// Streaming that takes this much of the model's cycles leaves nothing worth gaining.
+#define MEMORY_BOUND_SHARE 0.85
+// The model's usual error, which widens a gain's range.
+#define MODEL_ERROR 1.15
+// A vector loop may skip some elements, such as the other fields of a small record.
+#define LEAST_USED_SHARE 0.25
+
+static bool is_scattered(const struct model_stream *stream)
+{
+    return stream->walk > MODEL_WALK_STRIDED ||
+           (stream->walk == MODEL_WALK_STRIDED && llabs(stream->stride) >= LINE_BYTES);
+}
+
+static double scattered_time(const struct modelled_loop *loop, const struct evidence *evidence)
+{
+    double time = 0;
+    vec_foreach (insn, &loop->path->insns) {
+        if (insn->walk && is_scattered(&loop->path->streams.items[insn->stream]))
+            time += evidence_time_at(evidence, loop->hot->code, insn->index);
+    }
+    return time;
+}
+
+static unsigned level_holding(const struct machine_profile *machine, double bytes)
+{
+    if (isnan(bytes) || !machine->topology.levels)
+        return 0;
+    for (unsigned level = 1; level <= machine->topology.levels; level++) {
+        if (bytes <= profile_level_size(machine, level))
+            return level;
+    }
+    return LEVEL_MEMORY;
+}
+
+// NAN if the level's bandwidth was not measured.
+static double streaming_cycles(const struct model_path *path, const struct machine_profile *machine,
+                               unsigned level)
+{
+    double bytes = 0;
+    bool stores = false;
+    vec_foreach (stream, &path->streams) {
+        bytes += (double)llabs(stream->stride);
+        stores |= stream->stride && stream->stores;
+    }
+    return bytes > 0
+               ? bytes / profile_bytes_per_cycle(machine, stores ? KERNEL_COPY : KERNEL_LOAD, level)
+               : 0;
+}
+
+static void place_data(struct modelled_loop *loop, struct evidence *evidence)
+{
+    double bytes = footprints_of_loop(&evidence->footprints, evidence->run, loop->hot->id);
+    loop->level = level_holding(&evidence->machine, bytes);
+    double scattered = scattered_time(loop, evidence) / loop->hot->suspect.time;
+    if (loop->level > 1) {
+        loop->memory_cycles = streaming_cycles(loop->path, &evidence->machine, loop->level);
+        scattered *= 2;
+    }
+    loop->waits_for_memory = scattered > MOST_SCATTERED_SHARE ||
+                             loop->memory_cycles > MEMORY_BOUND_SHARE * loop->estimate.cycles;
+}
+
+static bool is_within(const struct model_path *part, const struct model_path *whole)
+{
+    size_t matched = 0;
+    vec_foreach (insn, &whole->insns)
+        matched += matched < part->insns.count && part->insns.items[matched].index == insn->index;
+    return matched == part->insns.count;
+}
+
+// Samples cannot tell how often a branch skips a part of the main path.
+static bool takes_many_paths(const struct model_loop *model)
+{
+    for (size_t i = 1; i < model->paths.count; i++) {
+        if (is_within(&model->paths.items[i], model_main_path(model)))
+            return true;
+    }
+    return model->main_share < LEAST_MAIN_SHARE;
+}
+
+static double outer_time(const struct evidence *evidence, const struct hot_loop *hot)
+{
+    const struct run *run = evidence->run;
+    double time = 0;
+    vec_foreach (frame, &hot->code->frames) {
+        if (run->frames.items[*frame].loop == run->loops.items[hot->id].parent)
+            time += evidence->frame_time[*frame];
+    }
+    return time;
+}
+
+static const char *find_doubt(const struct modelled_loop *loop, const struct evidence *evidence)
+{
+    if (loop->estimate.unknown.count)
+        return "The cost of some of its instructions is unknown, so no gain is given.";
+    if (takes_many_paths(loop->model))
+        return "It takes several paths, and may mispredict them, so no gain is given.";
+    if (outer_time(evidence, loop->hot) > MOST_OUTER_TIME * loop->hot->suspect.time)
+        return "It seems to go round only a few times at once, so no gain is given.";
+    if (isnan(loop->memory_cycles))
+        return "Its data are not in L1, and the bandwidth is unknown, so no gain is given.";
+    return NULL;
+}
+
+void modelled_loop_init(struct modelled_loop *loop, struct evidence *evidence,
+                        const struct hot_loop *hot)
+{
+    *loop = (struct modelled_loop){
+        .hot = hot,
+        .model = hot->flow ? stored_model_create(hot->code, hot->id) : NULL,
+        .compiler = compiler_of_function(evidence->run, hot->code->function),
+    };
+    loop->path = loop->model ? model_main_path(loop->model) : NULL;
+    if (!loop->path)
+        return;
+    model_estimate_init(&loop->estimate, loop->path, &evidence->costs);
+    place_data(loop, evidence);
+    if (cost_table_is_empty(&evidence->costs))
+        return;
+    loop->doubt = find_doubt(loop, evidence);
+    loop->is_trusted = !loop->doubt && !loop->waits_for_memory;
+}
+
+void modelled_loop_deinit(struct modelled_loop *loop)
+{
+    model_estimate_deinit(&loop->estimate);
+    if (loop->model)
+        model_loop_destroy(loop->model);
+}
+
+struct model_outcome modelled_loop_try(const struct modelled_loop *loop,
+                                       const struct evidence *evidence, unsigned changes)
+{
+    struct model_outcome outcome = { .cycles = NAN };
+    if (loop->is_trusted)
+        outcome = model_what_if(loop->path, changes, &evidence->costs);
+    if (outcome.is_lower_bound)
+        outcome.cycles = NAN;
+    return outcome;
+}
+
+double modelled_loop_gain(const struct modelled_loop *loop, struct model_outcome outcome)
+{
+    return isnan(outcome.cycles)
+               ? NAN
+               : loop->estimate.cycles / fmax(outcome.cycles, loop->memory_cycles);
+}
+
+static double whole_gain(const struct modelled_loop *loop, const struct evidence *evidence,
+                         double gain)
+{
+    return evidence_speedup(evidence, loop->hot->suspect.time * (1 - 1 / fmax(gain, 1)));
+}
+
+// At worst the work and the streaming do not overlap; and where no sample placed the data, they
+// may come from memory.
+static double least_gain(const struct modelled_loop *loop, const struct evidence *evidence,
+                         double cycles)
+{
+    double streaming = loop->memory_cycles;
+    if (!loop->level)
+        streaming = fmax(streaming_cycles(loop->path, &evidence->machine, LEVEL_MEMORY), 0);
+    return loop->estimate.cycles / (cycles + streaming) / MODEL_ERROR;
+}
+
+void modelled_loop_promise(const struct modelled_loop *loop, const struct evidence *evidence,
+                           struct model_outcome outcome, const char *change, struct advice *advice,
+                           struct finding *finding)
+{
+    if (isnan(outcome.cycles)) {
+        if (loop->doubt)
+            advice_explain(advice, finding, "%s", loop->doubt);
+        return;
+    }
+    double gain = modelled_loop_gain(loop, outcome);
+    finding->basis = "modelled";
+    finding->speedup = whole_gain(loop, evidence, gain);
+    finding->least_speedup = whole_gain(loop, evidence, least_gain(loop, evidence, outcome.cycles));
+    finding->most_speedup = whole_gain(loop, evidence, gain * MODEL_ERROR);
+    advice_explain(
+        advice, finding,
+        "An iteration takes %.2f cycles; %s, %.2f, and the limit is then %s (modelled%s).",
+        loop->estimate.cycles, change, outcome.cycles, model_bound_name(outcome.bound),
+        loop->estimate.is_noisy ? ", from noisy timings" : "");
+    if (loop->memory_cycles > outcome.cycles) {
+        advice_explain(advice, finding,
+                       "But its data seem to come from %s, which cannot supply them in under %.2f.",
+                       level_name(loop->level), loop->memory_cycles);
+    }
+}
+
+bool modelled_loop_suits_vectors(const struct modelled_loop *loop)
+{
+    if (!loop->path || loop->waits_for_memory || model_vector_obstacle(loop->path) ||
+        takes_many_paths(loop->model))
+        return false;
+    bool has_stream = false;
+    vec_foreach (stream, &loop->path->streams) {
+        if (is_scattered(stream) ||
+            stream->used_bytes < LEAST_USED_SHARE * (double)llabs(stream->stride))
+            return false;
+        has_stream |= stream->stride != 0;
+    }
+    return has_stream;
+}
+
+struct model_outcome modelled_loop_vectorize(const struct modelled_loop *loop,
+                                             const struct evidence *evidence)
+{
+    // Building for this processor brings FMA too.
+    struct model_outcome outcome = modelled_loop_try(loop, evidence, MODEL_VECTORIZED | MODEL_FMA);
+    if (!(modelled_loop_suits_vectors(loop) &&
+          modelled_loop_gain(loop, outcome) >= LEAST_LOOP_GAIN))
+        outcome.cycles = NAN;
+    return outcome;
+}

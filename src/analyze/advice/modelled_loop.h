@@ -1,0 +1,53 @@
+// A hot loop with the model's estimate, and what the samples say of whether that can be believed.
+// For the rules about the core: they name a change, and this says what it would gain.
+#pragma once
+
+#include "analyze/advice/hot_loop.h"
+#include "analyze/advice/rule.h"
+#include "analyze/loops/compiler.h"
+#include "model/what_if.h"
+
+// A loop must gain this much for a change to be advised.
+#define LEAST_LOOP_GAIN 1.2
+
+struct modelled_loop {
+    const struct hot_loop *hot;
+    struct model_loop *model;
+    const struct model_path *path; // NULL unless it is an innermost loop
+    struct model_estimate estimate;
+    struct compiler compiler;
+
+    // The samples show that it waits for memory, so no change to its instructions would help.
+    bool waits_for_memory;
+    // Its cycles are known, and nothing suggests that it takes many more. If not, `doubt` may say
+    // why, as a sentence.
+    bool is_trusted;
+    const char *doubt;
+
+    unsigned level;       // of the cache that its data fit in, or LEVEL_MEMORY; 0 if unknown
+    double memory_cycles; // that streaming an iteration's data from there takes; 0 for L1
+};
+
+void modelled_loop_init(struct modelled_loop *loop, struct evidence *evidence,
+                        const struct hot_loop *hot);
+void modelled_loop_deinit(struct modelled_loop *loop);
+
+// NAN cycles unless the loop is trusted and every cost is known.
+struct model_outcome modelled_loop_try(const struct modelled_loop *loop,
+                                       const struct evidence *evidence, unsigned changes);
+
+// How many times faster the loop would be, as far as memory allows; NAN if the outcome is.
+double modelled_loop_gain(const struct modelled_loop *loop, struct model_outcome outcome);
+
+// Sets the finding's gain and explains it or, for an outcome of NAN, explains why there is none.
+// `change` goes before a comma and a figure: "vectorised".
+void modelled_loop_promise(const struct modelled_loop *loop, const struct evidence *evidence,
+                           struct model_outcome outcome, const char *change, struct advice *advice,
+                           struct finding *finding);
+
+// The outcome of vectorising, if the loop's shape allows that and it gains enough; else NAN.
+struct model_outcome modelled_loop_vectorize(const struct modelled_loop *loop,
+                                             const struct evidence *evidence);
+
+// Whether every iteration is independent, but for reductions, and works on neighbouring elements.
+bool modelled_loop_suits_vectors(const struct modelled_loop *loop);

@@ -1,0 +1,124 @@
+// `dependency`: each iteration waits for a result of the one before, and need not.
+#include <math.h>
+
+#include "analyze/advice/modelled_loop.h"
+
+#define ACCUMULATORS 4
+
+struct chain_kind {
+    bool is_reduction;
+    bool is_float;
+    bool is_false;
+    bool is_through_memory;
+};
+
+struct remedy {
+    struct model_outcome outcome;
+    const char *cause;
+    const char *change;
+    const char *advice;
+};
+
+static struct chain_kind classify(const struct modelled_loop *loop)
+{
+    struct chain_kind kind = { .is_reduction = true };
+    vec_foreach (link, &loop->estimate.chain) {
+        const struct model_insn *insn = &loop->path->insns.items[link->insn];
+        kind.is_reduction &= insn->role == MODEL_ROLE_REDUCTION;
+        kind.is_float |= insn->traits.is_float;
+        kind.is_false |= link->is_false;
+        kind.is_through_memory |= link->is_through_memory;
+    }
+    return kind;
+}
+
+static struct model_outcome split_chain(const struct modelled_loop *loop,
+                                        const struct evidence *evidence)
+{
+    struct model_outcome outcome =
+        modelled_loop_try(loop, evidence, MODEL_NO_CHAIN | MODEL_UNROLLED);
+    double each_chain = loop->estimate.bounds[MODEL_DEPENDENCY] / ACCUMULATORS;
+    if (each_chain > outcome.cycles)
+        outcome = (struct model_outcome){ .cycles = each_chain, .bound = MODEL_DEPENDENCY };
+    return outcome;
+}
+
+// A true recurrence in registers has no general remedy.
+static struct remedy find_remedy(const struct modelled_loop *loop, const struct evidence *evidence,
+                                 struct arena *arena)
+{
+    struct chain_kind kind = classify(loop);
+    if (kind.is_false) {
+        return (struct remedy){
+            modelled_loop_try(loop, evidence, MODEL_NO_CHAIN),
+            "for a register whose value it does not even need",
+            "without that wait",
+            arena_printf(arena, "Compilers clear such a register if they know the processor: %s.",
+                         compiler_hint(&loop->compiler, HINT_NATIVE)),
+        };
+    }
+    if (kind.is_through_memory) {
+        return (struct remedy){
+            modelled_loop_try(loop, evidence, MODEL_NO_FORWARDING),
+            "for a value that it stores and loads again",
+            "with that value in a register",
+            arena_printf(arena,
+                         "Keep the value in a local variable, and store it from there. Or, if the "
+                         "arrays never overlap, %s.",
+                         compiler_hint(&loop->compiler, HINT_NO_ALIAS)),
+        };
+    }
+    if (!kind.is_reduction)
+        return (struct remedy){ .outcome.cycles = NAN };
+    return (struct remedy){
+        split_chain(loop, evidence),
+        "for the running result of the one before",
+        "with four times as many accumulators",
+        arena_printf(arena,
+                     "Unroll the loop four times, give each copy accumulators of its own, and "
+                     "combine them after it.%s",
+                     kind.is_float ? " The result's rounding changes." : ""),
+    };
+}
+
+static void explain_chain(const struct modelled_loop *loop, const char *cause,
+                          struct advice *advice, struct finding *finding)
+{
+    AUTO(strbuf_deinit) struct strbuf names = { 0 };
+    const struct model_chain *chain = &loop->estimate.chain;
+    for (size_t i = 0; i < MIN(chain->count, 6); i++) {
+        const struct model_insn *insn = &loop->path->insns.items[chain->items[i].insn];
+        strbuf_join(&names, ", ", ZydisMnemonicGetString(insn->mnemonic));
+    }
+    advice_explain(advice, finding, "Each iteration waits %s, through %s%s.", cause,
+                   strbuf_text(&names), chain->count > 6 ? " and more" : "");
+}
+
+static bool examine(struct evidence *evidence, const struct hot_loop *hot, void *context)
+{
+    struct advice *advice = context;
+    AUTO(modelled_loop_deinit) struct modelled_loop loop;
+    modelled_loop_init(&loop, evidence, hot);
+    if (!loop.is_trusted || loop.estimate.bound != MODEL_DEPENDENCY)
+        return false;
+    struct remedy remedy = find_remedy(&loop, evidence, &advice->arena);
+    double gain = modelled_loop_gain(&loop, remedy.outcome);
+    if (!(gain >= LEAST_LOOP_GAIN))
+        return false;
+
+    struct finding *finding = advice_add(advice, evidence, "dependency", &hot->suspect);
+    explain_chain(&loop, remedy.cause, advice, finding);
+    modelled_loop_promise(&loop, evidence, remedy.outcome, remedy.change, advice, finding);
+    finding->advice = remedy.advice;
+    struct model_outcome vectors = modelled_loop_vectorize(&loop, evidence);
+    if (modelled_loop_gain(&loop, vectors) >= LEAST_LOOP_GAIN * gain) {
+        advice_explain(advice, finding, "Vectorised instead, it would take %.2f (modelled).",
+                       fmax(vectors.cycles, loop.memory_cycles));
+    }
+    return true;
+}
+
+void advise_dependency(struct evidence *evidence, struct advice *advice)
+{
+    hot_loops_visit(evidence, examine, advice);
+}
