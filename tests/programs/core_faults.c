@@ -1,0 +1,86 @@
+// Loops that the core limits, each in one way. Usage: core_faults NAME
+#include <string.h>
+
+#include "spin.h"
+
+#define COUNT 1000
+#define RECORDS 300
+
+// Not static, or the compiler would drop work whose results nothing reads.
+double input[COUNT], output[COUNT];
+struct {
+    double value, others[5];
+} records[RECORDS];
+
+KEEP static void product(double *to, const double *from, long count)
+{
+    double result = 1;
+    for (long i = 0; i < count; i++) // the loop of product
+        result *= from[i];
+    *to = result;
+}
+
+KEEP static void reloaded(double *to, const double *from, long count)
+{
+    for (long i = 1; i < count; i++) { // the loop of reloaded
+        to[i] = to[i - 1] + from[i];
+        __asm__ volatile("" ::: "memory");
+    }
+}
+
+KEEP static void recurrence(double *to, const double *from, long count)
+{
+    double state = 0;
+    for (long i = 0; i < count; i++)
+        to[i] = state = 0.5 * state + from[i];
+}
+
+KEEP static void quotients(double *to, const double *from, long count)
+{
+    double divisor = (double)count / 7;
+    for (long i = 0; i < count; i++) // the loop of quotients
+        to[i] = from[i] / divisor / divisor;
+}
+
+KEEP static void polynomial(double *to, const double *from, long count)
+{
+    for (long i = 0; i < count; i++) // the loop of polynomial
+        to[i] = (((0.5 * from[i] + 1.25) * from[i] - 2) * from[i] + 3) * from[i] + 7;
+}
+
+// The next two use too little of each record for vectors to help.
+KEEP static void unfused(double *to, const double *from, long count)
+{
+    double scale = *to + 0.25, offset = *from;
+    for (long i = 0; i < count * RECORDS / COUNT; i++) // the loop of unfused
+        records[i].value = (records[i].value * scale + offset) * scale + offset;
+}
+
+KEEP static void tiny(double *to, const double *from, long count)
+{
+    double value = *to + *from;
+    for (long i = 0; i < count * RECORDS / COUNT; i++) // the loop of tiny
+        records[i].value = value;
+}
+
+static const struct {
+    const char *name;
+    void (*run)(double *to, const double *from, long count);
+} loops[] = {
+    { "product", product },     { "reloaded", reloaded },     { "recurrence", recurrence },
+    { "quotients", quotients }, { "polynomial", polynomial }, { "unfused", unfused },
+    { "tiny", tiny },
+};
+
+int main(int argc, char **argv)
+{
+    for (int i = 0; i < COUNT; i++)
+        input[i] = 1 + i * 1e-7;
+    for (size_t i = 0; argc == 2 && i < sizeof loops / sizeof *loops; i++) {
+        while (!strcmp(loops[i].name, argv[1]) && thread_seconds() < 0.3) {
+            for (int round = 0; round < 1000; round++)
+                loops[i].run(output, input, COUNT);
+        }
+    }
+    return 0;
+}

@@ -1,0 +1,83 @@
+"""The findings that rest on the loop model, from a run's samples and instruction costs alone."""
+
+import sqlite3
+
+import pytest
+
+from harness import line_of, payoff, payoff_json
+
+SOURCE = "core_faults.c"
+
+
+@pytest.fixture
+def run_of(build):
+    def run(name):
+        program = build(SOURCE, "-fno-tree-vectorize")
+        payoff("run", "--quiet", "--budget", "60", "-o", "core.payoff", program, name)
+        return "core.payoff"
+    return run
+
+
+def findings(run):
+    return payoff_json("advise", run)["findings"]
+
+
+def change_costs(run, *statements):
+    """Makes it the run of a processor whose limits are known."""
+    with sqlite3.connect(run) as database:
+        for statement in statements:
+            assert database.execute(statement).rowcount
+
+
+def check(finding, cause, name):
+    assert (finding["cause"], finding["function"]) == (cause, name)
+    assert finding["line"] == line_of(SOURCE, f"the loop of {name}")
+    assert finding["basis"] == "modelled"
+    least, most = finding["speedup_range"]
+    assert 1 <= least <= finding["speedup"] <= most and finding["speedup"] > 1.1
+
+
+@pytest.mark.parametrize("name, cause, words", [
+    ("product", "dependency", "accumulators"),
+    ("reloaded", "dependency", "local variable"),
+    ("quotients", "division", "reciprocal"),
+    ("polynomial", "scalar", "-march=native"),
+])
+def test_a_limit_is_named_with_its_fix_and_a_modelled_gain(run_of, name, cause, words):
+    (finding,) = findings(run_of(name))
+    check(finding, cause, name)
+    assert words in finding["advice"]
+
+
+def test_a_true_recurrence_is_promised_nothing(run_of):
+    assert findings(run_of("recurrence")) == []
+
+
+def test_where_adds_and_multiplies_share_a_port_fusing_them_halves_the_time(run_of):
+    run = run_of("unfused")
+    if "fma" not in payoff_json("machine", run)["processor"]["extensions"]:
+        pytest.skip("this processor has no FMA")
+    change_costs(run, "UPDATE insn_cost SET value = 0 WHERE quantity = 'float-multiply'", """
+        INSERT INTO insn_cost (machine, form, quantity, value, is_noisy)
+        SELECT machine, form, 'float-multiply', 10, 0 FROM insn_cost WHERE quantity = 'slots'
+        AND (form GLOB 'addsd*' OR form GLOB 'mulsd*' OR form GLOB 'vfmadd*')""")
+    (finding,) = findings(run)
+    check(finding, "ports", "unfused")
+    assert finding["speedup"] == pytest.approx(1 / (1 - finding["share"] / 2), rel=0.1)
+    assert "takes 40.00 cycles; with multiplies and adds fused, 20.00" in finding["evidence"][1]
+
+
+def test_on_a_narrow_core_a_tiny_loop_is_told_to_unroll(run_of):
+    run = run_of("tiny")
+    change_costs(run, "UPDATE insn_cost SET value = 0.25 WHERE quantity = 'issue_width'")
+    (finding,) = findings(run)
+    check(finding, "front-end", "tiny")
+    assert "unroll" in finding["advice"]
+
+
+def test_no_gain_is_modelled_from_an_unknown_cost(run_of):
+    run = run_of("quotients")
+    change_costs(run, "UPDATE insn_cost SET form = 'another' WHERE form GLOB 'divsd*'")
+    (finding,) = findings(run)
+    assert (finding["cause"], finding["speedup"]) == ("division", None)
+    assert "unknown" in finding["evidence"][-1]
