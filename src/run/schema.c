@@ -323,7 +323,7 @@ const struct schema_table schema[RUN_TABLE_COUNT] = {
     [RUN_REMARKS] = { SHARED_TABLE(remark) },
     [RUN_INLINES] = { SHARED_TABLE(inline) },
     [RUN_LOOPS] = { SHARED_TABLE(loop) },
-    [RUN_FRAMES] = { TABLE(frame), .identity = 2 },
+    [RUN_FRAMES] = { SHARED_TABLE(frame) },
     [RUN_STRIDES] = { SHARED_TABLE(stride) },
     [RUN_EXPERIMENTS] = { TABLE(experiment) },
     [RUN_VARIANTS] = { TABLE(variant) },

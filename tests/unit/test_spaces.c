@@ -89,7 +89,7 @@ TEST(only_the_file_that_was_mapped_is_opened_and_only_once)
 {
     struct stat status;
     assert_int_equal(stat("/proc/self/exe", &status), 0);
-    struct code_files *files = code_files_create();
+    struct code_files *files = code_files_create(NULL);
     struct code_mapping mapping = { .inode = status.st_ino, .path = "/proc/self/exe" };
     const struct code_file *file = code_files_find(files, NO_PID, &mapping);
     assert_non_null(file->image);
@@ -108,7 +108,7 @@ TEST(a_file_written_since_it_was_mapped_is_refused)
     AUTO_FD int fd = mkstemp(path);
     struct stat status;
     assert_int_equal(fstat(fd, &status), 0);
-    struct code_files *files = code_files_create();
+    struct code_files *files = code_files_create(NULL);
     struct code_mapping mapping = { .inode = status.st_ino, .path = path, .time = 1 };
     const struct code_file *mapped_before = code_files_find(files, NO_PID, &mapping);
     mapping.time = clock_now();

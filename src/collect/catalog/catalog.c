@@ -137,7 +137,7 @@ static void load_kernel_symbols(struct catalog *catalog)
 static struct catalog_function *
 kernel_function(struct catalog *catalog, const struct catalog_module *module, uint64_t address)
 {
-    if (!catalog->has_tried_kernel)
+    if (!catalog->has_tried_kernel && !catalog->options->is_other_kernel)
         load_kernel_symbols(catalog);
     struct run_function row = { .name = RUN_KERNEL, .module = module->id };
     struct kernel_symbol symbol;

@@ -14,6 +14,7 @@ struct catalog_options {
     struct string_vec user_code;  // globs; see run/user_code.h
     struct string_vec source_map; // see run/source_map.h
     bool omits_source;
+    bool is_other_kernel; // than the one that is running, whose names would be wrong
 };
 
 struct catalog_frame {

@@ -27,6 +27,8 @@ MAP_TYPE(identity_map, struct file_identity, const struct code_file *);
 MAP_TYPE(path_map, const char *, const struct code_file *);
 
 struct code_files {
+    const struct code_archive *archive;
+    struct path_map archived; // by an interned description of the mapping
     struct identity_map opened;
     struct path_map missing; // by interned path
     const struct code_file *vdso;
@@ -36,9 +38,11 @@ struct code_files {
 
 static const struct code_file anonymous = { .origin.kind = CODE_ANONYMOUS };
 
-struct code_files *code_files_create(void)
+struct code_files *code_files_create(const struct code_archive *archive)
 {
-    return new_object(struct code_files);
+    struct code_files *files = new_object(struct code_files);
+    files->archive = archive;
+    return files;
 }
 
 static void code_file_destroy(struct code_file *file)
@@ -59,6 +63,7 @@ void code_files_destroy(struct code_files *files)
     vec_deinit(&files->all);
     identity_map_deinit(&files->opened);
     path_map_deinit(&files->missing);
+    path_map_deinit(&files->archived);
     strset_deinit(&files->strings);
     free(files);
 }
@@ -191,9 +196,30 @@ static bool is_shared_memory(const char *path)
     return text_matches_any(path, patterns, ARRAY_SIZE(patterns));
 }
 
+// Old recordings have no inodes, so the name alone must tell whether there was a file.
+static const struct code_file *find_archived(struct code_files *files,
+                                             const struct code_mapping *mapping)
+{
+    const char *path = mapping->path;
+    bool is_file = path[0] == '/' && path[1] != '/' && !is_shared_memory(path);
+    if (!is_file && !text_equal(path, VDSO_PATH))
+        return &anonymous;
+    const char *key = strset_printf(&files->strings, "%s %ju %s", mapping->build_id ?: "",
+                                    (uintmax_t)mapping->inode, path);
+    const struct code_file **file = path_map_get(&files->archived, key, NULL);
+    if (!*file) {
+        struct image *image = NULL;
+        struct error *problem = files->archive->open(files->archive->context, mapping, &image);
+        *file = add_file(files, path, image, problem);
+    }
+    return *file;
+}
+
 const struct code_file *code_files_find(struct code_files *files, pid_t pid,
                                         const struct code_mapping *mapping)
 {
+    if (files->archive)
+        return find_archived(files, mapping);
     if (text_equal(mapping->path, VDSO_PATH))
         return find_vdso(files, mapping);
     if (!mapping->inode)

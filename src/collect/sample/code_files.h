@@ -16,6 +16,14 @@ struct code_mapping {
     ino_t inode;   // 0 if no file is behind it
     uint64_t time; // when it was mapped, or 0 if unknown
     const char *path;
+    const char *build_id; // in hexadecimal, if a recording gives it
+};
+
+// Finds the files of a recording that was made earlier, when no process is left to ask.
+struct code_archive {
+    // The error completes the sentence "The code in PATH has no names: ".
+    struct error *(*open)(void *context, const struct code_mapping *mapping, struct image **image);
+    void *context;
 };
 
 struct code_file {
@@ -24,7 +32,8 @@ struct code_file {
     struct cfi *cfi;     // NULL if there is no image, or it is not for x86-64
 };
 
-struct code_files *code_files_create(void);
+// Borrows `archive`, which is NULL for live processes.
+struct code_files *code_files_create(const struct code_archive *archive);
 void code_files_destroy(struct code_files *files);
 
 // What process `pid` has in `mapping`. Never NULL, and alive until code_files_destroy.

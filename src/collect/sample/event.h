@@ -8,6 +8,7 @@ struct sample_event {
     uint64_t period;    // the count that most of its samples stand for; 0 if there is none
     unsigned precision; // the precise_ip that the kernel granted
     bool is_time;       // it counts nanoseconds
+    bool is_timer;      // it is a clock of CPU time, so its metric is named `time`
     bool has_callers;
 
     // The share of the time for which it had a counter. Give it when recording ends: if it is

@@ -10,7 +10,7 @@ void event_writer_deinit(struct event_writer *events)
 static struct run_metric metric_row(const struct sample_event *event)
 {
     return (struct run_metric){
-        .name = event->name,
+        .name = event->is_timer ? "time" : event->name,
         .event = event->name,
         .unit = event->is_time ? "ns" : "count",
         .basis = "measured",

@@ -10,6 +10,9 @@
 // Some 80,000 ordinary samples: over a minute of one thread at the default rate.
 #define QUEUE_LIMIT (48 * MIB)
 
+// A source that can wait hands over its samples in batches of this size.
+#define PATIENT_BATCH (2 * MIB)
+
 struct message {
     enum {
         MESSAGE_SAMPLE,
@@ -42,8 +45,10 @@ struct batch {
 
 struct feed {
     pthread_mutex_t lock;
-    pthread_cond_t closing;
+    pthread_cond_t due; // the feed is closed, or its source waits
+    pthread_cond_t taken;
     bool is_closed;
+    bool is_awaited;
     struct batch batch;
     struct frame_memory posted;    // the sampler's alone
     struct frame_memory delivered; // the recorder's alone
@@ -59,7 +64,8 @@ struct feed *feed_create(void)
 {
     struct feed *feed = new_object(struct feed);
     pthread_mutex_init(&feed->lock, NULL);
-    pthread_cond_init(&feed->closing, NULL);
+    pthread_cond_init(&feed->due, NULL);
+    pthread_cond_init(&feed->taken, NULL);
     return feed;
 }
 
@@ -68,7 +74,8 @@ void feed_destroy(struct feed *feed)
     batch_deinit(&feed->batch);
     frame_memory_deinit(&feed->posted);
     frame_memory_deinit(&feed->delivered);
-    pthread_cond_destroy(&feed->closing);
+    pthread_cond_destroy(&feed->due);
+    pthread_cond_destroy(&feed->taken);
     pthread_mutex_destroy(&feed->lock);
     free(feed);
 }
@@ -97,6 +104,17 @@ void feed_sample(struct feed *feed, const struct raw_sample *sample)
     pthread_mutex_unlock(&feed->lock);
     if (is_deep && is_queued)
         frame_memory_update(&feed->posted, sample, shared);
+}
+
+void feed_await_room(struct feed *feed)
+{
+    pthread_mutex_lock(&feed->lock);
+    while (feed->batch.sample_bytes > PATIENT_BATCH) {
+        feed->is_awaited = true;
+        pthread_cond_signal(&feed->due);
+        pthread_cond_wait(&feed->taken, &feed->lock);
+    }
+    pthread_mutex_unlock(&feed->lock);
 }
 
 void feed_task(struct feed *feed, const struct task_event *event)
@@ -149,7 +167,7 @@ void feed_close(struct feed *feed)
 {
     pthread_mutex_lock(&feed->lock);
     feed->is_closed = true;
-    pthread_cond_signal(&feed->closing);
+    pthread_cond_signal(&feed->due);
     pthread_mutex_unlock(&feed->lock);
 }
 
@@ -158,8 +176,10 @@ static bool take_batch(struct feed *feed, uint64_t deadline, struct batch *batch
 {
     struct timespec until = ns_to_timespec(deadline);
     pthread_mutex_lock(&feed->lock);
-    if (!feed->is_closed)
-        pthread_cond_clockwait(&feed->closing, &feed->lock, CLOCK_MONOTONIC, &until);
+    if (!feed->is_closed && !feed->is_awaited)
+        pthread_cond_clockwait(&feed->due, &feed->lock, CLOCK_MONOTONIC, &until);
+    feed->is_awaited = false;
+    pthread_cond_signal(&feed->taken);
     *batch = feed->batch;
     feed->batch = (struct batch){ 0 };
     bool is_open = !feed->is_closed;

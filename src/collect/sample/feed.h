@@ -82,6 +82,10 @@ void feed_sample(struct feed *feed, const struct raw_sample *sample);
 void feed_task(struct feed *feed, const struct task_event *event);
 void feed_clock_time(struct feed *feed, const struct clock_time *time);
 
+// For a source that can wait, such as a file: returns once the next sample is sure to have room.
+// The recorder must be running.
+void feed_await_room(struct feed *feed);
+
 // Gives an event its metric, even if it has no samples; the order of first mention is that of the
 // metrics. Post it once more at the end if its `counted_share` is then known.
 void feed_event(struct feed *feed, const struct sample_event *event);

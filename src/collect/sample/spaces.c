@@ -39,6 +39,7 @@ MAP_TYPE(space_table, pid_t, struct address_space *);
 
 struct spaces {
     struct code_files *files;
+    bool is_recorded;
     struct space_table by_pid;
     VEC(struct jit_site *) sites; // they outlive their spaces
 };
@@ -55,8 +56,14 @@ static void space_destroy(struct address_space *space)
 
 struct spaces *spaces_create(void)
 {
+    return spaces_create_recorded(NULL);
+}
+
+struct spaces *spaces_create_recorded(const struct code_archive *archive)
+{
     struct spaces *spaces = new_object(struct spaces);
-    spaces->files = code_files_create();
+    spaces->files = code_files_create(archive);
+    spaces->is_recorded = archive;
     return spaces;
 }
 
@@ -174,7 +181,7 @@ static struct jit_site *site_of(struct address_space *space)
 
 static struct region make_region(struct address_space *space, const struct code_mapping *mapping)
 {
-    if (jit_is_dump(mapping->path))
+    if (!space->all->is_recorded && jit_is_dump(mapping->path))
         jit_site_add_dump(site_of(space), mapping);
     struct region region = {
         .start = mapping->start,
@@ -240,7 +247,7 @@ static bool read_maps(pid_t pid, struct mapping_list *list)
 void space_refresh(struct address_space *space, uint64_t max_age)
 {
     uint64_t now = clock_now();
-    if (space->refresh_time && now - space->refresh_time < max_age)
+    if (space->all->is_recorded || (space->refresh_time && now - space->refresh_time < max_age))
         return;
     space->refresh_time = now;
     space->is_distrusted = false;
@@ -262,7 +269,7 @@ void space_refresh(struct address_space *space, uint64_t max_age)
 static const struct region *search_proc(struct address_space *space, uint64_t address)
 {
     uint64_t now = clock_now();
-    if (now < space->next_search_time)
+    if (space->all->is_recorded || now < space->next_search_time)
         return NULL;
     AUTO(mapping_list_deinit) struct mapping_list list = { 0 };
     if (read_maps(space->pid, &list)) {
@@ -286,7 +293,7 @@ struct code_place space_locate(struct address_space *space, uint64_t address)
         region = search_proc(space, address);
     if (!region)
         return (struct code_place){ .origin = &unmapped, .address = address };
-    if (region->file->origin.kind == CODE_ANONYMOUS)
+    if (region->file->origin.kind == CODE_ANONYMOUS && !space->all->is_recorded)
         return (struct code_place){ .origin = &site_of(space)->origin, .address = address };
     return (struct code_place){
         .origin = &region->file->origin,

@@ -16,6 +16,10 @@ struct code_place {
 };
 
 struct spaces *spaces_create(void);
+
+// For processes that are gone: /proc is never read, since others may have their ids by now.
+// Borrows `archive`.
+struct spaces *spaces_create_recorded(const struct code_archive *archive);
 void spaces_destroy(struct spaces *spaces);
 
 // The space of a process, which starts empty.

@@ -1,6 +1,7 @@
 #include "collect/sample/perf/intake.h"
 
-static const struct code_origin kernel = { .kind = CODE_KERNEL };
+#include "collect/sample/perf/call_chain.h"
+
 static const struct code_origin unmapped = { .kind = CODE_UNMAPPED };
 
 void intake_init(struct intake *intake, struct feed *feed, struct intake_options options)
@@ -8,9 +9,10 @@ void intake_init(struct intake *intake, struct feed *feed, struct intake_options
     *intake = (struct intake){ .period = options.period };
     intake->tasks = (struct perf_tasks){
         .feed = feed,
-        .spaces = spaces_create(),
-        .stacks = stacks_create(feed, !options.is_system_wide),
+        .spaces = options.archive ? spaces_create_recorded(options.archive) : spaces_create(),
+        .stacks = stacks_create(feed, !options.is_system_wide && !options.archive),
         .clocks = clocks_create(feed, options.sees_kernel),
+        .is_recorded = options.archive,
     };
 }
 
@@ -21,18 +23,6 @@ void intake_deinit(struct intake *intake)
     clocks_destroy(intake->tasks.clocks);
     stacks_destroy(intake->tasks.stacks);
     spaces_destroy(intake->tasks.spaces);
-}
-
-static void add_kernel_frames(const struct perf_sample *sample, struct frame_vec *frames)
-{
-    struct cursor chain = sample->call_chain;
-    while (cursor_left(&chain)) {
-        uint64_t address = cursor_u64(&chain);
-        if (address < PERF_CONTEXT_MAX)
-            vec_push(frames, (struct raw_frame){ &kernel, address, frames->count > 0 });
-    }
-    if (!frames->count)
-        vec_push(frames, (struct raw_frame){ &kernel, sample->ip, false });
 }
 
 static void add_user_frames(struct intake *intake, const struct perf_record *record,
@@ -49,6 +39,17 @@ static void add_user_frames(struct intake *intake, const struct perf_record *rec
     sample->is_truncated = !stacks_unwind(intake->tasks.stacks, record, space, &intake->frames);
 }
 
+// With no copy of the stack, there is only what the kernel found by following frame pointers.
+static void add_chained_frames(struct intake *intake, const struct perf_record *record,
+                               struct raw_sample *sample)
+{
+    struct address_space *space = spaces_get(intake->tasks.spaces, record->pid);
+    sample->is_truncated = !call_chain_add_user(record, space, &intake->frames);
+    sample->regs = record->sample.regs;
+    sample->has_regs = record->sample.regs_abi == PERF_SAMPLE_REGS_ABI_64 &&
+                       record->sample.known_regs == UNWIND_ALL_REGS;
+}
+
 // CPU-wide events also catch threads that have no id in our namespace, or have given theirs up.
 static bool is_nameless(const struct perf_record *record)
 {
@@ -59,7 +60,7 @@ static void add_frames(struct intake *intake, const struct perf_record *record,
                        struct raw_sample *sample)
 {
     if (sample->is_in_kernel)
-        add_kernel_frames(&record->sample, &intake->frames);
+        call_chain_add_kernel(&record->sample, &intake->frames);
     if (is_nameless(record)) {
         sample->pid = sample->tid = FEED_NAMELESS_ID;
         if (!sample->is_in_kernel)
@@ -71,22 +72,29 @@ static void add_frames(struct intake *intake, const struct perf_record *record,
     perf_tasks_meet(&intake->tasks, record);
     if (perf_tasks_is_kernel_thread(&intake->tasks, record->pid))
         sample->is_truncated = false;
+    else if (sample->event && !record->sample.stack.size)
+        add_chained_frames(intake, record, sample);
     else if (record->sample.regs_abi != PERF_SAMPLE_REGS_ABI_NONE)
         add_user_frames(intake, record, sample);
 }
 
-static void take_sample(struct intake *intake, const struct perf_record *record)
+static struct raw_sample begin_sample(struct intake *intake, const struct perf_record *record)
 {
-    struct raw_sample sample = {
+    intake->frames.count = 0;
+    return (struct raw_sample){
         .time = record->time,
-        .cpu_time = intake->period,
         .pid = record->pid,
         .tid = record->tid,
         .cpu = record->cpu,
         .is_in_kernel = (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL,
         .is_truncated = true,
     };
-    intake->frames.count = 0;
+}
+
+static void take_sample(struct intake *intake, const struct perf_record *record)
+{
+    struct raw_sample sample = begin_sample(intake, record);
+    sample.cpu_time = intake->period;
     add_frames(intake, record, &sample);
     if (!intake->frames.count)
         return;
@@ -94,6 +102,26 @@ static void take_sample(struct intake *intake, const struct perf_record *record)
     sample.depth = intake->frames.count;
     feed_sample(intake->tasks.feed, &sample);
     clocks_add_sample(intake->tasks.clocks, &sample);
+}
+
+void intake_take_event_sample(struct intake *intake, const struct perf_record *record,
+                              const struct sample_cause *cause)
+{
+    const struct perf_sample *taken = &record->sample;
+    struct raw_sample sample = begin_sample(intake, record);
+    sample.event = cause->event;
+    sample.count = cause->count;
+    sample.aim = cause->aim;
+    sample.access =
+        (struct sample_access){ taken->data_address, taken->weight, taken->data_source };
+    add_frames(intake, record, &sample);
+    sample.frames = intake->frames.items;
+    sample.depth = intake->frames.count;
+    if (!cause->event->has_callers) {
+        sample.depth = MIN(sample.depth, 1);
+        sample.is_truncated = false;
+    }
+    feed_sample(intake->tasks.feed, &sample);
 }
 
 void intake_count_lost(struct intake *intake, uint64_t lost)
@@ -108,6 +136,7 @@ static void take_task_record(struct intake *intake, const struct perf_record *re
 {
     struct perf_tasks *tasks = &intake->tasks;
     switch (record->type) {
+    case PERF_RECORD_MMAP:
     case PERF_RECORD_MMAP2:
         perf_tasks_meet(tasks, record);
         if (record->map.is_executable)

@@ -15,13 +15,25 @@ struct intake {
 struct intake_options {
     uint64_t period;
     bool sees_kernel;
-    bool is_system_wide; // no process's live memory is read
+    bool is_system_wide;                // no process's live memory is read
+    const struct code_archive *archive; // only for records that were made earlier; borrowed
 };
 
 void intake_init(struct intake *intake, struct feed *feed, struct intake_options options);
 void intake_deinit(struct intake *intake);
 
 void intake_take(struct intake *intake, const struct perf_record *record);
+
+// What a sample stands for, if its event is not the sampler's timer.
+struct sample_cause {
+    const struct sample_event *event; // without `has_callers`, only the sampled place is taken
+    uint64_t count;
+    enum sample_aim aim;
+};
+
+// Takes such a sample. It is posted even if nothing is known of where it was taken.
+void intake_take_event_sample(struct intake *intake, const struct perf_record *record,
+                              const struct sample_cause *cause);
 
 // Counts records that were lost without a LOST record to say so.
 void intake_count_lost(struct intake *intake, uint64_t lost);

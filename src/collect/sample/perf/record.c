@@ -60,20 +60,36 @@ static void parse_circumstances(struct cursor *bytes, uint64_t fields, struct pe
         record->cpu = (int)(uint32_t)cursor_u64(bytes);
 }
 
-// Gives the first count.
-static uint64_t parse_counts(struct cursor *bytes, uint64_t format)
+static size_t count_times(uint64_t format)
 {
-    size_t times =
-        count_bits(format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING));
-    size_t extras = count_bits(format & (PERF_FORMAT_ID | PERF_FORMAT_LOST));
-    uint64_t first = cursor_u64(bytes);
-    take_array(bytes, times, WORD_SIZE);
-    if (!(format & PERF_FORMAT_GROUP)) {
-        take_array(bytes, extras, WORD_SIZE);
-        return first;
-    }
-    struct cursor members = take_array(bytes, first, (1 + extras) * WORD_SIZE);
-    return cursor_u64(&members);
+    return count_bits(format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING));
+}
+
+// A group has its times once, before its members. A single event has them after its value.
+static struct cursor parse_counts(struct cursor *bytes, uint64_t format)
+{
+    size_t words = 1 + count_bits(format & (PERF_FORMAT_ID | PERF_FORMAT_LOST));
+    if (!(format & PERF_FORMAT_GROUP))
+        return take_array(bytes, words + count_times(format), WORD_SIZE);
+    uint64_t members = cursor_u64(bytes);
+    take_array(bytes, count_times(format), WORD_SIZE);
+    return take_array(bytes, members, words * WORD_SIZE);
+}
+
+bool perf_sample_next_count(struct cursor *counts, uint64_t read_format, struct perf_count *count)
+{
+    count->value = cursor_u64(counts);
+    if (!(read_format & PERF_FORMAT_GROUP))
+        take_array(counts, count_times(read_format), WORD_SIZE);
+    count->id = word_if(counts, read_format & PERF_FORMAT_ID);
+    word_if(counts, read_format & PERF_FORMAT_LOST);
+    return !counts->failed;
+}
+
+static uint64_t parse_first_count(struct cursor *bytes, uint64_t format)
+{
+    struct cursor counts = parse_counts(bytes, format);
+    return cursor_u64(&counts);
 }
 
 static void skip_branches(struct cursor *bytes, const struct perf_event_attr *attr)
@@ -124,7 +140,7 @@ static void parse_sample(struct cursor *bytes, const struct perf_event_attr *att
     parse_sample_head(bytes, fields, record);
     sample->period = word_if(bytes, fields & PERF_SAMPLE_PERIOD);
     if (fields & PERF_SAMPLE_READ)
-        parse_counts(bytes, attr->read_format);
+        sample->counts = parse_counts(bytes, attr->read_format);
     if (fields & PERF_SAMPLE_CALLCHAIN)
         sample->call_chain = take_array(bytes, cursor_u64(bytes), WORD_SIZE);
     if (fields & PERF_SAMPLE_RAW)
@@ -136,6 +152,8 @@ static void parse_sample(struct cursor *bytes, const struct perf_event_attr *att
     if (fields & PERF_SAMPLE_STACK_USER)
         sample->stack = parse_user_stack(bytes);
     sample->weight = word_if(bytes, fields & PERF_SAMPLE_WEIGHT_TYPE);
+    if (fields & PERF_SAMPLE_WEIGHT_STRUCT)
+        sample->weight = (uint32_t)sample->weight;
     sample->data_source = word_if(bytes, fields & PERF_SAMPLE_DATA_SRC);
 }
 
@@ -222,7 +240,7 @@ static void parse_other(struct cursor *bytes, const struct perf_event_attr *attr
         break;
     case PERF_RECORD_READ:
         parse_task(bytes, record);
-        record->count = parse_counts(bytes, attr->read_format);
+        record->count = parse_first_count(bytes, attr->read_format);
         break;
     default:
         break;

@@ -11,8 +11,9 @@ struct perf_sample {
     uint64_t ip;
     uint64_t period;
     uint64_t data_address;
-    uint64_t weight;
+    uint64_t weight; // where it has several parts, the first: the latency
     uint64_t data_source;
+    struct cursor counts;     // of the event or its group: see perf_sample_next_count()
     struct cursor call_chain; // 8 bytes an entry, with the kernel's PERF_CONTEXT_ markers
 
     uint64_t regs_abi; // PERF_SAMPLE_REGS_ABI_NONE if there are no user registers
@@ -50,6 +51,14 @@ struct perf_record {
 // `bytes` holds one record, from its header on. False if it is damaged.
 bool perf_record_parse(struct cursor bytes, const struct perf_event_attr *attr,
                        struct perf_record *record);
+
+struct perf_count {
+    uint64_t id; // 0 unless the event's read_format asks for it
+    uint64_t value;
+};
+
+// Takes the next of a sample's `counts`. False if there are no more.
+bool perf_sample_next_count(struct cursor *counts, uint64_t read_format, struct perf_count *count);
 
 // The header and the eight fields that can come first in a sample.
 #define PERF_SAMPLE_HEAD_SIZE (9 * sizeof(uint64_t))

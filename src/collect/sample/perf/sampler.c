@@ -88,7 +88,7 @@ static struct error *create(struct watch *watch, const struct sampler_options *o
     };
     intake_init(&sampler->intake, feed,
                 (struct intake_options){ events_period(events), setup.access.sees_kernel,
-                                         watch->scope == WATCH_SYSTEM });
+                                         .is_system_wide = watch->scope == WATCH_SYSTEM });
     clocks_set_collecting(sampler->intake.tasks.clocks, false);
     struct error *error = open_events(sampler);
     if (error)

@@ -78,6 +78,10 @@ static struct task_event event_for(enum task_change change, const struct perf_re
 
 static void begin_from_proc(struct perf_tasks *tasks, struct task_event event)
 {
+    if (tasks->is_recorded) {
+        begin(tasks, &event);
+        return;
+    }
     AUTO_FREE char *command = event.tid == event.pid ? procfs_command(event.pid) : NULL;
     event.command = command;
     struct task_stat stat = { 0 };
@@ -158,7 +162,8 @@ void perf_tasks_name(struct perf_tasks *tasks, const struct perf_record *record)
         spaces_remove(tasks->spaces, record->pid);
         stacks_forget(tasks->stacks, record->tid);
         event.change = TASK_EXECUTED;
-        event.command = command = command_under_name(record->pid, record->name);
+        if (!tasks->is_recorded)
+            event.command = command = command_under_name(record->pid, record->name);
     }
     feed_task(tasks->feed, &event);
 }
@@ -185,7 +190,7 @@ void perf_tasks_exit(struct perf_tasks *tasks, const struct perf_record *record)
         return;
     }
     perf_tasks_end(tasks, record->tid, record->time);
-    if (!perf_process_table_find(&tasks->processes, record->pid))
+    if (!tasks->is_recorded && !perf_process_table_find(&tasks->processes, record->pid))
         note_if_still_running(tasks, record->pid);
 }
 

@@ -16,12 +16,13 @@ struct process_threads {
 MAP_TYPE(pid_map, pid_t, pid_t);
 MAP_TYPE(perf_process_table, pid_t, struct process_threads);
 
-// Fill in the first four, which are borrowed, and zero the rest.
+// Fill in the first four, which are borrowed, and `is_recorded`. Zero the rest.
 struct perf_tasks {
     struct feed *feed;
     struct spaces *spaces;
     struct stacks *stacks;
     struct clocks *clocks;
+    bool is_recorded;          // earlier, so /proc has nothing to say of its tasks
     struct pid_map process_of; // each live thread
     struct perf_process_table processes;
     struct pid_map just_ended; // the process of each thread that ended lately
