@@ -17,6 +17,7 @@ find_library(ZYDIS Zydis REQUIRED)
 
 add_subdirectory(runtime/guest)
 add_subdirectory(runtime/models)
+add_subdirectory(runtime/preload)
 
 file(GLOB_RECURSE SOURCES CONFIGURE_DEPENDS src/*.c)
 list(FILTER SOURCES EXCLUDE REGEX "/cli/main\\.c$")
@@ -40,7 +41,7 @@ function(add_core_library name)
         PAYOFF_VERSION="${PROJECT_VERSION}" PAYOFF_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
     target_compile_options(${name} PUBLIC ${ARGN} PRIVATE -Wconversion -Wmissing-prototypes)
     target_link_options(${name} PUBLIC ${ARGN})
-    target_link_libraries(${name} PUBLIC guest_blob models models_blob)
+    target_link_libraries(${name} PUBLIC guest_blob models models_blob preload_blob)
     target_link_libraries(${name} PUBLIC PkgConfig::PACKAGES ${IBERTY} ${ZYDIS} Threads::Threads m)
 endfunction()
 

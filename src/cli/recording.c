@@ -58,6 +58,7 @@ static struct error *read_options(struct invocation *call, struct session_option
           .list = &session->catalog.user_code },
         { "--source-map", "OLD=NEW", "Look in NEW for sources that were built in OLD",
           .list = &session->catalog.source_map },
+        { "--no-heap", NULL, "Do not track heap blocks", .flag = &session->omits_heap },
         { "--no-source", NULL, "Keep source text out of the run file",
           .flag = &session->catalog.omits_source },
         { "--quiet", NULL, "Print nothing but errors", "-q", .flag = &wishes->is_quiet },

@@ -19,7 +19,7 @@ static struct error *describe(struct image *image, const char *function, const c
     machine_rows_add_topology(writer, topology_of_host());
 
     struct catalog_options options = { .omits_source = true };
-    struct code_origin origin = { CODE_FILE, image_path(image), image, NULL, NULL };
+    struct code_origin origin = { CODE_FILE, image_path(image), .image = image };
     AUTO_PTR(catalog_destroy) struct catalog *catalog = catalog_create(writer, &options);
     catalog_exhibit_loops(catalog, &origin, function);
     return run_writer_finish(writer);

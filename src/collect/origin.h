@@ -1,6 +1,8 @@
 // Where a piece of code came from, as a collector tells the catalog.
 #pragma once
 
+#include <stdbool.h>
+
 struct image;
 struct jit_site;
 
@@ -19,4 +21,5 @@ struct code_origin {
     struct image *image;   // CODE_FILE: a handle for the recorder's thread alone, or NULL
     const char *problem;   // why a CODE_FILE has no image; its addresses are then file offsets
     struct jit_site *site; // CODE_ANONYMOUS: where its process describes it, or NULL
+    bool is_payoffs;       // it is the library that payoff preloads
 };

@@ -130,6 +130,8 @@ static _Noreturn void run_child(const struct program *program, int gate)
     if (TEMP_FAILURE_RETRY(read(gate, &go, sizeof go)) != sizeof go)
         _exit(EXIT_PAYOFF_FAILED);
     inheritance_restore();
+    if (program->before_exec.call)
+        program->before_exec.call(program->before_exec.context);
     int errnum = execute(program);
     send(gate, &errnum, sizeof errnum, MSG_NOSIGNAL);
     _exit(errnum == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
@@ -154,12 +156,14 @@ static struct error *fork_held(struct program *program)
     return NULL;
 }
 
-struct error *program_create(char *const *argv, struct program **result)
+struct error *program_create(char *const *argv, struct program_hook before_exec,
+                             struct program **result)
 {
     inheritance_save();
     AUTO_PTR(program_destroy) struct program *program = new_object(struct program);
     program->argv = argv;
     program->gate = -1;
+    program->before_exec = before_exec;
     TRY(find_program(argv[0], &program->path));
     TRY(error_wrap(relay_create(&program->relay), "cannot start %s", argv[0]));
     TRY(error_wrap(fork_held(program), "cannot start %s", argv[0]));

@@ -13,6 +13,12 @@
 #define EXIT_CANNOT_RUN 126
 #define EXIT_NOT_FOUND 127
 
+// Runs in the forked child, once it has all that the program inherits. `call` may be NULL.
+struct program_hook {
+    void (*call)(void *context);
+    void *context;
+};
+
 // Others read the fields, and only this module writes them.
 struct program {
     pid_t pid;
@@ -31,11 +37,13 @@ struct program {
 
     int gate; // the socket on which it is held
     struct relay *relay;
+    struct program_hook before_exec;
 };
 
 // Finds argv[0] as a shell would, forks, and holds the child. `argv` ends with NULL.
 // A held program never runs if payoff dies.
-MUST_CHECK struct error *program_create(char *const *argv, struct program **result);
+MUST_CHECK struct error *program_create(char *const *argv, struct program_hook before_exec,
+                                        struct program **result);
 
 // Abandons a held program, or reaps one that has ended. One that is running is left to run.
 void program_destroy(struct program *program);

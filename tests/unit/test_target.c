@@ -69,7 +69,7 @@ TEST(ctrl_c_is_payoffs_again_once_the_program_has_ended)
 {
     char *argv[] = { "sh", "-c", "kill -KILL $$", NULL };
     AUTO_PTR(program_destroy) struct program *program = NULL;
-    assert_ok(program_create(argv, &program));
+    assert_ok(program_create(argv, (struct program_hook){ 0 }, &program));
     assert_true(is_blocked(SIGINT));
     assert_ok(program_release(program));
     program_wait(program);
@@ -88,7 +88,7 @@ static ssize_t output_after_death(bool is_released)
         char *argv[] = { "echo", "ran", NULL };
         struct program *program;
         dup2(ends[1], STDOUT_FILENO);
-        if (succeeded(program_create(argv, &program)) && is_released)
+        if (succeeded(program_create(argv, (struct program_hook){ 0 }, &program)) && is_released)
             succeeded(program_release(program));
         raise(SIGKILL);
     }

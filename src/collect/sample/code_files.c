@@ -11,6 +11,7 @@
 #include "base/strset.h"
 #include "base/text.h"
 #include "binary/cfi.h"
+#include "collect/preload/library.h"
 
 #define DELETED_SUFFIX " (deleted)"
 #define VDSO_PATH "[vdso]"
@@ -32,6 +33,7 @@ struct code_files {
     struct identity_map opened;
     struct path_map missing; // by interned path
     const struct code_file *vdso;
+    struct code_file *preloaded;
     VEC(struct code_file *) all;
     struct strset strings;
 };
@@ -69,8 +71,8 @@ void code_files_destroy(struct code_files *files)
 }
 
 // Takes over `image`, or else `problem`, which says why there is none.
-static const struct code_file *add_file(struct code_files *files, const char *path,
-                                        struct image *image, struct error *problem)
+static struct code_file *add_file(struct code_files *files, const char *path, struct image *image,
+                                  struct error *problem)
 {
     struct code_file *file = new_object(struct code_file);
     vec_push(&files->all, file);
@@ -112,6 +114,18 @@ static const struct code_file *find_vdso(struct code_files *files,
         files->vdso = add_file(files, VDSO_PATH, image, problem);
     }
     return files->vdso;
+}
+
+static const struct code_file *find_preloaded(struct code_files *files)
+{
+    if (!files->preloaded) {
+        struct image *image = NULL;
+        struct error *problem =
+            image_open_memory(preload_blob, preload_blob_size(), PRELOAD_MODULE, &image);
+        files->preloaded = add_file(files, PRELOAD_MODULE, image, problem);
+        files->preloaded->origin.is_payoffs = true;
+    }
+    return files->preloaded;
 }
 
 static uint64_t timespec_to_ns(struct timespec time)
@@ -222,6 +236,8 @@ const struct code_file *code_files_find(struct code_files *files, pid_t pid,
         return find_archived(files, mapping);
     if (text_equal(mapping->path, VDSO_PATH))
         return find_vdso(files, mapping);
+    if (text_starts_with(mapping->path, PRELOAD_PATH))
+        return find_preloaded(files);
     if (!mapping->inode)
         return &anonymous;
 

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/progress.h"
+#include "collect/preload/own_time.h"
 #include "collect/sample/backlog.h"
 #include "collect/sample/event_writer.h"
 #include "collect/sample/roster.h"
@@ -32,6 +33,7 @@ struct recorder {
     struct stack_writer *stacks;
     struct backlog backlog;
     struct event_writer events;
+    struct own_time own_time;
 };
 
 static struct run_sample timed_sample(const struct recorder *recorder, uint64_t time,
@@ -70,6 +72,10 @@ static void write_sample(struct recorder *recorder, const struct raw_sample *sam
 static void on_sample(void *context, const struct raw_sample *sample)
 {
     struct recorder *recorder = context;
+    struct raw_sample filtered = *sample;
+    if (!own_time_filter(&recorder->own_time, &filtered))
+        return;
+    sample = &filtered;
     uint32_t thread = roster_thread_id(recorder->roster, sample->pid, sample->tid);
     if (jit_names_lag(recorder->jit, sample))
         backlog_add(&recorder->backlog, sample, thread);
@@ -183,6 +189,7 @@ static void *record(void *context)
     }
     catch_up_with_generated_code(recorder, true);
     jit_names_conclude(recorder->jit);
+    own_time_conclude(&recorder->own_time, recorder->writer);
     catalog_exhibit(recorder->catalog, true);
     return NULL;
 }
@@ -210,6 +217,7 @@ static void write_first_rows(struct recorder *recorder)
 static void recorder_destroy(struct recorder *recorder)
 {
     backlog_deinit(&recorder->backlog);
+    own_time_deinit(&recorder->own_time);
     event_writer_deinit(&recorder->events);
     stack_writer_destroy(recorder->stacks);
     jit_names_destroy(recorder->jit);

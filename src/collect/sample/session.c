@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "collect/circumstances.h"
+#include "collect/preload/preload.h"
 #include "collect/sample/recorder.h"
 #include "collect/sample/sampler.h"
 #include "run/paths.h"
@@ -14,6 +15,7 @@
 struct session {
     const struct session_options *options;
     struct watch *watch;
+    struct preload *preload;
     struct run_path claim;
     struct feed *feed;
     struct sampler *sampler;
@@ -30,6 +32,8 @@ static void session_deinit(struct session *session)
         session->sampler->type->destroy(session->sampler);
     if (session->watch)
         watch_destroy(session->watch);
+    if (session->preload)
+        preload_destroy(session->preload);
     circumstances_deinit(&session->circumstances);
     feed_destroy(session->feed);
     run_path_release(&session->claim);
@@ -149,10 +153,20 @@ static struct error *collect(struct session *session)
     return run_writer_finish(session->writer);
 }
 
+static void preload_library(struct session *session)
+{
+    if (session->options->omits_heap || session->watch->scope != WATCH_PROGRAM)
+        return;
+    succeeded(preload_enable(session->preload, session->watch->program, CHANNEL_TRACKS_HEAP));
+}
+
 static struct error *prepare(struct session *session, struct session_result *result)
 {
     AUTO_PTR(error_destroy) struct error *problem = NULL;
-    struct error *error = watch_create(&session->options->watch, &problem, &session->watch);
+    struct watch_options watch = session->options->watch;
+    session->preload = preload_create();
+    watch.before_exec = preload_hook(session->preload);
+    struct error *error = watch_create(&watch, &problem, &session->watch);
     if (error) {
         result->exit_status = program_failure_status(error);
         return error;
@@ -165,6 +179,7 @@ static struct error *prepare(struct session *session, struct session_result *res
     for (char *slash; session->watch->running && (slash = strchr(stem, '/'));)
         *slash = '_';
     TRY(run_path_claim(session->options->output, stem, &session->claim));
+    preload_library(session);
     return choose_sampler(session);
 }
 

@@ -53,7 +53,7 @@ static struct error *open_subject(struct watch *watch, const struct watch_option
         return error_new("process %d is payoff itself. Name another", options->pid);
     if (options->pid)
         TRY(running_create(options->pid, &watch->running));
-    TRY(options->argv ? program_create(options->argv, &watch->program)
+    TRY(options->argv ? program_create(options->argv, options->before_exec, &watch->program)
                       : own_signals_create(&watch->signals));
     if (options->is_system_wide)
         watch->scope = WATCH_SYSTEM;

@@ -21,6 +21,7 @@ struct watch_options {
     pid_t pid;         // 0 for none
     bool is_system_wide;
     struct timetable_options when;
+    struct program_hook before_exec;
 };
 
 // Others read the first group of fields, and only this module writes them.

@@ -109,7 +109,8 @@ static struct error *create_program(struct simulation *simulation)
 {
     unsigned long former = (unsigned long)personality(QUERY_PERSONALITY);
     simulation->has_fixed_addresses = personality(former | ADDR_NO_RANDOMIZE) >= 0;
-    struct error *error = program_create(simulation->options->argv, &simulation->program);
+    struct error *error =
+        program_create(simulation->options->argv, (struct program_hook){ 0 }, &simulation->program);
     personality(former);
     return error;
 }

@@ -1,0 +1,162 @@
+// Stands in for the allocator, and tells payoff of the blocks that the lottery picks. C++, Fortran
+// and Rust allocate through these functions too. For any other block, a call goes straight on to
+// the real function, and leaves no frame on the stack.
+#include "runtime/preload/heap.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <malloc.h>
+#include <stdlib.h>
+#include <unwind.h>
+
+#include "runtime/preload/lottery.h"
+#include "runtime/preload/preload.h"
+#include "runtime/preload/tracked.h"
+
+#define RARELY __attribute__((noinline, cold))
+
+_Static_assert(sizeof(struct heap_allocation) <= CHANNEL_BODY_SIZE, "it must fit a record");
+
+static void first_free(void *block);
+
+// A thread's first allocation is never passed over, so only free() can come before these are found.
+static struct {
+    void (*free)(void *block);
+    void *(*malloc)(size_t size);
+    void *(*calloc)(size_t count, size_t size);
+    void *(*realloc)(void *block, size_t size);
+    void *(*memalign)(size_t alignment, size_t size);
+    void *(*aligned_alloc)(size_t alignment, size_t size);
+    int (*posix_memalign)(void **block, size_t alignment, size_t size);
+} real = { .free = first_free };
+
+// The allocator, or the unwinder, may allocate in its turn.
+static __thread bool is_tracking;
+
+// Also at the start, because dlsym() would clear an error that the program has yet to fetch.
+__attribute__((constructor)) static void find_allocator(void)
+{
+    if (real.free != first_free)
+        return;
+    real.malloc = dlsym(RTLD_NEXT, "malloc");
+    real.calloc = dlsym(RTLD_NEXT, "calloc");
+    real.realloc = dlsym(RTLD_NEXT, "realloc");
+    real.memalign = dlsym(RTLD_NEXT, "memalign");
+    real.aligned_alloc = dlsym(RTLD_NEXT, "aligned_alloc");
+    real.posix_memalign = dlsym(RTLD_NEXT, "posix_memalign");
+    real.free = dlsym(RTLD_NEXT, "free");
+}
+
+static void first_free(void *block)
+{
+    find_allocator();
+    real.free(block);
+}
+
+static _Unwind_Reason_Code add_frame(struct _Unwind_Context *frame, void *context)
+{
+    struct heap_allocation *allocation = context;
+    uint64_t address = _Unwind_GetIP(frame);
+    if (address)
+        allocation->returns[allocation->depth++] = address;
+    return allocation->depth < HEAP_STACK_DEPTH ? _URC_NO_REASON : _URC_END_OF_STACK;
+}
+
+// Begins an allocation that was not passed over, and gives its weight.
+static uint64_t begin(size_t size)
+{
+    find_allocator();
+    if (is_tracking || !preload_wants(CHANNEL_TRACKS_HEAP))
+        return 0;
+    uint64_t weight = lottery_draw(size);
+    is_tracking = weight;
+    return weight;
+}
+
+static void *finish(void *block, size_t size, uint64_t weight)
+{
+    if (!weight)
+        return block;
+    int saved_errno = errno;
+    if (block && tracked_add(block)) {
+        struct heap_allocation allocation = { (uintptr_t)block, size, weight, 0, { 0 } };
+        _Unwind_Backtrace(add_frame, &allocation);
+        if (!preload_post(CHANNEL_ALLOCATION, &allocation, sizeof allocation))
+            tracked_remove(block);
+    }
+    errno = saved_errno;
+    is_tracking = false;
+    return block;
+}
+
+// This comes before the block is freed, and so before any other thread can report it as its own.
+static void forget(void *block)
+{
+    struct heap_release release = { (uintptr_t)block };
+    if (tracked_remove(block))
+        preload_post(CHANNEL_RELEASE, &release, sizeof release);
+}
+
+RARELY static void *track_malloc(size_t size)
+{
+    uint64_t weight = begin(size);
+    return finish(real.malloc(size), size, weight);
+}
+
+EXPORTED void *malloc(size_t size)
+{
+    return lottery_passes_over(size) ? real.malloc(size) : track_malloc(size);
+}
+
+RARELY static void track_free(void *block)
+{
+    forget(block);
+    real.free(block);
+}
+
+EXPORTED void free(void *ptr)
+{
+    if (tracked_may_hold(ptr))
+        track_free(ptr);
+    else
+        real.free(ptr);
+}
+
+// If the product overflows, the call fails and nothing is tracked.
+EXPORTED void *calloc(size_t nmemb, size_t size)
+{
+    if (lottery_passes_over(nmemb * size))
+        return real.calloc(nmemb, size);
+    uint64_t weight = begin(nmemb * size);
+    return finish(real.calloc(nmemb, size), nmemb * size, weight);
+}
+
+EXPORTED void *realloc(void *ptr, size_t size)
+{
+    if (tracked_may_hold(ptr))
+        forget(ptr);
+    if (lottery_passes_over(size))
+        return real.realloc(ptr, size);
+    uint64_t weight = begin(size);
+    return finish(real.realloc(ptr, size), size, weight);
+}
+
+EXPORTED void *memalign(size_t alignment, size_t size)
+{
+    uint64_t weight = lottery_passes_over(size) ? 0 : begin(size);
+    return finish(real.memalign(alignment, size), size, weight);
+}
+
+EXPORTED void *aligned_alloc(size_t alignment, size_t size)
+{
+    uint64_t weight = lottery_passes_over(size) ? 0 : begin(size);
+    return finish(real.aligned_alloc(alignment, size), size, weight);
+}
+
+EXPORTED int posix_memalign(void **memptr, size_t alignment, size_t size)
+{
+    uint64_t weight = lottery_passes_over(size) ? 0 : begin(size);
+    int failure = real.posix_memalign(memptr, alignment, size);
+    finish(failure ? NULL : *memptr, size, weight);
+    return failure;
+}

@@ -1,0 +1,105 @@
+// Connects the library to payoff, and removes the traces of how it was loaded.
+#include <elf.h>
+#include <errno.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "runtime/preload/preload.h"
+
+static struct channel *channel;
+static pid_t own_pid;
+
+bool preload_wants(enum channel_feature feature)
+{
+    return channel && (channel->features & feature);
+}
+
+uint64_t preload_now(void)
+{
+    struct timespec now = { 0 };
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+static bool claim_slot(uint64_t *position)
+{
+    *position = atomic_load(&channel->head);
+    do {
+        if ((int64_t)(*position - atomic_load(&channel->tail)) >= CHANNEL_SLOTS)
+            return false;
+    } while (!atomic_compare_exchange_weak(&channel->head, position, *position + 1));
+    return true;
+}
+
+bool preload_post(enum channel_kind kind, const void *body, size_t size)
+{
+    if (!channel)
+        return false;
+    uint64_t position;
+    if (!claim_slot(&position)) {
+        channel->dropped[kind]++;
+        return false;
+    }
+    struct channel_record *record = &channel->slots[position % CHANNEL_SLOTS];
+    record->time = preload_now();
+    record->pid = own_pid;
+    record->kind = kind;
+    memcpy(record->body, body, size);
+    atomic_store_explicit(&record->stamp, position + 1, memory_order_release);
+    return true;
+}
+
+static void note_pid(void)
+{
+    own_pid = getpid();
+}
+
+// strtol() needs the locale, which is not set up yet.
+static int take_number(const char **text)
+{
+    int number = 0;
+    for (; **text >= '0' && **text <= '9'; ++*text)
+        number = 10 * number + (**text - '0');
+    return number;
+}
+
+static void connect_to_payoff(const char *descriptors)
+{
+    close(take_number(&descriptors));
+    descriptors++;
+    int fd = take_number(&descriptors);
+    void *memory = mmap(NULL, sizeof *channel, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    close(fd);
+    note_pid();
+    if (memory != MAP_FAILED && pthread_atfork(NULL, NULL, note_pid) == 0)
+        channel = memory;
+}
+
+// Some runtimes find the auxiliary vector by walking past the end of the environment. So the two
+// words that are left over become an entry of it that means nothing.
+static void remove_last_two(char **end)
+{
+    memset(end[-2], 0, strlen(end[-2]));
+    memset(end[-1], 0, strlen(end[-1]));
+    end[-2] = NULL;
+    end[-1] = (char *)AT_IGNORE;
+}
+
+__attribute__((constructor(101))) static void start(int count, char **arguments, char **environment)
+{
+    (void)count;
+    (void)arguments;
+    char **end = environment;
+    while (*end)
+        end++;
+    size_t length = strlen(PRELOAD_VARIABLE);
+    if (end - environment < 2 || strncmp(end[-1], PRELOAD_VARIABLE, length) != 0)
+        return;
+    int saved_errno = errno;
+    connect_to_payoff(end[-1] + length);
+    remove_last_two(end);
+    errno = saved_errno;
+}

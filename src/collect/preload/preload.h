@@ -1,0 +1,28 @@
+// Preloads payoff's library (runtime/preload) into the program, and reads what it sends.
+//
+// The library is a file in memory, named by two variables that are appended to the program's
+// environment. It removes them and closes its descriptors before any of the program's code runs.
+// So a fork keeps the library, and a program that is then executed never has it.
+#pragma once
+
+#include "runtime/preload/channel.h"
+#include "target/program.h"
+
+struct preload;
+
+// Call it before program_create(), and give that preload_hook().
+struct preload *preload_create(void);
+void preload_destroy(struct preload *preload);
+struct program_hook preload_hook(struct preload *preload);
+
+// Asks for `features`, a set of enum channel_feature, in a program that is still held. After an
+// error, which says why in words that follow a colon, the program runs without the library.
+MUST_CHECK struct error *preload_enable(struct preload *preload, const struct program *program,
+                                        unsigned features);
+
+// Copies the oldest record that has not been taken, if there is one. For one thread. The program
+// can write anything there, so trust no count in it.
+bool preload_take(struct preload *preload, struct channel_record *record);
+
+// How many records of a kind found the queue full.
+uint64_t preload_dropped(const struct preload *preload, enum channel_kind kind);
