@@ -1,0 +1,51 @@
+/* LIKWID's marker interface, on payoff's regions. The macros need -DLIKWID_PERFMON. */
+#ifndef LIKWID_MARKER_H
+#define LIKWID_MARKER_H
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+void likwid_markerInit(void);
+void likwid_markerThreadInit(void);
+void likwid_markerNextGroup(void);
+void likwid_markerClose(void);
+
+/* These give 0, or -EFAULT to stop a region that is not open or to reset one that is. */
+int likwid_markerRegisterRegion(const char *tag);
+int likwid_markerStartRegion(const char *tag);
+int likwid_markerStopRegion(const char *tag);
+int likwid_markerResetRegion(const char *tag);
+
+/* The calling thread's totals. `event_count` is the room in `events`, and then their number. */
+void likwid_markerGetRegion(const char *tag, int *event_count, double *events, double *seconds,
+                            int *calls);
+
+#ifdef __cplusplus
+}
+#endif
+
+#ifdef LIKWID_PERFMON
+#define LIKWID_MARKER_INIT likwid_markerInit()
+#define LIKWID_MARKER_THREADINIT likwid_markerThreadInit()
+#define LIKWID_MARKER_SWITCH likwid_markerNextGroup()
+#define LIKWID_MARKER_CLOSE likwid_markerClose()
+#define LIKWID_MARKER_REGISTER(tag) likwid_markerRegisterRegion(tag)
+#define LIKWID_MARKER_START(tag) likwid_markerStartRegion(tag)
+#define LIKWID_MARKER_STOP(tag) likwid_markerStopRegion(tag)
+#define LIKWID_MARKER_RESET(tag) likwid_markerResetRegion(tag)
+#define LIKWID_MARKER_GET(tag, event_count, events, seconds, calls) \
+    likwid_markerGetRegion(tag, event_count, events, seconds, calls)
+#else
+#define LIKWID_MARKER_INIT
+#define LIKWID_MARKER_THREADINIT
+#define LIKWID_MARKER_SWITCH
+#define LIKWID_MARKER_CLOSE
+#define LIKWID_MARKER_REGISTER(tag)
+#define LIKWID_MARKER_START(tag)
+#define LIKWID_MARKER_STOP(tag)
+#define LIKWID_MARKER_RESET(tag)
+#define LIKWID_MARKER_GET(tag, event_count, events, seconds, calls)
+#endif
+
+#endif
