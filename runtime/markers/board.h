@@ -109,11 +109,11 @@ struct board_sheet {
     uint64_t began;
     uint32_t region_count; // these two are the highest numbers in use
     uint32_t path_count;
-    uint32_t path;      // now
-    uint32_t is_paused; // as of the last change
-    uint32_t is_closed; // the thread has ended in good order
-    uint64_t changed;   // when
-    uint64_t call_cost; // the least that a marker was seen to take; 0 if none was timed
+    uint32_t path;            // now
+    uint32_t is_paused;       // as of the last change
+    uint32_t is_closed;       // the thread has ended in good order
+    uint64_t changed;         // when
+    uint64_t call_cost;       // the least that a marker was seen to take; 0 if none was timed
     uint64_t failed_counters; // bits
     _Atomic uint64_t log_count;
 
@@ -130,5 +130,6 @@ struct board_sheet {
 
 static inline uint64_t board_sheet_offset(uint32_t number)
 {
-    return BOARD_PAGES(sizeof(struct board_head)) + number * BOARD_PAGES(sizeof(struct board_sheet));
+    return BOARD_PAGES(sizeof(struct board_head)) +
+           number * BOARD_PAGES(sizeof(struct board_sheet));
 }

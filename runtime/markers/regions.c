@@ -259,8 +259,8 @@ static void start_child(void)
 __attribute__((constructor(101))) static void start_process(void)
 {
     int saved_errno = errno;
-    if (payoff_link_find() && (pthread_key_create(&ending, end_thread) ||
-                               pthread_atfork(before_fork, NULL, start_child)))
+    if (payoff_link_find() &&
+        (pthread_key_create(&ending, end_thread) || pthread_atfork(before_fork, NULL, start_child)))
         *payoff_board = NULL;
     errno = saved_errno;
 }

@@ -63,8 +63,9 @@ uint32_t payoff_sheet_path_with(struct board_sheet *sheet, uint32_t parent, uint
         payoff_link_report(BOARD_NO_ROOM);
         return parent;
     }
-    sheet->paths[sheet->path_count + 1] =
-        (struct board_path){ .parent = (uint16_t)parent, .region = (uint16_t)region, .next = *first };
+    sheet->paths[sheet->path_count + 1] = (struct board_path){ .parent = (uint16_t)parent,
+                                                               .region = (uint16_t)region,
+                                                               .next = *first };
     return *first = (uint16_t)++sheet->path_count;
 }
 

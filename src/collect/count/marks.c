@@ -165,7 +165,8 @@ static void list_new_sheets(struct marks *marks)
     for (uint32_t number = marks->listed; number < count; number++) {
         struct sheet_view *view = &marks->views[number];
         if (!view->is_listed && marks_sheet(marks, number)) {
-            uint32_t *latest = id_map_get(&marks->by_tid, (uint64_t)marks->head->owners[number], NULL);
+            uint32_t *latest =
+                id_map_get(&marks->by_tid, (uint64_t)marks->head->owners[number], NULL);
             view->earlier = *latest;
             view->is_listed = true;
             *latest = number + 1;

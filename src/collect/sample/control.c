@@ -31,6 +31,15 @@ static struct address address_of(pid_t pid, const struct task_stat *stat,
     return address;
 }
 
+socklen_t control_own_address(enum control_request request, struct sockaddr_un *name)
+{
+    struct task_stat stat = { 0 };
+    procfs_stat(getpid(), 0, &stat);
+    struct address address = address_of(getpid(), &stat, request);
+    *name = address.name;
+    return address.size;
+}
+
 static bool read_peer(int socket, struct ucred *peer)
 {
     socklen_t size = sizeof *peer;
@@ -39,9 +48,8 @@ static bool read_peer(int socket, struct ucred *peer)
 
 struct error *control_listen(enum control_request request, int *listener)
 {
-    struct task_stat stat = { 0 };
-    procfs_stat(getpid(), 0, &stat);
-    struct address address = address_of(getpid(), &stat, request);
+    struct address address;
+    address.size = control_own_address(request, &address.name);
     AUTO_FD int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (fd < 0 || bind(fd, &address.name, address.size) < 0 || listen(fd, BACKLOG) < 0)
         return error_errno("cannot listen for payoff ctl");

@@ -5,7 +5,9 @@
 // is no recorder is never touched. The answer is one byte, sent once the request has taken effect.
 #pragma once
 
+#include <sys/socket.h>
 #include <sys/types.h>
+#include <sys/un.h>
 
 #include "base/error.h"
 
@@ -23,6 +25,9 @@ enum control_answer {
 
 // The recorder's side. Gives a socket that is readable when someone makes `request`.
 MUST_CHECK struct error *control_listen(enum control_request request, int *listener);
+
+// Where this process listens for `request`. Gives the address's size.
+socklen_t control_own_address(enum control_request request, struct sockaddr_un *name);
 
 // The next client that may steer: the recorder's own user, or root. Others are turned away.
 // Gives -1 if none is waiting.

@@ -65,6 +65,11 @@ static int compare_counts(const void *first, const void *second, void *instructi
     return sim_compare_places(&all[a->instruction], &all[b->instruction]);
 }
 
+void sim_sort_counts(const struct inventory *inventory, struct sim_count_vec *counts)
+{
+    vec_sort_with(counts, compare_counts, inventory->instructions.items);
+}
+
 void sim_harvest_counts(const struct sim_harvest *harvest, struct sim_count_vec *counts)
 {
     const struct inventory *inventory = harvest->inventory;
@@ -79,9 +84,7 @@ void sim_harvest_counts(const struct sim_harvest *harvest, struct sim_count_vec 
     vec_foreach (exit, harvest->exits)
         add_work(&tally, exit->key.block, exit->key.context, exit->key.done, -exit->value);
     id_map_deinit(&tally.in_context);
-    if (counts->count)
-        qsort_r(counts->items, counts->count, sizeof *counts->items, compare_counts,
-                inventory->instructions.items);
+    sim_sort_counts(inventory, counts);
 }
 
 struct site_walk {

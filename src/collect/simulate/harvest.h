@@ -43,6 +43,8 @@ VEC_TYPE(sim_count_vec, struct sim_count);
 // Gives the instructions that ran, in order of context, origin and address.
 void sim_harvest_counts(const struct sim_harvest *harvest, struct sim_count_vec *counts);
 
+void sim_sort_counts(const struct inventory *inventory, struct sim_count_vec *counts);
+
 // The same order, for finding a place among the counts.
 int sim_compare_places(const struct sim_instruction *a, const struct sim_instruction *b);
 
