@@ -22,6 +22,16 @@ add_subdirectory(runtime/preload)
 file(GLOB_RECURSE SOURCES CONFIGURE_DEPENDS src/*.c)
 list(FILTER SOURCES EXCLUDE REGEX "/cli/main\\.c$")
 
+# The names of the system calls, as initialisers for an array.
+execute_process(COMMAND ${CMAKE_C_COMPILER} -E -dM -include asm/unistd_64.h -x c /dev/null
+    OUTPUT_VARIABLE macros COMMAND_ERROR_IS_FATAL ANY)
+string(REGEX MATCHALL "__NR_[a-z0-9_]+ [0-9]+" syscalls "${macros}")
+list(TRANSFORM syscalls REPLACE "__NR_(.+) (.+)" "[\\2] = \"\\1\",\n")
+string(JOIN "" syscalls ${syscalls})
+file(CONFIGURE OUTPUT syscall_names.inc CONTENT "${syscalls}")
+set_source_files_properties(src/collect/sample/waits/syscalls.c
+    PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR})
+
 # Rebuilds a source when a file that it names in EMBED_FILE changes; the compiler cannot tell.
 function(track_embedded_files)
     foreach(source ${SOURCES})

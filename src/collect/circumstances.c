@@ -77,6 +77,7 @@ void circumstances_init(struct circumstances *circumstances, char *const *argv)
         .other_time = RUN_UNKNOWN,
         .steal_time = RUN_UNKNOWN,
         .status = RUN_UNKNOWN,
+        .rank = RUN_UNKNOWN,
     };
 }
 

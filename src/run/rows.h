@@ -71,6 +71,8 @@ struct run_recording {
     int64_t throttled;
     uint32_t rate;
     uint32_t cpus;
+    int64_t rank;   // in an MPI job of
+    uint32_t ranks; // this many; 0 outside one
     bool is_complete;
 };
 
@@ -162,10 +164,14 @@ struct run_thread {
     const char *name;
     uint32_t process;
     uint32_t tid;
+    int64_t began; // from the start of the recording
+    int64_t ended;
+    uint32_t cpus; // that it was allowed to use, when it last waited for one
 };
 
 struct run_state {
-    const char *name;
+    const char *name; // see run/states.h
+    const char *syscall;
 };
 
 // A marked region, as entered from within `parent`.
@@ -361,6 +367,7 @@ struct run_sample {
 #define RUN_KERNEL "[kernel]"
 #define RUN_UNSAMPLED "[unsampled]"
 #define RUN_IDLE "[idle]"
+#define RUN_RUNNABLE "[runnable]"
 
 #define RUN_SCOPE_PROCESS "process"
 #define RUN_SCOPE_SYSTEM "system"

@@ -45,6 +45,8 @@ static const struct schema_field recording_fields[] = {
     FIELD(recording, lost),
     FIELD(recording, throttled),
     FIELD(recording, is_complete),
+    FIELD(recording, rank),
+    FIELD(recording, ranks),
 };
 
 static const struct schema_field note_fields[] = {
@@ -130,10 +132,14 @@ static const struct schema_field thread_fields[] = {
     NEEDED_LINK(thread, process, RUN_PROCESSES),
     FIELD(thread, tid),
     NEEDED_TEXT(thread, name),
+    FIELD(thread, began),
+    FIELD(thread, ended),
+    FIELD(thread, cpus),
 };
 
 static const struct schema_field state_fields[] = {
     NEEDED_TEXT(state, name),
+    FIELD(state, syscall),
 };
 
 static const struct schema_field region_fields[] = {

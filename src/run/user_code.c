@@ -70,6 +70,12 @@ bool is_runtime_module(const char *path)
     return text_matches_any(path_base(path), runtime_modules, ARRAY_SIZE(runtime_modules));
 }
 
+bool is_openmp_module(const char *path)
+{
+    static const char *const names[] = { "libgomp[.-]*", "libomp[.-]*", "libiomp5[.-]*" };
+    return text_matches_any(path_base(path), names, ARRAY_SIZE(names));
+}
+
 bool is_runtime_function(const char *name)
 {
     return text_matches_any(name, runtime_functions, ARRAY_SIZE(runtime_functions));

@@ -8,6 +8,7 @@ bool is_user_source(const char *path, const struct string_vec *globs);
 
 // Whether a module is the kernel, the loader, or the library of a language or of an allocator.
 bool is_runtime_module(const char *path);
+bool is_openmp_module(const char *path);
 
 // Whether a function is a runtime's, by its name alone; for one that was linked in statically.
 bool is_runtime_function(const char *name);

@@ -52,6 +52,21 @@ int procfs_open(pid_t pid, pid_t tid, const char *name)
     return open(path, O_RDONLY | O_CLOEXEC);
 }
 
+int procfs_keep_open(pid_t pid, pid_t tid, const char *name, size_t *spare_fds, int *kept,
+                     int *temporary)
+{
+    if (*kept >= 0)
+        return *kept;
+    int fd = procfs_open(pid, tid, name);
+    if (fd >= 0 && *spare_fds) {
+        --*spare_fds;
+        *kept = fd;
+    } else {
+        *temporary = fd;
+    }
+    return fd;
+}
+
 static bool read_whole(pid_t pid, pid_t tid, const char *name, struct strbuf *contents)
 {
     char path[PATH_SIZE];
@@ -247,6 +262,25 @@ bool procfs_schedule_from(int fd, struct task_schedule *schedule)
     schedule->cpu_time = strtoull(rest, &rest, 10);
     schedule->queue_time = strtoull(rest, &rest, 10);
     schedule->turns = strtoull(rest, &rest, 10);
+    return true;
+}
+
+bool procfs_syscall_from(int fd, struct task_syscall *call)
+{
+    char line[256];
+    if (!read_line_from(fd, line, sizeof line))
+        return false;
+    char *rest;
+    *call = (struct task_syscall){ .number = strtoll(line, &rest, 10) };
+    call->is_running = rest == line;
+    if (call->is_running)
+        return true;
+    uint64_t arguments[6] = { 0 };
+    for (size_t i = 0; call->number >= 0 && i < ARRAY_SIZE(arguments); i++)
+        arguments[i] = strtoull(rest, &rest, 16);
+    call->first_argument = arguments[0];
+    call->sp = strtoull(rest, &rest, 16);
+    call->ip = strtoull(rest, &rest, 16);
     return true;
 }
 

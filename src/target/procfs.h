@@ -15,6 +15,11 @@ VEC_TYPE(pid_vec, pid_t);
 // Opens /proc/PID/task/TID/NAME for reading, or /proc/PID/NAME if `tid` is 0. Gives -1 on failure.
 int procfs_open(pid_t pid, pid_t tid, const char *name);
 
+// The same for a file that is read often. The descriptor stays in *kept, which starts at -1, while
+// *spare_fds lasts. After that it is put in *temporary, for the caller to close.
+int procfs_keep_open(pid_t pid, pid_t tid, const char *name, size_t *spare_fds, int *kept,
+                     int *temporary);
+
 struct mapping {
     uint64_t start;
     uint64_t end;
@@ -91,9 +96,19 @@ struct task_schedule {
     uint64_t turns;      // how often the thread was given a CPU
 };
 
+// Where a blocked thread is. Reading it takes the same permission as tracing does.
+struct task_syscall {
+    bool is_running; // or runnable; then nothing else is known
+    int64_t number;  // -1 outside a system call
+    uint64_t first_argument;
+    uint64_t sp;
+    uint64_t ip;
+};
+
 // These read a file that is kept open, which is several times cheaper.
 bool procfs_stat_from(int fd, struct task_stat *stat);
 bool procfs_schedule_from(int fd, struct task_schedule *schedule);
+bool procfs_syscall_from(int fd, struct task_syscall *call);
 bool procfs_cpu_time_from(int fd, uint64_t *cpu_time);
 
 struct task_identity {

@@ -75,6 +75,20 @@ static struct value get_state(const struct subject *subject)
     return value_text(subject->run->states.items[subject->context->state].name);
 }
 
+static struct value get_syscall(const struct subject *subject)
+{
+    return value_text(subject->run->states.items[subject->context->state].syscall);
+}
+
+static struct value get_rank(const struct subject *subject)
+{
+    const struct run *run = subject->run;
+    const struct run_part *part =
+        run_part_of_context(run, run_id(&run->contexts, subject->context));
+    const struct run_recording *recording = &run->recordings.items[run_id(&run->parts, part)];
+    return recording->ranks ? known_or_none(recording->rank) : (struct value){ 0 };
+}
+
 static struct value get_region(const struct subject *subject)
 {
     return value_text(subject->run->regions.items[subject->context->region].name);
@@ -248,7 +262,10 @@ const struct key built_in_keys[] = {
     { "thread_name", "the thread's name", NEEDS_CONTEXT, .get = get_thread_name },
     { "tid", "the thread id", NEEDS_CONTEXT, .get = get_tid },
     { "cpu", "the CPU's number", NEEDS_SAMPLE, .get = get_cpu },
-    { "state", "user, or system for the kernel", NEEDS_CONTEXT, .get = get_state },
+    { "rank", "the process's rank in its MPI job", NEEDS_CONTEXT, .get = get_rank },
+    { "state", "user, system, fault, runnable, lock, io or sleep", NEEDS_CONTEXT,
+      .get = get_state },
+    { "syscall", "the system call that the thread was in", NEEDS_CONTEXT, .get = get_syscall },
     { "region", "the innermost marked region", NEEDS_CONTEXT, .get = get_region },
     { "event", "what was sampled or counted", NEEDS_METRIC, .get = get_event },
     { "module", "the executable or library", NEEDS_FRAME, .get = get_module },

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/suggest.h"
 #include "base/text.h"
+#include "run/states.h"
 
 #define ALL_METRICS SIZE_MAX
 
@@ -48,6 +49,8 @@ static void add_metric(struct measures *measures, const struct tally *tally, uin
     struct measure measure = { { metric->name, kind, .basis = metric->basis }, .slot = id };
     measure.column.whole = value_number(amount_of(measures, &measure, tally->whole.items));
     measure.column.is_detail = !is_headline(tally->run, metric);
+    if (text_equal(metric->name, RUN_WAIT_TIME))
+        measure.column.is_detail = !tally_find_key(tally, "state");
     add(measures, measure);
     if (has_inclusive && metric->has_callers) {
         AUTO_FREE char *name = xasprintf("total_%s", metric->name);

@@ -10,6 +10,7 @@
 #include "base/macros.h"
 #include "collect/origin.h"
 #include "collect/sample/event.h"
+#include "run/states.h"
 #include "x86/regs.h"
 
 struct feed;
@@ -24,6 +25,13 @@ struct raw_frame {
     const struct code_origin *origin;
     uint64_t address;
     bool is_return; // the address follows a call; false where the code was interrupted
+};
+
+// Time off the CPU, which ends at its sample's `time`.
+struct sample_wait {
+    uint64_t duration; // 0 if the sample is no wait
+    enum thread_state state;
+    unsigned allowed_cpus; // STATE_RUNNABLE: how many the thread may use; 0 if unknown
 };
 
 struct raw_sample {
@@ -45,6 +53,10 @@ struct raw_sample {
     uint64_t count;
     enum sample_aim aim;
     struct sample_access access;
+
+    bool has_syscall; // the sampler knows which call the thread was in
+    uint32_t syscall;
+    struct sample_wait wait; // with one, `cpu_time` is 0
 };
 
 enum task_change {

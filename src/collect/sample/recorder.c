@@ -11,6 +11,7 @@
 #include "collect/sample/event_writer.h"
 #include "collect/sample/roster.h"
 #include "collect/sample/stack_writer.h"
+#include "collect/sample/state_writer.h"
 
 // Little is left to do when the program ends, if deliveries are frequent.
 #define BETWEEN_DELIVERIES (100 * NS_PER_MS)
@@ -26,14 +27,14 @@ struct recorder {
     struct run_recording recording;
     uint32_t recording_id;
     uint32_t metric; // the timer's; 0 without one
-    uint32_t user_state;
-    uint32_t system_state;
+
     uint32_t idle_state; // 0 until it is needed
     struct jit_names *jit;
     struct stack_writer *stacks;
     struct backlog backlog;
     struct event_writer events;
     struct own_time own_time;
+    struct state_writer states;
 };
 
 static struct run_sample timed_sample(const struct recorder *recorder, uint64_t time,
@@ -56,7 +57,7 @@ static void write_sample(struct recorder *recorder, const struct raw_sample *sam
     struct run_context where = {
         .stack = stack.id,
         .thread = thread,
-        .state = sample->is_in_kernel ? recorder->system_state : recorder->user_state,
+        .state = state_writer_state_of(&recorder->states, sample),
         .skid = stack.skid,
     };
     struct run_sample row = timed_sample(recorder, sample->time, sample->cpu_time);
@@ -66,6 +67,7 @@ static void write_sample(struct recorder *recorder, const struct raw_sample *sam
     if (stack.has_data_address)
         row.addr = (int64_t)stack.data_address;
     event_writer_amend(&recorder->events, sample, &row);
+    state_writer_amend(&recorder->states, sample, &row);
     run_writer_sample(recorder->writer, &row);
 }
 
@@ -77,6 +79,8 @@ static void on_sample(void *context, const struct raw_sample *sample)
         return;
     sample = &filtered;
     uint32_t thread = roster_thread_id(recorder->roster, sample->pid, sample->tid);
+    if (sample->wait.allowed_cpus)
+        roster_set_cpus(recorder->roster, sample->tid, sample->wait.allowed_cpus);
     if (jit_names_lag(recorder->jit, sample))
         backlog_add(&recorder->backlog, sample, thread);
     else
@@ -102,7 +106,7 @@ static struct run_context idle_context(struct recorder *recorder)
 {
     if (!recorder->idle_state) {
         recorder->idle_state =
-            run_writer_add(recorder->writer, RUN_STATES, &(struct run_state){ "idle" });
+            run_writer_add(recorder->writer, RUN_STATES, &(struct run_state){ .name = "idle" });
         roster_update(recorder->roster, &(struct task_event){ TASK_BEGAN, .name = RUN_IDLE });
     }
     return (struct run_context){
@@ -120,7 +124,7 @@ static struct run_context clock_context(struct recorder *recorder, const struct 
         .stack = time->is_in_kernel ? stack_writer_marker(recorder->stacks, RUN_KERNEL, RUN_KERNEL)
                                     : stack_writer_marker(recorder->stacks, NULL, RUN_UNSAMPLED),
         .thread = roster_thread_id(recorder->roster, time->pid, time->tid),
-        .state = time->is_in_kernel ? recorder->system_state : 0,
+        .state = time->is_in_kernel ? state_writer_plain(&recorder->states, STATE_SYSTEM) : 0,
     };
 }
 
@@ -209,8 +213,6 @@ static void write_first_rows(struct recorder *recorder)
     recorder->recording_id = run_writer_add(writer, RUN_RECORDINGS, &recorder->recording);
     if (recorder->recording.rate)
         recorder->metric = run_writer_add(writer, RUN_METRICS, &time);
-    recorder->user_state = run_writer_add(writer, RUN_STATES, &(struct run_state){ "user" });
-    recorder->system_state = run_writer_add(writer, RUN_STATES, &(struct run_state){ "system" });
     run_writer_commit(writer);
 }
 
@@ -219,6 +221,7 @@ static void recorder_destroy(struct recorder *recorder)
     backlog_deinit(&recorder->backlog);
     own_time_deinit(&recorder->own_time);
     event_writer_deinit(&recorder->events);
+    state_writer_deinit(&recorder->states);
     stack_writer_destroy(recorder->stacks);
     jit_names_destroy(recorder->jit);
     catalog_destroy(recorder->catalog);
@@ -252,7 +255,8 @@ struct error *recorder_start(struct run_writer *writer, struct feed *feed,
     recorder->catalog = catalog_create(writer, options->catalog);
     recorder->jit = jit_names_create(writer, recorder->catalog);
     recorder->stacks = stack_writer_create(writer, recorder->catalog, recorder->jit);
-    recorder->roster = roster_create(writer, recorder->recording_id);
+    recorder->roster = roster_create(writer, recorder->recording_id, recorder->start_time);
+    recorder->states = (struct state_writer){ .writer = writer, .catalog = recorder->catalog };
     errno = start_thread(recorder);
     if (errno) {
         struct error *error = error_errno("cannot start the recorder's thread");

@@ -26,16 +26,18 @@ MAP_TYPE(thread_map, pid_t, struct thread);
 struct roster {
     struct run_writer *writer;
     uint32_t recording;
+    uint64_t start_time;
     struct process_map processes;
     struct thread_map threads;
     struct strset names;
 };
 
-struct roster *roster_create(struct run_writer *writer, uint32_t recording)
+struct roster *roster_create(struct run_writer *writer, uint32_t recording, uint64_t start_time)
 {
     struct roster *roster = new_object(struct roster);
     roster->writer = writer;
     roster->recording = recording;
+    roster->start_time = start_time;
     return roster;
 }
 
@@ -75,6 +77,27 @@ static void begin_process(struct roster *roster, const struct task_event *event,
     *process = fresh;
 }
 
+static int64_t time_of(const struct roster *roster, const struct task_event *event)
+{
+    return event->time ? (int64_t)(event->time - MIN(event->time, roster->start_time))
+                       : RUN_UNKNOWN;
+}
+
+static void rewrite(struct roster *roster, const struct thread *thread)
+{
+    if (thread->id)
+        run_writer_replace(roster->writer, RUN_THREADS, thread->id, &thread->row);
+}
+
+static void note_end(struct roster *roster, const struct task_event *event)
+{
+    struct thread *thread = thread_map_find(&roster->threads, event->tid);
+    if (!thread || thread->row.ended != RUN_UNKNOWN)
+        return;
+    thread->row.ended = time_of(roster, event);
+    rewrite(roster, thread);
+}
+
 static void begin_thread(struct roster *roster, const struct task_event *event)
 {
     const struct thread *parent =
@@ -84,9 +107,13 @@ static void begin_thread(struct roster *roster, const struct task_event *event)
         name = parent ? parent->row.name : NAMELESS;
     if (event->tid == event->pid || !process_map_find(&roster->processes, event->pid))
         begin_process(roster, event, name);
+    note_end(roster, event); // of the program that an exec replaces
     *thread_map_get(&roster->threads, event->tid, NULL) = (struct thread){
         .pid = event->pid,
-        .row = { .name = name, .tid = (uint32_t)MAX(event->tid, 0) },
+        .row = { .name = name,
+                 .tid = (uint32_t)MAX(event->tid, 0),
+                 .began = time_of(roster, event),
+                 .ended = RUN_UNKNOWN },
     };
 }
 
@@ -96,8 +123,7 @@ static void rename_thread(struct roster *roster, const struct task_event *event)
     if (!thread || !event->name)
         return;
     thread->row.name = strset_intern(&roster->names, event->name);
-    if (thread->id)
-        run_writer_replace(roster->writer, RUN_THREADS, thread->id, &thread->row);
+    rewrite(roster, thread);
 }
 
 // Its names stay, because time from the clocks may come later. The command is the bulk of it.
@@ -106,6 +132,7 @@ static void end_thread(struct roster *roster, const struct task_event *event)
     struct process *process = process_map_find(&roster->processes, event->pid);
     if (process && event->tid == event->pid)
         free(take(&process->command));
+    note_end(roster, event);
 }
 
 void roster_update(struct roster *roster, const struct task_event *event)
@@ -122,6 +149,15 @@ void roster_update(struct roster *roster, const struct task_event *event)
         end_thread(roster, event);
         break;
     }
+}
+
+void roster_set_cpus(struct roster *roster, pid_t tid, unsigned cpus)
+{
+    struct thread *thread = thread_map_find(&roster->threads, tid);
+    if (!thread || thread->row.cpus == cpus)
+        return;
+    thread->row.cpus = cpus;
+    rewrite(roster, thread);
 }
 
 static uint32_t process_id(struct roster *roster, pid_t pid)

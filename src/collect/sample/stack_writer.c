@@ -135,8 +135,10 @@ static void charge(struct stack_writer *stacks, const struct trail *trail,
 
 struct written_stack stack_writer_add(struct stack_writer *stacks, const struct raw_sample *sample)
 {
-    if (!sample->depth)
-        return (struct written_stack){ .id = stack_writer_marker(stacks, NULL, RUN_TRUNCATED) };
+    if (!sample->depth) {
+        const char *name = sample->wait.state == STATE_RUNNABLE ? RUN_RUNNABLE : RUN_TRUNCATED;
+        return (struct written_stack){ .id = stack_writer_marker(stacks, NULL, name) };
+    }
     size_t user_frame = count_kernel_frames(sample);
     struct x86_stall stall = { 0 };
     if (user_frame < sample->depth)

@@ -95,7 +95,8 @@ static uint32_t add_thread(struct ledger *ledger, const struct sim_harvest *harv
                                    (uint32_t)harvest->pid };
         *process = run_writer_add(ledger->writer, RUN_PROCESSES, &row);
     }
-    struct run_thread row = { harvest->thread_name, *process, (uint32_t)harvest->tid };
+    struct run_thread row = { harvest->thread_name, *process, (uint32_t)harvest->tid,
+                              .began = RUN_UNKNOWN, .ended = RUN_UNKNOWN };
     return run_writer_add(ledger->writer, RUN_THREADS, &row);
 }
 

@@ -14,12 +14,14 @@ void intake_init(struct intake *intake, struct feed *feed, struct intake_options
         .clocks = clocks_create(feed, options.sees_kernel),
         .is_recorded = options.archive,
     };
+    intake->tasks.lookout = lookout_create(feed, intake->tasks.spaces);
 }
 
 void intake_deinit(struct intake *intake)
 {
     vec_deinit(&intake->frames);
     perf_tasks_deinit(&intake->tasks);
+    lookout_destroy(intake->tasks.lookout);
     clocks_destroy(intake->tasks.clocks);
     stacks_destroy(intake->tasks.stacks);
     spaces_destroy(intake->tasks.spaces);
@@ -102,6 +104,7 @@ static void take_sample(struct intake *intake, const struct perf_record *record)
     sample.depth = intake->frames.count;
     feed_sample(intake->tasks.feed, &sample);
     clocks_add_sample(intake->tasks.clocks, &sample);
+    lookout_add_sample(intake->tasks.lookout, &sample);
 }
 
 void intake_take_event_sample(struct intake *intake, const struct perf_record *record,

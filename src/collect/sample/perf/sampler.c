@@ -126,6 +126,7 @@ static void run_round(struct perf_sampler *sampler)
     vec_foreach (tid, &gone)
         perf_tasks_end(tasks, (pid_t)*tid, now);
     clocks_poll(tasks->clocks, now);
+    lookout_poll(tasks->lookout, now);
     idle_poll(&sampler->idle, sampler->feed, now);
 }
 
@@ -140,6 +141,8 @@ static void set_collecting(struct sampler *base, bool is_on)
     clocks_set_collecting(sampler->intake.tasks.clocks, is_on);
     if (sampler->watch->scope == WATCH_SYSTEM)
         idle_set_collecting(&sampler->idle, sampler->feed, is_on);
+    else
+        lookout_set_collecting(sampler->intake.tasks.lookout, is_on);
     if (is_on)
         events_set_collecting(sampler->events, true);
 }

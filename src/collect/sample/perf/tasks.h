@@ -6,6 +6,7 @@
 #include "base/map.h"
 #include "collect/sample/clocks.h"
 #include "collect/sample/perf/stacks.h"
+#include "collect/sample/waits/lookout.h"
 
 struct process_threads {
     unsigned count;
@@ -22,6 +23,7 @@ struct perf_tasks {
     struct spaces *spaces;
     struct stacks *stacks;
     struct clocks *clocks;
+    struct lookout *lookout;
     bool is_recorded;          // earlier, so /proc has nothing to say of its tasks
     struct pid_map process_of; // each live thread
     struct perf_process_table processes;

@@ -1,7 +1,7 @@
 #include "collect/sample/ptrace/capture.h"
 
 #include "base/clock.h"
-#include "target/memory.h"
+#include "collect/sample/kernel_entry.h"
 #include "target/tracee.h"
 
 // One sample speaks for no more than this. Longer gaps mean that the sampler was not looking.
@@ -24,26 +24,6 @@ void capture_deinit(struct capture *capture)
 {
     fairness_deinit(&capture->fairness);
     vec_deinit(&capture->frames);
-}
-
-static bool window_holds(const struct stack_window *window, uint64_t address)
-{
-    return address >= window->start && window->size >= sizeof(uint64_t) &&
-           address - window->start <= window->size - sizeof(uint64_t);
-}
-
-static bool read_stack(void *context, uint64_t address, uint64_t *value)
-{
-    struct stack_window *window = context;
-    if (!window_holds(window, address)) {
-        // A frame's saved registers lie just below its return address, and are read in any order.
-        window->start = address & ~(uint64_t)(KIB - 1);
-        window->size = memory_read(window->tid, window->start, window->bytes, sizeof window->bytes);
-        if (!window_holds(window, address))
-            return false;
-    }
-    memcpy(value, window->bytes + (address - window->start), sizeof *value);
-    return true;
 }
 
 static struct x86_regs convert_regs(const struct user_regs_struct *regs)
@@ -82,6 +62,8 @@ static void post_sample(struct capture *capture, struct thread *thread,
         .tid = stop->tid,
         .cpu = thread->stat.cpu,
         .is_in_kernel = stop->place != STOP_IN_USER_CODE,
+        .has_syscall = stop->place != STOP_IN_USER_CODE,
+        .syscall = (uint32_t)stop->regs->orig_rax,
         .has_regs = true,
         .regs = convert_regs(stop->regs),
     };
@@ -90,18 +72,20 @@ static void post_sample(struct capture *capture, struct thread *thread,
         .known_regs = UNWIND_ALL_REGS,
         .is_32_bit = !regs_are_64_bit(stop->regs),
         .space = spaces_get(tasks->spaces, stop->pid),
-        .stack = { read_stack, &capture->window },
+        .stack = { stack_window_read, &capture->window },
         .feed = tasks->feed,
     };
     refresh_mappings(thread->process, start.space, sample.time);
-    capture->window.tid = stop->tid;
-    capture->window.size = 0;
+    struct code_place place = space_locate(start.space, sample.regs.ip);
+    sample.is_in_kernel |= kernel_entry_is_fault(&sample.regs, place.image, place.address);
+    stack_window_open(&capture->window, stop->tid);
     capture->frames.count = 0;
     sample.is_truncated = !unwind_stack(&start, &capture->frames);
     sample.depth = capture->frames.count;
     sample.frames = capture->frames.items;
     feed_sample(tasks->feed, &sample);
     clocks_add_sample(tasks->clocks, &sample);
+    lookout_add_sample(tasks->lookout, &sample);
 }
 
 void capture_stop(struct capture *capture, const struct thread_stop *stop)

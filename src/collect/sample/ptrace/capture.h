@@ -4,9 +4,8 @@
 
 #include "collect/sample/ptrace/tasks.h"
 #include "collect/sample/unwind.h"
+#include "target/memory.h"
 #include "target/tracer.h"
-
-#define STACK_WINDOW_SIZE (8 * KIB)
 
 struct capture {
     struct ptrace_tasks *tasks;
@@ -14,13 +13,7 @@ struct capture {
     struct fairness fairness;
     struct frame_vec frames;
 
-    // The piece of the stopped thread's memory that was read last.
-    struct stack_window {
-        pid_t tid;
-        uint64_t start;
-        size_t size;
-        uint8_t bytes[STACK_WINDOW_SIZE];
-    } window;
+    struct stack_window window;
 };
 
 void capture_init(struct capture *capture, struct ptrace_tasks *tasks, uint64_t period);

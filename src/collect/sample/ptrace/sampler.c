@@ -188,6 +188,7 @@ static void run_tick(struct ptrace_sampler *sampler, uint64_t now)
     struct tick tick = fairness_begin_tick(&sampler->capture.fairness, now);
     discovery_poll(&sampler->discovery, &sampler->tasks, now);
     clocks_poll(sampler->tasks.clocks, now);
+    lookout_poll(sampler->tasks.lookout, now);
     choose_threads(sampler);
     if (!sampler->tasks.is_collecting)
         return;

@@ -17,6 +17,7 @@ void ptrace_tasks_init(struct ptrace_tasks *tasks, struct feed *feed)
         .spaces = spaces_create(),
         .spare_fds = MIN(open_files.rlim_cur / 4, MOST_FDS),
     };
+    tasks->lookout = lookout_create(feed, tasks->spaces);
 }
 
 static void close_file(struct ptrace_tasks *tasks, int *fd)
@@ -44,6 +45,7 @@ void ptrace_tasks_deinit(struct ptrace_tasks *tasks)
     thread_table_deinit(&tasks->threads);
     process_table_deinit(&tasks->processes);
     aversion_cache_deinit(&tasks->aversions);
+    lookout_destroy(tasks->lookout);
     spaces_destroy(tasks->spaces);
     clocks_destroy(tasks->clocks);
 }
@@ -148,6 +150,7 @@ void ptrace_tasks_add(struct ptrace_tasks *tasks, pid_t pid, pid_t tid)
     *thread_table_get(&tasks->threads, tid, NULL) = thread;
     post(tasks, thread, TASK_BEGAN);
     clocks_begin_thread(tasks->clocks, pid, tid);
+    lookout_begin_thread(tasks->lookout, pid, tid, 0);
 }
 
 static void tally(struct ptrace_tasks *tasks, struct thread *thread)
@@ -167,6 +170,7 @@ void ptrace_tasks_set_collecting(struct ptrace_tasks *tasks, bool is_on)
     }
     tasks->is_collecting = is_on;
     clocks_set_collecting(tasks->clocks, is_on);
+    lookout_set_collecting(tasks->lookout, is_on);
 }
 
 void ptrace_tasks_remove(struct ptrace_tasks *tasks, struct thread *thread)
@@ -174,6 +178,7 @@ void ptrace_tasks_remove(struct ptrace_tasks *tasks, struct thread *thread)
     struct process *process = thread->process;
     tally(tasks, thread);
     clocks_end_thread(tasks->clocks, thread->tid);
+    lookout_end_thread(tasks->lookout, thread->tid, clock_now());
     post(tasks, thread, TASK_ENDED);
     thread_table_remove(&tasks->threads, thread->tid);
     close_files(tasks, thread);
@@ -185,20 +190,11 @@ void ptrace_tasks_remove(struct ptrace_tasks *tasks, struct thread *thread)
     free(process);
 }
 
-// Gives a descriptor for one of a thread's files. If it cannot be kept, `temporary` gets it too.
 static int open_file(struct ptrace_tasks *tasks, const struct thread *thread, const char *name,
                      int *kept, int *temporary)
 {
-    if (*kept >= 0)
-        return *kept;
-    int fd = procfs_open(thread->process->pid, thread->tid, name);
-    if (fd >= 0 && tasks->spare_fds) {
-        tasks->spare_fds--;
-        *kept = fd;
-    } else {
-        *temporary = fd;
-    }
-    return fd;
+    return procfs_keep_open(thread->process->pid, thread->tid, name, &tasks->spare_fds, kept,
+                            temporary);
 }
 
 void ptrace_tasks_rest(struct ptrace_tasks *tasks, struct thread *thread)

@@ -6,6 +6,7 @@
 #include "collect/sample/clocks.h"
 #include "collect/sample/ptrace/fairness.h"
 #include "collect/sample/spaces.h"
+#include "collect/sample/waits/lookout.h"
 #include "target/aversion.h"
 #include "target/procfs.h"
 
@@ -56,6 +57,7 @@ struct ptrace_tasks {
     struct feed *feed;
     struct clocks *clocks;
     struct spaces *spaces;
+    struct lookout *lookout;
     struct process_table processes;
     struct thread_table threads;
     struct aversion_cache aversions;

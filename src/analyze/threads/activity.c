@@ -1,0 +1,190 @@
+#include "analyze/threads/activity.h"
+
+#include "analyze/advice/ownership.h"
+#include "base/text.h"
+#include "run/stored_code.h"
+#include "run/user_code.h"
+
+enum code_class {
+    CLASS_OTHER,
+    CLASS_SUPPORT, // the C library and its like, which any of the others may call
+    CLASS_OPENMP,
+    CLASS_MPI,
+    CLASS_MUTEX,
+    CLASS_SPIN_LOCK,
+    CLASS_IDLE,
+};
+
+static const char *const mutexes[] = {
+    "*pthread_mutex_*lock*", "*pthread_rwlock_*lock*", "*lll_lock_wa*", "*::lock_contended*",
+    "*::read_contended*",    "*::write_contended*",    "*::lock_slow*",
+};
+static const char *const spin_locks[] = {
+    "*pthread_spin_lock*", "GOMP_critical*start*", "GOMP_atomic_start*",
+    "omp_set_*lock*",      "__kmpc_critical*",     "__kmpc_set_*lock*",
+};
+static const char *const idlers[] = {
+    "*pthread_cond_*wait*", "*pthread_*join*",        "sem_*wait*",
+    "*_sem_*wait*",         "*pthread_barrier_wait*",
+};
+static const char *const mpi_calls[] = { "PMPI_*", "MPI_*", "pmpi_*", "mpi_*", "ompi_*_f" };
+
+// What a stack's frames, from the root inwards, add up to.
+struct trail {
+    enum code_class class;
+    const char *call;
+    uint32_t region;
+    uint32_t start;
+    bool has_program; // some frame is neither a runtime's nor the C library's
+    bool is_thread;   // its root is the start of a thread
+};
+
+MAP_TYPE(callee_map, uint32_t, const char *);
+
+struct classifier {
+    const struct run *run;
+    enum code_class *functions;
+    struct trail *trails; // by stack
+    uint32_t *own_stacks;
+    struct callee_map callees; // by frame
+};
+
+static enum code_class class_of_name(const char *name)
+{
+    if (text_matches_any(name, spin_locks, ARRAY_SIZE(spin_locks)))
+        return CLASS_SPIN_LOCK;
+    if (text_matches_any(name, mutexes, ARRAY_SIZE(mutexes)))
+        return CLASS_MUTEX;
+    return text_matches_any(name, idlers, ARRAY_SIZE(idlers)) ? CLASS_IDLE : CLASS_OTHER;
+}
+
+static enum code_class class_of_function(const struct run *run, const struct run_function *function)
+{
+    const char *module = run_module_name(run, function->module) ?: "[]";
+    enum code_class class = class_of_name(function->name);
+    if (class)
+        return class;
+    if (text_starts_with(function->name, "PMPI_") ||
+        (text_starts_with(module, "libmpi") &&
+         text_matches_any(function->name, mpi_calls, ARRAY_SIZE(mpi_calls))))
+        return CLASS_MPI;
+    if (is_openmp_module(module))
+        return CLASS_OPENMP;
+    return is_runtime_module(module) ? CLASS_SUPPORT : CLASS_OTHER;
+}
+
+static bool starts_thread(const char *name)
+{
+    return strstr(name, "clone") || text_equal(name, "start_thread");
+}
+
+static struct trail extend(const struct classifier *classifier, const struct run_stack *stack)
+{
+    const struct run *run = classifier->run;
+    uint32_t function = run->frames.items[stack->frame].function;
+    const struct run_function *row = &run->functions.items[function];
+    enum code_class class = classifier->functions[function];
+    struct trail trail = classifier->trails[stack->caller];
+    if (!stack->caller) // a first thread starts in the program or the loader, others in libc
+        trail.is_thread = starts_thread(row->name) ||
+                          text_starts_with(run_module_name(run, row->module) ?: "", "libc.so");
+    if (trail.class == CLASS_MPI || class == CLASS_SUPPORT)
+        return trail;
+    if (class == CLASS_OTHER) {
+        if (trail.is_thread && !trail.start && !is_runtime_function(row->name))
+            trail.start = function;
+        trail.has_program = true;
+        trail.class = CLASS_OTHER;
+        trail.call = NULL;
+        return trail;
+    }
+    if (class == CLASS_OPENMP && trail.has_program && !trail.region && !trail.is_thread)
+        trail.region = run->stacks.items[stack->caller].frame;
+    if (trail.class == CLASS_OTHER || (trail.class == CLASS_OPENMP && class == CLASS_SPIN_LOCK)) {
+        trail.class = class;
+        trail.call = row->name + (text_starts_with(row->name, "PMPI_") ? strlen("P") : 0);
+    }
+    return trail;
+}
+
+// A library function that ends in a jump leaves no frame, but the user's call still names it.
+static const char *callee_at(struct classifier *classifier, uint32_t frame_id)
+{
+    bool is_new;
+    const char **callee = callee_map_get(&classifier->callees, frame_id, &is_new);
+    if (is_new) {
+        const struct run_frame *frame = &classifier->run->frames.items[frame_id];
+        AUTO_PTR(stored_code_destroy)
+        struct stored_code *code = stored_code_create(classifier->run, frame->function);
+        *callee = code ? stored_code_callee(code, frame->address) : NULL;
+    }
+    return *callee;
+}
+
+static void consult_call(struct classifier *classifier, uint32_t own_stack, struct trail *trail)
+{
+    const char *callee = callee_at(classifier, classifier->run->stacks.items[own_stack].frame);
+    if (callee && class_of_name(callee)) {
+        trail->class = class_of_name(callee);
+        trail->call = callee;
+    }
+}
+
+static enum role role_of(enum code_class class, enum thread_state state)
+{
+    if (state == STATE_RUNNABLE)
+        return ROLE_QUEUED;
+    if (class == CLASS_MPI)
+        return ROLE_MPI;
+    if (class == CLASS_OPENMP)
+        return ROLE_OPENMP;
+    if (class == CLASS_SPIN_LOCK || (class == CLASS_MUTEX && state != STATE_USER))
+        return ROLE_MUTEX;
+    if (state == STATE_LOCK)
+        return ROLE_IDLE;
+    return state == STATE_IO || state == STATE_SLEEP ? ROLE_OUTSIDE : ROLE_WORK;
+}
+
+static struct activity activity_of(struct classifier *classifier, const struct run_context *context)
+{
+    enum thread_state state = state_named(classifier->run->states.items[context->state].name);
+    struct trail trail = classifier->trails[context->stack];
+    uint32_t own_stack = classifier->own_stacks[context->stack];
+    if (own_stack && own_stack != context->stack && trail.class != CLASS_MPI &&
+        (state == STATE_LOCK || trail.class == CLASS_OPENMP))
+        consult_call(classifier, own_stack, &trail);
+    bool spins = (state == STATE_USER || state == STATE_SYSTEM) &&
+                 (trail.class == CLASS_OPENMP || trail.class == CLASS_SPIN_LOCK);
+    return (struct activity){
+        .state = spins ? STATE_LOCK : state,
+        .role = role_of(trail.class, state),
+        .spins = spins,
+        .own_stack = own_stack,
+        .region = trail.region,
+        .start = trail.start,
+        .call = trail.call,
+    };
+}
+
+struct activity *activities_of(const struct run *run)
+{
+    AUTO_FREE enum code_class *functions = new_array(enum code_class, run->functions.count);
+    AUTO_FREE struct trail *trails = new_array(struct trail, run->stacks.count);
+    AUTO_FREE uint32_t *own_stacks = find_own_stacks(run);
+    struct classifier classifier = { run, functions, trails, own_stacks, { 0 } };
+    run_foreach (function, &run->functions)
+        functions[run_id(&run->functions, function)] = class_of_function(run, function);
+    run_foreach (stack, &run->stacks)
+        trails[run_id(&run->stacks, stack)] = extend(&classifier, stack);
+    struct activity *activities = new_array(struct activity, run->contexts.count);
+    run_foreach (context, &run->contexts)
+        activities[run_id(&run->contexts, context)] = activity_of(&classifier, context);
+    callee_map_deinit(&classifier.callees);
+    return activities;
+}
+
+bool metric_is_thread_time(const struct run *run, uint32_t metric)
+{
+    const char *name = run->metrics.items[metric].name;
+    return text_equal(name, "time") || text_equal(name, RUN_WAIT_TIME);
+}

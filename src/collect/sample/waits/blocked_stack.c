@@ -1,0 +1,151 @@
+#include "collect/sample/waits/blocked_stack.h"
+
+#include "binary/eh_frame.h"
+#include "x86/decode.h"
+
+#define LONGEST_PROLOGUE 48 // instructions
+#define LONGEST_CALL 7      // bytes
+
+// Pushed arguments and alignment make a frame this much larger than its prologue says.
+#define SMALL_EXTRA 128
+// alloca() can make it any size. Out here, only a call that names the function is believed.
+#define LARGE_EXTRA (64 * KIB)
+
+void blocked_unwinder_deinit(struct blocked_unwinder *unwinder)
+{
+    vec_foreach (entry, &unwinder->bounds)
+        vec_deinit(&entry->value);
+    function_bounds_map_deinit(&unwinder->bounds);
+}
+
+static int by_start(const void *left, const void *right)
+{
+    const struct address_range *a = left;
+    const struct address_range *b = right;
+    return COMPARE(a->start, b->start);
+}
+
+static int against_range(const void *key, const void *item)
+{
+    uint64_t address = *(const uint64_t *)key;
+    const struct address_range *range = item;
+    return range_holds(*range, address) ? 0 : COMPARE(address, range->start);
+}
+
+static const struct address_range *function_at(struct blocked_unwinder *unwinder,
+                                               struct code_place place)
+{
+    bool is_new;
+    struct range_vec *ranges = function_bounds_map_get(&unwinder->bounds, place.image, &is_new);
+    if (is_new) {
+        eh_frame_ranges(place.image, ranges);
+        vec_sort(ranges, by_start);
+    }
+    if (!ranges->count)
+        return NULL;
+    return bsearch(&place.address, ranges->items, ranges->count, sizeof *ranges->items,
+                   against_range);
+}
+
+static bool decode_at(const struct image *image, uint64_t address, struct x86_insn *insn)
+{
+    size_t size;
+    const uint8_t *bytes = image_bytes(image, address, &size);
+    return bytes && x86_decode(bytes, size, address, insn);
+}
+
+static bool is_register(const ZydisDecodedOperand *operand, ZydisRegister name)
+{
+    return operand->type == ZYDIS_OPERAND_TYPE_REGISTER && operand->reg.value == name;
+}
+
+// The bytes by which an instruction lowers the stack pointer.
+static int64_t stack_taken(const struct x86_insn *insn)
+{
+    if (insn->info.mnemonic == ZYDIS_MNEMONIC_PUSH)
+        return sizeof(uint64_t);
+    if (!is_register(&insn->operands[0], ZYDIS_REGISTER_RSP) ||
+        insn->operands[1].type != ZYDIS_OPERAND_TYPE_IMMEDIATE)
+        return 0;
+    int64_t amount = insn->operands[1].imm.value.s;
+    if (insn->info.mnemonic == ZYDIS_MNEMONIC_SUB)
+        return MAX(amount, 0);
+    return insn->info.mnemonic == ZYDIS_MNEMONIC_ADD ? MAX(-amount, 0) : 0;
+}
+
+// How far the prologue leaves RSP below RBP. False if it makes no frame pointer.
+static bool measure_frame(const struct image *image, uint64_t address, uint64_t *size)
+{
+    bool has_frame = false;
+    struct x86_insn insn;
+    *size = 0;
+    for (int i = 0; i < LONGEST_PROLOGUE; i++, address += insn.info.length) {
+        if (!decode_at(image, address, &insn) || insn.flow != X86_FLOW_NEXT)
+            break;
+        if (has_frame)
+            *size += (uint64_t)stack_taken(&insn);
+        has_frame |= insn.info.mnemonic == ZYDIS_MNEMONIC_MOV &&
+                     is_register(&insn.operands[0], ZYDIS_REGISTER_RBP) &&
+                     is_register(&insn.operands[1], ZYDIS_REGISTER_RSP);
+    }
+    return has_frame;
+}
+
+// Whether a call ends just after `caller`. With a `target`, it must be a direct call of that.
+static bool follows_call(struct code_place caller, uint64_t target)
+{
+    for (unsigned length = 2; caller.image && length <= LONGEST_CALL; length++) {
+        struct x86_insn insn;
+        if (decode_at(caller.image, caller.address + 1 - length, &insn) &&
+            insn.info.length == length && x86_flow_is_call(insn.flow) &&
+            (!target || insn.target == target))
+            return true;
+    }
+    return false;
+}
+
+// Takes the step that a walk was stuck at for want of RBP. That is where the caller's own RBP was
+// saved, which is just below a return address.
+static bool step_by_prologue(struct blocked_unwinder *unwinder, struct unwind_walk *walk)
+{
+    if (!walk->place.image || (walk->frame.known & 1u << X86_RBP))
+        return false;
+    const struct address_range *function = function_at(unwinder, walk->place);
+    uint64_t size;
+    if (!function || !measure_frame(walk->place.image, function->start, &size))
+        return false;
+    for (uint64_t extra = 0; extra <= LARGE_EXTRA; extra += sizeof(uint64_t)) {
+        struct unwind_walk trial = *walk;
+        trial.frame.regs.gpr[X86_RBP] = walk->frame.regs.gpr[X86_RSP] + size + extra;
+        trial.frame.known |= 1u << X86_RBP;
+        enum unwind_result result = unwind_step(&trial);
+        if (result == UNWIND_UNREADABLE)
+            return false;
+        bool is_far = extra > SMALL_EXTRA;
+        if (result == UNWIND_STEPPED && (!is_far || trial.place.image == walk->place.image) &&
+            follows_call(trial.place, is_far ? function->start : 0)) {
+            *walk = trial;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool blocked_stack_unwind(struct blocked_unwinder *unwinder, struct address_space *space, pid_t tid,
+                          const struct task_syscall *call, struct frame_vec *frames)
+{
+    stack_window_open(&unwinder->window, tid);
+    struct unwind_walk walk = unwind_begin(&(struct unwind_start){
+        .regs = &(struct x86_regs){ .gpr[X86_RSP] = call->sp, .ip = call->ip },
+        .known_regs = 1u << X86_RSP,
+        .space = space,
+        .stack = { stack_window_read, &unwinder->window },
+    });
+    enum unwind_result result;
+    do {
+        vec_push(frames, unwind_frame(&walk));
+        result = unwind_step(&walk);
+    } while (result == UNWIND_STEPPED ||
+             (result == UNWIND_STUCK && step_by_prologue(unwinder, &walk)));
+    return result == UNWIND_ROOT;
+}
