@@ -24,6 +24,7 @@ static void session_options_deinit(struct session_options *options)
 // The options that are checked or converted before the session gets them.
 struct wishes {
     bool is_quiet;
+    bool omits_snapshots;
     bool has_rate;
     bool has_pid;
     bool has_duration;
@@ -38,6 +39,8 @@ static struct error *read_options(struct invocation *call, struct session_option
     const struct option options[] = {
         { "--budget", "S", "Seconds to spend measuring once the program ends (default: 8)",
           .seconds = &session->aftermath.budget },
+        { "--no-snapshots", NULL, "Take no copy of the program, and so time and simulate no loop",
+          .flag = &wishes->omits_snapshots },
         { "--output", "FILE", "The run file (default: PROGRAM.N.payoff)", "-o",
           .text = &session->output },
         { "--note", "TEXT", "A label for the run", .text = &session->label },
@@ -64,7 +67,7 @@ static struct error *read_options(struct invocation *call, struct session_option
         { "--quiet", NULL, "Print nothing but errors", "-q", .flag = &wishes->is_quiet },
         { 0 },
     };
-    return options_parse(call, session->aftermath.measures ? options : options + 1);
+    return options_parse(call, session->aftermath.measures ? options : options + 2);
 }
 
 static struct error *check_sampling(const struct session_options *session,
@@ -109,6 +112,8 @@ static struct error *parse(struct invocation *call, struct session_options *sess
     TRY(read_options(call, session, &wishes));
     TRY(choose_watch(call, &wishes, &session->watch));
     TRY(check_sampling(session, &wishes));
+    session->takes_snapshots =
+        session->aftermath.measures && session->aftermath.budget > 0 && !wishes.omits_snapshots;
     *is_quiet = wishes.is_quiet;
     return source_map_check(&session->catalog.source_map);
 }

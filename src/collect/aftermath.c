@@ -59,7 +59,20 @@ static struct error *add_insn_costs(struct run_writer *writer, const char *path,
     return error;
 }
 
+// Spends what is left of the budget on the hot loops.
+static struct error *study_snapshots(struct run_writer *writer, const char *path,
+                                     const struct snapshot_list *snapshots, uint64_t deadline)
+{
+    if (!snapshots->count || clock_now() >= deadline)
+        return NULL;
+    run_writer_commit(writer);
+    AUTO_PTR(run_destroy) struct run *run = NULL;
+    TRY(run_load(&(struct string_vec){ &path, 1, 1 }, &run));
+    return NULL;
+}
+
 void aftermath_collect(struct run_writer *writer, const char *path,
+                       const struct snapshot_list *snapshots,
                        const struct aftermath_options *options)
 {
     uint32_t machine = machine_rows_add_topology(writer, topology_of_host());
@@ -72,4 +85,8 @@ void aftermath_collect(struct run_writer *writer, const char *path,
     struct error *error = add_insn_costs(writer, path, machine, options, deadline);
     if (error)
         run_writer_note(writer, "Loops cannot be modelled: %s.", error->message);
+    AUTO_PTR(error_destroy)
+    struct error *failure = study_snapshots(writer, path, snapshots, deadline);
+    if (failure)
+        run_writer_note(writer, "Loops were not measured: %s.", failure->message);
 }

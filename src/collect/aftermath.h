@@ -1,6 +1,7 @@
 // What is added to a run once the program has ended, and the machine is free to be measured.
 #pragma once
 
+#include "collect/snapshot/snapshot.h"
 #include "machine/costs/form.h"
 #include "machine/costs/table.h"
 #include "run/run.h"
@@ -16,4 +17,5 @@ struct aftermath_options {
 
 // `path` is the writer's file, with all of the recording committed. What goes wrong becomes a note.
 void aftermath_collect(struct run_writer *writer, const char *path,
+                       const struct snapshot_list *snapshots,
                        const struct aftermath_options *options);

@@ -50,6 +50,8 @@ struct feed {
     bool is_closed;
     bool is_awaited;
     struct batch batch;
+    feed_listener *listener;
+    void *listener_context;
     struct frame_memory posted;    // the sampler's alone
     struct frame_memory delivered; // the recorder's alone
 };
@@ -95,8 +97,16 @@ static bool add_sample(struct batch *batch, struct queued_sample queued)
     return true;
 }
 
+void feed_listen(struct feed *feed, feed_listener *listener, void *context)
+{
+    feed->listener = listener;
+    feed->listener_context = context;
+}
+
 void feed_sample(struct feed *feed, const struct raw_sample *sample)
 {
+    if (feed->listener)
+        feed->listener(feed->listener_context, sample);
     bool is_deep = sample->depth >= FEED_DEEP_STACK;
     size_t shared = is_deep ? frame_memory_count_shared(&feed->posted, sample) : 0;
     pthread_mutex_lock(&feed->lock);

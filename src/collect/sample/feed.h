@@ -108,6 +108,10 @@ void feed_loss(struct feed *feed, uint64_t lost, uint64_t throttled);
 // A warning for the user, in whole sentences. The same words are kept only once.
 void feed_note(struct feed *feed, const char *format, ...) PRINTF_LIKE(2);
 
+// Has each sample shown to `listener`, which may be NULL, as it is posted.
+typedef void feed_listener(void *context, const struct raw_sample *sample);
+void feed_listen(struct feed *feed, feed_listener *listener, void *context);
+
 // The recorder's side.
 
 struct feed_handlers {

@@ -35,6 +35,9 @@ struct sampler_type {
     // Whatever goes wrong meanwhile becomes a note, and the program runs on.
     void (*run)(struct sampler *sampler);
 
+    // May be NULL. Between runs, takes in what would otherwise be lost. It touches no thread.
+    void (*keep_up)(struct sampler *sampler);
+
     // Once the watch is over and collection is off: settles the clocks, and leaves every thread as
     // it was found.
     void (*finish)(struct sampler *sampler);

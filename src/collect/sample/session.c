@@ -8,6 +8,7 @@
 #include "collect/preload/preload.h"
 #include "collect/sample/recorder.h"
 #include "collect/sample/sampler.h"
+#include "collect/snapshot/keeper.h"
 #include "run/paths.h"
 
 #define SYSTEM_NAME "system"
@@ -19,6 +20,7 @@ struct session {
     struct run_path claim;
     struct feed *feed;
     struct sampler *sampler;
+    struct keeper *keeper; // NULL if no snapshots are taken
     unsigned rate;
     struct circumstances circumstances;
     struct run_writer *writer;
@@ -28,6 +30,8 @@ static void session_deinit(struct session *session)
 {
     if (session->writer)
         run_writer_destroy(session->writer);
+    if (session->keeper)
+        keeper_destroy(session->keeper);
     if (session->sampler)
         session->sampler->type->destroy(session->sampler);
     if (session->watch)
@@ -133,6 +137,21 @@ static void conclude(struct session *session)
         recording->status = watch->program->exit_status;
 }
 
+static void follow_to_end(struct session *session)
+{
+    struct watch *watch = session->watch;
+    if (session->options->takes_snapshots && watch->scope != WATCH_SYSTEM)
+        session->keeper = keeper_create(watch, session->sampler, session->feed);
+    while (!watch->end_time) {
+        session->sampler->type->run(session->sampler);
+        if (session->keeper)
+            keeper_attend(session->keeper);
+        follow_timetable(session);
+    }
+    if (session->keeper)
+        keeper_finish(session->keeper);
+}
+
 static struct error *collect(struct session *session)
 {
     struct sampler *sampler = session->sampler;
@@ -143,10 +162,7 @@ static struct error *collect(struct session *session)
     TRY(recorder_start(session->writer, session->feed, &setup, &recorder));
     if (session->options->on_start)
         session->options->on_start(&session->options->watch);
-    while (!session->watch->end_time) {
-        sampler->type->run(sampler);
-        follow_timetable(session);
-    }
+    follow_to_end(session);
     sampler->type->finish(sampler);
     conclude(session);
     recorder_finish(recorder, session->circumstances.recording);
@@ -198,7 +214,10 @@ static struct error *start(struct session *session, struct session_result *resul
 static struct error *add_aftermath(struct session *session)
 {
     watch_return_signals(session->watch);
-    aftermath_collect(session->writer, session->claim.path, &session->options->aftermath);
+    static const struct snapshot_list none;
+    aftermath_collect(session->writer, session->claim.path,
+                      session->keeper ? keeper_snapshots(session->keeper) : &none,
+                      &session->options->aftermath);
     return run_writer_finish(session->writer);
 }
 

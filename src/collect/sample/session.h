@@ -13,6 +13,7 @@ struct session_options {
     const char *sampler; // NULL for perf, or ptrace where that is refused
     unsigned rate;       // 0 for the sampler's default
     bool omits_heap;
+    bool takes_snapshots;
     struct catalog_options catalog;
     struct aftermath_options aftermath;
     void (*on_start)(const struct watch_options *watch); // may be NULL

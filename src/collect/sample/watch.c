@@ -70,6 +70,7 @@ struct error *watch_create(const struct watch_options *options, struct error **p
     AUTO_PTR(watch_destroy) struct watch *watch = new_object(struct watch);
     *watch = (struct watch){
         .starts_at_once = !options->when.delay && !options->when.is_paused,
+        .errand_time = TIMETABLE_NEVER,
         .when = options->when,
         .fd = -1,
         .timer = -1,
@@ -93,6 +94,7 @@ void watch_destroy(struct watch *watch)
     fd_release(&watch->timer);
     fd_release(&watch->fd);
     meter_deinit(&watch->meter);
+    made_processes_deinit(&watch->disowned);
     watch_return_signals(watch);
     if (watch->program)
         program_destroy(watch->program);
@@ -112,6 +114,7 @@ void watch_begin(struct watch *watch)
 static void set_alarm(struct watch *watch)
 {
     uint64_t time = MIN(timetable_next_change(&watch->timetable), watch->next_look_time);
+    time = MIN(time, watch->errand_time);
     struct itimerspec setting = { 0 };
     if (time != TIMETABLE_NEVER && !watch->end_time)
         setting.it_value = ns_to_timespec(time);
@@ -183,7 +186,7 @@ bool watch_check(struct watch *watch)
     if (!watch->end_time && now >= watch->next_look_time)
         look_at_running(watch);
     check_sources(watch);
-    return watch->end_time || watch->client >= 0 ||
+    return watch->end_time || watch->client >= 0 || now >= watch->errand_time ||
            watch_wants_collection(watch) != watch->timetable.is_on;
 }
 
@@ -207,6 +210,27 @@ void watch_settle(struct watch *watch)
         return;
     bool is_done = watch->timetable.is_on == (watch->request == CONTROL_RESUME);
     control_answer(take_fd(&watch->client), is_done ? CONTROL_DONE : CONTROL_TOO_LATE);
+}
+
+void watch_set_errand(struct watch *watch, uint64_t time)
+{
+    watch->errand_time = time;
+    set_alarm(watch);
+}
+
+void watch_disown(struct watch *watch, pid_t pid)
+{
+    *made_processes_get(&watch->disowned, pid, NULL) = clock_now();
+}
+
+bool watch_has_disowned(struct watch *watch, pid_t pid, uint64_t fork_time)
+{
+    const uint64_t *made = made_processes_find(&watch->disowned, pid);
+    if (made && fork_time > *made) {
+        made_processes_remove(&watch->disowned, pid);
+        return false;
+    }
+    return made;
 }
 
 bool watch_must_stop(const struct watch *watch)

@@ -24,6 +24,9 @@ struct watch_options {
     struct program_hook before_exec;
 };
 
+// When each was made.
+MAP_TYPE(made_processes, pid_t, uint64_t);
+
 // Others read the first group of fields, and only this module writes them.
 struct watch {
     enum watch_scope scope;
@@ -33,10 +36,12 @@ struct watch {
     bool starts_at_once;     // collection is neither delayed nor paused at first
     struct timetable timetable;
     uint64_t start_time;
-    uint64_t end_time; // 0 until it is over
-    int fd;            // readable when watch_check() has work to do, or a traced thread stops
+    uint64_t end_time;    // 0 until it is over
+    uint64_t errand_time; // when the sampler must give way for other work, or TIMETABLE_NEVER
+    int fd;               // readable when watch_check() has work to do, or a traced thread stops
 
     struct timetable_options when;
+    struct made_processes disowned;
     struct own_signals *signals; // if there is no program
     struct meter meter;
     uint64_t next_look_time; // at a running process
@@ -55,7 +60,8 @@ void watch_destroy(struct watch *watch);
 void watch_begin(struct watch *watch);
 
 // Deals with what has happened, and never waits. Returns whether the sampler must give way: the
-// recording is over, collection is to go on or off, or a client awaits its answer.
+// recording is over, collection is to go on or off, a client awaits its answer, or an errand is
+// due.
 bool watch_check(struct watch *watch);
 
 // Whether collection should be on now.
@@ -66,6 +72,14 @@ void watch_note_switch(struct watch *watch, bool is_on);
 
 // Call it once collection is as wanted: answers the client, and sets the next alarm.
 void watch_settle(struct watch *watch);
+
+void watch_set_errand(struct watch *watch, uint64_t time);
+
+// Says that payoff has just forked this process from one that is watched, so it inherits events.
+void watch_disown(struct watch *watch, pid_t pid);
+
+// `fork_time` is for news of a fork, which may use such a process's id again; and else 0.
+bool watch_has_disowned(struct watch *watch, pid_t pid, uint64_t fork_time);
 
 // Job control wants payoff stopped. watch_stop() does that; no thread may be held meanwhile.
 bool watch_must_stop(const struct watch *watch);

@@ -9,7 +9,12 @@
 
 #include "base/vec.h"
 #include "binary/ranges.h"
+#include "target/inject.h"
 #include "target/procfs.h"
+
+#define SNAPSHOT_SCRATCH_SIZE 4096
+
+struct spaces;
 
 // One of the original's threads, as it stood.
 struct frozen_thread {
@@ -18,6 +23,10 @@ struct frozen_thread {
     struct user_regs_struct regs; // a call that the stop broke is rewound, to be made again
     VEC(uint8_t) xstate;
 };
+
+VEC_TYPE(frozen_thread_vec, struct frozen_thread);
+
+void frozen_threads_deinit(struct frozen_thread_vec *threads);
 
 // A regular file that the original could read. A trial's reads are served from it.
 struct frozen_input {
@@ -36,16 +45,21 @@ struct frozen_code {
 
 // Others read the fields, and only this folder writes them.
 struct snapshot {
-    pid_t origin;  // the process that was copied: run_process.pid
-    uint64_t time; // since the recording began
-    pid_t pid;     // of the copy
+    pid_t origin;   // the process that was copied: run_process.pid
+    uint64_t time;  // since the recording began
+    uint64_t pause; // for which it held the original
+    pid_t pid;      // of the copy
     uint64_t resident_bytes;
-    VEC(struct frozen_thread) threads;
+    struct frozen_thread_vec threads; // but for those blocked in a call other than futex
     VEC(struct frozen_input) inputs;
     VEC(struct frozen_code) codes;
     struct mapping_list maps;
     struct range_vec huge_ranges; // mappings in which the original had huge pages
     struct u64_vec recent;        // the live addresses of its last samples before the copy
+    struct range_vec written;     // the original's own resident pages
+
+    struct injector copy;
+    uint64_t scratch; // in the copy, for the arguments of payoff's calls
 };
 
 // In the order taken. A zeroed list is empty and ready to use.
@@ -58,6 +72,12 @@ void snapshot_destroy(struct snapshot *snapshot);
 DEFINE_AUTO_PTR(struct snapshot, snapshot_destroy)
 
 void snapshot_list_deinit(struct snapshot_list *list);
+
+// It may have been killed.
+bool snapshot_is_alive(const struct snapshot *snapshot);
+
+// Fills in `codes`. `spaces` keeps the files open.
+void snapshot_find_code(struct snapshot *snapshot, struct spaces *spaces);
 
 // Where the code at `address` of a module's file is in the copy, or 0 if it is not mapped there.
 uint64_t snapshot_live_address(const struct snapshot *snapshot, const char *module_path,

@@ -37,6 +37,11 @@ struct trial_area {
 
 // It starts stopped.
 MUST_CHECK struct error *trial_create(const struct snapshot *snapshot, struct trial **result);
+// For a caller that runs the threads itself, and stops each before any system call.
+// trial_resume() does nothing for such a trial.
+MUST_CHECK struct error *trial_create_unconfined(const struct snapshot *snapshot,
+                                                 struct trial **result);
+
 void trial_destroy(struct trial *trial);
 DEFINE_AUTO_PTR(struct trial, trial_destroy)
 

@@ -101,6 +101,10 @@ static struct error *create(struct watch *watch, const struct sampler_options *o
 static bool admits(void *context, const struct perf_record *record)
 {
     struct perf_sampler *sampler = context;
+    bool is_fork = record->type == PERF_RECORD_FORK;
+    if (record->type != PERF_RECORD_LOST &&
+        watch_has_disowned(sampler->watch, record->pid, is_fork ? record->time : 0))
+        return false;
     return admission_allows(&sampler->admission, record);
 }
 
@@ -185,6 +189,11 @@ static void run(struct sampler *base)
     ask_for_slice(0);
 }
 
+static void keep_up(struct sampler *base)
+{
+    run_round((struct perf_sampler *)base);
+}
+
 static void count_last_losses(struct perf_sampler *sampler)
 {
     uint64_t lost = events_lost(sampler->events);
@@ -228,6 +237,7 @@ const struct sampler_type perf_sampler = {
     .create = create,
     .set_collecting = set_collecting,
     .run = run,
+    .keep_up = keep_up,
     .finish = finish,
     .destroy = destroy,
 };

@@ -1,0 +1,56 @@
+#include "collect/snapshot/offshoot.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "base/alloc.h"
+#include "target/tracee.h"
+
+#define TRACE_OPTIONS (PTRACE_O_TRACESYSGOOD | PTRACE_O_EXITKILL | PTRACE_O_TRACESECCOMP)
+
+struct error *offshoot_create(struct injector *parent, uint64_t flags, struct injector *child)
+{
+    pid_t tid = (pid_t)INJECT(parent, SYS_clone, flags | CLONE_PTRACE);
+    if (tid < 0)
+        return error_errno("cannot fork");
+    int status = 0;
+    TEMP_FAILURE_RETRY(waitpid(tid, &status, __WALL));
+    if (!WIFSTOPPED(status))
+        return error_new("the copy was killed, perhaps for lack of memory");
+    ptrace(PTRACE_SETOPTIONS, tid, NULL, TRACE_OPTIONS);
+    *child = *parent;
+    child->tid = tid;
+    child->was_told_to_stop = false;
+    return NULL;
+}
+
+void offshoot_bury(pid_t tid)
+{
+    int status;
+    while (TEMP_FAILURE_RETRY(waitpid(tid, &status, __WALL)) == tid && WIFSTOPPED(status))
+        tracee_resume(tid, PTRACE_CONT, 0);
+}
+
+void offshoot_kill(struct injector *child)
+{
+    if (!child->tid)
+        return;
+    kill(child->tid, SIGKILL);
+    offshoot_bury(child->tid);
+    child->tid = 0;
+}
+
+void offshoot_reap(struct injector *parent, pid_t pid)
+{
+    INJECT(parent, SYS_wait4, (uint64_t)pid, 0, __WALL | WNOHANG);
+}
+
+bool offshoot_write(pid_t pid, uint64_t address, const void *bytes, size_t size)
+{
+    AUTO_FREE char *path = xasprintf("/proc/%d/mem", pid);
+    AUTO_FD int memory = open(path, O_WRONLY | O_CLOEXEC);
+    return pwrite(memory, bytes, size, (off_t)address) == (ssize_t)size;
+}

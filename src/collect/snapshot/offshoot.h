@@ -1,0 +1,22 @@
+// A process or thread that payoff makes by injecting clone(). It is traced from birth, has every
+// signal blocked, has run no instruction, and dies with payoff.
+#pragma once
+
+#include "target/inject.h"
+
+// `flags` are clone()'s. `child` is ready for INJECT(), and needs no injector_deinit().
+MUST_CHECK struct error *offshoot_create(struct injector *parent, uint64_t flags,
+                                         struct injector *child);
+
+// Waits for the end of one that has been killed. It is then its parent's to reap, if that is not
+// payoff.
+void offshoot_bury(pid_t tid);
+
+// Kills and buries a process of one thread. Does nothing if `child` is not ready.
+void offshoot_kill(struct injector *child);
+
+// Has the parent reap one that was buried.
+void offshoot_reap(struct injector *parent, pid_t pid);
+
+// All or nothing. It writes even to code.
+bool offshoot_write(pid_t pid, uint64_t address, const void *bytes, size_t size);

@@ -1,0 +1,79 @@
+#include "collect/snapshot/snapshot.h"
+
+#include <sys/wait.h>
+
+#include "base/text.h"
+#include "collect/sample/spaces.h"
+#include "collect/snapshot/offshoot.h"
+
+void frozen_threads_deinit(struct frozen_thread_vec *threads)
+{
+    vec_foreach (thread, threads)
+        vec_deinit(&thread->xstate);
+    vec_deinit(threads);
+}
+
+void snapshot_destroy(struct snapshot *snapshot)
+{
+    offshoot_kill(&snapshot->copy);
+    frozen_threads_deinit(&snapshot->threads);
+    vec_foreach (input, &snapshot->inputs)
+        free(input->path);
+    vec_deinit(&snapshot->inputs);
+    vec_foreach (code, &snapshot->codes)
+        free(code->path);
+    vec_deinit(&snapshot->codes);
+    mapping_list_deinit(&snapshot->maps);
+    vec_deinit(&snapshot->huge_ranges);
+    vec_deinit(&snapshot->written);
+    vec_deinit(&snapshot->recent);
+    free(snapshot);
+}
+
+void snapshot_list_deinit(struct snapshot_list *list)
+{
+    vec_foreach (snapshot, list)
+        snapshot_destroy(*snapshot);
+    vec_deinit(list);
+}
+
+bool snapshot_is_alive(const struct snapshot *snapshot)
+{
+    siginfo_t info = { 0 };
+    int options = WEXITED | WNOHANG | WNOWAIT | __WALL;
+    return waitid(P_PID, (id_t)snapshot->pid, &info, options) == 0 && !info.si_pid;
+}
+
+void snapshot_find_code(struct snapshot *snapshot, struct spaces *spaces)
+{
+    struct address_space *space = spaces_get(spaces, snapshot->pid);
+    space_refresh(space, 0);
+    vec_foreach (mapping, &snapshot->maps) {
+        if (!mapping->is_executable)
+            continue;
+        struct code_place place = space_locate(space, mapping->start);
+        if (place.origin->kind == CODE_FILE && place.image)
+            vec_push(&snapshot->codes, (struct frozen_code){ { mapping->start, mapping->end },
+                                                             mapping->start - place.address,
+                                                             xstrdup(place.origin->path) });
+    }
+    spaces_remove(spaces, snapshot->pid);
+}
+
+uint64_t snapshot_live_address(const struct snapshot *snapshot, const char *module_path,
+                               uint64_t address)
+{
+    vec_foreach (code, &snapshot->codes) {
+        if (text_equal(code->path, module_path) && range_holds(code->live, address + code->bias))
+            return address + code->bias;
+    }
+    return 0;
+}
+
+double snapshot_recent_share(const struct snapshot *snapshot, struct address_range live)
+{
+    size_t count = 0;
+    vec_foreach (address, &snapshot->recent)
+        count += range_holds(live, *address);
+    return count ? (double)count / (double)snapshot->recent.count : 0;
+}

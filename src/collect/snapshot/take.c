@@ -1,0 +1,218 @@
+#include "collect/snapshot/take.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "base/clock.h"
+#include "collect/snapshot/freeze.h"
+#include "collect/snapshot/headroom.h"
+#include "collect/snapshot/isolate.h"
+#include "collect/snapshot/offshoot.h"
+#include "target/memory.h"
+#include "target/seize.h"
+#include "target/tracee.h"
+
+// One resident set for the snapshot, one for a trial, and one for the program to grow by.
+#define SETS_NEEDED 3
+#define SPARE_BYTES (64 * MIB)
+
+struct taking {
+    const struct take_client *client;
+    struct region_list regions;
+    struct freeze freeze;
+    struct snapshot *snapshot;
+    struct injector middle; // the helper process
+    bool is_own_child;      // the original is payoff's child
+};
+
+static void taking_deinit(struct taking *taking)
+{
+    vec_deinit(&taking->regions);
+    freeze_deinit(&taking->freeze);
+    if (taking->snapshot)
+        snapshot_destroy(taking->snapshot);
+}
+
+static uint64_t count_filters(pid_t pid, pid_t tid)
+{
+    uint64_t count = 0;
+    if (!procfs_status_field(pid, tid, "Seccomp_filters", 10, &count))
+        procfs_status_field(pid, tid, "Seccomp", 10, &count);
+    return count;
+}
+
+static ino_t pid_namespace(pid_t pid)
+{
+    AUTO_FREE char *path = xasprintf("/proc/%d/ns/pid_for_children", pid);
+    struct stat status = { 0 };
+    stat(path, &status);
+    return status.st_ino;
+}
+
+static struct error *check_helper(pid_t pid, pid_t tid)
+{
+    uint64_t mode = 0;
+    procfs_status_field(pid, tid, "Seccomp", 10, &mode);
+    if (mode == 1 || count_filters(pid, tid) > count_filters(getpid(), 0))
+        return error_new("it has a seccomp filter of its own, which might end it for forking");
+    if (pid_namespace(tid) != pid_namespace(getpid()))
+        return error_new("it is in another PID namespace. Run payoff inside its container");
+    return NULL;
+}
+
+static struct error *survey_memory(struct taking *taking)
+{
+    struct snapshot *snapshot = taking->snapshot;
+    uint64_t needed = 0;
+    vec_foreach (region, &taking->regions) {
+        if (region->is_user_faulted)
+            return error_new("it handles its own page faults, with userfaultfd");
+        if (region->is_hugetlb)
+            return error_new("a copy would take from its pool of reserved huge pages");
+        snapshot->resident_bytes += region->resident_bytes;
+        needed += region->can_write_through ? region->resident_bytes : region->anonymous_bytes;
+        if (region->huge_bytes)
+            vec_push(&snapshot->huge_ranges, region->range);
+    }
+    needed = SETS_NEEDED * needed + SPARE_BYTES;
+    uint64_t headroom = headroom_of(snapshot->origin);
+    if (needed > headroom)
+        return error_new("that needs %zu MiB of free memory, and there are %zu. Free some, raise "
+                         "the limit, or use a smaller input",
+                         needed / MIB, headroom / MIB);
+    if (headroom_fork_strains_commit(snapshot->origin))
+        return error_new("vm.overcommit_memory is 2, and too little is left to commit");
+    return NULL;
+}
+
+static void list_own_pages(struct taking *taking)
+{
+    AUTO_FD int pagemap = procfs_open(taking->snapshot->origin, 0, "pagemap");
+    vec_foreach (region, &taking->regions) {
+        if (region->is_writable && !region->can_write_through && !region->is_not_inherited)
+            region_list_own_pages(region, pagemap, &taking->snapshot->written);
+    }
+}
+
+// The copy takes new pages, and then the original's need only be made writable again.
+static void part_pages(struct taking *taking)
+{
+    AUTO_VEC struct range_vec pieces = { 0 };
+    pieces_add(&taking->snapshot->written, NULL, &pieces);
+    vec_foreach (piece, &pieces) {
+        pages_unshare(&taking->snapshot->copy, *piece);
+        pages_advise(&taking->middle, *piece, MADV_POPULATE_WRITE);
+        taking->client->keep_up(taking->client->context);
+    }
+}
+
+static bool adopts_orphans(struct injector *original)
+{
+    uint64_t answer_address = original->regs.rsp - RED_ZONE_SIZE - sizeof(uint64_t);
+    int answer = 0;
+    INJECT(original, SYS_prctl, PR_GET_CHILD_SUBREAPER, answer_address);
+    return memory_read(original->tid, answer_address, &answer, sizeof answer) && answer == 1;
+}
+
+static struct error *make_middle(struct taking *taking, pid_t helper)
+{
+    AUTO(freeze_return_helper) struct injector original = { 0 };
+    TRY(injector_init(&original, helper));
+    if (!taking->is_own_child && adopts_orphans(&original))
+        return error_new("it adopts orphans, and would become the copy's parent");
+    uint64_t flags = CLONE_VM | CLONE_FILES | (taking->is_own_child ? CLONE_PARENT : 0);
+    TRY(offshoot_create(&original, flags, &taking->middle));
+    taking->client->made(taking->client->context, taking->middle.tid);
+    return NULL;
+}
+
+// Unless payoff is the parent of all three, the copy is an orphan now. It goes to payoff if that
+// is its ancestor, and else to whatever process has the job of adopting orphans.
+static void end_middle(struct taking *taking, pid_t helper)
+{
+    pid_t middle = taking->middle.tid;
+    prctl(PR_SET_CHILD_SUBREAPER, !taking->is_own_child);
+    offshoot_kill(&taking->middle);
+    prctl(PR_SET_CHILD_SUBREAPER, false);
+    AUTO(freeze_return_helper) struct injector original = { 0 };
+    if (!taking->is_own_child && succeeded(injector_init(&original, helper)))
+        offshoot_reap(&original, middle);
+}
+
+static struct error *make_copy(struct taking *taking)
+{
+    struct snapshot *snapshot = taking->snapshot;
+    TRY(offshoot_create(&taking->middle, taking->is_own_child ? CLONE_PARENT : 0, &snapshot->copy));
+    snapshot->pid = snapshot->copy.tid;
+    taking->client->made(taking->client->context, snapshot->pid);
+    struct error *error = snapshot_isolate(snapshot, &taking->regions);
+    if (error)
+        offshoot_kill(&snapshot->copy);
+    part_pages(taking);
+    return error;
+}
+
+static bool is_good_moment(const struct taking *taking)
+{
+    vec_foreach (thread, &taking->freeze.threads) {
+        if (thread->was_running &&
+            taking->client->is_wanted(taking->client->context, thread->regs.rip))
+            return true;
+    }
+    return false;
+}
+
+static struct error *copy_frozen(struct taking *taking)
+{
+    struct snapshot *snapshot = taking->snapshot;
+    pid_t helper = taking->freeze.helpers.items[0];
+    struct task_stat stat = { 0 };
+    procfs_stat(snapshot->origin, 0, &stat);
+    taking->is_own_child = stat.parent_pid == getpid();
+    TRY(check_helper(snapshot->origin, helper));
+    if (!regions_read(snapshot->origin, &taking->regions))
+        return error_new("its first thread has ended, or its memory may not be read");
+    TRY(survey_memory(taking));
+    list_own_pages(taking);
+    TRY(make_middle(taking, helper));
+    struct error *error = make_copy(taking);
+    end_middle(taking, helper);
+    return error;
+}
+
+// The sampler may be holding a thread just now.
+static struct error *explain_refusal(pid_t pid, int errnum)
+{
+    AUTO_VEC struct pid_vec tids = { 0 };
+    procfs_threads(pid, &tids);
+    vec_foreach (tid, &tids) {
+        uint64_t tracer = 0;
+        if (procfs_status_field(pid, *tid, "TracerPid", 10, &tracer) && (pid_t)tracer == getpid())
+            return NULL;
+    }
+    return seize_explain(pid, pid, errnum);
+}
+
+struct error *snapshot_take(pid_t pid, struct tracer *tracer, const struct take_client *client,
+                            struct snapshot **result)
+{
+    AUTO(taking_deinit)
+    struct taking taking = { .client = client, .freeze = { .pid = pid, .tracer = tracer } };
+    *result = NULL;
+    int errnum = freeze_begin(&taking.freeze);
+    if (errnum)
+        return errnum == EBUSY ? NULL : explain_refusal(pid, errnum);
+    if (!is_good_moment(&taking))
+        return NULL;
+    taking.snapshot = new_object(struct snapshot);
+    taking.snapshot->origin = pid;
+    TRY(copy_frozen(&taking));
+    taking.snapshot->threads = taking.freeze.threads;
+    taking.freeze.threads = (struct frozen_thread_vec){ 0 };
+    *result = take(&taking.snapshot);
+    return NULL;
+}

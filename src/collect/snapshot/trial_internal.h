@@ -1,0 +1,39 @@
+// What the files that make up a trial share.
+#pragma once
+
+#include <sched.h>
+#include <signal.h>
+
+#include "collect/snapshot/trial.h"
+
+struct trial_thread {
+    pid_t tid;
+    bool is_at_work; // the original was running
+    bool is_stopped;
+    bool is_parked; // it is never resumed
+};
+
+struct trial_input {
+    const struct frozen_input *frozen;
+    uint64_t offset;
+};
+
+struct trial {
+    const struct snapshot *snapshot;
+    struct injector leader;
+    struct pid_vec tids;
+    VEC(struct trial_thread) threads;
+    VEC(struct trial_input) inputs;
+    VEC(struct trial_area) areas;
+    struct trial_outcome outcome;
+    bool is_confined;
+    bool is_stopping;
+    cpu_set_t own_cpus;   // of payoff's thread, before the trial
+    cpu_set_t spare_cpus; // those of them that the trial leaves free
+};
+
+// From now on, each call that could reach the outside stops its thread for trial_serve_call().
+MUST_CHECK struct error *trial_confine(struct trial *trial);
+
+// Does what stands in for the call in `regs`, and gives its result. False if nothing can.
+bool trial_serve_call(struct trial *trial, const struct user_regs_struct *regs, long *result);
