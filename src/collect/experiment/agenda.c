@@ -1,0 +1,141 @@
+#include "collect/experiment/agenda.h"
+
+#include <math.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+
+#define LEAST_SHARE 0.005
+#define LEAST_SAMPLES 3
+
+// A snapshot is the better for a loop the more of it there is in this long after it first runs.
+#define OUTLOOK_NS (300 * NS_PER_MS)
+
+struct outlook {
+    uint64_t first; // the time of the loop's first sample after the snapshot
+    uint64_t samples;
+};
+
+struct loop_samples {
+    uint64_t count;
+    uint64_t repeats;         // that followed another of the loop's in their thread
+    struct outlook *outlooks; // by snapshot
+};
+
+struct survey {
+    const struct run *run;
+    const struct snapshot_list *snapshots;
+    uint32_t metric;
+    uint64_t total;
+    struct loop_samples *loops;
+    uint32_t *last_loops; // by thread
+    struct arena arena;
+};
+
+static void note_outlooks(struct survey *survey, struct loop_samples *loop, uint32_t thread,
+                          uint64_t time)
+{
+    const struct run *run = survey->run;
+    uint32_t pid = run->processes.items[run->threads.items[thread].process].pid;
+    if (!loop->outlooks)
+        loop->outlooks = arena_array(&survey->arena, struct outlook, survey->snapshots->count);
+    for (size_t i = 0; i < survey->snapshots->count; i++) {
+        const struct snapshot *snapshot = survey->snapshots->items[i];
+        struct outlook *outlook = &loop->outlooks[i];
+        if ((uint32_t)snapshot->origin != pid || time < snapshot->time)
+            continue;
+        outlook->first = outlook->samples ? MIN(outlook->first, time) : time;
+        outlook->samples += time < outlook->first + OUTLOOK_NS;
+    }
+}
+
+static struct error *count_sample(void *context, const struct run_sample *sample)
+{
+    struct survey *survey = context;
+    if (sample->metric != survey->metric || sample->is_from_clock)
+        return NULL;
+    const struct run_context *where = &survey->run->contexts.items[sample->context];
+    uint32_t loop = run_stack_frame(survey->run, where->stack)->loop;
+    survey->total++;
+    if (survey->run->loops.items[loop].is_innermost) {
+        survey->loops[loop].count++;
+        survey->loops[loop].repeats += survey->last_loops[where->thread] == loop;
+        note_outlooks(survey, &survey->loops[loop], where->thread,
+                      (uint64_t)sample->microseconds * NS_PER_US);
+    }
+    survey->last_loops[where->thread] = loop;
+    return NULL;
+}
+
+static void choose_snapshot(const struct survey *survey, struct agenda_item *item)
+{
+    double best = 0;
+    for (size_t i = 0; i < survey->snapshots->count; i++) {
+        const struct outlook *outlook = &survey->loops[item->loop].outlooks[i];
+        const struct snapshot *snapshot = survey->snapshots->items[i];
+        uint64_t wait = outlook->first - snapshot->time;
+        double worth = (double)outlook->samples / (double)(wait + OUTLOOK_NS);
+        if (outlook->samples && worth > best) {
+            best = worth;
+            item->snapshot = snapshot;
+            item->wait = wait;
+        }
+    }
+}
+
+static bool is_named(const char *function, const struct string_vec *names)
+{
+    vec_foreach (name, names) {
+        bool lacks_arguments = text_starts_with(function, *name) && function[strlen(*name)] == '(';
+        if (lacks_arguments || text_equal(function, *name))
+            return true;
+    }
+    return text_matches_any(function, names->items, names->count);
+}
+
+static bool is_wanted(const struct survey *survey, uint32_t loop,
+                      const struct string_vec *functions)
+{
+    const struct run *run = survey->run;
+    uint64_t count = survey->loops[loop].count;
+    if (count && functions->count)
+        return is_named(run->functions.items[run->loops.items[loop].function].name, functions);
+    return count >= LEAST_SAMPLES && (double)count >= LEAST_SHARE * (double)survey->total;
+}
+
+static int compare_items(const void *a, const void *b)
+{
+    const struct agenda_item *left = a;
+    const struct agenda_item *right = b;
+    int order = COMPARE(right->share, left->share);
+    return order ? order : COMPARE(left->loop, right->loop);
+}
+
+static void list_items(const struct survey *survey, const struct string_vec *functions,
+                       struct agenda *agenda)
+{
+    for (uint32_t loop = 1; loop < survey->run->loops.count; loop++) {
+        const struct loop_samples *samples = &survey->loops[loop];
+        if (!is_wanted(survey, loop, functions))
+            continue;
+        struct agenda_item item = { loop, .share = (double)samples->count / (double)survey->total };
+        // How often one of its samples is followed by another tells, whatever the run's phases.
+        item.local_share = fmax((double)samples->repeats / (double)samples->count, item.share);
+        choose_snapshot(survey, &item);
+        vec_push(agenda, item);
+    }
+    vec_sort(agenda, compare_items);
+}
+
+struct error *agenda_make(const struct run *run, const struct snapshot_list *snapshots,
+                          const struct string_vec *functions, struct agenda *agenda)
+{
+    struct survey survey = { run, snapshots, .metric = run_find_metric(run, "time") };
+    survey.loops = arena_array(&survey.arena, struct loop_samples, run->loops.count);
+    survey.last_loops = arena_array(&survey.arena, uint32_t, run->threads.count);
+    struct error *error = run_scan_samples(run, count_sample, &survey);
+    if (!error)
+        list_items(&survey, functions, agenda);
+    arena_deinit(&survey.arena);
+    return error;
+}

@@ -1,0 +1,19 @@
+// Which loops of a run are worth an experiment, and in which snapshot each is soonest found.
+#pragma once
+
+#include "collect/snapshot/snapshot.h"
+#include "run/run.h"
+
+struct agenda_item {
+    uint32_t loop;
+    double share;                    // of the run's samples
+    double local_share;              // of its thread's time, while the program is at work on it
+    const struct snapshot *snapshot; // NULL if it did not run after any was taken
+    uint64_t wait;                   // from the snapshot to the loop's next sample
+};
+
+VEC_TYPE(agenda, struct agenda_item);
+
+// The hottest comes first. With `functions`, all the sampled loops of those, and no others.
+MUST_CHECK struct error *agenda_make(const struct run *run, const struct snapshot_list *snapshots,
+                                     const struct string_vec *functions, struct agenda *agenda);

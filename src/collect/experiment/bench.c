@@ -1,0 +1,305 @@
+#include "collect/experiment/bench.h"
+
+#include <math.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "machine/stopwatch.h"
+
+#define SURVEY_BURSTS 5
+#define CENSUS_RINGS 8
+#define BURSTS_BETWEEN_RINGS 2
+#define CHECK_BURSTS 3
+#define LEAST_ROUNDS 5
+#define MOST_ATTEMPTS 3
+#define LEAST_PATIENCE_NS (150 * NS_PER_MS)
+
+// Reading the clock around an instance that is shorter than this would disturb it.
+#define LONG_INSTANCE_NS 600
+
+// A batch tells a loop's time only where the loop is this much of it.
+#define BATCH_SHARE 0.4
+
+// The unchanged loop has drifted if its time has moved by this factor.
+#define DRIFT 1.3
+
+void bench_deinit(struct bench *bench)
+{
+    lab_close(&bench->lab);
+    census_deinit(&bench->census);
+    vec_deinit(&bench->costs);
+    vec_deinit(&bench->ghz);
+}
+
+static bool is_batched(const struct bench *bench)
+{
+    return text_equal(bench->meter, RUN_METER_BATCHED);
+}
+
+static struct error *install(struct bench *bench, const struct plan *plan, unsigned conditions,
+                             struct version *version)
+{
+    return lab_install(&bench->lab, plan, is_batched(bench) ? COPY_BATCHED : COPY_TIMED, conditions,
+                       version);
+}
+
+static struct error *install_unchanged(struct bench *bench, enum copy_kind kind,
+                                       struct version *version)
+{
+    AUTO(plan_deinit) struct plan plan = plan_make(&bench->census, (struct recipe){ 0 });
+    return lab_install(&bench->lab, &plan, kind, 0, version);
+}
+
+// Nanoseconds for an iteration or, where instances are short, for an instance.
+static struct error *time_burst(struct bench *bench, const struct version *version,
+                                struct double_vec *costs)
+{
+    struct reading reading;
+    TRY(lab_burst(&bench->lab, version, &reading));
+    bool is_long = text_equal(bench->meter, RUN_METER_TIMED);
+    vec_push(costs, reading.ns / fmax(is_long ? reading.iterations : reading.entries, 1));
+    return NULL;
+}
+
+static struct error *time_bursts(struct bench *bench, const struct version *version, unsigned count,
+                                 struct double_vec *costs)
+{
+    while (count--)
+        TRY(time_burst(bench, version, costs));
+    return NULL;
+}
+
+static void conclude_survey(struct bench *bench, const struct reading *sum, double instance_ns)
+{
+    // Each burst begins and ends amid an instance.
+    bench->trips = sum->exits >= SURVEY_BURSTS ? sum->iterations / sum->exits : NAN;
+    bench->iterations_per_entry = sum->iterations / sum->entries;
+    bench->threads = (unsigned)bench->lab.workers.count;
+    if (instance_ns >= LONG_INSTANCE_NS)
+        bench->meter = RUN_METER_TIMED;
+    else
+        bench->meter =
+            bench->item->local_share < BATCH_SHARE ? RUN_METER_FENCED : RUN_METER_BATCHED;
+    bench->has_subnormals = lab_saw_subnormals(&bench->lab);
+    bench->flushes = !bench->has_subnormals;
+}
+
+static struct error *survey(struct bench *bench)
+{
+    struct lab *lab = &bench->lab;
+    struct version counting;
+    TRY(install_unchanged(bench, COPY_SURVEY, &counting));
+    struct reading sum = { 0 };
+    AUTO_VEC struct double_vec instances = { 0 };
+    lab->patience = 2 * bench->item->wait + 2 * LEAST_PATIENCE_NS;
+    for (int i = 0; i < (bench->meter ? 2 : SURVEY_BURSTS); i++) {
+        struct reading reading;
+        TRY(lab_burst(lab, &counting, &reading));
+        sum.iterations += reading.iterations;
+        sum.entries += reading.entries;
+        sum.exits += reading.exits;
+        vec_push(&instances, reading.ns / reading.entries);
+    }
+    lab->patience = MAX(LEAST_PATIENCE_NS, bench->item->wait);
+    lab_find_workers(lab, &counting);
+    if (!bench->meter)
+        conclude_survey(bench, &sum, quantile_median(&instances));
+    return NULL;
+}
+
+static struct error *open_lab(struct bench *bench)
+{
+    lab_close(&bench->lab);
+    bench->is_spoilt = true;
+    TRY(lab_open(&bench->lab, bench->item->snapshot, bench->subject, bench->deadline));
+    TRY(survey(bench));
+    TRY(install_unchanged(bench, is_batched(bench) ? COPY_BATCHED : COPY_TIMED, &bench->reference));
+    bench->is_spoilt = bench->is_used = false;
+    return NULL;
+}
+
+// The rings are spread out in time, so that they see more of a large array.
+static struct error *take_rings(struct bench *bench)
+{
+    struct version recording;
+    TRY(install_unchanged(bench, COPY_CENSUS, &recording));
+    for (int ring = 0; ring < CENSUS_RINGS; ring++) {
+        TRY(time_bursts(bench, &bench->reference, BURSTS_BETWEEN_RINGS, &bench->costs));
+        vec_push(&bench->ghz, stopwatch_ghz());
+        TRY(lab_take_ring(&bench->lab, &recording, &bench->census));
+    }
+    return NULL;
+}
+
+struct error *bench_start(struct bench *bench)
+{
+    bench->census = census_of(bench->subject);
+    TRY(open_lab(bench));
+    struct error *error = take_rings(bench);
+    if (error && bench->costs.count < LEAST_ROUNDS)
+        return error;
+    bench->is_spoilt = !succeeded(error);
+
+    // The trial waits meanwhile, lest it run to the end of the loop's phase.
+    bench->is_spoilt |= trial_stop(bench->lab.trial).state != TRIAL_RUNNING;
+    census_follow_accesses(&bench->census);
+    census_form_groups(&bench->census);
+    if (!bench->is_spoilt)
+        trial_resume(bench->lab.trial);
+    return NULL;
+}
+
+// The timings of one attempt at a variant.
+struct match {
+    struct double_vec before; // of the unchanged loop, with the variant yet to run
+    struct double_vec unchanged;
+    struct double_vec changed;
+};
+
+static void match_deinit(struct match *match)
+{
+    vec_deinit(&match->before);
+    vec_deinit(&match->unchanged);
+    vec_deinit(&match->changed);
+}
+
+// Whether all of a few timings lie well outside the middle half of many. Sorts them.
+static bool stand_apart(struct double_vec *few, struct double_vec *many)
+{
+    return quantile(few, 0) > DRIFT * quantile(many, 0.75) ||
+           quantile(few, 1) * DRIFT < quantile(many, 0.25);
+}
+
+static struct error *check_lab(struct bench *bench, struct match *match)
+{
+    bench->lab.flushes = bench->flushes;
+    match->before.count = 0;
+    return time_bursts(bench, &bench->reference, CHECK_BURSTS, &match->before);
+}
+
+// Leaves a lab in which the unchanged loop takes as long as it first did, or else a fresh one.
+static struct error *ready_lab(struct bench *bench, struct match *match)
+{
+    if (!bench->is_spoilt && succeeded(check_lab(bench, match)) &&
+        !(bench->is_used && stand_apart(&match->before, &bench->costs)))
+        return NULL;
+    TRY(open_lab(bench));
+    return check_lab(bench, match);
+}
+
+static struct error *take_turns(struct bench *bench, const struct version *variant, unsigned rounds,
+                                struct match *match)
+{
+    while (rounds--) {
+        TRY(time_burst(bench, variant, &match->changed));
+        TRY(time_burst(bench, &bench->reference, &match->unchanged));
+        vec_push(&bench->ghz, stopwatch_ghz());
+    }
+    return NULL;
+}
+
+// Huge pages cannot be given back, so there are no turns to take.
+static struct error *run_with_huge_pages(struct bench *bench, const struct version *variant,
+                                         unsigned rounds, struct match *match)
+{
+    TRY(time_bursts(bench, &bench->reference, rounds, &match->before));
+    TRY(lab_make_huge(&bench->lab, &bench->census));
+    bench->is_spoilt = true;
+
+    // The data has moved, and must come back into the caches.
+    AUTO_VEC struct double_vec cold = { 0 };
+    TRY(time_bursts(bench, variant, rounds, &cold));
+    return time_bursts(bench, variant, rounds, &match->changed);
+}
+
+static double ratio_of(const struct bench *bench, double changed, double unchanged)
+{
+    if (!is_batched(bench))
+        return changed / unchanged;
+    double saved = 1 - changed / unchanged;
+    return fmax(1 - saved / bench->item->local_share, 0.02);
+}
+
+static bool has_drifted(struct match *match)
+{
+    size_t size = match->unchanged.count * sizeof(double);
+    if (!size)
+        return true;
+    AUTO_VEC struct double_vec later = { xmemdup(match->unchanged.items, size),
+                                         match->unchanged.count, match->unchanged.count };
+    return stand_apart(&match->before, &later);
+}
+
+static void add_ratios(struct bench *bench, struct match *match, bool keeps_cost,
+                       struct double_vec *ratios)
+{
+    bool is_paired = !has_drifted(match);
+    size_t count = is_paired ? match->unchanged.count : match->changed.count;
+    for (size_t i = 0; i < count; i++) {
+        double unchanged = is_paired ? match->unchanged.items[i] : quantile_median(&match->before);
+        vec_push(ratios, ratio_of(bench, match->changed.items[i], unchanged));
+        if (is_paired && keeps_cost)
+            vec_push(&bench->costs, unchanged);
+    }
+    bench->is_spoilt |= !is_paired && match->changed.count;
+}
+
+static struct error *attempt(struct bench *bench, const struct plan *plan, unsigned conditions,
+                             struct double_vec *ratios, bool *is_worth_retrying)
+{
+    AUTO(match_deinit) struct match match = { 0 };
+    struct version variant;
+    *is_worth_retrying = false;
+    TRY(ready_lab(bench, &match));
+    TRY(install(bench, plan, conditions, &variant));
+
+    bool was_used = bench->is_used;
+    bench->is_used = true;
+    unsigned rounds = bench->rounds - (unsigned)ratios->count;
+    struct error *error = conditions & WITH(HUGE)
+                              ? run_with_huge_pages(bench, &variant, rounds, &match)
+                              : take_turns(bench, &variant, rounds, &match);
+    add_ratios(bench, &match, !was_used, ratios);
+    bool is_broken =
+        error && (bench->lab.outcome.state != TRIAL_RUNNING || !(conditions & WITH(HUGE)));
+    bench->is_spoilt |= is_broken || plan_scribbles(plan);
+
+    // An earlier variant may be to blame, or the loop's phase may just have ended.
+    *is_worth_retrying = is_broken && (was_used || match.changed.count);
+    return error;
+}
+
+struct error *bench_compare(struct bench *bench, const struct plan *plan, unsigned conditions,
+                            struct run_variant *result)
+{
+    AUTO_VEC struct double_vec ratios = { 0 };
+    for (unsigned attempts = 1; ratios.count < LEAST_ROUNDS; attempts++) {
+        bool is_worth_retrying;
+        struct error *error = attempt(bench, plan, conditions, &ratios, &is_worth_retrying);
+        bool may_retry =
+            is_worth_retrying && attempts < MOST_ATTEMPTS && clock_now() < bench->deadline;
+        if (error && ratios.count < LEAST_ROUNDS && !may_retry)
+            return error;
+        succeeded(error);
+    }
+    result->ratio = quantile_median(&ratios);
+    result->spread = quantile_spread(&ratios);
+    result->rounds = (uint32_t)ratios.count;
+    return NULL;
+}
+
+void bench_sum_up(struct bench *bench, struct run_experiment *result)
+{
+    double cost = quantile_median(&bench->costs);
+    result->meter = bench->meter;
+    result->spread = quantile_spread(&bench->costs) / cost;
+    result->ns = cost;
+    if (!text_equal(bench->meter, RUN_METER_TIMED))
+        result->ns /= bench->iterations_per_entry;
+    if (is_batched(bench))
+        result->ns *= bench->item->local_share;
+    result->cycles = result->ns * quantile_median(&bench->ghz);
+    result->trips = bench->trips;
+    result->threads = bench->threads;
+    result->has_subnormals = bench->has_subnormals;
+}

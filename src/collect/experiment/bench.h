@@ -1,0 +1,46 @@
+// Times one loop, and its variants against it, in as many labs as that takes.
+//
+// A variant and the unchanged loop take turns, so that both meet the same clock speed and the same
+// neighbours. A variant's wrong results stay in the trial. If they change the unchanged loop's
+// time, the variant is compared with the time from before, and the next one gets a fresh trial.
+#pragma once
+
+#include "base/quantile.h"
+#include "collect/experiment/agenda.h"
+#include "collect/experiment/lab.h"
+
+struct bench {
+    const struct agenda_item *item;
+    const struct subject *subject;
+    uint64_t deadline;
+    unsigned rounds;
+
+    struct lab lab;
+    struct version reference;
+    bool is_spoilt; // the lab is of no more use
+    bool is_used;   // a variant has run in it
+
+    // What the survey found.
+    const char *meter;
+    double trips; // NAN if no instance ended
+    double iterations_per_entry;
+    unsigned threads;
+    bool has_subnormals;
+    bool flushes; // variants may make subnormals, so all is timed with FTZ where that is harmless
+    struct census census;
+
+    struct double_vec costs; // of the unchanged loop
+    struct double_vec ghz;
+};
+
+// Fill in the first four fields. This finds the loop, takes its census and times it unchanged.
+// Errors are in words that follow "because".
+MUST_CHECK struct error *bench_start(struct bench *bench);
+void bench_deinit(struct bench *bench);
+
+// Sets the ratio, spread and rounds.
+MUST_CHECK struct error *bench_compare(struct bench *bench, const struct plan *plan,
+                                       unsigned conditions, struct run_variant *result);
+
+// Sets all but the loop and the problem.
+void bench_sum_up(struct bench *bench, struct run_experiment *result);

@@ -1,0 +1,241 @@
+// Gathers a census's accesses into groups that move together, and describes each.
+#include <math.h>
+
+#include "base/map.h"
+#include "collect/experiment/census.h"
+#include "collect/experiment/slice.h"
+
+// Accesses that keep closer than this, or than their stride, are of one array or record.
+#define NEAR_BYTES 256
+#define PAGE_SHIFT 12
+
+// A group has been seen whole once the last ring shows no more new lines than this.
+#define SETTLED_SHARE 0.05
+
+static bool moves(const struct access *access)
+{
+    return access->count && access->stride != 0;
+}
+
+// The addresses of a few iterations, spread over the census: `count` for each instruction.
+struct glimpses {
+    uint64_t *addresses;
+    size_t count;
+};
+
+static struct glimpses take_glimpses(const struct census *census)
+{
+    struct glimpses glimpses = { .count = 32 };
+    glimpses.addresses = new_array(uint64_t, glimpses.count * census->subject->insns.count);
+    for (size_t glimpse = 0; glimpse < glimpses.count; glimpse++) {
+        unsigned marks = 0;
+        size_t at = glimpse * census->records.count / glimpses.count;
+        for (; at < census->records.count && marks < 2; at++) {
+            uint64_t record = census->records.items[at];
+            uint32_t index = record_insn(census, record);
+            if (index != X86_NONE && marks)
+                glimpses.addresses[index * glimpses.count + glimpse] = record_address(record);
+            else if (index == X86_NONE && (marks || record >> RECORD_TAG_SHIFT == TAG_ITERATION))
+                marks++;
+        }
+    }
+    return glimpses;
+}
+
+// Whether two instructions were seen together, and always the same distance apart.
+static bool keep_distance(const struct glimpses *glimpses, uint32_t from, uint32_t to,
+                          int64_t *distance)
+{
+    bool were_seen = false;
+    for (size_t glimpse = 0; glimpse < glimpses->count; glimpse++) {
+        uint64_t a = glimpses->addresses[from * glimpses->count + glimpse];
+        uint64_t b = glimpses->addresses[to * glimpses->count + glimpse];
+        if (!a || !b)
+            continue;
+        if (were_seen && *distance != (int64_t)(b - a))
+            return false;
+        *distance = (int64_t)(b - a);
+        were_seen = true;
+    }
+    return were_seen;
+}
+
+// Whether two accesses have one address but for the displacement, with no change to it between.
+static bool share_registers(const struct subject *subject, uint32_t from, uint32_t to,
+                            int64_t *distance)
+{
+    const ZydisDecodedOperand *a = subject->insns.items[from].memory;
+    const ZydisDecodedOperand *b = subject->insns.items[to].memory;
+    *distance = b->mem.disp.value - a->mem.disp.value;
+    for (uint32_t i = from; i < to; i++) {
+        if (subject->insns.items[i].outputs & subject->insns.items[to].address_inputs)
+            return false;
+    }
+    return a->mem.base == b->mem.base && a->mem.index == b->mem.index &&
+           a->mem.scale == b->mem.scale;
+}
+
+static bool belongs_with(const struct census *census, const struct glimpses *glimpses,
+                         uint32_t leader, uint32_t index, int64_t *offset)
+{
+    int64_t stride = census->accesses[leader].stride;
+    int64_t reach = stride == CENSUS_UNKNOWN ? NEAR_BYTES : MAX(llabs(stride), NEAR_BYTES);
+    return (keep_distance(glimpses, leader, index, offset) ||
+            share_registers(census->subject, leader, index, offset)) &&
+           llabs(*offset) < reach;
+}
+
+static void join_group(struct census *census, const struct glimpses *glimpses, uint32_t index)
+{
+    struct access *access = &census->accesses[index];
+    vec_foreach (group, &census->groups) {
+        if (belongs_with(census, glimpses, group->leader, index, &access->offset)) {
+            access->group = group->row.number;
+            return;
+        }
+    }
+    access->offset = 0;
+    access->group = (uint32_t)census->groups.count + 1;
+    vec_push(&census->groups,
+             (struct access_group){ .row.number = access->group, .leader = index });
+}
+
+static const char *pattern_of(const struct census *census, const struct access_group *group)
+{
+    if (census->accesses[group->leader].stride != CENSUS_UNKNOWN)
+        return RUN_PATTERN_STRIDED;
+    AUTO(slice_deinit) struct slice slice = slice_of_nothing(census->subject);
+    slice_add(&slice, group->leader, NEED_ADDRESS);
+    slice_close(&slice);
+
+    const char *pattern = RUN_PATTERN_IRREGULAR;
+    vec_foreach (insn, &census->subject->insns) {
+        uint32_t index = subject_index(census->subject, insn);
+        uint32_t source = census->accesses[index].group;
+        if (slice.needs[index] != NEED_ALL || !insn->traits.load_bytes || !source)
+            continue;
+        if (source == group->row.number)
+            return RUN_PATTERN_CHASE;
+        pattern = RUN_PATTERN_INDIRECT;
+    }
+    return pattern;
+}
+
+static uint32_t count_used_bytes(const struct census *census, uint32_t group)
+{
+    AUTO(id_map_deinit) struct id_map used = { 0 };
+    vec_foreach (insn, &census->subject->insns) {
+        const struct access *access = &census->accesses[subject_index(census->subject, insn)];
+        for (unsigned byte = 0; access->group == group && byte < access_size(insn); byte++)
+            id_map_get(&used, (uint64_t)access->offset + byte, NULL);
+    }
+    return (uint32_t)used.count;
+}
+
+static void sum_members(const struct census *census, const struct slice *control,
+                        struct access_group *group)
+{
+    struct run_access_group *row = &group->row;
+    uint64_t high = 0;
+    double count = 0;
+    double load_count = 0;
+    group->low = UINT64_MAX;
+    vec_foreach (insn, &census->subject->insns) {
+        uint32_t index = subject_index(census->subject, insn);
+        const struct access *access = &census->accesses[index];
+        if (access->group != row->number)
+            continue;
+        bool loads = insn->traits.load_bytes;
+        group->low = MIN(group->low, access->low);
+        high = MAX(high, access->high);
+        count += (double)access->count;
+        load_count += loads ? (double)access->count : 0;
+        row->loads += loads;
+        row->stores += insn->traits.store_bytes > 0;
+        row->split += (double)access->splits;
+        row->aliased += (double)access->aliased;
+        row->rate = fmax(row->rate, (double)access->count / (double)census->iterations);
+        row->steers |= loads && control->needs[index] == NEED_ALL;
+    }
+    row->span = (int64_t)(high - group->low);
+    row->split /= count;
+    row->aliased /= fmax(load_count, 1);
+    row->rate = fmin(row->rate, 1);
+}
+
+struct coverage {
+    struct id_map lines;
+    struct id_map pages;
+    uint64_t last_line;
+    uint64_t late_visits; // to a line other than the last, in the last ring
+    uint64_t late_novelties;
+};
+
+static void cover(struct coverage *coverage, uint64_t address, bool is_late)
+{
+    uint64_t line = address / LINE_SIZE;
+    if (line == coverage->last_line)
+        return;
+    coverage->last_line = line;
+    bool is_new;
+    id_map_get(&coverage->lines, line, &is_new);
+    if (is_new)
+        id_map_get(&coverage->pages, address >> PAGE_SHIFT, NULL);
+    coverage->late_visits += is_late;
+    coverage->late_novelties += is_late && is_new;
+}
+
+static size_t start_of_last_ring(const struct u64_vec *records)
+{
+    size_t start = records->count - 1;
+    while (start && records->items[start - 1])
+        start--;
+    return start;
+}
+
+static void find_footprints(struct census *census)
+{
+    AUTO_FREE struct coverage *coverages = new_array(struct coverage, census->groups.count + 1);
+    size_t late = start_of_last_ring(&census->records);
+    for (size_t i = 0; i < census->records.count; i++) {
+        uint64_t record = census->records.items[i];
+        uint32_t index = record_insn(census, record);
+        if (index != X86_NONE && census->accesses[index].group)
+            cover(&coverages[census->accesses[index].group], record_address(record), i >= late);
+    }
+    vec_foreach (group, &census->groups) {
+        struct coverage *seen = &coverages[group->row.number];
+        // Lines that the last ring alone went back to must not pass for old ones.
+        double repeats = (double)MIN(seen->late_visits, seen->lines.count);
+        bool is_settled = late && (double)seen->late_novelties <= SETTLED_SHARE * repeats;
+        group->row.footprint = is_settled ? (int64_t)seen->lines.count * LINE_SIZE : RUN_UNKNOWN;
+        group->row.pages = (int64_t)seen->pages.count;
+        id_map_deinit(&seen->lines);
+        id_map_deinit(&seen->pages);
+    }
+}
+
+void census_form_groups(struct census *census)
+{
+    if (!census->iterations)
+        return;
+    const struct subject *subject = census->subject;
+    struct glimpses glimpses = take_glimpses(census);
+    for (uint32_t i = 0; i < subject->insns.count; i++) {
+        if (moves(&census->accesses[i]))
+            join_group(census, &glimpses, i);
+    }
+    free(glimpses.addresses);
+
+    AUTO(slice_deinit) struct slice control = slice_of_control(subject);
+    slice_close(&control);
+    vec_foreach (group, &census->groups) {
+        group->row.address = subject->insns.items[group->leader].insn.address - subject->bias;
+        group->row.pattern = pattern_of(census, group);
+        group->row.stride = census->accesses[group->leader].stride;
+        group->row.outer_step = census->accesses[group->leader].outer_step;
+        group->row.bytes = count_used_bytes(census, group->row.number);
+        sum_members(census, &control, group);
+    }
+    find_footprints(census);
+}

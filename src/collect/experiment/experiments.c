@@ -1,0 +1,71 @@
+#include "collect/experiment/experiments.h"
+
+#include "base/clock.h"
+#include "base/progress.h"
+#include "collect/experiment/inquiry.h"
+
+// Less than this for a loop gives too few variants to tell anything by.
+#define LEAST_ALLOWANCE_NS (500 * NS_PER_MS)
+
+static struct error *parse_variants(const struct string_vec *texts, struct recipe_vec *recipes)
+{
+    vec_foreach (text, texts)
+        TRY(recipe_parse(*text, vec_push(recipes, (struct recipe){ 0 })));
+    return NULL;
+}
+
+struct error *experiments_check(const struct experiment_options *options)
+{
+    AUTO_VEC struct recipe_vec recipes = { 0 };
+    return parse_variants(&options->variants, &recipes);
+}
+
+// A loop may use its share of the time that is left. Most need less, which leaves more for the
+// rest.
+static uint64_t deadline_for(const struct agenda *agenda, const struct agenda_item *item,
+                             uint64_t deadline)
+{
+    uint64_t now = clock_now();
+    if (now >= deadline)
+        return deadline;
+    double remaining_share = 0;
+    for (const struct agenda_item *later = item; later <= vec_last(agenda); later++)
+        remaining_share += later->snapshot || later == item ? later->share : 0;
+    uint64_t allowance = (uint64_t)((double)(deadline - now) * item->share / remaining_share);
+    return MIN(now + MAX(allowance, LEAST_ALLOWANCE_NS) + item->wait, deadline);
+}
+
+static struct error *hold_inquiries(struct inquiry inquiry, const struct snapshot_list *snapshots,
+                                    const struct experiment_options *options)
+{
+    AUTO_VEC struct recipe_vec asked = { 0 };
+    AUTO_VEC struct agenda agenda = { 0 };
+    TRY(parse_variants(&options->variants, &asked));
+    TRY(agenda_make(inquiry.run, snapshots, &options->functions, &agenda));
+    if (options->functions.count && !agenda.count)
+        return error_new(
+            "no innermost loop of '%s' was sampled. payoff loops lists those that were",
+            options->functions.items[0]);
+
+    uint64_t deadline = inquiry.deadline;
+    struct progress progress = progress_begin("Experimenting on loops", agenda.count);
+    inquiry.asked = &asked;
+    vec_foreach (item, &agenda) {
+        inquiry.item = item;
+        inquiry.deadline = deadline_for(&agenda, item, deadline);
+        inquiry_hold(&inquiry);
+        progress_add(&progress, 1);
+    }
+    progress_end(&progress);
+    return NULL;
+}
+
+void experiments_run(struct run_writer *writer, const struct run *run,
+                     const struct snapshot_list *snapshots,
+                     const struct experiment_options *options, uint64_t deadline)
+{
+    struct inquiry inquiry = { writer, run, .deadline = deadline };
+    AUTO_PTR(error_destroy) struct error *error = hold_inquiries(inquiry, snapshots, options);
+    if (error)
+        run_writer_note(writer, "No experiments were made: %s.", error->message);
+}

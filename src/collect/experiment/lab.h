@@ -1,0 +1,77 @@
+// A trial in which one loop is hooked, so that its threads can be switched among copies of the loop
+// as they run, and the copies timed in short bursts.
+#pragma once
+
+#include "collect/experiment/copy.h"
+
+// An altered loop, ready to run. It is there twice, so that a burst can warm the caches in one copy
+// and be timed in the other.
+struct version {
+    struct copy warm;
+    struct copy timed;
+    unsigned conditions; // those of its recipe's changes that are not to the code
+};
+
+// What all threads did in the timed part of one burst.
+struct reading {
+    double ns; // inside the loop; for a batched copy, in all
+    double iterations;
+    double entries;
+    double exits;
+    unsigned threads;
+};
+
+struct lab {
+    const struct subject *subject;
+    struct trial *trial;
+    struct trial_outcome outcome;
+    struct code_space code;
+    struct trial_area data;
+    struct junction junction;
+    size_t thread_count;
+    size_t lead;            // the thread that has run the loop most
+    struct u32_vec workers; // all that have run it
+    struct copy current;
+    unsigned conditions; // in force
+    bool flushes;        // FTZ is in force whatever the version
+    struct pressure *pressure;
+    uint64_t patience; // how long a burst waits for the loop to be entered
+    uint64_t deadline;
+    uint64_t opened;
+    uint64_t opened_ticks;
+};
+
+// The trial runs on from here, and no thread enters the loop before the first burst.
+// Errors, here and below, are in words that follow "because".
+MUST_CHECK struct error *lab_open(struct lab *lab, const struct snapshot *snapshot,
+                                  const struct subject *subject, uint64_t deadline);
+void lab_close(struct lab *lab);
+
+// Also readies the memory that the plan needs, which ends the use of the last plan but REF's.
+MUST_CHECK struct error *lab_install(struct lab *lab, const struct plan *plan, enum copy_kind kind,
+                                     unsigned conditions, struct version *version);
+
+// Fails if the trial has ended or crashed, or if the loop is not entered in time.
+MUST_CHECK struct error *lab_burst(struct lab *lab, const struct version *version,
+                                   struct reading *reading);
+
+// Finds out from a version's bursts so far which threads run the loop.
+void lab_find_workers(struct lab *lab, const struct version *version);
+
+// Runs a census copy for a burst, and adds what the lead thread recorded.
+MUST_CHECK struct error *lab_take_ring(struct lab *lab, const struct version *version,
+                                       struct census *census);
+
+// Whether the lead thread has met a subnormal number since the lab was opened.
+bool lab_saw_subnormals(struct lab *lab);
+
+// Fails if none of the groups' memory could be given huge pages that it lacked.
+MUST_CHECK struct error *lab_make_huge(struct lab *lab, const struct census *census);
+
+// For the files of this module.
+
+struct workspace *lab_workspace(const struct lab *lab, size_t thread);
+
+// Of the ring that the lead thread fills, from the start of the data. The others share the next.
+size_t lab_ring_offset(const struct lab *lab);
+#define RING_BYTES (RING_RECORDS * sizeof(uint64_t))

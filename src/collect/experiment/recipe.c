@@ -1,0 +1,78 @@
+#include "collect/experiment/recipe.h"
+
+#include <strings.h>
+
+#include "base/text.h"
+
+static const char *const names[CHANGE_COUNT] = {
+    "CTRL",   "LS",       "FP",        "DL1", "DROP",  "UNIT", "PACKED", "ALIGNED",  "PREFETCH",
+    "NO_DIV", "NO_RECUR", "NO_STORES", "S2L", "ALONE", "FTZ",  "HUGE",   "PRESSURE",
+};
+
+#define GROUP_CHANGES \
+    (WITH(DL1) | WITH(DROP) | WITH(UNIT) | WITH(PACKED) | WITH(ALIGNED) | WITH(PREFETCH))
+
+// Each of these says where accesses go, or whether they happen at all.
+#define RIVAL_CHANGES \
+    (WITH(CTRL) | WITH(FP) | WITH(DL1) | WITH(DROP) | WITH(UNIT) | WITH(PACKED) | WITH(ALIGNED))
+
+static char *join_names(struct recipe recipe, const char *separator)
+{
+    AUTO(strbuf_deinit) struct strbuf text = { 0 };
+    for (unsigned change = 0; change < CHANGE_COUNT; change++) {
+        if (!(recipe.changes & 1U << change))
+            continue;
+        strbuf_printf(&text, "%s%s", text.count ? separator : "", names[change]);
+        if (recipe.group && (GROUP_CHANGES & 1U << change))
+            strbuf_printf(&text, ":%u", recipe.group);
+    }
+    return xstrdup(text.count ? text.items : "REF");
+}
+
+char *recipe_name(struct recipe recipe)
+{
+    return join_names(recipe, "+");
+}
+
+static struct error *parse_group(const char *number, unsigned change, struct recipe *recipe)
+{
+    if (!(GROUP_CHANGES & 1U << change))
+        return error_usage("%s applies to the whole loop. Drop ':%s'", names[change], number);
+    unsigned group;
+    if (!text_to_unsigned(number, &group) || !group)
+        return error_usage("'%s' is no access group. payoff loops numbers them from 1", number);
+    if (recipe->group && recipe->group != group)
+        return error_usage("one variant can name only one access group");
+    recipe->group = group;
+    return NULL;
+}
+
+static struct error *parse_change(char *text, struct recipe *recipe)
+{
+    const char *name = text_trim(strsep(&text, ":"));
+    if (strcasecmp(name, "REF") == 0 && !text)
+        return NULL;
+    for (unsigned change = 0; change < CHANGE_COUNT; change++) {
+        if (strcasecmp(name, names[change]) == 0) {
+            recipe->changes |= 1U << change;
+            return text ? parse_group(text, change, recipe) : NULL;
+        }
+    }
+    AUTO_FREE char *known = join_names((struct recipe){ .changes = ~0U }, ", ");
+    return error_usage("there is no variant '%s'. Join any of these with +: %s", name, known);
+}
+
+struct error *recipe_parse(const char *text, struct recipe *recipe)
+{
+    *recipe = (struct recipe){ 0 };
+    AUTO_FREE char *copy = xstrdup(text);
+    for (char *rest = copy; rest;)
+        TRY(error_wrap(parse_change(strsep(&rest, "+"), recipe), "--variant %s", text));
+
+    struct recipe rivals = { .changes = recipe->changes & RIVAL_CHANGES };
+    if (__builtin_popcount(rivals.changes) < 2)
+        return NULL;
+    AUTO_FREE char *both = join_names(rivals, " and ");
+    return error_usage("--variant %s: %s change the same accesses. Ask for each by itself", text,
+                       both);
+}
