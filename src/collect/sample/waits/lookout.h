@@ -6,6 +6,7 @@
 // time between two such sightings is shared between them. For one thread's use.
 #pragma once
 
+#include "base/vec.h"
 #include "collect/sample/spaces.h"
 
 struct lookout;
