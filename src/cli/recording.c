@@ -15,10 +15,15 @@
 #define HIGHEST_RATE 100000
 #define USUAL_BUDGET 8
 
+// So many of the first options are for payoff run alone.
+#define MEASURING_OPTIONS 4
+
 static void session_options_deinit(struct session_options *options)
 {
     vec_deinit(&options->catalog.user_code);
     vec_deinit(&options->catalog.source_map);
+    vec_deinit(&options->aftermath.experiments.functions);
+    vec_deinit(&options->aftermath.experiments.variants);
 }
 
 // The options that are checked or converted before the session gets them.
@@ -39,6 +44,11 @@ static struct error *read_options(struct invocation *call, struct session_option
     const struct option options[] = {
         { "--budget", "S", "Seconds to spend measuring once the program ends (default: 8)",
           .seconds = &session->aftermath.budget },
+        { "--function", "NAME",
+          "Experiment on this function's loops, not the hottest; may be repeated",
+          .list = &session->aftermath.experiments.functions },
+        { "--variant", "A+B", "Time this variant of each loop too; may be repeated",
+          .list = &session->aftermath.experiments.variants },
         { "--no-snapshots", NULL, "Take no copy of the program, and so time and simulate no loop",
           .flag = &wishes->omits_snapshots },
         { "--output", "FILE", "The run file (default: PROGRAM.N.payoff)", "-o",
@@ -67,7 +77,7 @@ static struct error *read_options(struct invocation *call, struct session_option
         { "--quiet", NULL, "Print nothing but errors", "-q", .flag = &wishes->is_quiet },
         { 0 },
     };
-    return options_parse(call, session->aftermath.measures ? options : options + 2);
+    return options_parse(call, session->aftermath.measures ? options : options + MEASURING_OPTIONS);
 }
 
 static struct error *check_sampling(const struct session_options *session,
@@ -108,10 +118,11 @@ static struct error *parse(struct invocation *call, struct session_options *sess
 {
     struct wishes wishes = { 0 };
     session->aftermath = (struct aftermath_options){ call->command == &run_command, USUAL_BUDGET,
-                                                     stored_model_list_forms };
+                                                     .list_forms = stored_model_list_forms };
     TRY(read_options(call, session, &wishes));
     TRY(choose_watch(call, &wishes, &session->watch));
     TRY(check_sampling(session, &wishes));
+    TRY(experiments_check(&session->aftermath.experiments));
     session->takes_snapshots =
         session->aftermath.measures && session->aftermath.budget > 0 && !wishes.omits_snapshots;
     *is_quiet = wishes.is_quiet;

@@ -61,13 +61,15 @@ static struct error *add_insn_costs(struct run_writer *writer, const char *path,
 
 // Spends what is left of the budget on the hot loops.
 static struct error *study_snapshots(struct run_writer *writer, const char *path,
-                                     const struct snapshot_list *snapshots, uint64_t deadline)
+                                     const struct snapshot_list *snapshots,
+                                     const struct aftermath_options *options, uint64_t deadline)
 {
     if (!snapshots->count || clock_now() >= deadline)
         return NULL;
     run_writer_commit(writer);
     AUTO_PTR(run_destroy) struct run *run = NULL;
     TRY(run_load(&(struct string_vec){ &path, 1, 1 }, &run));
+    experiments_run(writer, run, snapshots, &options->experiments, deadline);
     return NULL;
 }
 
@@ -86,7 +88,7 @@ void aftermath_collect(struct run_writer *writer, const char *path,
     if (error)
         run_writer_note(writer, "Loops cannot be modelled: %s.", error->message);
     AUTO_PTR(error_destroy)
-    struct error *failure = study_snapshots(writer, path, snapshots, deadline);
+    struct error *failure = study_snapshots(writer, path, snapshots, options, deadline);
     if (failure)
         run_writer_note(writer, "Loops were not measured: %s.", failure->message);
 }

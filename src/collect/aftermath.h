@@ -1,6 +1,7 @@
 // What is added to a run once the program has ended, and the machine is free to be measured.
 #pragma once
 
+#include "collect/experiment/experiments.h"
 #include "collect/snapshot/snapshot.h"
 #include "machine/costs/form.h"
 #include "machine/costs/table.h"
@@ -13,6 +14,7 @@ struct aftermath_options {
     // Says which instructions to time, the most needed first.
     void (*list_forms)(const struct run *run, const struct core_costs *features,
                        struct form_set *forms);
+    struct experiment_options experiments;
 };
 
 // `path` is the writer's file, with all of the recording committed. What goes wrong becomes a note.
