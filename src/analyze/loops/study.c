@@ -96,6 +96,7 @@ static void add_loop(struct loop_study *study, struct place place, double time)
         .code = evidence_code(&study->evidence, place.function),
         .time = study->has_time ? time : NAN,
         .share = study->has_time ? time / study->evidence.time : NAN,
+        .measured = measured_loop_of(study->run, place.loop),
     };
     if (loop.code && loop.row->is_innermost)
         loop.model = stored_model_create(loop.code, loop.id);
@@ -143,6 +144,7 @@ struct error *loop_study_init(struct loop_study *study, const struct run *run,
 void loop_study_deinit(struct loop_study *study)
 {
     vec_foreach (loop, &study->loops) {
+        measured_loop_deinit(&loop->measured);
         if (!loop->model)
             continue;
         for (size_t path = 0; study->costs && path < loop->model->paths.count; path++)
@@ -231,4 +233,20 @@ void loop_study_add_notes(const struct loop_study *study, struct strset *notes)
                       "that never return, can hide the way round.",
                       tangled, text_plural(tangled));
     }
+}
+
+struct experiment_coverage loop_study_coverage(const struct loop_study *study)
+{
+    const struct run *run = study->run;
+    AUTO_FREE bool *is_covered = new_array(bool, run->loops.count);
+    run_foreach (variant, &run->variants)
+        is_covered[variant->loop] |= variant->ratio > 0;
+    double covered = 0;
+    double innermost = 0;
+    run_foreach (frame, &run->frames) {
+        double time = study->evidence.frame_time[run_id(&run->frames, frame)];
+        covered += is_covered[frame->loop] ? time : 0;
+        innermost += run->loops.items[frame->loop].is_innermost ? time : 0;
+    }
+    return (struct experiment_coverage){ covered / study->evidence.time, covered / innermost };
 }

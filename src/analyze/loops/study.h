@@ -6,6 +6,7 @@
 #pragma once
 
 #include "analyze/advice/evidence.h"
+#include "analyze/loops/measured.h"
 #include "model/what_if.h"
 
 // What a loop of machine code is to the loop statement that it was compiled from.
@@ -46,6 +47,8 @@ struct studied_loop {
     double source_time; // of all the parts
     uint32_t cluster;   // from 1; 0 until loops_cluster()
 
+    struct measured_loop measured;
+
     // The rest is for innermost loops that could be modelled.
     struct model_loop *model; // with at least one path, or NULL
     uint32_t elements;        // iterations of the source in one of its own; inferred
@@ -77,6 +80,14 @@ void loop_study_deinit(struct loop_study *study);
 void loop_study_list_forms(const struct loop_study *study, const struct core_costs *features,
                            struct form_set *forms);
 void loop_study_estimate(struct loop_study *study, const struct cost_table *costs);
+
+// The shares of time that are in loops on which a variant was timed.
+struct experiment_coverage {
+    double of_run;
+    double of_innermost_loops;
+};
+
+struct experiment_coverage loop_study_coverage(const struct loop_study *study);
 
 // Says which loops have no figures, or only lower bounds.
 void loop_study_add_notes(const struct loop_study *study, struct strset *notes);

@@ -26,7 +26,7 @@ static char *join_names(struct recipe recipe, const char *separator)
         if (recipe.group && (GROUP_CHANGES & 1U << change))
             strbuf_printf(&text, ":%u", recipe.group);
     }
-    return xstrdup(text.count ? text.items : "REF");
+    return xstrdup(text.count ? strbuf_text(&text) : "REF");
 }
 
 char *recipe_name(struct recipe recipe)

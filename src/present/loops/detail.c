@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "present/grid.h"
+#include "present/loops/experiments.h"
 #include "present/loops/view.h"
 
 #define INDENT 2
@@ -237,6 +238,7 @@ void loop_write_detail(const struct loops_view *view, const struct studied_loop 
     write_compiler(&sheet);
     if (sheet.estimate && !view->path)
         write_what_ifs(&sheet);
+    experiments_write_detail(loop, terminal);
     write_instructions(&sheet);
     commentary_deinit(&sheet.commentary);
 }

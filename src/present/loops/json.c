@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "analyze/loops/prospects.h"
+#include "present/loops/experiments.h"
 #include "present/loops/view.h"
 
 static json_t *json_of_what_ifs(const struct studied_loop *loop)
@@ -117,6 +118,7 @@ static json_t *json_of_loop(const struct loops_view *view, const struct studied_
                       studied_loop_estimate(loop));
     if (loop->model)
         set_model(object, view, loop);
+    json_set_experiment(object, loop);
     set_commentary(object, view, loop);
     return object;
 }
@@ -176,9 +178,9 @@ static json_t *json_of_clusters(const struct loops_view *view)
 void loops_add_json(const struct loops_view *view, FILE *stream)
 {
     json_add_member("basis",
-                    json_pack("{ss ss ss ss ss}", "time", "measured", "share", "measured",
-                              "throughput", "measured", "cycles", "modelled", "what_if",
-                              "modelled"),
+                    json_pack("{ss ss ss ss ss ss ss}", "time", "measured", "share", "measured",
+                              "throughput", "measured", "measured_cycles", "measured", "variants",
+                              "measured", "cycles", "modelled", "what_if", "modelled"),
                     stream);
     size_t count = loops_view_count(view);
     json_begin_list("loops", stream);
@@ -187,6 +189,8 @@ void loops_add_json(const struct loops_view *view, FILE *stream)
     json_end_list(stream);
     if (view->study->has_time)
         json_add_member("what_if", json_of_prospects(view->study), stream);
+    if (view->study->has_time && view->study->run->experiments.count > 1)
+        json_add_member("experiments_cover", json_of_coverage(view->study), stream);
     if (view->clusters)
         json_add_member("clusters", json_of_clusters(view), stream);
 }

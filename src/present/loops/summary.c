@@ -4,6 +4,7 @@
 #include "analyze/loops/prospects.h"
 #include "base/text.h"
 #include "present/grid.h"
+#include "present/loops/experiments.h"
 #include "present/loops/view.h"
 
 #define CLUSTER_ROWS 5
@@ -214,6 +215,8 @@ void loops_write_text(const struct loops_view *view, const struct terminal *term
         write_clusters(view, terminal);
     else
         write_table(view, terminal);
+    if (!view->shows_detail && !view->clusters)
+        experiments_write_summary(view, terminal);
     if (view->shows_detail)
         write_details(view, terminal);
     else if (!view->clusters)

@@ -82,6 +82,8 @@ static void build_row(struct row_builder *row, const struct loops_view *view,
     row->values.count = 0;
     put_place(row, view->study->run, loop);
     put_estimate(row, loop);
+    put_real(row, "measured_cycles", measured_cycles(&loop->measured));
+    put_text(row, "side", limiting_side_name(measured_verdict(&loop->measured).side));
     put_metrics(row, view->study, loop);
     if (view->clusters)
         put_integer(row, "cluster", loop->cluster, loop->cluster);

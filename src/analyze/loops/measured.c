@@ -1,0 +1,131 @@
+#include "analyze/loops/measured.h"
+
+#include <math.h>
+
+#include "base/text.h"
+
+// Two times within this factor of each other are taken as equal.
+#define LIKENESS 0.9
+
+static bool has_variant(const struct measured_loop *loop, const char *name)
+{
+    vec_foreach (variant, &loop->variants) {
+        if (text_equal((*variant)->name, name))
+            return true;
+    }
+    return false;
+}
+
+struct measured_loop measured_loop_of(const struct run *run, uint32_t id)
+{
+    struct measured_loop loop = { 0 };
+    run_foreach (experiment, &run->experiments) {
+        if (experiment->loop == id && (!loop.experiment || loop.experiment->problem))
+            loop.experiment = experiment;
+    }
+    run_foreach (variant, &run->variants) {
+        if (variant->loop == id && !has_variant(&loop, variant->name))
+            vec_push(&loop.variants, variant);
+    }
+    run_foreach (group, &run->access_groups) {
+        if (group->loop == id && group->number == loop.groups.count + 1)
+            vec_push(&loop.groups, group);
+    }
+    return loop;
+}
+
+void measured_loop_deinit(struct measured_loop *loop)
+{
+    vec_deinit(&loop->variants);
+    vec_deinit(&loop->groups);
+}
+
+double measured_cycles(const struct measured_loop *loop)
+{
+    return loop->experiment && loop->experiment->cycles > 0 ? loop->experiment->cycles : NAN;
+}
+
+const struct run_variant *measured_variant(const struct measured_loop *loop, const char *name)
+{
+    vec_foreach (variant, &loop->variants) {
+        if (text_equal((*variant)->name, name) && (*variant)->ratio > 0)
+            return *variant;
+    }
+    return NULL;
+}
+
+double measured_ratio(const struct measured_loop *loop, const char *name)
+{
+    const struct run_variant *variant = measured_variant(loop, name);
+    return variant && !variant->is_partial ? variant->ratio : NAN;
+}
+
+struct verdict measured_verdict(const struct measured_loop *loop)
+{
+    double accesses = measured_ratio(loop, "LS");
+    double arithmetic = measured_ratio(loop, "FP");
+    // With no address that moves, all its data is in L1 already.
+    bool is_in_l1 = !loop->groups.count && !has_variant(loop, "DL1");
+    double in_l1 = is_in_l1 ? 1 : measured_ratio(loop, "DL1");
+    struct verdict verdict = { .most_gain = NAN };
+    if (isnan(accesses) || isnan(in_l1))
+        return verdict;
+
+    // Loads and stores that hit L1 are work for the core like any other.
+    if (accesses < LIKENESS * in_l1 || in_l1 > LIKENESS)
+        verdict.side = SIDE_CORE;
+    else
+        verdict.side = in_l1 < LIKENESS * accesses ? SIDE_MEMORY : SIDE_BOTH;
+    verdict.overlaps_badly = fmax(accesses, in_l1) < LIKENESS;
+    if (!isnan(arithmetic))
+        verdict.most_gain = fmax(accesses, arithmetic) / fmin(accesses, arithmetic);
+    return verdict;
+}
+
+const char *limiting_side_name(enum limiting_side side)
+{
+    static const char *const names[] = { NULL, "core", "memory", "both" };
+    return names[side];
+}
+
+static const char *title_of_change(const char *name)
+{
+    static const char *const titles[][2] = {
+        { "REF", "unchanged" },
+        { "CTRL", "loop control only" },
+        { "LS", "loads and stores only" },
+        { "FP", "no loads or stores" },
+        { "DL1", "data in L1" },
+        { "DROP", "no moving accesses" },
+        { "UNIT", "consecutive addresses" },
+        { "PACKED", "only the bytes it uses, side by side" },
+        { "ALIGNED", "aligned accesses" },
+        { "PREFETCH", "prefetches" },
+        { "NO_DIV", "no division or root" },
+        { "NO_RECUR", "no wait on the last iteration" },
+        { "NO_STORES", "no stores" },
+        { "S2L", "stores made loads" },
+        { "ALONE", "the other threads waiting" },
+        { "FTZ", "subnormals flushed to zero" },
+        { "HUGE", "huge pages" },
+        { "PRESSURE", "other cores streaming memory" },
+    };
+    array_foreach (title, titles) {
+        if (text_equal((*title)[0], name))
+            return (*title)[1];
+    }
+    return name;
+}
+
+char *variant_title(const char *name)
+{
+    struct strbuf title = { 0 };
+    AUTO_FREE char *copy = xstrdup(name);
+    for (char *rest = copy; rest;) {
+        char *group = strsep(&rest, "+");
+        strbuf_join(&title, " and ", title_of_change(strsep(&group, ":")));
+        if (group)
+            strbuf_printf(&title, " for group %s", group);
+    }
+    return strbuf_take(&title);
+}

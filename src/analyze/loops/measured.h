@@ -1,0 +1,44 @@
+// What the experiments found of a loop, as a run file has it: see docs/experiments.md.
+#pragma once
+
+#include "run/run.h"
+
+// Of several files' experiments on one loop, the first that worked counts.
+struct measured_loop {
+    const struct run_experiment *experiment; // NULL if none was tried
+    VEC(const struct run_variant *) variants;
+    VEC(const struct run_access_group *) groups;
+};
+
+struct measured_loop measured_loop_of(const struct run *run, uint32_t loop);
+void measured_loop_deinit(struct measured_loop *loop);
+
+// For one iteration. NAN if the loop was not timed.
+double measured_cycles(const struct measured_loop *loop);
+
+// NULL unless that variant was timed.
+const struct run_variant *measured_variant(const struct measured_loop *loop, const char *name);
+
+// NAN unless it was timed, and with nothing of it left undone.
+double measured_ratio(const struct measured_loop *loop, const char *name);
+
+enum limiting_side {
+    SIDE_UNKNOWN,
+    SIDE_CORE,
+    SIDE_MEMORY,
+    SIDE_BOTH,
+};
+
+struct verdict {
+    enum limiting_side side;
+    bool overlaps_badly; // the loop takes longer than either side does alone
+    double most_gain;    // from fixing the slower side only; may be NAN
+};
+
+struct verdict measured_verdict(const struct measured_loop *loop);
+
+// "core", "memory" or "both"; NULL if unknown.
+const char *limiting_side_name(enum limiting_side side);
+
+// What a variant does, such as "with its data in L1". The caller frees it.
+char *variant_title(const char *name);
