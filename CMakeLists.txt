@@ -16,6 +16,7 @@ find_library(IBERTY iberty REQUIRED)
 find_library(ZYDIS Zydis REQUIRED)
 
 add_subdirectory(runtime/guest)
+add_subdirectory(runtime/markers)
 add_subdirectory(runtime/models)
 add_subdirectory(runtime/preload)
 

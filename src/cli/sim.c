@@ -23,7 +23,7 @@ static struct error *parse(struct invocation *call, struct simulation_options *s
         { "--note", "TEXT", "A label for the run", .text = &sim->label },
         { "--models", "LIST", "Of cache, branch, tlb, sharing, locality, calls (default: cache)",
           .text = &models.models },
-        { "--region", "FUNCTION", "Count only in this function and what it calls",
+        { "--region", "NAME", "Count only in this marked region or function, and what it calls",
           .text = &sim->region },
         { "--I1", CACHE_SHAPE, "The instruction cache (default for each cache: this machine's)",
           .text = &models.caches[CACHE_I1] },

@@ -94,6 +94,17 @@ static struct value get_region(const struct subject *subject)
     return value_text(subject->run->regions.items[subject->context->region].name);
 }
 
+static struct value get_regions(const struct subject *subject)
+{
+    const struct run_region *regions = subject->run->regions.items;
+    AUTO_VEC struct string_vec names = { 0 };
+    for (uint32_t id = subject->context->region; id; id = regions[id].parent)
+        vec_push(&names, regions[id].name);
+    while (names.count)
+        strbuf_join(subject->scratch, ";", vec_pop(&names));
+    return value_text(subject->context->region ? strbuf_text(subject->scratch) : NULL);
+}
+
 static struct value get_event(const struct subject *subject)
 {
     const struct run_metric *metric = &subject->run->metrics.items[subject->metric];
@@ -267,6 +278,8 @@ const struct key built_in_keys[] = {
       .get = get_state },
     { "syscall", "the system call that the thread was in", NEEDS_CONTEXT, .get = get_syscall },
     { "region", "the innermost marked region", NEEDS_CONTEXT, .get = get_region },
+    { "regions", "all the open regions, outermost first, joined by ;", NEEDS_CONTEXT,
+      .get = get_regions },
     { "event", "what was sampled or counted", NEEDS_METRIC, .get = get_event },
     { "module", "the executable or library", NEEDS_FRAME, .get = get_module },
     { "function", "the function as compiled", NEEDS_FRAME, COLUMN_FUNCTION, .get = get_function },

@@ -30,7 +30,7 @@ uint32_t marks_at(struct marks *marks, pid_t tid, uint64_t time);
 // The thread has ended or run another program, which leaves all its regions.
 void marks_forget(struct marks *marks, pid_t tid, uint64_t time);
 
-// The id of a mark's innermost region, 0 for none. Use one writer only.
+// The id of a mark's innermost region. Mark 0 has none, and needs no marks. Use one writer only.
 uint32_t marks_region(struct marks *marks, uint32_t mark, struct run_writer *writer);
 
 // Whether a region of this name is among a mark's.

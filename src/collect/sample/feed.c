@@ -5,6 +5,7 @@
 #include "base/arena.h"
 #include "base/clock.h"
 #include "base/vec.h"
+#include "collect/count/marks.h"
 #include "collect/sample/frame_memory.h"
 
 // Some 80,000 ordinary samples: over a minute of one thread at the default rate.
@@ -52,6 +53,7 @@ struct feed {
     struct batch batch;
     feed_listener *listener;
     void *listener_context;
+    struct marks *marks;           // may be NULL
     struct frame_memory posted;    // the sampler's alone
     struct frame_memory delivered; // the recorder's alone
 };
@@ -103,14 +105,22 @@ void feed_listen(struct feed *feed, feed_listener *listener, void *context)
     feed->listener_context = context;
 }
 
+void feed_use_marks(struct feed *feed, struct marks *marks)
+{
+    feed->marks = marks;
+}
+
 void feed_sample(struct feed *feed, const struct raw_sample *sample)
 {
     if (feed->listener)
         feed->listener(feed->listener_context, sample);
     bool is_deep = sample->depth >= FEED_DEEP_STACK;
     size_t shared = is_deep ? frame_memory_count_shared(&feed->posted, sample) : 0;
+    struct queued_sample queued = { *sample, shared };
+    if (feed->marks)
+        queued.sample.mark = marks_at(feed->marks, sample->tid, sample->time);
     pthread_mutex_lock(&feed->lock);
-    bool is_queued = add_sample(&feed->batch, (struct queued_sample){ *sample, shared });
+    bool is_queued = add_sample(&feed->batch, queued);
     pthread_mutex_unlock(&feed->lock);
     if (is_deep && is_queued)
         frame_memory_update(&feed->posted, sample, shared);
@@ -131,6 +141,8 @@ void feed_task(struct feed *feed, const struct task_event *event)
 {
     if (event->change == TASK_ENDED)
         frame_memory_forget(&feed->posted, event->tid);
+    if (feed->marks && (event->change == TASK_ENDED || event->change == TASK_EXECUTED))
+        marks_forget(feed->marks, event->tid, event->time);
     pthread_mutex_lock(&feed->lock);
     struct task_event *copy = arena_copy(&feed->batch.arena, event, sizeof *event);
     copy->name = arena_strdup(&feed->batch.arena, event->name);

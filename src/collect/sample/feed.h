@@ -14,6 +14,7 @@
 #include "x86/regs.h"
 
 struct feed;
+struct marks;
 
 // The pid and tid of a sample whose thread has no id that payoff can see.
 #define FEED_NAMELESS_ID (-1)
@@ -54,6 +55,8 @@ struct raw_sample {
     enum sample_aim aim;
     struct sample_access access;
 
+    uint32_t mark; // of the regions that the thread was in; the feed fills it in
+
     bool has_syscall; // the sampler knows which call the thread was in
     uint32_t syscall;
     struct sample_wait wait; // with one, `cpu_time` is 0
@@ -89,6 +92,9 @@ struct clock_time {
 };
 
 // The sampler's side.
+
+// Has samples looked up in these marks as they are posted, while they are still recent.
+void feed_use_marks(struct feed *feed, struct marks *marks);
 
 void feed_sample(struct feed *feed, const struct raw_sample *sample);
 void feed_task(struct feed *feed, const struct task_event *event);

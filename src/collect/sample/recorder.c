@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/progress.h"
+#include "collect/count/marks.h"
 #include "collect/preload/own_time.h"
 #include "collect/sample/backlog.h"
 #include "collect/sample/event_writer.h"
@@ -33,6 +34,7 @@ struct recorder {
     struct stack_writer *stacks;
     struct backlog backlog;
     struct event_writer events;
+    struct marks *marks;
     struct own_time own_time;
     struct state_writer states;
 };
@@ -59,6 +61,7 @@ static void write_sample(struct recorder *recorder, const struct raw_sample *sam
         .thread = thread,
         .state = state_writer_state_of(&recorder->states, sample),
         .skid = stack.skid,
+        .region = marks_region(recorder->marks, sample->mark, recorder->writer),
     };
     struct run_sample row = timed_sample(recorder, sample->time, sample->cpu_time);
     row.context = run_writer_context(recorder->writer, where);
@@ -193,6 +196,8 @@ static void *record(void *context)
     }
     catch_up_with_generated_code(recorder, true);
     jit_names_conclude(recorder->jit);
+    if (recorder->marks)
+        marks_write_notes(recorder->marks, recorder->writer);
     own_time_conclude(&recorder->own_time, recorder->writer);
     catalog_exhibit(recorder->catalog, true);
     return NULL;
@@ -248,6 +253,7 @@ struct error *recorder_start(struct run_writer *writer, struct feed *feed,
 {
     struct recorder *recorder = new_object(struct recorder);
     recorder->feed = feed;
+    recorder->marks = options->marks;
     recorder->writer = recorder->events.writer = writer;
     recorder->start_time = options->start_time;
     recorder->recording = options->recording;

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "collect/circumstances.h"
+#include "collect/count/marks.h"
 #include "collect/preload/preload.h"
 #include "collect/sample/recorder.h"
 #include "collect/sample/sampler.h"
@@ -17,6 +18,7 @@ struct session {
     const struct session_options *options;
     struct watch *watch;
     struct preload *preload;
+    struct marks *marks; // NULL unless payoff starts a program
     struct run_path claim;
     struct feed *feed;
     struct sampler *sampler;
@@ -38,6 +40,8 @@ static void session_deinit(struct session *session)
         watch_destroy(session->watch);
     if (session->preload)
         preload_destroy(session->preload);
+    if (session->marks)
+        marks_destroy(session->marks);
     circumstances_deinit(&session->circumstances);
     feed_destroy(session->feed);
     run_path_release(&session->claim);
@@ -156,7 +160,7 @@ static struct error *collect(struct session *session)
 {
     struct sampler *sampler = session->sampler;
     struct recorder_options setup = { session->circumstances.recording, session->watch->start_time,
-                                      &session->options->catalog };
+                                      &session->options->catalog, session->marks };
     struct recorder *recorder = NULL;
     TRY(run_writer_create(session->claim.path, &session->writer));
     TRY(recorder_start(session->writer, session->feed, &setup, &recorder));
@@ -174,6 +178,15 @@ static void preload_library(struct session *session)
     if (session->options->omits_heap || session->watch->scope != WATCH_PROGRAM)
         return;
     succeeded(preload_enable(session->preload, session->watch->program, CHANNEL_TRACKS_HEAP));
+}
+
+static void offer_markers(struct session *session)
+{
+    if (!session->watch->program)
+        return;
+    session->marks = marks_create(BOARD_SAMPLING);
+    marks_accept_steering(session->marks);
+    feed_use_marks(session->feed, session->marks);
 }
 
 static struct error *prepare(struct session *session, struct session_result *result)
@@ -196,6 +209,7 @@ static struct error *prepare(struct session *session, struct session_result *res
         *slash = '_';
     TRY(run_path_claim(session->options->output, stem, &session->claim));
     preload_library(session);
+    offer_markers(session);
     return choose_sampler(session);
 }
 

@@ -27,6 +27,7 @@ struct sim_harvest {
     const struct inventory *inventory;
     struct guest_thread *guest;
     const struct block_exit_map *exits;
+    const struct sim_banks *banks; // if it has called a marker, all its counts are here instead
 };
 
 // One instruction in one context. Without the calls model, that is always GUEST_ROOT_CONTEXT.

@@ -1,5 +1,6 @@
 #include "collect/simulate/ledger.h"
 
+#include "collect/simulate/banks.h"
 #include "collect/simulate/trips.h"
 
 // The writer keeps totals in memory until it commits.
@@ -11,6 +12,7 @@ struct ledger {
     struct run_writer *writer;
     struct catalog *catalog;
     uint32_t recording;
+    struct marks *marks;
     struct models_metrics models;
     struct {
         uint32_t bytes_loaded;
@@ -31,6 +33,7 @@ struct posting {
     const struct sim_harvest *harvest;
     struct sim_count_vec counts;
     uint32_t thread;
+    uint32_t region;
     struct id_map stacks; // of calling contexts
 };
 
@@ -133,8 +136,9 @@ static uint32_t context_of(struct posting *posting, uint32_t calling_context, ui
 {
     struct run_writer *writer = posting->ledger->writer;
     uint32_t stack = run_writer_stack(writer, stack_of(posting, calling_context), frame);
-    return run_writer_context(writer,
-                              (struct run_context){ .stack = stack, .thread = posting->thread });
+    return run_writer_context(writer, (struct run_context){ .stack = stack,
+                                                            .thread = posting->thread,
+                                                            .region = posting->region });
 }
 
 static void charge(const struct ledger *ledger, uint32_t context, uint32_t metric, uint64_t amount)
@@ -252,6 +256,23 @@ static void post_site(void *context, struct sim_site site, uint32_t calling_cont
                          context_of(posting, calling_context, frame), counts);
 }
 
+static void post_bank(struct posting *posting, uint32_t mark, const struct sim_bank *bank)
+{
+    struct ledger *ledger = posting->ledger;
+    sim_bank_counts(bank, posting->harvest->inventory, &posting->counts);
+    if (!posting->counts.count)
+        return;
+    posting->thread = posting->thread ?: add_thread(ledger, posting->harvest);
+    posting->region = marks_region(ledger->marks, mark, ledger->writer);
+    post_counts(posting);
+    sim_bank_sites(bank, post_site, posting);
+}
+
+void ledger_use_marks(struct ledger *ledger, struct marks *marks)
+{
+    ledger->marks = marks;
+}
+
 void ledger_add(struct ledger *ledger, const struct sim_harvest *harvest)
 {
     struct posting posting = { .ledger = ledger, .harvest = harvest };
@@ -261,6 +282,8 @@ void ledger_add(struct ledger *ledger, const struct sim_harvest *harvest)
         post_counts(&posting);
         sim_harvest_sites(harvest, post_site, &posting);
     }
+    vec_foreach (entry, &harvest->banks->by_mark)
+        post_bank(&posting, entry->key, &entry->value);
     vec_deinit(&posting.counts);
     id_map_deinit(&posting.stacks);
 }

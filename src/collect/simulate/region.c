@@ -25,6 +25,11 @@ void sim_region_destroy(struct sim_region *region)
     free(region);
 }
 
+const char *sim_region_name(const struct sim_region *region)
+{
+    return region->name;
+}
+
 static void find_entries(struct image *image, const char *name, struct u64_vec *entries)
 {
     AUTO_PTR(debuginfo_destroy) struct debuginfo *debuginfo = debuginfo_create(image);

@@ -11,6 +11,8 @@ struct sim_region;
 struct sim_region *sim_region_create(const char *name);
 void sim_region_destroy(struct sim_region *region);
 
+const char *sim_region_name(const struct sim_region *region);
+
 // Where it and its clones begin in `origin`. Valid until the next call.
 const struct u64_vec *sim_region_entries(struct sim_region *region,
                                          const struct code_origin *origin);

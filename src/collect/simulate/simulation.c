@@ -21,6 +21,7 @@ struct simulation {
     struct run_path claim;
     struct spaces *spaces;
     struct sim_region *region;
+    struct marks *marks;
     struct supervisor *supervisor;
     struct circumstances circumstances;
 
@@ -48,6 +49,8 @@ static void simulation_deinit(struct simulation *simulation)
         sim_region_destroy(simulation->region);
     if (simulation->program)
         program_destroy(simulation->program);
+    if (simulation->marks)
+        marks_destroy(simulation->marks);
     spaces_destroy(simulation->spaces);
     circumstances_deinit(&simulation->circumstances);
     run_path_release(&simulation->claim);
@@ -70,6 +73,7 @@ static bool open_run(struct simulation *simulation)
     simulation->catalog = catalog_create(writer, &options->catalog);
     simulation->ledger =
         ledger_create(writer, simulation->catalog, &options->plan, simulation->recording);
+    ledger_use_marks(simulation->ledger, simulation->marks);
     run_writer_commit(writer);
     return true;
 }
@@ -119,10 +123,12 @@ static struct error *start_supervisor(struct simulation *simulation)
 {
     if (simulation->options->region)
         simulation->region = sim_region_create(simulation->options->region);
+    simulation->marks = marks_create(BOARD_SIMULATING);
     struct supervisor_options options = {
         .plan = &simulation->options->plan,
         .spaces = simulation->spaces,
         .region = simulation->region,
+        .marks = simulation->marks,
         .client = { on_harvest, on_trouble, on_remark, simulation },
     };
     simulation->supervisor = supervisor_create(&options);
@@ -182,8 +188,8 @@ static struct error *check_region(const struct simulation *simulation)
         return error_new("%s was never called. If it was inlined, mark it noinline or name its "
                          "caller",
                          name);
-    return error_new("the program has no function %s. Name it as payoff report does; if it was "
-                     "inlined, mark it noinline",
+    return error_new("the program has no function %s, and entered no such region. Name it as "
+                     "payoff report does; if it was inlined, mark it noinline",
                      name);
 }
 
@@ -201,6 +207,7 @@ static struct error *finish_run(struct simulation *simulation)
     if (!simulation->has_fixed_addresses)
         run_writer_note(writer, "Addresses are random here, because personality() is refused, so "
                                 "the counts may differ a little from run to run.");
+    marks_write_notes(simulation->marks, writer);
     catalog_exhibit(simulation->catalog, true);
     run_writer_replace(writer, RUN_RECORDINGS, simulation->recording,
                        &simulation->circumstances.recording);

@@ -8,7 +8,7 @@ struct simulation_options {
     char *const *argv;
     const char *output; // NULL for the next free name
     const char *label;
-    const char *region; // a function's name, or NULL
+    const char *region; // the name of a function or a marked region, or NULL
     struct models_plan plan;
     struct catalog_options catalog;
 };

@@ -114,6 +114,9 @@ void sim_begin_call(struct supervisor *supervisor, struct sim_thread *thread)
     const char *obstacle = obstacle_of(&thread->regs);
     if (obstacle) {
         sim_give_up(supervisor, thread, error_new("%s", obstacle));
+    } else if (thread->regs.rax == SYS_prctl && (int)thread->regs.rdi == BOARD_PRCTL) {
+        sim_change_mark(supervisor, thread);
+        refuse_call(supervisor, thread, EINVAL);
     } else if (thread->regs.rax == SYS_rseq) {
         // The kernel would not know a translated critical section, and so never restart one.
         refuse_call(supervisor, thread, ENOSYS);

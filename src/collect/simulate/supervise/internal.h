@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <sys/user.h>
 
+#include "collect/simulate/banks.h"
 #include "collect/simulate/supervise/shared_memory.h"
 #include "collect/simulate/supervise/supervisor.h"
 #include "collect/simulate/translate/translator.h"
@@ -63,6 +64,7 @@ struct sim_thread {
     uint64_t last_timer_signal;
 
     struct block_exit_map exits;
+    struct sim_banks banks;
 };
 
 MAP_TYPE(sim_thread_map, pid_t, struct sim_thread *);
@@ -92,6 +94,7 @@ MUST_CHECK struct error *sim_thread_settle(struct supervisor *supervisor, struct
 // Drains and harvests a thread whose cursor is parked, and takes its slot away.
 void sim_thread_retire(struct supervisor *supervisor, struct sim_thread *thread);
 void sim_thread_reset_counts(struct sim_thread *thread);
+void sim_thread_bank_counts(struct sim_thread *thread);
 void sim_space_discard(struct supervisor *supervisor, struct sim_space *space, uint64_t key);
 void sim_space_set_wish(struct supervisor *supervisor, struct sim_space *space, enum wish wish);
 
@@ -144,6 +147,11 @@ void sim_mark_supervised_calls(const struct supervisor *supervisor, struct guest
 void sim_begin_call(struct supervisor *supervisor, struct sim_thread *thread);
 void sim_enter_call(struct sim_thread *thread);
 void sim_end_call(struct supervisor *supervisor, struct sim_thread *thread);
+
+// markers.c
+
+// For a native thread that stands at the call by which the marker library tells of a change.
+void sim_change_mark(struct supervisor *supervisor, struct sim_thread *thread);
 
 // family.c
 

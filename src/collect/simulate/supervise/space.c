@@ -112,6 +112,7 @@ static struct sim_harvest drain_for_harvest(struct sim_thread *thread)
         .inventory = &space->translator.inventory,
         .guest = thread->slot.guest,
         .exits = &thread->exits,
+        .banks = &thread->banks,
     };
 }
 
@@ -122,10 +123,19 @@ void sim_thread_reset_counts(struct sim_thread *thread)
     block_exit_map_deinit(&thread->exits);
 }
 
+void sim_thread_bank_counts(struct sim_thread *thread)
+{
+    struct sim_harvest harvest = drain_for_harvest(thread);
+    sim_banks_deposit(&thread->banks, &harvest);
+    block_exit_map_deinit(&thread->exits);
+}
+
 void sim_thread_retire(struct supervisor *supervisor, struct sim_thread *thread)
 {
     if (!thread->space)
         return;
+    if (thread->banks.by_mark.count)
+        sim_thread_bank_counts(thread);
     struct sim_harvest harvest = drain_for_harvest(thread);
     struct task_stat stat;
     if (thread->phase == PHASE_ENDING && procfs_stat(thread->pid, thread->tid, &stat))
@@ -134,6 +144,7 @@ void sim_thread_retire(struct supervisor *supervisor, struct sim_thread *thread)
     client->harvest(client->context, &harvest);
 
     struct sim_space *space = take(&thread->space);
+    sim_banks_deinit(&thread->banks);
     block_exit_map_deinit(&thread->exits);
     shared_memory_release(&space->memory, &thread->slot);
     if (!--space->thread_count) {

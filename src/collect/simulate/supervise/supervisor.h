@@ -8,6 +8,7 @@
 // tkill(), so a seccomp filter must allow those.
 #pragma once
 
+#include "collect/count/marks.h"
 #include "collect/sample/spaces.h"
 #include "collect/simulate/harvest.h"
 #include "collect/simulate/region.h"
@@ -30,6 +31,7 @@ struct supervisor_options {
     const struct models_plan *plan;
     struct spaces *spaces;     // owns the origins of the instructions
     struct sim_region *region; // may be NULL
+    struct marks *marks;       // may be NULL, if `region` is
     struct sim_client client;
     bool holds_at_calls; // a thread goes no further than its first system call
 };

@@ -1,0 +1,7 @@
+"""Builds the programs that have markers."""
+
+from harness import BUILD
+
+MARKERS = (f"-I{BUILD}/include", f"-L{BUILD}/lib", "-lpayoff")
+LIKWID = (f"-I{BUILD}/include/payoff/likwid", "-DLIKWID_PERFMON",
+          f"-L{BUILD}/lib/payoff/likwid", "-llikwid")
