@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/macros.h"
+#include "run/rows_data.h"
 
 // An int64_t that was not measured. It is NULL in the file.
 #define RUN_UNKNOWN INT64_MIN
@@ -37,6 +38,12 @@ enum run_table {
     RUN_EXPERIMENTS,
     RUN_VARIANTS,
     RUN_ACCESS_GROUPS,
+    RUN_TYPES,
+    RUN_MEMBERS,
+    RUN_OBJECTS,
+    RUN_HEAP_USES,
+    RUN_DATA,
+    RUN_ACCESSES,
     RUN_STACKS,
     RUN_CONTEXTS,
     RUN_TOTALS,
@@ -328,6 +335,7 @@ struct run_context {
     uint32_t state;
     int32_t skid; // from the instruction that is charged to the address that was sampled
     uint32_t region;
+    uint32_t datum; // none if the instruction touches no memory
 };
 
 struct run_total {
@@ -357,9 +365,11 @@ struct run_sample {
     int64_t cpu;
     int64_t addr;
     int64_t amount;
-    bool is_from_clock; // time that a clock showed and no sample did
-    uint32_t latency;   // of the access, in cycles
-    uint32_t supplier;  // an enum run_supplier
+    bool is_from_clock;     // time that a clock showed and no sample did
+    uint32_t latency;       // of the access, in cycles
+    uint32_t supplier;      // an enum run_supplier
+    uint32_t physical_page; // in units of 4 KiB
+    uint32_t node_number;   // one more than the NUMA node
 };
 
 // The names of the functions that stand for no code.

@@ -55,6 +55,12 @@ struct run {
             VEC(struct run_experiment) experiments;
             VEC(struct run_variant) variants;
             VEC(struct run_access_group) access_groups;
+            VEC(struct run_type) types;
+            VEC(struct run_member) members;
+            VEC(struct run_object) objects;
+            VEC(struct run_heap_use) heap_uses;
+            VEC(struct run_datum) data;
+            VEC(struct run_access) accesses;
             VEC(struct run_stack) stacks;
             VEC(struct run_context) contexts;
             VEC(struct run_total) totals;

@@ -273,6 +273,57 @@ static const struct schema_field access_group_fields[] = {
     FIELD(access_group, steers),
 };
 
+static const struct schema_field type_fields[] = {
+    NEEDED_TEXT(type, name),
+    FIELD(type, size),
+};
+
+static const struct schema_field member_fields[] = {
+    NEEDED_LINK(member, type, RUN_TYPES),
+    NEEDED_TEXT(member, name),
+    FIELD(member, declaration),
+    FIELD(member, start),
+    FIELD(member, size),
+    FIELD(member, alignment),
+};
+
+static const struct schema_field object_fields[] = {
+    NEEDED_TEXT(object, kind),
+    NEEDED_TEXT(object, name),
+    FIELD(object, variable),
+    LINK(object, function, RUN_FUNCTIONS),
+    LINK(object, file, RUN_FILES),
+    FIELD(object, line),
+    FIELD(object, size),
+};
+
+static const struct schema_field heap_use_fields[] = {
+    NEEDED_LINK(heap_use, object, RUN_OBJECTS),
+    FIELD(heap_use, blocks),
+    FIELD(heap_use, bytes),
+    FIELD(heap_use, peak),
+    FIELD(heap_use, at_peak),
+    FIELD(heap_use, is_estimate),
+};
+
+static const struct schema_field datum_fields[] = {
+    LINK(datum, object, RUN_OBJECTS),
+    LINK(datum, type, RUN_TYPES),
+    FIELD(datum, field),
+    FIELD(datum, variable),
+    FIELD(datum, start),
+    FIELD(datum, width),
+    FIELD(datum, is_written),
+    FIELD(datum, is_atomic),
+    FIELD(datum, is_estimate),
+};
+
+static const struct schema_field access_fields[] = {
+    NEEDED_LINK(access, loop, RUN_LOOPS),
+    FIELD(access, address),
+    NEEDED_LINK(access, datum, RUN_DATA),
+};
+
 static const struct schema_field stack_fields[] = {
     LINK(stack, caller, RUN_STACKS),
     NEEDED_LINK(stack, frame, RUN_FRAMES),
@@ -284,6 +335,7 @@ static const struct schema_field context_fields[] = {
     LINK(context, state, RUN_STATES),
     FIELD(context, skid),
     LINK(context, region, RUN_REGIONS),
+    LINK(context, datum, RUN_DATA),
 };
 
 static const struct schema_field total_fields[] = {
@@ -303,6 +355,8 @@ static const struct schema_field sample_fields[] = {
     FIELD(sample, is_from_clock),
     FIELD(sample, latency),
     FIELD(sample, supplier),
+    FIELD(sample, physical_page),
+    FIELD(sample, node_number),
 };
 // clang-format on
 
@@ -334,6 +388,12 @@ const struct schema_table schema[RUN_TABLE_COUNT] = {
     [RUN_EXPERIMENTS] = { TABLE(experiment) },
     [RUN_VARIANTS] = { TABLE(variant) },
     [RUN_ACCESS_GROUPS] = { TABLE(access_group) },
+    [RUN_TYPES] = { SHARED_TABLE(type) },
+    [RUN_MEMBERS] = { TABLE(member), .identity = 2 },
+    [RUN_OBJECTS] = { SHARED_TABLE(object) },
+    [RUN_HEAP_USES] = { TABLE(heap_use) },
+    [RUN_DATA] = { SHARED_TABLE(datum) },
+    [RUN_ACCESSES] = { SHARED_TABLE(access) },
     [RUN_STACKS] = { SHARED_TABLE(stack) },
     [RUN_CONTEXTS] = { TABLE(context) },
     [RUN_TOTALS] = { TABLE(total), .key = "context, metric" },

@@ -235,6 +235,85 @@ static struct value get_addr(const struct subject *subject)
     return known_or_none(subject->sample->addr);
 }
 
+static const struct run_datum *datum_of(const struct subject *subject)
+{
+    return &subject->run->data.items[subject->context->datum];
+}
+
+static const struct run_object *object_of(const struct subject *subject)
+{
+    return &subject->run->objects.items[datum_of(subject)->object];
+}
+
+static struct value get_object(const struct subject *subject)
+{
+    return value_text(object_of(subject)->name);
+}
+
+static struct value get_object_kind(const struct subject *subject)
+{
+    return value_text(object_of(subject)->kind);
+}
+
+static struct value get_type(const struct subject *subject)
+{
+    return value_text(subject->run->types.items[datum_of(subject)->type].name);
+}
+
+static struct value get_field(const struct subject *subject)
+{
+    return value_text(datum_of(subject)->field);
+}
+
+static struct value get_variable(const struct subject *subject)
+{
+    return value_text(object_of(subject)->variable ?: datum_of(subject)->variable);
+}
+
+static struct value get_access(const struct subject *subject)
+{
+    const struct run_datum *datum = datum_of(subject);
+    if (!subject->context->datum)
+        return (struct value){ 0 };
+    return value_text(datum->is_atomic ? "atomic" : datum->is_written ? "write" : "read");
+}
+
+static struct value get_paddr(const struct subject *subject)
+{
+    int64_t page = subject->sample->physical_page;
+    return page ? value_integer(page << 12 | (subject->sample->addr & 4095)) : (struct value){ 0 };
+}
+
+static struct value get_node(const struct subject *subject)
+{
+    uint32_t number = subject->sample->node_number;
+    return number ? value_integer(number - 1) : (struct value){ 0 };
+}
+
+static struct value sets_of(const struct subject *subject, const char *level)
+{
+    run_foreach (cache, &subject->run->caches) {
+        if (text_equal(cache->level, level) && cache->ways && cache->line && cache->size > 0)
+            return value_integer(cache->size / cache->ways / cache->line);
+    }
+    return (struct value){ 0 };
+}
+
+static struct value get_l1_sets(const struct subject *subject)
+{
+    return sets_of(subject, "L1");
+}
+
+static struct value get_l2_sets(const struct subject *subject)
+{
+    return sets_of(subject, "L2");
+}
+
+static struct value get_l3_sets(const struct subject *subject)
+{
+    return sets_of(subject, "L3");
+}
+
 static struct value get_latency(const struct subject *subject)
 {
     return number_or_none(subject->sample->latency);
@@ -305,6 +384,23 @@ const struct key built_in_keys[] = {
       .get = get_stack },
     { "addr", "the address of the data that the instruction touched", NEEDS_SAMPLE,
       COLUMN_ADDRESS, .get = get_addr },
+    { "object", "the variable, heap site or mapping that the instruction touched", NEEDS_CONTEXT,
+      .get = get_object },
+    { "object_kind", "global, stack, heap, thread-local or mapping", NEEDS_CONTEXT,
+      .get = get_object_kind },
+    { "type", "the structure that it touched, or the type of the element", NEEDS_CONTEXT,
+      .get = get_type },
+    { "field", "the structure's field", NEEDS_CONTEXT, .get = get_field, .brings = "type" },
+    { "variable", "the source's name for the data, or for the pointer to it", NEEDS_CONTEXT,
+      .get = get_variable },
+    { "access", "read, write or atomic, if the instruction touches memory", NEEDS_CONTEXT,
+      .get = get_access },
+    { "paddr", "the data's physical address (root only)", NEEDS_SAMPLE, COLUMN_ADDRESS,
+      .get = get_paddr },
+    { "node", "the NUMA node that holds the data", NEEDS_SAMPLE, .get = get_node },
+    { "l1_sets", "how many sets the host's L1 data cache has", NEEDS_CONTEXT, .get = get_l1_sets },
+    { "l2_sets", "how many its L2 cache has", NEEDS_CONTEXT, .get = get_l2_sets },
+    { "l3_sets", "how many its L3 cache has", NEEDS_CONTEXT, .get = get_l3_sets },
     { "latency", "the cycles that the access took, by the hardware", NEEDS_SAMPLE,
       .get = get_latency },
     { "data_source", "where the access found its data, by the hardware", NEEDS_SAMPLE,

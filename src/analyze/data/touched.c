@@ -1,0 +1,123 @@
+#include "analyze/data/touched.h"
+
+#include "base/text.h"
+
+#define MOST_NAMES 3
+
+// A name with less of the costliest one's samples is beside the point.
+#define LEAST_PART 20
+
+// Some instructions of a function or, with no addresses, a loop.
+struct code_choice {
+    uint32_t function;
+    const uint64_t *addresses;
+    size_t count;
+    uint32_t loop;
+};
+
+struct mention {
+    const char *name;
+    int64_t weight;
+};
+
+struct mentions {
+    VEC_FIELDS(struct mention); // in the order of `names`
+    struct strset names;
+};
+
+static void mentions_deinit(struct mentions *mentions)
+{
+    vec_deinit(mentions);
+    strset_deinit(&mentions->names);
+}
+
+bool data_name_datum(const struct run *run, const struct run_datum *datum, struct strbuf *name)
+{
+    const struct run_object *object = &run->objects.items[datum->object];
+    if (object->variable || datum->variable)
+        strbuf_puts(name, object->variable ?: datum->variable);
+    else if (text_equal(object->kind, RUN_OBJECT_HEAP) && object->function)
+        strbuf_printf(name, "the heap block from %s", object->name);
+    else if (datum->type)
+        strbuf_puts(name, run->types.items[datum->type].name);
+    else
+        return false;
+    return true;
+}
+
+static void mention(struct mentions *mentions, const struct run *run, uint32_t datum,
+                    int64_t weight)
+{
+    AUTO(strbuf_deinit) struct strbuf name = { 0 };
+    if (!data_name_datum(run, &run->data.items[datum], &name))
+        return;
+    bool is_new;
+    uint32_t at = strset_add(&mentions->names, strbuf_text(&name), &is_new);
+    if (is_new)
+        vec_push(mentions, (struct mention){ .name = mentions->names.strings.items[at] });
+    mentions->items[at].weight += weight;
+}
+
+static bool is_chosen(const struct code_choice *choice, uint32_t function, uint32_t loop,
+                      uint64_t address)
+{
+    if (choice->loop)
+        return loop == choice->loop;
+    for (size_t i = 0; function == choice->function && i < choice->count; i++) {
+        if (choice->addresses[i] == address)
+            return true;
+    }
+    return false;
+}
+
+// An instruction that no sample was charged to is known only by what the compiler said of it.
+static void gather(const struct run *run, const struct code_choice *choice,
+                   struct mentions *mentions)
+{
+    run_foreach (total, &run->totals) {
+        const struct run_context *context = &run->contexts.items[total->context];
+        const struct run_frame *frame = run_stack_frame(run, context->stack);
+        if (context->datum && is_chosen(choice, frame->function, frame->loop, frame->address))
+            mention(mentions, run, context->datum, total->samples);
+    }
+    if (mentions->count)
+        return;
+    run_foreach (access, &run->accesses) {
+        uint32_t function = run->loops.items[access->loop].function;
+        if (is_chosen(choice, function, access->loop, access->address))
+            mention(mentions, run, access->datum, 0);
+    }
+}
+
+static int compare_mentions(const void *left, const void *right)
+{
+    const struct mention *a = left, *b = right;
+    return COMPARE(b->weight, a->weight) ?: strcmp(a->name, b->name);
+}
+
+static size_t name_choice(const struct run *run, struct code_choice choice, struct strbuf *names)
+{
+    AUTO(mentions_deinit) struct mentions mentions = { 0 };
+    gather(run, &choice, &mentions);
+    vec_sort(&mentions, compare_mentions);
+    size_t count = MIN(mentions.count, MOST_NAMES);
+    while (count && mentions.items[count - 1].weight < mentions.items[0].weight / LEAST_PART)
+        count--;
+    for (size_t i = 0; i < count; i++) {
+        if (i)
+            strbuf_puts(names, i + 1 == count ? " and " : ", ");
+        strbuf_puts(names, mentions.items[i].name);
+    }
+    return count;
+}
+
+size_t data_name_instructions(const struct run *run, uint32_t function, const uint64_t *addresses,
+                              size_t count, struct strbuf *names)
+{
+    return name_choice(run, (struct code_choice){ function, addresses, count, 0 }, names);
+}
+
+size_t data_name_loop(const struct run *run, uint32_t loop, struct strbuf *names)
+{
+    return name_choice(run, (struct code_choice){ .loop = loop }, names);
+}
