@@ -34,6 +34,7 @@ extern const struct command diff_command;
 extern const struct command ctl_command;
 extern const struct command doctor_command;
 extern const struct command export_command;
+extern const struct command import_command;
 extern const struct command loops_command;
 extern const struct command machine_command;
 extern const struct command record_command;

@@ -15,6 +15,7 @@ const struct command *const commands[] = {
     &loops_command,
     &diff_command,
     &export_command,
+    &import_command,
     &sql_command,
     &runs_command,
     // The rest.

@@ -243,10 +243,11 @@ struct catalog_frame catalog_generated_frame(struct catalog *catalog,
                                              const struct generated_code *code, uint32_t nameless)
 {
     static const struct code_origin generated = { .kind = CODE_FILE, .path = "[jit]" };
-    struct catalog_module *module = catalog_module_of(catalog, &generated);
+    struct catalog_module *module = catalog_module_of(catalog, code->origin ?: &generated);
     struct run_function named = { .name = code->name,
                                   .address = code->start,
-                                  .module = module->id };
+                                  .module = module->id,
+                                  .file = catalog_file_id(catalog, module, code->function_file) };
     struct catalog_function *function = intern_function(catalog, &named);
     struct run_frame row = {
         .address = code->address,

@@ -34,13 +34,15 @@ struct catalog_frame catalog_frame_at(struct catalog *catalog, const struct code
 // A frame that stands for no code, such as RUN_TRUNCATED. `module` may be NULL.
 struct catalog_frame catalog_marker(struct catalog *catalog, const char *module, const char *name);
 
-// An instruction of generated code, as its runtime describes it.
+// An instruction of generated code, as its runtime describes it; or one in an imported profile.
 struct generated_code {
     uint64_t address;
     const char *name; // of the function
     uint64_t start;
     const char *file; // NULL if unknown; it must stay where it is while frames are being added
     uint32_t line;
+    const char *function_file;        // likewise
+    const struct code_origin *origin; // NULL for generated code
 };
 
 // A frame of its own for generated code that has no name so far.
