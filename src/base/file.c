@@ -27,6 +27,15 @@ struct error *file_read(const char *path, size_t limit, struct strbuf *contents)
     return error_new("cannot read %s: it is larger than %zu bytes", path, limit);
 }
 
+struct error *file_write(const char *path, const char *bytes, size_t size)
+{
+    FILE *file = fopen(path, "we");
+    if (!file)
+        return error_errno("creating %s", path);
+    bool is_written = fwrite(bytes, 1, size, file) == size;
+    return fclose(file) == 0 && is_written ? NULL : error_errno("writing %s", path);
+}
+
 bool file_read_integer(const char *path, long *value)
 {
     AUTO(strbuf_deinit) struct strbuf contents = { 0 };

@@ -8,6 +8,9 @@
 // and on a pipe or a device, where reading could block or take another reader's input.
 MUST_CHECK struct error *file_read(const char *path, size_t limit, struct strbuf *contents);
 
+// Makes the file hold these bytes alone.
+MUST_CHECK struct error *file_write(const char *path, const char *bytes, size_t size);
+
 // Reads the integer that a file such as a sysctl begins with.
 bool file_read_integer(const char *path, long *value);
 

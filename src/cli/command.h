@@ -35,6 +35,7 @@ extern const struct command ctl_command;
 extern const struct command doctor_command;
 extern const struct command export_command;
 extern const struct command import_command;
+extern const struct command html_command;
 extern const struct command loops_command;
 extern const struct command machine_command;
 extern const struct command record_command;
@@ -43,6 +44,7 @@ extern const struct command run_command;
 extern const struct command runs_command;
 extern const struct command sim_command;
 extern const struct command sql_command;
+extern const struct command view_command;
 
 // NULL if there is none.
 const struct command *command_find(const char *name);

@@ -14,6 +14,8 @@ const struct command *const commands[] = {
     &annotate_command,
     &loops_command,
     &diff_command,
+    &html_command,
+    &view_command,
     &export_command,
     &import_command,
     &sql_command,

@@ -59,7 +59,7 @@ json_t *json_of_strings(const struct string_vec *strings)
     return list;
 }
 
-static json_t *json_of_value(const struct column *column, struct value value)
+json_t *json_of_value(const struct column *column, struct value value)
 {
     if (value.type == VALUE_INTEGER && column->kind == COLUMN_ADDRESS)
         return json_of_address((uint64_t)value.integer);

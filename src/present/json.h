@@ -32,6 +32,7 @@ json_t *json_of_count(double count);  // an integer, if it is small enough to be
 json_t *json_of_address(uint64_t address);
 json_t *json_of_line(uint32_t line);
 json_t *json_of_strings(const struct string_vec *strings);
+json_t *json_of_value(const struct column *column, struct value value);
 json_t *json_of_rows(const struct table *table);
 json_t *json_of_totals(const struct table *table);
 json_t *json_of_bases(const struct table *table);

@@ -289,9 +289,12 @@ struct error *annotate(const struct query *query, const struct annotation_option
     TRY(measures_init(&annotator.measures, &annotator.tally, query->settings, &figures));
 
     AUTO_VEC struct u32_vec functions = { 0 };
-    TRY(choose_functions(&annotator.tally, measures_main_slot(&annotator.measures),
-                         options->function, &functions));
-    if (functions.count > MOST_FUNCTIONS) {
+    size_t slot = measures_main_slot(&annotator.measures);
+    if (options->costliest)
+        choose_costliest_functions(&annotator.tally, slot, options->costliest, &functions);
+    else
+        TRY(choose_functions(&annotator.tally, slot, options->function, &functions));
+    if (!options->costliest && functions.count > MOST_FUNCTIONS) {
         strset_printf(notes, "%zu functions match; the %d that cost most are shown.",
                       functions.count, MOST_FUNCTIONS);
         functions.count = MOST_FUNCTIONS;

@@ -45,6 +45,7 @@ VEC_TYPE(annotation_vec, struct annotation);
 
 struct annotation_options {
     const char *function; // NULL for the one that costs most
+    size_t costliest;     // if not 0: so many functions, whatever `function` says
     struct string_vec source_map;
     enum x86_syntax syntax;
 };

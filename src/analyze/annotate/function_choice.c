@@ -55,3 +55,37 @@ struct error *choose_functions(struct tally *tally, size_t slot, const char *nam
         functions->count = 1;
     return NULL;
 }
+
+static void add_inclusive_costs(struct tally *tally, size_t slot, double *costs)
+{
+    const struct run *run = tally->run;
+    AUTO_FREE size_t *last_cell = new_array(size_t, run->functions.count); // counting from 1
+    for (size_t cell = 0; cell < tally->cells.count; cell++) {
+        uint32_t stack = tally->cells.items[cell].key.stack;
+        for (; stack; stack = run->stacks.items[stack].caller) {
+            uint32_t function = run_stack_frame(run, stack)->function;
+            if (last_cell[function] != cell + 1)
+                costs[function] += (double)sums_row(&tally->sums, cell)[slot];
+            last_cell[function] = cell + 1;
+        }
+    }
+}
+
+void choose_costliest_functions(struct tally *tally, size_t slot, size_t count,
+                                struct u32_vec *functions)
+{
+    const struct run *run = tally->run;
+    AUTO_FREE double *costs = new_array(double, run->functions.count);
+    AUTO_FREE bool *has_text = new_array(bool, run->functions.count);
+    add_inclusive_costs(tally, slot, costs);
+    run_foreach (code, &run->codes)
+        has_text[code->function] = true;
+    run_foreach (frame, &run->frames)
+        has_text[frame->function] |= run->files.items[frame->file].is_user;
+    for (uint32_t id = 1; id < run->functions.count; id++) {
+        if (has_text[id] && costs[id] > 0)
+            vec_push(functions, id);
+    }
+    vec_sort_with(functions, by_cost, costs);
+    functions->count = MIN(functions->count, count);
+}

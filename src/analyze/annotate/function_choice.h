@@ -7,3 +7,7 @@
 // of the tally's sums. With no name, the costliest of all. The tally must keep stacks.
 MUST_CHECK struct error *choose_functions(struct tally *tally, size_t slot, const char *name,
                                           struct u32_vec *functions);
+
+// Up to `count` of those that have stored code or the user's source, by their cost with callees.
+void choose_costliest_functions(struct tally *tally, size_t slot, size_t count,
+                                struct u32_vec *functions);

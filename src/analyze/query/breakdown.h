@@ -1,0 +1,21 @@
+// A run's costs, added up so finely that whoever has them can group and filter by summing alone.
+//
+// A slice is the costs of one thread, on one CPU, in one state, within one bucket of time. A cell
+// is the costs of one stack in one slice. The keys are the built-in ones, whatever the settings.
+#pragma once
+
+#include "analyze/query/tally.h"
+
+struct breakdown {
+    struct settings settings;
+    struct tally slices;  // its outer tuples; the last key is the bucket's number
+    struct tally places;  // its paths lead out through inlined calls
+    struct tally loops;   // its paths lead out through enclosing loops
+    struct u32_vec order; // the cells of `slices`, by slice and then by stack
+    int64_t bucket_microseconds;
+    int64_t bucket_count; // 0 if no cost has a time
+};
+
+// Borrows the run. Deinitialise the breakdown even after an error.
+MUST_CHECK struct error *breakdown_init(struct breakdown *breakdown, const struct run *run);
+void breakdown_deinit(struct breakdown *breakdown);

@@ -1,0 +1,81 @@
+#include "present/page/page.h"
+
+#include <zlib.h>
+
+#include "base/alloc.h"
+#include "present/page/assets.h"
+
+EMBED_FILE(page_head, "web/head.html");
+
+// Higher levels take five times as long over lists of integers, and save a twentieth.
+#define COMPRESSION_LEVEL 5
+
+static void write_base64(const void *data, size_t size, FILE *page)
+{
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    const uint8_t *bytes = data;
+    for (size_t at = 0; at < size; at += 3) {
+        size_t count = MIN(size - at, 3);
+        uint32_t group = 0;
+        for (size_t i = 0; i < count; i++)
+            group |= (uint32_t)bytes[at + i] << (16 - 8 * i);
+        for (size_t i = 0; i < 4; i++)
+            fputc(i <= count ? digits[group >> (18 - 6 * i) & 63] : '=', page);
+    }
+}
+
+// The modules import each other by the names that this gives them, so they need no bundler.
+static void write_import_map(FILE *page)
+{
+    fputs("<script type=\"importmap\">{\"imports\": {", page);
+    for (const struct page_asset *module = page_modules; module->name; module++) {
+        fprintf(page, "%s\n\"#%s\": \"data:text/javascript;charset=utf-8;base64,",
+                module == page_modules ? "" : ",", module->name);
+        write_base64(module->text, strlen(module->text), page);
+        fputc('"', page);
+    }
+    fputs("}}</script>\n", page);
+}
+
+void page_begin(FILE *page)
+{
+    fprintf(page, PAGE_SIGNATURE "%s", page_head);
+    for (const struct page_asset *style = page_styles; style->name; style++)
+        fprintf(page, "<style>\n%s</style>\n", style->text);
+    write_import_map(page);
+}
+
+void page_end(FILE *page)
+{
+    fputs("<script type=\"module\">import \"#main.js\";</script>\n"
+          "<body aria-busy=\"true\"><noscript>This page needs JavaScript.</noscript></body>\n"
+          "</html>\n",
+          page);
+}
+
+static struct error *embed(const char *name, const char *text, size_t size, FILE *page)
+{
+    uLongf packed_size = compressBound(size);
+    AUTO_FREE uint8_t *packed = new_array(uint8_t, packed_size);
+    int code = compress2(packed, &packed_size, (const uint8_t *)text, size, COMPRESSION_LEVEL);
+    if (code != Z_OK)
+        return error_new("compressing the page's data: %s", zError(code));
+    fprintf(page, "<script type=\"application/zlib\" id=\"document-%s\">", name);
+    write_base64(packed, packed_size, page);
+    fputs("</script>\n", page);
+    return NULL;
+}
+
+struct error *page_add_document(const char *name, document_writer *write, const void *context,
+                                FILE *page)
+{
+    AUTO_FREE char *text = NULL;
+    size_t size = 0;
+    FILE *memory = open_memstream(&text, &size);
+    if (!memory)
+        return error_errno("making room for the page's data");
+    struct error *error = write(context, memory);
+    if (fclose(memory) != 0 && !error)
+        error = error_errno("making room for the page's data");
+    return error ?: embed(name, text, size, page);
+}

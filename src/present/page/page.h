@@ -1,0 +1,20 @@
+// One HTML file that holds the code of web/ and any number of named JSON documents.
+//
+// A document is compressed and in base64, so no text of the user's is ever markup, and the browser
+// decodes only those that a view asks for.
+#pragma once
+
+#include "base/error.h"
+
+// How every page begins.
+#define PAGE_SIGNATURE "<!doctype html>\n<!-- A page from payoff html. -->\n"
+
+void page_begin(FILE *page);
+void page_end(FILE *page);
+
+// Writes a whole JSON document to the stream.
+typedef struct error *document_writer(const void *context, FILE *stream);
+
+// Adds nothing if the writer fails. The name is the program's own, and needs no escaping.
+MUST_CHECK struct error *page_add_document(const char *name, document_writer *write,
+                                           const void *context, FILE *page);

@@ -1,0 +1,96 @@
+#include "present/page/run_documents.h"
+
+#include "analyze/stored_machine.h"
+#include "present/json.h"
+#include "present/listing.h"
+#include "present/machine.h"
+#include "present/page/breakdown_json.h"
+#include "present/page/page.h"
+
+#define MOST_LISTINGS 200
+
+static const struct strset no_notes;
+
+static struct error *write_breakdown(const void *run, FILE *stream)
+{
+    AUTO(breakdown_deinit) struct breakdown breakdown;
+    TRY(breakdown_init(&breakdown, run));
+    json_begin_document(&no_notes, stream);
+    breakdown_add_json(&breakdown, stream);
+    json_end_document(stream);
+    return NULL;
+}
+
+struct error *page_add_breakdown(const char *name, const struct run *run, FILE *page)
+{
+    return page_add_document(name, write_breakdown, run, page);
+}
+
+static struct error *write_machine(const void *run, FILE *stream)
+{
+    AUTO(machine_profile_deinit) struct machine_profile profile = { 0 };
+    stored_machine_load(run, &profile);
+    json_begin_document(&no_notes, stream);
+    machine_add_json(&profile, stream);
+    json_end_document(stream);
+    return NULL;
+}
+
+struct error *page_add_machine(const struct run *run, FILE *page)
+{
+    return run->machines.count > 1 ? page_add_document("machine", write_machine, run, page) : NULL;
+}
+
+struct listings {
+    const struct run *run;
+    struct annotation_vec annotations;
+    struct strset notes;
+    const struct annotation *next; // to write
+};
+
+static void listings_deinit(struct listings *listings)
+{
+    annotations_deinit(&listings->annotations);
+    strset_deinit(&listings->notes);
+}
+
+static struct error *write_listing(const void *context, FILE *stream)
+{
+    const struct listings *listings = context;
+    json_begin_document(&no_notes, stream);
+    json_add_member("listing", json_of_annotation(listings->run, listings->next), stream);
+    json_end_document(stream);
+    return NULL;
+}
+
+static struct error *write_index(const void *context, FILE *stream)
+{
+    const struct listings *listings = context;
+    const struct run *run = listings->run;
+    json_t *names = json_array();
+    vec_foreach (annotation, &listings->annotations) {
+        const struct run_function *function = &run->functions.items[annotation->function];
+        json_array_append_new(names, json_pack("{so so so}", "function",
+                                               json_of_text(function->name), "module",
+                                               json_of_text(run_module_name(run, function->module)),
+                                               "totals", json_of_totals(&annotation->lines)));
+    }
+    json_begin_document(&listings->notes, stream);
+    json_add_member("functions", names, stream);
+    json_end_document(stream);
+    return NULL;
+}
+
+struct error *page_add_listings(const struct query *query, const struct string_vec *source_map,
+                                FILE *page)
+{
+    AUTO(listings_deinit) struct listings listings = { .run = query->run };
+    struct annotation_options options = { .source_map = *source_map, .costliest = MOST_LISTINGS };
+    TRY(annotate(query, &options, &listings.annotations, &listings.notes));
+    for (size_t i = 0; i < listings.annotations.count; i++) {
+        AUTO_FREE char *name = xasprintf("listing-%zu", i);
+        listings.next = &listings.annotations.items[i];
+        TRY(page_add_document(name, write_listing, &listings, page));
+    }
+    return page_add_document("listings", write_index, &listings, page);
+}

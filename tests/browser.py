@@ -1,0 +1,70 @@
+"""A page in headless Chromium. Any console error or network request fails the call that made it."""
+
+import json
+import shutil
+import subprocess
+import urllib.parse
+from pathlib import Path
+
+WEB = Path(__file__).resolve().parent.parent / "web"
+
+
+def missing_tools():
+    """Why no page can be opened here, or None."""
+    if not shutil.which("chromium") or not shutil.which("node"):
+        return "chromium or node is not installed"
+    if not (WEB / "node_modules" / "playwright-core").exists():
+        return "playwright-core is not installed: run scripts/install-node-packages"
+    return None
+
+
+class Browser:
+    def __init__(self):
+        command = ["node", WEB / "tests" / "driver.js", shutil.which("chromium")]
+        self.driver = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                                       text=True)
+        self.address = None
+
+    def close(self):
+        self.driver.communicate(timeout=60)
+
+    def call(self, method, *parameters):
+        """Calls a method of Playwright's page, and waits for the page to be drawn."""
+        print(json.dumps({"method": method, "parameters": parameters}), file=self.driver.stdin,
+              flush=True)
+        answer = json.loads(self.driver.stdout.readline())
+        assert not answer["problems"], answer["problems"]
+        return answer["result"]
+
+    def open(self, path, **state):
+        self.address = Path(path).resolve().as_uri()
+        self.call("goto", "about:blank")
+        self.call("goto", f"{self.address}#{urllib.parse.urlencode(state)}")
+        return self
+
+    def go(self, **state):
+        self.evaluate(f"location.hash = {json.dumps(urllib.parse.urlencode(state))}")
+
+    def evaluate(self, expression):
+        return self.call("evaluate", expression)
+
+    def click(self, selector):
+        self.call("click", selector)
+
+    def press(self, *keys):
+        for key in keys:
+            self.call("keyboard.press", key)
+
+    def each(self, selector, expression):
+        """The value of an expression in `e` for each element."""
+        return self.evaluate(f"[...document.querySelectorAll({json.dumps(selector)})]"
+                             f".map((e) => {expression})")
+
+    def texts(self, selector):
+        return self.each(selector, "e.textContent")
+
+    def text(self, selector="main"):
+        return " ".join(self.texts(selector))
+
+    def state(self):
+        return self.evaluate("Object.fromEntries(new URLSearchParams(location.hash.slice(1)))")

@@ -1,0 +1,130 @@
+// One function, with those that call it and those that it calls.
+
+/** @import { CallTree, Costs } from "#model/call_tree.js" */
+/** @import { Metric } from "#model/profile.js" */
+/** @import { Column } from "#ui/table.js" */
+/** @import { State } from "#ui/state.js" */
+import { loadProfile } from "#model/profile.js";
+import { h } from "#ui/dom.js";
+import { filterPanel, nothingSelected, selectionOf } from "#ui/filters.js";
+import * as format from "#ui/format.js";
+import { functionButtons, functionLink } from "#ui/links.js";
+import { linkTo } from "#ui/state.js";
+import { shareCell, table } from "#ui/table.js";
+import { basis, card, empty, tile } from "#ui/widgets.js";
+
+/**
+ * The costliest group that the state names, or with no name the costliest of all; -1 for none.
+ * @param {CallTree} tree
+ * @param {Costs} flat
+ * @param {State} state
+ */
+function chooseGroup({ grouping }, flat, { function: name, module }) {
+  const costs = name === undefined ? flat.self : flat.total;
+  let best = -1;
+  for (let group = 0; group < grouping.count; group++) {
+    if (name !== undefined && grouping.value(group, grouping.keys[0]) !== name) continue;
+    if (module && grouping.value(group, "module") !== module) continue;
+    if (best < 0 || costs[group] > costs[best]) best = group;
+  }
+  return best;
+}
+
+/**
+ * @param {string} name
+ * @param {CallTree} tree
+ * @param {Costs} costs  by group
+ * @param {Metric} metric
+ * @param {number} whole  the function's own total
+ */
+function neighbourTable(name, { grouping }, costs, metric, whole) {
+  const groups = [...costs.total.keys()].filter((group) => costs.total[group]);
+  if (!groups.length) return h("p", "faint", "None was seen.");
+  const nameOf = (/** @type {number} */ group) => grouping.value(group, grouping.keys[0]);
+  const moduleOf = (/** @type {number} */ group) => grouping.value(group, "module");
+  const linkOf = (/** @type {number} */ group) =>
+    linkTo("callers", { function: nameOf(group), module: moduleOf(group) });
+  /** @type {Column<number>[]} */
+  const columns = [
+    {
+      title: "Total",
+      kind: "figure",
+      basis: metric.basis,
+      value: (group) => costs.total[group],
+      cell: (group) =>
+        shareCell(format.amount(costs.total[group], metric), costs.total[group] / whole),
+    },
+    {
+      title: "Function",
+      kind: "name",
+      value: nameOf,
+      cell: (group) => functionLink(nameOf(group), linkOf(group)),
+    },
+    { title: "Module", kind: "plain", value: moduleOf },
+  ];
+  return table(name, columns, groups, "-Total");
+}
+
+/** @param {State} state */
+export async function callersView(state) {
+  const profile = await loadProfile();
+  const selection = selectionOf(profile, state);
+  const { metric } = selection;
+  const filters = filterPanel(profile, selection);
+  const slices = profile.select(selection);
+  if (!slices.length) return [filters, nothingSelected(profile, selection)];
+  if (!metric.has_callers) {
+    const reason = `This run counted ${metric.name} by instruction, without stacks.`;
+    return [filters, empty("No callers", reason, "payoff sim --models cache,calls ./program")];
+  }
+
+  const isCompiled =
+    !state.function || profile.data.places.keys.function.values.includes(state.function);
+  const key = isCompiled ? "function" : "inline";
+  const tree = profile.tree([key, "module"]);
+  const costs = profile.weigh(tree, slices, metric);
+  const flat = tree.flatten(costs);
+  const group = chooseGroup(tree, flat, state);
+  if (group < 0) {
+    const reason = `${state.function} is on no stack of this run. This lists the functions that are:`;
+    return [filters, empty("No such function", reason, "payoff report --limit 0")];
+  }
+
+  const { [key]: name, module } = tree.grouping.row(group);
+  const { callers, callees } = tree.neighbours(costs, group);
+  const costTile = (/** @type {number} */ amount, /** @type {string} */ label) => {
+    const share = format.percent(amount / profile.whole(metric));
+    return tile(
+      format.amount(amount, metric),
+      `${label} · ${share} of the run`,
+      basis(metric.basis),
+    );
+  };
+  const subject = h(
+    "section",
+    "card",
+    h(
+      "div",
+      "toolbar",
+      h("h2", "code", name),
+      h("span", "faint", module),
+      h("span", "push"),
+      functionButtons({ function: name, module }, "callers"),
+    ),
+    h(
+      "div",
+      "tiles",
+      costTile(flat.total[group], "with callees"),
+      costTile(flat.self[group], "self"),
+    ),
+  );
+  const hint = h("span", "faint", "shares are of this function's total");
+  const sides = [
+    card(
+      ["Called by", hint],
+      neighbourTable("called-by", tree, callers, metric, flat.total[group]),
+    ),
+    card("Calls", neighbourTable("calls", tree, callees, metric, flat.total[group])),
+  ];
+  return [filters, subject, h("div", "halves", sides)];
+}

@@ -1,0 +1,122 @@
+// One loop: what bounds it in the model, what its variants measured, and how often it goes round.
+
+/** @import { Loop } from "#model/loops.js" */
+import { css, h } from "#ui/dom.js";
+import * as format from "#ui/format.js";
+import { functionButtons } from "#ui/links.js";
+import { barChart, basis, card, notes, tile } from "#ui/widgets.js";
+import { pipelineCard } from "#views/pipeline.js";
+
+/** @type {Record<string, string>} */
+const CHANGES = {
+  vectorized: "Vectorised",
+  fma: "With FMA",
+  bound_lifted: "Top bound lifted",
+};
+
+/** @type {Record<string, string>} */
+const VARIANTS = {};
+
+/** @param {{ file: string | null, line: number | null, address: string }} loop */
+export function loopName({ file, line, address }) {
+  return file && line ? format.place(file, line) : address;
+}
+
+/** @param {Loop} loop */
+export function cyclesText({ cycles, is_lower_bound: isLowerBound, is_noisy: isNoisy }) {
+  if (cycles === null) return format.UNKNOWN;
+  return `${isLowerBound ? "≥ " : ""}${isNoisy ? "~" : ""}${cycles.toFixed(2)}`;
+}
+
+/** @param {Loop} loop */
+function overview(loop) {
+  const heading = h(
+    "div",
+    "toolbar",
+    h("h2", "code", loopName(loop)),
+    h("span", "faint cut", `in ${format.shortName(loop.function)}`),
+    h("span", "push"),
+    functionButtons(loop),
+  );
+  const tiles = h(
+    "div",
+    "tiles",
+    tile(format.seconds(loop.time), "own time", basis("measured")),
+    tile(format.number(loop.measured_cycles), "cycles an iteration", basis("measured")),
+    tile(cyclesText(loop), "with data in L1", basis("modelled")),
+    tile(format.percent(loop.vector_ratio), "vector instructions"),
+  );
+  const remarks = loop.remarks.map(({ text }) => `The compiler: ${text}`);
+  const outer = loop.innermost ? [] : ["Only innermost loops are modelled and timed."];
+  return h("section", "card", heading, tiles, notes([...outer, ...loop.hints, ...remarks]));
+}
+
+/** @param {Loop} loop */
+function boundsCard({ bounds, bound }) {
+  if (!bounds) return null;
+  const bars = Object.entries(bounds).map(([name, cycles]) => ({
+    label: format.title(name),
+    value: cycles,
+    text: cycles?.toFixed(2) ?? format.UNKNOWN,
+    isMarked: name === bound,
+  }));
+  const caption = h(
+    "p",
+    "faint",
+    "Cycles an iteration that each limit allows. The longest decides.",
+  );
+  return card(["Bounds", basis("modelled")], barChart(bars), caption);
+}
+
+/** @param {Loop} loop */
+function changesCard({ what_if: changes, cycles }) {
+  const gains = Object.entries(changes ?? {}).filter(([, { speedup }]) => Number(speedup) > 1.005);
+  if (!gains.length) return null;
+  const bars = gains.map(([name, change]) => ({
+    label: CHANGES[name] ?? format.title(name),
+    value: change.cycles,
+    text: `${change.cycles?.toFixed(2)} · ${format.times(change.speedup)}`,
+  }));
+  const now = { label: "As it is", value: cycles, text: `${cycles?.toFixed(2)}`, isMarked: true };
+  const caption = h("p", "faint", "Cycles for the same work after a change, and the loop's gain.");
+  return card(["What if", basis("modelled")], barChart([now, ...bars]), caption);
+}
+
+/** @param {Loop} loop */
+function variantsCard({ variants, innermost }) {
+  const entries = Object.entries(variants ?? {});
+  if (!innermost) return null;
+  if (!entries.length) {
+    const command = h("code", {}, "payoff run --function NAME ./program");
+    return card("Variants", h("p", "faint", "This loop was not timed. To time it: ", command));
+  }
+  const bars = entries.map(([name, ratio]) => ({
+    label: [h("span", "code", name), " ", h("span", "faint", VARIANTS[name.split(":")[0]])],
+    value: ratio,
+    text: ratio?.toFixed(2) ?? "not timed",
+  }));
+  const now = { label: "As it is", value: 1, text: "1.00", isMarked: true };
+  const caption = h("p", "faint", "The time of an altered copy of the loop, over the loop's own.");
+  return card(["Variants", basis("measured")], barChart([now, ...bars]), caption);
+}
+
+/** @param {Loop} loop */
+function tripsCard({ trips }) {
+  if (trips?.mean == null) return null;
+  const deciles = trips.deciles ?? [];
+  const most = Math.max(...deciles);
+  const columns = deciles.map((count) =>
+    h("li", {}, format.count(count), h("span", { style: `height: ${css((0.75 * count) / most)}` })),
+  );
+  const chart =
+    deciles.length > 0 && h("ol", { class: "deciles", "aria-label": "Deciles" }, columns);
+  const caption = `Iterations for each entry: ${format.number(trips.mean)} on average`;
+  const text = h("p", "faint", caption, chart ? ", and by decile." : ".");
+  return card(["Trip counts", basis("measured")], chart, text);
+}
+
+/** @param {Loop} loop */
+export function loopDetail(loop) {
+  const charts = [boundsCard(loop), changesCard(loop), variantsCard(loop), tripsCard(loop)];
+  return [overview(loop), h("div", "halves", charts), pipelineCard(loop)];
+}

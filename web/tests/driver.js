@@ -1,0 +1,45 @@
+// Drives headless Chromium for tests/browser.py. Each line of input is a call on a Playwright
+// page, as JSON. Each line of output is its result once the page has settled, with any errors and
+// requests since the last.
+import { createInterface } from "node:readline";
+import { chromium } from "playwright-core";
+
+const browser = await chromium.launch({
+  executablePath: process.argv[2],
+  args: ["--disable-gpu", "--host-resolver-rules=MAP * ~NOTFOUND"],
+});
+const page = await browser.newPage({ viewport: { width: 1280, height: 800 } });
+page.setDefaultTimeout(60_000);
+
+const problems = [];
+page.on("pageerror", (error) => problems.push(error.stack ?? String(error)));
+page.on("dialog", (dialog) => problems.push(`dialog: ${dialog.message()}`) && dialog.dismiss());
+page.on("console", (message) => {
+  if (["error", "warning"].includes(message.type())) problems.push(message.text());
+});
+page.on("request", (request) => {
+  const isOwn = request.isNavigationRequest() && request.url().startsWith("file:");
+  if (!isOwn && !request.url().startsWith("data:")) problems.push(`request: ${request.url()}`);
+});
+
+function isSettled() {
+  const { body } = document;
+  const isDrawn = body?.ariaBusy === "false" && body.dataset.shows === location.hash;
+  return isDrawn || location.protocol !== "file:";
+}
+
+async function perform({ method, parameters }) {
+  const path = method.split(".");
+  const owner = path.length > 1 ? page[path[0]] : page;
+  const result = await owner[path.at(-1)](...parameters);
+  if (!problems.length) await page.waitForFunction(isSettled, null, { polling: 5 });
+  return method === "evaluate" ? result : null;
+}
+
+for await (const line of createInterface({ input: process.stdin })) {
+  const result = await perform(JSON.parse(line)).catch(
+    (error) => void problems.push(error.message),
+  );
+  console.log(JSON.stringify({ result: result ?? null, problems: problems.splice(0) }));
+}
+await browser.close();
