@@ -29,26 +29,39 @@ static struct error *convert(const struct export_format *format,
     return error ?: save(path, bytes, size);
 }
 
+static struct error *check_request(const struct export_format *format,
+                                   const struct export_request *request, const char *path)
+{
+    if (request->metric && !format->takes_metric)
+        return error_usage("a %s file holds every metric. Leave out --metric", format->name);
+    if (!path && format->is_binary && isatty(STDOUT_FILENO))
+        return error_usage("a %s file is not text. Give -o FILE", format->name);
+    if (path && database_is_run_file(path))
+        return error_usage("%s is a run file, which an export would destroy. Give -o another name",
+                           path);
+    return NULL;
+}
+
 static struct error *export(struct invocation *call)
 {
     const char *name = NULL;
     const char *path = NULL;
     AUTO(settings_deinit) struct settings settings = { 0 };
-    struct export_request request = { .settings = &settings };
+    AUTO(strset_deinit) struct strset notes = { 0 };
+    struct export_request request = { .settings = &settings, .notes = &notes };
     const struct option options[] = {
-        { "--to", "FORMAT", "cachegrind or callgrind", .text = &name },
+        { "--to", "FORMAT", "folded, pprof, speedscope, trace, cachegrind or callgrind",
+          .text = &name },
         { "-o", "FILE", "Where to write it (default: standard output)", .text = &path },
+        { "--metric", "NAME", "What to weigh stacks by (default: the run's first metric)",
+          .text = &request.metric },
         WHERE_OPTION(&request.where),
         { 0 },
     };
     TRY(options_parse(call, options));
     const struct export_format *format;
     TRY(export_find_format(name, &format));
-    if (path && database_is_run_file(path))
-        return error_usage("%s is a run file, which an export would destroy. Give -o another name",
-                           path);
-
-    AUTO(strset_deinit) struct strset notes = { 0 };
+    TRY(check_request(format, &request, path));
     AUTO_PTR(run_destroy) struct run *run = NULL;
     TRY(settings_load(&settings));
     TRY(load_runs(&call->operands, &notes, &run));
@@ -64,7 +77,9 @@ const struct command export_command = {
     .operands = "[RUN...] --to FORMAT",
     .summary = "Write a run in another tool's format",
     .details = RUN_DETAILS,
-    .examples = "payoff export --to cachegrind -o cachegrind.out && cg_annotate cachegrind.out\n"
+    .examples = "payoff export --to folded | flamegraph.pl > flame.svg\n"
+                "payoff export --to pprof -o profile.pb.gz && pprof -top profile.pb.gz\n"
+                "payoff export --to cachegrind -o cachegrind.out && cg_annotate cachegrind.out\n"
                 "payoff export --to callgrind -o callgrind.out --where \"module = 'xz'\"",
     .run = export,
 };

@@ -193,3 +193,10 @@ void json_add_totals(const struct table *table, FILE *stream)
     json_add_member("basis", json_of_bases(table), stream);
     json_add_member("omitted_rows", json_integer((json_int_t)table->omitted_rows), stream);
 }
+
+void json_write_text(const char *text, FILE *stream)
+{
+    json_t *string = json_of_text(text);
+    json_dumpf(string, stream, JSON_ENCODE_ANY);
+    json_decref(string);
+}

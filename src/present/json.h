@@ -24,6 +24,9 @@ void json_add_rows(const char *name, const struct table *table, FILE *stream);
 // Adds "totals" and "basis", with a member for each figure, and "omitted_rows".
 void json_add_totals(const struct table *table, FILE *stream);
 
+// Writes a quoted string, for documents in other tools' formats.
+void json_write_text(const char *text, FILE *stream);
+
 // New references. What is not known is null: NULL, NAN, or a line of 0.
 json_t *json_of_text(const char *text);
 json_t *json_of_real(double real);

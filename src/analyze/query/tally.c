@@ -66,23 +66,35 @@ static struct error *add_filter(struct tally *tally, const char *where, bool fil
     return NULL;
 }
 
-// The subject's inner or outer tuple, or NO_TUPLE if a filter on that side leaves it out.
-static struct error *find_tuple(struct tally *tally, const struct subject *subject, bool inner,
-                                uint32_t *number)
+static struct error *apply_filters(struct tally *tally, const struct key_vec *filters,
+                                   const struct subject *subject, bool *is_kept)
 {
-    struct value values[MOST_KEYS];
-    const struct key_vec *filters = inner ? &tally->place_filters : &tally->filters;
-    *number = NO_TUPLE;
+    *is_kept = false;
     vec_foreach (filter, filters) {
-        TRY(keyring_evaluate(&tally->keyring, *filter, subject, &values[0]));
-        if (values[0].type == VALUE_TEXT) {
+        struct value value;
+        TRY(keyring_evaluate(&tally->keyring, *filter, subject, &value));
+        if (value.type == VALUE_TEXT) {
             return error_usage("--where needs a condition, and '%s' is text. Compare it with = "
                                "or glob",
                                (*filter)->name);
         }
-        if (value_number(values[0]) == 0)
+        if (value_number(value) == 0)
             return NULL;
     }
+    *is_kept = true;
+    return NULL;
+}
+
+// The subject's inner or outer tuple, or NO_TUPLE if a filter on that side leaves it out.
+static struct error *find_tuple(struct tally *tally, const struct subject *subject, bool inner,
+                                uint32_t *number)
+{
+    *number = NO_TUPLE;
+    bool is_kept;
+    TRY(apply_filters(tally, inner ? &tally->place_filters : &tally->filters, subject, &is_kept));
+    if (!is_kept)
+        return NULL;
+    struct value values[MOST_KEYS];
     vec_foreach (key, &tally->keys) {
         if (key->is_inner == inner)
             TRY(keyring_evaluate(&tally->keyring, key->key, subject, &values[key->position]));
@@ -98,15 +110,22 @@ static void add_amount(struct sums *sums, size_t row, const struct run_total *co
     sum[cost->metric] += cost->amount;
 }
 
-static struct error *add_cost(struct tally *tally, const struct run_total *cost,
-                              const struct run_sample *sample)
+static struct subject subject_of(const struct tally *tally, const struct run_total *cost,
+                                 const struct run_sample *sample)
 {
     const struct run *run = tally->run;
     const struct run_context *context = &run->contexts.items[cost->context];
     struct subject subject = { run, .context = context, .metric = cost->metric, .sample = sample };
     if (tally->outer_needs & NEEDS_PLACE)
         subject.place = place_of_frame(run, run->stacks.items[context->stack].frame);
-    struct tally_cell cell = { .stack = context->stack };
+    return subject;
+}
+
+static struct error *add_cost(struct tally *tally, const struct run_total *cost,
+                              const struct run_sample *sample)
+{
+    struct subject subject = subject_of(tally, cost, sample);
+    struct tally_cell cell = { .stack = subject.context->stack };
     TRY(find_tuple(tally, &subject, false, &cell.outer));
     if (cell.outer == NO_TUPLE)
         return NULL;
@@ -135,6 +154,36 @@ static struct error *add_costs(struct tally *tally)
             TRY(add_cost(tally, total, &no_sample));
     }
     return needs_samples ? run_scan_samples(tally->run, add_sample, tally) : NULL;
+}
+
+struct filtered_scan {
+    struct tally *tally;
+    run_sample_visitor *visit;
+    void *context;
+};
+
+static struct error *visit_if_kept(void *context, const struct run_sample *sample)
+{
+    const struct filtered_scan *scan = context;
+    struct run_total cost = { sample->context, .metric = sample->metric };
+    struct subject subject = subject_of(scan->tally, &cost, sample);
+    bool is_kept;
+    TRY(apply_filters(scan->tally, &scan->tally->filters, &subject, &is_kept));
+    return is_kept ? scan->visit(scan->context, sample) : NULL;
+}
+
+struct error *tally_scan(struct tally *tally, run_sample_visitor *visit, void *context)
+{
+    struct filtered_scan scan = { tally, visit, context };
+    run_foreach (total, &tally->run->totals) {
+        struct run_sample cost = {
+            RUN_UNKNOWN,        total->context,      total->metric,
+            .cpu = RUN_UNKNOWN, .addr = RUN_UNKNOWN, .amount = total->amount
+        };
+        if (!tally->run->metrics.items[total->metric].is_sampled)
+            TRY(visit_if_kept(&scan, &cost));
+    }
+    return run_scan_samples(tally->run, visit_if_kept, &scan);
 }
 
 // Through inlined calls if a key tells those apart, or else through the enclosing loops.

@@ -76,6 +76,10 @@ MUST_CHECK struct error *tally_init(struct tally *tally, const struct run *run,
                                     const struct tally_options *options);
 void tally_deinit(struct tally *tally);
 
+// Visits each cost that the tally's filters keep, as a sample. One of a metric that is not sampled
+// has no time, CPU or address.
+MUST_CHECK struct error *tally_scan(struct tally *tally, run_sample_visitor *visit, void *context);
+
 // The key whose column has this title, or NULL.
 const struct tally_key *tally_find_key(const struct tally *tally, const char *title);
 

@@ -11,6 +11,9 @@
 #define SPARE_SIZE 12
 #define UNIT_NAME_SIZE 16
 
+// Each takes a row of the run file. These are eleven days of CPU time at the usual rate.
+#define MOST_SAMPLES 100000000
+
 #define CALL_DIRECT 0xe8
 #define CALL_INDIRECT 0xff
 
@@ -46,10 +49,10 @@ bool is_gmon(struct cursor bytes)
     return bytes.size >= MAGIC_SIZE && memcmp(bytes.base, MAGIC, MAGIC_SIZE) == 0;
 }
 
-static void charge(struct gmon *gmon, uint32_t stack, struct run_total cost)
+static uint32_t context_of(struct gmon *gmon, uint32_t caller, uint32_t frame)
 {
-    cost.context = run_writer_context(gmon->writer, (struct run_context){ .stack = stack });
-    run_writer_cost(gmon->writer, &cost);
+    uint32_t stack = run_writer_stack(gmon->writer, caller, frame);
+    return run_writer_context(gmon->writer, (struct run_context){ .stack = stack });
 }
 
 static void add_time_metric(struct gmon *gmon, uint32_t rate)
@@ -72,9 +75,16 @@ static void add_bins(struct gmon *gmon, struct histogram *histogram)
         uint64_t address = histogram->range.start + (uint64_t)((bin + 0.5) * width);
         struct catalog_frame frame = catalog_frame_at(gmon->catalog, &gmon->origin, address);
         catalog_charge(gmon->catalog, &frame.function, 1, (uint64_t)(count * period));
-        charge(gmon, run_writer_stack(gmon->writer, 0, frame.id),
-               (struct run_total){
-                   .metric = gmon->time_metric, .samples = count, .amount = count * period });
+        struct run_sample sample = {
+            .microseconds = RUN_UNKNOWN,
+            .context = context_of(gmon, 0, frame.id),
+            .metric = gmon->time_metric,
+            .cpu = RUN_UNKNOWN,
+            .addr = RUN_UNKNOWN,
+            .amount = period,
+        };
+        while (count--)
+            run_writer_sample(gmon->writer, &sample);
     }
 }
 
@@ -100,7 +110,7 @@ static bool read_histogram(struct gmon *gmon, struct cursor *bytes)
         histogram.range.end - histogram.range.start > UINT32_MAX)
         return false;
     gmon->samples += sum_of(histogram.counts);
-    if (gmon->samples > UINT32_MAX) // even at 1 Hz, their time then fits
+    if (gmon->samples > MOST_SAMPLES)
         return false;
     if (!gmon->time_metric)
         add_time_metric(gmon, histogram.rate);
@@ -133,8 +143,9 @@ static bool read_arc(struct gmon *gmon, struct cursor *bytes)
     }
     uint32_t caller = catalog_frame_at(gmon->catalog, &gmon->origin, from).id;
     uint32_t callee = catalog_frame_at(gmon->catalog, &gmon->origin, to - 1).id;
-    charge(gmon, run_writer_stack(gmon->writer, run_writer_stack(gmon->writer, 0, caller), callee),
-           (struct run_total){ .metric = gmon->calls_metric, .amount = count });
+    uint32_t context = context_of(gmon, run_writer_stack(gmon->writer, 0, caller), callee);
+    run_writer_cost(gmon->writer,
+                    &(struct run_total){ context, gmon->calls_metric, .amount = count });
     return true;
 }
 

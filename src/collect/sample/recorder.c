@@ -44,7 +44,7 @@ static struct run_sample timed_sample(const struct recorder *recorder, uint64_t 
 {
     uint64_t since_start = time - MIN(time, recorder->start_time);
     return (struct run_sample){
-        .microseconds = (int64_t)(since_start / NS_PER_US),
+        .microseconds = time ? (int64_t)(since_start / NS_PER_US) : RUN_UNKNOWN,
         .metric = recorder->metric,
         .cpu = RUN_UNKNOWN,
         .addr = RUN_UNKNOWN,

@@ -228,8 +228,6 @@ static void note_limits_of(struct replay *replay, const struct recorded_event *e
                   "The stacks follow frame pointers, so a function without one hides "
                   "its caller. For whole stacks, use perf record --call-graph dwarf.");
     }
-    if (!(attr->sample_type & PERF_SAMPLE_TIME))
-        feed_note(replay->feed, "The samples have no times, so t is 0 for them all.");
 }
 
 static void note_limits(struct replay *replay)
