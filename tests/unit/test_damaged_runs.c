@@ -42,6 +42,12 @@ static char *const calls[][8] = {
     { "diff", ".", DAMAGED, "--json" },
     { "sql", DAMAGED, "SELECT * FROM cost" },
     { "runs" },
+    { "export", DAMAGED, "--to", "folded" },
+    { "export", DAMAGED, SOUND, "--to", "pprof" },
+    { "export", DAMAGED, "--to", "speedscope" },
+    { "export", DAMAGED, "--to", "trace" },
+    { "export", DAMAGED, "--to", "trace", "--metric", "Ir" },
+    { "export", DAMAGED, "--to", "callgrind" },
 };
 
 // Values that are well formed, and that no recorder writes.

@@ -22,6 +22,7 @@ struct track_writer {
     uint32_t pid;
     uint32_t tid;
     bool follows_event;
+    bool shows_counts;      // which the slices' lengths do not
     VEC(struct slice) open; // outermost first
     int64_t end;            // of the last span
     int64_t amount;         // so far
@@ -66,8 +67,11 @@ static void close_slices(struct track_writer *writer, size_t kept)
         struct slice slice = vec_pop(&writer->open);
         begin_event(writer, 'E', writer->tracks->frames.items[slice.frame].key.name);
         write_time(writer->end, writer->stream);
-        fprintf(writer->stream, ",\"args\":{\"amount\":%" PRId64 "}}",
-                writer->amount - slice.amount_before);
+        if (writer->shows_counts) {
+            fprintf(writer->stream, ",\"args\":{\"count\":%" PRId64 "}",
+                    writer->amount - slice.amount_before);
+        }
+        fputc('}', writer->stream);
     }
 }
 
@@ -87,12 +91,15 @@ static void write_span(struct track_writer *writer, const struct span *span)
 }
 
 static void write_track(const struct tracks *tracks, const struct track_map_entry *track,
-                        FILE *stream)
+                        bool is_time, FILE *stream)
 {
     const struct run *run = tracks->run;
-    struct track_writer writer = { stream, tracks, track->key.pid,
+    struct track_writer writer = { stream,
+                                   tracks,
+                                   track->key.pid,
                                    track->key.tid + track->key.lane * IDS_PER_LANE,
-                                   .follows_event = track != tracks->all.items };
+                                   .follows_event = track != tracks->all.items,
+                                   .shows_counts = !is_time && track->key.lane != LANE_TIMELESS };
     const char *process =
         run->processes.items[run->threads.items[track->value.thread].process].name;
     AUTO_FREE char *name = tracks_name(tracks, track);
@@ -129,7 +136,7 @@ struct error *export_trace(const struct export_request *request, FILE *stream)
     json_write_text(title, stream);
     fputs("},\n\"traceEvents\":[", stream);
     vec_foreach (track, &tracks.all)
-        write_track(&tracks, track, stream);
+        write_track(&tracks, track, text_equal(metric->unit, "ns"), stream);
     fputs("\n]}\n", stream);
     return NULL;
 }
