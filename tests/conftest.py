@@ -71,6 +71,12 @@ def sampler(request):
 
 
 @pytest.fixture
+def snapshots():
+    if "ptrace" not in working_samplers():
+        pytest.skip("snapshots need ptrace, which is refused here; see payoff doctor")
+
+
+@pytest.fixture
 def record():
     """record(*command, options=(), sampler=None) gives the run file. The rest go to payoff()."""
     numbers = itertools.count(1)

@@ -131,4 +131,5 @@ void drain_branches(struct drain *drain)
         if (branch_mispredicts(predictor, branches->addresses[i], branches->tags[i]))
             drain_counters(drain, branches->tags[i])[SITE_MISPREDICTIONS]++;
     }
+    streaks_follow(&predictor->streaks, branches->tags, count, drain->thread->is_muted);
 }

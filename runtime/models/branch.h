@@ -5,6 +5,7 @@
 // entry in a longer table. An outcome is a direction or a target, so one design predicts both.
 #pragma once
 
+#include "runtime/models/streaks.h"
 #include "runtime/models/trace.h"
 
 #define PREDICTOR_TABLES 6
@@ -27,4 +28,5 @@ struct predictor {
     struct guess_tables directions;
     struct guess_tables targets;
     struct trace branches; // those of the present drain
+    struct streaks streaks;
 };

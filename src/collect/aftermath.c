@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "collect/machine_rows.h"
+#include "collect/snapshot/windows.h"
 #include "machine/ceilings/survey.h"
 #include "machine/costs/measure.h"
 
@@ -11,6 +12,9 @@
 
 // The machine may take this much of the budget. The rest is for the program's own loops.
 #define MACHINE_SHARE 0.6
+
+// Windows of simulation take this much, but no more than half of what the machine leaves.
+#define WINDOW_SHARE 0.25
 
 static uint64_t deadline_after(double seconds)
 {
@@ -60,8 +64,8 @@ static struct error *add_insn_costs(struct run_writer *writer, const char *path,
 }
 
 // Spends what is left of the budget on the hot loops.
-static struct error *study_snapshots(struct run_writer *writer, const char *path,
-                                     const struct snapshot_list *snapshots,
+static struct error *study_snapshots(struct run_writer *writer, struct catalog *catalog,
+                                     const char *path, const struct snapshot_list *snapshots,
                                      const struct aftermath_options *options, uint64_t deadline)
 {
     if (!snapshots->count || clock_now() >= deadline)
@@ -69,11 +73,15 @@ static struct error *study_snapshots(struct run_writer *writer, const char *path
     run_writer_commit(writer);
     AUTO_PTR(run_destroy) struct run *run = NULL;
     TRY(run_load(&(struct string_vec){ &path, 1, 1 }, &run));
+    double left = ns_to_seconds(deadline - MIN(clock_now(), deadline));
+    windows_run(writer, catalog, run, snapshots, &options->experiments.functions,
+                deadline_after(fmin(WINDOW_SHARE * options->budget, left / 2)));
+    run_writer_commit(writer);
     experiments_run(writer, run, snapshots, &options->experiments, deadline);
     return NULL;
 }
 
-void aftermath_collect(struct run_writer *writer, const char *path,
+void aftermath_collect(struct run_writer *writer, struct catalog *catalog, const char *path,
                        const struct snapshot_list *snapshots,
                        const struct aftermath_options *options)
 {
@@ -88,7 +96,7 @@ void aftermath_collect(struct run_writer *writer, const char *path,
     if (error)
         run_writer_note(writer, "Loops cannot be modelled: %s.", error->message);
     AUTO_PTR(error_destroy)
-    struct error *failure = study_snapshots(writer, path, snapshots, options, deadline);
+    struct error *failure = study_snapshots(writer, catalog, path, snapshots, options, deadline);
     if (failure)
         run_writer_note(writer, "Loops were not measured: %s.", failure->message);
 }

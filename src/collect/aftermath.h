@@ -1,6 +1,7 @@
 // What is added to a run once the program has ended, and the machine is free to be measured.
 #pragma once
 
+#include "collect/catalog/catalog.h"
 #include "collect/experiment/experiments.h"
 #include "collect/snapshot/snapshot.h"
 #include "machine/costs/form.h"
@@ -18,6 +19,6 @@ struct aftermath_options {
 };
 
 // `path` is the writer's file, with all of the recording committed. What goes wrong becomes a note.
-void aftermath_collect(struct run_writer *writer, const char *path,
+void aftermath_collect(struct run_writer *writer, struct catalog *catalog, const char *path,
                        const struct snapshot_list *snapshots,
                        const struct aftermath_options *options);

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "present/escape.h"
 #include "present/table_layout.h"
+#include "run/rows.h"
 
 // Where nothing is cut, a cell that is wider than this pushes along only the rest of its own row.
 #define WIDEST_PADDING 64
@@ -135,7 +136,7 @@ static void describe_basis(const struct table *table, const char *basis, struct 
 
 void table_write_footer(const struct table *table, const struct terminal *terminal)
 {
-    static const char *const bases[] = { "measured", "simulated", "modelled" };
+    static const char *const bases[] = { "measured", "simulated", RUN_BASIS_WINDOWED, "modelled" };
     AUTO(strbuf_deinit) struct strbuf footer = { 0 };
     if (!table->row_count && !table->omitted_rows)
         strbuf_puts(&footer, "No rows.");

@@ -35,6 +35,7 @@ enum run_table {
     RUN_LOOPS,
     RUN_FRAMES,
     RUN_STRIDES,
+    RUN_TRIPS,
     RUN_EXPERIMENTS,
     RUN_VARIANTS,
     RUN_ACCESS_GROUPS,
@@ -152,7 +153,7 @@ struct run_metric {
     const char *name;
     const char *event;
     const char *unit;  // "ns" or "count"
-    const char *basis; // "measured", "simulated" or "modelled"
+    const char *basis; // "measured", "simulated", RUN_BASIS_WINDOWED or "modelled"
     bool is_sampled;
     bool has_callers;   // its stacks go past the innermost frame, so inclusive sums mean something
     int64_t period;     // the amount of a sample that states none
@@ -280,6 +281,13 @@ struct run_stride {
     int64_t steps; // rounded down to a power of two, so that threads share rows
 };
 
+// So many instances of the loop that a frame names had about so many iterations.
+struct run_trip {
+    uint32_t frame;
+    int64_t iterations;
+    int64_t instances;
+};
+
 // A loop as it was timed, unchanged, in a snapshot. What is not known is NAN.
 struct run_experiment {
     uint32_t loop;
@@ -378,6 +386,9 @@ struct run_sample {
 #define RUN_UNSAMPLED "[unsampled]"
 #define RUN_IDLE "[idle]"
 #define RUN_RUNNABLE "[runnable]"
+
+// Counts for moments of the run. They compare with each other, and not with its time.
+#define RUN_BASIS_WINDOWED "simulated in windows"
 
 #define RUN_SCOPE_PROCESS "process"
 #define RUN_SCOPE_SYSTEM "system"

@@ -52,6 +52,7 @@ struct run {
             VEC(struct run_loop) loops;
             VEC(struct run_frame) frames;
             VEC(struct run_stride) strides;
+            VEC(struct run_trip) trips;
             VEC(struct run_experiment) experiments;
             VEC(struct run_variant) variants;
             VEC(struct run_access_group) access_groups;

@@ -232,6 +232,12 @@ static const struct schema_field stride_fields[] = {
     FIELD(stride, steps),
 };
 
+static const struct schema_field trip_fields[] = {
+NEEDED_LINK(trip, frame, RUN_FRAMES),
+FIELD(trip, iterations),
+FIELD(trip, instances),
+};
+
 static const struct schema_field experiment_fields[] = {
     NEEDED_LINK(experiment, loop, RUN_LOOPS),
     FIELD(experiment, problem),
@@ -385,6 +391,7 @@ const struct schema_table schema[RUN_TABLE_COUNT] = {
     [RUN_LOOPS] = { SHARED_TABLE(loop) },
     [RUN_FRAMES] = { SHARED_TABLE(frame) },
     [RUN_STRIDES] = { SHARED_TABLE(stride) },
+    [RUN_TRIPS] = { TABLE(trip) },
     [RUN_EXPERIMENTS] = { TABLE(experiment) },
     [RUN_VARIANTS] = { TABLE(variant) },
     [RUN_ACCESS_GROUPS] = { TABLE(access_group) },

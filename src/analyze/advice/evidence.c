@@ -141,6 +141,7 @@ void evidence_init(struct evidence *evidence, const struct run *run)
         .samples = overview.samples,
         .frame_time = new_array(double, run->frames.count),
     };
+    behaviours_init(&evidence->behaviours, run);
     find_burdens(evidence);
     find_families(evidence);
     evidence->has_user_code = evidence->burdens.count;
@@ -154,6 +155,7 @@ void evidence_deinit(struct evidence *evidence)
     cost_table_deinit(&evidence->costs);
     machine_profile_deinit(&evidence->machine);
     footprints_deinit(&evidence->footprints);
+    behaviours_deinit(&evidence->behaviours);
     vec_foreach (entry, &evidence->codes) {
         if (entry->value)
             stored_code_destroy(entry->value);

@@ -4,6 +4,7 @@
 
 #include "analyze/advice/library.h"
 #include "analyze/footprint.h"
+#include "analyze/loops/behaviour.h"
 #include "analyze/place.h"
 #include "analyze/stored_machine.h"
 #include "analyze/stored_model.h"
@@ -39,6 +40,7 @@ struct evidence {
     struct cost_table costs; // empty if the run has none
     struct machine_profile machine;
     struct footprints footprints;
+    struct loop_behaviours behaviours;
 };
 
 void evidence_init(struct evidence *evidence, const struct run *run);

@@ -34,6 +34,8 @@ static bool is_headline(const struct run *run, const struct run_metric *metric)
     static const char *const usual[] = { "Ir",    "D1m[rw]",      "DLm[rw]",      "B[ci]m",
                                          "calls", "dtlb2_misses", "invalidations" };
     static const char *const without_caches[] = { "Dr", "Dw" };
+    if (text_equal(metric->basis, RUN_BASIS_WINDOWED))
+        return false;
     if (!text_equal(metric->basis, "simulated") || !run_find_metric(run, "Ir"))
         return true;
     return text_matches_any(metric->name, usual, ARRAY_SIZE(usual)) ||

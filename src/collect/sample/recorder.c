@@ -23,6 +23,7 @@ struct recorder {
     struct feed *feed;
     struct run_writer *writer;
     struct catalog *catalog;
+    bool has_given_catalog;
     struct roster *roster;
     uint64_t start_time;
     struct run_recording recording;
@@ -229,7 +230,8 @@ static void recorder_destroy(struct recorder *recorder)
     state_writer_deinit(&recorder->states);
     stack_writer_destroy(recorder->stacks);
     jit_names_destroy(recorder->jit);
-    catalog_destroy(recorder->catalog);
+    if (!recorder->has_given_catalog)
+        catalog_destroy(recorder->catalog);
     roster_destroy(recorder->roster);
     free(recorder);
 }
@@ -271,6 +273,12 @@ struct error *recorder_start(struct run_writer *writer, struct feed *feed,
     }
     *result = recorder;
     return NULL;
+}
+
+struct catalog *recorder_give_catalog(struct recorder *recorder)
+{
+    recorder->has_given_catalog = true;
+    return recorder->catalog;
 }
 
 static void wait_for_thread(struct recorder *recorder)

@@ -20,6 +20,9 @@ MUST_CHECK struct error *recorder_start(struct run_writer *writer, struct feed *
                                         const struct recorder_options *options,
                                         struct recorder **result);
 
+// Makes the catalog the caller's, to use once the recorder has finished, and to destroy.
+struct catalog *recorder_give_catalog(struct recorder *recorder);
+
 // Closes the feed, waits until all of it is recorded, and destroys the recorder. `recording` is
 // stored, with the recorder's own counts of what was lost.
 void recorder_finish(struct recorder *recorder, struct run_recording recording);

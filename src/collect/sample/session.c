@@ -26,10 +26,13 @@ struct session {
     unsigned rate;
     struct circumstances circumstances;
     struct run_writer *writer;
+    struct catalog *catalog;
 };
 
 static void session_deinit(struct session *session)
 {
+    if (session->catalog)
+        catalog_destroy(session->catalog);
     if (session->writer)
         run_writer_destroy(session->writer);
     if (session->keeper)
@@ -164,6 +167,7 @@ static struct error *collect(struct session *session)
     struct recorder *recorder = NULL;
     TRY(run_writer_create(session->claim.path, &session->writer));
     TRY(recorder_start(session->writer, session->feed, &setup, &recorder));
+    session->catalog = recorder_give_catalog(recorder);
     if (session->options->on_start)
         session->options->on_start(&session->options->watch);
     follow_to_end(session);
@@ -229,7 +233,7 @@ static struct error *add_aftermath(struct session *session)
 {
     watch_return_signals(session->watch);
     static const struct snapshot_list none;
-    aftermath_collect(session->writer, session->claim.path,
+    aftermath_collect(session->writer, session->catalog, session->claim.path,
                       session->keeper ? keeper_snapshots(session->keeper) : &none,
                       &session->options->aftermath);
     return run_writer_finish(session->writer);

@@ -108,22 +108,50 @@ static const struct guest_node *node_of_site(const struct guest_calls *calls, ui
     return &calls->nodes[low];
 }
 
-static void visit_site(void *context, uint32_t site, const struct site_counts *counts)
+// Gives the site's place in the inventory, or 0.
+static uint32_t resolve_site(const struct sim_harvest *harvest, uint32_t site,
+                             uint32_t *calling_context)
 {
-    const struct site_walk *walk = context;
-    const struct inventory *inventory = walk->harvest->inventory;
-    const struct guest_calls *calls = &walk->harvest->guest->calls;
-    uint32_t calling_context = calls->node_count ? GUEST_TRUNCATED_CONTEXT : GUEST_ROOT_CONTEXT;
+    const struct inventory *inventory = harvest->inventory;
+    const struct guest_calls *calls = &harvest->guest->calls;
+    *calling_context = calls->node_count ? GUEST_TRUNCATED_CONTEXT : GUEST_ROOT_CONTEXT;
     if (site >= GUEST_FIRST_CONTEXT_SITE) {
         const struct guest_node *node = node_of_site(calls, site);
         if (node->id >= inventory->blocks.count)
-            return;
+            return 0;
         size_t at = inventory->blocks.items[node->id].first_site + (site - node->first_site);
         site = at < inventory->block_sites.count ? inventory->block_sites.items[at] : 0;
-        calling_context = node->context;
+        *calling_context = node->context;
     }
-    if (site && site < inventory->sites.count)
-        walk->visit(walk->context, inventory->sites.items[site], calling_context, counts);
+    return site < inventory->sites.count ? site : 0;
+}
+
+static void visit_site(void *context, uint32_t site, const struct site_counts *counts)
+{
+    const struct site_walk *walk = context;
+    uint32_t calling_context;
+    site = resolve_site(walk->harvest, site, &calling_context);
+    if (site)
+        walk->visit(walk->context, walk->harvest->inventory->sites.items[site], calling_context,
+                    counts);
+}
+
+static void add_streaks(void *context, uint32_t site, struct site_streaks streaks)
+{
+    const struct site_walk *walk = context;
+    struct sim_streak_vec *all = walk->context;
+    uint32_t calling_context;
+    site = resolve_site(walk->harvest, site, &calling_context);
+    if (site)
+        vec_push(all, (struct sim_streaks){ walk->harvest->inventory->sites.items[site].instruction,
+                                            calling_context, streaks });
+}
+
+void sim_harvest_streaks(const struct sim_harvest *harvest, struct sim_streak_vec *streaks)
+{
+    struct site_walk walk = { harvest, .context = streaks };
+    models_thread_collect_streaks(guest_trace(harvest->guest), add_streaks, &walk);
+    vec_sort(streaks, compare_u32);
 }
 
 void sim_harvest_sites(const struct sim_harvest *harvest, sim_site_visitor *visit, void *context)
@@ -159,4 +187,5 @@ void sim_harvest_reset(const struct sim_harvest *harvest)
             guest->calls.nodes[i].count = 0;
     }
     models_thread_collect(guest_trace(guest), ignore_site, NULL);
+    models_thread_collect_streaks(guest_trace(guest), NULL, NULL);
 }

@@ -54,6 +54,17 @@ typedef void sim_site_visitor(void *context, struct sim_site site, uint32_t call
                               const struct site_counts *counts);
 void sim_harvest_sites(const struct sim_harvest *harvest, sim_site_visitor *visit, void *context);
 
+struct sim_streaks {
+    uint32_t instruction;
+    uint32_t context;
+    struct site_streaks streaks;
+};
+
+VEC_TYPE(sim_streak_vec, struct sim_streaks);
+
+// Appends those of the conditional branches, in order of instruction. It can be done only once.
+void sim_harvest_streaks(const struct sim_harvest *harvest, struct sim_streak_vec *streaks);
+
 // Gives the call instruction that began a context, and replaces the context with that in which
 // the call was made. 0 for the root and for GUEST_TRUNCATED_CONTEXT.
 uint32_t sim_harvest_caller(const struct sim_harvest *harvest, uint32_t *context);

@@ -20,10 +20,12 @@ struct ledger {
         uint32_t flops;
         uint32_t loop_entries;
         uint32_t loop_iterations;
-        uint32_t calls; // 0 without that model
+        uint32_t calls;              // 0 without that model
+        uint32_t doubtful_ll_misses; // 0 but for windows
     } metrics;
     struct flop_metric_map flops_by_kind;
-    struct id_map processes; // by space and pid
+    struct id_map processes;  // by space and pid
+    struct id_map iterations; // by frame; of windows only
     uint64_t instruction_count;
 };
 
@@ -31,7 +33,9 @@ struct ledger {
 struct posting {
     struct ledger *ledger;
     const struct sim_harvest *harvest;
+    const struct ledger_window *window; // NULL for a whole run
     struct sim_count_vec counts;
+    struct sim_streak_vec streaks;
     uint32_t thread;
     uint32_t region;
     struct id_map stacks; // of calling contexts
@@ -39,7 +43,7 @@ struct posting {
 
 static uint32_t add_metric(const struct ledger *ledger, const char *name)
 {
-    struct run_metric metric = { .name = name, .unit = "count", .basis = "simulated" };
+    struct run_metric metric = { .name = name, .unit = "count", .basis = ledger->models.basis };
     metric.has_callers = ledger->models.has_callers;
     return run_writer_intern(ledger->writer, RUN_METRICS, &metric);
 }
@@ -57,6 +61,8 @@ struct ledger *ledger_create(struct run_writer *writer, struct catalog *catalog,
     ledger->metrics.loop_entries = add_metric(ledger, "loop_entries");
     ledger->metrics.loop_iterations = add_metric(ledger, "loop_iterations");
     ledger->metrics.flops = add_metric(ledger, "flops");
+    if (plan->is_windowed)
+        ledger->metrics.doubtful_ll_misses = add_metric(ledger, "doubtful_ll_misses");
     return ledger;
 }
 
@@ -64,6 +70,7 @@ void ledger_destroy(struct ledger *ledger)
 {
     flop_metric_map_deinit(&ledger->flops_by_kind);
     id_map_deinit(&ledger->processes);
+    id_map_deinit(&ledger->iterations);
     free(ledger);
 }
 
@@ -190,11 +197,22 @@ static bool begins_within(const struct x86_cfg *cfg, uint32_t block, struct x86_
     return address >= range.start && address < range.end;
 }
 
+static void post_trip_classes(struct posting *posting, const struct counted_function *function,
+                              uint32_t loop, uint32_t frame)
+{
+    AUTO_VEC struct trip_class_vec classes = { 0 };
+    trips_classify(function, loop, &posting->streaks, posting->window, &classes);
+    vec_foreach (class, &classes) {
+        struct run_trip row = { frame, (int64_t) class->iterations, (int64_t) class->instances };
+        run_writer_add(posting->ledger->writer, RUN_TRIPS, &row);
+    }
+}
+
 // For a stretch of counts in one function and context. A function's cold part is another stretch.
 static void post_trips(struct posting *posting, const struct sim_count *first,
                        const struct sim_count *last)
 {
-    const struct ledger *ledger = posting->ledger;
+    struct ledger *ledger = posting->ledger;
     const struct sim_instruction *start = instruction_at(posting, first->instruction);
     struct x86_range range = { start->address,
                                instruction_at(posting, last->instruction)->address + 1 };
@@ -219,6 +237,12 @@ static void post_trips(struct posting *posting, const struct sim_count *first,
         charge_at(posting, &function, loop->address, ledger->metrics.loop_entries, trips.entries);
         charge_at(posting, &function, loop->address, ledger->metrics.loop_iterations,
                   trips.iterations);
+        uint32_t frame = catalog_frame_at(ledger->catalog, function.origin, loop->address).id;
+        post_trip_classes(posting, &function, id, frame);
+        if (posting->window) {
+            uint32_t *sum = id_map_get(&ledger->iterations, frame, NULL);
+            *sum = (uint32_t)MIN(*sum + trips.iterations, UINT32_MAX);
+        }
     }
 }
 
@@ -240,11 +264,23 @@ static void post_counts(struct posting *posting)
             continue;
         charge_instruction(ledger, context_of(posting, count->context, frame.id),
                            instruction_at(posting, count->instruction), count);
-        catalog_charge(ledger->catalog, &frame.function, 1, count->executions);
+        if (!posting->window)
+            catalog_charge(ledger->catalog, &frame.function, 1, count->executions);
         if (++ledger->instruction_count % INSTRUCTIONS_PER_COMMIT == 0)
             run_writer_commit(ledger->writer);
     }
     post_trips(posting, stretch, vec_last(&posting->counts));
+}
+
+// A line that a window sees for the first time was in use before the window began.
+static struct site_counts allow_for_cold_start(const struct ledger_window *window,
+                                               struct site_counts seen)
+{
+    uint64_t *counts = seen.counts;
+    counts[SITE_CAPACITY] += counts[SITE_COMPULSORY];
+    if (window->fits_last_level)
+        counts[SITE_LL_MISSES] = 0;
+    return seen;
 }
 
 static void post_site(void *context, struct sim_site site, uint32_t calling_context,
@@ -252,8 +288,13 @@ static void post_site(void *context, struct sim_site site, uint32_t calling_cont
 {
     struct posting *posting = context;
     uint32_t frame = frame_of(posting, site.instruction).id;
-    models_metrics_write(&posting->ledger->models, site.role, frame,
-                         context_of(posting, calling_context, frame), counts);
+    struct site_counts fair =
+        posting->window ? allow_for_cold_start(posting->window, *counts) : *counts;
+    const struct ledger *ledger = posting->ledger;
+    uint32_t where = context_of(posting, calling_context, frame);
+    models_metrics_write(&ledger->models, site.role, frame, where, &fair);
+    if (posting->window && !posting->window->is_filled && site.role != SITE_FETCH)
+        charge(ledger, where, ledger->metrics.doubtful_ll_misses, fair.counts[SITE_LL_MISSES]);
 }
 
 static void post_bank(struct posting *posting, uint32_t mark, const struct sim_bank *bank)
@@ -273,17 +314,37 @@ void ledger_use_marks(struct ledger *ledger, struct marks *marks)
     ledger->marks = marks;
 }
 
-void ledger_add(struct ledger *ledger, const struct sim_harvest *harvest)
+static void post_harvest(struct ledger *ledger, const struct sim_harvest *harvest,
+                         const struct ledger_window *window)
 {
-    struct posting posting = { .ledger = ledger, .harvest = harvest };
+    struct posting posting = { .ledger = ledger, .harvest = harvest, .window = window };
     sim_harvest_counts(harvest, &posting.counts);
     if (posting.counts.count) {
-        posting.thread = add_thread(ledger, harvest);
+        posting.thread = window ? window->thread : add_thread(ledger, harvest);
+        sim_harvest_streaks(harvest, &posting.streaks);
         post_counts(&posting);
         sim_harvest_sites(harvest, post_site, &posting);
     }
     vec_foreach (entry, &harvest->banks->by_mark)
         post_bank(&posting, entry->key, &entry->value);
     vec_deinit(&posting.counts);
+    vec_deinit(&posting.streaks);
     id_map_deinit(&posting.stacks);
+}
+
+void ledger_add(struct ledger *ledger, const struct sim_harvest *harvest)
+{
+    post_harvest(ledger, harvest, NULL);
+}
+
+void ledger_add_window(struct ledger *ledger, const struct sim_harvest *harvest,
+                       const struct ledger_window *window)
+{
+    post_harvest(ledger, harvest, window);
+}
+
+uint64_t ledger_iterations_at(const struct ledger *ledger, uint32_t frame)
+{
+    const uint32_t *iterations = id_map_find(&ledger->iterations, frame);
+    return iterations ? *iterations : 0;
 }

@@ -129,7 +129,7 @@ static struct error *start_supervisor(struct simulation *simulation)
         .spaces = simulation->spaces,
         .region = simulation->region,
         .marks = simulation->marks,
-        .client = { on_harvest, on_trouble, on_remark, simulation },
+        .client = { on_harvest, on_trouble, on_remark, .context = simulation },
     };
     simulation->supervisor = supervisor_create(&options);
     return error_wrap(supervisor_follow(simulation->supervisor, simulation->program->pid),

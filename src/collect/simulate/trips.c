@@ -136,6 +136,85 @@ bool trips_of_loop(const struct counted_function *function, uint32_t loop, struc
     return true;
 }
 
+struct way_out {
+    struct sim_count branch;
+    bool is_by_jumping;
+    uint64_t passes;
+};
+
+static struct way_out way_out_of(const struct counted_function *function, uint32_t loop,
+                                 uint32_t block)
+{
+    const struct x86_cfg *cfg = function->loops->cfg;
+    uint32_t last = x86_block_end(&cfg->blocks.items[block]) - 1;
+    struct x86_insn insn;
+    if (!cfg->blocks.items[block].insn_count || !leaves(function->loops, loop, block) ||
+        !x86_cfg_decode(cfg, last, &insn) || insn.flow != X86_FLOW_BRANCH)
+        return (struct way_out){ 0 };
+    struct way_out way = { count_at(function, last), .is_by_jumping = true };
+    x86_foreach_edge (to, &cfg->blocks.items[block].successors) {
+        const struct x86_block *next = &cfg->blocks.items[*to];
+        if (x86_loop_contains(function->loops, loop, *to) && next->insn_count &&
+            cfg->insns.items[next->first_insn].address == insn.target)
+            way.is_by_jumping = false;
+    }
+    way.passes =
+        way.is_by_jumping ? way.branch.executions - way.branch.not_taken : way.branch.not_taken;
+    return way;
+}
+
+static bool are_close(uint64_t a, uint64_t b)
+{
+    return MAX(a, b) - MIN(a, b) <= MAX(a, b) / 50 + 1;
+}
+
+static bool find_only_way_out(const struct counted_function *function, uint32_t id,
+                              struct way_out *best)
+{
+    *best = (struct way_out){ 0 };
+    vec_foreach (block, &function->loops->loops.items[id].blocks) {
+        struct way_out way = way_out_of(function, id, *block);
+        if (way.passes > best->passes)
+            *best = way;
+    }
+    uint64_t entries, repeats;
+    return best->passes && count_entries(function, id, &entries, &repeats) &&
+           are_close(best->passes, entries) &&
+           are_close(best->branch.executions, entries + repeats);
+}
+
+static const struct sim_streaks *first_streaks(const struct sim_streak_vec *streaks,
+                                               uint32_t instruction)
+{
+    const struct sim_streaks *found =
+        bsearch(&instruction, streaks->items, streaks->count, sizeof *found, compare_u32);
+    while (found && found > streaks->items && found[-1].instruction == instruction)
+        found--;
+    return found;
+}
+
+void trips_classify(const struct counted_function *function, uint32_t loop,
+                    const struct sim_streak_vec *streaks, bool began_midway,
+                    struct trip_class_vec *classes)
+{
+    struct way_out way;
+    if (!streaks->count || !find_only_way_out(function, loop, &way))
+        return;
+    uint64_t last_pass = !tests_at_top(function->loops, loop);
+    uint64_t left_at_once = way.passes;
+    for (const struct sim_streaks *at = first_streaks(streaks, way.branch.instruction);
+         at && at <= vec_last(streaks) && at->instruction == way.branch.instruction; at++) {
+        if (at->context != function->context || at->streaks.is_taken == way.is_by_jumping)
+            continue;
+        left_at_once -= MIN(left_at_once, at->streaks.count);
+        if (!began_midway || !at->streaks.is_first)
+            vec_push(classes,
+                     (struct trip_class){ at->streaks.length + last_pass, at->streaks.count });
+    }
+    if (left_at_once)
+        vec_push(classes, (struct trip_class){ last_pass, left_at_once });
+}
+
 bool trips_count_calls(const struct counted_function *function, uint64_t *calls)
 {
     const struct x86_loops *loops = function->loops;

@@ -46,6 +46,7 @@ bool snapshot_is_alive(const struct snapshot *snapshot)
 
 void snapshot_find_code(struct snapshot *snapshot, struct spaces *spaces)
 {
+    snapshot->spaces = spaces;
     struct address_space *space = spaces_get(spaces, snapshot->pid);
     space_refresh(space, 0);
     vec_foreach (mapping, &snapshot->maps) {

@@ -12,7 +12,7 @@
 #include "target/inject.h"
 #include "target/procfs.h"
 
-#define SNAPSHOT_SCRATCH_SIZE 4096
+#define SNAPSHOT_SCRATCH_SIZE (20 * KIB)
 
 struct spaces;
 
@@ -58,6 +58,7 @@ struct snapshot {
     struct u64_vec recent;        // the live addresses of its last samples before the copy
     struct range_vec written;     // the original's own resident pages
 
+    struct spaces *spaces; // has its files open
     struct injector copy;
     uint64_t scratch; // in the copy, for the arguments of payoff's calls
 };

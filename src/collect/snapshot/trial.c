@@ -16,6 +16,8 @@
 
 #define THREAD_FLAGS (CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD)
 
+#define INT3 "\xcc"
+
 // In case something else has taken a SIGCHLD.
 #define LONGEST_SLEEP (5 * NS_PER_MS)
 
@@ -81,7 +83,7 @@ static void prepare_to_wait(void)
     prctl(PR_SET_TIMERSLACK, 1);
 }
 
-struct error *trial_create_unconfined(const struct snapshot *snapshot, struct trial **result)
+struct error *trial_create(const struct snapshot *snapshot, struct trial **result)
 {
     AUTO_PTR(trial_destroy) struct trial *trial = new_object(struct trial);
     trial->snapshot = snapshot;
@@ -92,18 +94,10 @@ struct error *trial_create_unconfined(const struct snapshot *snapshot, struct tr
     struct injector copy = snapshot->copy;
     TRY(offshoot_create(&copy, 0, &trial->leader));
     TRY(build_threads(trial));
+    TRY(trial_confine(trial));
     pin_threads(trial);
     vec_foreach (input, &snapshot->inputs)
         vec_push(&trial->inputs, (struct trial_input){ input, input->offset });
-    *result = take(&trial);
-    return NULL;
-}
-
-struct error *trial_create(const struct snapshot *snapshot, struct trial **result)
-{
-    AUTO_PTR(trial_destroy) struct trial *trial = NULL;
-    TRY(trial_create_unconfined(snapshot, &trial));
-    TRY(trial_confine(trial));
     *result = take(&trial);
     return NULL;
 }
@@ -198,9 +192,18 @@ static void handle_call(struct trial *trial, struct trial_thread *thread)
     tracee_resume(thread->tid, PTRACE_CONT, 0);
 }
 
+// An interruption can overtake the signal of a breakpoint.
+static bool has_trap_pending(const struct trial *trial, pid_t tid)
+{
+    uint64_t pending = 0;
+    return trial->breakpoint &&
+           procfs_status_field(trial_pid(trial), tid, "SigPnd", 16, &pending) &&
+           pending >> (SIGTRAP - 1) & 1;
+}
+
 static void handle_pause(struct trial *trial, struct trial_thread *thread)
 {
-    if (!thread->is_parked && !trial->is_stopping) {
+    if ((!thread->is_parked && !trial->is_stopping) || has_trap_pending(trial, thread->tid)) {
         tracee_resume(thread->tid, PTRACE_CONT, 0);
         return;
     }
@@ -218,7 +221,14 @@ static void handle_crash(struct trial *trial, struct trial_thread *thread, int s
     struct user_regs_struct regs = { 0 };
     ptrace(PTRACE_GETSIGINFO, thread->tid, NULL, &info);
     tracee_get_regs(thread->tid, &regs);
-    thread->is_stopped = thread->is_parked = true;
+    thread->is_stopped = true;
+    if (signal == SIGTRAP && regs.rip == trial->breakpoint + 1) {
+        regs.rip--;
+        tracee_set_regs(thread->tid, &regs);
+        trial->has_hit_breakpoint = true;
+        return;
+    }
+    thread->is_parked = true;
     conclude(trial, (struct trial_outcome){ .state = TRIAL_CRASHED,
                                             .signal = signal,
                                             .ip = regs.rip,
@@ -276,7 +286,7 @@ static bool serve(struct trial *trial, uint64_t deadline)
 
 void trial_resume(struct trial *trial)
 {
-    if (!trial->is_confined || trial->outcome.state != TRIAL_RUNNING)
+    if (trial->outcome.state != TRIAL_RUNNING)
         return;
     if (CPU_COUNT(&trial->spare_cpus))
         sched_setaffinity(0, sizeof trial->spare_cpus, &trial->spare_cpus);
@@ -307,6 +317,29 @@ struct trial_outcome trial_stop(struct trial *trial)
     while (serve(trial, UINT64_MAX))
         continue;
     return trial->outcome;
+}
+
+bool trial_run_to(struct trial *trial, uint64_t address, uint64_t deadline)
+{
+    uint8_t original;
+    if (!trial_read(trial, address, &original, 1) || !trial_write(trial, address, INT3, 1))
+        return false;
+    trial->breakpoint = address;
+    trial->has_hit_breakpoint = false;
+    trial_resume(trial);
+    while (trial->outcome.state == TRIAL_RUNNING && !trial->has_hit_breakpoint &&
+           serve(trial, deadline) && clock_now() < deadline)
+        continue;
+    trial_stop(trial);
+    return trial_write(trial, address, &original, 1) && trial->has_hit_breakpoint &&
+           trial->outcome.state == TRIAL_RUNNING;
+}
+
+void trial_unpin(struct trial *trial)
+{
+    sched_setaffinity(0, sizeof trial->own_cpus, &trial->own_cpus);
+    vec_foreach (tid, &trial->tids)
+        sched_setaffinity(*tid, sizeof trial->own_cpus, &trial->own_cpus);
 }
 
 static const char *name_of_call(long number)

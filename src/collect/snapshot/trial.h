@@ -37,11 +37,6 @@ struct trial_area {
 
 // It starts stopped.
 MUST_CHECK struct error *trial_create(const struct snapshot *snapshot, struct trial **result);
-// For a caller that runs the threads itself, and stops each before any system call.
-// trial_resume() does nothing for such a trial.
-MUST_CHECK struct error *trial_create_unconfined(const struct snapshot *snapshot,
-                                                 struct trial **result);
-
 void trial_destroy(struct trial *trial);
 DEFINE_AUTO_PTR(struct trial, trial_destroy)
 
@@ -74,6 +69,22 @@ bool trial_touch(struct trial *trial, const struct range_vec *ranges, uint64_t d
 // Asks for huge pages in the ranges, or in all its anonymous memory. Gives how many bytes of huge
 // pages it has gained.
 uint64_t trial_make_huge(struct trial *trial, const struct range_vec *ranges, uint64_t deadline);
+
+// Runs it until a thread comes to an instruction, and leaves it stopped. False if none did in time.
+bool trial_run_to(struct trial *trial, uint64_t address, uint64_t deadline);
+
+// Lets each thread have any CPU.
+void trial_unpin(struct trial *trial);
+
+// For a caller that runs the threads itself, and stops them before each system call.
+enum trial_call_fate {
+    TRIAL_CALL_BLOCKS,  // for good, or until a call wakes it
+    TRIAL_CALL_IS_SAFE, // and returns soon
+    TRIAL_CALL_IS_DONE, // its result is now in RAX
+    TRIAL_CALL_WAKES,   // the same, and calls that blocked are worth trying again
+};
+
+enum trial_call_fate trial_stand_in(struct trial *trial, struct user_regs_struct *regs);
 
 void trial_resume(struct trial *trial);
 

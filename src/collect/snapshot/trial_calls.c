@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/audit.h>
 #include <linux/filter.h>
+#include <linux/futex.h>
 #include <linux/seccomp.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -13,6 +14,7 @@
 #include "collect/snapshot/trial_internal.h"
 
 #define LONGEST_READ (64 * MIB)
+#define MOST_SIGNALLED_THREADS 1024
 
 // A trial has no descriptor and shares no memory with the program, so these reach nothing.
 static const unsigned real_calls[] = {
@@ -43,13 +45,26 @@ static void return_if(struct filter *filter, uint16_t test, uint32_t operand, bo
     add_step(filter, BPF_RET, action);
 }
 
-static void build_filter(struct filter *filter)
+// The simulator has a thread signal itself.
+static void allow_own_signals(struct filter *filter, const struct pid_vec *tids)
+{
+    size_t count = MIN(tids->count, MOST_SIGNALLED_THREADS);
+    vec_push(filter, (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_tkill, 1, 0));
+    add_step(filter, BPF_JMP | BPF_JA, (uint32_t)(2 * count + 2));
+    load(filter, offsetof(struct seccomp_data, args[0]));
+    for (size_t i = 0; i < count; i++)
+        return_if(filter, BPF_JEQ, (uint32_t)tids->items[i], true, SECCOMP_RET_ALLOW);
+    add_step(filter, BPF_RET, SECCOMP_RET_TRACE);
+}
+
+static void build_filter(struct filter *filter, const struct pid_vec *tids)
 {
     load(filter, offsetof(struct seccomp_data, arch));
     return_if(filter, BPF_JEQ, AUDIT_ARCH_X86_64, false, SECCOMP_RET_TRACE);
     load(filter, offsetof(struct seccomp_data, nr));
     array_foreach (call, real_calls)
         return_if(filter, BPF_JEQ, *call, true, SECCOMP_RET_ALLOW);
+    allow_own_signals(filter, tids);
     return_if(filter, BPF_JEQ, SYS_mmap, false, SECCOMP_RET_TRACE);
     load(filter, offsetof(struct seccomp_data, args[3]));
     return_if(filter, BPF_JSET, MAP_HUGETLB, true, SECCOMP_RET_TRACE);
@@ -60,7 +75,7 @@ static void build_filter(struct filter *filter)
 struct error *trial_confine(struct trial *trial)
 {
     AUTO_VEC struct filter filter = { 0 };
-    build_filter(&filter);
+    build_filter(&filter, &trial->tids);
     uint64_t scratch = trial->snapshot->scratch;
     uint64_t steps = scratch + sizeof(struct sock_fprog);
     struct sock_fprog program = { (unsigned short)filter.count, (struct sock_filter *)steps };
@@ -71,7 +86,7 @@ struct error *trial_confine(struct trial *trial)
         TRIAL_CALL(trial, SYS_prctl, PR_SET_NO_NEW_PRIVS, 1) != 0 ||
         TRIAL_CALL(trial, SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, scratch) != 0)
         return error_errno("cannot confine a copy with seccomp");
-    trial->is_confined = true;
+
     return NULL;
 }
 
@@ -161,4 +176,45 @@ bool trial_serve_call(struct trial *trial, const struct user_regs_struct *regs, 
     default:
         return false;
     }
+}
+
+// A wait that returns for no reason is allowed, so every wake may wake all.
+static enum trial_call_fate stand_in_for_futex(struct trial *trial, struct user_regs_struct *regs)
+{
+    int operation = (int)regs->rsi & FUTEX_CMD_MASK;
+    if (operation == FUTEX_WAKE || operation == FUTEX_WAKE_BITSET) {
+        regs->rax = 0;
+        return TRIAL_CALL_WAKES;
+    }
+    uint32_t value;
+    if ((operation != FUTEX_WAIT && operation != FUTEX_WAIT_BITSET) ||
+        !trial_read(trial, regs->rdi, &value, sizeof value) || value == (uint32_t)regs->rdx)
+        return TRIAL_CALL_BLOCKS;
+    regs->rax = (uint64_t)-EAGAIN;
+    return TRIAL_CALL_IS_DONE;
+}
+
+static bool is_real(const struct user_regs_struct *regs)
+{
+    array_foreach (call, real_calls) {
+        if (*call == regs->rax)
+            return true;
+    }
+    return regs->rax == SYS_mmap && (regs->r10 & (MAP_ANONYMOUS | MAP_HUGETLB)) == MAP_ANONYMOUS;
+}
+
+enum trial_call_fate trial_stand_in(struct trial *trial, struct user_regs_struct *regs)
+{
+    if (regs->rax == SYS_futex)
+        return stand_in_for_futex(trial, regs);
+    bool is_sleep = regs->rax == SYS_nanosleep || regs->rax == SYS_clock_nanosleep;
+    if (is_real(regs))
+        return is_sleep ? TRIAL_CALL_BLOCKS : TRIAL_CALL_IS_SAFE;
+    struct user_regs_struct call = *regs;
+    call.orig_rax = regs->rax;
+    long result;
+    if (!trial_serve_call(trial, &call, &result))
+        return TRIAL_CALL_BLOCKS;
+    regs->rax = (uint64_t)result;
+    return TRIAL_CALL_IS_DONE;
 }

@@ -26,7 +26,8 @@ struct trial {
     VEC(struct trial_input) inputs;
     VEC(struct trial_area) areas;
     struct trial_outcome outcome;
-    bool is_confined;
+    uint64_t breakpoint; // 0 for none
+    bool has_hit_breakpoint;
     bool is_stopping;
     cpu_set_t own_cpus;   // of payoff's thread, before the trial
     cpu_set_t spare_cpus; // those of them that the trial leaves free

@@ -238,6 +238,8 @@ void loop_write_detail(const struct loops_view *view, const struct studied_loop 
     write_compiler(&sheet);
     if (sheet.estimate && !view->path)
         write_what_ifs(&sheet);
+    loop_write_behaviour(loop_behaviours_find(&view->study->evidence.behaviours, loop->id),
+                         terminal);
     experiments_write_detail(loop, terminal);
     write_instructions(&sheet);
     commentary_deinit(&sheet.commentary);

@@ -119,6 +119,7 @@ static json_t *json_of_loop(const struct loops_view *view, const struct studied_
     if (loop->model)
         set_model(object, view, loop);
     json_set_experiment(object, loop);
+    json_set_behaviour(object, loop_behaviours_find(&view->study->evidence.behaviours, loop->id));
     set_commentary(object, view, loop);
     return object;
 }

@@ -52,6 +52,10 @@ void loop_write_detail(const struct loops_view *view, const struct studied_loop 
 void loop_write_pipeline(const struct loops_view *view, const struct studied_loop *loop,
                          const struct terminal *terminal);
 
+// These add nothing for NULL.
+void loop_write_behaviour(const struct loop_behaviour *seen, const struct terminal *terminal);
+void json_set_behaviour(json_t *object, const struct loop_behaviour *seen);
+
 // What a main path's mix and streams come to, as labelled paragraphs.
 void path_write_metrics(const struct model_path *path, unsigned vector_bytes,
                         const struct terminal *terminal);

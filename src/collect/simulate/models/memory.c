@@ -70,6 +70,24 @@ void models_shared_init(const struct models_plan *plan, void *shared)
         state->huge_ranges[state->huge_range_count++] = (struct address_range){ 0, UINT64_MAX };
 }
 
+double models_shared_fill(const struct models_plan *plan, const void *shared)
+{
+    if (!(plan->config.models & MODEL_CACHE))
+        return 1;
+    struct shared_state head; // the program could have changed its own
+    lay_out_shared(&plan->config, &head);
+    const struct cache *cache = &head.last_level;
+    const uint32_t *keys =
+        state_part(&((const struct shared_state *)shared)->last_level, cache->keys_offset);
+    size_t set_words = (size_t)cache->lanes * (cache->is_wide ? 2 : 1);
+    uint64_t used = 0;
+    for (uint64_t set = 0; set < cache->sets; set++) {
+        for (uint32_t way = 0; way < cache->ways; way++)
+            used += keys[cache_set_place(set) * set_words + way] != 0;
+    }
+    return (double)used / ((double)cache->sets * cache->ways);
+}
+
 // A row ends with the last counter that a chosen model uses.
 static size_t site_words(uint32_t models)
 {
@@ -148,6 +166,12 @@ void models_thread_init(const struct models_plan *plan, void *thread, uint64_t s
     }
 }
 
+void models_thread_set_locality(void *thread, bool is_on)
+{
+    uint32_t *models = &((struct thread_state *)thread)->config.models;
+    *models = is_on ? *models | MODEL_LOCALITY : *models & ~(uint32_t)MODEL_LOCALITY;
+}
+
 void models_thread_drain(void *thread, void *shared, size_t entry_count)
 {
     drain_trace(thread, shared, (uint32_t)MIN(entry_count, TRACE_CAPACITY));
@@ -192,5 +216,23 @@ void models_thread_collect(void *thread, site_visitor *visit, void *context)
         state->touched_groups[group] = 0;
         for (uint32_t i = 0; i < 1u << SITE_GROUP_SHIFT; i++)
             collect_site(state, group << SITE_GROUP_SHIFT | i, visit, context);
+    }
+}
+
+void models_thread_collect_streaks(void *thread, streak_visitor *visit, void *context)
+{
+    struct thread_state *state = thread;
+    struct predictor *predictor = state_part(state, state->predictor_offset);
+    if (!(state->config.models & MODEL_BRANCH) || !predictor->streaks.has_classes)
+        return;
+    predictor->streaks.has_classes = false;
+    array_foreach (class, predictor->streaks.classes) {
+        if (!class->count)
+            continue;
+        struct site_streaks found = { class->key & STREAK_TAKEN, class->key & STREAK_FIRST,
+                                      class->total_length / class->count, class->count };
+        if (visit)
+            visit(context, (uint32_t)(class->key >> STREAK_SITE_SHIFT), found);
+        *class = (struct streak_class){ 0 };
     }
 }

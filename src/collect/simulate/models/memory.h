@@ -25,6 +25,9 @@ const uint8_t *models_code(size_t *size);
 size_t models_shared_size(const struct models_plan *plan);
 void models_shared_init(const struct models_plan *plan, void *shared);
 
+// The share of the last level's ways that hold a line.
+double models_shared_fill(const struct models_plan *plan, const void *shared);
+
 // Tells the TLB model where the process can have huge pages. Call it after the process has made,
 // moved or advised a mapping of 2 MiB or more. Does nothing without that model.
 void models_shared_find_huge_pages(const struct models_plan *plan, void *shared, pid_t pid);
@@ -38,6 +41,9 @@ void models_thread_init(const struct models_plan *plan, void *thread, uint64_t s
 // A uint8_t at this offset in a thread's state. While it is not 0, a drain warms the models and
 // counts nothing. Drain before changing it.
 #define MODELS_MUTED_OFFSET sizeof(struct trace)
+
+// Turns off and on the locality model, which is much the slowest. The plan must have it.
+void models_thread_set_locality(void *thread, bool is_on);
 
 // Drains in payoff itself, for a thread that has stopped or died outside a drain.
 void models_thread_drain(void *thread, void *shared, size_t entry_count);
@@ -56,3 +62,15 @@ struct site_counts {
 // Calls `visit` for each site that has counts, and resets them. The thread must not be draining.
 typedef void site_visitor(void *context, uint32_t site, const struct site_counts *counts);
 void models_thread_collect(void *thread, site_visitor *visit, void *context);
+
+// Runs of one branch that went the same way about equally often.
+struct site_streaks {
+    bool is_taken;
+    bool is_first; // the site's first, which may have begun before the simulation did
+    uint64_t length;
+    uint64_t count;
+};
+
+// Likewise. There are streaks only with the branch model. `visit` may be NULL.
+typedef void streak_visitor(void *context, uint32_t site, struct site_streaks streaks);
+void models_thread_collect_streaks(void *thread, streak_visitor *visit, void *context);

@@ -54,8 +54,11 @@ static const struct metric_source sources[] = {
     { "reuse_bits", MODEL_LOCALITY, DATA, SITE_REUSE_BITS },
 };
 
-static bool is_counted(const struct metric_source *source, const struct models_config *config)
+static bool is_counted(const struct metric_source *source, const struct models_plan *plan)
 {
+    const struct models_config *config = &plan->config;
+    if (source->counter == SITE_COMPULSORY && plan->is_windowed)
+        return false;
     if (source->counter == SITE_L2_MISSES && !config->caches[CACHE_L2].sets)
         return false;
     return !source->model || config->models & source->model;
@@ -63,7 +66,7 @@ static bool is_counted(const struct metric_source *source, const struct models_c
 
 static void add_metric(struct models_metrics *metrics, const struct metric_source *source)
 {
-    struct run_metric metric = { .name = source->name, .unit = "count", .basis = "simulated" };
+    struct run_metric metric = { .name = source->name, .unit = "count", .basis = metrics->basis };
     metric.has_callers = metrics->has_callers;
     uint32_t id = run_writer_intern(metrics->writer, RUN_METRICS, &metric);
     for (size_t role = 0; role < SITE_ROLES; role++) {
@@ -86,7 +89,7 @@ static void describe_caches(const struct models_plan *plan, struct run_writer *w
                                       1u << shape.line_shift, plan->guessed_caches >> level & 1 };
         if (shape.sets)
             run_writer_add(writer, RUN_GEOMETRIES, &cache);
-        if (cache.is_assumed)
+        if (cache.is_assumed && !plan->is_windowed)
             run_writer_note(writer,
                             "This machine does not describe its %s cache, so a typical one was "
                             "simulated. Give yours with --%s=SIZE,WAYS,LINE.",
@@ -109,8 +112,9 @@ void models_metrics_init(struct models_metrics *metrics, const struct models_pla
 {
     *metrics = (struct models_metrics){ .writer = writer };
     metrics->has_callers = plan->config.models & MODEL_CALLS;
+    metrics->basis = plan->is_windowed ? RUN_BASIS_WINDOWED : "simulated";
     array_foreach (source, sources) {
-        if (is_counted(source, &plan->config))
+        if (is_counted(source, plan))
             add_metric(metrics, source);
     }
     if (plan->config.models & MODEL_CACHE)

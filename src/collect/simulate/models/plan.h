@@ -26,6 +26,7 @@ struct models_plan {
     uint32_t trace_limit;    // see trace.h
     uint32_t guessed_caches; // a bit for each level that neither the user nor the host described
     uint32_t guessed_tlbs;
+    bool is_windowed; // only moments of the program are simulated
 };
 
 // What was not given is as on this machine.

@@ -120,6 +120,23 @@ void sim_end_step(struct supervisor *supervisor, struct sim_thread *thread, bool
     }
 }
 
+static void ask_about_call(struct supervisor *supervisor, struct sim_thread *thread)
+{
+    const struct sim_client *client = &supervisor->options.client;
+    enum sim_answer answer =
+        client->answer ? client->answer(client->context, &thread->regs) : SIM_HOLD;
+    if (answer == SIM_HOLD) {
+        hold(thread);
+    } else if (answer == SIM_MAKE_CALL) {
+        sim_begin_call(supervisor, thread);
+    } else {
+        thread->regs.rip += SYSCALL_INSTRUCTION_SIZE;
+        sim_proceed(supervisor, thread);
+    }
+    if (answer == SIM_SKIP_AND_WAKE)
+        supervisor_resume(supervisor);
+}
+
 void sim_handle_trap(struct supervisor *supervisor, struct sim_thread *thread)
 {
     uint64_t trap = thread_locals(thread)->trap;
@@ -132,7 +149,7 @@ void sim_handle_trap(struct supervisor *supervisor, struct sim_thread *thread)
     else if (trap != GUEST_TRAP_CALL)
         provide_translation(supervisor, thread);
     else if (supervisor->options.holds_at_calls)
-        hold(thread);
+        ask_about_call(supervisor, thread);
     else
         sim_begin_call(supervisor, thread);
 }

@@ -288,6 +288,24 @@ void supervisor_reset_counts(struct supervisor *supervisor)
     }
 }
 
+void supervisor_set_locality(struct supervisor *supervisor, bool is_on)
+{
+    vec_foreach (entry, &supervisor->threads) {
+        if (entry->value->space && supervisor->options.plan->config.models & MODEL_LOCALITY)
+            models_thread_set_locality(guest_trace(entry->value->slot.guest), is_on);
+    }
+}
+
+double supervisor_fill(const struct supervisor *supervisor)
+{
+    vec_foreach (entry, &supervisor->threads) {
+        if (entry->value->space)
+            return models_shared_fill(supervisor->options.plan,
+                                      shared_memory_models(&entry->value->space->memory));
+    }
+    return 0;
+}
+
 void supervisor_hand_back(struct supervisor *supervisor)
 {
     while (supervisor->threads.count) {

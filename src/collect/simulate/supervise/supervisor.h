@@ -9,12 +9,21 @@
 #pragma once
 
 #include "collect/count/marks.h"
+#include <sys/user.h>
+
 #include "collect/sample/spaces.h"
 #include "collect/simulate/harvest.h"
 #include "collect/simulate/region.h"
 #include "target/procfs.h"
 
 struct supervisor;
+
+enum sim_answer {
+    SIM_HOLD,          // before the call
+    SIM_MAKE_CALL,     // which must not block
+    SIM_SKIP_CALL,     // its result is now in RAX
+    SIM_SKIP_AND_WAKE, // and have the threads that are held ask again
+};
 
 struct sim_client {
     // A thread has ended or gone native, or its counts were asked for.
@@ -24,6 +33,8 @@ struct sim_client {
     // May be NULL. For what the user should know, though nothing was lost.
     void (*remark)(void *context, const char *text);
     void *context;
+    // May be NULL. With `holds_at_calls`, says what becomes of a thread that is about to make one.
+    enum sim_answer (*answer)(void *context, struct user_regs_struct *regs);
 };
 
 // All is borrowed.
@@ -67,5 +78,7 @@ void supervisor_release(struct supervisor *supervisor);
 // For held threads.
 void supervisor_resume(struct supervisor *supervisor);
 void supervisor_reset_counts(struct supervisor *supervisor);
+void supervisor_set_locality(struct supervisor *supervisor, bool is_on); // if the plan has it
+double supervisor_fill(const struct supervisor *supervisor);             // see models_shared_fill()
 // Harvests them, and gives them back to the caller of supervisor_adopt().
 void supervisor_hand_back(struct supervisor *supervisor);
