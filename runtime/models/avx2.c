@@ -26,21 +26,20 @@ ALWAYS_INLINE __m256i low_halves(const uint64_t *addresses)
     return _mm256_permute4x64_epi64(_mm256_castps_si256(pairs), 0xd8);
 }
 
-ALWAYS_INLINE struct entry_facts inspect_group(uint32_t class_mask, const uint64_t *addresses,
-                                               const uint32_t *tags, uint32_t *slots)
+ALWAYS_INLINE uint32_t inspect_group(const uint64_t *addresses, const uint32_t *tags,
+                                     int32_t *hint_indexes)
 {
     __m256i address = low_halves(addresses);
-    __m256i fetch = load(tags) & every_lane(TRACE_FETCH);
-    __m256i extent = load(tags) & every_lane(TRACE_SIZE_MASK);
-    __m256i line = _mm256_srli_epi32(address, VECTOR_LINE_SHIFT);
-    _mm256_storeu_si256((void *)slots, (line & every_lane(class_mask)) | fetch);
-
-    __m256i offsets = every_lane(OFFSET_MASK);
-    __m256i straddles = _mm256_cmpgt_epi32(_mm256_add_epi32(address & offsets, extent), offsets);
-    __m256i exempt = fetch | (extent & _mm256_add_epi32(extent, every_lane(1)));
-    __m256i must_be_zero = extent & _mm256_cmpeq_epi32(exempt, every_lane(0));
-    __m256i misaligned = _mm256_cmpgt_epi32(address & must_be_zero, every_lane(0));
-    return (struct entry_facts){ bit_of_each_lane(straddles), bit_of_each_lane(misaligned) };
+    __m256i tag = load(tags);
+    __m256i extent = tag & every_lane(TRACE_SIZE_MASK);
+    __m256i index = (_mm256_srli_epi32(address, VECTOR_LINE_SHIFT) & every_lane(HINT_MASK)) |
+                    _mm256_slli_epi32(tag & every_lane(TRACE_FETCH), FETCH_HINT_SHIFT);
+    __m256i room = _mm256_andnot_si256(address, every_lane(OFFSET_MASK));
+    __m256i straddles = _mm256_cmpgt_epi32(extent, room);
+    __m256i missed = every_lane(TRACE_MISSED_FETCH);
+    __m256i is_known = _mm256_cmpeq_epi32(tag & missed, missed);
+    _mm256_storeu_si256((void *)hint_indexes, index | straddles | is_known);
+    return bit_of_each_lane(_mm256_cmpgt_epi32(address & extent, every_lane(0)));
 }
 
 // GCC's intrinsic compares the mask with zero first.

@@ -18,22 +18,21 @@ ALWAYS_INLINE __m512i low_halves(const uint64_t *addresses)
                                      _mm512_loadu_si512(addresses + 8));
 }
 
-ALWAYS_INLINE struct entry_facts inspect_group(uint32_t class_mask, const uint64_t *addresses,
-                                               const uint32_t *tags, uint32_t *slots)
+ALWAYS_INLINE uint32_t inspect_group(const uint64_t *addresses, const uint32_t *tags,
+                                     int32_t *hint_indexes)
 {
     __m512i address = low_halves(addresses);
-    __m512i fetch = _mm512_loadu_si512(tags) & every_lane(TRACE_FETCH);
-    __m512i extent = _mm512_loadu_si512(tags) & every_lane(TRACE_SIZE_MASK);
-    __m512i line = _mm512_srli_epi32(address, VECTOR_LINE_SHIFT);
-    _mm512_storeu_si512(slots, (line & every_lane(class_mask)) | fetch);
-
-    __m512i offsets = every_lane(OFFSET_MASK);
-    __m512i exempt = fetch | (extent & _mm512_add_epi32(extent, every_lane(1)));
-    __mmask16 has_alignment = _mm512_cmpeq_epi32_mask(exempt, every_lane(0));
-    return (struct entry_facts){
-        _mm512_cmpgt_epi32_mask(_mm512_add_epi32(address & offsets, extent), offsets),
-        _mm512_mask_test_epi32_mask(has_alignment, address, extent),
-    };
+    __m512i tag = _mm512_loadu_si512(tags);
+    __m512i extent = tag & every_lane(TRACE_SIZE_MASK);
+    __m512i index = (_mm512_srli_epi32(address, VECTOR_LINE_SHIFT) & every_lane(HINT_MASK)) |
+                    _mm512_slli_epi32(tag & every_lane(TRACE_FETCH), FETCH_HINT_SHIFT);
+    __m512i room = ~address & every_lane(OFFSET_MASK);
+    __m512i missed = every_lane(TRACE_MISSED_FETCH);
+    __mmask16 has_no_hint =
+        _mm512_cmpgt_epi32_mask(extent, room) | _mm512_cmpeq_epi32_mask(tag & missed, missed);
+    _mm512_storeu_si512(hint_indexes,
+                        _mm512_mask_mov_epi32(index, has_no_hint, _mm512_set1_epi32(NO_HINT)));
+    return _mm512_test_epi32_mask(address, extent);
 }
 
 ALWAYS_INLINE uint32_t find_half(const uint32_t *halves, uint32_t lanes, uint32_t half)

@@ -13,17 +13,16 @@ bool cache_shape_is_wide(struct level_shape shape)
     return shape.line_shift + floor_log2(shape.sets) + NARROW_KEY_BITS < ADDRESS_BITS;
 }
 
-struct cache cache_with_shape(struct level_shape shape, uint32_t least_lanes, bool is_wide)
+struct cache cache_with_shape(struct level_shape shape, bool is_wide)
 {
-    uint32_t lanes = shape.ways > least_lanes ? shape.ways : least_lanes;
-    uint32_t vector = lanes <= 8 ? 8 : 16;
+    uint32_t vector = shape.ways <= 8 ? 8 : 16;
     return (struct cache){
         .reciprocal = shape.sets & (shape.sets - 1) ? UINT64_MAX / shape.sets : 0,
         .sets = shape.sets,
         .ways = shape.ways,
         .line_shift = shape.line_shift,
         .set_shift = floor_log2(shape.sets),
-        .lanes = (lanes + vector - 1) / vector * vector,
+        .lanes = (shape.ways + vector - 1) / vector * vector,
         .is_wide = is_wide,
     };
 }

@@ -24,8 +24,8 @@ struct cache {
     bool is_wide;
 };
 
-// All but keys_offset. The set is padded to `least_lanes` at least.
-struct cache cache_with_shape(struct level_shape shape, uint32_t least_lanes, bool is_wide);
+// All but keys_offset.
+struct cache cache_with_shape(struct level_shape shape, bool is_wide);
 bool cache_shape_is_wide(struct level_shape shape);
 size_t cache_keys_size(const struct cache *cache);
 

@@ -44,9 +44,11 @@ struct thread_state {
     uint64_t counters_offset;
     uint64_t site_words; // in a site's row of counters
 
-    // For the vector drains: the last address in each class of D1's sets, then of I1's.
-    uint64_t recent[2 * TRACE_FETCH];
-    uint16_t entries[TRACE_CAPACITY]; // indexes into the trace
+    // For the vector drains, which use a struct first_level in place of the first two caches.
+    uint64_t first_level_offset;
+    _Alignas(64) int32_t
+        hint_indexes[TRACE_CAPACITY + 16]; // of the entries, and some that end them
+    uint16_t entries[TRACE_CAPACITY];      // indexes into the trace
 
     uint8_t touched_groups[SITE_GROUPS];
 };

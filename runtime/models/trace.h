@@ -15,7 +15,7 @@
 #define TRACE_CAPACITY (TRACE_LIMIT + TRACE_SLACK)
 
 struct trace {
-    uint64_t addresses[TRACE_CAPACITY];
+    uint64_t addresses[TRACE_CAPACITY + 8]; // a drain may look just past the last
     uint32_t tags[TRACE_CAPACITY];
 };
 

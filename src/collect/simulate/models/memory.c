@@ -4,6 +4,7 @@
 
 #include "runtime/models/branch.h"
 #include "runtime/models/drain.h"
+#include "runtime/models/first_level.h"
 #include "runtime/models/locality.h"
 #include "runtime/models/sharing.h"
 
@@ -40,7 +41,7 @@ static void add_cache(const void *state, size_t *end, struct cache *place, struc
 
 static struct cache outer_cache(struct level_shape shape)
 {
-    return cache_with_shape(shape, 0, cache_shape_is_wide(shape));
+    return cache_with_shape(shape, cache_shape_is_wide(shape));
 }
 
 // Fills in the head of the state, and gives the size of the whole.
@@ -103,11 +104,9 @@ static size_t site_words(uint32_t models)
 static void add_private_caches(const struct level_shape *shapes, struct thread_state *thread,
                                size_t *end)
 {
-    // The vector drains take both first levels in one loop, so their sets are laid out alike.
-    uint32_t lanes = MAX(shapes[CACHE_I1].ways, shapes[CACHE_D1].ways);
+
     for (size_t level = CACHE_I1; level <= CACHE_D1; level++)
-        add_cache(thread, end, &thread->caches[level],
-                  cache_with_shape(shapes[level], lanes, true));
+        add_cache(thread, end, &thread->caches[level], cache_with_shape(shapes[level], true));
     if (shapes[CACHE_L2].sets)
         add_cache(thread, end, &thread->caches[CACHE_L2], outer_cache(shapes[CACHE_L2]));
 }
@@ -117,8 +116,10 @@ static size_t lay_out_thread(const struct models_config *config, struct thread_s
     size_t end = sizeof *thread;
     if (config->models & MODEL_CACHE)
         add_private_caches(config->caches, thread, &end);
+    if (config->drain != DRAIN_PLAIN)
+        thread->first_level_offset = add_part(&end, sizeof(struct first_level));
     for (size_t i = 0; config->models & MODEL_TLB && i < TLB_LEVELS; i++)
-        add_cache(thread, &end, &thread->tlbs[i], cache_with_shape(config->tlbs[i], 0, true));
+        add_cache(thread, &end, &thread->tlbs[i], cache_with_shape(config->tlbs[i], true));
     if (config->models & MODEL_BRANCH)
         thread->predictor_offset = add_part(&end, sizeof(struct predictor));
     if (config->models & MODEL_SHARING)
@@ -156,10 +157,11 @@ void models_thread_init(const struct models_plan *plan, void *thread, uint64_t s
     struct thread_state *state = thread;
     lay_out_thread(&plan->config, state);
     state->config = plan->config;
-    memset(state->recent, 0xff, sizeof state->recent); // no line that a program can use
+
     state->id = thread_id;
     state->shared_address = shared_address;
     if (plan->config.drain != DRAIN_PLAIN) {
+        first_level_init(state_part(state, state->first_level_offset), plan->config.caches);
         // XSAVE ignores the components that the host lacks. AVX2 too clears the ends of %zmm.
         state->saved_features = XSAVE_SSE_AND_AVX | XSAVE_AVX512;
         state->has_xsavec = host_has_xsavec();

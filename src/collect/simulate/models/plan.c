@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "collect/simulate/models/geometry.h"
+#include "runtime/models/first_level.h"
 #include "runtime/models/reuse.h"
 #include "runtime/models/trace.h"
 
@@ -117,7 +118,8 @@ static bool suits_vectors(const struct models_config *config)
         if (level < CACHE_L2 && !powerof2(shape.sets))
             return false;
     }
-    return (config->models & (MODEL_CACHE | MODEL_SHARING)) == MODEL_CACHE;
+    return (config->models & (MODEL_CACHE | MODEL_SHARING)) == MODEL_CACHE &&
+           first_level_slots(config->caches) <= FIRST_LEVEL_MAX_SLOTS;
 }
 
 static enum drain_kind fastest_drain(const struct models_config *config, unsigned extensions)
