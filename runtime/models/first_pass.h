@@ -59,13 +59,12 @@ ALWAYS_INLINE bool line_misses(struct first_level *level, uint32_t lanes, size_t
 #define PIN(value) __asm__ volatile("" : "+r"(value))
 
 // Renews stamps from entry `at` on, and gives the first entry whose hint is wrong. An entry's
-// stamp is its index plus `epoch`. This is the simulator's hottest loop: 7 instructions an entry.
+// stamp is its index plus `epoch`. This is the simulator's hottest loop.
 ALWAYS_INLINE size_t follow_hints(const struct thread_state *thread, struct first_level *level,
                                   size_t at, size_t epoch)
 {
     const uint16_t *hints = level->hints - NO_HINT;
-    size_t shift = VECTOR_LINE_SHIFT; // in a register, one instruction both loads and shifts
-    PIN(shift);
+
     for (size_t stamp = epoch + at;; at += BATCH) {
         size_t slots[BATCH];
 #pragma GCC unroll 8
@@ -75,10 +74,11 @@ ALWAYS_INLINE size_t follow_hints(const struct thread_state *thread, struct firs
         }
 #pragma GCC unroll 8
         for (size_t i = 0; i < BATCH; i++) {
-            if (UNLIKELY(level->lines[slots[i]] != thread->trace.addresses[at + i] >> shift))
+            if (UNLIKELY(level->lines[slots[i]] !=
+                         thread->trace.addresses[at + i] >> VECTOR_LINE_SHIFT))
                 return at + i;
-            level->stamps[slots[i]] = (uint16_t)stamp++;
-            PIN(stamp);
+            level->stamps[slots[i]] = (uint16_t)stamp;
+            __asm__("inc %0" : "+r"(stamp)); // or each is worked out afresh
         }
     }
 }

@@ -49,10 +49,12 @@ extern const struct schema_table schema[RUN_TABLE_COUNT];
 
 // Statements, for the caller to free. They name the fields in order, and then any id.
 char *schema_create_sql(const struct schema_table *table);
-char *schema_insert_sql(const struct schema_table *table, const char *on_conflict);
+char *schema_insert_sql(const struct schema_table *table, size_t rows, const char *on_conflict);
 char *schema_select_sql(const struct schema_table *table);
 
-void schema_bind_row(const struct schema_table *table, const void *row, sqlite3_stmt *insert);
+// As the row at `position` among the statement's. The id counts only if the table has ids.
+void schema_bind_row(const struct schema_table *table, uint32_t id, const void *row,
+                     size_t position, sqlite3_stmt *insert);
 
 // Fills a zeroed row, whose text and bytes then live in `strings`. Fails if a required field is
 // NULL, or a number is out of range.

@@ -59,12 +59,16 @@ static char *column_list(const struct schema_table *table, const char *item)
     return strbuf_take(&list);
 }
 
-char *schema_insert_sql(const struct schema_table *table, const char *on_conflict)
+char *schema_insert_sql(const struct schema_table *table, size_t rows, const char *on_conflict)
 {
     AUTO_FREE char *names = column_list(table, NULL);
     AUTO_FREE char *values = column_list(table, "?");
-    return xasprintf("INSERT OR REPLACE INTO %s (%s) VALUES (%s) %s", table->name, names, values,
-                     on_conflict);
+    struct strbuf sql = { 0 };
+    strbuf_printf(&sql, "INSERT OR REPLACE INTO %s (%s) VALUES ", table->name, names);
+    for (size_t i = 0; i < rows; i++)
+        strbuf_printf(&sql, "%s(%s) ", i ? ", " : "", values);
+    strbuf_puts(&sql, on_conflict);
+    return strbuf_take(&sql);
 }
 
 char *schema_select_sql(const struct schema_table *table)
@@ -101,12 +105,16 @@ static int bind_field(sqlite3_stmt *insert, int column, enum field_type type, co
     return sqlite3_bind_null(insert, column);
 }
 
-void schema_bind_row(const struct schema_table *table, const void *row, sqlite3_stmt *insert)
+void schema_bind_row(const struct schema_table *table, uint32_t id, const void *row,
+                     size_t position, sqlite3_stmt *insert)
 {
+    int column = 1 + (int)(position * (table->field_count + !table->key));
     for (size_t i = 0; i < table->field_count; i++) {
         const struct schema_field *field = &table->fields[i];
-        bind_field(insert, (int)i + 1, field->type, (const char *)row + field->offset);
+        bind_field(insert, column++, field->type, (const char *)row + field->offset);
     }
+    if (!table->key)
+        sqlite3_bind_int64(insert, column, id);
 }
 
 static struct run_bytes copy_bytes(sqlite3_value *column, struct arena *arena)

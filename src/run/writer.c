@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/map.h"
+#include "run/batch.h"
 #include "run/database.h"
 #include "run/identity.h"
 
@@ -28,7 +29,7 @@ struct run_writer {
     struct error *failure;
     bool is_changing; // a transaction is open
     struct {
-        sqlite3_stmt *insert;
+        struct row_batch batch;
         uint32_t last_id;
         struct identity_index index;
     } tables[RUN_TABLE_COUNT];
@@ -44,10 +45,12 @@ static struct error *create_table(struct run_writer *writer, enum run_table tabl
                                        "samples = samples + excluded.samples, "
                                        "amount = amount + excluded.amount";
     AUTO_FREE char *create = schema_create_sql(&schema[table]);
-    AUTO_FREE char *insert =
-        schema_insert_sql(&schema[table], table == RUN_TOTALS ? add_to_total : "");
+
     TRY(database_execute(writer->database, create));
-    return database_prepare(writer->database, insert, &writer->tables[table].insert);
+    bool is_bulky =
+        table == RUN_FRAMES || table == RUN_STACKS || table == RUN_CONTEXTS || table == RUN_TOTALS;
+    return row_batch_init(&writer->tables[table].batch, writer->database, &schema[table],
+                          table == RUN_TOTALS ? add_to_total : "", is_bulky);
 }
 
 // With a rollback journal, unlike a write-ahead log, the run is one whole file between commits,
@@ -84,7 +87,7 @@ struct error *run_writer_create(const char *path, struct run_writer **result)
 void run_writer_destroy(struct run_writer *writer)
 {
     array_foreach (table, writer->tables) {
-        sqlite3_finalize(table->insert);
+        row_batch_deinit(&table->batch);
         identity_index_deinit(&table->index);
     }
     sqlite3_close(writer->database);
@@ -104,15 +107,8 @@ void run_writer_replace(struct run_writer *writer, enum run_table table, uint32_
         writer->failure = database_execute(writer->database, "BEGIN");
         writer->is_changing = true;
     }
-    if (writer->failure)
-        return;
-    sqlite3_stmt *insert = writer->tables[table].insert;
-    schema_bind_row(&schema[table], row, insert);
-    if (!schema[table].key)
-        sqlite3_bind_int64(insert, (int)schema[table].field_count + 1, id);
-    if (sqlite3_step(insert) != SQLITE_DONE)
+    if (!writer->failure && !row_batch_add(&writer->tables[table].batch, id, row))
         writer->failure = database_error(writer->database);
-    sqlite3_reset(insert);
 }
 
 uint32_t run_writer_add(struct run_writer *writer, enum run_table table, const void *row)
@@ -179,17 +175,21 @@ void run_writer_note(struct run_writer *writer, const char *format, ...)
     run_writer_intern(writer, RUN_NOTES, &(struct run_note){ text });
 }
 
-static void store_growth(struct run_writer *writer)
+static void store_pending(struct run_writer *writer)
 {
     vec_foreach (growth, &writer->growth)
         run_writer_add(writer, RUN_TOTALS, &growth->value);
     total_map_deinit(&writer->growth);
+    array_foreach (table, writer->tables) {
+        if (!writer->failure && !row_batch_flush(&table->batch))
+            writer->failure = database_error(writer->database);
+    }
 }
 
 // Totals are summed again, so that they stay equal to their rounded samples.
 void run_writer_scale(struct run_writer *writer, uint32_t metric, double factor)
 {
-    store_growth(writer);
+    store_pending(writer);
     AUTO_FREE char *sql = xasprintf(
         "%1$s UPDATE metric SET period = round(period * %2$.17g) WHERE id = %3$u;"
         "UPDATE sample SET amount = round(amount * %2$.17g) WHERE metric = %3$u AND amount NOTNULL;"
@@ -205,7 +205,7 @@ void run_writer_scale(struct run_writer *writer, uint32_t metric, double factor)
 
 void run_writer_commit(struct run_writer *writer)
 {
-    store_growth(writer);
+    store_pending(writer);
     if (writer->failure || !writer->is_changing)
         return;
     int code = sqlite3_exec(writer->database, "COMMIT", NULL, NULL, NULL);
