@@ -117,16 +117,6 @@ static int signal_to_deliver(struct trap trap)
 }
 
 // Whether the kernel would have dropped the signal unseen, had the thread not been traced.
-static bool is_ignored(pid_t tid, int signal)
-{
-    bool is_harmless =
-        signal == SIGCHLD || signal == SIGURG || signal == SIGWINCH || signal == SIGCONT;
-    uint64_t set = 0;
-    procfs_status_field(tid, 0, is_harmless ? "SigCgt" : "SigIgn", 16, &set);
-    bool is_in_set = set >> (signal - 1) & 1;
-    return is_harmless ? !is_in_set : is_in_set;
-}
-
 static void report(struct tracer *tracer, const struct hold *hold, enum stop_place place,
                    const struct user_regs_struct *regs)
 {
@@ -146,7 +136,7 @@ static enum stop_place place_of(const struct user_regs_struct *regs)
 static bool begin_transfer(struct hold *hold, const struct user_regs_struct *regs, int signal)
 {
     hold->transfer = transfer_create(hold->tid, regs);
-    return hold->transfer && (!signal || is_ignored(hold->tid, signal)) &&
+    return hold->transfer && (!signal || transfer_outlasts(hold->transfer, signal)) &&
            transfer_prepare(hold->transfer) && tracee_resume(hold->tid, PTRACE_SYSCALL, 0);
 }
 
@@ -164,7 +154,7 @@ static bool should_transfer_go_on(const struct tracer *tracer, struct hold *hold
 {
     if (trap.signal != SYSCALL_TRAP) {
         int signal = signal_to_deliver(trap);
-        return !tracer->is_releasing && (!signal || is_ignored(hold->tid, signal));
+        return !tracer->is_releasing && (!signal || transfer_outlasts(hold->transfer, signal));
     }
     hold->is_in_call = !hold->is_in_call;
     if (hold->is_in_call)

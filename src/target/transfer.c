@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <linux/major.h>
+#include <signal.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -251,6 +252,16 @@ bool transfer_prepare(struct transfer *transfer)
     regs.rax = transfer->call->number;
     regs.orig_rax = UINT64_MAX; // so that the kernel restarts nothing itself
     return aim_at_current(transfer, &regs) && tracee_set_regs(transfer->tid, &regs);
+}
+
+bool transfer_outlasts(const struct transfer *transfer, int signal)
+{
+    bool is_harmless =
+        signal == SIGCHLD || signal == SIGURG || signal == SIGWINCH || signal == SIGCONT;
+    uint64_t set = 0;
+    procfs_status_field(transfer->tid, 0, is_harmless ? "SigCgt" : "SigIgn", 16, &set);
+    bool is_in_set = set >> (signal - 1) & 1;
+    return is_harmless ? !is_in_set : is_in_set;
 }
 
 static bool has_signal_to_take(pid_t tid)

@@ -15,6 +15,9 @@ struct transfer;
 struct transfer *transfer_create(pid_t tid, const struct user_regs_struct *regs);
 void transfer_destroy(struct transfer *transfer);
 
+// Whether the program ignores this signal, which would then not have ended the transfer.
+bool transfer_outlasts(const struct transfer *transfer, int signal);
+
 // Sets the thread up to move the next part once it is resumed.
 bool transfer_prepare(struct transfer *transfer);
 

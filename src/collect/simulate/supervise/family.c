@@ -32,6 +32,9 @@ void sim_handle_birth(struct supervisor *supervisor, struct sim_thread *parent)
     pid_t pid = flags & CLONE_THREAD ? parent->pid : (pid_t)tid;
     struct sim_thread *child = sim_thread_create(supervisor, pid, (pid_t)tid, PHASE_UNBORN);
     child->own_gs_base = parent->own_gs_base;
+    if (!(flags & CLONE_THREAD))
+        child->first_region_rsp =
+            parent->banks.is_chosen ? parent->banks.outer_rsp : thread_locals(parent)->region_rsp;
     struct error *error =
         flags & CLONE_VM ? sim_thread_settle(supervisor, child, parent->space) : NULL;
     if (error) {

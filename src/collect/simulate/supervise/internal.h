@@ -35,12 +35,13 @@ struct sim_space {
 
 enum phase {
     PHASE_TRANSLATED,
-    PHASE_UNBORN,     // its first stop is to come
-    PHASE_LAUNCHING,  // payoff's child, before its exec
-    PHASE_DELIVERING, // it stops again once the kernel has dealt with a signal
-    PHASE_CALLING,    // it stops on entering a system call
-    PHASE_RETURNING,  // it stops on leaving that
-    PHASE_STEPPING,   // it tries one instruction that has no translation
+    PHASE_UNBORN,       // its first stop is to come
+    PHASE_LAUNCHING,    // payoff's child, before its exec
+    PHASE_DELIVERING,   // it stops again once the kernel has dealt with a signal
+    PHASE_CALLING,      // it stops on entering a system call
+    PHASE_RETURNING,    // it stops on leaving that
+    PHASE_TRANSFERRING, // it stops on entering and leaving the calls that complete a transfer
+    PHASE_STEPPING,     // it tries one instruction that has no translation
     PHASE_HELD,
     PHASE_ENDING,
 };
@@ -54,14 +55,18 @@ struct sim_thread {
     struct user_regs_struct regs;        // at the current stop
     struct user_regs_struct regs_before; // the native call or step
     uint64_t own_gs_base;
-    int job_stop;         // the signal by which job control has stopped it, or 0
-    bool is_unwanted;     // there was no slot for it
-    bool can_take_signal; // the current stop is one at which a signal can be passed in
+    uint64_t first_region_rsp; // a process that is made inside the region begins there
+    int job_stop;              // the signal by which job control has stopped it, or 0
+    bool is_unwanted;          // there was no slot for it
+    bool can_take_signal;      // the current stop is one at which a signal can be passed in
 
     VEC(siginfo_t) deferred; // until it is native
     bool is_masked;          // meanwhile, so that other signals wait in the kernel
     uint64_t own_mask;
     uint64_t last_timer_signal;
+
+    struct transfer *transfer; // while it completes one
+    bool is_in_transfer_call;
 
     struct block_exit_map exits;
     struct sim_banks banks;
@@ -147,6 +152,14 @@ void sim_mark_supervised_calls(const struct supervisor *supervisor, struct guest
 void sim_begin_call(struct supervisor *supervisor, struct sim_thread *thread);
 void sim_enter_call(struct sim_thread *thread);
 void sim_end_call(struct supervisor *supervisor, struct sim_thread *thread);
+
+// transfers.c
+
+// For a native thread that a signal stopped as it left a call. Returns whether it was resumed.
+bool sim_begin_transfer(struct sim_thread *thread, int signal);
+void sim_advance_transfer(struct supervisor *supervisor, struct sim_thread *thread);
+// Leaves it native, just after the program's call.
+void sim_end_transfer(struct sim_thread *thread);
 
 // markers.c
 

@@ -5,6 +5,7 @@
 #include "collect/simulate/supervise/internal.h"
 #include "target/restart.h"
 #include "target/tracee.h"
+#include "target/transfer.h"
 
 #define SIGNAL_BIT(signal) (UINT64_C(1) << ((signal)-1))
 #define FAULT_SIGNALS                                                                     \
@@ -111,7 +112,8 @@ static void handle_in_translation(struct supervisor *supervisor, struct sim_thre
         sim_make_native(thread, position);
         if (is_fault(info) && (uint64_t)info->si_addr == translated)
             info->si_addr = (void *)thread->regs.rip;
-        deliver(thread, info);
+        if (position != POSITION_AFTER_CALL || !sim_begin_transfer(thread, info->si_signo))
+            deliver(thread, info);
     } else if (info->si_signo == SIGSTOP) {
         sim_continue(thread, SIGSTOP);
     } else if (is_fault(info)) {
@@ -136,6 +138,11 @@ void sim_handle_signal(struct supervisor *supervisor, struct sim_thread *thread,
         handle_in_translation(supervisor, thread, &info);
     } else if (!thread->space) {
         sim_continue(thread, signal);
+    } else if (thread->transfer && transfer_outlasts(thread->transfer, signal)) {
+        sim_continue(thread, 0);
+    } else if (thread->transfer) {
+        sim_end_transfer(thread);
+        deliver(thread, &info);
     } else if (is_stepping && signal == SIGTRAP) {
         sim_end_step(supervisor, thread, true);
     } else {

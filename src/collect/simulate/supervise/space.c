@@ -1,6 +1,7 @@
 // The lives of threads and of their address spaces.
 #include "collect/simulate/supervise/internal.h"
 #include "target/tracee.h"
+#include "target/transfer.h"
 
 static void space_destroy(struct sim_space *space)
 {
@@ -50,6 +51,8 @@ void sim_thread_destroy(struct supervisor *supervisor, struct sim_thread *thread
     sim_thread_retire(supervisor, thread);
     sim_thread_map_remove(&supervisor->threads, thread->tid);
     vec_deinit(&thread->deferred);
+    if (thread->transfer)
+        transfer_destroy(thread->transfer);
     free(thread);
 }
 
@@ -67,6 +70,7 @@ static void furnish_slot(const struct supervisor *supervisor, struct sim_thread 
     guest->locals = (struct guest_locals){
         .cursor = GUEST_CURSOR_START,
         .self = thread->slot.address,
+        .region_rsp = thread->first_region_rsp,
         .helper_stack =
             thread->slot.address + offsetof(struct guest_thread, stack) + sizeof guest->stack,
         .code = space->memory.address,

@@ -10,7 +10,8 @@
 void sim_continue(struct sim_thread *thread, int signal)
 {
     enum __ptrace_request how = PTRACE_CONT;
-    if (thread->phase == PHASE_CALLING || thread->phase == PHASE_RETURNING)
+    if (thread->phase == PHASE_CALLING || thread->phase == PHASE_RETURNING ||
+        thread->phase == PHASE_TRANSFERRING)
         how = PTRACE_SYSCALL;
     else if (thread->phase == PHASE_STEPPING)
         how = PTRACE_SINGLESTEP;

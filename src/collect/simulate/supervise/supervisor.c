@@ -67,6 +67,8 @@ static void handle_call_stop(struct supervisor *supervisor, struct sim_thread *t
 {
     if (thread->phase == PHASE_CALLING)
         sim_enter_call(thread);
+    else if (thread->transfer)
+        sim_advance_transfer(supervisor, thread);
     else if (thread->space)
         sim_end_call(supervisor, thread);
     else
