@@ -81,4 +81,4 @@ def test_the_summary_and_the_text_report_agree_with_the_totals(run_case):
     text = payoff("report").stdout
     (heading,) = [line.split() for line in text.splitlines() if line.endswith("module")]
     assert heading == "Ir D1mr DLmr D1mw DLmw Bcm Bim function module".split()
-    assert "Simulated: Ir, D1mr" in text and "LL 11 MiB" in text
+    assert "All figures are simulated" in text and "LL 11 MiB" in text

@@ -14,6 +14,16 @@ struct request {
     const char *callers;
 };
 
+static struct error *ask(struct request *request, struct table *table)
+{
+    struct query *query = &request->query;
+    if (request->callers)
+        return query_callers(query, request->callers, table);
+    if (request->is_bottom_up)
+        return query_bottom_up(query, table);
+    return request->is_tree ? query_top_down(query, table) : query_flat(query, table);
+}
+
 static struct error *answer(struct request *request, const struct output *output,
                             struct table *table)
 {
@@ -23,11 +33,10 @@ static struct error *answer(struct request *request, const struct output *output
                       is_tree ? USUAL_TREE_ROWS : USUAL_ROWS, &query->view));
     if (output_is_text(output) && !request->has_limit)
         query->least_share = USUAL_TREE_SHARE;
-    if (request->callers)
-        return query_callers(query, request->callers, table);
-    if (request->is_bottom_up)
-        return query_bottom_up(query, table);
-    return is_tree ? query_top_down(query, table) : query_flat(query, table);
+    struct error *error = ask(request, table);
+    if (query->view.about) // which says what kind of run the view is for
+        error = error_advise(error, "The view %s shows %s", query->view.name, query->view.about);
+    return error;
 }
 
 static struct error *parse(struct invocation *call, struct request *request, struct output *output)

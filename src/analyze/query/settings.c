@@ -227,6 +227,7 @@ struct error *settings_complete_view(const struct settings *settings, struct vie
             vec_push(&names, known->name);
         return error_suggest(error_usage("there is no view '%s'", view->name), view->name, &names);
     }
+    view->about = named->about;
     view->by = view->by ?: named->by;
     *(view->where ? &view->also_where : &view->where) = named->where;
     view->metrics = view->metrics ?: named->metrics;
