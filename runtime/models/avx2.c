@@ -67,7 +67,8 @@ ALWAYS_INLINE void push_front(uint32_t *halves, uint32_t lanes, uint32_t last_wa
     }
 }
 
-ALWAYS_INLINE bool probe_misses(const struct probe *probe, uint32_t lanes, bool is_wide)
+ALWAYS_INLINE bool probe_misses(const struct probe *probe, uint32_t last_way, uint32_t lanes,
+                                bool is_wide)
 {
     uint32_t *set = probe->set;
     __m256i low = every_lane(probe->halves[0]);
@@ -80,10 +81,10 @@ ALWAYS_INLINE bool probe_misses(const struct probe *probe, uint32_t lanes, bool 
             equal &= _mm256_cmpeq_epi32(load(set + lanes + first), high);
         matches |= bit_of_each_lane(equal) << first;
     }
-    uint32_t last_way = _tzcnt_u32(matches | probe->last_way);
-    push_front(set, lanes, last_way, low);
+    uint32_t last_moving = _tzcnt_u32(matches | last_way);
+    push_front(set, lanes, last_moving, low);
     if (is_wide)
-        push_front(set + lanes, lanes, last_way, high);
+        push_front(set + lanes, lanes, last_moving, high);
     return !matches;
 }
 

@@ -72,7 +72,8 @@ ALWAYS_INLINE void push_front(uint32_t *halves, uint32_t lanes, uint32_t moving,
     }
 }
 
-ALWAYS_INLINE bool probe_misses(const struct probe *probe, uint32_t lanes, bool is_wide)
+ALWAYS_INLINE bool probe_misses(const struct probe *probe, uint32_t last_way, uint32_t lanes,
+                                bool is_wide)
 {
     uint32_t *set = probe->set;
     uint32_t low = probe->halves[0];
@@ -80,7 +81,7 @@ ALWAYS_INLINE bool probe_misses(const struct probe *probe, uint32_t lanes, bool 
     uint32_t matches = find_half(set, lanes, low);
     if (is_wide)
         matches &= find_half(set + lanes, lanes, high);
-    uint32_t stops = matches | probe->last_way;
+    uint32_t stops = matches | last_way;
     uint32_t moving = stops ^ (stops - 1);
     push_front(set, lanes, moving, low);
     if (is_wide)

@@ -26,7 +26,7 @@ struct stamped_cache {
 };
 
 struct first_level {
-    struct stamped_cache caches[2]; // D1, then I1
+    struct stamped_cache caches[2]; // D1, which follows the set of slot 0, and then I1
     uint32_t lanes;                 // slots in a set of either: 8, 16 or 32
     uint32_t clock;
     uint16_t hints[1 + (2 << HINT_BITS)]; // from NO_HINT on

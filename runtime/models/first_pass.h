@@ -42,17 +42,25 @@ ALWAYS_INLINE uint32_t find_oldest(const uint16_t *stamps, uint32_t lanes)
 }
 
 // For a line whose hint was of no use.
-ALWAYS_INLINE bool line_misses(struct first_level *level, uint32_t lanes, size_t is_fetch,
-                               uint64_t line, uint32_t stamp)
+ALWAYS_INLINE bool line_misses(struct first_level *level, size_t first_slot, uint32_t lanes,
+                               size_t hint_index, uint64_t line, size_t stamp)
 {
-    const struct stamped_cache *cache = &level->caches[is_fetch];
-    size_t slot = cache->first_slot + (line & cache->set_mask) * lanes;
-    uint32_t matches = find_line(&level->lines[slot], lanes, line);
-    slot += matches ? (uint32_t)__builtin_ctz(matches) : find_oldest(&level->stamps[slot], lanes);
+    uint32_t matches = find_line(&level->lines[first_slot], lanes, line);
+    size_t slot = first_slot + (UNLIKELY(matches) ? (uint32_t)__builtin_ctz(matches)
+                                                  : find_oldest(&level->stamps[first_slot], lanes));
     level->lines[slot] = line;
     level->stamps[slot] = (uint16_t)stamp;
-    level->hints[1 + (is_fetch << HINT_BITS) + (line & HINT_MASK)] = (uint16_t)slot;
+    (level->hints - NO_HINT)[hint_index] = (uint16_t)slot;
     return !matches;
+}
+
+ALWAYS_INLINE bool any_line_misses(struct first_level *level, uint32_t lanes, uint32_t tag,
+                                   uint64_t line, size_t stamp)
+{
+    size_t is_fetch = (tag & TRACE_FETCH) / TRACE_FETCH;
+    const struct stamped_cache *cache = &level->caches[is_fetch];
+    return line_misses(level, cache->first_slot + (line & cache->set_mask) * lanes, lanes,
+                       is_fetch << HINT_BITS | (line & HINT_MASK), line, stamp);
 }
 
 // Keeps a value in a register, and the compiler from rewriting what is done with it.
@@ -83,25 +91,44 @@ ALWAYS_INLINE size_t follow_hints(const struct thread_state *thread, struct firs
     }
 }
 
+// For a fetch, or an access that spans two lines. The second line takes a stamp of its own.
+ALWAYS_INLINE bool odd_entry_misses(const struct trace *trace, struct first_level *level,
+                                    uint32_t lanes, uint16_t *entry, size_t *epoch)
+{
+    size_t at = *entry;
+    uint32_t tag = trace->tags[at];
+    uint64_t line = trace->addresses[at] >> VECTOR_LINE_SHIFT;
+    bool straddles = trace_last_byte(trace->addresses[at], tag) >> VECTOR_LINE_SHIFT != line;
+    if (straddles)
+        *entry |= STRADDLES;
+    if (access_is_known_miss(tag))
+        return true;
+    bool misses = any_line_misses(level, lanes, tag, line, *epoch + at);
+    if (straddles)
+        misses |= any_line_misses(level, lanes, tag, line + 1, ++*epoch + at);
+    return misses;
+}
+
 ALWAYS_INLINE size_t list_misses(struct thread_state *thread, struct first_level *level,
                                  size_t count, uint32_t lanes)
 {
     uint16_t *missed = thread->entries;
     size_t epoch = level->clock;
-    for (size_t at = 0; (at = follow_hints(thread, level, at, epoch)) < count; at++) {
-        uint64_t address = thread->trace.addresses[at];
-        uint32_t tag = thread->trace.tags[at];
-        uint64_t line = address >> VECTOR_LINE_SHIFT;
-        size_t is_fetch = (tag & TRACE_FETCH) / TRACE_FETCH;
-        bool misses = access_is_known_miss(tag) ||
-                      line_misses(level, lanes, is_fetch, line, (uint32_t)(epoch + at));
+    size_t set_mask = level->caches[0].set_mask;
+    for (size_t at = 0;; at++) {
+        at = follow_hints(thread, level, at, epoch);
+        size_t hint_index = (uint32_t)thread->hint_indexes[at];
         *missed = (uint16_t)at;
-        if (UNLIKELY((address & OFFSET_MASK) + (tag & TRACE_SIZE_MASK) > OFFSET_MASK)) {
-            *missed |= STRADDLES;
-            if (!access_is_known_miss(tag))
-                misses |= line_misses(level, lanes, is_fetch, line + 1, (uint32_t)(++epoch + at));
+        if (hint_index <= HINT_MASK) {
+            uint64_t line = thread->trace.addresses[at] >> VECTOR_LINE_SHIFT;
+            size_t first_slot = (1 + (line & set_mask)) * lanes;
+            if (line_misses(level, first_slot, lanes, hint_index, line, epoch + at))
+                missed++;
+        } else if (at == count) {
+            break;
+        } else if (odd_entry_misses(&thread->trace, level, lanes, missed, &epoch)) {
+            missed++;
         }
-        missed += misses;
     }
     level->clock = (uint32_t)(epoch + count);
     return (size_t)(missed - thread->entries);

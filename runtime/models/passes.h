@@ -3,7 +3,8 @@
 // Each pass leaves a shorter list of entries: those that miss L1, L2 and LL in turn. Beyond L1,
 // two rules make the passes fast:
 //
-// - None branches on whether an access hits, which is what a processor predicts worst.
+// - A hit on the most recent line of a set changes nothing, and is skipped. Otherwise none branches
+//   on whether an access hits, which is what a processor predicts worst.
 // - No store's address waits for a lookup. So a pass works on blocks of 64: it finds all the
 //   addresses, then collects the answers as bits, then lists them.
 //
@@ -22,7 +23,7 @@ _Static_assert(TRACE_FETCH << FETCH_HINT_SHIFT == 1 << HINT_BITS, "");
 struct probe {
     uint32_t *set;
     uint32_t halves[2]; // of the key
-    uint32_t last_way;  // as a bit
+
     uint64_t *arrivals; // counts the misses in the level before
 };
 
@@ -31,8 +32,9 @@ struct probe {
 ALWAYS_INLINE uint32_t inspect_group(const uint64_t *addresses, const uint32_t *tags,
                                      int32_t *hint_indexes);
 
-// LRU in one set of 8, 16 or 32 lanes.
-ALWAYS_INLINE bool probe_misses(const struct probe *probe, uint32_t lanes, bool is_wide);
+// LRU in one set of 8, 16 or 32 lanes. `last_way` is a bit.
+ALWAYS_INLINE bool probe_misses(const struct probe *probe, uint32_t last_way, uint32_t lanes,
+                                bool is_wide);
 
 // The last block may run on into stale entries.
 OUT_OF_LINE void inspect_trace(const struct drain *shared_drain)
@@ -68,20 +70,20 @@ ALWAYS_INLINE void set_key(struct probe *probe, uint64_t key)
 
 ALWAYS_INLINE void aim_probes(const struct drain *shared_drain, const struct cache *shared_cache,
                               enum site_counter arrivals, const uint16_t *entries, size_t count,
-                              struct probe *probes)
+                              struct probe *probes, uint32_t lanes, bool is_wide)
 {
     // Copies, which the compiler knows that no store changes.
     const struct drain drain = *shared_drain;
     const struct cache cache = *shared_cache;
     uint32_t *keys = cache_keys(shared_cache);
-    size_t set_size = (size_t)cache.lanes << cache.is_wide;
+    size_t set_size = (size_t)lanes << is_wide;
     for (size_t i = 0; i < count; i++) {
         size_t entry = entries[i] & ~STRADDLES;
         uint64_t address = drain.thread->trace.addresses[entry];
         uint64_t line = address >> VECTOR_LINE_SHIFT;
         probes[i].set = keys + cache_set_place(cache_set_of(&cache, line)) * set_size;
-        probes[i].last_way = 1u << (cache.ways - 1);
-        set_key(&probes[i], cache.is_wide ? address | OFFSET_MASK : cache_narrow_key(&cache, line));
+
+        set_key(&probes[i], is_wide ? address | OFFSET_MASK : cache_narrow_key(&cache, line));
         probes[i].arrivals = &drain_counters(&drain, drain.thread->trace.tags[entry])[arrivals];
         __builtin_prefetch(probes[i].set);
     }
@@ -92,12 +94,15 @@ ALWAYS_INLINE uint64_t make_probes(const struct trace *trace, struct cache *cach
                                    const uint16_t *entries, const struct probe *probes,
                                    size_t count, uint32_t lanes, bool is_wide)
 {
+    uint32_t last_way = 1u << (cache->ways - 1);
     uint64_t missed = 0;
     for (size_t i = 0; i < count; i++) {
         uint64_t *arrivals = probes[i].arrivals;
-        bool misses = UNLIKELY(entries[i] & STRADDLES)
-                          ? straddler_misses(trace, cache, entries[i] & ~STRADDLES)
-                          : probe_misses(&probes[i], lanes, is_wide);
+        bool misses = false;
+        if (UNLIKELY(entries[i] & STRADDLES))
+            misses = straddler_misses(trace, cache, entries[i] & ~STRADDLES);
+        else if (is_wide || probes[i].set[0] != probes[i].halves[0])
+            misses = probe_misses(&probes[i], last_way, lanes, is_wide);
         ++*arrivals;
         missed |= (uint64_t)misses << i;
     }
@@ -114,7 +119,7 @@ ALWAYS_INLINE size_t sift(const struct drain *drain, struct cache *cache,
         const uint16_t *entries = &thread->entries[first];
         size_t count = total - first < BLOCK ? total - first : BLOCK;
         struct probe probes[BLOCK];
-        aim_probes(drain, cache, arrivals, entries, count, probes);
+        aim_probes(drain, cache, arrivals, entries, count, probes, lanes, is_wide);
         uint64_t missed =
             make_probes(&thread->trace, cache, entries, probes, count, lanes, is_wide);
         for (; missed; missed &= missed - 1)

@@ -48,7 +48,7 @@ struct thread_state {
     uint64_t first_level_offset;
     _Alignas(64) int32_t
         hint_indexes[TRACE_CAPACITY + 16]; // of the entries, and some that end them
-    uint16_t entries[TRACE_CAPACITY];      // indexes into the trace
+    uint16_t entries[TRACE_CAPACITY + 1];  // indexes into the trace
 
     uint8_t touched_groups[SITE_GROUPS];
 };

@@ -6,7 +6,8 @@
 #include "unit.h"
 
 #define HIERARCHIES 120
-#define ENTRIES_EACH 12000
+#define USUAL_ENTRIES 8000
+#define MANY_ENTRIES 140000 // enough for the first level to put its clock back twice
 
 static void *map_zeros(size_t size)
 {
@@ -195,7 +196,7 @@ static void count_naively(struct naive_cache *caches, enum cache_level first, ui
     counts[SITE_LL_MISSES] += naive_cache_misses(&caches[CACHE_LL], address, size);
 }
 
-static void compare_on_random_trace(struct random *random, struct bench *bench)
+static void compare_on_random_trace(struct random *random, struct bench *bench, size_t entries)
 {
     struct naive_cache caches[CACHE_LEVELS];
     for (size_t level = 0; level < CACHE_LEVELS; level++)
@@ -204,7 +205,7 @@ static void compare_on_random_trace(struct random *random, struct bench *bench)
     uint64_t recent[256] = { 0 };
     size_t recent_count = PICK(random, 4, 32, 256);
     uint64_t misalignment_odds = PICK(random, 2, 50);
-    for (size_t i = 0; i < ENTRIES_EACH; i++) {
+    for (size_t i = 0; i < entries; i++) {
         uint32_t site = 1 + random_below(random, BENCH_SITES - 1);
         uint32_t size = PICK(random, 1, 2, 4, 4, 8, 8, 8, 10, 16, 32, 64);
         uint64_t address = random_address(random, bench->plan.config.caches, recent, recent_count);
@@ -231,6 +232,6 @@ void assert_drain_is_like_naive(enum drain_kind kind, void (*drain)(struct bench
         AUTO(bench_deinit) struct bench bench;
         bench_init(&bench, random_plan(&random, kind));
         bench.drain = drain;
-        compare_on_random_trace(&random, &bench);
+        compare_on_random_trace(&random, &bench, seed % 16 ? USUAL_ENTRIES : MANY_ENTRIES);
     }
 }
