@@ -31,8 +31,6 @@ string(REGEX MATCHALL "__NR_[a-z0-9_]+ [0-9]+" syscalls "${macros}")
 list(TRANSFORM syscalls REPLACE "__NR_(.+) (.+)" "[\\2] = \"\\1\",\n")
 string(JOIN "" syscalls ${syscalls})
 file(CONFIGURE OUTPUT syscall_names.inc CONTENT "${syscalls}")
-set_source_files_properties(src/collect/sample/waits/syscalls.c
-    PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR})
 
 # Rebuilds a source when a file that it names in EMBED_FILE changes; the compiler cannot tell.
 function(track_embedded_files)
@@ -49,6 +47,7 @@ function(add_core_library name)
     add_library(${name} STATIC EXCLUDE_FROM_ALL ${SOURCES})
     track_embedded_files()
     target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR})
+    target_include_directories(${name} PRIVATE ${PROJECT_BINARY_DIR})
     target_compile_definitions(${name} PUBLIC
         PAYOFF_VERSION="${PROJECT_VERSION}" PAYOFF_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
     target_compile_options(${name} PUBLIC ${ARGN} PRIVATE -Wconversion -Wmissing-prototypes)
