@@ -269,6 +269,7 @@ static const struct schema_field access_group_fields[] = {
     FIELD(access_group, outer_step),
     FIELD(access_group, span),
     FIELD(access_group, footprint),
+    FIELD(access_group, mapping),
     FIELD(access_group, pages),
     FIELD(access_group, bytes),
     FIELD(access_group, loads),

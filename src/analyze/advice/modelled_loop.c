@@ -10,6 +10,13 @@
 #define MOST_SCATTERED_SHARE 0.5
 // Streaming that takes this much of the model's cycles leaves nothing worth gaining.
 #define MEMORY_BOUND_SHARE 0.85
+// A loop waits for memory if it takes less than this much of its time with its data in L1.
+#define MEMORY_BOUND_RATIO 0.7
+// Measured cycles over the model's, up to which the model is right, and past which it is wrong.
+#define AS_EXPECTED 1.3
+#define UNEXPECTED 2.0
+// How far a real fix's time may lie from its variant's, beyond the spread of the timings.
+#define VARIANT_ERROR 1.2
 // The model's usual error, which widens a gain's range.
 #define MODEL_ERROR 1.15
 // A vector loop may skip some elements, such as the other fields of a small record.
@@ -57,9 +64,19 @@ static double streaming_cycles(const struct model_path *path, const struct machi
                : 0;
 }
 
+static double data_size(const struct modelled_loop *loop, struct evidence *evidence)
+{
+    if (isnan(measured_cycles(&loop->measured)))
+        return footprints_of_loop(&evidence->footprints, evidence->run, loop->hot->id);
+    double bytes = 0;
+    vec_foreach (group, &loop->measured.groups)
+        bytes += access_group_size(*group);
+    return bytes;
+}
+
 static void place_data(struct modelled_loop *loop, struct evidence *evidence)
 {
-    double bytes = footprints_of_loop(&evidence->footprints, evidence->run, loop->hot->id);
+    double bytes = data_size(loop, evidence);
     loop->level = level_holding(&evidence->machine, bytes);
     double scattered = scattered_time(loop, evidence) / loop->hot->suspect.time;
     if (loop->level > 1) {
@@ -68,6 +85,12 @@ static void place_data(struct modelled_loop *loop, struct evidence *evidence)
     }
     loop->waits_for_memory = scattered > MOST_SCATTERED_SHARE ||
                              loop->memory_cycles > MEMORY_BOUND_SHARE * loop->estimate.cycles;
+
+    double in_l1 = measured_ratio(&loop->measured, "DL1");
+    if (!isnan(in_l1))
+        loop->waits_for_memory = in_l1 < MEMORY_BOUND_RATIO;
+    else if (measured_cycles(&loop->measured) < AS_EXPECTED * loop->estimate.cycles)
+        loop->waits_for_memory = false;
 }
 
 static bool is_within(const struct model_path *part, const struct model_path *whole)
@@ -103,8 +126,10 @@ static const char *find_doubt(const struct modelled_loop *loop, const struct evi
 {
     if (loop->estimate.unknown.count)
         return "The cost of some of its instructions is unknown, so no gain is given.";
-    if (takes_many_paths(loop->model))
-        return "It takes several paths, and may mispredict them, so no gain is given.";
+    double excess = measured_cycles(&loop->measured) / loop->estimate.cycles;
+    if (excess > UNEXPECTED)
+        return "It takes far longer than the model expects, so no gain is given.";
+    if (takes_many_paths(loop->model) && !(excess < AS_EXPECTED)) return "It takes several paths, and may mispredict them, so no gain is given.";
     if (outer_time(evidence, loop->hot) > MOST_OUTER_TIME * loop->hot->suspect.time)
         return "It seems to go round only a few times at once, so no gain is given.";
     if (isnan(loop->memory_cycles))
@@ -119,13 +144,15 @@ void modelled_loop_init(struct modelled_loop *loop, struct evidence *evidence,
         .hot = hot,
         .model = hot->flow ? stored_model_create(hot->code, hot->id) : NULL,
         .compiler = compiler_of_function(evidence->run, hot->code->function),
-    };
+.measured = measured_loop_of(evidence->run, hot->id), };
+loop->cycles = measured_cycles(&loop->measured);
     loop->path = loop->model ? model_main_path(loop->model) : NULL;
     if (!loop->path)
         return;
     model_estimate_init(&loop->estimate, loop->path, &evidence->costs);
-    place_data(loop, evidence);
-    if (cost_table_is_empty(&evidence->costs))
+    if (isnan(loop->cycles))
+ loop->cycles = loop->estimate.cycles;
+ place_data(loop, evidence); if (cost_table_is_empty(&evidence->costs))
         return;
     loop->doubt = find_doubt(loop, evidence);
     loop->is_trusted = !loop->doubt && !loop->waits_for_memory;
@@ -134,6 +161,7 @@ void modelled_loop_init(struct modelled_loop *loop, struct evidence *evidence,
 void modelled_loop_deinit(struct modelled_loop *loop)
 {
     model_estimate_deinit(&loop->estimate);
+ measured_loop_deinit(&loop->measured);
     if (loop->model)
         model_loop_destroy(loop->model);
 }
@@ -151,9 +179,9 @@ struct model_outcome modelled_loop_try(const struct modelled_loop *loop,
 
 double modelled_loop_gain(const struct modelled_loop *loop, struct model_outcome outcome)
 {
-    return isnan(outcome.cycles)
-               ? NAN
-               : loop->estimate.cycles / fmax(outcome.cycles, loop->memory_cycles);
+    // What the model misses of the loop as it is, it is taken to miss of the changed one too.
+double expected = outcome.cycles * loop->cycles / loop->estimate.cycles;
+return isnan(outcome.cycles) ? NAN : loop->cycles / fmax(expected, loop->memory_cycles);
 }
 
 static double whole_gain(const struct modelled_loop *loop, const struct evidence *evidence,
@@ -197,6 +225,57 @@ void modelled_loop_promise(const struct modelled_loop *loop, const struct eviden
                        "But its data seem to come from %s, which cannot supply them in under %.2f.",
                        level_name(loop->level), loop->memory_cycles);
     }
+}
+
+struct forecast forecast_of_variant(const struct run_variant *variant)
+{
+    if (!variant)
+        return (struct forecast){ .ratio = NAN };
+    return (struct forecast){
+        .basis = "measured",
+        .ratio = variant->ratio,
+        .best = fmax(variant->ratio - variant->spread, variant->ratio / 2) / VARIANT_ERROR,
+        .worst = (variant->ratio + variant->spread) * VARIANT_ERROR,
+    };
+}
+
+struct finding *modelled_loop_advise(const struct modelled_loop *loop,
+                                     const struct evidence *evidence, const char *cause,
+                                     struct forecast forecast, struct advice *advice)
+{
+    struct finding *finding = advice_add(advice, evidence, cause, &loop->hot->suspect);
+    finding->basis = forecast.basis;
+    finding->speedup = whole_gain(loop, evidence, 1 / forecast.ratio);
+    finding->least_speedup = whole_gain(loop, evidence, 1 / forecast.worst);
+    finding->most_speedup = whole_gain(loop, evidence, 1 / forecast.best);
+    return finding;
+}
+
+void modelled_loop_quote(const struct modelled_loop *loop, const struct run_variant *variant,
+                         struct advice *advice, struct finding *finding)
+{
+    AUTO_FREE char *title = variant_title(variant->name);
+    advice_explain(advice, finding, "An iteration takes %.1f cycles; with %s, %.1f (measured).",
+                   loop->cycles, title, loop->cycles * variant->ratio);
+}
+
+struct visit {
+    modelled_loop_rule *rule;
+    struct advice *advice;
+};
+
+static bool visit_loop(struct evidence *evidence, const struct hot_loop *hot, void *context)
+{
+    const struct visit *visit = context;
+    AUTO(modelled_loop_deinit) struct modelled_loop loop;
+    modelled_loop_init(&loop, evidence, hot);
+    return visit->rule(&loop, evidence, visit->advice);
+}
+
+void modelled_loops_visit(struct evidence *evidence, modelled_loop_rule *rule,
+                          struct advice *advice)
+{
+    hot_loops_visit(evidence, visit_loop, &(struct visit){ rule, advice });
 }
 
 bool modelled_loop_suits_vectors(const struct modelled_loop *loop)

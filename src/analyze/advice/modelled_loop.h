@@ -1,10 +1,11 @@
-// A hot loop with the model's estimate, and what the samples say of whether that can be believed.
-// For the rules about the core: they name a change, and this says what it would gain.
+// A hot loop with the model's estimate and the experiments' timings, and whether the model can be
+// believed. A rule names a change, and this says what it would gain.
 #pragma once
 
 #include "analyze/advice/hot_loop.h"
 #include "analyze/advice/rule.h"
 #include "analyze/loops/compiler.h"
+#include "analyze/loops/measured.h"
 #include "model/what_if.h"
 
 // A loop must gain this much for a change to be advised.
@@ -17,7 +18,10 @@ struct modelled_loop {
     struct model_estimate estimate;
     struct compiler compiler;
 
-    // The samples show that it waits for memory, so no change to its instructions would help.
+    struct measured_loop measured;
+    double cycles; // as measured, or else as modelled; may be NAN
+
+    // It waits for memory, so no change to its instructions would help.
     bool waits_for_memory;
     // Its cycles are known, and nothing suggests that it takes many more. If not, `doubt` may say
     // why, as a sentence.
@@ -44,6 +48,39 @@ double modelled_loop_gain(const struct modelled_loop *loop, struct model_outcome
 void modelled_loop_promise(const struct modelled_loop *loop, const struct evidence *evidence,
                            struct model_outcome outcome, const char *change, struct advice *advice,
                            struct finding *finding);
+
+// The loop's time after a fix, over its time now.
+struct forecast {
+    const char *basis;
+    double ratio;
+    double best;
+    double worst;
+};
+
+// With a ratio of NAN for NULL.
+struct forecast forecast_of_variant(const struct run_variant *variant);
+
+static inline bool forecast_is_worth_it(struct forecast forecast)
+{
+    return forecast.ratio * LEAST_LOOP_GAIN <= 1;
+}
+
+// Adds a finding at the loop, with the gain for the whole program.
+struct finding *modelled_loop_advise(const struct modelled_loop *loop,
+                                     const struct evidence *evidence, const char *cause,
+                                     struct forecast forecast, struct advice *advice);
+
+// Says what an iteration takes now, and what it took in the variant.
+void modelled_loop_quote(const struct modelled_loop *loop, const struct run_variant *variant,
+                         struct advice *advice, struct finding *finding);
+
+// A rule about one loop. Returns whether it made a finding.
+typedef bool modelled_loop_rule(const struct modelled_loop *loop, struct evidence *evidence,
+                                struct advice *advice);
+
+// Calls `rule` for each hot loop that no finding explains yet.
+void modelled_loops_visit(struct evidence *evidence, modelled_loop_rule *rule,
+                          struct advice *advice);
 
 // The outcome of vectorising, if the loop's shape allows that and it gains enough; else NAN.
 struct model_outcome modelled_loop_vectorize(const struct modelled_loop *loop,

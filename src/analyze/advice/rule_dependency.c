@@ -94,31 +94,50 @@ static void explain_chain(const struct modelled_loop *loop, const char *cause,
                    strbuf_text(&names), chain->count > 6 ? " and more" : "");
 }
 
-static bool examine(struct evidence *evidence, const struct hot_loop *hot, void *context)
+// The variant keeps all the loop's control, most of which an unrolled loop is spared. The model
+// says how far that can go.
+static struct forecast measure_remedy(const struct modelled_loop *loop, double modelled_gain)
 {
-    struct advice *advice = context;
-    AUTO(modelled_loop_deinit) struct modelled_loop loop;
-    modelled_loop_init(&loop, evidence, hot);
-    if (!loop.is_trusted || loop.estimate.bound != MODEL_DEPENDENCY)
+    struct forecast forecast = forecast_of_variant(measured_variant(&loop->measured, "NO_RECUR"));
+    if (!forecast.basis || !classify(loop).is_reduction)
+        return forecast;
+    double control = fmax(measured_ratio(&loop->measured, "CTRL"), 0);
+    double unrolled = forecast.ratio - control * (ACCUMULATORS - 1) / ACCUMULATORS;
+    forecast.ratio = fmin(fmax(unrolled, 1 / modelled_gain), forecast.ratio);
+    forecast.best = fmin(forecast.best, forecast.ratio);
+    return forecast;
+}
+
+static bool examine(const struct modelled_loop *loop, struct evidence *evidence,
+                    struct advice *advice)
+{
+    if (!loop->is_trusted || loop->estimate.bound != MODEL_DEPENDENCY)
         return false;
-    struct remedy remedy = find_remedy(&loop, evidence, &advice->arena);
-    double gain = modelled_loop_gain(&loop, remedy.outcome);
-    if (!(gain >= LEAST_LOOP_GAIN))
+    struct remedy remedy = find_remedy(loop, evidence, &advice->arena);
+    double gain = modelled_loop_gain(loop, remedy.outcome);
+    struct forecast forecast = measure_remedy(loop, gain);
+    if (!(gain >= LEAST_LOOP_GAIN) || (forecast.basis && !forecast_is_worth_it(forecast)))
         return false;
 
-    struct finding *finding = advice_add(advice, evidence, "dependency", &hot->suspect);
-    explain_chain(&loop, remedy.cause, advice, finding);
-    modelled_loop_promise(&loop, evidence, remedy.outcome, remedy.change, advice, finding);
+    struct finding *finding = modelled_loop_advise(loop, evidence, "dependency", forecast, advice);
+    explain_chain(loop, remedy.cause, advice, finding);
+    if (forecast.basis)
+        modelled_loop_quote(loop, measured_variant(&loop->measured, "NO_RECUR"), advice, finding);
+    else
+        modelled_loop_promise(loop, evidence, remedy.outcome, remedy.change, advice, finding);
+    if (forecast.basis && classify(loop).is_reduction)
+        advice_explain(advice, finding, "Unrolled too, it would take %.1f (modelled from that).",
+                       loop->cycles * forecast.ratio);
     finding->advice = remedy.advice;
-    struct model_outcome vectors = modelled_loop_vectorize(&loop, evidence);
-    if (modelled_loop_gain(&loop, vectors) >= LEAST_LOOP_GAIN * gain) {
+    struct model_outcome vectors = modelled_loop_vectorize(loop, evidence);
+    if (modelled_loop_gain(loop, vectors) >= LEAST_LOOP_GAIN * gain) {
         advice_explain(advice, finding, "Vectorised instead, it would take %.2f (modelled).",
-                       fmax(vectors.cycles, loop.memory_cycles));
+                       fmax(vectors.cycles, loop->memory_cycles));
     }
     return true;
 }
 
 void advise_dependency(struct evidence *evidence, struct advice *advice)
 {
-    hot_loops_visit(evidence, examine, advice);
+    modelled_loops_visit(evidence, examine, advice);
 }

@@ -79,6 +79,26 @@ static bool is_suspect(const struct modelled_loop *loop, const struct evidence *
             divisions->time >= LEAST_SHARE * evidence->time);
 }
 
+// The variant removes every division, which a fix can do only if no divisor changes.
+static bool advise_from_variant(const struct modelled_loop *loop, const struct evidence *evidence,
+                                const struct divisions *divisions,
+                                const struct run_variant *variant, struct advice *advice)
+{
+    struct forecast forecast = forecast_of_variant(variant);
+    bool is_whole_fix = divisions->invariant == divisions->count + divisions->roots;
+    if (!forecast_is_worth_it(forecast) ||
+        (!is_whole_fix && !isnan(modelled_loop_vectorize(loop, evidence).cycles)))
+        return false;
+    if (!is_whole_fix)
+        forecast = (struct forecast){ "bound", variant->ratio, variant->ratio, .worst = 1 };
+
+    struct finding *finding = modelled_loop_advise(loop, evidence, "division", forecast, advice);
+    explain(loop->hot, divisions, advice, finding);
+    modelled_loop_quote(loop, variant, advice, finding);
+    finding->advice = advice_for(divisions);
+    return true;
+}
+
 // Reciprocals are a fix that can be modelled. Failing that, vectors are the next rule's to advise;
 // and failing those, all that can be said is what the divisions cost.
 static bool examine(struct evidence *evidence, const struct hot_loop *hot, void *advice)
@@ -88,8 +108,10 @@ static bool examine(struct evidence *evidence, const struct hot_loop *hot, void 
         return false;
     AUTO(modelled_loop_deinit) struct modelled_loop loop;
     modelled_loop_init(&loop, evidence, hot);
-    if (!is_suspect(&loop, evidence, &divisions))
-        return false;
+    const struct run_variant *variant = measured_variant(&loop.measured, "NO_DIV");
+    if (variant && !variant->is_partial)
+        return advise_from_variant(&loop, evidence, &divisions, variant, advice);
+    if (!is_suspect(&loop, evidence, &divisions)) return false;
     struct model_outcome outcome = modelled_loop_try(&loop, evidence, MODEL_RECIPROCALS);
     bool is_bound = loop.is_trusted && !(modelled_loop_gain(&loop, outcome) >= LEAST_LOOP_GAIN);
     if (is_bound) {

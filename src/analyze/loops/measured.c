@@ -4,6 +4,8 @@
 
 #include "base/text.h"
 
+#define LINE_BYTES 64
+
 // Two times within this factor of each other are taken as equal.
 #define LIKENESS 0.9
 
@@ -58,6 +60,25 @@ double measured_ratio(const struct measured_loop *loop, const char *name)
 {
     const struct run_variant *variant = measured_variant(loop, name);
     return variant && !variant->is_partial ? variant->ratio : NAN;
+}
+
+double access_group_traffic(const struct run_access_group *group)
+{
+    double lines = ceil((double)group->bytes / LINE_BYTES) * LINE_BYTES;
+    if (group->stride == RUN_UNKNOWN)
+        return group->rate * lines;
+    return group->rate * fmin(fabs((double)group->stride), lines);
+}
+
+double access_group_size(const struct run_access_group *group)
+{
+    if (group->footprint != RUN_UNKNOWN)
+        return (double)group->footprint;
+    bool skips_lines = group->stride != RUN_UNKNOWN && group->stride && group->rate > 0 &&
+                       (group->outer_step == RUN_UNKNOWN || !group->outer_step);
+    if (!skips_lines)
+        return (double)group->span;
+    return (double)group->span * access_group_traffic(group) / group->rate / fabs((double)group->stride);
 }
 
 struct verdict measured_verdict(const struct measured_loop *loop)

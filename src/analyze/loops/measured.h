@@ -22,6 +22,12 @@ const struct run_variant *measured_variant(const struct measured_loop *loop, con
 // NAN unless it was timed, and with nothing of it left undone.
 double measured_ratio(const struct measured_loop *loop, const char *name);
 
+// The bytes of the cache lines that a group goes over: at least these, if it was not seen whole.
+double access_group_size(const struct run_access_group *group);
+
+// The bytes of the lines that it brings in for each iteration, if none is there already.
+double access_group_traffic(const struct run_access_group *group);
+
 enum limiting_side {
     SIDE_UNKNOWN,
     SIDE_CORE,

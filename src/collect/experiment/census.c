@@ -141,11 +141,14 @@ void census_follow_accesses(struct census *census)
     vec_foreach (record, &census->records) {
         census->iterations += *record >> RECORD_TAG_SHIFT == TAG_ITERATION;
         uint32_t index = record_insn(census, *record);
-        if (index == X86_NONE || !subject_insn_moves(&census->subject->insns.items[index]))
-            continue;
+        if (index == X86_NONE) continue;
         const struct subject_insn *insn = &census->subject->insns.items[index];
         struct access *access = &census->accesses[index];
         uint64_t address = record_address(*record);
+        if (!subject_insn_moves(insn)) {
+            *(address ? &access->falls : &access->arrivals) += 1;
+            continue;
+        }
         note_address(access, address, access_size(insn));
         if (insn->traits.load_bytes)
             access->aliased += is_aliased(stores, address, insn->traits.load_bytes);

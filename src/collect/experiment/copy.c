@@ -39,7 +39,7 @@ size_t code_space_size(const struct subject *subject)
     size_t size = 4 * LONGEST_STUB;
     vec_foreach (insn, &subject->insns) {
         bool may_exit = insn->leaves || insn->insn.flow != X86_FLOW_NEXT || insn->next == X86_NONE;
-        size += may_exit ? LONGEST_STUB : 2 * ZYDIS_MAX_INSTRUCTION_LENGTH;
+        size += may_exit ? LONGEST_STUB + LONGEST_REWRITE : 2 * ZYDIS_MAX_INSTRUCTION_LENGTH;
     }
     return roundup(size * MOST_COPIES + subject->insns.count * LONGEST_REWRITE, 4 * KIB);
 }
@@ -65,6 +65,19 @@ static unsigned condition_of(const struct subject_insn *insn)
     return insn->insn.flow == X86_FLOW_JUMP ? ASM_ALWAYS : insn->insn.info.opcode & 0xfU;
 }
 
+static void emit_branch(struct builder *builder, const struct subject_insn *insn)
+{
+    enum form form = builder->stubs.plan->edits[subject_index(builder->subject, insn)].form;
+    if (form == FORM_DROPPED)
+        return;
+    uint32_t target = insn->taken;
+    if (target == X86_NONE)
+        target = exit_label(builder, insn->insn.target, EXIT_END);
+    stub_branch(&builder->stubs, insn, false);
+    asm_branch(&builder->code, form == FORM_ALWAYS_TAKEN ? ASM_ALWAYS : condition_of(insn), target);
+    stub_branch(&builder->stubs, insn, true);
+}
+
 static void emit_insn(struct builder *builder, const struct subject_insn *insn)
 {
     struct assembly *code = &builder->code;
@@ -76,9 +89,7 @@ static void emit_insn(struct builder *builder, const struct subject_insn *insn)
         stub_access(&builder->stubs, insn);
         rewrite_insn(code, builder->stubs.plan, insn);
     } else {
-        bool stays = insn->taken != X86_NONE;
-        asm_branch(code, condition_of(insn),
-                   stays ? insn->taken : exit_label(builder, insn->insn.target, EXIT_END));
+        emit_branch(builder, insn);
     }
     bool falls_out = insn->insn.flow != X86_FLOW_JUMP && insn->next == X86_NONE;
     if (falls_out && insn != vec_last(&builder->subject->insns))

@@ -11,6 +11,7 @@
 #define FEWEST_ROUNDS 7
 #define NS_FOR_EACH_ROUND (40 * NS_PER_MS) // of all the variants, and with time to spare
 #define MOST_SINGLE_GROUPS 4
+#define MOST_FAILURES 2
 
 // A variant whose ratio is below this has found a cost.
 #define TELLING 0.85
@@ -22,6 +23,7 @@ struct trier {
     const struct inquiry *inquiry;
     struct bench bench;
     VEC(struct recipe) tried;
+ unsigned failures; // in a row, of the kind that costs a trial
 };
 
 static void trier_deinit(struct trier *trier)
@@ -53,7 +55,11 @@ static struct error *measure(struct trier *trier, struct recipe recipe, const st
         return error_new("only one thread runs the loop");
     if (clock_now() > trier->inquiry->deadline)
         return error_new("the budget ran out");
-    return bench_compare(&trier->bench, plan, recipe.changes & ~CODE_CHANGES, row);
+    if (trier->failures >= MOST_FAILURES)
+        return error_new("other variants had already failed");
+    struct error *error = bench_compare(&trier->bench, plan, recipe.changes & ~CODE_CHANGES, row);
+    trier->failures = error && trier->bench.is_spoilt ? trier->failures + 1 : 0;
+    return error;
 }
 
 // Gives the ratio, or NAN. A variant that would change nothing gets a row only if it was asked for.
@@ -74,6 +80,12 @@ static double try_recipe(struct trier *trier, struct recipe recipe, bool was_ask
 static double try_changes(struct trier *trier, unsigned changes)
 {
     return try_recipe(trier, (struct recipe){ .changes = changes }, false);
+}
+
+static unsigned outcome_of(const struct trier *trier, struct recipe recipe)
+{
+    AUTO(plan_deinit) struct plan plan = plan_make(&trier->bench.census, recipe);
+    return plan.outcome;
 }
 
 static bool has_many_pages(const struct census *census)
@@ -99,8 +111,11 @@ static bool has_neighbouring_instances(const struct census *census)
 static void try_single_groups(struct trier *trier)
 {
     size_t count = trier->bench.census.groups.count;
-    for (unsigned group = 1; count > 1 && group <= MIN(count, MOST_SINGLE_GROUPS); group++)
-        try_recipe(trier, (struct recipe){ WITH(DL1), group }, false);
+    for (unsigned group = 1; count > 1 && group <= MIN(count, MOST_SINGLE_GROUPS); group++) {
+        struct recipe recipe = { WITH(DL1), group };
+        if (outcome_of(trier, recipe) != PLAN_BLOCKED)
+            try_recipe(trier, recipe, false);
+    }
 }
 
 // Those that write over the data come late, since each costs a fresh trial.
@@ -130,12 +145,14 @@ static void try_all(struct trier *trier)
             try_recipe(trier, *recipe, true);
     }
 
-    double in_l1 = try_changes(trier, WITH(DL1));
+    bool is_slowed = try_changes(trier, WITH(DL1)) < TELLING;
     try_changes(trier, WITH(LS));
     try_changes(trier, WITH(NO_DIV));
-    bool has_chain = !isnan(try_changes(trier, WITH(NO_RECUR)));
-    if (has_chain && !isnan(in_l1))
-        in_l1 = fmin(in_l1, try_changes(trier, WITH(DL1) | WITH(NO_RECUR)));
+    double unchained = try_changes(trier, WITH(NO_RECUR));
+    bool has_chain = !isnan(unchained);
+    struct recipe both = { .changes = WITH(DL1) | WITH(NO_RECUR) };
+    if (has_chain && outcome_of(trier, both) != PLAN_BLOCKED)
+        is_slowed |= try_recipe(trier, both, false) < TELLING * unchained;
     try_changes(trier, WITH(FP));
     try_changes(trier, WITH(NO_STORES));
     try_changes(trier, WITH(CTRL));
@@ -143,8 +160,8 @@ static void try_all(struct trier *trier)
         try_changes(trier, WITH(S2L));
 
     // With no DL1 to go by, or only part of one, memory is still under suspicion.
-    AUTO(plan_deinit) struct plan plan = plan_make(&bench->census, (struct recipe){ WITH(DL1), 0 });
-    if (in_l1 < TELLING || plan.outcome == PLAN_BLOCKED || plan.outcome == PLAN_PARTIAL)
+    unsigned outcome = outcome_of(trier, (struct recipe){ .changes = WITH(DL1) });
+    if (is_slowed || outcome == PLAN_BLOCKED || outcome == PLAN_PARTIAL)
         try_memory_fixes(trier, has_chain);
     vec_foreach (recipe, trier->inquiry->asked)
         try_recipe(trier, *recipe, true);

@@ -1,6 +1,8 @@
 // Setting a lab up, and the versions in it.
 #include "collect/experiment/lab.h"
 
+#include <sys/mman.h>
+#include <sys/syscall.h>
 #include <x86intrin.h>
 
 #include "base/clock.h"
@@ -176,6 +178,16 @@ void lab_find_workers(struct lab *lab, const struct version *version)
     }
 }
 
+void lab_find_mappings(const struct lab *lab, struct census *census)
+{
+    AUTO(mapping_list_deinit) struct mapping_list maps = { 0 };
+    procfs_maps(trial_pid(lab->trial), &maps);
+    vec_foreach (group, &census->groups) {
+        struct address_range extent = find_extent(&maps, group->low);
+        group->row.mapping = extent.end ? (int64_t)(extent.end - extent.start) : RUN_UNKNOWN;
+    }
+}
+
 struct error *lab_make_huge(struct lab *lab, const struct census *census)
 {
     AUTO(mapping_list_deinit) struct mapping_list maps = { 0 };
@@ -189,6 +201,9 @@ struct error *lab_make_huge(struct lab *lab, const struct census *census)
         if (extent.end && !(ranges.count && vec_last(&ranges)->start == extent.start))
             vec_push(&ranges, extent);
     }
+    // The program may have refused huge pages, which is what a fix would undo.
+    vec_foreach (range, &ranges)
+        TRIAL_CALL(lab->trial, SYS_madvise, range->start, range->end - range->start, MADV_HUGEPAGE);
     uint64_t gained = trial_make_huge(lab->trial, &ranges, lab->deadline);
     trial_resume(lab->trial);
     return gained ? NULL : error_new("its data has huge pages already, or none can be had");

@@ -65,6 +65,9 @@ MUST_CHECK struct error *lab_take_ring(struct lab *lab, const struct version *ve
 // Whether the lead thread has met a subnormal number since the lab was opened.
 bool lab_saw_subnormals(struct lab *lab);
 
+// Sets the size of the mapping that each group lies in.
+void lab_find_mappings(const struct lab *lab, struct census *census);
+
 // Fails if none of the groups' memory could be given huge pages that it lacked.
 MUST_CHECK struct error *lab_make_huge(struct lab *lab, const struct census *census);
 

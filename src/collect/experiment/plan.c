@@ -2,6 +2,9 @@
 
 #include "collect/experiment/slice.h"
 
+// A branch that was reached less often than this is not known to go only one way.
+#define LEAST_ARRIVALS 200
+
 static bool alters_result(const struct edit *edit)
 {
     return edit->form != FORM_WHOLE || edit->destination != AT_REAL || edit->multiplies;
@@ -69,9 +72,83 @@ static bool undo_needed(struct plan *plan, const struct slice *slice)
     return has_undone;
 }
 
-static void keep_control(struct plan *plan)
+static bool depends_on_data(const struct census *census, uint32_t branch)
 {
-    AUTO(slice_deinit) struct slice slice = slice_of_control(plan->subject);
+    AUTO(slice_deinit) struct slice slice = slice_of_nothing(census->subject);
+    slice_add(&slice, branch, NEED_ALL);
+    slice_close(&slice);
+    vec_foreach (insn, &census->subject->insns) {
+        uint32_t index = subject_index(census->subject, insn);
+        if (slice.needs[index] == NEED_ALL && (census->accesses[index].group || insn->traits.is_float))
+            return true;
+    }
+    return false;
+}
+
+static bool is_exit(const struct subject_insn *branch)
+{
+    return branch->next == X86_NONE || branch->taken == X86_NONE;
+}
+
+
+static enum form settled_form(const struct access *branch)
+{
+    if (branch->arrivals < LEAST_ARRIVALS)
+        return FORM_WHOLE;
+    if (!branch->falls)
+        return FORM_ALWAYS_TAKEN;
+    return branch->falls >= branch->arrivals ? FORM_DROPPED : FORM_WHOLE;
+}
+
+// Leaves in `forms` how each one-way branch on data can be fixed, such that the loop still ends.
+static void find_settled_branches(const struct census *census, enum form *forms)
+{
+    bool has_true_exit = false;
+    vec_foreach (insn, &census->subject->insns) {
+        uint32_t index = subject_index(census->subject, insn);
+        if (insn->insn.flow != X86_FLOW_BRANCH || insn->leaves)
+            continue;
+        forms[index] = settled_form(&census->accesses[index]);
+        if (forms[index] && !depends_on_data(census, index))
+            forms[index] = FORM_WHOLE;
+        has_true_exit |= is_exit(insn) && !forms[index] && census->accesses[index].arrivals;
+    }
+    vec_foreach (insn, &census->subject->insns) {
+        if (!has_true_exit && is_exit(insn))
+            forms[subject_index(census->subject, insn)] = FORM_WHOLE;
+    }
+}
+
+static bool is_in_the_way(const struct plan *plan, const enum form *settled)
+{
+    AUTO(slice_deinit) struct slice slice = slice_of_nothing(plan->subject);
+    for (uint32_t i = 0; i < plan->subject->insns.count; i++)
+        slice_add(&slice, i, settled[i] ? NEED_ALL : NEED_NONE);
+    slice_close(&slice);
+    for (size_t i = 0; i < plan->subject->insns.count; i++) {
+        if (slice.needs[i] == NEED_ALL && alters_result(&plan->edits[i]))
+            return true;
+    }
+    return plan->cleared & slice.wanted[plan->subject->header];
+}
+
+static void fix_settled_branches(struct plan *plan, struct slice *control)
+{
+    AUTO_FREE enum form *settled = new_array(enum form, plan->subject->insns.count);
+    find_settled_branches(plan->census, settled);
+    if (!is_in_the_way(plan, settled))
+        return;
+    vec_foreach (insn, &plan->subject->insns) {
+        uint32_t index = subject_index(plan->subject, insn);
+        if (settled[index]) {
+            control->needs[index] = NEED_NONE;
+            plan->edits[index].form = settled[index];
+        }
+    }
+}
+
+static void keep_control(struct plan *plan) { AUTO(slice_deinit) struct slice slice = slice_of_control(plan->subject);
+fix_settled_branches(plan, &slice);
     do
         add_what_remains(plan, &slice);
     while (undo_needed(plan, &slice));
@@ -87,7 +164,8 @@ static size_t count_alterations(const struct plan *plan, enum change change)
         const struct edit *edit = &plan->edits[index];
         // The loads of counters and bounds are no loss to a change that is about the data's.
         bool is_data = plan->census->accesses[index].group || !insn->memory;
-        count += (alters_result(edit) || edit->ahead) && (is_data || change != CHANGE_FP);
+        if (insn->insn.flow == X86_FLOW_NEXT)
+ count += (alters_result(edit) || edit->ahead) && (is_data || change != CHANGE_FP);
     }
     return count;
 }
@@ -116,8 +194,9 @@ static unsigned judge_change(const struct census *census, enum change change, un
     size_t granted = count_alterations(&plan, change);
 
     // These are defined as whatever loop control leaves of them.
-    if (change == CHANGE_CTRL || change == CHANGE_LS)
-        return granted ? (is_whole ? PLAN_WHOLE : PLAN_PARTIAL) : PLAN_BLOCKED;
+    if (change == CHANGE_LS && !granted)
+ return judge_change(census, CHANGE_CTRL, 0);
+ if (change == CHANGE_CTRL || change == CHANGE_LS) return granted ? (is_whole ? PLAN_WHOLE : PLAN_PARTIAL) : PLAN_BLOCKED;
     if (change == CHANGE_NO_RECUR)
         return granted ? PLAN_WHOLE : PLAN_EMPTY;
     if (!granted)

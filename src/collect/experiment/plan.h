@@ -3,6 +3,9 @@
 // A recipe is first applied blindly. Then whatever the loop's branches, or the addresses that are
 // still used, depend on is put back. So a variant takes the same paths as the original, and touches
 // no memory that the original could not.
+//
+// A branch on data that the census saw go only one way, such as a check for errors, need not hold
+// a variant back: it is made to go that way always.
 #pragma once
 
 #include "collect/experiment/census.h"
@@ -14,6 +17,7 @@ enum form {
     FORM_ACCESS_ONLY,   // a plain load in place of arithmetic on memory
     FORM_NO_ACCESS,     // a register in place of its memory operand
     FORM_STORE_AS_LOAD, // a load from where it would store
+    FORM_ALWAYS_TAKEN, // a jump in place of a branch
 };
 
 enum destination {

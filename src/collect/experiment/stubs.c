@@ -112,6 +112,16 @@ void stub_access(const struct stubs *stubs, const struct subject_insn *insn)
     restore_scratch(stubs->code, 3);
 }
 
+void stub_branch(const struct stubs *stubs, const struct subject_insn *insn, bool has_fallen)
+{
+    if (stubs->kind != COPY_CENSUS || insn->insn.flow != X86_FLOW_BRANCH)
+        return;
+    save_scratch(stubs->code, 3);
+    ASM(stubs->code, MOV, JIT_REG(EAX), jit_imm(has_fallen));
+    record(stubs->code, TAG_FIRST_INSN + subject_index(stubs->plan->subject, insn));
+    restore_scratch(stubs->code, 3);
+}
+
 static void read_count(const struct stubs *stubs)
 {
     ASM(stubs->code, MOV, JIT_REG(RAX),

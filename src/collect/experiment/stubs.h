@@ -26,4 +26,5 @@ struct stubs stubs_for(struct assembly *code, const struct plan *plan, enum copy
 void stub_entry(const struct stubs *stubs);
 void stub_iteration(const struct stubs *stubs);
 void stub_access(const struct stubs *stubs, const struct subject_insn *insn);
+void stub_branch(const struct stubs *stubs, const struct subject_insn *insn, bool has_fallen);
 void stub_exit(const struct stubs *stubs, enum exit_kind kind);

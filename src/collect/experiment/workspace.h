@@ -10,7 +10,8 @@
 #define SLOT_BYTES 16384
 #define LINE_SIZE 64
 
-// A census fills a ring with records: an address, and in the top 16 bits who made it.
+// A census fills a ring with records: an address, and in the top 16 bits who made it. A branch
+// records 0 as it is reached, and 1 if it is then not taken.
 #define RING_RECORDS 65536
 #define RECORD_TAG_SHIFT 48
 #define TAG_ENTRY 1

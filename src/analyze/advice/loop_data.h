@@ -1,0 +1,31 @@
+// The access groups of a hot loop, as the rules about memory need them.
+#pragma once
+
+#include "analyze/advice/modelled_loop.h"
+
+#define LINE_BYTES 64
+
+typedef bool group_test(const struct run_access_group *group);
+
+// Of the groups that pass, the one whose own DL1 gained most or, failing that, that holds most
+// data. NULL if none passes.
+const struct run_access_group *costliest_group(const struct modelled_loop *loop, group_test *test);
+
+// The variant that keeps this group's data in L1, if it was timed whole; or NULL.
+const struct run_variant *group_in_l1(const struct modelled_loop *loop,
+                                      const struct run_access_group *group);
+
+// What the source calls the group's data, or else `otherwise`. It lives as long as the advice.
+const char *group_name(const struct modelled_loop *loop, struct evidence *evidence,
+                       const struct run_access_group *group, const char *otherwise,
+                       struct advice *advice);
+
+// The bytes of the lines that an iteration brings in, if none is there already.
+double loop_traffic(const struct modelled_loop *loop);
+
+// The cycles that an iteration's traffic takes at the full bandwidth of a level; NAN if unknown.
+double loop_streaming_cycles(const struct modelled_loop *loop, const struct evidence *evidence,
+                             unsigned level);
+
+// "64 KiB". It lives as long as the advice.
+const char *size_in_words(double bytes, struct advice *advice);

@@ -1,0 +1,70 @@
+// `branch`: a loop loses much of its time to branches that go now one way and now the other.
+#include <math.h>
+
+#include "analyze/advice/modelled_loop.h"
+
+// Mispredictions are the whole of what the model misses if they come to this much of it. The
+// penalty is measured on a branch whose condition is ready at once, and a real one is slower.
+#define EXPLAINING 0.5
+
+// Code without the branch does the work of both its sides, and then chooses.
+#define CHOOSING_COST 1.2
+
+static double slowest_path(const struct modelled_loop *loop, const struct evidence *evidence)
+{
+    double cycles = NAN;
+    vec_foreach (path, &loop->model->paths) {
+        AUTO(model_estimate_deinit) struct model_estimate estimate;
+        model_estimate_init(&estimate, path, &evidence->costs);
+        cycles = path->mix.calls ? cycles : fmax(cycles, estimate.cycles);
+    }
+    return cycles;
+}
+
+static struct forecast forecast_without(const struct modelled_loop *loop,
+                                        const struct evidence *evidence, double lost)
+{
+    double floor = fmax(CHOOSING_COST * slowest_path(loop, evidence), loop->memory_cycles);
+    double rest = fmax(loop->cycles - lost, floor);
+    bool is_explained = lost >= EXPLAINING * (loop->cycles - floor) && loop->level <= 2;
+    return (struct forecast){
+        .basis = "simulated",
+        .ratio = (is_explained ? floor : rest) / loop->cycles,
+        .best = floor / loop->cycles / CHOOSING_COST,
+        .worst = fmax(loop->cycles - lost / 2, floor) / loop->cycles,
+    };
+}
+
+static bool examine(const struct modelled_loop *loop, struct evidence *evidence,
+                    struct advice *advice)
+{
+    const struct loop_behaviour *seen = loop_behaviours_find(&evidence->behaviours, loop->hot->id);
+    const struct ceiling *penalty = ceiling_find(
+        &evidence->machine.ceilings, (struct ceiling_key){ .quantity = QUANTITY_MISPREDICTION });
+    if (!seen || !penalty || !loop->path || isnan(measured_cycles(&loop->measured)))
+        return false;
+
+    // A loop's last branch may be missed once in each instance, and no rewriting removes that one.
+    double misses = seen->rates[RATE_MISPREDICTIONS] - fmax(1 / seen->mean_trips, 0);
+    struct forecast forecast = forecast_without(loop, evidence, misses * penalty->by_clock);
+    if (!(misses > 0) || !forecast_is_worth_it(forecast))
+        return false;
+
+    struct finding *finding = modelled_loop_advise(loop, evidence, "branch", forecast, advice);
+    advice_explain(advice, finding,
+                   "A branch on the data is mispredicted %.0f times in 100 iterations (simulated), "
+                   "and each time costs at least %.0f cycles (measured).",
+                   100 * misses, penalty->by_clock);
+    advice_explain(advice, finding,
+                   "An iteration takes %.1f cycles (measured); without those, it would take %.1f.",
+                   loop->cycles, forecast.ratio * loop->cycles);
+    finding->advice = "Do the work of both outcomes and choose by arithmetic or a conditional "
+                      "move, as in `out[n] = x; n += x > limit;`. Or sort the data, so that the "
+                      "branch goes one way for long.";
+    return true;
+}
+
+void advise_branches(struct evidence *evidence, struct advice *advice)
+{
+    modelled_loops_visit(evidence, examine, advice);
+}

@@ -1,0 +1,149 @@
+// `tlb` and `latency`: a loop waits for one access after another, to addresses that the processor
+// cannot foresee or cannot translate quickly.
+#include <math.h>
+
+#include "analyze/advice/loop_data.h"
+#include "base/text.h"
+#include "x86/operands.h"
+
+// With no DL1 to go by: a loop waits for memory if it takes this many times the model's cycles, and
+// its accesses hold this much of its time.
+#define FAR_SLOWER 2.5
+#define MOSTLY 0.5
+
+// Only a guess at the new order could be timed, so the range of such a gain is wide.
+#define REORDERING_ERROR 2
+
+static bool is_scattered(const struct run_access_group *group)
+{
+    return group->stride == RUN_UNKNOWN;
+}
+
+static bool is_any(UNUSED const struct run_access_group *group)
+{
+    return true;
+}
+
+static double time_in_accesses(const struct hot_loop *hot)
+{
+    double time = 0;
+    vec_foreach (insn, &hot->insns)
+        time += x86_memory_operand(&insn->insn) ? insn->time : 0;
+    return time;
+}
+
+// The cycles of an iteration if nothing missed; NAN if memory is not what it waits for.
+static double cycles_without_misses(const struct modelled_loop *loop)
+{
+    double in_l1 = measured_ratio(&loop->measured, "DL1");
+    if (!isnan(in_l1))
+        return loop->waits_for_memory ? fmax(in_l1 * loop->cycles, loop->estimate.cycles) : NAN;
+    bool waits = loop->path && loop->cycles > FAR_SLOWER * loop->estimate.cycles &&
+                 time_in_accesses(loop->hot) > MOSTLY * loop->hot->suspect.time;
+    return waits ? loop->estimate.cycles : NAN;
+}
+
+static bool advise_huge_pages(const struct modelled_loop *loop, struct evidence *evidence,
+                              struct advice *advice)
+{
+    const struct run_variant *variant = measured_variant(&loop->measured, "HUGE");
+    const struct run_access_group *group = costliest_group(loop, is_any);
+    struct forecast forecast = forecast_of_variant(variant);
+    if (!group || !forecast_is_worth_it(forecast))
+        return false;
+
+    struct finding *finding = modelled_loop_advise(loop, evidence, "tlb", forecast, advice);
+    advice_explain(advice, finding,
+                   "The loop goes over %s of %s in at least %ld pages of 4 KiB, more than the TLB "
+                   "can hold translations for.",
+                   size_in_words((double)group->span, advice),
+                   group_name(loop, evidence, group, "memory", advice), (long)group->pages);
+    modelled_loop_quote(loop, variant, advice, finding);
+    finding->advice = "Allocate it on a 2 MiB boundary and call madvise(MADV_HUGEPAGE) on it before "
+                      "it is first written; or run with GLIBC_TUNABLES=glibc.malloc.hugetlb=1.";
+    return true;
+}
+
+static void describe_scatter(const struct modelled_loop *loop, struct evidence *evidence,
+                             const struct run_access_group *group, struct advice *advice,
+                             struct finding *finding)
+{
+    const char *how = "in no order that the processor can foresee";
+    if (text_equal(group->pattern, RUN_PATTERN_CHASE))
+        how = "and each address comes from the load before it, so no two can overlap";
+    else if (text_equal(group->pattern, RUN_PATTERN_INDIRECT))
+        how = "at addresses that it first has to load";
+    advice_explain(advice, finding, "The loop jumps about in %s of %s, %s.",
+                   size_in_words((double)group->span, advice),
+                   group_name(loop, evidence, group, "memory", advice), how);
+}
+
+static bool advise_prefetch(const struct modelled_loop *loop, struct evidence *evidence,
+                            const struct run_access_group *group, struct advice *advice)
+{
+    const struct run_variant *variant = measured_variant(&loop->measured, "PREFETCH");
+    struct forecast forecast = forecast_of_variant(variant);
+    if (!forecast_is_worth_it(forecast))
+        return false;
+    struct finding *finding = modelled_loop_advise(loop, evidence, "latency", forecast, advice);
+    if (group)
+        describe_scatter(loop, evidence, group, advice, finding);
+    else
+        advice_explain(advice, finding, "The processor does not fetch the loop's data in time.");
+    modelled_loop_quote(loop, variant, advice, finding);
+    finding->advice = "Prefetch what the loop will need about 24 iterations later, with "
+                      "__builtin_prefetch or the like; or visit the data in the order it lies in.";
+    return true;
+}
+
+static bool advise_reordering(const struct modelled_loop *loop, struct evidence *evidence,
+                              const struct run_access_group *group, struct advice *advice)
+{
+    double computing = cycles_without_misses(loop);
+    double streaming = loop_streaming_cycles(loop, evidence, MAX(loop->level, 2));
+    if (!group || loop->level < 2 || isnan(computing) || isnan(streaming))
+        return false;
+    double ratio = fmax(computing, streaming) / loop->cycles;
+    struct forecast forecast = { "modelled", ratio, ratio, ratio * REORDERING_ERROR };
+    bool is_chase = text_equal(group->pattern, RUN_PATTERN_CHASE);
+    // Nodes can be moved into the order of their visits; the order of lookups may be anything.
+    if (!is_chase)
+        forecast = (struct forecast){ "bound", ratio, ratio, .worst = 1 };
+    if (!forecast_is_worth_it(forecast))
+        return false;
+
+    struct finding *finding = modelled_loop_advise(loop, evidence, "latency", forecast, advice);
+    describe_scatter(loop, evidence, group, advice, finding);
+    advice_explain(advice, finding,
+                   "An iteration takes %.1f cycles (measured); with the same bytes in order, it "
+                   "would take %.1f (modelled).",
+                   loop->cycles, ratio * loop->cycles);
+    const struct run_variant *huge = measured_variant(&loop->measured, "HUGE");
+    if (forecast_is_worth_it(forecast_of_variant(huge)))
+        advice_explain(advice, finding, "With huge pages alone, it takes %.1f (measured).",
+                       huge->ratio * loop->cycles);
+    finding->advice =
+        is_chase ? "Keep the nodes in an array, in the order in which they are visited; or make "
+                   "them smaller, or walk several chains at once."
+                 : "Sort or bucket the accesses so that neighbours come together, or shrink the "
+                   "data until it fits in a cache.";
+    return true;
+}
+
+static bool examine(const struct modelled_loop *loop, struct evidence *evidence,
+                    struct advice *advice)
+{
+    const struct run_access_group *group = costliest_group(loop, is_scattered);
+    // Lines that fit in a cache but are spread thinly over their pages wait for the TLB instead.
+    bool is_sparse = group && group->footprint != RUN_UNKNOWN && loop->level != LEVEL_MEMORY &&
+                     group->footprint * 4 < group->span;
+    return (is_sparse && advise_huge_pages(loop, evidence, advice)) ||
+           advise_prefetch(loop, evidence, group, advice) ||
+           advise_reordering(loop, evidence, group, advice) ||
+           advise_huge_pages(loop, evidence, advice);
+}
+
+void advise_latency(struct evidence *evidence, struct advice *advice)
+{
+    modelled_loops_visit(evidence, examine, advice);
+}
