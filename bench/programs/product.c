@@ -1,24 +1,25 @@
-// The textbook product of two square matrices, whose size is the argument.
+// A few seconds of matrix products by OpenBLAS.
 #include <stdio.h>
-#include <stdlib.h>
 
-int main(int argc, char **argv)
+enum {
+    N = 1500,
+    PRODUCTS = 20
+};
+
+void dgemm_(const char *, const char *, const int *, const int *, const int *, const double *,
+            const double *, const int *, const double *, const int *, const double *, double *,
+            const int *);
+
+static double a[N * N], b[N * N], c[N * N];
+
+int main(void)
 {
-    size_t n = argc > 1 ? strtoul(argv[1], NULL, 10) : 500;
-    double *a = malloc(n * n * sizeof *a);
-    double *b = malloc(n * n * sizeof *b);
-    double *c = malloc(n * n * sizeof *c);
-    for (size_t i = 0; i < n * n; i++) {
-        a[i] = (double)(i % 7);
-        b[i] = (double)(i % 5);
-    }
-    for (size_t i = 0; i < n; i++) {
-        for (size_t j = 0; j < n; j++) {
-            double sum = 0;
-            for (size_t k = 0; k < n; k++)
-                sum += a[i * n + k] * b[k * n + j];
-            c[i * n + j] = sum;
-        }
-    }
-    printf("%g\n", c[n * n / 2]);
+    for (int i = 0; i < N * N; i++)
+        a[i] = b[i] = i % 7;
+    const int n = N;
+    const double one = 1;
+    for (int i = 0; i < PRODUCTS; i++)
+        dgemm_("N", "N", &n, &n, &n, &one, a, &n, b, &n, &one, c, &n);
+    printf("%g\n", c[N]);
+    return 0;
 }

@@ -322,8 +322,8 @@ struct run_access_group {
     int64_t outer_step;  // from the start of one instance of the loop to that of the next
     int64_t span;        // from the lowest address that was seen to the highest
     int64_t footprint;   // the bytes of the lines that it keeps coming back to, if it does
-    int64_t mapping; // the size of the mapping that it lies in
- int64_t pages;       // of 4 KiB, among the accesses that were seen
+    int64_t mapping;     // the size of the mapping that it lies in
+    int64_t pages;       // of 4 KiB, among the accesses that were seen
     uint32_t bytes;      // that one iteration uses
     uint32_t loads;
     uint32_t stores;

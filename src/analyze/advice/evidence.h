@@ -37,7 +37,7 @@ struct evidence {
     double largest_function_share;
     bool has_user_code;
     struct strset *notes; // for remarks that offer no fix; set only while advice is made
- struct stored_code_map codes;
+    struct stored_code_map codes;
     struct cost_table costs; // empty if the run has none
     struct machine_profile machine;
     struct footprints footprints;

@@ -38,7 +38,8 @@ const char *group_name(const struct modelled_loop *loop, struct evidence *eviden
                        struct advice *advice)
 {
     AUTO(strbuf_deinit) struct strbuf names = { 0 };
-    bool is_named = data_name_instructions(evidence->run, loop->hot->code->function, &group->address, 1, &names);
+    bool is_named = data_name_instructions(evidence->run, loop->hot->code->function,
+                                           &group->address, 1, &names);
     if (!is_named && loop->measured.groups.count == 1)
         is_named = data_name_loop(evidence->run, loop->hot->id, &names);
     return is_named ? arena_strdup(&advice->arena, strbuf_text(&names)) : otherwise;

@@ -129,7 +129,8 @@ static const char *find_doubt(const struct modelled_loop *loop, const struct evi
     double excess = measured_cycles(&loop->measured) / loop->estimate.cycles;
     if (excess > UNEXPECTED)
         return "It takes far longer than the model expects, so no gain is given.";
-    if (takes_many_paths(loop->model) && !(excess < AS_EXPECTED)) return "It takes several paths, and may mispredict them, so no gain is given.";
+    if (takes_many_paths(loop->model) && !(excess < AS_EXPECTED))
+        return "It takes several paths, and may mispredict them, so no gain is given.";
     if (outer_time(evidence, loop->hot) > MOST_OUTER_TIME * loop->hot->suspect.time)
         return "It seems to go round only a few times at once, so no gain is given.";
     if (isnan(loop->memory_cycles))
@@ -144,15 +145,17 @@ void modelled_loop_init(struct modelled_loop *loop, struct evidence *evidence,
         .hot = hot,
         .model = hot->flow ? stored_model_create(hot->code, hot->id) : NULL,
         .compiler = compiler_of_function(evidence->run, hot->code->function),
-.measured = measured_loop_of(evidence->run, hot->id), };
-loop->cycles = measured_cycles(&loop->measured);
+        .measured = measured_loop_of(evidence->run, hot->id),
+    };
+    loop->cycles = measured_cycles(&loop->measured);
     loop->path = loop->model ? model_main_path(loop->model) : NULL;
     if (!loop->path)
         return;
     model_estimate_init(&loop->estimate, loop->path, &evidence->costs);
     if (isnan(loop->cycles))
- loop->cycles = loop->estimate.cycles;
- place_data(loop, evidence); if (cost_table_is_empty(&evidence->costs))
+        loop->cycles = loop->estimate.cycles;
+    place_data(loop, evidence);
+    if (cost_table_is_empty(&evidence->costs))
         return;
     loop->doubt = find_doubt(loop, evidence);
     loop->is_trusted = !loop->doubt && !loop->waits_for_memory;
@@ -161,7 +164,7 @@ loop->cycles = measured_cycles(&loop->measured);
 void modelled_loop_deinit(struct modelled_loop *loop)
 {
     model_estimate_deinit(&loop->estimate);
- measured_loop_deinit(&loop->measured);
+    measured_loop_deinit(&loop->measured);
     if (loop->model)
         model_loop_destroy(loop->model);
 }
@@ -180,8 +183,8 @@ struct model_outcome modelled_loop_try(const struct modelled_loop *loop,
 double modelled_loop_gain(const struct modelled_loop *loop, struct model_outcome outcome)
 {
     // What the model misses of the loop as it is, it is taken to miss of the changed one too.
-double expected = outcome.cycles * loop->cycles / loop->estimate.cycles;
-return isnan(outcome.cycles) ? NAN : loop->cycles / fmax(expected, loop->memory_cycles);
+    double expected = outcome.cycles * loop->cycles / loop->estimate.cycles;
+    return isnan(outcome.cycles) ? NAN : loop->cycles / fmax(expected, loop->memory_cycles);
 }
 
 static double whole_gain(const struct modelled_loop *loop, const struct evidence *evidence,

@@ -5,7 +5,8 @@ static const char *advice_for(const struct compiler *compiler)
 {
     if (compiler->is_fortran)
         return "Call ieee_set_underflow_mode(gradual=.false.) in each thread, or keep the values "
-               "from fading so far. Results below about 1e-38 (1e-308 in double precision) become 0.";
+               "from fading so far. Results below about 1e-38 (1e-308 in double precision) become "
+               "0.";
     return "Set the FTZ and DAZ bits in each thread, as _mm_setcsr(_mm_getcsr() | 0x8040) does, or "
            "keep the values from fading so far. Results below about 1e-38 (1e-308 in double "
            "precision) become 0.";

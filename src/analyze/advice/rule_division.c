@@ -111,7 +111,8 @@ static bool examine(struct evidence *evidence, const struct hot_loop *hot, void 
     const struct run_variant *variant = measured_variant(&loop.measured, "NO_DIV");
     if (variant && !variant->is_partial)
         return advise_from_variant(&loop, evidence, &divisions, variant, advice);
-    if (!is_suspect(&loop, evidence, &divisions)) return false;
+    if (!is_suspect(&loop, evidence, &divisions))
+        return false;
     struct model_outcome outcome = modelled_loop_try(&loop, evidence, MODEL_RECIPROCALS);
     bool is_bound = loop.is_trusted && !(modelled_loop_gain(&loop, outcome) >= LEAST_LOOP_GAIN);
     if (is_bound) {

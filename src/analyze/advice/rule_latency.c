@@ -59,8 +59,9 @@ static bool advise_huge_pages(const struct modelled_loop *loop, struct evidence 
                    size_in_words((double)group->span, advice),
                    group_name(loop, evidence, group, "memory", advice), (long)group->pages);
     modelled_loop_quote(loop, variant, advice, finding);
-    finding->advice = "Allocate it on a 2 MiB boundary and call madvise(MADV_HUGEPAGE) on it before "
-                      "it is first written; or run with GLIBC_TUNABLES=glibc.malloc.hugetlb=1.";
+    finding->advice =
+        "Allocate it on a 2 MiB boundary and call madvise(MADV_HUGEPAGE) on it before "
+        "it is first written; or run with GLIBC_TUNABLES=glibc.malloc.hugetlb=1.";
     return true;
 }
 

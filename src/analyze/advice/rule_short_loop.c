@@ -84,7 +84,8 @@ static double time_on_lines_of(const struct evidence *evidence, const struct sto
     return time;
 }
 
-static double time_in(const struct evidence *evidence, const struct stored_code *code, uint32_t loop)
+static double time_in(const struct evidence *evidence, const struct stored_code *code,
+                      uint32_t loop)
 {
     struct effort effort = { 0 };
     add_effort(evidence, code, loop, 0, &effort);
@@ -111,7 +112,8 @@ static struct finding *add_finding(const struct modelled_loop *loop, struct evid
                                    struct advice *advice)
 {
     double ratio = (effort->work + OUTER_CONTROL) / effort->all;
-    struct forecast forecast = { "modelled", ratio, ratio / COUNTING_ERROR, ratio * COUNTING_ERROR };
+    struct forecast forecast = { "modelled", ratio, ratio / COUNTING_ERROR,
+                                 ratio * COUNTING_ERROR };
     if (!forecast_is_worth_it(forecast))
         return NULL;
     struct hot_loop both = *loop->hot;
@@ -119,8 +121,8 @@ static struct finding *add_finding(const struct modelled_loop *loop, struct evid
     struct place statement = place_of_loop(evidence->run, inner);
     if (evidence->run->files.items[statement.file].is_user)
         both.suspect.place = statement;
-    struct finding *finding = modelled_loop_advise(&(struct modelled_loop){ .hot = &both }, evidence,
-                                                   "short-loop", forecast, advice);
+    struct finding *finding = modelled_loop_advise(&(struct modelled_loop){ .hot = &both },
+                                                   evidence, "short-loop", forecast, advice);
     finding->advice = "Make the count a constant that the compiler can see, with a version for "
                       "each common count if need be; or swap the loops so that the long one is "
                       "inside.";

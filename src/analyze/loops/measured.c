@@ -78,7 +78,8 @@ double access_group_size(const struct run_access_group *group)
                        (group->outer_step == RUN_UNKNOWN || !group->outer_step);
     if (!skips_lines)
         return (double)group->span;
-    return (double)group->span * access_group_traffic(group) / group->rate / fabs((double)group->stride);
+    return (double)group->span * access_group_traffic(group) / group->rate /
+           fabs((double)group->stride);
 }
 
 struct verdict measured_verdict(const struct measured_loop *loop)

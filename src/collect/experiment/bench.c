@@ -144,7 +144,7 @@ struct error *bench_start(struct bench *bench)
     bench->is_spoilt |= trial_stop(bench->lab.trial).state != TRIAL_RUNNING;
     census_follow_accesses(&bench->census);
     census_form_groups(&bench->census);
- lab_find_mappings(&bench->lab, &bench->census);
+    lab_find_mappings(&bench->lab, &bench->census);
     if (!bench->is_spoilt)
         trial_resume(bench->lab.trial);
     return NULL;

@@ -141,7 +141,8 @@ void census_follow_accesses(struct census *census)
     vec_foreach (record, &census->records) {
         census->iterations += *record >> RECORD_TAG_SHIFT == TAG_ITERATION;
         uint32_t index = record_insn(census, *record);
-        if (index == X86_NONE) continue;
+        if (index == X86_NONE)
+            continue;
         const struct subject_insn *insn = &census->subject->insns.items[index];
         struct access *access = &census->accesses[index];
         uint64_t address = record_address(*record);

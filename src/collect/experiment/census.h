@@ -9,10 +9,10 @@
 
 // One instruction's accesses.
 struct access {
-    uint64_t count; // 0 if it never ran, or is not one that subject_insn_moves()
- uint64_t arrivals; // of a branch
- uint64_t falls; // of those, how many did not take it
-    uint64_t last;  // its last address
+    uint64_t count;    // 0 if it never ran, or is not one that subject_insn_moves()
+    uint64_t arrivals; // of a branch
+    uint64_t falls;    // of those, how many did not take it
+    uint64_t last;     // its last address
     uint64_t low;
     uint64_t high;
     int64_t stride;     // CENSUS_UNKNOWN unless most steps agree

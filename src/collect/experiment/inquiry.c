@@ -11,7 +11,7 @@
 #define FEWEST_ROUNDS 7
 #define NS_FOR_EACH_ROUND (40 * NS_PER_MS) // of all the variants, and with time to spare
 #define MOST_SINGLE_GROUPS 4
-#define MOST_FAILURES 2
+#define MOST_FAILURES 3
 
 // A variant whose ratio is below this has found a cost.
 #define TELLING 0.85
@@ -23,7 +23,7 @@ struct trier {
     const struct inquiry *inquiry;
     struct bench bench;
     VEC(struct recipe) tried;
- unsigned failures; // in a row, of the kind that costs a trial
+    unsigned failures; // in a row, of the kind that costs a trial
 };
 
 static void trier_deinit(struct trier *trier)
@@ -68,6 +68,8 @@ static double try_recipe(struct trier *trier, struct recipe recipe, bool was_ask
     AUTO(plan_deinit) struct plan plan = plan_make(&trier->bench.census, recipe);
     if ((plan.outcome == PLAN_EMPTY && !was_asked) || !is_new(trier, recipe))
         return NAN;
+    if (was_asked)
+        trier->failures = 0;
     AUTO_FREE char *name = recipe_name(recipe);
     struct run_variant row = { trier->inquiry->item->loop, name, .ratio = NAN, .spread = NAN };
     AUTO_PTR(error_destroy) struct error *error = measure(trier, recipe, &plan, &row);
@@ -140,10 +142,6 @@ static void try_all(struct trier *trier)
         bench->flushes = try_changes(trier, WITH(FTZ)) > TELLING;
     if (bench->threads > 1)
         try_changes(trier, WITH(ALONE));
-    vec_foreach (recipe, trier->inquiry->asked) {
-        if (recipe->changes & (WITH(PRESSURE) | WITH(FTZ)))
-            try_recipe(trier, *recipe, true);
-    }
 
     bool is_slowed = try_changes(trier, WITH(DL1)) < TELLING;
     try_changes(trier, WITH(LS));

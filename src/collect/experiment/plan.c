@@ -79,7 +79,8 @@ static bool depends_on_data(const struct census *census, uint32_t branch)
     slice_close(&slice);
     vec_foreach (insn, &census->subject->insns) {
         uint32_t index = subject_index(census->subject, insn);
-        if (slice.needs[index] == NEED_ALL && (census->accesses[index].group || insn->traits.is_float))
+        if (slice.needs[index] == NEED_ALL &&
+            (census->accesses[index].group || insn->traits.is_float))
             return true;
     }
     return false;
@@ -89,7 +90,6 @@ static bool is_exit(const struct subject_insn *branch)
 {
     return branch->next == X86_NONE || branch->taken == X86_NONE;
 }
-
 
 static enum form settled_form(const struct access *branch)
 {
@@ -147,8 +147,10 @@ static void fix_settled_branches(struct plan *plan, struct slice *control)
     }
 }
 
-static void keep_control(struct plan *plan) { AUTO(slice_deinit) struct slice slice = slice_of_control(plan->subject);
-fix_settled_branches(plan, &slice);
+static void keep_control(struct plan *plan)
+{
+    AUTO(slice_deinit) struct slice slice = slice_of_control(plan->subject);
+    fix_settled_branches(plan, &slice);
     do
         add_what_remains(plan, &slice);
     while (undo_needed(plan, &slice));
@@ -165,7 +167,7 @@ static size_t count_alterations(const struct plan *plan, enum change change)
         // The loads of counters and bounds are no loss to a change that is about the data's.
         bool is_data = plan->census->accesses[index].group || !insn->memory;
         if (insn->insn.flow == X86_FLOW_NEXT)
- count += (alters_result(edit) || edit->ahead) && (is_data || change != CHANGE_FP);
+            count += (alters_result(edit) || edit->ahead) && (is_data || change != CHANGE_FP);
     }
     return count;
 }
@@ -195,8 +197,9 @@ static unsigned judge_change(const struct census *census, enum change change, un
 
     // These are defined as whatever loop control leaves of them.
     if (change == CHANGE_LS && !granted)
- return judge_change(census, CHANGE_CTRL, 0);
- if (change == CHANGE_CTRL || change == CHANGE_LS) return granted ? (is_whole ? PLAN_WHOLE : PLAN_PARTIAL) : PLAN_BLOCKED;
+        return judge_change(census, CHANGE_CTRL, 0);
+    if (change == CHANGE_CTRL || change == CHANGE_LS)
+        return granted ? (is_whole ? PLAN_WHOLE : PLAN_PARTIAL) : PLAN_BLOCKED;
     if (change == CHANGE_NO_RECUR)
         return granted ? PLAN_WHOLE : PLAN_EMPTY;
     if (!granted)

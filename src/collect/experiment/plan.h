@@ -17,7 +17,7 @@ enum form {
     FORM_ACCESS_ONLY,   // a plain load in place of arithmetic on memory
     FORM_NO_ACCESS,     // a register in place of its memory operand
     FORM_STORE_AS_LOAD, // a load from where it would store
-    FORM_ALWAYS_TAKEN, // a jump in place of a branch
+    FORM_ALWAYS_TAKEN,  // a jump in place of a branch
 };
 
 enum destination {

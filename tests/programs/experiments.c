@@ -1,0 +1,172 @@
+// Loops for the experiments. The first argument names one, which runs for about a second.
+#include <math.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define KERNEL __attribute__((noipa))
+
+enum {
+    N = 1000,
+    ROWS = 1500,
+    NODES = 1 << 18
+};
+
+static _Alignas(4096) double in[N + 8], out[N + 8];
+static int grid[ROWS][ROWS];
+static int order[NODES];
+static struct node {
+    struct node *next;
+    long value[7];
+} nodes[NODES];
+
+KERNEL static void divide(double by)
+{
+    for (int i = 0; i < N; i++)
+        out[i] = in[i] / by;
+}
+
+KERNEL static void sum(double start)
+{
+    for (int i = 0; i < N; i++)
+        start = start * 0.5 + in[i];
+    out[0] = start;
+}
+
+// The test for a negative root is a branch on the data that always goes one way.
+KERNEL static void roots(double scale)
+{
+    for (int i = 0; i < N; i++)
+        out[i] = sqrt(in[i] * scale);
+}
+
+KERNEL static void extended(double by)
+{
+    for (int i = 0; i < N; i++)
+        out[i] = (double)((long double)in[i] / by);
+}
+
+KERNEL static void faint(double gain)
+{
+    for (int i = 0; i < N; i++)
+        out[i] = in[i] * (gain * 1e-320);
+}
+
+// The counter lives in memory.
+KERNEL static void spilt(double gain)
+{
+    for (volatile int i = 0; i < N; i++)
+        out[i] = in[i] * gain;
+}
+
+KERNEL static void columns(double amount)
+{
+    for (int column = 0; column < ROWS; column++) {
+        for (int row = 0; row < ROWS; row++)
+            grid[row][column] += (int)amount;
+    }
+}
+
+KERNEL static void gather(double start)
+{
+    long total = (long)start;
+    for (int i = 0; i < NODES; i++)
+        total += nodes[order[i]].value[0];
+    out[0] = (double)total;
+}
+
+KERNEL static void chase(double start)
+{
+    long total = (long)start;
+    for (const struct node *node = &nodes[order[0]]; node; node = node->next)
+        total += node->value[0];
+    out[0] = (double)total;
+}
+
+KERNEL static void filter(double limit)
+{
+    int kept = 0;
+    for (int i = 0; i < NODES; i++) {
+        if (order[i] & (int)limit)
+            ((volatile int *)grid)[kept++] = i;
+    }
+}
+
+KERNEL static long triple(long seed)
+{
+    for (int i = 0; i < N; i++)
+        seed = seed * 3 + order[i];
+    return seed;
+}
+
+// Any variant that changes the result makes the program crash.
+KERNEL static void checked(double seed)
+{
+    static long expected;
+    long result = triple((long)seed);
+    if (expected && result != expected)
+        *(volatile int *)16 = 1;
+    expected = result;
+}
+
+KERNEL static void nothing(void)
+{
+}
+
+KERNEL static void calls(double seed)
+{
+    for (int i = 0; i < N; i++) {
+        out[i] = in[i] / seed / (seed + i) / (seed - i) / (in[i] + i);
+        nothing();
+    }
+}
+
+static const struct kernel {
+    const char *name;
+    void (*run)(double);
+    long passes;
+} kernels[] = {
+    { "divide", divide, 600000 },     { "sum", sum, 400000 },          { "roots", roots, 300000 },
+    { "extended", extended, 300000 }, { "faint", faint, 200000 },      { "spilt", spilt, 600000 },
+    { "columns", columns, 250 },      { "gather", gather, 1000 },      { "chase", chase, 80 },
+    { "filter", filter, 700 },        { "checked", checked, 1500000 }, { "calls", calls, 100000 },
+};
+
+static void *repeat(void *argument)
+{
+    const struct kernel *kernel = argument;
+    for (long pass = 0; pass < kernel->passes; pass++)
+        kernel->run(2);
+    return NULL;
+}
+
+static void prepare(void)
+{
+    for (int i = 0; i < N; i++)
+        in[i] = i + 0.5;
+    for (int i = 0; i < NODES; i++) {
+        int other = (int)(random() % (i + 1));
+        order[i] = order[other];
+        order[other] = i;
+    }
+    for (int i = 0; i + 1 < NODES; i++)
+        nodes[order[i]].next = &nodes[order[i + 1]];
+}
+
+// A second argument adds a second thread.
+int main(int argc, char **argv)
+{
+    const struct kernel *kernel = kernels;
+    while (strcmp(kernel->name, argv[1]) != 0)
+        kernel++;
+    prepare();
+    pthread_t second;
+    if (argc > 2)
+        pthread_create(&second, NULL, repeat, (void *)kernel);
+    repeat((void *)kernel);
+    if (argc > 2)
+        pthread_join(second, NULL);
+    printf("%g %d\n", out[7], grid[5][6]);
+    return 0;
+}
