@@ -13,6 +13,7 @@ find_package(Threads REQUIRED)
 pkg_check_modules(PACKAGES REQUIRED IMPORTED_TARGET
     hwloc jansson libdeflate libdw libelf libzstd sqlite3 yaml-0.1 zlib)
 find_library(IBERTY iberty REQUIRED)
+find_library(PFM pfm REQUIRED)
 find_library(ZYDIS Zydis REQUIRED)
 
 add_subdirectory(runtime/guest)
@@ -53,7 +54,8 @@ function(add_core_library name)
     target_compile_options(${name} PUBLIC ${ARGN} PRIVATE -Wconversion -Wmissing-prototypes)
     target_link_options(${name} PUBLIC ${ARGN})
     target_link_libraries(${name} PUBLIC guest_blob models models_blob preload_blob page_assets)
-    target_link_libraries(${name} PUBLIC PkgConfig::PACKAGES ${IBERTY} ${ZYDIS} Threads::Threads m)
+    target_link_libraries(${name} PUBLIC PkgConfig::PACKAGES ${IBERTY} ${PFM} ${ZYDIS})
+    target_link_libraries(${name} PUBLIC Threads::Threads m)
 endfunction()
 
 add_core_library(core -O2)

@@ -11,6 +11,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
+from described import Described  # noqa: E402
 from harness import TESTS, payoff, payoff_json  # noqa: E402
 
 COMPILERS = {".c": "gcc", ".S": "gcc", ".cpp": "g++", ".f90": "gfortran", ".rs": "rustc"}
@@ -87,3 +88,15 @@ def record():
         payoff("record", "--quiet", "-o", run, *chosen, *options, "--", *command, **rest)
         return run
     return record_one
+
+
+@pytest.fixture
+def perf_events():
+    if "perf" not in working_samplers():
+        pytest.skip("perf events are refused here; see payoff doctor")
+
+
+@pytest.fixture
+def described(build, perf_events):
+    """described(processor, **settings): tests/programs/fake_pmu.c lists the settings."""
+    return functools.partial(Described, build("fake_pmu.c", "-shared", "-fPIC"))

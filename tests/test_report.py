@@ -74,6 +74,8 @@ def test_every_listed_key_metric_and_view_works(run):
     options = {"key": "--by", "metric": "--sort", "view": "--view"}
     worked = set()
     for word in payoff_json("report", "--list")["rows"]:
+        if word["kind"] in ("preset", "group"):
+            continue
         done = payoff("report", "--json", options[word["kind"]], word["name"], status=None)
         if done.returncode:  # it is for another collector's runs
             assert word["kind"] != "key" and "no metric" in done.stderr, word

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/progress.h"
 #include "base/text.h"
+#include "cli/event_choice.h"
 #include "cli/options.h"
 #include "collect/sample/session.h"
 #include "run/source_map.h"
@@ -28,6 +29,7 @@ static void session_options_deinit(struct session_options *options)
 
 // The options that are checked or converted before the session gets them.
 struct wishes {
+    struct sampling_choice *events;
     bool is_quiet;
     bool omits_snapshots;
     bool has_rate;
@@ -56,6 +58,10 @@ static struct error *read_options(struct invocation *call, struct session_option
         { "--note", "TEXT", "A label for the run", .text = &session->label },
         { "--rate", "HZ", "Samples for each CPU second (default: 1000, or 250 with ptrace)", "-F",
           .number = &session->rate, .is_given = &wishes->has_rate },
+        { "--event", "EVENT,...", "Sample on these events: see payoff doctor --counters", "-e",
+          .list = &wishes->events->lists },
+        { "--preset", "NAME", "Sample on a set of events, such as assess or branching",
+          .list = &wishes->events->presets },
         { "--sampler", "perf|ptrace", "Default: perf, and ptrace where that is refused",
           .text = &session->sampler },
         { "--pid", "PID", "Sample this running process and its descendants", "-p",
@@ -114,14 +120,28 @@ static struct error *choose_watch(const struct invocation *call, const struct wi
     return NULL;
 }
 
-static struct error *parse(struct invocation *call, struct session_options *session, bool *is_quiet)
+// The main job keeps its timer, because its advice rests on time.
+static struct error *choose_events(struct sampling_choice *events, struct session_options *session)
 {
-    struct wishes wishes = { 0 };
+    if (!events->lists.count && !events->presets.count)
+        return NULL;
+    if (text_equal(session->sampler, "ptrace"))
+        return error_usage("the ptrace sampler has only a timer. Drop --sampler, or the events");
+    session->events = &events->plan;
+    session->omits_timer = !session->aftermath.measures;
+    return sampling_choice_plan(events, session->watch.is_system_wide);
+}
+
+static struct error *parse(struct invocation *call, struct session_options *session,
+                           struct sampling_choice *events, bool *is_quiet)
+{
+    struct wishes wishes = { .events = events };
     session->aftermath = (struct aftermath_options){ call->command == &run_command, USUAL_BUDGET,
                                                      .list_forms = stored_model_list_forms };
     TRY(read_options(call, session, &wishes));
     TRY(choose_watch(call, &wishes, &session->watch));
     TRY(check_sampling(session, &wishes));
+    TRY(choose_events(events, session));
     TRY(experiments_check(&session->aftermath.experiments));
     session->takes_snapshots =
         session->aftermath.measures && session->aftermath.budget > 0 && !wishes.omits_snapshots;
@@ -153,7 +173,8 @@ struct error *record_then(struct invocation *call, recording_epilogue *epilogue)
 {
     AUTO(session_options_deinit) struct session_options options = { 0 };
     bool is_quiet = false;
-    TRY(parse(call, &options, &is_quiet));
+    AUTO(sampling_choice_deinit) struct sampling_choice events = { 0 };
+    TRY(parse(call, &options, &events, &is_quiet));
     if (!is_quiet) {
         progress_enable();
         options.on_start = say_what_began;

@@ -1,5 +1,6 @@
 #include "analyze/query/measures.h"
 
+#include "analyze/query/formula.h"
 #include "base/clock.h"
 #include "base/suggest.h"
 #include "base/text.h"
@@ -50,6 +51,8 @@ static void add_metric(struct measures *measures, const struct tally *tally, uin
     enum column_kind kind = text_equal(metric->unit, "ns") ? COLUMN_SECONDS : COLUMN_COUNT;
     struct measure measure = { { metric->name, kind, .basis = metric->basis }, .slot = id };
     measure.column.whole = value_number(amount_of(measures, &measure, tally->whole.items));
+    measure.needs_events = metric->is_sampled && kind == COLUMN_COUNT;
+    measure.needs_simulation = text_equal(metric->basis, "simulated");
     measure.column.is_detail = !is_headline(tally->run, metric);
     if (text_equal(metric->name, RUN_WAIT_TIME))
         measure.column.is_detail = !tally_find_key(tally, "state");
@@ -82,6 +85,34 @@ static void add_run_measures(struct measures *measures, const struct tally *tall
     }
 }
 
+static struct error *compile(struct measures *measures, struct measure *measure);
+
+static struct error *check_input(void *context, uint32_t position, bool *is_known)
+{
+    struct measures *measures = context;
+    TRY(compile(measures, &measures->all.items[position]));
+    *is_known = !measures->all.items[position].is_unknown;
+    return NULL;
+}
+
+// Sampled events and simulated ones cover different parts of a run, so they never mix.
+static void inherit_from_inputs(const struct measures *measures, struct measure *measure)
+{
+    vec_foreach (position, &measure->expression.inputs) {
+        const struct measure *input = &measures->all.items[*position];
+        if (input->column.basis &&
+            (!measure->column.basis || text_equal(measure->column.basis, "measured")))
+            measure->column.basis = input->column.basis;
+        measure->needs_events |= input->needs_events;
+        measure->needs_simulation |= input->needs_simulation;
+        measure->is_unknown |= input->is_unknown;
+    }
+    measure->is_unknown |= measure->needs_events && measure->needs_simulation;
+    measure->is_unknown |= strcasecmp(measure->expression.text, "null") == 0;
+    if (measure->is_unknown)
+        measure->column.basis = "unknown";
+}
+
 static struct error *compile(struct measures *measures, struct measure *measure)
 {
     if (measure->is_compiling)
@@ -89,16 +120,11 @@ static struct error *compile(struct measures *measures, struct measure *measure)
     if (!measure->formula || measure->expression.database)
         return NULL;
     measure->is_compiling = true;
-    struct error *error =
-        expression_init(&measure->expression, measure->formula->text, &measures->names, "metric");
-    for (size_t i = 0; !error && i < measure->expression.inputs.count; i++) {
-        struct measure *input = &measures->all.items[measure->expression.inputs.items[i]];
-        error = compile(measures, input);
-        if (!measure->column.basis || text_equal(measure->column.basis, "measured"))
-            measure->column.basis = input->column.basis;
-    }
+    TRY(formula_compile(measure->formula, &measures->names, &measures->strings, check_input,
+                        measures, &measure->expression));
     measure->is_compiling = false;
-    return error_wrap(error, "%s", measure->formula->origin);
+    inherit_from_inputs(measures, measure);
+    return NULL;
 }
 
 static struct error *no_such_metric(const struct measures *measures, const char *name)
@@ -136,8 +162,15 @@ static struct error *show_list(struct measures *measures, const char *list)
     size_t position;
     vec_foreach (name, &names)
         TRY(show(measures, *name, &position));
-    measures->main = measures->shown.items[0];
-    return NULL;
+    vec_foreach (shown, &measures->shown) {
+        measures->main = *shown;
+        if (!measures->all.items[*shown].is_unknown)
+            return NULL;
+    }
+    return error_usage(
+        "this run has no metric '%s', nor the events behind it. Count them with payoff sim "
+        "--models cache,branch,tlb, or where there are counters sample them with --preset assess",
+        names.items[0]);
 }
 
 // Columns are told apart by name.
@@ -159,12 +192,16 @@ struct error *measures_init(struct measures *measures, const struct tally *tally
     if (measures->width < 2)
         return error_new("this run holds no metrics");
     add_run_measures(measures, tally, options);
-    for (uint32_t i = 0; !options->list && i < measures->all.count; i++)
+    bool shows_all = text_equal(options->list, "*");
+    for (uint32_t i = 0; (!options->list || shows_all) && i < measures->all.count; i++) {
         vec_push(&measures->shown, i);
+        if (shows_all)
+            measures->all.items[i].column.is_detail = measures->all.items[i].is_inclusive;
+    }
     vec_foreach (formula, &settings->metrics)
         add(measures,
             (struct measure){ { .name = formula->name, COLUMN_NUMBER }, .formula = formula });
-    if (options->list)
+    if (options->list && !shows_all)
         TRY(show_list(measures, options->list));
     if (options->sort)
         TRY(show(measures, options->sort, &measures->main));
@@ -188,6 +225,9 @@ static struct error *evaluate(struct measures *measures, struct measure *measure
         *value = amount_of(measures, measure, measure->is_inclusive ? inclusive : self);
         return NULL;
     }
+    *value = (struct value){ 0 };
+    if (measure->is_unknown)
+        return NULL;
     struct expression *expression = &measure->expression;
     for (size_t i = 0; i < expression->inputs.count; i++) {
         struct value input;

@@ -8,11 +8,14 @@ struct measure {
     struct column column;
     size_t slot; // in a row of sums; SIZE_MAX for the sum of all metrics
     bool is_inclusive;
+    bool needs_events; // it rests on sampled events, other than the timer
+    bool needs_simulation;
 
     // A derived metric has these.
     const struct formula *formula;
     struct expression expression;
     bool is_compiling;
+    bool is_unknown; // the run lacks what it needs
 };
 
 struct measures {
@@ -25,7 +28,7 @@ struct measures {
 };
 
 struct measure_options {
-    const char *list; // the metrics to show; NULL for all of the run's own
+    const char *list; // the metrics to show; NULL for the run's own, * for every one of those
     const char *sort; // the main one, shown too; NULL for the run's first
     bool has_inclusive;
     bool has_count; // rows are split by event, so that one column can hold every event's amount

@@ -9,19 +9,24 @@
 
 #define SETTINGS_NAME ".payoffrc"
 #define NO_BREAK_SPACE "\xc2\xa0"
-#define HEADINGS "[keys], [addresses], [metrics] or [view NAME]"
+#define HEADINGS \
+    "[keys], [addresses], [metrics], [view NAME], [events], [preset NAME] or [group NAME]"
 
 // Each may be defined by the next, and they are compiled by recursion.
 #define MOST_FORMULAS 500
 
 EMBED_FILE(built_in_settings, "src/analyze/query/built-in.payoffrc");
+EMBED_FILE(counter_settings, "src/analyze/query/counters.payoffrc");
 
 struct parser {
     struct settings *settings;
     const char *origin;
     struct formula_vec *formulas; // in [keys], [addresses] or [metrics]
     bool is_address;
-    struct view *view; // in [view NAME]
+    struct view *view;     // in [view NAME]
+    struct event_set *set; // in [preset NAME] or [group NAME]
+    bool has_events;       // in [events]
+    const char *scope;
 };
 
 void settings_deinit(struct settings *settings)
@@ -29,6 +34,8 @@ void settings_deinit(struct settings *settings)
     vec_deinit(&settings->keys);
     vec_deinit(&settings->metrics);
     vec_deinit(&settings->views);
+    vec_deinit(&settings->events);
+    vec_deinit(&settings->sets);
     arena_deinit(&settings->arena);
 }
 
@@ -49,6 +56,34 @@ static struct view *find_view(const struct settings *settings, const char *name)
     return NULL;
 }
 
+static struct event_set *find_set(const struct settings *settings, const char *name, bool is_group)
+{
+    vec_foreach (set, &settings->sets) {
+        if (set->is_group == is_group && strcasecmp(set->name, name) == 0)
+            return set;
+    }
+    return NULL;
+}
+
+// What follows `word` and a space in a heading, or NULL.
+static const char *after_word(char *title, const char *word)
+{
+    size_t length = strlen(word);
+    bool matches = strncasecmp(title, word, length) == 0 && isspace((unsigned char)title[length]);
+    return matches ? text_trim(title + length) : NULL;
+}
+
+static bool begin_set(struct parser *parser, const char *name, bool is_group)
+{
+    if (!name)
+        return false;
+    struct event_set set = { name, parser->origin, .is_group = is_group };
+    parser->set =
+        find_set(parser->settings, name, is_group) ?: vec_push(&parser->settings->sets, set);
+    *parser->set = set;
+    return true;
+}
+
 static struct error *parse_heading(struct parser *parser, char *line)
 {
     struct settings *settings = parser->settings;
@@ -58,16 +93,20 @@ static struct error *parse_heading(struct parser *parser, char *line)
     char *title = text_trim(line + 1);
     parser->view = NULL;
     parser->formulas = NULL;
+    parser->set = NULL;
+    parser->scope = after_word(title, "events");
+    parser->has_events = parser->scope || strcasecmp(title, "events") == 0;
     parser->is_address = strcasecmp(title, "addresses") == 0;
     if (strcasecmp(title, "keys") == 0 || parser->is_address) {
         parser->formulas = &settings->keys;
     } else if (strcasecmp(title, "metrics") == 0) {
         parser->formulas = &settings->metrics;
-    } else if (strncasecmp(title, "view", 4) == 0 && isspace((unsigned char)title[4])) {
-        struct view view = { .name = arena_strdup(&settings->arena, text_trim(title + 4)) };
+    } else if (after_word(title, "view")) {
+        struct view view = { .name = after_word(title, "view") };
         parser->view = find_view(settings, view.name) ?: vec_push(&settings->views, view);
         *parser->view = view;
-    } else {
+    } else if (!parser->has_events && !begin_set(parser, after_word(title, "preset"), false) &&
+               !begin_set(parser, after_word(title, "group"), true)) {
         return error_new("[%s] is no heading. Use " HEADINGS, title);
     }
     return NULL;
@@ -86,7 +125,7 @@ static struct error *define_formula(struct parser *parser, const char *name, con
 {
     if (!is_name(name))
         return error_new("'%s' cannot be a name. Use letters, digits and _", name);
-    struct formula formula = { name, text, parser->origin, parser->is_address };
+    struct formula formula = { name, text, parser->origin, .is_address = parser->is_address };
     vec_foreach (known, parser->formulas) {
         if (strcasecmp(known->name, name) == 0) {
             *known = formula;
@@ -122,6 +161,32 @@ static struct error *define_part(struct view *view, const char *name, const char
     return NULL;
 }
 
+static struct error *define_set_part(struct event_set *set, const char *name, const char *text)
+{
+    if (strcasecmp(name, "about") == 0)
+        set->about = text;
+    else if (strcasecmp(name, "events") == 0)
+        set->events = text;
+    else if (strcasecmp(name, "models") == 0)
+        set->models = text;
+    else if (strcasecmp(name, "metrics") == 0 && set->is_group)
+        set->metrics = text;
+    else
+        return error_new("there is no '%s' here. A preset has about, events and models; a group "
+                         "also has metrics",
+                         name);
+    return NULL;
+}
+
+static struct error *define_event(struct parser *parser, const char *name, const char *text)
+{
+    if (!is_name(name))
+        return error_new("'%s' cannot be a name. Use letters, digits and _", name);
+    vec_push(&parser->settings->events,
+             (struct formula){ name, text, parser->origin, .scope = parser->scope });
+    return NULL;
+}
+
 // Outside quotes, a # begins a comment, and the no-break space that comes with text copied from a
 // page is a space. Neither means anything in SQL.
 static char *clean_line(char *line)
@@ -153,6 +218,10 @@ static struct error *parse_line(struct parser *parser, char *line)
         return error_new("'%s' has nothing after its =", name);
     if (parser->view)
         return define_part(parser->view, name, text);
+    if (parser->set)
+        return define_set_part(parser->set, name, text);
+    if (parser->has_events)
+        return define_event(parser, name, text);
     if (parser->formulas)
         return define_formula(parser, name, text);
     return error_new("'%s' needs a heading above it: " HEADINGS, name);
@@ -179,6 +248,7 @@ struct error *settings_load_built_in(struct settings *settings)
 {
     AUTO(strbuf_deinit) struct strbuf contents = { 0 };
     strbuf_puts(&contents, built_in_settings);
+    strbuf_puts(&contents, counter_settings);
     return parse(settings, "built-in", &contents);
 }
 
@@ -234,6 +304,21 @@ struct error *settings_complete_view(const struct settings *settings, struct vie
     view->sort = view->sort ?: named->sort;
     view->limit = view->limit ?: named->limit;
     return NULL;
+}
+
+struct error *settings_find_set(const struct settings *settings, const char *name, bool is_group,
+                                const struct event_set **set)
+{
+    *set = find_set(settings, name, is_group);
+    if (*set)
+        return NULL;
+    AUTO_VEC struct string_vec names = { 0 };
+    vec_foreach (known, &settings->sets) {
+        if (known->is_group == is_group)
+            vec_push(&names, known->name);
+    }
+    return error_suggest(error_usage("there is no %s '%s'", is_group ? "group" : "preset", name),
+                         name, &names);
 }
 
 static size_t item_length(const char *list)

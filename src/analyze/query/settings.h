@@ -1,4 +1,4 @@
-// The keys, metrics and views that are defined by name: those built in, then the user's own from
+// The keys, metrics, views and events that have names: those built in, then the user's own from
 // ~/.payoffrc, then the project's from the nearest .payoffrc. A later one replaces an earlier.
 // A zeroed set is empty and ready to use.
 #pragma once
@@ -12,6 +12,7 @@ struct formula {
     const char *text;
     const char *origin; // file and line
     bool is_address;
+    const char *scope; // of an event: the patterns in its heading, or NULL
 };
 
 // What to report. A part that is NULL or 0 has its default.
@@ -26,12 +27,25 @@ struct view {
     const char *also_where; // the named view's condition, if `where` is another
 };
 
+// A preset for sampling, or a group for counting. A part that was not given is NULL.
+struct event_set {
+    const char *name;
+    const char *origin;
+    bool is_group;
+    const char *about;
+    const char *events;
+    const char *metrics;
+    const char *models; // of the simulator, which stand in for the events
+};
+
 VEC_TYPE(formula_vec, struct formula);
 
 struct settings {
     struct formula_vec keys;
     struct formula_vec metrics;
     VEC(struct view) views;
+    struct formula_vec events; // every definition, in order
+    VEC(struct event_set) sets;
     struct arena arena;
 };
 
@@ -41,6 +55,10 @@ void settings_deinit(struct settings *settings);
 
 // Gives `view` the parts that it lacks from the view of its name, if it has a name.
 MUST_CHECK struct error *settings_complete_view(const struct settings *settings, struct view *view);
+
+// The error suggests the nearest names.
+MUST_CHECK struct error *settings_find_set(const struct settings *settings, const char *name,
+                                           bool is_group, const struct event_set **set);
 
 // Splits a list at the commas that are outside brackets and quotes, and trims the items.
 MUST_CHECK struct error *split_list(const char *list, struct arena *arena,

@@ -26,4 +26,6 @@ void vocabulary_list(const struct settings *settings, struct table *table)
         add(table, "metric", metric->name, metric->text);
     vec_foreach (view, &settings->views)
         add(table, "view", view->name, view->about ?: view->by);
+    vec_foreach (set, &settings->sets)
+        add(table, set->is_group ? "group" : "preset", set->name, set->about ?: set->events);
 }

@@ -6,8 +6,12 @@
 #include "collect/sample/feed.h"
 #include "collect/sample/watch.h"
 
+struct event_plan;
+
 struct sampler_options {
-    unsigned rate; // samples for each second of a thread's CPU time
+    unsigned rate;                   // samples for each second of a thread's CPU time
+    const struct event_plan *events; // to sample on as well, for the perf sampler; may be NULL
+    bool omits_timer;
 };
 
 // The first member of each sampler's own state.

@@ -53,13 +53,15 @@ static void session_deinit(struct session *session)
 static struct error *try_sampler(struct session *session, const struct sampler_type *type)
 {
     session->rate = session->options->rate ? session->options->rate : type->default_rate;
-    struct sampler_options options = { .rate = session->rate };
+    struct sampler_options options = { .rate = session->rate,
+                                       .events = session->options->events,
+                                       .omits_timer = session->options->omits_timer };
     return type->create(session->watch, &options, session->feed, &session->sampler);
 }
 
 static struct error *choose_sampler(struct session *session)
 {
-    const char *wanted = session->options->sampler;
+    const char *wanted = session->options->events ? perf_sampler.name : session->options->sampler;
     if (session->watch->scope == WATCH_SYSTEM)
         return error_wrap(try_sampler(session, &perf_sampler), "cannot watch the whole system");
     if (wanted)
@@ -102,7 +104,7 @@ static void describe_recording(struct session *session)
     struct run_recording *recording = &session->circumstances.recording;
     recording->label = session->options->label;
     recording->collector = session->sampler->type->name;
-    recording->rate = session->rate;
+    recording->rate = session->options->omits_timer ? 0 : session->rate;
     recording->scope = scopes[watch->scope];
     if (watch->scope != WATCH_PROGRAM)
         recording->program = subject_name(watch);

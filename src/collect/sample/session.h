@@ -6,12 +6,16 @@
 #include "collect/catalog/catalog.h"
 #include "collect/sample/watch.h"
 
+struct event_plan;
+
 struct session_options {
     struct watch_options watch;
-    const char *output;  // NULL for PROGRAM.N.payoff
-    const char *label;   // may be NULL
-    const char *sampler; // NULL for perf, or ptrace where that is refused
-    unsigned rate;       // 0 for the sampler's default
+    const char *output;              // NULL for PROGRAM.N.payoff
+    const char *label;               // may be NULL
+    const char *sampler;             // NULL for perf, or ptrace where that is refused
+    unsigned rate;                   // 0 for the sampler's default
+    const struct event_plan *events; // may be NULL; they need the perf sampler
+    bool omits_timer;                // then there must be events
     bool omits_heap;
     bool takes_snapshots;
     struct catalog_options catalog;

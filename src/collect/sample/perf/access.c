@@ -15,9 +15,14 @@
 
 int perf_open(const struct perf_event_attr *attr, pid_t pid, int cpu)
 {
+    return perf_open_in_group(attr, pid, cpu, -1);
+}
+
+int perf_open_in_group(const struct perf_event_attr *attr, pid_t pid, int cpu, int leader_fd)
+{
     struct perf_event_attr sized = *attr;
     sized.size = sizeof sized;
-    return (int)syscall(SYS_perf_event_open, &sized, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    return (int)syscall(SYS_perf_event_open, &sized, pid, cpu, leader_fd, PERF_FLAG_FD_CLOEXEC);
 }
 
 // The kernel checks the flags before any permission, so only a filter answers otherwise.

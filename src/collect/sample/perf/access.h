@@ -8,6 +8,7 @@
 
 // The system call, close-on-exec. Gives -1 with errno set on failure.
 int perf_open(const struct perf_event_attr *attr, pid_t pid, int cpu);
+int perf_open_in_group(const struct perf_event_attr *attr, pid_t pid, int cpu, int leader_fd);
 
 // The true reason for a failure of perf_open with `errnum`, and the remedy, in one line.
 MUST_CHECK struct error *perf_refusal(int errnum);

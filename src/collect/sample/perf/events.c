@@ -99,6 +99,8 @@ static struct perf_event_attr sampling_attr(const struct events_options *options
     attr.sample_regs_user = USER_REGS_MASK;
     attr.exclude_idle = true;
     attr.watermark = true;
+    if (options->triggers)
+        attr.sample_type |= triggers_fields(options->triggers);
     attr.read_format = options->access.counts_lost ? PERF_FORMAT_LOST : 0;
     if (options->access.sees_kernel) {
         attr.exclude_kernel = false;
@@ -219,14 +221,26 @@ static bool add_event(struct events *events, const struct perf_event_attr *attr,
            (!starts_now || ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) == 0);
 }
 
+static bool add_sampling_and_tracking(struct events *events, pid_t tid, uint32_t cpu,
+                                      const struct stream_source *ring)
+{
+    const struct events_options *options = &events->options;
+    size_t first = events->opened.count;
+    if ((!options->omits_timer && !add_event(events, &events->sampling, tid, cpu, ring)) ||
+        !add_event(events, &events->tracking, tid, cpu, ring))
+        return false;
+    struct trigger_site site = { &events->sampling, tid, cpu, ring->fd,
+                                 events->opened.items[first].fd };
+    return !options->triggers || triggers_open(options->triggers, &site);
+}
+
 // The order is the one that children get: on a switch between related threads, the kernel pairs
 // their events off by position to keep each one's count its own.
 int events_add(struct events *events, pid_t tid)
 {
     const struct stream_source *ring = events->stream.sources.items;
     vec_foreach (cpu, &events->cpus) {
-        if (!add_event(events, &events->sampling, tid, *cpu, ring) ||
-            !add_event(events, &events->tracking, tid, *cpu, ring++) ||
+        if (!add_sampling_and_tracking(events, tid, *cpu, ring++) ||
             (counts_threads(events) && !add_event(events, &events->counting, tid, *cpu, ring++)))
             return errno;
     }
@@ -240,6 +254,8 @@ void events_set_collecting(struct events *events, bool is_on)
     events->is_collecting = is_on;
     // A thread that is born during the first pass may copy its parent's former state.
     for (int pass = 0; pass < 2; pass++) {
+        if (events->options.triggers)
+            triggers_set_collecting(events->options.triggers, is_on);
         vec_foreach (event, &events->opened) {
             if (event->attr != &events->tracking)
                 ioctl(event->fd, is_on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
@@ -269,7 +285,7 @@ bool events_are_cramped(const struct events *events)
 
 uint64_t events_lost(const struct events *events)
 {
-    uint64_t lost = 0;
+    uint64_t lost = events->options.triggers ? triggers_lost(events->options.triggers) : 0;
     vec_foreach (event, &events->opened) {
         struct {
             uint64_t count;

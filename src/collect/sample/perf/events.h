@@ -7,6 +7,7 @@
 
 #include "collect/sample/perf/access.h"
 #include "collect/sample/perf/stream.h"
+#include "collect/sample/perf/triggers.h"
 #include "collect/sample/watch.h"
 
 #define EVENTS_EVERY_THREAD (-1)
@@ -18,6 +19,8 @@ struct events_options {
     bool starts_at_once; // a program is sampled from its exec
     unsigned rate;
     struct perf_access access;
+    struct triggers *triggers; // borrowed; may be NULL
+    bool omits_timer;
 };
 
 // Makes the rings, as large as the limit on locked memory allows. The copy of the stack in each

@@ -22,6 +22,7 @@ struct perf_sampler {
     struct watch *watch;
     struct feed *feed;
     struct events *events;
+    struct triggers *triggers; // may be NULL
     struct admission admission;
     struct intake intake;
     struct idle idle;
@@ -40,6 +41,8 @@ static void destroy(struct sampler *base)
     intake_deinit(&sampler->intake);
     admission_deinit(&sampler->admission);
     events_destroy(sampler->events);
+    if (sampler->triggers)
+        triggers_destroy(sampler->triggers);
     free(sampler);
 }
 
@@ -72,11 +75,16 @@ static struct error *open_events(struct perf_sampler *sampler)
 static struct error *create(struct watch *watch, const struct sampler_options *options,
                             struct feed *feed, struct sampler **result)
 {
-    struct events_options setup = { watch->scope, watch->starts_at_once, options->rate, { 0 } };
+    struct events_options setup = { watch->scope, watch->starts_at_once, options->rate,
+                                    .omits_timer = options->omits_timer };
     struct events *events;
     if (watch->scope == WATCH_SYSTEM)
         TRY(perf_probe_system());
     TRY(perf_probe(&setup.access));
+    AUTO_PTR(triggers_destroy)
+    struct triggers *triggers =
+        options->events ? triggers_create(options->events, options->rate) : NULL;
+    setup.triggers = triggers;
     TRY(events_create(&setup, &events));
 
     struct perf_sampler *sampler = new_object(struct perf_sampler);
@@ -85,12 +93,15 @@ static struct error *create(struct watch *watch, const struct sampler_options *o
         .watch = watch,
         .feed = feed,
         .events = events,
+        .triggers = take(&triggers),
     };
     intake_init(&sampler->intake, feed,
                 (struct intake_options){ events_period(events), setup.access.sees_kernel,
                                          .is_system_wide = watch->scope == WATCH_SYSTEM });
     clocks_set_collecting(sampler->intake.tasks.clocks, false);
     struct error *error = open_events(sampler);
+    if (!error && sampler->triggers)
+        triggers_announce(sampler->triggers, feed);
     if (error)
         destroy(&sampler->base);
     else
@@ -105,13 +116,18 @@ static bool admits(void *context, const struct perf_record *record)
     if (record->type != PERF_RECORD_LOST &&
         watch_has_disowned(sampler->watch, record->pid, is_fork ? record->time : 0))
         return false;
-    return admission_allows(&sampler->admission, record);
+    if (!sampler->triggers)
+        return admission_allows(&sampler->admission, record);
+    struct perf_record anchored = *record;
+    anchored.id = triggers_anchor(sampler->triggers, record->id);
+    return admission_allows(&sampler->admission, &anchored);
 }
 
 static void take_record(void *context, const struct perf_record *record)
 {
     struct perf_sampler *sampler = context;
-    intake_take(&sampler->intake, record);
+    if (!sampler->triggers || !triggers_take(sampler->triggers, &sampler->intake, record))
+        intake_take(&sampler->intake, record);
 }
 
 static void run_round(struct perf_sampler *sampler)
@@ -227,6 +243,8 @@ static void finish(struct sampler *base)
     count_last_losses(sampler);
     if (sampler->watch->scope != WATCH_SYSTEM)
         settle_clocks(sampler);
+    if (sampler->triggers)
+        triggers_finish(sampler->triggers, sampler->feed);
     events_close(sampler->events);
 }
 
