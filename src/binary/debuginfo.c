@@ -34,6 +34,7 @@ struct debuginfo {
     struct image *debug_file;
     struct image *shared_file;
     struct address_range code; // from its first instruction to its last
+    bool wants_variables;
     bool has_sought_dwarf;
     struct dwarf_file *dwarf;
     struct dwarf_file *shared_dwarf;
@@ -141,7 +142,8 @@ static bool has_dwarf(struct debuginfo *debuginfo)
     if (debuginfo->has_sought_dwarf || shortfall->lacks_dwarf)
         return debuginfo->dwarf;
     debuginfo->has_sought_dwarf = true;
-    shortfall->unreadable = dwarf_file_open(holder(debuginfo), DWARF_SOURCES, &debuginfo->dwarf);
+    enum dwarf_job job = debuginfo->wants_variables ? DWARF_VARIABLES : DWARF_SOURCES;
+    shortfall->unreadable = dwarf_file_open(holder(debuginfo), job, &debuginfo->dwarf);
     if (shortfall->unreadable)
         return false;
     shortfall->shared_file = open_shared_dwarf(debuginfo);
@@ -256,6 +258,7 @@ static struct inlined_call describe_call(struct debuginfo *debuginfo, struct inl
     if (!scope->is_described) {
         scope->is_described = true;
         scope->call.name = name_of(debuginfo, &scope->die);
+        scope->call.result = die_result(&scope->die);
         scope->call.call_at =
             line_attribute(debuginfo, &scope->die, DW_AT_call_file, DW_AT_call_line);
     }
@@ -314,8 +317,29 @@ struct source_function debuginfo_function(struct debuginfo *debuginfo, uint64_t 
         Dwarf_Die origin = die_origin(&function->die);
         found.language = die_language(&origin) ?: found.language;
         found.name = name_of(debuginfo, &function->die);
+        found.result = die_result(&function->die);
         found.declared_at =
             line_attribute(debuginfo, &function->die, DW_AT_decl_file, DW_AT_decl_line);
     }
     return found;
+}
+
+void debuginfo_want_variables(struct debuginfo *debuginfo)
+{
+    debuginfo->wants_variables = true;
+}
+
+bool debuginfo_function_entry(struct debuginfo *debuginfo, uint64_t address, Dwarf_Die *entry)
+{
+    struct unit *unit = unit_at(debuginfo, address);
+    struct function_scope *function =
+        unit ? scopes_find_function(scopes_of(debuginfo, unit), address) : NULL;
+    if (function)
+        *entry = function->die;
+    return function;
+}
+
+Dwarf *debuginfo_dwarf(struct debuginfo *debuginfo)
+{
+    return has_dwarf(debuginfo) ? debuginfo->dwarf->dwarf : NULL;
 }

@@ -4,6 +4,8 @@
 // and debuginfo_remedy() says why. Strings live as long as the debuginfo. Not thread-safe.
 #pragma once
 
+#include <elfutils/libdw.h>
+
 #include "binary/image.h"
 
 struct debuginfo;
@@ -13,10 +15,17 @@ struct source_line {
     unsigned line;    // 0 if unknown
 };
 
+enum source_result {
+    RESULT_OTHER,
+    RESULT_POINTER,
+    RESULT_RAW_MEMORY, // void *
+};
+
 // One inlined call.
 struct inlined_call {
     const char *name;           // of the function that was inlined, qualified; NULL if unknown
     struct source_line call_at; // in the function that it was inlined into
+    enum source_result result;
 };
 
 struct source_place {
@@ -39,6 +48,7 @@ struct source_function {
     struct source_line declared_at;
     const char *producer; // the compiler, with its flags if it records them; NULL if unknown
     enum source_language language;
+    enum source_result result;
 };
 
 // Borrows the image. Finds its debug file, asking debuginfod only if DEBUGINFOD_URLS is set.
@@ -55,6 +65,11 @@ struct source_place debuginfo_place(struct debuginfo *debuginfo, uint64_t addres
 
 // The function, not an inlined one, that holds `address`.
 struct source_function debuginfo_function(struct debuginfo *debuginfo, uint64_t address);
+
+// For readers of variables, whose locations are left out unless this comes before any lookup.
+void debuginfo_want_variables(struct debuginfo *debuginfo);
+bool debuginfo_function_entry(struct debuginfo *debuginfo, uint64_t address, Dwarf_Die *entry);
+Dwarf *debuginfo_dwarf(struct debuginfo *debuginfo); // or NULL
 
 // What is missing and how to get it, in whole sentences that name the file; NULL if nothing is.
 // It covers the lookups made so far, so ask last. The caller frees it.

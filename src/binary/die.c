@@ -19,6 +19,21 @@ bool die_number(Dwarf_Die *die, unsigned attribute, uint64_t *value)
     return dwarf_formudata(dwarf_attr_integrate(die, attribute, &found), value) == 0;
 }
 
+bool die_type(Dwarf_Die *die, Dwarf_Die *type)
+{
+    Dwarf_Attribute found;
+    return dwarf_formref_die(dwarf_attr_integrate(die, DW_AT_type, &found), type);
+}
+
+enum source_result die_result(Dwarf_Die *function)
+{
+    Dwarf_Die type, target;
+    if (!die_type(function, &type) || dwarf_peel_type(&type, &type) != 0 ||
+        dwarf_tag(&type) != DW_TAG_pointer_type)
+        return RESULT_OTHER;
+    return die_type(&type, &target) ? RESULT_POINTER : RESULT_RAW_MEMORY;
+}
+
 bool die_ranges(Dwarf_Die *die, struct address_range code, size_t owner,
                 struct owned_range_vec *ranges)
 {

@@ -18,6 +18,12 @@
 const char *die_string(Dwarf_Die *die, unsigned attribute); // or NULL
 bool die_number(Dwarf_Die *die, unsigned attribute, uint64_t *value);
 
+// The entry's type. False if it has none, which stands for void.
+bool die_type(Dwarf_Die *die, Dwarf_Die *type);
+
+// What a function gives back.
+enum source_result die_result(Dwarf_Die *function);
+
 // Appends the entry's ranges that start within `code`, and so were not discarded by the linker.
 // Returns whether there were any.
 bool die_ranges(Dwarf_Die *die, struct address_range code, size_t owner,

@@ -20,6 +20,9 @@ static const char *const *const parts_of_job[] = {
     [DWARF_SOURCES] =
         (const char *const[]){ "info", "abbrev", "aranges", "addr", "line", "line_str", "ranges",
                                "rnglists", "str", "str_offsets", NULL },
+    [DWARF_VARIABLES] =
+        (const char *const[]){ "info", "abbrev", "aranges", "addr", "line", "line_str", "ranges",
+                               "rnglists", "str", "str_offsets", "loc", "loclists", NULL },
 };
 
 struct compression {

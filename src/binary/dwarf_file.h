@@ -12,7 +12,8 @@
 
 enum dwarf_job {
     DWARF_FRAMES,
-    DWARF_SOURCES
+    DWARF_SOURCES,
+    DWARF_VARIABLES, // and sources
 };
 
 struct dwarf_file {
