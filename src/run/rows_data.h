@@ -49,7 +49,7 @@ struct run_datum {
     uint32_t width;       // of the access, in bytes
     bool is_written;      // by the instruction, or by one just after it
     bool is_atomic;
-    bool is_estimate; // the object is that of the nearest heap blocks that were tracked
+    bool is_estimate; // the object is that of neighbouring data
 };
 
 // An instruction of a hot loop, and what the compiler says that it touches.

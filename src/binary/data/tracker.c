@@ -44,6 +44,12 @@ static struct content pointer_to(const struct data_type *type, const char *varia
     return (struct content){ CONTENT_POINTER, offset, .type = type, .variable = variable };
 }
 
+static bool is_part_of(const struct data_type *part, const struct data_type *whole, bool is_inlined)
+{
+    return whole && whole->kind == TYPE_RECORD &&
+           (part->kind != TYPE_RECORD || (is_inlined && part->size < whole->size));
+}
+
 // A pointer to a field tells less than one to its structure does. The names in an inlined function
 // mean less to the user than those of its caller.
 void tracker_declare(struct tracker *tracker, const struct local *local)
@@ -55,7 +61,7 @@ void tracker_declare(struct tracker *tracker, const struct local *local)
     if (held->kind == CONTENT_FRAME || declared.kind != CONTENT_POINTER)
         return;
     if (held->kind == CONTENT_POINTER) {
-        if (held->type->kind == TYPE_RECORD && declared.type->kind != TYPE_RECORD)
+        if (is_part_of(declared.type, held->type, local->is_inlined))
             return;
         if (held->variable && (local->is_inlined || !local->name))
             declared.variable = held->variable;
@@ -102,8 +108,10 @@ static struct content address_of(struct tracker *tracker, const struct x86_insn 
     if (!x86_is_thread_local(memory) && x86_fixed_address(insn, memory, &fixed))
         return as_global(tracker, content_constant((int64_t)fixed), insn->address);
     struct content index = register_content(tracker, memory->mem.index);
-    struct content sum = content_add(register_content(tracker, memory->mem.base),
-                                     content_multiply(index, memory->mem.scale));
+    struct content base = register_content(tracker, memory->mem.base);
+    struct content sum = memory->mem.base == memory->mem.index
+                             ? content_multiply(index, memory->mem.scale + 1)
+                             : content_add(base, content_multiply(index, memory->mem.scale));
     sum = content_add(sum, content_constant(memory->mem.disp.value));
     if (memory->mem.segment == ZYDIS_REGISTER_FS)
         return content_add(sum, (struct content){ .kind = CONTENT_THREAD });

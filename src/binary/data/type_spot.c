@@ -41,7 +41,7 @@ static struct type_spot descend(const struct data_type *type, uint64_t offset, u
         }
         start += member->start;
         offset -= member->start;
-        is_hidden |= is_reserved(member->name);
+        is_hidden |= is_reserved(member->name) || (path->count && type->members.count == 1);
         if (!is_hidden) {
             strbuf_join(path, ".", member->name);
             spot.start = start;

@@ -58,7 +58,7 @@ static inline const struct data_type *type_element(const struct data_type *type)
 struct type_spot {
     const struct data_type *whole; // the element of the innermost array of records, or the type
     const struct data_type *leaf;  // the scalar or pointer there; NULL in padding
-    const char *field;             // the path from `whole`, less libraries' own members; or NULL
+    const char *field;             // the path from `whole`, less what wrappers hide; or NULL
     uint64_t start;                // of that field in `whole`
 };
 

@@ -69,7 +69,7 @@ static void try_anchor(const struct machine_state *state, ZydisRegister reg,
     if (gpr == X86_GPR_COUNT || !access->target.type)
         return;
     struct content held = state->gpr[gpr];
-    if (held.type == access->target.type && held.slack % held.type->size == 0) {
+    if (held.type && held.type == access->target.type && held.slack % held.type->size == 0) {
         access->anchor = gpr;
         access->anchor_offset = held.offset;
     }

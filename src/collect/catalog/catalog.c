@@ -18,6 +18,9 @@ struct catalog *catalog_create(struct run_writer *writer, const struct catalog_o
 
 static void module_deinit(struct catalog_module *module)
 {
+    if (module->globals)
+        globals_destroy(module->globals);
+    catalog_access_map_deinit(&module->accesses);
     if (module->debuginfo) {
         code_destroy(module->code);
         symbols_destroy(module->symbols);
@@ -36,7 +39,15 @@ void catalog_destroy(struct catalog *catalog)
     vec_foreach (file, &catalog->files)
         vec_deinit(&file->wanted_lines);
     vec_deinit(&catalog->files);
+    vec_foreach (function, &catalog->functions) {
+        if (*function && (*function)->data) {
+            locals_deinit(&(*function)->data->locals);
+            vec_deinit(&(*function)->data->accesses);
+        }
+    }
     vec_deinit(&catalog->functions);
+    types_deinit(&catalog->types);
+    id_map_deinit(&catalog->data_ids);
     vec_deinit(&catalog->inlines);
     if (catalog->kernel)
         kernel_symbols_destroy(catalog->kernel);
@@ -57,6 +68,8 @@ static const char *origin_path(const struct code_origin *origin)
 static void open_image(struct catalog_module *module, struct image *image)
 {
     module->debuginfo = debuginfo_create(image);
+    if (!module->is_runtime)
+        debuginfo_want_variables(module->debuginfo);
     module->symbols = symbols_create(module->debuginfo);
     module->code = code_create(image, module->symbols);
     module->row.build_id = image_build_id(image);
@@ -151,8 +164,8 @@ kernel_function(struct catalog *catalog, const struct catalog_module *module, ui
     return intern_function(catalog, &row);
 }
 
-static struct catalog_function *function_at(struct catalog *catalog, struct catalog_module *module,
-                                            uint64_t address)
+struct catalog_function *catalog_function_at(struct catalog *catalog, struct catalog_module *module,
+                                             uint64_t address)
 {
     if (module->origin->kind == CODE_KERNEL)
         return kernel_function(catalog, module, address);
@@ -176,7 +189,7 @@ static const struct x86_loops *loops_of(const struct catalog_function *function)
 const struct x86_loops *catalog_loops_at(struct catalog *catalog, const struct code_origin *origin,
                                          uint64_t address)
 {
-    return loops_of(function_at(catalog, catalog_module_of(catalog, origin), address));
+    return loops_of(catalog_function_at(catalog, catalog_module_of(catalog, origin), address));
 }
 
 void catalog_trim(struct catalog *catalog)
@@ -196,7 +209,7 @@ static uint64_t instruction_start(const struct x86_loops *loops, uint64_t addres
 static struct catalog_frame describe_frame(struct catalog *catalog, struct catalog_module *module,
                                            uint64_t address)
 {
-    struct catalog_function *function = function_at(catalog, module, address);
+    struct catalog_function *function = catalog_function_at(catalog, module, address);
     const struct x86_loops *loops = loops_of(function);
     struct catalog_place place = catalog_place_at(catalog, module, address);
     struct run_frame row = {
@@ -234,7 +247,7 @@ struct catalog_frame catalog_nameless_frame(struct catalog *catalog, uint64_t ad
 {
     static const struct code_origin anonymous = { .kind = CODE_ANONYMOUS };
     struct catalog_function *function =
-        function_at(catalog, catalog_module_of(catalog, &anonymous), 0);
+        catalog_function_at(catalog, catalog_module_of(catalog, &anonymous), 0);
     struct run_frame row = { .address = address, .function = function->id };
     return (struct catalog_frame){ run_writer_add(catalog->writer, RUN_FRAMES, &row), function };
 }

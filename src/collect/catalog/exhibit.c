@@ -98,6 +98,8 @@ static void exhibit(struct catalog *catalog, struct catalog_function *function)
     store_range(catalog, function, function->symbol->body);
     store_range(catalog, function, function->symbol->cold);
     store_frames(catalog, function, loops);
+    if (function->self_weight)
+        catalog_store_accesses(catalog, function, loops);
     catalog_want_source(catalog, (struct catalog_place){ 0, function->file, function->line });
 }
 

@@ -5,11 +5,13 @@
 #include "base/map.h"
 #include "binary/code.h"
 #include "binary/kernel.h"
-#include "collect/catalog/catalog.h"
+#include "collect/catalog/data.h"
 
 MAP_TYPE(catalog_frame_map, uint64_t, struct catalog_frame);
 MAP_TYPE(catalog_function_map, uint64_t, struct catalog_function *);
 MAP_TYPE(catalog_module_map, const struct code_origin *, struct catalog_module *);
+
+MAP_TYPE(catalog_access_map, uint64_t, struct catalog_access);
 
 struct catalog_module {
     const struct code_origin *origin;
@@ -26,6 +28,14 @@ struct catalog_module {
     struct id_map files;                   // by the address of the debuginfo's string
     struct catalog_frame_map frames;       // by address
     struct catalog_function_map functions; // by address
+    struct catalog_access_map accesses;    // by address
+    struct globals *globals;               // NULL until they are needed
+};
+
+struct function_data {
+    struct locals locals;
+    struct typed_access_vec accesses;
+    bool is_typed;
 };
 
 struct catalog_function {
@@ -35,6 +45,8 @@ struct catalog_function {
     uint32_t file;
     uint32_t line;
     uint32_t *loop_ids; // by place in its forest; 0 until written
+
+    struct function_data *data; // NULL until it is needed
 
     uint64_t self_weight;
     uint64_t total_weight;
@@ -58,6 +70,9 @@ struct catalog {
     VEC(struct catalog_file) files;           // by id
     VEC(struct run_inline) inlines;           // by id
 
+    struct types types;
+    struct id_map data_ids; // of types and of global variables, by their addresses here
+
     struct kernel_symbols *kernel;
     bool has_tried_kernel;
     uint32_t last_generated_frame; // those up to it have asked for their source
@@ -76,6 +91,18 @@ struct catalog_place {
 
 // catalog.c
 struct catalog_module *catalog_module_of(struct catalog *catalog, const struct code_origin *origin);
+struct catalog_function *catalog_function_at(struct catalog *catalog, struct catalog_module *module,
+                                             uint64_t address);
+
+// accesses.c
+struct function_data *catalog_function_data(struct catalog *catalog,
+                                            struct catalog_function *function);
+void catalog_store_accesses(struct catalog *catalog, struct catalog_function *function,
+                            const struct x86_loops *loops);
+
+// objects.c
+struct globals *catalog_globals(struct catalog *catalog, struct catalog_module *module);
+uint32_t catalog_global_object(struct catalog *catalog, const struct global *global);
 
 // remarks.c
 void catalog_store_remarks(struct catalog *catalog, struct catalog_module *module);

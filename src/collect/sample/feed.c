@@ -18,6 +18,7 @@ struct message {
     enum {
         MESSAGE_SAMPLE,
         MESSAGE_TASK,
+        MESSAGE_FILE,
         MESSAGE_CLOCK_TIME,
         MESSAGE_NOTE,
         MESSAGE_EVENT,
@@ -151,6 +152,14 @@ void feed_task(struct feed *feed, const struct task_event *event)
     pthread_mutex_unlock(&feed->lock);
 }
 
+void feed_file(struct feed *feed, const struct file_event *event)
+{
+    pthread_mutex_lock(&feed->lock);
+    void *copy = arena_copy(&feed->batch.arena, event, sizeof *event);
+    vec_push(&feed->batch.messages, (struct message){ MESSAGE_FILE, copy });
+    pthread_mutex_unlock(&feed->lock);
+}
+
 void feed_clock_time(struct feed *feed, const struct clock_time *time)
 {
     pthread_mutex_lock(&feed->lock);
@@ -233,6 +242,9 @@ static void deliver(struct feed *feed, const struct message *message,
         handlers->task(context, event);
         break;
     }
+    case MESSAGE_FILE:
+        handlers->file(context, message->body);
+        break;
     case MESSAGE_CLOCK_TIME:
         handlers->clock_time(context, message->body);
         break;

@@ -26,6 +26,7 @@ struct raw_frame {
     const struct code_origin *origin;
     uint64_t address;
     bool is_return; // the address follows a call; false where the code was interrupted
+    uint64_t sp;    // the live stack pointer in the frame; 0 if unknown
 };
 
 // Time off the CPU, which ends at its sample's `time`.
@@ -91,6 +92,14 @@ struct clock_time {
     int cpu;           // that was idle
 };
 
+// A process has loaded an ELF file, whose addresses are then `bias` higher. With no origin, its
+// memory has gone: it has ended, or runs another program.
+struct file_event {
+    pid_t pid;
+    const struct code_origin *origin;
+    uint64_t bias;
+};
+
 // The sampler's side.
 
 // Has samples looked up in these marks as they are posted, while they are still recent.
@@ -98,6 +107,7 @@ void feed_use_marks(struct feed *feed, struct marks *marks);
 
 void feed_sample(struct feed *feed, const struct raw_sample *sample);
 void feed_task(struct feed *feed, const struct task_event *event);
+void feed_file(struct feed *feed, const struct file_event *event);
 void feed_clock_time(struct feed *feed, const struct clock_time *time);
 
 // For a source that can wait, such as a file: returns once the next sample is sure to have room.
@@ -127,6 +137,7 @@ struct feed_handlers {
     void (*loss)(void *context, uint64_t lost, uint64_t throttled);
     void (*note)(void *context, const char *text);
     void (*event)(void *context, const struct sample_event *event, const struct sample_event *now);
+    void (*file)(void *context, const struct file_event *event);
 };
 
 struct feed *feed_create(void);

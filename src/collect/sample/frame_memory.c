@@ -18,7 +18,8 @@ void frame_memory_forget(struct frame_memory *memory, pid_t tid)
 
 static bool frames_equal(const struct raw_frame *a, const struct raw_frame *b)
 {
-    return a->address == b->address && a->origin == b->origin && a->is_return == b->is_return;
+    return a->address == b->address && a->origin == b->origin && a->is_return == b->is_return &&
+           a->sp == b->sp;
 }
 
 size_t frame_memory_count_shared(const struct frame_memory *memory, const struct raw_sample *sample)

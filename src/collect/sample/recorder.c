@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/progress.h"
 #include "collect/count/marks.h"
+#include "collect/data/dataspace.h"
 #include "collect/preload/own_time.h"
 #include "collect/sample/backlog.h"
 #include "collect/sample/event_writer.h"
@@ -37,6 +38,8 @@ struct recorder {
     struct event_writer events;
     struct marks *marks;
     struct own_time own_time;
+    struct preload *preload;
+    struct dataspace *data;
     struct state_writer states;
 };
 
@@ -53,6 +56,14 @@ static struct run_sample timed_sample(const struct recorder *recorder, uint64_t 
     };
 }
 
+// What the library sent before a sample must be known before that sample is written.
+static void hear_library(struct recorder *recorder)
+{
+    for (struct channel_record record;
+         recorder->preload && preload_take(recorder->preload, &record);)
+        dataspace_hear(recorder->data, &record);
+}
+
 static void write_sample(struct recorder *recorder, const struct raw_sample *sample,
                          uint32_t thread)
 {
@@ -65,13 +76,15 @@ static void write_sample(struct recorder *recorder, const struct raw_sample *sam
         .region = marks_region(recorder->marks, sample->mark, recorder->writer),
     };
     struct run_sample row = timed_sample(recorder, sample->time, sample->cpu_time);
-    row.context = run_writer_context(recorder->writer, where);
     if (sample->cpu >= 0)
         row.cpu = sample->cpu;
     if (stack.has_data_address)
         row.addr = (int64_t)stack.data_address;
     event_writer_amend(&recorder->events, sample, &row);
     state_writer_amend(&recorder->states, sample, &row);
+    hear_library(recorder);
+    where.datum = dataspace_datum(recorder->data, sample, stack.culprit, &row);
+    row.context = run_writer_context(recorder->writer, where);
     run_writer_sample(recorder->writer, &row);
 }
 
@@ -149,8 +162,17 @@ static void on_task(void *context, const struct task_event *event)
 {
     struct recorder *recorder = context;
     roster_update(recorder->roster, event);
+    hear_library(recorder);
+    dataspace_note_task(recorder->data, event);
     if (event->change == TASK_ENDED)
         stack_writer_forget(recorder->stacks, event->tid);
+}
+
+static void on_file(void *context, const struct file_event *event)
+{
+    struct recorder *recorder = context;
+    hear_library(recorder);
+    dataspace_note_file(recorder->data, event);
 }
 
 static void on_loss(void *context, uint64_t lost, uint64_t throttled)
@@ -184,11 +206,12 @@ static void commit(struct recorder *recorder)
 
 static void *record(void *context)
 {
-    static const struct feed_handlers handlers = { on_sample, on_task, on_clock_time,
-                                                   on_loss,   on_note, on_event };
+    static const struct feed_handlers handlers = { on_sample, on_task,  on_clock_time, on_loss,
+                                                   on_note,   on_event, on_file };
     struct recorder *recorder = context;
     uint64_t next_commit = clock_now() + BETWEEN_COMMITS;
     while (feed_deliver(recorder->feed, clock_now() + BETWEEN_DELIVERIES, &handlers, recorder)) {
+        hear_library(recorder);
         catch_up_with_generated_code(recorder, false);
         if (clock_now() >= next_commit) {
             next_commit = clock_now() + BETWEEN_COMMITS;
@@ -199,6 +222,8 @@ static void *record(void *context)
     jit_names_conclude(recorder->jit);
     if (recorder->marks)
         marks_write_notes(recorder->marks, recorder->writer);
+    hear_library(recorder);
+    dataspace_conclude(recorder->data);
     own_time_conclude(&recorder->own_time, recorder->writer);
     catalog_exhibit(recorder->catalog, true);
     return NULL;
@@ -225,6 +250,7 @@ static void write_first_rows(struct recorder *recorder)
 static void recorder_destroy(struct recorder *recorder)
 {
     backlog_deinit(&recorder->backlog);
+    dataspace_destroy(recorder->data);
     own_time_deinit(&recorder->own_time);
     event_writer_deinit(&recorder->events);
     state_writer_deinit(&recorder->states);
@@ -261,6 +287,8 @@ struct error *recorder_start(struct run_writer *writer, struct feed *feed,
     recorder->recording = options->recording;
     write_first_rows(recorder);
     recorder->catalog = catalog_create(writer, options->catalog);
+    recorder->preload = options->preload;
+    recorder->data = dataspace_create(writer, recorder->catalog, options->preload);
     recorder->jit = jit_names_create(writer, recorder->catalog);
     recorder->stacks = stack_writer_create(writer, recorder->catalog, recorder->jit);
     recorder->roster = roster_create(writer, recorder->recording_id, recorder->start_time);

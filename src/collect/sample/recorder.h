@@ -12,7 +12,8 @@ struct recorder_options {
     struct run_recording recording; // as far as it is known at the start; strings are borrowed
     uint64_t start_time;            // on the samples' clock
     const struct catalog_options *catalog;
-    struct marks *marks; // those that the feed uses, or NULL
+    struct marks *marks;     // those that the feed uses, or NULL
+    struct preload *preload; // NULL for a recording that was made elsewhere
 };
 
 // Starts the thread. The writer is the recorder's alone until recorder_finish().

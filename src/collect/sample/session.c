@@ -165,7 +165,8 @@ static struct error *collect(struct session *session)
 {
     struct sampler *sampler = session->sampler;
     struct recorder_options setup = { session->circumstances.recording, session->watch->start_time,
-                                      &session->options->catalog, session->marks };
+                                      &session->options->catalog, session->marks,
+                                      session->preload };
     struct recorder *recorder = NULL;
     TRY(run_writer_create(session->claim.path, &session->writer));
     TRY(recorder_start(session->writer, session->feed, &setup, &recorder));

@@ -39,6 +39,7 @@ MAP_TYPE(space_table, pid_t, struct address_space *);
 
 struct spaces {
     struct code_files *files;
+    struct feed *feed; // may be NULL
     bool is_recorded;
     struct space_table by_pid;
     VEC(struct jit_site *) sites; // they outlive their spaces
@@ -79,6 +80,11 @@ void spaces_destroy(struct spaces *spaces)
     free(spaces);
 }
 
+void spaces_report_to(struct spaces *spaces, struct feed *feed)
+{
+    spaces->feed = feed;
+}
+
 struct address_space *spaces_get(struct spaces *spaces, pid_t pid)
 {
     struct address_space **space = space_table_get(&spaces->by_pid, pid, NULL);
@@ -109,6 +115,8 @@ void spaces_remove(struct spaces *spaces, pid_t pid)
         return;
     space_destroy(*space);
     space_table_remove(&spaces->by_pid, pid);
+    if (spaces->feed)
+        feed_file(spaces->feed, &(struct file_event){ .pid = pid });
 }
 
 void spaces_distrust(struct spaces *spaces)
@@ -203,6 +211,9 @@ static struct region make_region(struct address_space *space, const struct code_
         region.address_bias = mapping->start - address;
     else
         region.file = &not_loaded_as_code;
+    if (space->all->feed && region.file->image)
+        feed_file(space->all->feed,
+                  &(struct file_event){ space->pid, &region.file->origin, region.address_bias });
     return region;
 }
 

@@ -22,6 +22,9 @@ struct spaces *spaces_create(void);
 struct spaces *spaces_create_recorded(const struct code_archive *archive);
 void spaces_destroy(struct spaces *spaces);
 
+// Posts each ELF file that a process loads from now on, and the end of each space.
+void spaces_report_to(struct spaces *spaces, struct feed *feed);
+
 // The space of a process, which starts empty.
 struct address_space *spaces_get(struct spaces *spaces, pid_t pid);
 

@@ -133,6 +133,18 @@ static void charge(struct stack_writer *stacks, const struct trail *trail,
                    sample->event ? EVENT_WEIGHT : sample->cpu_time);
 }
 
+static struct code_point culprit_of(const struct raw_sample *sample, size_t user_frame,
+                                    struct x86_stall stall)
+{
+    if (user_frame == sample->depth)
+        return (struct code_point){ 0 };
+    const struct raw_frame *frame = &sample->frames[user_frame];
+    bool is_known =
+        stall.has_data_address ||
+        (!sample->is_in_kernel && (sample->aim == SAMPLE_EXACT || stall.address != frame->address));
+    return (struct code_point){ is_known ? frame->origin : NULL, stall.address };
+}
+
 struct written_stack stack_writer_add(struct stack_writer *stacks, const struct raw_sample *sample)
 {
     if (!sample->depth) {
@@ -157,5 +169,6 @@ struct written_stack stack_writer_add(struct stack_writer *stacks, const struct 
         .skid = user_frame ? 0 : (int32_t)(sample->frames[0].address - stall.address),
         .has_data_address = stall.has_data_address,
         .data_address = stall.data_address,
+        .culprit = culprit_of(sample, user_frame, stall),
     };
 }

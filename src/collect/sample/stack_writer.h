@@ -2,6 +2,7 @@
 // For the recorder's thread.
 #pragma once
 
+#include "collect/catalog/data.h"
 #include "collect/sample/jit/names.h"
 
 struct stack_writer;
@@ -11,6 +12,7 @@ struct written_stack {
     int32_t skid; // see struct run_context
     bool has_data_address;
     uint64_t data_address;
+    struct code_point culprit; // its origin is NULL unless the instruction is known to be to blame
 };
 
 // Borrows all three.

@@ -29,7 +29,8 @@ struct unwind_walk unwind_begin(const struct unwind_start *start)
 struct raw_frame unwind_frame(const struct unwind_walk *walk)
 {
     bool is_return = walk->frame.is_return;
-    return (struct raw_frame){ walk->place.origin, walk->place.address + is_return, is_return };
+    return (struct raw_frame){ walk->place.origin, walk->place.address + is_return, is_return,
+                               walk->frame.regs.gpr[X86_RSP] };
 }
 
 static enum unwind_result step_by_rule(const struct unwind_walk *walk, struct cfi_frame *frame)

@@ -1,5 +1,7 @@
 #include "collect/simulate/ledger.h"
 
+#include "collect/catalog/data.h"
+
 #include "collect/simulate/banks.h"
 #include "collect/simulate/trips.h"
 
@@ -121,6 +123,15 @@ static struct catalog_frame frame_of(const struct posting *posting, uint32_t id)
     return catalog_frame_at(posting->ledger->catalog, instruction->origin, instruction->address);
 }
 
+static uint32_t datum_of(const struct posting *posting, uint32_t id)
+{
+    const struct sim_instruction *instruction = instruction_at(posting, id);
+    if (!instruction->reads && !instruction->writes)
+        return 0;
+    return catalog_static_datum(posting->ledger->catalog, instruction->origin,
+                                instruction->address);
+}
+
 static uint32_t stack_of(struct posting *posting, uint32_t calling_context)
 {
     struct ledger *ledger = posting->ledger;
@@ -139,13 +150,15 @@ static uint32_t stack_of(struct posting *posting, uint32_t calling_context)
     return *id_map_get(&posting->stacks, calling_context, NULL) = stack;
 }
 
-static uint32_t context_of(struct posting *posting, uint32_t calling_context, uint32_t frame)
+static uint32_t context_of(struct posting *posting, uint32_t calling_context, uint32_t frame,
+                           uint32_t datum)
 {
     struct run_writer *writer = posting->ledger->writer;
     uint32_t stack = run_writer_stack(writer, stack_of(posting, calling_context), frame);
     return run_writer_context(writer, (struct run_context){ .stack = stack,
                                                             .thread = posting->thread,
-                                                            .region = posting->region });
+                                                            .region = posting->region,
+                                                            .datum = datum });
 }
 
 static void charge(const struct ledger *ledger, uint32_t context, uint32_t metric, uint64_t amount)
@@ -186,7 +199,7 @@ static void charge_at(struct posting *posting, const struct counted_function *fu
     if (!amount)
         return;
     uint32_t frame = catalog_frame_at(posting->ledger->catalog, function->origin, address).id;
-    charge(posting->ledger, context_of(posting, function->context, frame), metric, amount);
+    charge(posting->ledger, context_of(posting, function->context, frame, 0), metric, amount);
 }
 
 static bool begins_within(const struct x86_cfg *cfg, uint32_t block, struct x86_range range)
@@ -262,7 +275,8 @@ static void post_counts(struct posting *posting)
         }
         if (!count->executions && !count->extra)
             continue;
-        charge_instruction(ledger, context_of(posting, count->context, frame.id),
+        uint32_t datum = datum_of(posting, count->instruction);
+        charge_instruction(ledger, context_of(posting, count->context, frame.id, datum),
                            instruction_at(posting, count->instruction), count);
         if (!posting->window)
             catalog_charge(ledger->catalog, &frame.function, 1, count->executions);
@@ -291,7 +305,7 @@ static void post_site(void *context, struct sim_site site, uint32_t calling_cont
     struct site_counts fair =
         posting->window ? allow_for_cold_start(posting->window, *counts) : *counts;
     const struct ledger *ledger = posting->ledger;
-    uint32_t where = context_of(posting, calling_context, frame);
+    uint32_t where = context_of(posting, calling_context, frame, datum_of(posting, site.instruction));
     models_metrics_write(&ledger->models, site.role, frame, where, &fair);
     if (posting->window && !posting->window->is_filled && site.role != SITE_FETCH)
         charge(ledger, where, ledger->metrics.doubtful_ll_misses, fair.counts[SITE_LL_MISSES]);

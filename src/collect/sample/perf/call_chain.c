@@ -26,15 +26,15 @@ void call_chain_add_kernel(const struct perf_sample *sample, struct frame_vec *f
 {
     struct cursor chain = part_after(sample->call_chain, PERF_CONTEXT_KERNEL);
     cursor_u64(&chain); // where the interrupt came; a precise event has a better address
-    vec_push(frames, (struct raw_frame){ &kernel, sample->ip, false });
+    vec_push(frames, (struct raw_frame){ &kernel, sample->ip, .is_return = false });
     while (cursor_left(&chain))
-        vec_push(frames, (struct raw_frame){ &kernel, cursor_u64(&chain), true });
+        vec_push(frames, (struct raw_frame){ &kernel, cursor_u64(&chain), .is_return = true });
 }
 
 static void add_innermost(struct address_space *space, uint64_t address, struct frame_vec *frames)
 {
     struct code_place place = space_locate(space, address);
-    vec_push(frames, (struct raw_frame){ place.origin, place.address, false });
+    vec_push(frames, (struct raw_frame){ place.origin, place.address, .is_return = false });
 }
 
 // The C library calls main() and each thread's function, and seldom has frame pointers itself.
@@ -50,7 +50,7 @@ bool call_chain_add_user(const struct perf_record *record, struct address_space 
     struct cursor chain = part_after(record->sample.call_chain, PERF_CONTEXT_USER);
     unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
     if (mode > PERF_RECORD_MISC_USER) { // a guest's address, or a hypervisor's
-        vec_push(frames, (struct raw_frame){ &unmapped, record->sample.ip, false });
+        vec_push(frames, (struct raw_frame){ &unmapped, record->sample.ip, .is_return = false });
         return false;
     }
     if (mode == PERF_RECORD_MISC_KERNEL && !cursor_left(&chain))
@@ -61,7 +61,7 @@ bool call_chain_add_user(const struct perf_record *record, struct address_space 
         struct code_place call = space_locate(space, cursor_u64(&chain) - 1);
         if (call.origin->kind == CODE_UNMAPPED)
             break;
-        vec_push(frames, (struct raw_frame){ call.origin, call.address + 1, true });
+        vec_push(frames, (struct raw_frame){ call.origin, call.address + 1, .is_return = true });
     }
     return seems_root(vec_last(frames));
 }

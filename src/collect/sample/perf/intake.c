@@ -15,6 +15,7 @@ void intake_init(struct intake *intake, struct feed *feed, struct intake_options
         .is_recorded = options.archive,
     };
     intake->tasks.lookout = lookout_create(feed, intake->tasks.spaces);
+    spaces_report_to(intake->tasks.spaces, feed);
 }
 
 void intake_deinit(struct intake *intake)
@@ -66,7 +67,7 @@ static void add_frames(struct intake *intake, const struct perf_record *record,
     if (is_nameless(record)) {
         sample->pid = sample->tid = FEED_NAMELESS_ID;
         if (!sample->is_in_kernel)
-            vec_push(&intake->frames, (struct raw_frame){ &unmapped, 0, false });
+            vec_push(&intake->frames, (struct raw_frame){ &unmapped, 0, .is_return = false });
         return;
     }
     if (sample->is_in_kernel && perf_tasks_has_just_ended(&intake->tasks, record))

@@ -18,6 +18,7 @@ void ptrace_tasks_init(struct ptrace_tasks *tasks, struct feed *feed)
         .spare_fds = MIN(open_files.rlim_cur / 4, MOST_FDS),
     };
     tasks->lookout = lookout_create(feed, tasks->spaces);
+    spaces_report_to(tasks->spaces, feed);
 }
 
 static void close_file(struct ptrace_tasks *tasks, int *fd)

@@ -1,0 +1,131 @@
+#include "collect/data/dataspace.h"
+
+#include "collect/data/locate.h"
+#include "collect/data/placement.h"
+
+// News of the heap waits for the samples of its time. With none, it must not pile up.
+#define MOST_NEWS 32768
+
+MAP_TYPE(process_memory_map, pid_t, struct process_memory *);
+
+struct dataspace {
+    struct run_writer *writer;
+    struct preload *preload;
+    struct search search;
+    struct placement placement;
+    struct process_memory_map processes;
+};
+
+struct dataspace *dataspace_create(struct run_writer *writer, struct catalog *catalog,
+                                   struct preload *preload)
+{
+    struct dataspace *data = new_object(struct dataspace);
+    data->writer = writer;
+    data->preload = preload;
+    data->search = (struct search){ catalog, .is_live = preload };
+    placement_init(&data->placement);
+    return data;
+}
+
+static struct process_memory *memory_of(struct dataspace *data, pid_t pid)
+{
+    struct process_memory **memory = process_memory_map_get(&data->processes, pid, NULL);
+    if (!*memory)
+        *memory = process_memory_create(pid);
+    return *memory;
+}
+
+static void retire(struct dataspace *data, pid_t pid)
+{
+    struct process_memory *memory = memory_of(data, pid);
+    process_memory_catch_up(memory, data->search.catalog, UINT64_MAX);
+    heap_write_uses(&memory->heap, data->writer);
+    process_memory_destroy(memory);
+    process_memory_map_remove(&data->processes, pid);
+    placement_forget(&data->placement, pid);
+}
+
+void dataspace_conclude(struct dataspace *data)
+{
+    while (data->processes.count)
+        retire(data, vec_last(&data->processes)->key);
+    if (data->preload && (preload_dropped(data->preload, CHANNEL_ALLOCATION) ||
+                          preload_dropped(data->preload, CHANNEL_RELEASE)))
+        run_writer_note(data->writer, "payoff fell behind in tracking the heap, so some blocks are "
+                                      "missing or outlive their release.");
+}
+
+void dataspace_destroy(struct dataspace *data)
+{
+    vec_foreach (entry, &data->processes)
+        process_memory_destroy(entry->value);
+    process_memory_map_deinit(&data->processes);
+    site_type_map_deinit(&data->search.site_types);
+    placement_deinit(&data->placement);
+    free(data);
+}
+
+void dataspace_hear(struct dataspace *data, const struct channel_record *record)
+{
+    if (record->kind != CHANNEL_ALLOCATION && record->kind != CHANNEL_RELEASE)
+        return;
+    struct process_memory *memory = memory_of(data, record->pid);
+    vec_push(&memory->news, *record);
+    if (memory->news.count - memory->next_news > MOST_NEWS)
+        process_memory_catch_up(memory, data->search.catalog,
+                                memory->news.items[memory->next_news].time);
+}
+
+void dataspace_note_file(struct dataspace *data, const struct file_event *event)
+{
+    if (event->origin)
+        process_memory_load(memory_of(data, event->pid), event->origin, event->bias);
+    else
+        retire(data, event->pid);
+}
+
+void dataspace_note_task(struct dataspace *data, const struct task_event *event)
+{
+    bool is_fork =
+        event->change == TASK_BEGAN && event->pid != event->parent_pid && event->pid == event->tid;
+    struct process_memory **found =
+        process_memory_map_find(&data->processes, is_fork ? event->parent_pid : event->pid);
+    struct process_memory *memory = found ? *found : NULL;
+    if (memory && is_fork) {
+        process_memory_catch_up(memory, data->search.catalog, event->time);
+        process_memory_inherit(memory_of(data, event->pid), memory);
+    } else if (memory && event->change == TASK_ENDED) {
+        process_memory_forget_stack(memory, event->tid);
+    }
+}
+
+// The address is lost, but a register may still show which object it was in.
+static struct catalog_spot locate_lost(struct dataspace *data, struct process_memory *memory,
+                                       struct touch touch)
+{
+    struct catalog_spot spot = catalog_static_spot(data->search.catalog, touch.access);
+    if (spot.object || touch.access->witness == X86_GPR_COUNT || !touch.sample->has_regs)
+        return spot;
+    touch.address = touch.sample->regs.gpr[touch.access->witness];
+    spot.object = locate_touch(&data->search, memory, &touch).object;
+    spot.is_estimate = spot.object;
+    return spot;
+}
+
+uint32_t dataspace_datum(struct dataspace *data, const struct raw_sample *sample,
+                         struct code_point culprit, struct run_sample *row)
+{
+    static const struct catalog_access unknown_access;
+    struct catalog *catalog = data->search.catalog;
+    struct process_memory *memory = memory_of(data, sample->pid);
+    process_memory_note_stack(memory, sample);
+    process_memory_catch_up(memory, catalog, sample->time);
+    const struct catalog_access *access =
+        culprit.origin ? catalog_access_at(catalog, culprit.origin, culprit.address) : NULL;
+    struct touch touch = { sample, culprit, access ?: &unknown_access, (uint64_t)row->addr };
+    if (row->addr == RUN_UNKNOWN)
+        return access ? catalog_datum(catalog, access, locate_lost(data, memory, touch)) : 0;
+    if (data->search.is_live)
+        placement_amend(&data->placement, sample->pid, row);
+    return catalog_datum(catalog, touch.access, locate_touch(&data->search, memory, &touch));
+}
