@@ -162,23 +162,26 @@ const struct global *globals_find_thread_local(struct globals *globals, uint64_t
     return describe(globals, ranges_find(&globals->thread_local, address), code);
 }
 
-// An executable's block ends at the thread pointer.
+// An executable's block ends at the thread pointer. The layout omits segments that are all zeros.
 uint64_t globals_thread_address(const struct globals *globals, int64_t distance)
 {
     const struct image *image = debuginfo_image(globals->debuginfo);
-    const GElf_Phdr *block = image_segment(image, PT_TLS);
-    if (!block || !image_entry(image))
-        return UINT64_MAX;
-    return roundup(block->p_memsz, block->p_align ?: 1) + (uint64_t)distance;
+    GElf_Phdr segment;
+    for (int i = 0; image_entry(image) && gelf_getphdr(image_elf(image), i, &segment); i++) {
+        if (segment.p_type == PT_TLS)
+            return roundup(segment.p_memsz, segment.p_align ?: 1) + (uint64_t)distance;
+    }
+    return UINT64_MAX;
 }
 
 struct address_range image_extent(const struct image *image)
 {
     struct address_range extent = { UINT64_MAX, 0 };
-    vec_foreach (segment, &image_layout(image)->segments) {
-        if (segment->p_type == PT_LOAD) {
-            extent.start = MIN(extent.start, segment->p_vaddr);
-            extent.end = MAX(extent.end, segment->p_vaddr + segment->p_memsz);
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(image_elf(image), i, &segment); i++) {
+        if (segment.p_type == PT_LOAD) {
+            extent.start = MIN(extent.start, segment.p_vaddr);
+            extent.end = MAX(extent.end, segment.p_vaddr + segment.p_memsz);
         }
     }
     return extent;

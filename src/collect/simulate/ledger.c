@@ -305,7 +305,8 @@ static void post_site(void *context, struct sim_site site, uint32_t calling_cont
     struct site_counts fair =
         posting->window ? allow_for_cold_start(posting->window, *counts) : *counts;
     const struct ledger *ledger = posting->ledger;
-    uint32_t where = context_of(posting, calling_context, frame, datum_of(posting, site.instruction));
+    uint32_t where =
+        context_of(posting, calling_context, frame, datum_of(posting, site.instruction));
     models_metrics_write(&ledger->models, site.role, frame, where, &fair);
     if (posting->window && !posting->window->is_filled && site.role != SITE_FETCH)
         charge(ledger, where, ledger->metrics.doubtful_ll_misses, fair.counts[SITE_LL_MISSES]);
