@@ -163,6 +163,18 @@ void loop_study_list_forms(const struct loop_study *study, const struct core_cos
             model_list_forms(loop->model, features, forms);
 }
 
+// The model rewrites one path, but vector code runs every path for every element.
+static void allow_for_other_paths(const struct model_loop *model, struct model_outcome *vectorized)
+{
+    if (model->path_count < 2 || !(vectorized->cycles > 0))
+        return;
+    vectorized->is_lower_bound = true;
+    vec_foreach (path, &model->paths)
+        if (path->mix.calls)
+            *vectorized =
+                (struct model_outcome){ NAN, .obstacle = "another path calls a function" };
+}
+
 static void estimate_loop(struct studied_loop *loop, const struct cost_table *costs)
 {
     for (size_t path = 0; path < loop->model->paths.count; path++)
@@ -172,6 +184,8 @@ static void estimate_loop(struct studied_loop *loop, const struct cost_table *co
     for (enum what_if change = 0; change < WHAT_IF_BOUND_LIFTED; change++)
         loop->outcomes[change] =
             model_what_if(model_main_path(loop->model), what_ifs[change].changes, costs);
+    allow_for_other_paths(loop->model, &loop->outcomes[WHAT_IF_VECTORIZED]);
+    allow_for_other_paths(loop->model, &loop->outcomes[WHAT_IF_VECTOR_ARITHMETIC]);
     struct model_outcome *lifted = &loop->outcomes[WHAT_IF_BOUND_LIFTED];
     lifted->cycles = model_next_bound(loop->estimates, &lifted->bound);
     lifted->is_lower_bound = loop->estimates->unknown.count;

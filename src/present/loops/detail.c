@@ -206,13 +206,14 @@ static void write_instructions(const struct sheet *sheet)
         add_instruction(sheet, listed, &grid);
     terminal_newline(sheet->terminal);
     grid_write(&grid, INDENT, sheet->terminal);
-    const struct model_estimate *estimate = sheet->estimate;
-    if (estimate && estimate->chain.count) {
-        terminal_paragraph(sheet->terminal, STYLE_DIM, "  ",
-                           "* is on the slowest chain, which comes round every %u iteration%s, and "
-                           "adds that many cycles to it. "
-                           "each is the measured cycles from one to the next when none waits.",
-                           estimate->chain_iterations, text_plural(estimate->chain_iterations));
+    if (!sheet->estimate)
+        return;
+    terminal_paragraph(sheet->terminal, STYLE_DIM, "  ",
+                       "chain: the cycles that it adds to the slowest chain. each: measured "
+                       "cycles apart, if none waits.");
+    if (sheet->estimate->chain_iterations > 1) {
+        terminal_paragraph(sheet->terminal, STYLE_DIM, "  ", "The chain spans %u iterations.",
+                           sheet->estimate->chain_iterations);
     }
 }
 

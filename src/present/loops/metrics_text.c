@@ -46,7 +46,7 @@ static void add_vector_use(struct strbuf *list, const char *kind,
     if (!use->count)
         return;
     double efficiency = vector_bytes ? model_vector_efficiency(use, vector_bytes) : NAN;
-    const char *format = list->count ? "; %s %s and %s" : "%s%s packed and %s full";
+    const char *format = list->count ? "; %s %s/%s" : "%s%s packed/%s full";
     strbuf_printf(list, format, kind, figure_rough_percent(model_vector_ratio(use)).text,
                   figure_rough_percent(efficiency).text);
 }

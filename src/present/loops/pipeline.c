@@ -80,8 +80,9 @@ void loop_write_pipeline(const struct loops_view *view, const struct studied_loo
     }
     terminal_newline(terminal);
     grid_write(&grid, INDENT, terminal);
-    terminal_paragraph(terminal, STYLE_DIM, "  ",
-                       "Modelled. A row is iteration.instruction, and a mark is %u cycle%s: = "
-                       "runs, . waits for an input, : waits for a unit.",
-                       scale, text_plural(scale));
+    terminal_paragraph(
+        terminal, STYLE_DIM, "  ",
+        "Rows are iteration.instruction. A mark is %u modelled cycle%s: '=' running, "
+        "'.' waiting for an input, ':' waiting for a unit.",
+        scale, text_plural(scale));
 }
