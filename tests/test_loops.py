@@ -217,7 +217,7 @@ def test_what_is_no_binary_is_refused_with_the_reason(shapes):
     assert "cut" in payoff("loops", "cut", status=1).stderr
 
     subprocess.run(["gcc", "-c", "-xc", "-", "-o", "empty.o"], input=b"int f() {}", check=True)
-    assert "link" in payoff("loops", "empty.o", status=1).stderr
+    assert "Link it" in payoff("loops", "empty.o", status=1).stderr
 
 
 def test_a_function_may_be_missing_or_have_no_loop(shapes):

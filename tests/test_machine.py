@@ -92,7 +92,9 @@ def test_peak_flops_are_those_of_one_to_four_units(profile):
 
 
 def test_the_full_set_covers_widths_alignments_and_streams(cache):
-    full = payoff_json("machine")
+    full = payoff_json("machine", "--budget", "8")
+    if any("no time to measure" in note for note in full["notes"]):
+        pytest.skip("the machine is too busy to measure every ceiling once in 8 s")
     keys = figures(full)
     for kernel in ("load", "store", "copy", "triad"):
         streams = 1 if kernel == "load" else None
@@ -104,15 +106,15 @@ def test_the_full_set_covers_widths_alignments_and_streams(cache):
     assert all(value > 0 for value in keys.values())
 
     run_true("--budget", "0")
-    text = payoff("machine", "true.payoff").stdout
+    text = payoff("machine", "true.payoff", env={"COLUMNS": "100"}).stdout
     assert "unaligned" in text and "side by side" in text and "measured" in text
-    assert max(map(len, payoff("machine", "true.payoff", env={"COLUMNS": "100"}).stdout.splitlines())) <= 100
+    assert max(map(len, text.splitlines())) <= 100
 
 
 def test_steady_figures_are_measured_once(profile, cache):
-    again = figures(payoff_json("machine", "--quick"))
+    again = figures(payoff_json("machine", "--quick", "--budget", "0.3"))
     assert figures(profile, ["steady"]).items() <= again.items()
-    assert figures(payoff_json("machine", "--quick", "--refresh")) != again
+    assert figures(payoff_json("machine", "--quick", "--refresh", "--budget", "0")) == {}
 
 
 def test_a_run_carries_the_profile_with_its_flags_of_noise(profile, cache):

@@ -1,12 +1,17 @@
 // Times the kernels of loop_kernels.c, with none of payoff's code.
-// Usage: loop_timer LIBRARY KERNEL...    Prints, for each: name, first and last address, cycles.
+// Usage: loop_timer                          Prints how many instructions a cycle the core issues.
+//        loop_timer WIDTH LIBRARY KERNEL...  Prints each one's name, first and last address,
+//        cycles.
 //
 // Single-stepping a kernel shows which of its loops is the main one, and how many elements an
 // iteration takes. Timing it on two lengths then leaves out all but that loop's steady state.
+// The core's other thread can halve its speed, so only rounds in which it had its WIDTH count.
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <err.h>
 #include <math.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,8 +21,15 @@
 #define LENGTH 1024
 #define TRACED_LENGTH 128
 #define CODE_BYTES 16384
-#define ROUNDS 300
-#define CALLS 8
+#define PASSES 5
+#define QUIET_ROUNDS 80
+#define ROUND_TICKS 250000
+#define CLOCK_TOLERANCE 0.005
+#define WIDTH_ROUNDS 400000
+#define MOST_ROUNDS 200000
+#define QUIET_SHARE 0.97
+#define CALLS 16
+
 #define CLOCK_MULTIPLIES 3000
 #define TRAP_FLAG 0x100
 
@@ -30,6 +42,13 @@ static struct {
     char a[8 * LENGTH + 256];
     char b[8 * LENGTH + 256];
 } arrays;
+
+struct subject {
+    const char *name;
+    kernel *run;
+    size_t address;     // in its library
+    double half, whole; // the fewest cycles that a call has taken, at each length
+};
 
 static double real_constant;
 static uintptr_t code, previous;
@@ -56,8 +75,9 @@ static void fill(char *array, const char *type)
     }
 }
 
-static void prepare(const char *type)
+static void prepare(const char *name)
 {
+    const char *type = strrchr(name, '_') + 1;
     fill(arrays.out, type);
     fill(arrays.a, type);
     fill(arrays.b, type);
@@ -125,15 +145,31 @@ static double cycles_a_tick(void)
     return 3.0 * CLOCK_MULTIPLIES / (double)(middle - start - (ticks() - middle));
 }
 
+// Zeroing takes a slot and no unit.
+static double issue_width(void)
+{
+    double rate = cycles_a_tick();
+    uint64_t start = ticks();
+    for (int i = 0; i < 100; i++)
+        __asm__ volatile(".rept 150; xor %%eax, %%eax; xorps %%xmm0, %%xmm0; .endr"
+                         :
+                         :
+                         : "eax", "xmm0");
+    uint64_t end = ticks();
+    return 100 * 300 / ((double)(end - start - (ticks() - end)) * fmax(rate, cycles_a_tick()));
+}
+
 static double ticks_a_call(kernel *run, long length)
 {
-    call(run, length);
-    uint64_t start = ticks();
-    for (int i = 0; i < CALLS; i++) {
-        call(run, length);
-        _mm_lfence();
+    double least = INFINITY;
+    for (uint64_t end = ticks() + ROUND_TICKS, start; (start = ticks()) < end;) {
+        for (int i = 0; i < CALLS; i++) {
+            call(run, length);
+            _mm_lfence();
+        }
+        least = fmin(least, (double)(ticks() - start) / CALLS);
     }
-    return (double)(ticks() - start) / CALLS;
+    return least;
 }
 
 static int compare(const void *a, const void *b)
@@ -141,38 +177,78 @@ static int compare(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-// Neighbours only slow a round down, and the very best may have misread the clock: take a decile.
-static double cycles_an_element(kernel *run)
+// The very best may have misread the clock.
+static double full_width(void)
 {
-    static double cycles[2][ROUNDS];
-    for (int round = 0; round < ROUNDS; round++) {
-        double before = cycles_a_tick();
-        double half = ticks_a_call(run, LENGTH / 2), whole = ticks_a_call(run, LENGTH);
-        double rate = fmax(before, cycles_a_tick());
-        cycles[0][round] = half * rate;
-        cycles[1][round] = whole * rate;
+    static double widths[WIDTH_ROUNDS];
+    for (int round = 0; round < WIDTH_ROUNDS; round++)
+        widths[round] = issue_width();
+    qsort(widths, WIDTH_ROUNDS, sizeof(double), compare);
+    return widths[WIDTH_ROUNDS - WIDTH_ROUNDS / 1000];
+}
+
+// The kernel runs on while the core is shared: after any other work, a loop over arrays can take
+// ten milliseconds to reach its steady pace. Noise only slows it, so its best round counts.
+static void time_kernel(struct subject *subject, double width)
+{
+    double before = cycles_a_tick();
+    for (int quiet = 0, round = 0; quiet < QUIET_ROUNDS; round++) {
+        if (round == MOST_ROUNDS)
+            errx(1, "the core is never quiet; try again later");
+        double half = ticks_a_call(subject->run, LENGTH / 2);
+        double whole = ticks_a_call(subject->run, LENGTH);
+        double after = fmax(cycles_a_tick(), cycles_a_tick());
+        bool is_quiet = fmax(issue_width(), issue_width()) >= QUIET_SHARE * width;
+        if (is_quiet && fabs(after / before - 1) < CLOCK_TOLERANCE) {
+            subject->half = fmin(subject->half, half * after);
+            subject->whole = fmin(subject->whole, whole * after);
+            quiet++;
+        }
+        before = after;
     }
-    qsort(cycles[0], ROUNDS, sizeof(double), compare);
-    qsort(cycles[1], ROUNDS, sizeof(double), compare);
-    return (cycles[1][ROUNDS / 10] - cycles[0][ROUNDS / 10]) / (LENGTH / 2.0);
+}
+
+static struct subject find_subject(void *library, const char *name)
+{
+    kernel *run = (kernel *)dlsym(library, name);
+    Dl_info place;
+    if (!run || !dladdr((void *)run, &place))
+        errx(1, "cannot find %s", name);
+    size_t address = (size_t)((char *)run - (char *)place.dli_fbase);
+    return (struct subject){ name, run, address, INFINITY, INFINITY };
+}
+
+static void report(const struct subject *subject)
+{
+    size_t last;
+    prepare(subject->name);
+    double iterations = find_main_loop(subject->run, &last) * LENGTH / 2;
+    printf("%s %zu %zu %f\n", subject->name, subject->address + targets[last],
+           subject->address + last, (subject->whole - subject->half) / iterations);
 }
 
 int main(int count, char **words)
 {
-    void *library = count > 1 ? dlopen(words[1], RTLD_NOW) : NULL;
+    if (count < 4) {
+        printf("%f\n", full_width());
+        return 0;
+    }
+    double width = strtod(words[1], NULL);
+    void *library = dlopen(words[2], RTLD_NOW);
+    if (!library)
+        errx(1, "%s", dlerror());
+    struct subject subjects[count - 3];
+    for (int i = 3; i < count; i++)
+        subjects[i - 3] = find_subject(library, words[i]);
+
+    for (int pass = 0; pass < PASSES; pass++) {
+        for (int i = 0; i < count - 3; i++) {
+            prepare(subjects[i].name);
+            time_kernel(&subjects[i], width);
+        }
+    }
     sigaction(SIGTRAP, &(struct sigaction){ .sa_sigaction = on_step, .sa_flags = SA_SIGINFO },
               NULL);
-    for (int i = 2; i < count; i++) {
-        kernel *run = library ? (kernel *)dlsym(library, words[i]) : NULL;
-        Dl_info place;
-        if (!run || !dladdr((void *)run, &place)) {
-            fprintf(stderr, "loop_timer: cannot find %s in %s\n", words[i], words[1]);
-            return 1;
-        }
-        prepare(strrchr(words[i], '_') + 1);
-        size_t last, start = (size_t)((char *)run - (char *)place.dli_fbase);
-        double iterations = find_main_loop(run, &last);
-        printf("%s %zu %zu %f\n", words[i], start + targets[last], start + last,
-               cycles_an_element(run) / iterations);
-    }
+    for (int i = 0; i < count - 3; i++)
+        report(&subjects[i]);
 }

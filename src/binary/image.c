@@ -167,11 +167,6 @@ bool image_is_x86_64(const struct image *image)
     return header->e_ident[EI_CLASS] == ELFCLASS64 && header->e_machine == EM_X86_64;
 }
 
-bool image_is_unlinked(const struct image *image)
-{
-    return image_layout(image)->header.e_type == ET_REL;
-}
-
 bool image_has_shrunk(const struct image *image)
 {
     return mapping_guard_has_fired(image->contents->guard);

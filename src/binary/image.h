@@ -42,9 +42,6 @@ uint64_t image_entry(const struct image *image);       // 0 if it has none
 // Other images have names and lines, but cannot be unwound or decoded.
 bool image_is_x86_64(const struct image *image);
 
-// Whether it is an object file, as `cc -c` makes.
-bool image_is_unlinked(const struct image *image);
-
 // Whether some of the file has vanished since it was opened, so that what was read may be wrong.
 bool image_has_shrunk(const struct image *image);
 

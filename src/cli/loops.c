@@ -101,6 +101,15 @@ static bool is_foreign_file(const char *path)
            !text_ends_with(path, ".payoff") && !database_is_run_file(path);
 }
 
+static struct error *load_binary(const char *path, const struct request *request,
+                                 struct strset *notes, struct run **run)
+{
+    TRY(binary_run_create(path, request->filter.function, run));
+    run_foreach (note, &(*run)->notes)
+        strset_add(notes, note->text, NULL);
+    return NULL;
+}
+
 static struct error *load(const struct string_vec *operands, struct request *request,
                           struct strset *notes, struct run **run)
 {
@@ -109,7 +118,7 @@ static struct error *load(const struct string_vec *operands, struct request *req
         if (request->is_binary && operands->count > 1)
             return error_usage("name one binary, or any number of runs");
         if (request->is_binary)
-            return binary_run_create(*path, request->filter.function, run);
+            return load_binary(*path, request, notes, run);
         if (is_foreign_file(*path))
             return error_new("%s is neither a run file nor an ELF binary. Name an x86-64 Linux "
                              "program or library, or a run of one",

@@ -1,6 +1,7 @@
 #include "present/machine.h"
 
 #include "analyze/stored_machine.h"
+#include "base/clock.h"
 #include "cli/reading.h"
 #include "machine/ceilings/survey.h"
 #include "present/json.h"
@@ -49,21 +50,28 @@ static struct error *machine(struct invocation *call)
     AUTO(output_deinit) struct output output = { 0 };
     bool is_quick = false;
     bool is_afresh = false;
+    double budget = 0;
+    bool has_budget = false;
     const struct option options[] = {
         { "--quick", NULL, "Measure only what advice needs, in at most 3 s", .flag = &is_quick },
         { "--refresh", NULL, "Measure again what is cached", .flag = &is_afresh },
+        { "--budget", "S", "Stop measuring after S seconds", .seconds = &budget,
+          .is_given = &has_budget },
         JSON_OPTION(&output),
         CSV_OPTION(&output),
         { 0 },
     };
     TRY(options_parse(call, options));
     TRY(output_begin(&output));
-    if (call->operands.count && (is_quick || is_afresh))
-        return error_usage("--quick and --refresh measure this machine; leave out the run");
+    if (call->operands.count && (is_quick || is_afresh || has_budget))
+        return error_usage(
+            "--quick, --refresh and --budget measure this machine; leave out the run");
 
     AUTO(machine_profile_deinit) struct machine_profile profile = { 0 };
     struct survey_options survey = { .is_full = !is_quick,
                                      .trust = is_afresh ? TRUST_NONE : TRUST_STEADY };
+    if (has_budget)
+        survey.deadline = clock_now() + (uint64_t)(budget * NS_PER_S);
     if (call->operands.count)
         TRY(load_profile(&call->operands, &output.notes, &profile));
     else

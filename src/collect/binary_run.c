@@ -25,25 +25,13 @@ static struct error *describe(struct image *image, const char *function, const c
     return run_writer_finish(writer);
 }
 
-static struct error *check_image(const struct image *image)
-{
-    if (!image_is_x86_64(image))
-        return error_new("%s is not for x86-64, the only architecture that payoff models",
-                         image_path(image));
-    if (image_is_unlinked(image)) {
-        return error_new("%s is an object file, whose code has no addresses yet. Link it first, "
-                         "as with: cc -shared -o lib.so %s",
-                         image_path(image), path_base(image_path(image)));
-    }
-    return NULL;
-}
-
 struct error *binary_run_create(const char *path, const char *function, struct run **result)
 {
     AUTO_FREE char *real = realpath(path, NULL);
     AUTO_PTR(image_destroy) struct image *image = NULL;
     TRY(image_open(real ?: path, &image));
-    TRY(check_image(image));
+    if (!image_is_x86_64(image))
+        return error_new("%s is not for x86-64, the only architecture that payoff models", path);
 
     AUTO_FREE char *folder = xasprintf("%s/payoff.XXXXXX", getenv("TMPDIR") ?: "/tmp");
     if (!mkdtemp(folder))

@@ -7,11 +7,35 @@
 #define LINE_BYTES 64
 // Bounds this close are one and the same, as far as the measurements can tell.
 #define TIE 1.02
+// Cycles of arithmetic that one cycle of storing can get in the way of.
+#define MOST_READS_A_STORE 2
 
 const char *model_bound_name(enum model_bound bound)
 {
     static const char *const names[] = { "front-end", "ports", "divider", "dependency" };
     return names[bound];
+}
+
+static bool leaves_line(const struct priced_path *priced, const struct model_insn *insn)
+{
+    uint64_t last_byte = insn->address + insn->length - 1 + !insn->is_taken;
+    return !priced->is_rewritten && priced->core->line_crossing > 0 &&
+           insn->address / LINE_BYTES != last_byte / LINE_BYTES;
+}
+
+// What the run that ends at `last` takes beyond its first cycle. It may begin an iteration earlier.
+static double long_run_cycles(const struct priced_path *priced, size_t last)
+{
+    if (priced->core->fetch_width <= 0 || priced->is_rewritten)
+        return 0;
+    const struct model_insn_vec *insns = &priced->path->insns;
+    unsigned length = 0;
+    size_t at = last;
+    do {
+        length += priced->insns[at].cost.slots > 0;
+        at = (at ?: insns->count) - 1;
+    } while (!insns->items[at].is_taken && !leaves_line(priced, &insns->items[at]));
+    return fmax(ceil(length / priced->core->fetch_width) - 1, 0);
 }
 
 // Fetching goes by runs of instructions that end at a taken branch or at the end of a cache line.
@@ -21,11 +45,12 @@ double priced_fetch_cycles(const struct priced_path *priced)
     const struct model_insn_vec *insns = &priced->path->insns;
     for (size_t i = 0; i < insns->count; i++) {
         const struct model_insn *insn = &insns->items[i];
-        uint64_t last_byte = insn->address + insn->length - 1 + !insn->is_taken;
         if (insn->is_taken)
             cycles += priced->core->taken_branch / (insn->is_exit ? priced->unroll : 1);
-        if (!priced->is_rewritten && insn->address / LINE_BYTES != last_byte / LINE_BYTES)
+        if (leaves_line(priced, insn))
             cycles += priced->core->line_crossing;
+        if (insn->is_taken || leaves_line(priced, insn))
+            cycles += long_run_cycles(priced, i);
     }
     return cycles;
 }
@@ -66,6 +91,10 @@ static void add_up(const struct priced_path *priced, struct model_estimate *esti
             vec_push(&estimate->unknown, i);
     }
     estimate->pressure[UNIT_OTHER] = other_pressure(priced);
+    // Arithmetic has only its share here; the stores that it holds up make the rest.
+    double stores = estimate->pressure[UNIT_VECTOR_STORE];
+    double *reads = &estimate->pressure[UNIT_REGISTER_READ];
+    *reads = *reads > 0 ? stores + fmin(*reads, MOST_READS_A_STORE * stores) : 0;
 }
 
 static void bound_by_units(struct model_estimate *estimate)

@@ -69,6 +69,13 @@ static const char *describe_walks(const struct model_path *path)
     return phrases[worst];
 }
 
+// Unrolling alone can move a loop from one of these to the other.
+static const char *describe_bound(enum model_bound bound)
+{
+    bool is_throughput = bound == MODEL_FRONT_END || bound == MODEL_PORTS;
+    return is_throughput ? "ports or front-end" : model_bound_name(bound);
+}
+
 static char *describe(const struct studied_loop *loop)
 {
     const struct model_path *path = model_main_path(loop->model);
@@ -84,7 +91,7 @@ static char *describe(const struct studied_loop *loop)
     if (mix->calls)
         strbuf_puts(&text, ", calls");
     else if (estimate)
-        strbuf_printf(&text, "; bound: %s", model_bound_name(estimate->bound));
+        strbuf_printf(&text, "; bound: %s", describe_bound(estimate->bound));
     return strbuf_take(&text);
 }
 

@@ -6,6 +6,8 @@
 
 #define LINE_BYTES 64
 #define FUSION_FILLERS 12
+#define CLEARLY_UNDER_TWO 1.75
+#define ABOUT_TWO 1.92
 
 struct variant {
     const struct workbench *bench;
@@ -106,6 +108,19 @@ static double time_load(struct workbench *bench, const struct crossings *crossin
     return fmax(cost.latencies[1], 0);
 }
 
+// The size of the largest loop that does not take two cycles where its slots need much less.
+static double time_fetch_width(struct workbench *bench, const struct core_costs *core)
+{
+    unsigned own_slots = 2 - (unsigned)core->arithmetic_fusion;
+    unsigned width = (unsigned)lround(core->issue_width);
+    unsigned most = (unsigned)(CLEARLY_UNDER_TWO * width);
+    for (unsigned slots = most; slots > MAX(width, own_slots); slots--) {
+        if (time_small_loop(bench, slots - own_slots, 0) < ABOUT_TWO)
+            return slots < most ? slots : 0;
+    }
+    return core->taken_branch > 1 ? 0 : width;
+}
+
 static void time_front_end(struct workbench *bench, struct core_costs *core)
 {
     core->issue_width = latency_tidy(1 / bench->slot);
@@ -114,6 +129,8 @@ static void time_front_end(struct workbench *bench, struct core_costs *core)
     core->taken_branch = fmax(round(time_small_loop(bench, 0, 0)), 1);
     double across_lines = round(time_small_loop(bench, 1, LINE_BYTES - 2));
     core->line_crossing = fmax(across_lines - core->taken_branch, 0);
+
+    core->fetch_width = time_fetch_width(bench, core);
 
     // One slot more than two cycles' worth.
     double fillers = 2 * round(core->issue_width) - 1 + core->arithmetic_fusion;

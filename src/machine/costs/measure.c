@@ -12,6 +12,8 @@
 
 #define MOST_PASSES 3
 #define MOST_NS_A_FORM (200 * NS_PER_MS)
+#define PATIENCE_NS NS_PER_S
+#define PATIENCE_NS_A_FORM (30 * NS_PER_MS)
 #define GRACE_NS (2 * NS_PER_S)
 #define LONGEST_WAIT_NS (30 * NS_PER_S)
 #define WIDTH_TOLERANCE 1.05
@@ -52,15 +54,24 @@ static bool has_time(const struct batch *batch)
     return !batch->deadline || clock_now() < batch->deadline;
 }
 
+static double known_width(const struct batch *batch)
+{
+    return batch->core.is_noisy ? 0 : batch->core.issue_width;
+}
+
+static uint64_t time_left(const struct batch *batch)
+{
+    return batch->deadline ? batch->deadline - MIN(clock_now(), batch->deadline) : UINT64_MAX;
+}
+
 static void try_core(struct workbench *bench, struct crossings *crossings, struct batch *batch)
 {
-    bool is_known = batch->core.issue_width > 0 && !batch->core.is_noisy;
+    bool is_known = known_width(batch) > 0;
     if (is_known && 1 / bench->slot > WIDTH_TOLERANCE * batch->core.issue_width) {
         batch->is_cache_stale = true;
         is_known = false;
     }
-    if (is_known)
-        workbench_expect_width(bench, batch->core.issue_width);
+
     for (int pass = 0; pass < MOST_PASSES && (pass == 0 || (bench->is_noisy && has_time(batch)));
          pass++) {
         bench->is_noisy = false;
@@ -69,7 +80,7 @@ static void try_core(struct workbench *bench, struct crossings *crossings, struc
             continue;
         struct core_costs core = costs_host_features();
         core_time(bench, crossings, &core);
-        core.is_noisy = bench->is_noisy || core.issue_width != round(core.issue_width);
+        core.is_noisy = bench->is_noisy || !workbench_has_full_width(bench);
         batch->core = core;
     }
 }
@@ -98,7 +109,8 @@ static void work(UNUSED void *context, void *results)
 {
     struct batch *batch = results;
     AUTO(workbench_deinit) struct workbench bench;
-    workbench_init(&bench);
+    uint64_t patience = PATIENCE_NS + batch->count * PATIENCE_NS_A_FORM;
+    workbench_init(&bench, known_width(batch), MIN(patience, time_left(batch) / 3));
     struct crossings crossings;
     try_core(&bench, &crossings, batch);
 
@@ -130,9 +142,7 @@ static struct error *run_batch(struct batch *batch)
     AUTO(progress_end) struct progress progress = progress_begin("Timing instructions", 0);
     int ending;
     do {
-        uint64_t limit = batch->count * MOST_NS_A_FORM;
-        if (batch->deadline)
-            limit = MIN(limit, batch->deadline - MIN(clock_now(), batch->deadline));
+        uint64_t limit = MIN(PATIENCE_NS + batch->count * MOST_NS_A_FORM, time_left(batch));
         struct isolated job = {
             .work = work,
             .results = batch,

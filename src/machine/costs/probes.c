@@ -13,6 +13,8 @@
 #define LEAST_DIVIDER_CYCLES 1.5
 #define TIMING_ERROR 0.03
 #define EXPLAINED_SHARE 0.8
+#define SPACINGS 3
+#define SPACING_STEP 7
 
 // A series of one form, each instance followed by `count` probes or fillers.
 struct mixture {
@@ -194,6 +196,8 @@ static bool may_use(const struct specimen *specimen, enum cost_unit unit, double
         return (memory && memory->is_written) || (specimen->uses_vectors && specimen->uses_gprs);
     case UNIT_ADDRESS:
         return memory;
+    case UNIT_REGISTER_READ: // timed apart
+        return false;
     case UNIT_INTEGER_DIVIDER:
         return !specimen->uses_vectors && !is_branch &&
                strstr(ZydisMnemonicGetString(specimen->insn.info.mnemonic), "div");
@@ -221,6 +225,17 @@ static double most_operations(const struct specimen *specimen, enum cost_unit un
     return unit == UNIT_ADDRESS ? cost->slots : INFINITY;
 }
 
+// The cycles that the form adds to enough probes to hide it; 0 if that is within the error.
+static double time_added(struct workbench *bench, struct mixture mixture, double probe,
+                         const struct form_cost *cost)
+{
+    double to_hide_form = DOMINANCE * cost->throughput / probe;
+    double to_hide_slots = DOMINANCE * cost->slots * bench->slot / (probe - bench->slot);
+    mixture.count = (unsigned)ceil(fmin(fmax(to_hide_form, to_hide_slots), MOST_PROBES));
+    double added = time_mixture(bench, mixture) - mixture.count * probe;
+    return added < TIMING_ERROR * mixture.count * probe ? 0 : added;
+}
+
 static double time_use(struct workbench *bench, struct probes *probes,
                        const struct specimen *specimen, enum cost_unit unit,
                        const struct form_cost *cost)
@@ -229,30 +244,50 @@ static double time_use(struct workbench *bench, struct probes *probes,
     double probe = probe_cycles(bench, probes, unit, vector_bytes);
     if (!is_telling(bench, probes, unit, probe))
         return 0;
-    double to_hide_form = DOMINANCE * cost->throughput / probe;
-    double to_hide_slots = DOMINANCE * cost->slots * bench->slot / (probe - bench->slot);
-    unsigned count = (unsigned)ceil(fmin(fmax(to_hide_form, to_hide_slots), MOST_PROBES));
     double added =
-        time_mixture(bench, (struct mixture){ bench, specimen, unit, count, vector_bytes }) -
-        count * probe;
+        time_added(bench, (struct mixture){ bench, specimen, unit, 0, vector_bytes }, probe, cost);
     if (cost_unit_is_divider(unit))
         return added > cost->throughput / 2 ? cost->throughput : 0;
-    if (added < TIMING_ERROR * count * probe)
-        return 0;
+
     double displaced =
         fmin(floor(added / probe + 1 - LEAST_SHARE), most_operations(specimen, unit, cost));
     return fmin(displaced * whole_ports(probe), whole_ports(cost->throughput));
 }
 
+// What a form that does not store adds to a run of vector stores.
+static double time_register_reads(struct workbench *bench, struct probes *probes,
+                                  const struct specimen *specimen, const struct form_cost *cost)
+{
+    if (cost->units[UNIT_VECTOR] <= 0 || cost->units[UNIT_VECTOR_STORE] > 0 ||
+        cost->units[UNIT_FLOAT_DIVIDER] > 0)
+        return 0;
+    unsigned bytes = specimen->data.vector_bytes == 64 ? 64 : 16;
+    double probe = probe_cycles(bench, probes, UNIT_VECTOR_STORE, bytes);
+    if (!is_telling(bench, probes, UNIT_VECTOR_STORE, probe))
+        return 0;
+    double added = time_added(
+        bench, (struct mixture){ bench, specimen, UNIT_VECTOR_STORE, 0, bytes }, probe, cost);
+    return fmin(added, cost->throughput);
+}
+
+static double slots_among(struct workbench *bench, const struct specimen *specimen, unsigned count)
+{
+    AUTO(jit_deinit) struct jit scrap = { 0 };
+    unsigned others = count + specimen_emit_renewal(specimen, &scrap);
+    double cycles = time_mixture(bench, (struct mixture){ bench, specimen, UNIT_COUNT, count, 16 });
+    return round(cycles / bench->slot - others);
+}
+
+// Some spacings of the form meet stalls of their own, so the best of a few counts.
 static double time_slots(struct workbench *bench, const struct specimen *specimen,
                          double throughput)
 {
     unsigned count =
         (unsigned)ceil(fmin(DOMINANCE * fmax(throughput, 0.5) / bench->slot, MOST_PROBES));
-    AUTO(jit_deinit) struct jit scrap = { 0 };
-    unsigned others = count + specimen_emit_renewal(specimen, &scrap);
-    double cycles = time_mixture(bench, (struct mixture){ bench, specimen, UNIT_COUNT, count, 16 });
-    return fmax(round(fmin(cycles / bench->slot - others, throughput / bench->slot)), 1);
+    double slots = round(throughput / bench->slot);
+    for (unsigned spacing = 0; spacing < SPACINGS && slots > 1; spacing++)
+        slots = fmin(slots, slots_among(bench, specimen, count + spacing * SPACING_STEP));
+    return fmax(slots, 1);
 }
 
 bool probes_time_form(struct workbench *bench, struct probes *probes,
@@ -270,6 +305,7 @@ bool probes_time_form(struct workbench *bench, struct probes *probes,
             cost->units[unit] = time_use(bench, probes, specimen, unit, cost);
         explained = fmax(explained, cost->units[unit]);
     }
+    cost->units[UNIT_REGISTER_READ] = time_register_reads(bench, probes, specimen, cost);
     if (explained < EXPLAINED_SHARE * cost->throughput)
         cost->units[UNIT_OTHER] = cost->throughput;
     return true;

@@ -23,6 +23,7 @@ static const char *const unit_names[UNIT_COUNT] = {
     [UNIT_VECTOR_SHIFT] = "vector-shift",
     [UNIT_CONVERT] = "convert",
     [UNIT_VECTOR] = "vector",
+    [UNIT_REGISTER_READ] = "register-read",
     [UNIT_FLOAT_DIVIDER] = "float-divider",
     [UNIT_INTEGER_DIVIDER] = "integer-divider",
     [UNIT_OTHER] = "other",
@@ -40,7 +41,7 @@ static const struct {
     CORE_FIELD(line_crossing),     CORE_FIELD(compare_fusion),      CORE_FIELD(arithmetic_fusion),
     CORE_FIELD(load_latency),      CORE_FIELD(vector_load_latency), CORE_FIELD(fixed_forwarding),
     CORE_FIELD(moving_forwarding), CORE_FIELD(vector_forwarding),   CORE_FIELD(vector_bytes),
-    CORE_FIELD(has_fma),
+    CORE_FIELD(has_fma),           CORE_FIELD(fetch_width),
 };
 
 const char *cost_unit_name(enum cost_unit unit)

@@ -23,6 +23,7 @@ enum cost_unit {
     UNIT_VECTOR_SHIFT,
     UNIT_CONVERT,
     UNIT_VECTOR,
+    UNIT_REGISTER_READ, // on some cores, vector stores and arithmetic take turns to read registers
     UNIT_FLOAT_DIVIDER,
     UNIT_INTEGER_DIVIDER,
     UNIT_OTHER, // whatever limits a form that saturates none of the above
@@ -58,6 +59,7 @@ struct core_costs {
     double issue_width;       // slots a cycle; 0 if the table is empty
     double issue_rounding;    // 1 if a taken branch wastes the rest of its cycle's slots, else 0
     double taken_branch;      // the least time between two
+    double fetch_width;       // instructions a cycle from one run of them; 0 if that never limits
     double line_crossing;     // what a tiny loop loses by lying across two cache lines
     double compare_fusion;    // slots saved when a cmp or test comes just before a branch
     double arithmetic_fusion; // likewise for add, sub, and, inc and dec

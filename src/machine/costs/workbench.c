@@ -4,6 +4,7 @@
 #include <xmmintrin.h>
 
 #include "base/clock.h"
+#include "machine/isolate.h"
 #include "machine/stopwatch.h"
 #include "machine/topology.h"
 
@@ -15,7 +16,11 @@
 #define CANARY_TOLERANCE 1.04
 #define CANARY_ITERATIONS 100
 #define FILLER_KINDS 3
-#define FILLER_TRIALS 12
+#define LEAST_FILLER_TRIALS 12
+#define LEAST_WATCH_NS (50 * NS_PER_MS)
+#define NS_BETWEEN_MOVES (10 * NS_PER_MS)
+// Every core with AVX2 issues at least this many, unless it is sharing them with its other thread.
+#define LEAST_AVX2_WIDTH 4
 #define FLUSH_DENORMALS 0x8040
 
 static const enum x86_gpr callee_saved[] = { X86_RBX, X86_RBP, X86_R12, X86_R13, X86_R14, X86_R15 };
@@ -138,6 +143,42 @@ static bool is_quiet(struct workbench *bench)
     return !bench->canary.entry || time_canary(bench) <= CANARY_TOLERANCE * bench->canary_cycles;
 }
 
+// Another core's other thread may be idle.
+static void move_on(struct workbench *bench)
+{
+    const struct topology *host = topology_of_host();
+    uint64_t now = clock_now();
+    if (now - bench->moved < NS_BETWEEN_MOVES)
+        return;
+    bench->moved = now;
+    for (size_t tried = 0; tried < host->cpus.count; tried++) {
+        const struct topology_cpu *cpu = &host->cpus.items[++bench->seat % host->cpus.count];
+        if (cpu->is_usable && cpu->is_fast && isolate_pin(cpu->number))
+            return;
+    }
+}
+
+static void lose_patience(struct workbench *bench, uint64_t since)
+{
+    bench->patience_ns -= MIN(clock_now() - since, bench->patience_ns);
+}
+
+// On a shared host, the other thread may be busy nine tenths of the time, but it rests for
+// milliseconds on end. False if patience ran out first.
+static bool await_quiet(struct workbench *bench)
+{
+    uint64_t began = bench->moved = clock_now();
+    if (is_quiet(bench))
+        return true;
+    bool has_come = false;
+    while (!has_come && clock_now() - began < bench->patience_ns) {
+        move_on(bench);
+        has_come = is_quiet(bench) && is_quiet(bench);
+    }
+    lose_patience(bench, began);
+    return has_come;
+}
+
 static void fill_scratch(struct workbench *bench, uint64_t pattern)
 {
     for (size_t at = 0; at < sizeof bench->scratch; at += sizeof pattern)
@@ -154,7 +195,7 @@ double workbench_time(struct workbench *bench, const struct bench_plan *plan)
     const struct stopwatch_plan brief = { .round_ns = 12 * NS_PER_US, .rounds = 6 };
     double least = INFINITY;
     for (int attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
-        bool was_quiet = is_quiet(bench);
+        bool was_quiet = await_quiet(bench);
         struct timing timing = stopwatch_measure(jit.entry, bench->scratch, &brief);
         least = fmin(least, timing.cycles / groups);
         if (was_quiet && !timing.is_noisy && is_quiet(bench))
@@ -169,14 +210,21 @@ static void emit_filler(struct jit *jit, unsigned group, const void *bench)
     workbench_fill(bench, jit, group, 1);
 }
 
-// The kinds take turns, so that each meets the same quiet moments.
-static void choose_filler(struct workbench *bench)
+bool workbench_has_full_width(const struct workbench *bench)
 {
-    const struct bench_plan plan = { emit_filler, bench, BENCH_PLAIN_DATA, 0, 0 };
-    double slots[FILLER_KINDS] = { INFINITY, INFINITY, INFINITY };
-    for (int trial = 0; trial < FILLER_TRIALS; trial++) {
-        for (bench->filler = 0; bench->filler < FILLER_KINDS; bench->filler++)
-            slots[bench->filler] = fmin(slots[bench->filler], workbench_time(bench, &plan));
+    double width = 1 / bench->slot;
+    double least = bench->extensions & EXTENSION_AVX2 ? LEAST_AVX2_WIDTH : 1;
+    return round(width) >= least && fabs(width / round(width) - 1) < CANARY_TOLERANCE - 1;
+}
+
+// Of many noisy timings one is too good to be true, so only the first counts.
+static void try_fillers(struct workbench *bench, const struct bench_plan *plan, double *slots)
+{
+    for (bench->filler = 0; bench->filler < FILLER_KINDS; bench->filler++) {
+        bench->is_noisy = false;
+        double cycles = workbench_time(bench, plan);
+        if (!bench->is_noisy || isinf(slots[bench->filler]))
+            slots[bench->filler] = fmin(slots[bench->filler], cycles);
     }
     bench->filler = 0;
     for (unsigned kind = 1; kind < FILLER_KINDS; kind++) {
@@ -184,26 +232,43 @@ static void choose_filler(struct workbench *bench)
             bench->filler = kind;
     }
     bench->slot = slots[bench->filler];
+}
+
+// The kinds take turns, so that each meets the same quiet moments.
+static void choose_filler(struct workbench *bench, double known_width)
+{
+    const struct bench_plan plan = { emit_filler, bench, BENCH_PLAIN_DATA, 0, 0 };
+    double slots[FILLER_KINDS] = { INFINITY, INFINITY, INFINITY };
+    uint64_t began = clock_now();
+    for (int trial = 0; trial < LEAST_FILLER_TRIALS; trial++)
+        try_fillers(bench, &plan, slots);
+    uint64_t least_watch = known_width > 0 ? 0 : LEAST_WATCH_NS;
+    for (uint64_t waited; (waited = clock_now() - began) < bench->patience_ns;) {
+        if (waited >= least_watch && workbench_has_full_width(bench) &&
+            round(1 / bench->slot) >= known_width)
+            break;
+        move_on(bench);
+        try_fillers(bench, &plan, slots);
+    }
+    lose_patience(bench, began);
+
+    if (bench->slot * known_width > CANARY_TOLERANCE) // it has been busy all along
+        bench->slot = 1 / known_width;
     bench->canary_cycles = bench->slot * CANARY_ITERATIONS * assemble(bench, &plan, &bench->canary);
 }
 
-void workbench_init(struct workbench *bench)
+void workbench_init(struct workbench *bench, double known_width, uint64_t patience_ns)
 {
-    *bench = (struct workbench){ .extensions = topology_of_host()->extensions };
+    *bench = (struct workbench){
+        .extensions = topology_of_host()->extensions,
+        .patience_ns = patience_ns,
+    };
     _mm_setcsr(_mm_getcsr() | FLUSH_DENORMALS);
-    choose_filler(bench);
+    choose_filler(bench, known_width);
     bench->is_noisy = false;
 }
 
 void workbench_deinit(struct workbench *bench)
 {
     jit_deinit(&bench->canary);
-}
-
-void workbench_expect_width(struct workbench *bench, double issue_width)
-{
-    if (bench->slot * issue_width > CANARY_TOLERANCE) {
-        bench->canary_cycles /= bench->slot * issue_width;
-        bench->slot = 1 / issue_width;
-    }
 }

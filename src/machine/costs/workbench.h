@@ -36,15 +36,20 @@ struct workbench {
     double slot;       // the cycles that each of those takes
     struct jit canary; // a loop of them, which slows when the core's other thread is busy
     double canary_cycles;
-    bool is_noisy; // some timing since this was cleared could not be trusted
+    uint64_t patience_ns; // how much longer it will wait, in all, for that thread to rest
+    size_t seat;          // counts its moves from CPU to CPU
+    uint64_t moved;       // when it began to wait on this one
+    bool is_noisy;        // some timing since this was cleared could not be trusted
     _Alignas(4096) uint8_t scratch[4096];
 };
 
-void workbench_init(struct workbench *bench);
+// `known_width` is how many slots a cycle the core has issued before, or 0. A workbench may move
+// its thread to any usable CPU of the fast kind.
+void workbench_init(struct workbench *bench, double known_width, uint64_t patience_ns);
 void workbench_deinit(struct workbench *bench);
 
-// Tells it how fast the core is known to issue, in case it has been busy all along.
-void workbench_expect_width(struct workbench *bench, double issue_width);
+// Whether `slot` can be that of a core with no other thread at work.
+bool workbench_has_full_width(const struct workbench *bench);
 
 // Emits the `group`th repetition of what is to be timed.
 typedef void bench_emitter(struct jit *jit, unsigned group, const void *context);
