@@ -29,12 +29,14 @@ static double long_run_cycles(const struct priced_path *priced, size_t last)
     if (priced->core->fetch_width <= 0 || priced->is_rewritten)
         return 0;
     const struct model_insn_vec *insns = &priced->path->insns;
-    unsigned length = 0;
+    int length = 0;
     size_t at = last;
     do {
         length += priced->insns[at].cost.slots > 0;
         at = (at ?: insns->count) - 1;
     } while (!insns->items[at].is_taken && !leaves_line(priced, &insns->items[at]));
+    if (insns->items[last].is_taken && leaves_line(priced, &insns->items[last]))
+        length--; // the branch comes with the next line
     return fmax(ceil(length / priced->core->fetch_width) - 1, 0);
 }
 

@@ -104,10 +104,10 @@ static void try_form(struct workbench *bench, struct probes *probes,
     trial->state = TRIAL_MEASURED;
 }
 
-// Noisy forms wait for a later pass, by when the disturbance may be over.
-static void work(UNUSED void *context, void *results)
+// Noisy forms wait for a later pass, by when the disturbance may be over. False if the core proves
+// to have been busy from the start.
+static bool try_batch(struct batch *batch)
 {
-    struct batch *batch = results;
     AUTO(workbench_deinit) struct workbench bench;
     uint64_t patience = PATIENCE_NS + batch->count * PATIENCE_NS_A_FORM;
     workbench_init(&bench, known_width(batch), MIN(patience, time_left(batch) / 3));
@@ -119,9 +119,26 @@ static void work(UNUSED void *context, void *results)
         for (struct trial *trial = batch->trials; trial < batch->trials + batch->count; trial++) {
             bool is_due = trial->state == TRIAL_WAITING ||
                           (pass && trial->state == TRIAL_MEASURED && trial->cost.is_noisy);
-            if (is_due && has_time(batch))
+            if (is_due && has_time(batch) && !bench.is_outpaced)
                 try_form(&bench, &probes, &crossings, &batch->core, trial);
         }
+    }
+    return !bench.is_outpaced;
+}
+
+static void work(UNUSED void *context, void *results)
+{
+    struct batch *batch = results;
+    for (int start = 1; !try_batch(batch); start++) {
+        batch->is_cache_stale = batch->core.is_noisy = true;
+        bool starts_again = start < MOST_PASSES && has_time(batch);
+        for (struct trial *trial = batch->trials; trial < batch->trials + batch->count; trial++) {
+            trial->cost.is_noisy = true;
+            if (starts_again && trial->state == TRIAL_MEASURED)
+                trial->state = TRIAL_WAITING;
+        }
+        if (!starts_again)
+            return;
     }
 }
 

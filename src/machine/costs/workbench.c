@@ -15,6 +15,10 @@
 #define MOST_ATTEMPTS 8
 #define CANARY_TOLERANCE 1.04
 #define CANARY_ITERATIONS 100
+#define OUTPACING 0.92
+#define FAST_CANARIES 4
+#define WIDTH_TOLERANCE 0.02
+#define CONFIRMATIONS 8
 #define FILLER_KINDS 3
 #define LEAST_FILLER_TRIALS 12
 #define LEAST_WATCH_NS (50 * NS_PER_MS)
@@ -140,7 +144,12 @@ static double time_canary(struct workbench *bench)
 
 static bool is_quiet(struct workbench *bench)
 {
-    return !bench->canary.entry || time_canary(bench) <= CANARY_TOLERANCE * bench->canary_cycles;
+    if (!bench->canary.entry)
+        return true;
+    double ratio = time_canary(bench) / bench->canary_cycles;
+    bench->fast_canaries = ratio < OUTPACING ? bench->fast_canaries + 1 : 0;
+    bench->is_outpaced |= bench->fast_canaries >= FAST_CANARIES;
+    return ratio <= CANARY_TOLERANCE;
 }
 
 // Another core's other thread may be idle.
@@ -210,11 +219,13 @@ static void emit_filler(struct jit *jit, unsigned group, const void *bench)
     workbench_fill(bench, jit, group, 1);
 }
 
+// A core that is shared may come near a whole number by chance, but not again and again.
 bool workbench_has_full_width(const struct workbench *bench)
 {
     double width = 1 / bench->slot;
     double least = bench->extensions & EXTENSION_AVX2 ? LEAST_AVX2_WIDTH : 1;
-    return round(width) >= least && fabs(width / round(width) - 1) < CANARY_TOLERANCE - 1;
+    return round(width) >= least && fabs(width / round(width) - 1) < WIDTH_TOLERANCE &&
+           bench->confirmations >= CONFIRMATIONS;
 }
 
 // Of many noisy timings one is too good to be true, so only the first counts.
@@ -223,6 +234,9 @@ static void try_fillers(struct workbench *bench, const struct bench_plan *plan, 
     for (bench->filler = 0; bench->filler < FILLER_KINDS; bench->filler++) {
         bench->is_noisy = false;
         double cycles = workbench_time(bench, plan);
+        if (!bench->is_noisy && cycles < (1 - WIDTH_TOLERANCE) * bench->slot)
+            bench->confirmations = 0;
+        bench->confirmations += !bench->is_noisy && cycles < (1 + WIDTH_TOLERANCE) * bench->slot;
         if (!bench->is_noisy || isinf(slots[bench->filler]))
             slots[bench->filler] = fmin(slots[bench->filler], cycles);
     }
@@ -252,7 +266,8 @@ static void choose_filler(struct workbench *bench, double known_width)
     }
     lose_patience(bench, began);
 
-    if (bench->slot * known_width > CANARY_TOLERANCE) // it has been busy all along
+    if (known_width > 0 &&
+        !(workbench_has_full_width(bench) && round(1 / bench->slot) > known_width))
         bench->slot = 1 / known_width;
     bench->canary_cycles = bench->slot * CANARY_ITERATIONS * assemble(bench, &plan, &bench->canary);
 }

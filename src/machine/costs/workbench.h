@@ -36,10 +36,13 @@ struct workbench {
     double slot;       // the cycles that each of those takes
     struct jit canary; // a loop of them, which slows when the core's other thread is busy
     double canary_cycles;
-    uint64_t patience_ns; // how much longer it will wait, in all, for that thread to rest
-    size_t seat;          // counts its moves from CPU to CPU
-    uint64_t moved;       // when it began to wait on this one
-    bool is_noisy;        // some timing since this was cleared could not be trusted
+    uint64_t patience_ns;   // how much longer it will wait, in all, for that thread to rest
+    size_t seat;            // counts its moves from CPU to CPU
+    uint64_t moved;         // when it began to wait on this one
+    unsigned confirmations; // timings of the fillers that agree with `slot`
+    unsigned fast_canaries; // how many in a row have beaten it
+    bool is_outpaced;       // so many did that the core must have been busy when `slot` was timed
+    bool is_noisy;          // some timing since this was cleared could not be trusted
     _Alignas(4096) uint8_t scratch[4096];
 };
 
