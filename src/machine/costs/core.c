@@ -30,8 +30,8 @@ static void emit_fillers(struct jit *jit, UNUSED unsigned group, const void *con
 static double time_small_loop(struct workbench *bench, unsigned fillers, unsigned offset)
 {
     struct variant variant = { bench, fillers };
-    return workbench_time(
-        bench, &(struct bench_plan){ emit_fillers, &variant, BENCH_PLAIN_DATA, 1, offset });
+    return workbench_time(bench, &(struct bench_plan){ emit_fillers, &variant, BENCH_PLAIN_DATA, 1,
+                                                       .offset = offset });
 }
 
 static void emit_pair(struct jit *jit, const struct variant *variant, bool is_parted)
@@ -108,7 +108,7 @@ static double time_load(struct workbench *bench, const struct crossings *crossin
     return fmax(cost.latencies[1], 0);
 }
 
-// The size of the largest loop that does not take two cycles where its slots need much less.
+// A loop a little longer than one fetch takes two whole cycles, though its slots need much less.
 static double time_fetch_width(struct workbench *bench, const struct core_costs *core)
 {
     unsigned own_slots = 2 - (unsigned)core->arithmetic_fusion;
@@ -118,7 +118,7 @@ static double time_fetch_width(struct workbench *bench, const struct core_costs 
         if (time_small_loop(bench, slots - own_slots, 0) < ABOUT_TWO)
             return slots < most ? slots : 0;
     }
-    return core->taken_branch > 1 ? 0 : width;
+    return 0;
 }
 
 static void time_front_end(struct workbench *bench, struct core_costs *core)

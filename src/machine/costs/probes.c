@@ -13,8 +13,6 @@
 #define LEAST_DIVIDER_CYCLES 1.5
 #define TIMING_ERROR 0.03
 #define EXPLAINED_SHARE 0.8
-#define SPACINGS 3
-#define SPACING_STEP 7
 
 // A series of one form, each instance followed by `count` probes or fillers.
 struct mixture {
@@ -23,6 +21,7 @@ struct mixture {
     enum cost_unit unit;             // UNIT_COUNT for fillers
     unsigned count;
     unsigned vector_bytes;
+    bool is_sustained;
 };
 
 static ZydisEncoderOperand probe_memory(unsigned area, unsigned serial, unsigned bytes)
@@ -140,6 +139,7 @@ static double time_mixture(struct workbench *bench, struct mixture mixture)
                                .data = { UINT64_C(0x3f8000473f800047), mixture.vector_bytes } };
     if (mixture.specimen)
         plan.data = mixture.specimen->data;
+    plan.is_sustained = mixture.is_sustained;
     mixture.bench = bench;
     return workbench_time(bench, &plan);
 }
@@ -244,8 +244,8 @@ static double time_use(struct workbench *bench, struct probes *probes,
     double probe = probe_cycles(bench, probes, unit, vector_bytes);
     if (!is_telling(bench, probes, unit, probe))
         return 0;
-    double added =
-        time_added(bench, (struct mixture){ bench, specimen, unit, 0, vector_bytes }, probe, cost);
+    double added = time_added(
+        bench, (struct mixture){ bench, specimen, unit, 0, vector_bytes, false }, probe, cost);
     if (cost_unit_is_divider(unit))
         return added > cost->throughput / 2 ? cost->throughput : 0;
 
@@ -265,35 +265,42 @@ static double time_register_reads(struct workbench *bench, struct probes *probes
     double probe = probe_cycles(bench, probes, UNIT_VECTOR_STORE, bytes);
     if (!is_telling(bench, probes, UNIT_VECTOR_STORE, probe))
         return 0;
-    double added = time_added(
-        bench, (struct mixture){ bench, specimen, UNIT_VECTOR_STORE, 0, bytes }, probe, cost);
-    return fmin(added, cost->throughput);
+    double added =
+        time_added(bench, (struct mixture){ bench, specimen, UNIT_VECTOR_STORE, 0, bytes, false },
+                   probe, cost);
+    return fmin(added, cost->units[UNIT_FLOAT_MULTIPLY] ?: cost->throughput);
 }
 
 static double slots_among(struct workbench *bench, const struct specimen *specimen, unsigned count)
 {
     AUTO(jit_deinit) struct jit scrap = { 0 };
     unsigned others = count + specimen_emit_renewal(specimen, &scrap);
-    double cycles = time_mixture(bench, (struct mixture){ bench, specimen, UNIT_COUNT, count, 16 });
+    double cycles =
+        time_mixture(bench, (struct mixture){ bench, specimen, UNIT_COUNT, count, 16, false });
     return round(cycles / bench->slot - others);
 }
 
-// Some spacings of the form meet stalls of their own, so the best of a few counts.
+// Some spacings of the form meet stalls of their own, so the median of three counts.
 static double time_slots(struct workbench *bench, const struct specimen *specimen,
                          double throughput)
 {
     unsigned count =
         (unsigned)ceil(fmin(DOMINANCE * fmax(throughput, 0.5) / bench->slot, MOST_PROBES));
-    double slots = round(throughput / bench->slot);
-    for (unsigned spacing = 0; spacing < SPACINGS && slots > 1; spacing++)
-        slots = fmin(slots, slots_among(bench, specimen, count + spacing * SPACING_STEP));
-    return fmax(slots, 1);
+    double most = round(throughput / bench->slot);
+    double first = most > 1 ? slots_among(bench, specimen, count) : 1;
+    if (first <= 1)
+        return 1;
+    double second = slots_among(bench, specimen, count + 1);
+    double third = slots_among(bench, specimen, count + 2);
+    double median = fmax(fmin(first, second), fmin(fmax(first, second), third));
+    return fmax(fmin(median, most), 1);
 }
 
 bool probes_time_form(struct workbench *bench, struct probes *probes,
                       const struct specimen *specimen, struct form_cost *cost)
 {
-    cost->throughput = time_mixture(bench, (struct mixture){ bench, specimen, UNIT_COUNT, 0, 16 });
+    struct mixture alone = { .specimen = specimen, .unit = UNIT_COUNT, .vector_bytes = 16 };
+    cost->throughput = time_mixture(bench, alone);
     if (isnan(cost->throughput))
         return false;
     cost->slots = time_slots(bench, specimen, cost->throughput);
@@ -306,6 +313,10 @@ bool probes_time_form(struct workbench *bench, struct probes *probes,
         explained = fmax(explained, cost->units[unit]);
     }
     cost->units[UNIT_REGISTER_READ] = time_register_reads(bench, probes, specimen, cost);
+    if (explained < EXPLAINED_SHARE * cost->throughput && specimen->uses_vectors) {
+        alone.is_sustained = true;
+        cost->throughput = fmin(cost->throughput, time_mixture(bench, alone));
+    }
     if (explained < EXPLAINED_SHARE * cost->throughput)
         cost->units[UNIT_OTHER] = cost->throughput;
     return true;

@@ -12,6 +12,8 @@
 #define BODY_BYTES 1000
 #define LEAST_GROUPS 4
 #define LARGE_VALUE 1000000007
+#define BRIEF_ROUND_NS (12 * NS_PER_US)
+#define SUSTAINED_ROUND_NS (200 * NS_PER_US)
 #define MOST_ATTEMPTS 8
 #define CANARY_TOLERANCE 1.04
 #define CANARY_ITERATIONS 100
@@ -201,11 +203,13 @@ double workbench_time(struct workbench *bench, const struct bench_plan *plan)
     if (!groups)
         return NAN;
     fill_scratch(bench, plan->data.pattern);
-    const struct stopwatch_plan brief = { .round_ns = 12 * NS_PER_US, .rounds = 6 };
+    const struct stopwatch_plan rounds = { .round_ns = plan->is_sustained ? SUSTAINED_ROUND_NS
+                                                                          : BRIEF_ROUND_NS,
+                                           .rounds = 6 };
     double least = INFINITY;
     for (int attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
         bool was_quiet = await_quiet(bench);
-        struct timing timing = stopwatch_measure(jit.entry, bench->scratch, &brief);
+        struct timing timing = stopwatch_measure(jit.entry, bench->scratch, &rounds);
         least = fmin(least, timing.cycles / groups);
         if (was_quiet && !timing.is_noisy && is_quiet(bench))
             return timing.cycles / groups;
@@ -251,7 +255,7 @@ static void try_fillers(struct workbench *bench, const struct bench_plan *plan, 
 // The kinds take turns, so that each meets the same quiet moments.
 static void choose_filler(struct workbench *bench, double known_width)
 {
-    const struct bench_plan plan = { emit_filler, bench, BENCH_PLAIN_DATA, 0, 0 };
+    const struct bench_plan plan = { emit_filler, bench, .data = BENCH_PLAIN_DATA };
     double slots[FILLER_KINDS] = { INFINITY, INFINITY, INFINITY };
     uint64_t began = clock_now();
     for (int trial = 0; trial < LEAST_FILLER_TRIALS; trial++)

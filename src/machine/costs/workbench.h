@@ -63,7 +63,8 @@ struct bench_plan {
     struct bench_data data;
     // How many groups the loop holds. With 0, so many that its own branch does not count.
     unsigned groups;
-    unsigned offset; // of the loop from the start of a cache line
+    unsigned offset;   // of the loop from the start of a cache line
+    bool is_sustained; // time it in long rounds: a core may hold heavy vector code back at first
 };
 
 // Cycles for each group; NAN if they cannot be encoded.
