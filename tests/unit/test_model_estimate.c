@@ -9,6 +9,13 @@
         assert_int_equal((toy).estimate.bound, limit); \
     } while (0)
 
+static double cycles_again(const struct toy *toy)
+{
+    AUTO(model_estimate_deinit) struct model_estimate estimate;
+    model_estimate_init(&estimate, toy->path, &toy->costs);
+    return estimate.cycles;
+}
+
 TEST(a_sum_waits_for_its_add)
 {
     AUTO_TOY toy = TOY_LOOP("addsd xmm0, [rsi]", 8);
@@ -42,9 +49,7 @@ TEST(moves_cost_only_the_front_end)
     assert_takes(toy, 2.25, MODEL_FRONT_END);
 
     toy.costs.core.issue_rounding = 1;
-    AUTO(model_estimate_deinit) struct model_estimate rounded;
-    model_estimate_init(&rounded, toy.path, &toy.costs);
-    assert_near(rounded.cycles, 3);
+    assert_near(cycles_again(&toy), 3);
 }
 
 TEST(a_tiny_loop_pays_for_crossing_a_line)
@@ -52,10 +57,31 @@ TEST(a_tiny_loop_pays_for_crossing_a_line)
     AUTO_TOY toy = toy_weighed(
         SNIPPET(".rept 62; nop; .endr; 2: add rsi, 1; cmp rsi, rdi; jne 2b; ret"), NULL);
     toy.costs.core.line_crossing = 1;
-    AUTO(model_estimate_deinit) struct model_estimate crossing;
-    model_estimate_init(&crossing, toy.path, &toy.costs);
+    
     assert_near(toy.estimate.cycles, 1);
-    assert_near(crossing.cycles, 2);
+    assert_near(cycles_again(&toy), 2);
+}
+
+TEST(a_loop_longer_than_one_fetch_takes_two)
+{
+    AUTO_TOY fits = TOY_LOOP(".rept 3; mov rax, rbx; .endr", 1);
+    AUTO_TOY spills_over = TOY_LOOP(".rept 4; mov rax, rbx; .endr", 1);
+    assert_near(spills_over.estimate.cycles, 1.5);
+    fits.costs.core.fetch_width = spills_over.costs.core.fetch_width = 5;
+    assert_near(cycles_again(&fits), 1.25);
+    assert_near(cycles_again(&spills_over), 2);
+}
+
+TEST(arithmetic_that_holds_up_stores_costs_more_only_beside_them)
+{
+    AUTO_TOY storing = TOY_LOOP("vmulpd xmm0, xmm1, xmm2; vmovupd [rsi], xmm0", 16);
+    AUTO_TOY plain = TOY_LOOP("vmulpd xmm0, xmm1, xmm2", 16);
+    const struct model_insn *insns = storing.path->insns.items;
+    cost_table_get(&storing.costs, insns[1].form.name)->units[UNIT_VECTOR_STORE] = 1;
+    cost_table_get(&storing.costs, insns[0].form.name)->units[UNIT_REGISTER_READ] = 1.5;
+    cost_table_get(&plain.costs, insns[0].form.name)->units[UNIT_REGISTER_READ] = 1.5;
+    assert_near(cycles_again(&storing), 2.5);
+    assert_near(cycles_again(&plain), 1);
 }
 
 TEST(a_chain_may_take_two_iterations_to_come_round)
@@ -172,6 +198,8 @@ int main(void)
         cmocka_unit_test(independent_divisions_fill_the_divider),
         cmocka_unit_test(moves_cost_only_the_front_end),
         cmocka_unit_test(a_tiny_loop_pays_for_crossing_a_line),
+        cmocka_unit_test(a_loop_longer_than_one_fetch_takes_two),
+        cmocka_unit_test(arithmetic_that_holds_up_stores_costs_more_only_beside_them),
         cmocka_unit_test(a_chain_may_take_two_iterations_to_come_round),
         cmocka_unit_test(a_chain_passes_through_the_carry_which_dec_keeps),
         cmocka_unit_test(a_chain_passes_through_memory),
