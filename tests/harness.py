@@ -1,8 +1,12 @@
 """Runs the real binary, and reads what it says."""
 
 import json
+import os
+import shutil
 import subprocess
 from pathlib import Path
+
+import pytest
 
 TESTS = Path(__file__).resolve().parent
 ROOT = TESTS.parent
@@ -55,3 +59,29 @@ def line_of(source, marker):
     lines = (TESTS / "programs" / source).read_text().splitlines()
     (number,) = [number for number, line in enumerate(lines, 1) if marker in line]
     return number
+
+
+def tool(*command, **options):
+    """Runs another tool and gives its output. The test is skipped if it is not installed."""
+    if not shutil.which(command[0]):
+        pytest.skip(f"{command[0]} is not installed")
+    options.setdefault("text", True)
+    done = subprocess.run([str(word) for word in command], capture_output=True, timeout=120,
+                          **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def imported(profile, *options):
+    """Imports another tool's profile, and gives the run file."""
+    run = Path(f"{Path(profile).name}.payoff").resolve()
+    payoff("import", profile, "-o", run, *options)
+    return run
+
+
+def perf_recordings():
+    """The folder of public perf.data files that docs/importing.md describes, or None."""
+    places = [os.environ.get("PAYOFF_PERF_DATA"), ROOT.parent / "perf-data",
+              ROOT.parent / "shared/perf-data"]
+    return next((Path(place).resolve() for place in places
+                 if place and Path(place, "expected.tsv").exists()), None)

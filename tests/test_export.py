@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import payoff, payoff_json, report
+from harness import imported, payoff, payoff_json, report
 
 READERS = {"cachegrind": "cg_annotate", "callgrind": "callgrind_annotate"}
 each_format = pytest.mark.parametrize("format", READERS)
@@ -106,3 +106,9 @@ def test_counted_calls_are_exported(build):
                           capture_output=True, text=True, check=True).stdout
     (leaf,) = [part for part in tree.split("\n\n") if re.search(r"\* +\S+:leaf ", part)]
     assert sorted(re.findall(r":(\w+) \((\d+)x\)", leaf)) == [("direct", "1"), ("recurse", "5")]
+
+
+@each_format
+def test_an_export_can_be_imported_and_exported_again(sampled, format):
+    wanted = read_back(sampled, format, "samples")
+    assert read_back(imported("out"), format, "samples") == wanted

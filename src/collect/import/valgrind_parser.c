@@ -310,16 +310,19 @@ static struct error *parse_line(struct parser *parser, char *line)
     return is_setting ? parse_setting(parser, line, value) : parse_heading(parser, line, value);
 }
 
-// Gives the line without its ending, and says whether it had one.
+// Gives the line without its LF, CRLF or CR, and says whether it had one.
 static bool take_line(struct cursor *bytes, struct strbuf *line)
 {
     const char *start = (const char *)bytes->base + bytes->offset;
-    const char *end = memchr(start, '\n', cursor_left(bytes));
-    size_t length = end ? (size_t)(end - start) : cursor_left(bytes);
-    cursor_take(bytes, length + (end != NULL));
+    size_t left = cursor_left(bytes);
+    size_t length = 0;
+    while (length < left && start[length] != '\n' && start[length] != '\r')
+        length++;
+    bool is_crlf = left - length > 1 && start[length] == '\r' && start[length + 1] == '\n';
+    cursor_take(bytes, MIN(length + 1 + is_crlf, left));
     line->count = 0;
     strbuf_append(line, start, length);
-    return end;
+    return length < left;
 }
 
 struct error *valgrind_parse(struct cursor bytes, struct valgrind_profile *profile)
