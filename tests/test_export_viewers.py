@@ -24,7 +24,8 @@ def runs(build, tmp_path_factory):
     """Each kind of run, and its first metric."""
     folder = tmp_path_factory.mktemp("viewers")
     payoff("record", "-o", folder / "sampled", "--", build("call_graph.c"))
-    payoff("sim", "--models", "calls", "-o", folder / "simulated", "--", build("fixed_work.c"))
+    payoff("sim", "--models", "calls", "--region", "main", "-o", folder / "simulated", "--",
+           build("fixed_work.c"))
     (folder / "text").write_text("events: Ir\nfn=main\n1 5\ncfn=step\ncalls=2 7\n2 30\nfn=step\n7 30\n")
     payoff("import", folder / "text", "-o", folder / "imported")
     return {"sampled": (folder / "sampled", "time"), "simulated": (folder / "simulated", "Ir"),
@@ -158,7 +159,8 @@ def test_a_trace_has_calls_in_order_and_waits_beside_them(runs, record):
 def test_samples_of_an_event_carry_their_counts_in_a_trace(build):
     if not shutil.which("perf") or payoff("record", "--sampler", "perf", "true", status=None).returncode:
         pytest.skip("perf cannot record here")
-    tool("perf", "record", "-q", "--no-bpf-event", "-e", "page-faults:u", "-c", "3", build("fixed_work.c"))
+    tool("perf", "record", "-q", "--no-bpf-event", "-e", "page-faults:u", "-c", "3",
+         "-o", "perf.data", build("fixed_work.c"))
     run = imported("perf.data")
     payoff("export", run, "--to", "trace", "-o", "out")
     counts = Counter()

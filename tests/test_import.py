@@ -116,9 +116,9 @@ def test_text_reads_the_same_however_it_was_saved(respell):
 
 
 @pytest.mark.parametrize("old, new, complaint", [
-    ("9 700 2\nsummary: 716 3\n", "9 70", "line 11, at offset 130, is cut off"),
+    ("9 700 2\nsummary: 716 3\n", "9 70", "line 11, at offset 136, is cut off"),
     ("9 700 2\nsummary: 716 3\n", "", "before its 'summary:' line"),
-    ("9 700 2", "9 7o0 2", "line 11, at offset 130: '7o0' is no count"),
+    ("9 700 2", "9 7o0 2", "line 11, at offset 136: '7o0' is no count"),
     ("9 700 2", "9 7 0 0", "more counts than there are events"),
     ("9 700 2", "9 -700 2", "use payoff diff"),
     ("9 700 2", "9 9223372036854775807", "too large"),

@@ -158,7 +158,8 @@ static void check_gaps(const struct overview *overview, struct strset *notes)
 {
     if (overview->lost) {
         strset_printf(notes,
-                      "%" PRId64 " samples were lost, beside %" PRId64 " kept, because payoff fell "
+                      "%" PRId64 " samples were lost, beside %" PRId64
+                      " kept, because the recorder fell "
                       "behind. Lower the rate with -F, or raise ulimit -l.",
                       overview->lost, overview->samples);
     }

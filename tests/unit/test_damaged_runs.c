@@ -113,7 +113,8 @@ static void add_samples(struct run_writer *writer)
         if (random_below(&random, 2))
             stack = run_writer_stack(writer, stack, call_frame);
         stack = run_writer_stack(writer, stack, frames[random_below(&random, ARRAY_SIZE(frames))]);
-        uint32_t context = run_writer_context(writer, (struct run_context){ stack, 1, 1, 4 });
+        uint32_t context =
+            run_writer_context(writer, (struct run_context){ stack, 1, 1, .skid = 4 });
         run_writer_sample(writer, &(struct run_sample){ i / 20 * 1000, context, 1, i % 2, 64 * i,
                                                         .amount = 1000000 });
     }
@@ -126,11 +127,12 @@ static void write_sound_run(const char *path)
     ADD(RUN_RECORDINGS, run_recording, "prog", "./prog", "note", "perf", .elapsed = 400000000,
         .user_time = 400000000, .rate = 1000, .cpus = 2, .is_complete = true);
     ADD(RUN_NOTES, run_note, "A note.");
-    ADD(RUN_METRICS, run_metric, "time", "cpu-clock", "ns", "measured", true, true, 1000000);
+    ADD(RUN_METRICS, run_metric, "time", "cpu-clock", "ns", "measured", true, true,
+        .period = 1000000);
     ADD(RUN_METRICS, run_metric, "Ir", .unit = "count", .basis = "simulated");
     ADD(RUN_PROCESSES, run_process, "prog", "./prog", 1, 100);
-    ADD(RUN_THREADS, run_thread, "prog", 1, 100);
-    ADD(RUN_STATES, run_state, "user");
+    ADD(RUN_THREADS, run_thread, "prog", 1, .tid = 100);
+    ADD(RUN_STATES, run_state, .name = "user");
     add_code(writer);
     add_samples(writer);
     run_writer_cost(writer, &(struct run_total){ 1, 2, 0, 12345 });
