@@ -16,6 +16,7 @@ from harness import ROOT, imported, payoff, report, tool
 PPROF = "/usr/lib/go-1.19/pkg/tool/linux_amd64/pprof"
 FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
 SPEEDSCOPE_SCHEMA = ROOT / "web/node_modules/speedscope/dist/release/file-format-schema.json"
+CALLGRIND_PROFILE = "events: Ir\nfn=main\n1 5\ncfn=step\ncalls=2 7\n2 30\nfn=step\n7 30\n"
 ODD_NAME = '</script>"a\\b\' & {c} 12'
 
 
@@ -26,7 +27,7 @@ def runs(build, tmp_path_factory):
     payoff("record", "-o", folder / "sampled", "--", build("call_graph.c"))
     payoff("sim", "--models", "calls", "--region", "main", "-o", folder / "simulated", "--",
            build("fixed_work.c"))
-    (folder / "text").write_text("events: Ir\nfn=main\n1 5\ncfn=step\ncalls=2 7\n2 30\nfn=step\n7 30\n")
+    (folder / "text").write_text(CALLGRIND_PROFILE)
     payoff("import", folder / "text", "-o", folder / "imported")
     return {"sampled": (folder / "sampled", "time"), "simulated": (folder / "simulated", "Ir"),
             "imported": (folder / "imported", "Ir")}
@@ -105,7 +106,8 @@ def read_back(run, format, metric, *options):
 
 def reported(run, metric, *options):
     scale = 1e9 if metric.endswith("time") else 1
-    return +Counter({row["stack"]: round(row[metric] * scale) for row in report(run, "stack", *options)})
+    rows = report(run, "stack", *options)
+    return +Counter({row["stack"]: round(row[metric] * scale) for row in rows})
 
 
 @each_format
@@ -157,8 +159,8 @@ def test_a_trace_has_calls_in_order_and_waits_beside_them(runs, record):
 
 
 def test_samples_of_an_event_carry_their_counts_in_a_trace(build):
-    if not shutil.which("perf") or payoff("record", "--sampler", "perf", "true", status=None).returncode:
-        pytest.skip("perf cannot record here")
+    if payoff("record", "--sampler", "perf", "true", status=None).returncode:
+        pytest.skip("perf events are refused here")
     tool("perf", "record", "-q", "--no-bpf-event", "-e", "page-faults:u", "-c", "3",
          "-o", "perf.data", build("fixed_work.c"))
     run = imported("perf.data")

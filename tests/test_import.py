@@ -11,7 +11,8 @@ from harness import imported, line_of, notes, payoff, payoff_json, report, tool
 
 OWN_FUNCTIONS = ("main", "heavy", "light", "step")
 SMALL = ("desc: D1 cache: 32768 B, 64 B, 8-way associative\ncmd: ./prog 1\nevents: Ir D1mr\n"
-         "fl=a b.c\nfn=main\n3 10 .\n4 5 1\n3 1\nfl=b.h\nfn=f(int, char)\n9 700 2\nsummary: 716 3\n")
+         "fl=a b.c\nfn=main\n3 10 .\n4 5 1\n3 1\nfl=b.h\nfn=f(int, char)\n9 700 2\n"
+         "summary: 716 3\n")
 
 
 def annotated(reader, profile, event, *options):

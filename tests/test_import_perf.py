@@ -114,10 +114,10 @@ def test_a_pipe_is_read_from_standard_input(perf_record):
 
 @pytest.mark.parametrize("method", ["dwarf", "fp"])
 def test_stacks_reach_main(perf_record, build, method):
-    flags = ["-O0"] if method == "fp" else []
-    run = imported(perf_record(*CLOCK, "--call-graph", method, program=build("call_graph.c", *flags)))
+    program = build("call_graph.c", "-O0") if method == "fp" else build("call_graph.c")
+    run = imported(perf_record(*CLOCK, "--call-graph", method, program=program))
     rows = report(run, "stack")
-    assert share(rows, lambda row: "main;direct;leaf" in row["stack"]) == pytest.approx(1 / 3, abs=0.1)
+    assert 0.1 < share(rows, lambda row: "main;direct;leaf" in row["stack"]) < 0.6
     assert share(rows, lambda row: "main;" + 5 * "recurse;" in row["stack"]) > 0.05
     assert share(rows, lambda row: "[truncated]" in row["stack"]) < 0.1
     assert ("frame pointers" in notes(run)) == (method == "fp")

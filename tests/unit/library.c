@@ -8,9 +8,9 @@ struct library library_build(const char *source, const char *flags)
     struct library library = { .folder = xstrdup("/tmp/payoff-library-XXXXXX") };
     assert_non_null(mkdtemp(library.folder));
     library.path = xasprintf("%s/library.so", library.folder);
-    AUTO_FREE char *here = path_folder(__FILE__);
-    AUTO_FREE char *command = xasprintf("gcc -g -O2 -shared -fPIC '%s/../programs/%s' -o %s %s",
-                                        here, source, library.path, flags);
+
+    AUTO_FREE char *command = xasprintf("gcc -g -O2 -shared -fPIC '%s/tests/programs/%s' -o %s %s",
+                                        PAYOFF_SOURCE_DIR, source, library.path, flags);
     assert_int_equal(system(command), 0);
     return library;
 }
