@@ -12,7 +12,7 @@ const page = await browser.newPage({ viewport: { width: 1280, height: 800 } });
 page.setDefaultTimeout(60_000);
 
 const problems = [];
-page.on("pageerror", (error) => problems.push(error.stack ?? String(error)));
+page.on("pageerror", (error) => problems.push(String(error)));
 page.on("dialog", (dialog) => problems.push(`dialog: ${dialog.message()}`) && dialog.dismiss());
 page.on("console", (message) => {
   if (["error", "warning"].includes(message.type())) problems.push(message.text());

@@ -2,10 +2,14 @@
 
 #include <inttypes.h>
 
+#include "analyze/threads/slices.h"
+#include "base/clock.h"
+
 #define MOST_BUCKETS 250
 #define LEAST_BUCKET_MICROSECONDS 1000
+#define LONGEST_MICROSECONDS (INT64_MAX / 2) // that a damaged file may claim
 
-#define SLICE_KEYS "process,pid,thread,cpu,state,region"
+#define SLICE_KEYS "rank,process,pid,thread,cpu,state,region"
 #define PLACE_KEYS "module,function,inline,file,line,source,loop,instruction"
 #define LOOP_KEYS "module,function,loop,loop_source"
 
@@ -36,15 +40,38 @@ static int by_slice_then_stack(const void *left, const void *right, void *contex
     return COMPARE(a.outer, b.outer) ?: COMPARE(a.stack, b.stack);
 }
 
+// Adds to a formula how much later than the first each rank of a job began, and gives the most.
+static int64_t line_up_ranks(const struct run *run, struct strbuf *formula)
+{
+    int64_t first_start = slices_of(run, 1, 1).first_start;
+    int64_t most = 0;
+AUTO(strbuf_deinit) struct strbuf cases = { 0 };
+    run_foreach (recording, &run->recordings) {
+        if (!recording->ranks || recording->started <= 0)
+            continue;
+        int64_t delay = (recording->started - first_start) / (int64_t)NS_PER_US;
+        strbuf_printf(&cases, " when %" PRId64 " then %" PRId64, recording->rank, delay);
+        most = MAX(most, delay);
+    }
+    if (most)
+        strbuf_printf(formula, " + case rank%s else 0 end", strbuf_text(&cases));
+    return most;
+}
+
 static struct error *cut_slices(struct breakdown *breakdown, const struct run *run)
 {
     int64_t latest = -1;
     TRY(run_scan_samples(run, note_time, &latest));
+
+    // In whole microseconds, lest rounding put a sample on the wrong side of an edge.
+    AUTO(strbuf_deinit) struct strbuf when = { 0 };
+    strbuf_puts(&when, "cast(round(t * 1e6) as integer)");
+    if (latest >= 0)
+        latest = MIN(latest, LONGEST_MICROSECONDS) + line_up_ranks(run, &when);
     breakdown->bucket_microseconds = choose_bucket(latest);
     breakdown->bucket_count = latest < 0 ? 0 : latest / breakdown->bucket_microseconds + 1;
 
-    // In whole microseconds, lest rounding put a sample on the wrong side of an edge.
-    AUTO_FREE char *keys = xasprintf(SLICE_KEYS ",cast(round(t * 1e6) as integer) / %" PRId64,
+    AUTO_FREE char *keys = xasprintf(SLICE_KEYS ",(%s) / %" PRId64, strbuf_text(&when),
                                      breakdown->bucket_microseconds);
     struct tally_options options = { keys, .keeps_stacks = true };
     TRY(tally_init(&breakdown->slices, run, &breakdown->settings, &options));

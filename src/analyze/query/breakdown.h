@@ -2,6 +2,7 @@
 //
 // A slice is the costs of one thread, on one CPU, in one state, within one bucket of time. A cell
 // is the costs of one stack in one slice. The keys are the built-in ones, whatever the settings.
+// Buckets go by the key `t`, but the ranks of a job are lined up by their clocks, as in a timeline.
 #pragma once
 
 #include "analyze/query/tally.h"

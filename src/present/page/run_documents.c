@@ -6,8 +6,14 @@
 #include "present/machine.h"
 #include "present/page/breakdown_json.h"
 #include "present/page/page.h"
+#include "present/page/timeline_json.h"
 
 #define MOST_LISTINGS 200
+
+// A timeline gets coarser as threads get more.
+#define MOST_SLICES 300
+#define LEAST_SLICES 20
+#define SLICES_OF_ALL_THREADS 100000
 
 static const struct strset no_notes;
 
@@ -24,6 +30,23 @@ static struct error *write_breakdown(const void *run, FILE *stream)
 struct error *page_add_breakdown(const char *name, const struct run *run, FILE *page)
 {
     return page_add_document(name, write_breakdown, run, page);
+}
+
+static struct error *write_timeline(const void *context, FILE *stream)
+{
+    const struct run *run = context;
+    size_t slices = MIN(MAX(SLICES_OF_ALL_THREADS / run->threads.count, LEAST_SLICES), MOST_SLICES);
+    AUTO(timeline_deinit) struct timeline timeline = { 0 };
+    TRY(timeline_init(&timeline, run, slices));
+    json_begin_document(&no_notes, stream);
+    timeline_add_json(&timeline, stream);
+    json_end_document(stream);
+    return NULL;
+}
+
+struct error *page_add_timeline(const struct run *run, FILE *page)
+{
+    return page_add_document("timeline", write_timeline, run, page);
 }
 
 static struct error *write_machine(const void *run, FILE *stream)

@@ -6,6 +6,9 @@
 // Adds the run's breakdown under this name.
 MUST_CHECK struct error *page_add_breakdown(const char *name, const struct run *run, FILE *page);
 
+// Adds "timeline": each thread's states over time.
+MUST_CHECK struct error *page_add_timeline(const struct run *run, FILE *page);
+
 // Adds "machine" if the run describes one, as `payoff machine --json` would.
 MUST_CHECK struct error *page_add_machine(const struct run *run, FILE *page);
 

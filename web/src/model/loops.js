@@ -24,6 +24,20 @@ import { loadDocument } from "#model/documents.js";
  * @property {number | null} cycles
  * @property {number | null} speedup
  *
+ * @typedef {object} Variant
+ * @property {string} name
+ * @property {string | null} title
+ * @property {number | null} ratio
+ * @property {number | null} spread
+ * @property {boolean} is_partial
+ * @property {string | null} problem
+ *
+ * @typedef {object} Experiment
+ * @property {string | null} problem
+ * @property {string | null} side
+ * @property {number | null} trips
+ * @property {Variant[]} variants
+ *
  * @typedef {object} Loop
  * @property {string} function
  * @property {string} inline
@@ -49,7 +63,7 @@ import { loadDocument } from "#model/documents.js";
  * @property {string[]} hints
  * @property {{ text: string }[]} remarks
  * @property {number | null} [measured_cycles]
- * @property {Record<string, number | null> | null} [variants]
+ * @property {Experiment} [experiment]
  * @property {{ mean: number | null, deciles: number[] | null } | null} [trips]
  */
 

@@ -71,7 +71,8 @@ function heading(column, parameter, order) {
  */
 function cell(column, row) {
   const content = column.cell ? column.cell(row) : (column.value(row) ?? format.UNKNOWN);
-  return h("td", column.kind ?? "", content);
+  const exact = column.kind === "figure" ? column.value(row) : null;
+  return h("td", { class: column.kind, "data-value": exact }, content);
 }
 
 /**

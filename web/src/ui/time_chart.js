@@ -50,7 +50,7 @@ export function timeAxis(profile) {
  * @param {Element} chart
  * @param {number} x  in the window
  */
-export function bucketAt(profile, chart, x) {
+function bucketAt(profile, chart, x) {
   const { left, width } = chart.getBoundingClientRect();
   const count = profile.data.bucket_count;
   return Math.min(Math.max(Math.floor(((x - left) / width) * count), 0), count - 1);

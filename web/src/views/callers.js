@@ -126,5 +126,5 @@ export async function callersView(state) {
     ),
     card("Calls", neighbourTable("calls", tree, callees, metric, flat.total[group])),
   ];
-  return [filters, subject, h("div", "halves", sides)];
+  return [filters, subject, h("div", "halves ragged", sides)];
 }

@@ -65,7 +65,7 @@ function gainPanel(finding, largest) {
   const label = finding.basis ? ["faster", basis(finding.basis)] : "gain not estimated";
   return h(
     "div",
-    "gain",
+    finding.basis ? "gain" : "gain unknown",
     tile(figure, label),
     rangeBar(finding, largest),
     h("span", "cost", h("b", {}, format.percent(finding.share)), " of the time", basis("measured")),

@@ -2,6 +2,7 @@
 /** @import { Profile, Selection } from "#model/profile.js" */
 /** @import { State } from "#ui/state.js" */
 import { bottomUp, topDown } from "#model/branches.js";
+import { remember } from "#model/documents.js";
 import { textOf } from "#model/grouping.js";
 import { loadProfile } from "#model/profile.js";
 import { h } from "#ui/dom.js";
@@ -11,6 +12,8 @@ import * as format from "#ui/format.js";
 import { functionButtons } from "#ui/links.js";
 import { linkWith, noteChange } from "#ui/state.js";
 import { basis, button, choice, facts, legend } from "#ui/widgets.js";
+
+const TINTS = 4;
 
 /**
  * A root with a branch for each thread, or CPU, or whatever `key` is.
@@ -34,14 +37,45 @@ function splitRoot(profile, selection, key, grow) {
   return { id: "", name: "all", module: null, amount, self: null, children };
 }
 
+/** @type {Map<Profile, string[]>} */
+const tintedByProfile = new Map();
+
+/**
+ * The libraries that get a colour of their own: those that cost most in the whole run.
+ * @param {Profile} profile
+ */
+function tintedLibraries(profile) {
+  return remember(tintedByProfile, profile, () => {
+    const metric = profile.metric();
+    const tree = profile.tree(["function", "module"]);
+    const { self } = tree.flatten(profile.weigh(tree, profile.select({ metric, where: {}, buckets: null }), metric));
+    /** @type {Map<string, number>} */
+    const costs = new Map();
+    self.forEach((amount, group) => {
+      const module = textOf(tree.grouping.value(group, "module"));
+      if (ownerOf(profile, module) === "library") costs.set(module, (costs.get(module) ?? 0) + amount);
+    });
+    const ranked = [...costs].filter(([module, cost]) => module && cost).sort((a, b) => b[1] - a[1]);
+    return ranked.slice(0, TINTS).map(([module]) => module);
+  });
+}
+
 /**
  * @param {Profile} profile
- * @param {Branch} branch
+ * @param {string | null} module
  */
-function ownerOf(profile, { module }) {
+function ownerOf(profile, module) {
   if (module === null) return "heading";
   if (profile.userModules.has(module)) return "own";
   return module.startsWith("[kernel") ? "kernel" : "library";
+}
+
+/**
+ * @param {Profile} profile
+ * @param {string | null} module
+ */
+function colourOf(profile, module) {
+  return `${ownerOf(profile, module)} tint-${tintedLibraries(profile).indexOf(module ?? "") + 1}`;
 }
 
 /**
@@ -92,15 +126,15 @@ function searchField(text, drawn, measure) {
 }
 
 /**
+ * @param {Profile} profile
  * @param {Branch} zoomed
  * @param {State} state
  */
-function caption(zoomed, state) {
-  const owners = legend([
-    ["own", "your code"],
-    ["library", "libraries"],
-    ["kernel", "kernel"],
-  ]);
+function caption(profile, zoomed, state) {
+  /** @type {[string, string][]} */
+  const colours = tintedLibraries(profile).map((module) => [colourOf(profile, module), module]);
+  if (profile.userModules.size) colours.unshift(["own", "your code"]);
+  const owners = legend([...colours, ["kernel", "kernel"], ["library", "other"]]);
   if (!state.zoom || !zoomed.id) {
     return h("div", "toolbar", owners, h("span", "faint push", "Click a box to zoom to it"));
   }
@@ -133,7 +167,7 @@ export function flameCard(profile, selection, state) {
   const { split, control } = splitChoice(profile, state);
   const root = split ? splitRoot(profile, selection, split, grow) : grow(slices);
   const { graph, zoomed, drawn } = flameGraph(root, state.zoom, {
-    classes: (branch) => ownerOf(profile, branch),
+    classes: (branch) => colourOf(profile, branch.module),
     describe: (branch) => describe(profile, selection, branch),
   });
 
@@ -154,7 +188,7 @@ export function flameCard(profile, selection, state) {
   );
   const caveat = `This run has no callers for ${metric.name}. To get them: payoff sim --models cache,calls`;
   const warning = !metric.has_callers && h("p", "faint", caveat);
-  return h("section", "card", controls, caption(zoomed, state), graph, warning);
+  return h("section", "card", controls, caption(profile, zoomed, state), graph, warning);
 }
 
 /** @param {State} state */

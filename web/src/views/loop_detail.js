@@ -14,9 +14,6 @@ const CHANGES = {
   bound_lifted: "Top bound lifted",
 };
 
-/** @type {Record<string, string>} */
-const VARIANTS = {};
-
 /** @param {{ file: string | null, line: number | null, address: string }} loop */
 export function loopName({ file, line, address }) {
   return file && line ? format.place(file, line) : address;
@@ -44,7 +41,8 @@ function overview(loop) {
     tile(format.seconds(loop.time), "own time", basis("measured")),
     tile(format.number(loop.measured_cycles), "cycles an iteration", basis("measured")),
     tile(cyclesText(loop), "with data in L1", basis("modelled")),
-    tile(format.percent(loop.vector_ratio), "vector instructions"),
+    tile(format.percent(loop.vector_ratio), "vectorised"),
+    loop.experiment?.side ? tile(format.title(loop.experiment.side), "limits it", basis("measured")) : null,
   );
   const remarks = loop.remarks.map(({ text }) => `The compiler: ${text}`);
   const outer = loop.innermost ? [] : ["Only innermost loops are modelled and timed."];
@@ -82,21 +80,26 @@ function changesCard({ what_if: changes, cycles }) {
   return card(["What if", basis("modelled")], barChart([now, ...bars]), caption);
 }
 
+/** @param {Variant} variant */
+function variantBar({ name, title, ratio, spread, is_partial: isPartial }) {
+  const text = `${isPartial ? "≤ " : ""}${ratio?.toFixed(2)} ± ${spread?.toFixed(2) ?? format.UNKNOWN}`;
+  return { label: [h("span", "code variant", name), h("span", "faint", title)], value: ratio, text };
+}
+
 /** @param {Loop} loop */
-function variantsCard({ variants, innermost }) {
-  const entries = Object.entries(variants ?? {});
+function variantsCard({ experiment, innermost }) {
   if (!innermost) return null;
-  if (!entries.length) {
+  if (!experiment) {
     const command = h("code", {}, "payoff run --function NAME ./program");
     return card("Variants", h("p", "faint", "This loop was not timed. To time it: ", command));
   }
-  const bars = entries.map(([name, ratio]) => ({
-    label: [h("span", "code", name), " ", h("span", "faint", VARIANTS[name.split(":")[0]])],
-    value: ratio,
-    text: ratio?.toFixed(2) ?? "not timed",
-  }));
+  const { problem, variants } = experiment;
+  if (problem) return card("Variants", h("p", "faint", `This loop could not be timed: ${problem}.`));
+  const bars = variants.filter(({ ratio }) => ratio !== null).map(variantBar);
   const now = { label: "As it is", value: 1, text: "1.00", isMarked: true };
-  const caption = h("p", "faint", "The time of an altered copy of the loop, over the loop's own.");
+  const problems = Map.groupBy(variants.filter((variant) => variant.problem), (variant) => variant.problem);
+  const missing = [...problems].map(([why, some]) => `No ${some.map(({ name }) => name).join(", ")}: ${why}.`);
+  const caption = h("p", "faint", "The time of an altered copy of the loop, over the loop's own. ", missing.join(" "));
   return card(["Variants", basis("measured")], barChart([now, ...bars]), caption);
 }
 
@@ -117,6 +120,6 @@ function tripsCard({ trips }) {
 
 /** @param {Loop} loop */
 export function loopDetail(loop) {
-  const charts = [boundsCard(loop), changesCard(loop), variantsCard(loop), tripsCard(loop)];
-  return [overview(loop), h("div", "halves", charts), pipelineCard(loop)];
+  const charts = [boundsCard(loop), changesCard(loop), tripsCard(loop)];
+  return [overview(loop), variantsCard(loop), h("div", "halves", charts), pipelineCard(loop)];
 }

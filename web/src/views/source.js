@@ -110,11 +110,16 @@ function drawListing(listing, metric, loops, state) {
   const first = chosenRow(listing, metric.name, state);
   for (const element of first ? mark(first) : []) element?.toggleAttribute("data-reveal");
   const strip = densityStrip(listing, metric.name, (row) => choose(row, true));
+  const hasText = listing.lines.some(({ source }) => source !== null);
+  const remedy = listing.lines.length
+    ? "The source was not found. If you have it: payoff html --source-map OLD=NEW"
+    : "This code has no line information. Build it with -g.";
   return [
     strip,
+    !hasText && notes([remedy]),
     h(
       "div",
-      "panes",
+      hasText ? "panes" : "panes textless",
       panes.map(({ pane }) => pane),
     ),
   ];
@@ -151,9 +156,11 @@ export async function sourceView(state) {
   const own = (/** @type {number} */ position) =>
     Number(names.functions[position].totals[metric.name]);
   const ranked = [...names.functions.keys()].sort((a, b) => own(b) - own(a));
+  const isUsers = (/** @type {number} */ i) => profile.userModules.has(names.functions[i].module ?? "");
+  const usual = ranked.find((i) => isUsers(i) && own(i)) ?? ranked[0] ?? -1;
   const position = state.function
     ? await findListing(state.function, state.module)
-    : (ranked[0] ?? -1);
+    : usual;
   if (position < 0) return noListing(state);
   const listing = await loadListing(position);
 

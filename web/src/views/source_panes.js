@@ -27,13 +27,14 @@ function heat({ totals }, rows, { name }) {
   const inclusive = `total_${name}`;
   const hasTotal = rows.some((row) => Number(row[inclusive] ?? 0) > Number(row[name]));
   const names = hasTotal ? [name, inclusive] : [name];
-  /** @type {(row: Row, column: string) => HTMLElement} */
+  const most = Object.fromEntries(names.map((column) => [column, rows.reduce((best, row) => Math.max(best, Number(row[column])), 0)]));
+/** @type {(row: Row, column: string) => HTMLElement} */
   function cell(row, column) {
     const share = Number(row[column]) / Number(totals[column]);
     if (!share) return h("span", "heat");
     const attributes = {
       class: column === name ? "heat" : "heat quiet",
-      style: `--share: ${css(share)}`,
+      style: `--share: ${css(Number(row[column]) / most[column])}`,
     };
     return h("span", { ...attributes, title: `${column}: ${row[column]}` }, format.percent(share));
   }
@@ -97,10 +98,6 @@ export function sourcePane(listing, metric, choose) {
       rowOf(costs(row), h("span", "number", row.line), h("span", "text", row.source), remark),
     );
     content.push(elements.get(row));
-  }
-  if (!lines.some(({ source }) => source !== null)) {
-    const remedy = lines.length ? "Find it with payoff html --source-map OLD=NEW" : "Build with -g";
-    content.unshift(h("div", "row divider", `No source text. ${remedy}.`));
   }
   const heading = [
     titles,

@@ -1,168 +1,168 @@
 // What each thread was doing, and when. The flame graph below follows what is chosen here.
 
-/** @import { Row } from "#model/documents.js" */
 /** @import { Profile, Selection } from "#model/profile.js" */
 /** @import { State } from "#ui/state.js" */
-import { remember } from "#model/documents.js";
-import { textOf } from "#model/grouping.js";
+import { loadDocument } from "#model/documents.js";
 import { loadProfile } from "#model/profile.js";
-import { h } from "#ui/dom.js";
+import { css, h } from "#ui/dom.js";
 import { filterBar, selectionOf } from "#ui/filters.js";
 import * as format from "#ui/format.js";
 import { linkWith } from "#ui/state.js";
-import { area, bucketAt, bucketStart, timeAxis, timeChart } from "#ui/time_chart.js";
+import { area, bucketStart, timeAxis, timeChart } from "#ui/time_chart.js";
 import { explain } from "#ui/tooltip.js";
-import { basis, empty, facts, legend } from "#ui/widgets.js";
+import { basis, empty, facts, legend, notes } from "#ui/widgets.js";
 import { flameCard } from "#views/flame.js";
 
 /**
  * @typedef {object} Lane
- * @property {Row} row  its thread, and its rank if it has one
- * @property {Map<string, Float64Array>} states  nanoseconds, by bucket
- * @property {number} amount
+ * @property {string} thread
+ * @property {number | null} rank
+ * @property {Record<string, number[] | undefined>} states  microseconds, by slice
+ *
+ * @typedef {{ slice_seconds: number, slice_count: number, lanes: Lane[] }} Timeline
  */
 
 /** From the bottom of a lane up. */
-const STATES = ["user", "system", "fault", "runnable", "lock", "io", "sleep", "idle"];
-const TIME_METRICS = ["time", "wait_time"];
-const LANES_AT_FIRST = 48;
+const STATES = ["user", "system", "fault", "runnable", "lock", "io", "sleep", "unknown"];
+const WORKING_STATES = STATES.slice(0, 3);
+const LANES_AT_FIRST = 32;
 
-/** @param {Profile} profile */
-function findLanes(profile) {
-  const keys = ["rank", "pid", "thread", "state"].filter((key) => key in profile.data.slices);
-  /** @type {Map<unknown, Lane>} */
-  const lanes = new Map();
-  for (const metric of profile.metrics.filter(({ name }) => TIME_METRICS.includes(name))) {
-    for (const { row, slices, amount } of profile.divide(
-      { metric, where: {}, buckets: null },
-      keys,
-    )) {
-      /** @type {Lane} */
-      const lane = remember(lanes, row.thread, () => ({ row, states: new Map(), amount: 0 }));
-      const sums = profile.byBucket(slices, metric);
-      lane.states.get(textOf(row.state) || "user")?.forEach((sum, i) => (sums[i] += sum));
-      lane.states.set(textOf(row.state) || "user", sums);
-      if (metric.name === "time") lane.amount += amount;
-    }
-  }
-  return [...lanes.values()];
+/** @param {Lane} lane */
+function workOf({ states }) {
+  const times = WORKING_STATES.flatMap((state) => states[state] ?? []);
+  return times.reduce((sum, time) => sum + time, 0) / 1e6;
 }
 
 /**
- * By rank, then in the order of their ids, which is usually that of their births.
- * @type {(a: Lane, b: Lane) => number}
- */
-function byIdentity({ row: a }, { row: b }) {
-  const tid = (/** @type {Row} */ row) => Number(textOf(row.thread).split("/").at(-1));
-  return (
-    Number(a.rank ?? 0) - Number(b.rank ?? 0) || Number(a.pid) - Number(b.pid) || tid(a) - tid(b)
-  );
-}
-
-/**
- * States are stacked. Sampling can put a little more than a bucket's length in one, and then they
+ * States are stacked. Sampling can put a little more than a slice's length in one, and then they
  * keep their proportions.
- * @param {Profile} profile
+ * @param {Timeline} timeline
  * @param {Lane} lane
  */
-function drawLane(profile, { states }) {
-  const top = new Float64Array(profile.data.bucket_count);
+function drawStates(timeline, { states }) {
+  const top = new Float64Array(timeline.slice_count);
   const layers = [];
-  for (const state of STATES.filter((name) => states.has(name))) {
-    states.get(state)?.forEach((amount, bucket) => (top[bucket] += amount));
+  for (const state of STATES.filter((name) => states[name])) {
+    states[state]?.forEach((time, slice) => (top[slice] += time));
     layers.unshift({ state, sums: top.slice() });
   }
-  const full = top.map((sum) => Math.max(sum, profile.bucketSeconds * 1e9));
-  const areas = layers.map(({ state, sums }) =>
-    area(
-      sums.map((sum, bucket) => sum / full[bucket]),
-      `state-${state}`,
-    ),
-  );
-  return h("div", "lane", areas);
+  const full = top.map((sum) => Math.max(sum, timeline.slice_seconds * 1e6));
+  return layers.map(({ state, sums }) => {
+    const heights = sums.map((sum, slice) => sum / full[slice]);
+    return area(heights, `state-${state}`);
+  });
 }
 
 /**
  * @param {Lane} lane
  * @param {Selection} selection
  */
-function laneName({ row, amount }, { where }) {
-  const thread = textOf(row.thread);
-  const isChosen = where.thread === thread;
-  const href = linkWith({ thread: isChosen ? null : thread });
-  const attributes = {
-    href,
-    title: thread,
-    "aria-current": isChosen,
-    "data-focus": `lane ${thread}`,
-  };
-  const name = h("span", "cut", row.rank != null && h("b", {}, `rank ${row.rank} `), thread);
-  return h("a", attributes, name, h("span", "faint", format.seconds(amount / 1e9)));
+function isChosen({ thread, rank }, { where }) {
+  return [where.thread ?? thread, where.rank ?? rank].join() === [thread, rank].join();
 }
 
 /**
- * @param {Profile} profile
- * @param {Lane} lane
- * @param {number} bucket
+ * A link that sets a filter, or lifts it if it is set.
+ * @param {string} key
+ * @param {string} value
+ * @param {string} text
+ * @param {Selection} selection
  */
-function describe(profile, { row, states }, bucket) {
-  const when = `${bucketStart(profile, bucket)} to ${bucketStart(profile, bucket + 1)} s`;
+function toggle(key, value, text, { where }) {
+  const isSet = where[key] === value;
+  const href = linkWith({ rank: null, thread: null, [key]: isSet ? null : value });
+  const attributes = { href, title: text, "aria-current": isSet, "data-focus": `${key} ${value}` };
+  return h("a", { ...attributes, class: key === "thread" && "cut" }, text);
+}
+
+/**
+ * @param {Lane} lane
+ * @param {Selection} selection
+ */
+function laneName(lane, selection) {
+  const { thread, rank } = lane;
+  return h(
+    "div",
+    {},
+    rank !== null && toggle("rank", String(rank), `rank ${rank}`, selection),
+    toggle("thread", thread, thread, selection),
+    h("span", { class: "faint push", title: "Time at work" }, format.seconds(workOf(lane))),
+  );
+}
+
+/**
+ * @param {Timeline} timeline
+ * @param {Lane} lane
+ * @param {number} slice
+ */
+function describe({ slice_seconds: length }, { thread, states }, slice) {
+  const when = `${format.seconds(slice * length)} to ${format.seconds((slice + 1) * length)}`;
   /** @type {[string, string | null][]} */
   const times = STATES.map((state) => {
-    const amount = states.get(state)?.[bucket];
-    return [state, amount ? format.seconds(amount / 1e9) : null];
+    const time = states[state]?.[slice];
+    return [state, time ? format.seconds(time / 1e6) : null];
   });
-  return [h("strong", {}, row.thread), facts([["when", when], ...times])];
+  return [h("strong", {}, thread), facts([["when", when], ...times])];
 }
 
 /**
  * @param {Profile} profile
  * @param {Selection} selection
+ * @param {Timeline} timeline
  * @param {Lane[]} lanes
  */
-function drawLanes(profile, selection, lanes) {
-  const drawn = lanes.map((lane) => drawLane(profile, lane));
-  const { thread } = selection.where;
-  drawn.forEach((lane, i) =>
-    lane.classList.toggle("other", Boolean(thread) && lanes[i].row.thread !== thread),
-  );
+function drawLanes(profile, selection, timeline, lanes) {
+  // Slices end with the run, and the chart with the last bucket.
+  const span = timeline.slice_seconds * timeline.slice_count;
+  const style = `width: ${css(span / bucketStart(profile, profile.data.bucket_count))}`;
+  const drawn = lanes.map((lane) => {
+    const classes = isChosen(lane, selection) ? "lane" : "lane other";
+    return h("div", { class: classes, style }, drawStates(timeline, lane));
+  });
   const chart = timeChart(profile, selection.buckets, drawn, timeAxis(profile));
   explain(chart, (target, x) => {
-    const lane = lanes[drawn.findIndex((element) => element.contains(target))];
-    return lane && describe(profile, lane, bucketAt(profile, chart, x));
+    const position = drawn.findIndex((element) => element.contains(target));
+    if (position < 0) return null;
+    const { left, width } = drawn[position].getBoundingClientRect();
+    return describe(timeline, lanes[position], Math.floor(((x - left) / width) * timeline.slice_count));
   });
-  const names = h(
-    "div",
-    "lane-names",
-    lanes.map((lane) => laneName(lane, selection)),
-  );
-  return h("div", lanes.length > 12 ? "lanes many" : "lanes", names, chart);
+  const names = lanes.map((lane) => laneName(lane, selection));
+  return h("div", lanes.length > 12 ? "lanes many" : "lanes", h("div", "lane-names", names), chart);
+}
+
+/**
+ * By rank, and then as they were born.
+ * @param {Lane[]} lanes
+ * @param {number} limit
+ */
+function busiest(lanes, limit) {
+  const ranked = lanes.map((lane) => ({ lane, work: workOf(lane) })).sort((a, b) => b.work - a.work);
+  const kept = new Set(ranked.slice(0, limit).map(({ lane }) => lane));
+  return lanes.filter((lane) => kept.has(lane)).sort((a, b) => Number(a.rank) - Number(b.rank));
 }
 
 /** @param {State} state */
 export async function timelineView(state) {
-  const profile = await loadProfile();
-  const all = profile.data.bucket_count ? findLanes(profile) : [];
-  if (!all.length) {
+  /** @type {[Profile, Timeline, { remarks?: string[] }]} */
+  const [profile, timeline, threads] = await Promise.all([loadProfile(), loadDocument("timeline"), loadDocument("threads")]);
+  const all = timeline.lanes.filter(({ states }) => Object.keys(states).length);
+  if (!all.length || !profile.data.bucket_count) {
     const reason = "This run does not say when its threads ran. A sampled run does.";
     return empty("No timeline", reason, "payoff record ./program");
   }
   const selection = selectionOf(profile, state);
-  const limit = state.lanes === "all" ? all.length : LANES_AT_FIRST;
-  const lanes = all
-    .sort((a, b) => b.amount - a.amount)
-    .slice(0, limit)
-    .sort(byIdentity);
-  const seen = STATES.filter((name) => lanes.some(({ states }) => states.has(name)));
-  const rest = format.plural(all.length - limit, "less busy thread");
+  const lanes = busiest(all, state.lanes === "all" ? all.length : LANES_AT_FIRST);
+  const seen = STATES.filter((name) => lanes.some(({ states }) => states[name]));
+  const rest = format.plural(all.length - lanes.length, "less busy thread");
   const caption = h(
     "div",
     "toolbar",
     legend(seen.map((name) => [`state-${name}`, name])),
     basis("measured"),
-    all.length > limit && h("a", { href: linkWith({ lanes: "all" }) }, `Show ${rest}`),
+    all.length > lanes.length && h("a", { href: linkWith({ lanes: "all" }) }, `Show ${rest}`),
     h("span", "faint push", "Drag to choose a time, or click a thread's name"),
   );
-  const timeline = [filterBar(profile, selection), drawLanes(profile, selection, lanes), caption];
-  return [h("section", "card", timeline), flameCard(profile, selection, state)];
+  const chart = drawLanes(profile, selection, timeline, lanes);
+  const parts = [filterBar(profile, selection), chart, caption, notes(threads.remarks ?? [])];
+  return [h("section", "card", parts), flameCard(profile, selection, state)];
 }
