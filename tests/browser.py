@@ -68,3 +68,30 @@ class Browser:
 
     def state(self):
         return self.evaluate("Object.fromEntries(new URLSearchParams(location.hash.slice(1)))")
+
+    def rows(self, table):
+        """A table's rows by column: figures exactly, and the rest as text."""
+        titles = self.texts(f"#{table} th > a")
+        cells = self.each(f"#{table} tbody tr", "[...e.cells].map((c) => 'value' in c.dataset"
+                          " ? Number(c.dataset.value) : c.textContent)")
+        return [dict(zip(titles, row)) for row in cells]
+
+    def boxes(self):
+        """The flame graph as (names from the root, share of the width)."""
+        boxes = self.each(".box", "[Number(e.style.getPropertyValue('--depth')), e.ariaLabel,"
+                          " parseFloat(e.style.left) / 100, parseFloat(e.style.width) / 100]")
+        paths = []
+        for depth, name, left, width in boxes:
+            above = [path for path, start, size in paths
+                     if len(path) == depth and start < left + width / 2 < start + size]
+            paths.append(((*above[0], name) if depth else (name,), left, width))
+        return [(path[1:], width) for path, _, width in paths]
+
+    def drag(self, selector, start, end):
+        """Drags across an element, between two fractions of its width."""
+        (left, top, width), *_ = self.each(
+            selector, "['left', 'top', 'width'].map((name) => e.getBoundingClientRect()[name])")
+        self.call("mouse.move", left + start * width, top + 5)
+        self.call("mouse.down")
+        self.call("mouse.move", left + end * width, top + 5)
+        self.call("mouse.up")

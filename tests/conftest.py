@@ -11,6 +11,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
+from browser import Browser, missing_tools  # noqa: E402
 from described import Described  # noqa: E402
 from harness import TESTS, payoff, payoff_json  # noqa: E402
 
@@ -100,3 +101,21 @@ def perf_events():
 def described(build, perf_events):
     """described(processor, **settings): tests/programs/fake_pmu.c lists the settings."""
     return functools.partial(Described, build("fake_pmu.c", "-shared", "-fPIC"))
+
+
+@pytest.fixture(scope="session")
+def browser():
+    if missing_tools():
+        pytest.skip(missing_tools())
+    started = Browser()
+    yield started
+    started.close()
+
+
+@pytest.fixture
+def page_of(browser):
+    """page_of(run, *options, **state) writes a run's page, and gives the browser with it open."""
+    def open_page(run, *options, **state):
+        payoff("html", run, "-o", "page.html", *options)
+        return browser.open("page.html", **state)
+    return open_page

@@ -16,6 +16,7 @@ struct printout {
 static const struct printout of_one_run[] = {
     { "advise", &advise_command, { 0 } },
     { "report", &report_command, { "--limit=12" } },
+    { "threads", &threads_command, { "--limit=20" } },
     { "loops", &loops_command, { "--pipeline", "--limit=100" } },
 };
 
@@ -125,7 +126,7 @@ struct error *page_write(const struct page_request *request, const struct run *r
     TRY(page_add_document("summary", write_summary, &(struct summary){ run, notes }, page));
     TRY(add_printouts(run, page));
     TRY(page_add_machine(run, page));
-TRY(page_add_timeline(run, page));
+    TRY(page_add_timeline(run, page));
     TRY(page_add_breakdown("profile", run, page));
     TRY(page_add_listings(&(struct query){ .run = run, .settings = &settings },
                           &request->source_map, page));

@@ -45,7 +45,7 @@ static int64_t line_up_ranks(const struct run *run, struct strbuf *formula)
 {
     int64_t first_start = slices_of(run, 1, 1).first_start;
     int64_t most = 0;
-AUTO(strbuf_deinit) struct strbuf cases = { 0 };
+    AUTO(strbuf_deinit) struct strbuf cases = { 0 };
     run_foreach (recording, &run->recordings) {
         if (!recording->ranks || recording->started <= 0)
             continue;

@@ -103,6 +103,12 @@ export class Profile {
     return this.data.slices[key]?.values.length > 1;
   }
 
+  /** @param {string} name  of a function */
+  isOnlyInlined(name) {
+    const { keys } = this.data.places;
+    return keys.inline.values.includes(name) && !keys.function.values.includes(name);
+  }
+
   /**
    * The slice's bucket, or -1 if its costs have no time.
    * @param {number} slice

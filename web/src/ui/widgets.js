@@ -37,17 +37,23 @@ export function bar(fraction, classes = "") {
 /**
  * Labelled bars on one scale.
  * @param {Bar[]} bars
+ * @param {string} [id]
  */
-export function barChart(bars) {
+export function barChart(bars, id) {
   const most = Math.max(...bars.map(({ value }) => value ?? 0));
   const rows = bars.map(({ label, value, text, isMarked }) => {
     const cells =
       value == null
         ? h("td", { class: "faint", colspan: 2 }, text)
         : [h("td", "track", bar(value / most, isMarked ? "" : "quiet")), h("td", "figure", text)];
-    return h("tr", isMarked ? "marked" : "", h("th", { scope: "row" }, label), cells);
+    return h(
+      "tr",
+      { class: isMarked && "marked", "data-value": value },
+      h("th", { scope: "row" }, label),
+      cells,
+    );
   });
-  return h("table", "bars", h("tbody", {}, rows));
+  return h("table", { class: "bars", id }, h("tbody", {}, rows));
 }
 
 /**

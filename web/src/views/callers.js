@@ -78,9 +78,7 @@ export async function callersView(state) {
     return [filters, empty("No callers", reason, "payoff sim --models cache,calls ./program")];
   }
 
-  const isCompiled =
-    !state.function || profile.data.places.keys.function.values.includes(state.function);
-  const key = isCompiled ? "function" : "inline";
+  const key = state.function && profile.isOnlyInlined(state.function) ? "inline" : "function";
   const tree = profile.tree([key, "module"]);
   const costs = profile.weigh(tree, slices, metric);
   const flat = tree.flatten(costs);

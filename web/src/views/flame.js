@@ -48,14 +48,19 @@ function tintedLibraries(profile) {
   return remember(tintedByProfile, profile, () => {
     const metric = profile.metric();
     const tree = profile.tree(["function", "module"]);
-    const { self } = tree.flatten(profile.weigh(tree, profile.select({ metric, where: {}, buckets: null }), metric));
+    const { self } = tree.flatten(
+      profile.weigh(tree, profile.select({ metric, where: {}, buckets: null }), metric),
+    );
     /** @type {Map<string, number>} */
     const costs = new Map();
     self.forEach((amount, group) => {
       const module = textOf(tree.grouping.value(group, "module"));
-      if (ownerOf(profile, module) === "library") costs.set(module, (costs.get(module) ?? 0) + amount);
+      if (ownerOf(profile, module) === "library")
+        costs.set(module, (costs.get(module) ?? 0) + amount);
     });
-    const ranked = [...costs].filter(([module, cost]) => module && cost).sort((a, b) => b[1] - a[1]);
+    const ranked = [...costs]
+      .filter(([module, cost]) => module && cost)
+      .sort((a, b) => b[1] - a[1]);
     return ranked.slice(0, TINTS).map(([module]) => module);
   });
 }
@@ -100,10 +105,11 @@ function describe(profile, { metric }, { name, module, amount, self }) {
 /**
  * Marks the boxes whose names hold the text as it is typed, and says what they cost in all.
  * @param {string} text
+ * @param {string} frames  as drawn, which typing must not change
  * @param {Map<Element, { branch: Branch }>} drawn
  * @param {(matches: (name: string) => boolean) => string} measure
  */
-function searchField(text, drawn, measure) {
+function searchField(text, frames, drawn, measure) {
   const attributes = { id: "search", type: "search", placeholder: "Search  /", value: text };
   const input = h("input", { ...attributes, "aria-label": "Search functions" });
   const found = h("output", { id: "found" });
@@ -118,7 +124,7 @@ function searchField(text, drawn, measure) {
     found.value = wanted && measure(matches);
   }
   input.addEventListener("input", () => {
-    noteChange({ search: input.value || null });
+    noteChange({ search: input.value || null, frames });
     mark();
   });
   if (text) mark();
@@ -150,6 +156,16 @@ function caption(profile, zoomed, state) {
 }
 
 /**
+ * Inlined calls are shown if they are asked for, or if the search is for one.
+ * @param {Profile} profile
+ * @param {State} state
+ */
+function frameKey(profile, { frames, search }) {
+  if (frames === "inline" || frames === "function") return frames;
+  return search && profile.isOnlyInlined(search) ? "inline" : "function";
+}
+
+/**
  * The flame graph of the selected costs, with its controls.
  * @param {Profile} profile
  * @param {Selection} selection
@@ -160,7 +176,7 @@ export function flameCard(profile, selection, state) {
   const slices = profile.select(selection);
   if (!slices.length) return nothingSelected(profile, selection);
   const direction = state.direction === "up" ? "up" : "down";
-  const key = state.frames === "inline" ? "inline" : "function";
+  const key = frameKey(profile, state);
   const tree = profile.tree([key, "module"]);
   const shape = direction === "up" ? bottomUp : topDown;
   const grow = (/** @type {number[]} */ some) => shape(tree, profile.weigh(tree, some, metric));
@@ -171,7 +187,7 @@ export function flameCard(profile, selection, state) {
     describe: (branch) => describe(profile, selection, branch),
   });
 
-  const search = searchField(state.search ?? "", drawn, (matches) => {
+  const search = searchField(state.search ?? "", key, drawn, (matches) => {
     const isWanted = (/** @type {number} */ group) =>
       matches(textOf(tree.grouping.value(group, key)));
     const amount = tree.costThrough(profile.weigh(tree, slices, metric), isWanted);

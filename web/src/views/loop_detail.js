@@ -1,6 +1,6 @@
 // One loop: what bounds it in the model, what its variants measured, and how often it goes round.
 
-/** @import { Loop } from "#model/loops.js" */
+/** @import { Loop, Variant } from "#model/loops.js" */
 import { css, h } from "#ui/dom.js";
 import * as format from "#ui/format.js";
 import { functionButtons } from "#ui/links.js";
@@ -42,7 +42,9 @@ function overview(loop) {
     tile(format.number(loop.measured_cycles), "cycles an iteration", basis("measured")),
     tile(cyclesText(loop), "with data in L1", basis("modelled")),
     tile(format.percent(loop.vector_ratio), "vectorised"),
-    loop.experiment?.side ? tile(format.title(loop.experiment.side), "limits it", basis("measured")) : null,
+    loop.experiment?.side
+      ? tile(format.title(loop.experiment.side), "limits it", basis("measured"))
+      : null,
   );
   const remarks = loop.remarks.map(({ text }) => `The compiler: ${text}`);
   const outer = loop.innermost ? [] : ["Only innermost loops are modelled and timed."];
@@ -63,7 +65,7 @@ function boundsCard({ bounds, bound }) {
     "faint",
     "Cycles an iteration that each limit allows. The longest decides.",
   );
-  return card(["Bounds", basis("modelled")], barChart(bars), caption);
+  return card(["Bounds", basis("modelled")], barChart(bars, "bounds"), caption);
 }
 
 /** @param {Loop} loop */
@@ -83,7 +85,11 @@ function changesCard({ what_if: changes, cycles }) {
 /** @param {Variant} variant */
 function variantBar({ name, title, ratio, spread, is_partial: isPartial }) {
   const text = `${isPartial ? "≤ " : ""}${ratio?.toFixed(2)} ± ${spread?.toFixed(2) ?? format.UNKNOWN}`;
-  return { label: [h("span", "code variant", name), h("span", "faint", title)], value: ratio, text };
+  return {
+    label: [h("span", "code variant", name), h("span", "faint", title)],
+    value: ratio,
+    text,
+  };
 }
 
 /** @param {Loop} loop */
@@ -94,13 +100,24 @@ function variantsCard({ experiment, innermost }) {
     return card("Variants", h("p", "faint", "This loop was not timed. To time it: ", command));
   }
   const { problem, variants } = experiment;
-  if (problem) return card("Variants", h("p", "faint", `This loop could not be timed: ${problem}.`));
+  if (problem)
+    return card("Variants", h("p", "faint", `This loop could not be timed: ${problem}.`));
   const bars = variants.filter(({ ratio }) => ratio !== null).map(variantBar);
   const now = { label: "As it is", value: 1, text: "1.00", isMarked: true };
-  const problems = Map.groupBy(variants.filter((variant) => variant.problem), (variant) => variant.problem);
-  const missing = [...problems].map(([why, some]) => `No ${some.map(({ name }) => name).join(", ")}: ${why}.`);
-  const caption = h("p", "faint", "The time of an altered copy of the loop, over the loop's own. ", missing.join(" "));
-  return card(["Variants", basis("measured")], barChart([now, ...bars]), caption);
+  const problems = Map.groupBy(
+    variants.filter((variant) => variant.problem),
+    (variant) => variant.problem,
+  );
+  const missing = [...problems].map(
+    ([why, some]) => `No ${some.map(({ name }) => name).join(", ")}: ${why}.`,
+  );
+  const caption = h(
+    "p",
+    "faint",
+    "The time of an altered copy of the loop, over the loop's own. ",
+    missing.join(" "),
+  );
+  return card(["Variants", basis("measured")], barChart([now, ...bars], "variants"), caption);
 }
 
 /** @param {Loop} loop */

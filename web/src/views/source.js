@@ -156,11 +156,10 @@ export async function sourceView(state) {
   const own = (/** @type {number} */ position) =>
     Number(names.functions[position].totals[metric.name]);
   const ranked = [...names.functions.keys()].sort((a, b) => own(b) - own(a));
-  const isUsers = (/** @type {number} */ i) => profile.userModules.has(names.functions[i].module ?? "");
+  const isUsers = (/** @type {number} */ i) =>
+    profile.userModules.has(names.functions[i].module ?? "");
   const usual = ranked.find((i) => isUsers(i) && own(i)) ?? ranked[0] ?? -1;
-  const position = state.function
-    ? await findListing(state.function, state.module)
-    : usual;
+  const position = state.function ? await findListing(state.function, state.module) : usual;
   if (position < 0) return noListing(state);
   const listing = await loadListing(position);
 

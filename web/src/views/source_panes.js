@@ -27,8 +27,13 @@ function heat({ totals }, rows, { name }) {
   const inclusive = `total_${name}`;
   const hasTotal = rows.some((row) => Number(row[inclusive] ?? 0) > Number(row[name]));
   const names = hasTotal ? [name, inclusive] : [name];
-  const most = Object.fromEntries(names.map((column) => [column, rows.reduce((best, row) => Math.max(best, Number(row[column])), 0)]));
-/** @type {(row: Row, column: string) => HTMLElement} */
+  const most = Object.fromEntries(
+    names.map((column) => [
+      column,
+      rows.reduce((best, row) => Math.max(best, Number(row[column])), 0),
+    ]),
+  );
+  /** @type {(row: Row, column: string) => HTMLElement} */
   function cell(row, column) {
     const share = Number(row[column]) / Number(totals[column]);
     if (!share) return h("span", "heat");

@@ -160,7 +160,7 @@ function linksColumn(level) {
     const callers = h("a", { href: linkTo("callers", subject) }, "callers");
     return h("span", "links", h("a", { href: source }, "source"), callers);
   }
-  return { title: "", kind: "plain", value: () => null, cell };
+  return { title: "See", kind: "plain", value: () => null, cell };
 }
 
 /**

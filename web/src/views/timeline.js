@@ -124,7 +124,11 @@ function drawLanes(profile, selection, timeline, lanes) {
     const position = drawn.findIndex((element) => element.contains(target));
     if (position < 0) return null;
     const { left, width } = drawn[position].getBoundingClientRect();
-    return describe(timeline, lanes[position], Math.floor(((x - left) / width) * timeline.slice_count));
+    return describe(
+      timeline,
+      lanes[position],
+      Math.floor(((x - left) / width) * timeline.slice_count),
+    );
   });
   const names = lanes.map((lane) => laneName(lane, selection));
   return h("div", lanes.length > 12 ? "lanes many" : "lanes", h("div", "lane-names", names), chart);
@@ -136,7 +140,9 @@ function drawLanes(profile, selection, timeline, lanes) {
  * @param {number} limit
  */
 function busiest(lanes, limit) {
-  const ranked = lanes.map((lane) => ({ lane, work: workOf(lane) })).sort((a, b) => b.work - a.work);
+  const ranked = lanes
+    .map((lane) => ({ lane, work: workOf(lane) }))
+    .sort((a, b) => b.work - a.work);
   const kept = new Set(ranked.slice(0, limit).map(({ lane }) => lane));
   return lanes.filter((lane) => kept.has(lane)).sort((a, b) => Number(a.rank) - Number(b.rank));
 }
@@ -144,7 +150,11 @@ function busiest(lanes, limit) {
 /** @param {State} state */
 export async function timelineView(state) {
   /** @type {[Profile, Timeline, { remarks?: string[] }]} */
-  const [profile, timeline, threads] = await Promise.all([loadProfile(), loadDocument("timeline"), loadDocument("threads")]);
+  const [profile, timeline, threads] = await Promise.all([
+    loadProfile(),
+    loadDocument("timeline"),
+    loadDocument("threads"),
+  ]);
   const all = timeline.lanes.filter(({ states }) => Object.keys(states).length);
   if (!all.length || !profile.data.bucket_count) {
     const reason = "This run does not say when its threads ran. A sampled run does.";
