@@ -25,7 +25,7 @@ page.on("request", (request) => {
 function isSettled() {
   const { body } = document;
   const isDrawn = body?.ariaBusy === "false" && body.dataset.shows === location.hash;
-  return isDrawn || location.protocol !== "file:";
+  return isDrawn || !location.pathname.endsWith(".html");
 }
 
 async function perform({ method, parameters }) {
