@@ -16,7 +16,6 @@ struct printout {
 static const struct printout of_one_run[] = {
     { "advise", &advise_command, { 0 } },
     { "report", &report_command, { "--limit=12" } },
-    { "threads", &threads_command, { "--limit=20" } },
     { "loops", &loops_command, { "--pipeline", "--limit=100" } },
 };
 

@@ -4,6 +4,7 @@
 /** @import { Content } from "#ui/dom.js" */
 /** @import { State } from "#ui/state.js" */
 import { loadDocument } from "#model/documents.js";
+import { loadProfile } from "#model/profile.js";
 import { h } from "#ui/dom.js";
 import * as format from "#ui/format.js";
 import { change, linkTo, readState } from "#ui/state.js";
@@ -31,6 +32,8 @@ const VIEWS = [
   { name: "compare", title: "Compare", draw: compareView },
   { name: "machine", title: "Machine", draw: machineView },
 ];
+
+const PAUSE_BEFORE_PREPARING = 100; // milliseconds, in which that view is painted
 
 /** @param {State} state */
 function viewOf(state) {
@@ -125,6 +128,12 @@ async function draw() {
   document.body.dataset.shows = hash;
 }
 
+/** While the first view is being read, does what the others would make the reader wait for. */
+async function prepare() {
+  await new Promise((resume) => setTimeout(resume, PAUSE_BEFORE_PREPARING));
+  (await loadProfile()).tree("function");
+}
+
 /** @param {KeyboardEvent} event */
 function onKey(event) {
   const isTyping = event.target instanceof Element && event.target.matches("input, select");
@@ -142,4 +151,4 @@ function onKey(event) {
 
 addEventListener("hashchange", draw);
 addEventListener("keydown", onKey);
-draw();
+draw().then(prepare);

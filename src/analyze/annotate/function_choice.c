@@ -3,6 +3,8 @@
 #include "analyze/function_name.h"
 #include "base/text.h"
 
+#define CALLEE_WEIGHT 0.1
+
 static void mark_named(const struct run *run, const char *name, bool *is_chosen)
 {
     bool has_any = false;
@@ -56,16 +58,18 @@ struct error *choose_functions(struct tally *tally, size_t slot, const char *nam
     return NULL;
 }
 
-static void add_inclusive_costs(struct tally *tally, size_t slot, double *costs)
+// Under recursion, a function gets a cost of its callees once.
+static void weigh_functions(struct tally *tally, size_t slot, double *costs)
 {
     const struct run *run = tally->run;
     AUTO_FREE size_t *last_cell = new_array(size_t, run->functions.count); // counting from 1
     for (size_t cell = 0; cell < tally->cells.count; cell++) {
-        uint32_t stack = tally->cells.items[cell].key.stack;
-        for (; stack; stack = run->stacks.items[stack].caller) {
+        double cost = (double)sums_row(&tally->sums, cell)[slot];
+        uint32_t innermost = tally->cells.items[cell].key.stack;
+        for (uint32_t stack = innermost; stack; stack = run->stacks.items[stack].caller) {
             uint32_t function = run_stack_frame(run, stack)->function;
             if (last_cell[function] != cell + 1)
-                costs[function] += (double)sums_row(&tally->sums, cell)[slot];
+                costs[function] += stack == innermost ? cost : cost * CALLEE_WEIGHT;
             last_cell[function] = cell + 1;
         }
     }
@@ -77,7 +81,7 @@ void choose_costliest_functions(struct tally *tally, size_t slot, size_t count,
     const struct run *run = tally->run;
     AUTO_FREE double *costs = new_array(double, run->functions.count);
     AUTO_FREE bool *has_text = new_array(bool, run->functions.count);
-    add_inclusive_costs(tally, slot, costs);
+    weigh_functions(tally, slot, costs);
     run_foreach (code, &run->codes)
         has_text[code->function] = true;
     run_foreach (frame, &run->frames)

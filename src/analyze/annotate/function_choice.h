@@ -8,6 +8,7 @@
 MUST_CHECK struct error *choose_functions(struct tally *tally, size_t slot, const char *name,
                                           struct u32_vec *functions);
 
-// Up to `count` of those that have stored code or the user's source, by their cost with callees.
+// Up to `count` of those that have stored code or the user's source, by their own cost and a tenth
+// of their callees'.
 void choose_costliest_functions(struct tally *tally, size_t slot, size_t count,
                                 struct u32_vec *functions);

@@ -77,10 +77,18 @@ static struct error *cut_slices(struct breakdown *breakdown, const struct run *r
     TRY(tally_init(&breakdown->slices, run, &breakdown->settings, &options));
     vec_last(&breakdown->slices.keys)->title = "bucket";
 
-    for (uint32_t cell = 0; cell < breakdown->slices.cells.count; cell++)
-        vec_push(&breakdown->order, cell);
-    vec_sort_with(&breakdown->order, by_slice_then_stack, &breakdown->slices.cells);
     return NULL;
+}
+
+static void order_cells(struct breakdown *breakdown, const struct run *run)
+{
+    struct cell_map *cells = &breakdown->slices.cells;
+    stack_order_init(&breakdown->stacks, run);
+    for (uint32_t cell = 0; cell < cells->count; cell++) {
+        cells->items[cell].key.stack = breakdown->stacks.numbers[cells->items[cell].key.stack];
+        vec_push(&breakdown->order, cell);
+    }
+    vec_sort_with(&breakdown->order, by_slice_then_stack, cells);
 }
 
 struct error *breakdown_init(struct breakdown *breakdown, const struct run *run)
@@ -88,6 +96,7 @@ struct error *breakdown_init(struct breakdown *breakdown, const struct run *run)
     *breakdown = (struct breakdown){ 0 };
     TRY(settings_load_built_in(&breakdown->settings));
     TRY(cut_slices(breakdown, run));
+    order_cells(breakdown, run);
     TRY(tally_init(&breakdown->places, run, &breakdown->settings,
                    &(struct tally_options){ .by = PLACE_KEYS }));
     return tally_init(&breakdown->loops, run, &breakdown->settings,
@@ -97,6 +106,7 @@ struct error *breakdown_init(struct breakdown *breakdown, const struct run *run)
 void breakdown_deinit(struct breakdown *breakdown)
 {
     vec_deinit(&breakdown->order);
+    stack_order_deinit(&breakdown->stacks);
     tally_deinit(&breakdown->loops);
     tally_deinit(&breakdown->places);
     tally_deinit(&breakdown->slices);

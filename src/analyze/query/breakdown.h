@@ -5,14 +5,16 @@
 // Buckets go by the key `t`, but the ranks of a job are lined up by their clocks, as in a timeline.
 #pragma once
 
+#include "analyze/query/stack_order.h"
 #include "analyze/query/tally.h"
 
 struct breakdown {
     struct settings settings;
-    struct tally slices;  // its outer tuples; the last key is the bucket's number
-    struct tally places;  // its paths lead out through inlined calls
-    struct tally loops;   // its paths lead out through enclosing loops
-    struct u32_vec order; // the cells of `slices`, by slice and then by stack
+    struct tally slices;       // its outer tuples; the last key is the bucket's number
+    struct tally places;       // its paths lead out through inlined calls
+    struct tally loops;        // its paths lead out through enclosing loops
+    struct stack_order stacks; // whose numbers the cells of `slices` hold
+    struct u32_vec order;      // those cells, by slice and then by stack
     int64_t bucket_microseconds;
     int64_t bucket_count; // 0 if no cost has a time
 };

@@ -7,7 +7,7 @@
 
 EMBED_FILE(page_head, "web/head.html");
 
-// Higher levels take five times as long over lists of integers, and save a twentieth.
+// Higher levels are slow over long lists of integers, and save little.
 #define COMPRESSION_LEVEL 5
 
 static void write_base64(const void *data, size_t size, FILE *page)

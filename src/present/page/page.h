@@ -1,4 +1,4 @@
-// One HTML file that holds the code of web/ and any number of named JSON documents.
+// One HTML file that holds the code of web/ and any number of named documents, most of them JSON.
 //
 // A document is compressed and in base64, so no text of the user's is ever markup, and the browser
 // decodes only those that a view asks for.
@@ -12,7 +12,7 @@
 void page_begin(FILE *page);
 void page_end(FILE *page);
 
-// Writes a whole JSON document to the stream.
+// Writes a whole document to the stream.
 typedef struct error *document_writer(const void *context, FILE *stream);
 
 // Adds nothing if the writer fails. The name is the program's own, and needs no escaping.

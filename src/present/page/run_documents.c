@@ -4,11 +4,12 @@
 #include "present/json.h"
 #include "present/listing.h"
 #include "present/machine.h"
-#include "present/page/breakdown_json.h"
+#include "present/page/breakdown_data.h"
 #include "present/page/page.h"
 #include "present/page/timeline_json.h"
 
 #define MOST_LISTINGS 200
+#define LISTING_BYTES 2000000 // of the page, after which no more are added
 
 // A timeline gets coarser as threads get more.
 #define MOST_SLICES 300
@@ -17,19 +18,27 @@
 
 static const struct strset no_notes;
 
-static struct error *write_breakdown(const void *run, FILE *stream)
+static struct error *write_names(const void *breakdown, FILE *stream)
 {
-    AUTO(breakdown_deinit) struct breakdown breakdown;
-    TRY(breakdown_init(&breakdown, run));
     json_begin_document(&no_notes, stream);
-    breakdown_add_json(&breakdown, stream);
+    breakdown_add_json(breakdown, stream);
     json_end_document(stream);
+    return NULL;
+}
+
+static struct error *write_integers(const void *breakdown, FILE *stream)
+{
+    breakdown_write_integers(breakdown, stream);
     return NULL;
 }
 
 struct error *page_add_breakdown(const char *name, const struct run *run, FILE *page)
 {
-    return page_add_document(name, write_breakdown, run, page);
+    AUTO(breakdown_deinit) struct breakdown breakdown;
+    AUTO_FREE char *integers = xasprintf("%s-integers", name);
+    TRY(breakdown_init(&breakdown, run));
+    TRY(page_add_document(name, write_names, &breakdown, page));
+    return page_add_document(integers, write_integers, &breakdown, page);
 }
 
 static struct error *write_timeline(const void *context, FILE *stream)
@@ -68,7 +77,7 @@ struct listings {
     const struct run *run;
     struct annotation_vec annotations;
     struct strset notes;
-    const struct annotation *next; // to write
+    size_t written;
 };
 
 static void listings_deinit(struct listings *listings)
@@ -81,7 +90,9 @@ static struct error *write_listing(const void *context, FILE *stream)
 {
     const struct listings *listings = context;
     json_begin_document(&no_notes, stream);
-    json_add_member("listing", json_of_annotation(listings->run, listings->next), stream);
+    json_add_member(
+        "listing",
+        json_of_annotation(listings->run, &listings->annotations.items[listings->written]), stream);
     json_end_document(stream);
     return NULL;
 }
@@ -91,7 +102,8 @@ static struct error *write_index(const void *context, FILE *stream)
     const struct listings *listings = context;
     const struct run *run = listings->run;
     json_t *names = json_array();
-    vec_foreach (annotation, &listings->annotations) {
+    for (size_t i = 0; i < listings->written; i++) {
+        const struct annotation *annotation = &listings->annotations.items[i];
         const struct run_function *function = &run->functions.items[annotation->function];
         json_array_append_new(names, json_pack("{so so so}", "function",
                                                json_of_text(function->name), "module",
@@ -110,9 +122,9 @@ struct error *page_add_listings(const struct query *query, const struct string_v
     AUTO(listings_deinit) struct listings listings = { .run = query->run };
     struct annotation_options options = { .source_map = *source_map, .costliest = MOST_LISTINGS };
     TRY(annotate(query, &options, &listings.annotations, &listings.notes));
-    for (size_t i = 0; i < listings.annotations.count; i++) {
-        AUTO_FREE char *name = xasprintf("listing-%zu", i);
-        listings.next = &listings.annotations.items[i];
+    long end = ftell(page) + LISTING_BYTES;
+    for (; listings.written < listings.annotations.count && ftell(page) < end; listings.written++) {
+        AUTO_FREE char *name = xasprintf("listing-%zu", listings.written);
         TRY(page_add_document(name, write_listing, &listings, page));
     }
     return page_add_document("listings", write_index, &listings, page);

@@ -3,7 +3,7 @@
 
 #include "analyze/query/query.h"
 
-// Adds the run's breakdown under this name.
+// Adds the run's breakdown as NAME and NAME-integers.
 MUST_CHECK struct error *page_add_breakdown(const char *name, const struct run *run, FILE *page);
 
 // Adds "timeline": each thread's states over time.

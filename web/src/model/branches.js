@@ -1,6 +1,7 @@
 // Trees as a flame graph wants them: a branch is worked out only when it is wide enough to draw.
 
-/** @import { CallTree, Costs } from "#model/call_tree.js" */
+/** @import { CallTree } from "#model/call_tree.js" */
+/** @import { Costs } from "#model/stacks.js" */
 import { ROOT } from "#model/call_tree.js";
 
 /**

@@ -47,12 +47,16 @@ export function hasDocument(name) {
 }
 
 /** @param {string} name */
-async function decode(name) {
+function inflate(name) {
   const packed = atob(document.getElementById(`document-${name}`)?.textContent ?? "");
   const bytes = new Uint8Array(packed.length);
   for (let i = 0; i < packed.length; i++) bytes[i] = packed.charCodeAt(i);
-  const text = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
-  return new Response(text).json();
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate")));
+}
+
+/** @param {string} name */
+export async function loadBytes(name) {
+  return new Uint8Array(await inflate(name).arrayBuffer());
 }
 
 /**
@@ -61,7 +65,7 @@ async function decode(name) {
  * @returns {Promise<any>}
  */
 export function loadDocument(name) {
-  return remember(loaded, name, () => decode(name));
+  return remember(loaded, name, () => inflate(name).json());
 }
 
 /**

@@ -1,37 +1,15 @@
-// A run's costs as payoff added them up: see src/analyze/query/breakdown.h. The page only sums.
+// Chooses among a run's costs and sums them, which is all the arithmetic that the page does.
 
+/** @import { Breakdown, Metric } from "#model/breakdown.js" */
 /** @import { Row } from "#model/documents.js" */
-/** @import { Tuples } from "#model/grouping.js" */
+/** @import { Paths } from "#model/stacks.js" */
+import { loadBreakdown, runningSums } from "#model/breakdown.js";
 import { CallTree } from "#model/call_tree.js";
-import { loadDocument, remember } from "#model/documents.js";
+import { remember } from "#model/documents.js";
 import { Grouping, textOf } from "#model/grouping.js";
+import { withTotals } from "#model/stacks.js";
 
 /**
- * @typedef {object} Metric
- * @property {string} name
- * @property {string} unit  "ns" or "count"
- * @property {string} basis
- * @property {boolean} has_callers
- *
- * @typedef {object} Walk  For each frame, the tuples that it passes through, innermost first.
- * @property {Tuples} keys
- * @property {number[]} sizes  by frame
- * @property {number[]} steps  those of all frames, end to end
- *
- * @typedef {object} Breakdown
- * @property {Metric[]} metrics
- * @property {string[]} user_modules
- * @property {number} bucket_microseconds
- * @property {number} bucket_count
- * @property {Tuples} slices
- * @property {Walk} places  out through inlined calls
- * @property {Walk} loops  out through enclosing loops
- * @property {number[]} stack_callers  how many stacks back the caller is; stack 0 is none
- * @property {number[]} stack_frames
- * @property {number[]} slice_sizes  in cells, which lie in the order of their slices
- * @property {number[]} cell_stacks  each less the one before it in its slice
- * @property {number[]} cell_amounts  all cells' samples, then all their amounts of each metric
- *
  * @typedef {object} Selection  Which costs count.
  * @property {Metric} metric
  * @property {Record<string, string>} where  the values that keys of slices must have
@@ -49,6 +27,8 @@ const LOOP_KEYS = ["module", "function", "loop"];
 export class Profile {
   /** @type {Map<string, CallTree>} */
   #trees = new Map();
+  /** @type {Map<string, Paths>} */
+  #paths = new Map();
   /** @type {Map<string, Grouping>} */
   #groupings = new Map();
   /** @type {Map<Metric, Float64Array>} */
@@ -59,7 +39,6 @@ export class Profile {
     this.data = data;
     this.bucketSeconds = data.bucket_microseconds / 1e6;
     this.userModules = new Set(data.user_modules);
-    this.sliceStarts = runningSums(data.slice_sizes);
     this.slots = [SAMPLES, ...data.metrics];
     this.metrics = this.whole(SAMPLES) ? [...data.metrics, SAMPLES] : data.metrics;
   }
@@ -73,18 +52,18 @@ export class Profile {
   }
 
   /** @param {Metric} metric */
-  #amountsStart(metric) {
-    return this.slots.indexOf(metric) * this.data.cell_stacks.length;
+  #cellAmounts(metric) {
+    return this.data.cellAmounts[this.slots.indexOf(metric)];
   }
 
   /** @param {Metric} metric */
   sliceAmounts(metric) {
     return remember(this.#sliceAmounts, metric, () => {
-      const { cell_amounts: amounts, slice_sizes: sizes } = this.data;
-      const sums = new Float64Array(sizes.length);
-      let at = this.#amountsStart(metric);
-      for (let slice = 0; slice < sizes.length; slice++) {
-        for (const end = at + sizes[slice]; at < end; at++) sums[slice] += amounts[at];
+      const [amounts, starts] = [this.#cellAmounts(metric), this.data.sliceStarts];
+      const sums = new Float64Array(starts.length - 1);
+      for (let slice = 0; slice < sums.length; slice++) {
+        for (let cell = starts[slice]; cell < starts[slice + 1]; cell++)
+          sums[slice] += amounts[cell];
       }
       return sums;
     });
@@ -175,48 +154,66 @@ export class Profile {
   }
 
   /**
+   * @param {number[]} slices
+   * @param {Metric} metric
+   */
+  #byStack(slices, metric) {
+    const { sliceStarts: starts, cellStacks, stack_count: count } = this.data;
+    const amounts = this.#cellAmounts(metric);
+    const sums = new Float64Array(count);
+    for (const slice of slices) {
+      for (let cell = starts[slice]; cell < starts[slice + 1]; cell++) {
+        sums[cellStacks[cell]] += amounts[cell];
+      }
+    }
+    return sums;
+  }
+
+  /**
+   * The costs of these slices, grouped by some keys of places.
+   * @param {string[]} keys
+   * @param {number[]} slices
+   * @param {Metric} metric
+   */
+  flatten(keys, slices, metric) {
+    const paths = this.#pathsOf(keys);
+    const costs = this.data.stacks.flatten(this.#byStack(slices, metric), paths);
+    return { ...costs, grouping: paths.grouping };
+  }
+
+  /**
    * The costs of these slices at each node of a tree.
    * @param {CallTree} tree
    * @param {number[]} slices
    * @param {Metric} metric
    */
-  weigh(tree, slices, metric) {
-    const { cell_amounts: amounts, cell_stacks: steps } = this.data;
-    const { nodeOfStack } = tree;
-    const start = this.#amountsStart(metric);
-    const self = new Float64Array(tree.count);
-    for (const slice of slices) {
-      const end = this.sliceStarts[slice + 1];
-      for (let cell = this.sliceStarts[slice], stack = 0; cell < end; cell++) {
-        stack += steps[cell];
-        self[nodeOfStack[stack]] += amounts[start + cell];
-      }
-    }
-    return tree.withTotals(self);
+  weigh({ nodeOfStack, count, parents }, slices, metric) {
+    const amounts = this.#byStack(slices, metric);
+    const self = new Float64Array(count);
+    for (let stack = 0; stack < amounts.length; stack++) self[nodeOfStack[stack]] += amounts[stack];
+    return withTotals(self, parents);
+  }
+
+  /** @param {string[]} keys */
+  #pathsOf(keys) {
+    return remember(this.#paths, keys.join(), () => {
+      const { loops, places } = this.data;
+      const walk = keys.every((key) => LOOP_KEYS.includes(key)) ? loops : places;
+      const grouping = new Grouping(walk.keys, keys);
+      const steps = Int32Array.from(walk.steps, (tuple) => grouping.groupOf[tuple]);
+      return { grouping, starts: runningSums(walk.sizes), steps };
+    });
   }
 
   /**
-   * The calling tree whose nodes are told apart by these keys of places.
-   * @param {string[]} keys
+   * The calling tree of functions. Its groups are those that flatten() gives for the key and
+   * "module".
+   * @param {"function" | "inline"} key
    */
-  tree(keys) {
-    return remember(this.#trees, keys.join(), () => {
-      const { loops, places, stack_callers: callers, stack_frames: frames } = this.data;
-      const walk = keys.every((key) => LOOP_KEYS.includes(key)) ? loops : places;
-      const paths = { starts: runningSums(walk.sizes), steps: walk.steps };
-      return new CallTree(new Grouping(walk.keys, keys), paths, callers, frames);
-    });
+  tree(key) {
+    const make = () => new CallTree(this.data.stacks, this.#pathsOf([key, "module"]));
+    return remember(this.#trees, key, make);
   }
-}
-
-/**
- * Where each of some stretches starts, and then where the last ends.
- * @param {number[]} sizes
- */
-function runningSums(sizes) {
-  const starts = new Int32Array(sizes.length + 1);
-  for (let i = 0; i < sizes.length; i++) starts[i + 1] = starts[i] + sizes[i];
-  return starts;
 }
 
 /** @type {Map<string, Promise<Profile>>} */
@@ -224,5 +221,5 @@ const profiles = new Map();
 
 /** @param {"profile" | "baseline"} name */
 export function loadProfile(name = "profile") {
-  return remember(profiles, name, async () => new Profile(await loadDocument(name)));
+  return remember(profiles, name, async () => new Profile(await loadBreakdown(name)));
 }

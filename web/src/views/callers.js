@@ -1,7 +1,8 @@
 // One function, with those that call it and those that it calls.
 
-/** @import { CallTree, Costs } from "#model/call_tree.js" */
-/** @import { Metric } from "#model/profile.js" */
+/** @import { CallTree } from "#model/call_tree.js" */
+/** @import { Costs } from "#model/stacks.js" */
+/** @import { Metric } from "#model/breakdown.js" */
 /** @import { Column } from "#ui/table.js" */
 /** @import { State } from "#ui/state.js" */
 import { loadProfile } from "#model/profile.js";
@@ -79,9 +80,9 @@ export async function callersView(state) {
   }
 
   const key = state.function && profile.isOnlyInlined(state.function) ? "inline" : "function";
-  const tree = profile.tree([key, "module"]);
+  const tree = profile.tree(key);
   const costs = profile.weigh(tree, slices, metric);
-  const flat = tree.flatten(costs);
+  const flat = profile.flatten([key, "module"], slices, metric);
   const group = chooseGroup(tree, flat, state);
   if (group < 0) {
     const reason = `${state.function} is on no stack of this run. This lists the functions that are:`;

@@ -2,7 +2,8 @@
 
 /** @import { Branch } from "#model/branches.js" */
 /** @import { Overview, Row, Table } from "#model/documents.js" */
-/** @import { Metric, Profile } from "#model/profile.js" */
+/** @import { Metric } from "#model/breakdown.js" */
+/** @import { Profile } from "#model/profile.js" */
 /** @import { Column } from "#ui/table.js" */
 /** @import { State } from "#ui/state.js" */
 import { compareBranches, topDown } from "#model/branches.js";
@@ -72,7 +73,7 @@ function summary(diff, metric) {
  */
 function wholeTree(profile, name) {
   const metric = profile.metric(name);
-  const tree = profile.tree(["function", "module"]);
+  const tree = profile.tree("function");
   const slices = profile.select({ metric, where: {}, buckets: null });
   return topDown(tree, profile.weigh(tree, slices, metric));
 }

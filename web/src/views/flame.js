@@ -47,21 +47,17 @@ const tintedByProfile = new Map();
 function tintedLibraries(profile) {
   return remember(tintedByProfile, profile, () => {
     const metric = profile.metric();
-    const tree = profile.tree(["function", "module"]);
-    const { self } = tree.flatten(
-      profile.weigh(tree, profile.select({ metric, where: {}, buckets: null }), metric),
-    );
-    /** @type {Map<string, number>} */
-    const costs = new Map();
-    self.forEach((amount, group) => {
-      const module = textOf(tree.grouping.value(group, "module"));
-      if (ownerOf(profile, module) === "library")
-        costs.set(module, (costs.get(module) ?? 0) + amount);
-    });
-    const ranked = [...costs]
-      .filter(([module, cost]) => module && cost)
-      .sort((a, b) => b[1] - a[1]);
-    return ranked.slice(0, TINTS).map(([module]) => module);
+    const slices = profile.select({ metric, where: {}, buckets: null });
+    const { self, grouping } = profile.flatten(["module"], slices, metric);
+    const costs = [...self].map((cost, group) => ({
+      module: textOf(grouping.value(group, "module")),
+      cost,
+    }));
+    return costs
+      .filter(({ module, cost }) => module && cost && ownerOf(profile, module) === "library")
+      .sort((a, b) => b.cost - a.cost)
+      .slice(0, TINTS)
+      .map(({ module }) => module);
   });
 }
 
@@ -177,7 +173,7 @@ export function flameCard(profile, selection, state) {
   if (!slices.length) return nothingSelected(profile, selection);
   const direction = state.direction === "up" ? "up" : "down";
   const key = frameKey(profile, state);
-  const tree = profile.tree([key, "module"]);
+  const tree = profile.tree(key);
   const shape = direction === "up" ? bottomUp : topDown;
   const grow = (/** @type {number[]} */ some) => shape(tree, profile.weigh(tree, some, metric));
   const { split, control } = splitChoice(profile, state);

@@ -3,7 +3,7 @@
 /** @import { Row } from "#model/documents.js" */
 /** @import { Listing } from "#model/listings.js" */
 /** @import { Loop } from "#model/loops.js" */
-/** @import { Metric } from "#model/profile.js" */
+/** @import { Metric } from "#model/breakdown.js" */
 /** @import { State } from "#ui/state.js" */
 import { textOf } from "#model/grouping.js";
 import { findListing, loadListing, loadListingNames } from "#model/listings.js";

@@ -3,7 +3,7 @@
 /** @import { Row } from "#model/documents.js" */
 /** @import { Listing } from "#model/listings.js" */
 /** @import { Loop } from "#model/loops.js" */
-/** @import { Metric } from "#model/profile.js" */
+/** @import { Metric } from "#model/breakdown.js" */
 /** @import { Content } from "#ui/dom.js" */
 import { css, h, rove } from "#ui/dom.js";
 import * as format from "#ui/format.js";

@@ -78,16 +78,15 @@ function sliceEntries(profile, selection, level) {
 function codeEntries(profile, selection, level, state, split) {
   const { metric } = selection;
   const filters = filterKeysFor(level).filter((key) => state[key] !== undefined);
-  const tree = profile.tree([...new Set([level.name, ...level.others, ...filters])]);
-  const { grouping } = tree;
-  const passes = (/** @type {number} */ group) =>
-    filters.every((key) => textOf(grouping.value(group, key)) === state[key]);
+  const keys = [...new Set([level.name, ...level.others, ...filters])];
   const parts = split ? profile.divide(selection, [split]) : null;
 
   /** @type {Entry[]} */
   const entries = [];
   for (const { row, slices } of parts ?? [{ row: null, slices: profile.select(selection) }]) {
-    const { self, total } = tree.flatten(profile.weigh(tree, slices, metric));
+    const { self, total, grouping } = profile.flatten(keys, slices, metric);
+    const passes = (/** @type {number} */ group) =>
+      filters.every((key) => textOf(grouping.value(group, key)) === state[key]);
     for (let group = 0; group < grouping.count; group++) {
       if (!(metric.has_callers ? total : self)[group] || !passes(group)) continue;
       const get = (/** @type {string} */ key) =>

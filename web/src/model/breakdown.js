@@ -1,0 +1,104 @@
+// Reads a run's costs as payoff added them up: see src/analyze/query/breakdown.h. Names come as
+// JSON. The long lists come as integers in LEB128, end to end in the order that they are read here.
+
+/** @import { Tuples } from "#model/grouping.js" */
+import { loadBytes, loadDocument } from "#model/documents.js";
+import { Stacks } from "#model/stacks.js";
+
+/**
+ * @typedef {object} Metric
+ * @property {string} name
+ * @property {string} unit  "ns" or "count"
+ * @property {string} basis
+ * @property {boolean} has_callers
+ *
+ * @typedef {object} Walk  For each frame, the tuples that it passes through, innermost first.
+ * @property {Tuples} keys
+ * @property {number[]} sizes  by frame
+ * @property {number[]} steps  those of all frames, end to end
+ *
+ * @typedef {object} Names
+ * @property {Metric[]} metrics
+ * @property {string[]} user_modules
+ * @property {number} bucket_microseconds
+ * @property {number} bucket_count
+ * @property {number} stack_count
+ * @property {Tuples} slices
+ * @property {Walk} places  out through inlined calls
+ * @property {Walk} loops  out through enclosing loops
+ *
+ * @typedef {object} Lists
+ * @property {Stacks} stacks
+ * @property {Int32Array} sliceStarts  in the cells, which lie in the order of their slices
+ * @property {Int32Array} cellStacks
+ * @property {Float64Array[]} cellAmounts  the samples, and then each metric
+ *
+ * @typedef {Names & Lists} Breakdown
+ */
+
+class IntegerReader {
+  /** @param {Uint8Array} bytes */
+  constructor(bytes) {
+    this.bytes = bytes;
+    this.at = 0;
+  }
+
+  /**
+   * @template {Int32Array | Float64Array} List
+   * @param {List} list
+   */
+  fill(list) {
+    const { bytes } = this;
+    let { at } = this;
+    for (let i = 0; i < list.length; i++) {
+      let value = bytes[at] & 127;
+      for (let scale = 128; bytes[at++] & 128; scale *= 128) value += (bytes[at] & 127) * scale;
+      list[i] = value;
+    }
+    this.at = at;
+    return list;
+  }
+}
+
+/**
+ * Where each of some stretches starts, and then where the last ends.
+ * @param {ArrayLike<number>} sizes
+ */
+export function runningSums(sizes) {
+  const starts = new Int32Array(sizes.length + 1);
+  for (let i = 0; i < sizes.length; i++) starts[i + 1] = starts[i] + sizes[i];
+  return starts;
+}
+
+/**
+ * Each stack is written as its distance from the one before it in its slice.
+ * @param {IntegerReader} reader
+ * @param {Int32Array} starts
+ */
+function readCellStacks(reader, starts) {
+  const stacks = reader.fill(new Int32Array(starts[starts.length - 1]));
+  for (let slice = 1; slice < starts.length; slice++) {
+    for (let cell = starts[slice - 1] + 1; cell < starts[slice]; cell++) {
+      stacks[cell] += stacks[cell - 1];
+    }
+  }
+  return stacks;
+}
+
+/**
+ * @param {string} name
+ * @returns {Promise<Breakdown>}
+ */
+export async function loadBreakdown(name) {
+  /** @type {[Names, Uint8Array]} */
+  const [names, bytes] = await Promise.all([loadDocument(name), loadBytes(`${name}-integers`)]);
+  const reader = new IntegerReader(bytes);
+  const returns = reader.fill(new Int32Array(names.stack_count));
+  const frames = reader.fill(new Int32Array(names.stack_count));
+  const sliceStarts = runningSums(reader.fill(new Int32Array(names.slices.bucket.codes.length)));
+  const cellStacks = readCellStacks(reader, sliceStarts);
+  const cellAmounts = Array.from({ length: names.metrics.length + 1 }, () =>
+    reader.fill(new Float64Array(cellStacks.length)),
+  );
+  return { ...names, stacks: new Stacks(returns, frames), sliceStarts, cellStacks, cellAmounts };
+}
