@@ -1,15 +1,24 @@
 # The library that payoff preloads into the program. Every C file here is part of it. It needs only
 # the C library, and starts before any other does.
 file(GLOB PRELOAD_SOURCES CONFIGURE_DEPENDS *.c)
-add_library(preload SHARED EXCLUDE_FROM_ALL ${PRELOAD_SOURCES})
-set_target_properties(preload PROPERTIES OUTPUT_NAME payoff-preload)
-target_include_directories(preload PRIVATE ${PROJECT_SOURCE_DIR})
-target_compile_options(preload PRIVATE -O2 -g0 -Wconversion -fvisibility=hidden -fno-plt
-    -ftls-model=initial-exec -fcf-protection=none -fno-builtin)
-target_link_options(preload PRIVATE -static-libgcc -Wl,-z,initfirst,-z,now,-z,defs,-z,noexecstack)
+function(add_preload_library name)
+    add_library(${name} SHARED EXCLUDE_FROM_ALL ${PRELOAD_SOURCES} ${ARGN})
+    set_target_properties(${name} PROPERTIES OUTPUT_NAME payoff-${name})
+    target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
+    target_compile_options(${name} PRIVATE -O2 -g0 -Wconversion -fvisibility=hidden -fno-plt
+        -ftls-model=initial-exec -fcf-protection=none -fno-builtin)
+    target_link_options(${name} PRIVATE
+        -static-libgcc -Wl,-z,initfirst,-z,now,-z,defs,-z,noexecstack)
+endfunction()
+
+# Only the ranks of a job get the second, so that no other program can find MPI's names.
+add_preload_library(preload)
+add_preload_library(preload-mpi mpi/messages.c)
 
 set(PRELOAD_FILE ${CMAKE_CURRENT_BINARY_DIR}/libpayoff-preload.so)
+set(PRELOAD_MPI_FILE ${CMAKE_CURRENT_BINARY_DIR}/libpayoff-preload-mpi.so)
 add_library(preload_blob STATIC EXCLUDE_FROM_ALL embed/library.c)
-add_dependencies(preload_blob preload)
+add_dependencies(preload_blob preload preload-mpi)
 set_source_files_properties(embed/library.c PROPERTIES
-    COMPILE_DEFINITIONS PRELOAD_BLOB="${PRELOAD_FILE}" OBJECT_DEPENDS ${PRELOAD_FILE})
+    COMPILE_DEFINITIONS "PRELOAD_BLOB=\"${PRELOAD_FILE}\";PRELOAD_MPI_BLOB=\"${PRELOAD_MPI_FILE}\""
+    OBJECT_DEPENDS "${PRELOAD_FILE};${PRELOAD_MPI_FILE}")

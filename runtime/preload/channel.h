@@ -8,6 +8,8 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
+#include "runtime/preload/messages.h"
+
 // The last variable of the environment: "LIBRARY,CHANNEL", two descriptors. LD_PRELOAD precedes it.
 #define PRELOAD_VARIABLE "PAYOFF_PRELOAD="
 
@@ -23,6 +25,7 @@ enum channel_kind {
 // What payoff wants of the library. With none, it is not preloaded.
 enum channel_feature {
     CHANNEL_TRACKS_HEAP = 1 << 0,
+    CHANNEL_COUNTS_MESSAGES = 1 << 1,
 };
 
 struct channel_record {
@@ -36,6 +39,7 @@ struct channel_record {
 struct channel {
     uint32_t features;
     _Atomic uint64_t dropped[CHANNEL_KIND_COUNT];
+    _Alignas(64) struct message_tallies messages;
     _Alignas(64) _Atomic uint64_t head;
     _Alignas(64) _Atomic uint64_t tail;
     _Alignas(64) struct channel_record slots[CHANNEL_SLOTS];

@@ -15,6 +15,9 @@
 // Whether payoff asked for a feature. False until the library has started.
 bool preload_wants(enum channel_feature feature);
 
+// Where to count MPI messages, or NULL if they are not wanted.
+struct message_tallies *preload_message_tallies(void);
+
 // Nanoseconds on CLOCK_MONOTONIC.
 uint64_t preload_now(void);
 

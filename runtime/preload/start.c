@@ -17,6 +17,11 @@ bool preload_wants(enum channel_feature feature)
     return channel && (channel->features & feature);
 }
 
+struct message_tallies *preload_message_tallies(void)
+{
+    return preload_wants(CHANNEL_COUNTS_MESSAGES) ? &channel->messages : NULL;
+}
+
 uint64_t preload_now(void)
 {
     struct timespec now = { 0 };

@@ -64,7 +64,11 @@ struct overview overview_of(const struct run *run)
         .thread_count = run->threads.count - 1,
     };
     run_foreach (recording, &run->recordings) {
-        overview.elapsed += seconds(recording->elapsed);
+        overview.rank_count += recording->ranks > 0;
+        if (recording->ranks) // which run side by side
+            overview.elapsed = fmax(overview.elapsed, seconds(recording->elapsed));
+        else
+            overview.elapsed += seconds(recording->elapsed);
         overview.paused_time += fmax(seconds(recording->paused_time), 0);
         overview.is_system_wide |= text_equal(recording->scope, RUN_SCOPE_SYSTEM);
         overview.user_time += seconds(recording->user_time);
@@ -88,7 +92,8 @@ static void check_load(const struct run_recording *recording, struct strset *not
     double own = seconds(recording->user_time) + seconds(recording->system_time);
     double others = seconds(recording->other_time);
     double stolen = seconds(recording->steal_time);
-    if (!(own >= 0.2)) // the machine's clocks are too coarse for less
+    // The machine's clocks are too coarse for less, and a rank's neighbours are no strangers.
+    if (!(own >= 0.2) || recording->ranks > 1)
         return;
     if (others > capacity / 4 && others + own > 0.8 * capacity) {
         strset_printf(notes,
@@ -107,7 +112,12 @@ static void check_recordings(const struct run *run, struct strset *notes)
 {
     run_foreach (recording, &run->recordings) {
         const char *path = run->parts.items[run_id(&run->recordings, recording)].path;
-        if (!recording->is_complete) {
+        if (!recording->is_complete && recording->ranks) {
+            strset_printf(notes,
+                          "Rank %" PRId64
+                          " was cut off, or is still going on. %s holds what came before.",
+                          recording->rank, path);
+        } else if (!recording->is_complete) {
             strset_printf(notes,
                           "The recording in %s was cut off, or is still going on. It holds what "
                           "came before.",
@@ -137,8 +147,8 @@ static void check_sample_count(const struct overview *overview, struct strset *n
     if (!overview->is_system_wide && overview->elapsed > 0.2 &&
         overview->time < overview->elapsed / 2) {
         strset_printf(notes,
-                      "The program used a CPU for %.2f s of %.2f s. For the rest it waited, which "
-                      "samples of CPU time do not show.",
+                      "The program used a CPU for %.2f s of %.2f s. For the rest it waited: "
+                      "payoff report --view waits shows where.",
                       overview->time, overview->elapsed);
     }
     if (!overview->samples && overview->time > WORTH_EXPLAINING) {
@@ -177,7 +187,7 @@ static void check_gaps(const struct overview *overview, struct strset *notes)
     if (overview->time > WORTH_EXPLAINING && overview->kernel_time > overview->time / 20) {
         strset_printf(notes,
                       "%.2f s in the kernel is known from the clocks alone, and is shown as "
-                      "[kernel]. To see which code caused it, use --sampler ptrace.",
+                      "[kernel]. --sampler ptrace may show which code caused it.",
                       overview->kernel_time);
     }
     if (overview->time > WORTH_EXPLAINING && overview->unsampled_time > overview->time / 20) {

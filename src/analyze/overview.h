@@ -7,6 +7,7 @@
 struct overview {
     const struct run_recording *first;
     size_t file_count;
+    size_t rank_count; // of the files; the elapsed time of ranks is the longest
     size_t process_count;
     size_t thread_count;
     bool is_system_wide;

@@ -13,6 +13,7 @@ const struct command *const commands[] = {
     &report_command,
     &annotate_command,
     &loops_command,
+    &threads_command,
     &diff_command,
     &html_command,
     &view_command,

@@ -1,5 +1,6 @@
 #include "present/machine.h"
 
+#include "analyze/job.h"
 #include "analyze/stored_machine.h"
 #include "base/clock.h"
 #include "cli/reading.h"
@@ -14,7 +15,8 @@ static struct error *load_profile(const struct string_vec *arguments, struct str
     AUTO_VEC struct string_vec paths = { 0 };
     AUTO_PTR(run_destroy) struct run *run = NULL;
     TRY(run_paths_expand(arguments, &arena, &paths));
-    TRY(run_load(&paths, &run));
+    AUTO(strset_deinit) struct strset unread = { 0 }; // any rank describes the machine
+    TRY(job_load(&paths, &unread, &run));
     stored_machine_load(run, profile);
     if (!profile->topology.key[0])
         return error_new("%s does not describe its machine: it was imported, or cut short. "

@@ -1,5 +1,6 @@
 #include "cli/reading.h"
 
+#include "analyze/job.h"
 #include "base/progress.h"
 #include "present/csv.h"
 #include "present/json.h"
@@ -74,7 +75,7 @@ struct error *load_runs(const struct string_vec *arguments, struct strset *notes
     AUTO(arena_deinit) struct arena arena = { 0 };
     AUTO_VEC struct string_vec paths = { 0 };
     TRY(run_paths_expand(arguments, &arena, &paths));
-    TRY(run_load(&paths, result));
+    TRY(job_load(&paths, notes, result));
     overview_add_warnings(*result, notes);
     return NULL;
 }

@@ -1,5 +1,6 @@
 #include "analyze/query/sql.h"
 
+#include "analyze/job.h"
 #include "cli/reading.h"
 #include "run/paths.h"
 
@@ -18,6 +19,7 @@ static struct error *sql(struct invocation *call)
     AUTO_VEC struct string_vec paths = { 0 };
     AUTO(table_deinit) struct table table = { 0 };
     TRY(run_paths_expand(&call->operands, &arena, &paths));
+    job_sift(&paths, &output.notes);
     TRY(sql_query(&paths, query, &table));
     output_table(&output, NULL, &table);
     return NULL;

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "collect/job.h"
 #include "target/procfs.h"
 
 static int64_t timeval_ns(struct timeval time)
@@ -60,6 +61,7 @@ void circumstances_init(struct circumstances *circumstances, char *const *argv)
     AUTO(strbuf_deinit) struct strbuf command = { 0 };
     for (char *const *word = argv; *word; word++)
         text_add_shell_word(&command, *word);
+    struct job_rank place = job_rank_here();
     struct utsname system;
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
@@ -77,7 +79,8 @@ void circumstances_init(struct circumstances *circumstances, char *const *argv)
         .other_time = RUN_UNKNOWN,
         .steal_time = RUN_UNKNOWN,
         .status = RUN_UNKNOWN,
-        .rank = RUN_UNKNOWN,
+        .rank = place.ranks ? place.rank : RUN_UNKNOWN,
+        .ranks = place.ranks,
     };
 }
 

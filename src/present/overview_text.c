@@ -7,12 +7,13 @@
 
 static void describe_times(const struct overview *overview, struct strbuf *line)
 {
-    if (overview->file_count > 1)
+    bool is_several = overview->file_count > MAX(overview->rank_count, 1);
+    if (is_several)
         strbuf_printf(line, "%zu runs, the first of ", overview->file_count);
     const char *subject = overview->is_system_wide ? "The system" : overview->first->program;
     const char *verb =
         overview->first->scope || overview->paused_time > 0 ? "was sampled for" : "ran";
-    strbuf_printf(line, "%s%s", subject, overview->file_count > 1 ? "," : "");
+    strbuf_printf(line, "%s%s", subject, is_several ? "," : "");
     if (isnan(overview->elapsed))
         strbuf_puts(line, " ran for an unknown time");
     else
@@ -20,7 +21,9 @@ static void describe_times(const struct overview *overview, struct strbuf *line)
     if (overview->thread_count)
         strbuf_printf(line, " on %zu thread%s", overview->thread_count,
                       text_plural(overview->thread_count));
-    if (overview->process_count > 1)
+    if (overview->rank_count > 1)
+        strbuf_printf(line, " in %zu ranks", overview->rank_count);
+    else if (overview->process_count > 1)
         strbuf_printf(line, " in %zu processes", overview->process_count);
     if (!isnan(overview->user_time + overview->system_time)) {
         strbuf_printf(line, ": %s user, %s system", figure_seconds(overview->user_time).text,

@@ -24,10 +24,10 @@ static bool create_placeholder(struct run_path *claim)
 }
 
 // Counting on from the highest keeps the numbers in the order of the runs, when some are deleted.
-static unsigned long highest_number(const char *stem)
+static unsigned long highest_number(const char *place, const char *stem)
 {
     unsigned long highest = 0;
-    AUTO_PTR(closedir) DIR *folder = opendir(".");
+    AUTO_PTR(closedir) DIR *folder = opendir(place);
     for (struct dirent *entry; folder && (entry = readdir(folder));) {
         if (!text_starts_with(entry->d_name, stem))
             continue;
@@ -42,7 +42,7 @@ static unsigned long highest_number(const char *stem)
 static struct error *claim_next(const char *program, struct run_path *claim)
 {
     AUTO_FREE char *stem = xasprintf("%.200s.", path_base(program));
-    for (unsigned long number = highest_number(stem) + 1;; number++) {
+    for (unsigned long number = highest_number(".", stem) + 1;; number++) {
         free(claim->path);
         claim->path = xasprintf("%s%lu" SUFFIX, stem, number);
         if (create_placeholder(claim))
@@ -50,6 +50,12 @@ static struct error *claim_next(const char *program, struct run_path *claim)
         if (errno != EEXIST)
             return error_errno("cannot create %s", claim->path);
     }
+}
+
+char *run_path_next(const char *folder, const char *program)
+{
+    AUTO_FREE char *stem = xasprintf("%.200s.", path_base(program));
+    return xasprintf("%s%s%lu" SUFFIX, folder, stem, highest_number(folder, stem) + 1);
 }
 
 static struct error *claim_named(const char *wanted, struct run_path *claim)

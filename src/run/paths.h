@@ -16,6 +16,9 @@ struct run_path {
 MUST_CHECK struct error *run_path_claim(const char *wanted, const char *program,
                                         struct run_path *claim);
 
+// The next free PROGRAM.N.payoff in a folder, whose name ends in a slash. The caller frees it.
+char *run_path_next(const char *folder, const char *program);
+
 // Frees the claim, and removes its placeholder if nothing was written there.
 void run_path_release(struct run_path *claim);
 

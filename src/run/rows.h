@@ -18,6 +18,7 @@ enum run_table {
     RUN_CEILINGS,
     RUN_INSN_COSTS,
     RUN_GEOMETRIES,
+    RUN_MESSAGES,
     RUN_METRICS,
     RUN_PROCESSES,
     RUN_THREADS,
@@ -147,6 +148,15 @@ struct run_geometry {
     uint32_t ways;
     uint32_t line;   // bytes; none for a TLB
     bool is_assumed; // a typical one, which neither the user nor the machine described
+};
+
+// The messages that a rank sent with one call, of more than half of `size_limit` bytes.
+struct run_message {
+    uint32_t recording;
+    const char *call;
+    int64_t size_limit;
+    int64_t count;
+    int64_t bytes;
 };
 
 struct run_metric {

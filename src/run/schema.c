@@ -110,6 +110,14 @@ static const struct schema_field geometry_fields[] = {
     FIELD(geometry, is_assumed),
 };
 
+static const struct schema_field message_fields[] = {
+    NEEDED_LINK(message, recording, RUN_RECORDINGS),
+    NEEDED_TEXT(message, call),
+    FIELD(message, size_limit),
+    FIELD(message, count),
+    FIELD(message, bytes),
+};
+
 static const struct schema_field metric_fields[] = {
     NEEDED_TEXT(metric, name),
     NEEDED_TEXT(metric, unit),
@@ -375,6 +383,7 @@ const struct schema_table schema[RUN_TABLE_COUNT] = {
     [RUN_CEILINGS] = { TABLE(ceiling), .identity = 9 },
     [RUN_INSN_COSTS] = { TABLE(insn_cost), .identity = 3 },
     [RUN_GEOMETRIES] = { SHARED_TABLE(geometry) },
+    [RUN_MESSAGES] = { TABLE(message) },
     [RUN_METRICS] = { TABLE(metric), .identity = 3 },
     [RUN_PROCESSES] = { TABLE(process) },
     [RUN_THREADS] = { TABLE(thread) },

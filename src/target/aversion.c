@@ -143,3 +143,15 @@ struct aversion aversion_of(struct aversion_cache *cache, pid_t pid)
         aversion.reason = "it is a 32-bit program. Build it for x86-64";
     return aversion;
 }
+
+const char *aversion_in_family(struct aversion_cache *cache, pid_t pid, pid_t root)
+{
+    const char *reason = aversion_of(cache, pid).reason;
+    struct task_stat stat;
+    while (!reason && pid != root && procfs_stat(pid, 0, &stat) && stat.parent_pid > 1) {
+        pid = stat.parent_pid;
+        if (aversion_of(cache, pid).may_trace)
+            reason = "a program that uses ptrace started it. Run it directly under payoff";
+    }
+    return reason;
+}

@@ -23,3 +23,7 @@ MAP_TYPE(aversion_cache, struct file_identity, unsigned);
 
 // For the program that a process runs now. `pid` may be any thread's id.
 struct aversion aversion_of(struct aversion_cache *cache, pid_t pid);
+
+// Why a process must not be traced, for its own sake or because an ancestor up to `root` may
+// want to trace; or NULL.
+const char *aversion_in_family(struct aversion_cache *cache, pid_t pid, pid_t root);

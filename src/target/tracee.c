@@ -69,3 +69,14 @@ bool regs_are_leaving_call(const struct user_regs_struct *regs)
     // at a signal handler. But then it no longer stands where SYSCALL left its return address.
     return regs_are_64_bit(regs) && (long)regs->orig_rax >= 0 && regs->rip == regs->rcx;
 }
+
+struct x86_regs regs_to_x86(const struct user_regs_struct *regs)
+{
+    return (struct x86_regs){
+        .gpr = { regs->rax, regs->rcx, regs->rdx, regs->rbx, regs->rsp, regs->rbp, regs->rsi,
+                 regs->rdi, regs->r8, regs->r9, regs->r10, regs->r11, regs->r12, regs->r13,
+                 regs->r14, regs->r15 },
+        .ip = regs->rip,
+        .flags = regs->eflags,
+    };
+}

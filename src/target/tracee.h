@@ -5,6 +5,8 @@
 #include <sys/types.h>
 #include <sys/user.h>
 
+#include "x86/regs.h"
+
 #include "base/macros.h"
 
 // What a function may keep below the stack pointer. Memory further down is free to borrow.
@@ -33,3 +35,5 @@ bool regs_are_64_bit(const struct user_regs_struct *regs);
 
 // Whether the thread is on its way out of a 64-bit system call, with the result in RAX.
 bool regs_are_leaving_call(const struct user_regs_struct *regs);
+
+struct x86_regs regs_to_x86(const struct user_regs_struct *regs);

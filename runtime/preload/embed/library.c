@@ -4,4 +4,8 @@ __asm__(".pushsection .rodata\n"
         "preload_blob:\n"
         ".incbin \"" PRELOAD_BLOB "\"\n"
         "preload_blob_end:\n"
+        ".globl preload_mpi_blob, preload_mpi_blob_end\n"
+        "preload_mpi_blob:\n"
+        ".incbin \"" PRELOAD_MPI_BLOB "\"\n"
+        "preload_mpi_blob_end:\n"
         ".popsection");

@@ -5,10 +5,11 @@
 
 // Each rule leaves alone what an earlier one has explained, so that one fix has one finding.
 static advice_rule *const rules[] = {
-    advise_unoptimized,     advise_allocation,  advise_library_calls, advise_denormals,
-    advise_access_patterns, advise_latency,     advise_branches,      advise_bandwidth,
-    advise_short_loops,     advise_division,    advise_dependency,    advise_scalar,
-    advise_throughput,      advise_small_calls,
+    advise_threads,   advise_mpi_wait,        advise_io_wait,     advise_page_faults,
+    advise_syscalls,  advise_unoptimized,     advise_allocation,  advise_library_calls,
+    advise_denormals, advise_access_patterns, advise_latency,     advise_branches,
+    advise_bandwidth, advise_short_loops,     advise_division,    advise_dependency,
+    advise_scalar,    advise_throughput,      advise_small_calls,
 };
 
 struct finding *advice_add(struct advice *advice, const struct evidence *evidence,
@@ -87,6 +88,9 @@ void advice_make(const struct run *run, struct advice *advice, struct strset *no
     AUTO(evidence_deinit) struct evidence evidence;
     evidence_init(&evidence, run);
     evidence.notes = notes;
+    AUTO_PTR(error_destroy) struct error *problem = thread_study_init(&evidence.threads, run);
+    if (problem)
+        strset_printf(notes, "The findings on threads are incomplete: %s.", problem->message);
     array_foreach (rule, rules)
         (*rule)(&evidence, advice);
     vec_sort(&advice->findings, by_saving);

@@ -109,6 +109,7 @@ static void find_burdens(struct evidence *evidence)
         struct burden burden = {
             .time = ns_to_seconds((uint64_t)total->amount),
             .samples = total->samples,
+            .context = total->context,
             .process = run->threads.items[context->thread].process,
             .stack = context->stack,
             .own_stack = own_stacks[context->stack],
@@ -161,6 +162,7 @@ void evidence_deinit(struct evidence *evidence)
             stored_code_destroy(entry->value);
     }
     stored_code_map_deinit(&evidence->codes);
+    thread_study_deinit(&evidence->threads);
     vec_deinit(&evidence->burdens);
     free(evidence->frame_time);
 }

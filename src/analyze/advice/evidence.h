@@ -8,12 +8,14 @@
 #include "analyze/place.h"
 #include "analyze/stored_machine.h"
 #include "analyze/stored_model.h"
+#include "analyze/threads/study.h"
 #include "run/stored_code.h"
 
 // The time of one context.
 struct burden {
     double time;
     int64_t samples;
+    uint32_t context;
     uint32_t process;
     uint32_t stack;     // where it arose
     uint32_t own_stack; // the innermost frame of that which is the user's; never 0
@@ -38,6 +40,7 @@ struct evidence {
     bool has_user_code;
     struct strset *notes; // for remarks that offer no fix; set only while advice is made
     struct stored_code_map codes;
+    struct thread_study threads;
     struct cost_table costs; // empty if the run has none
     struct machine_profile machine;
     struct footprints footprints;

@@ -8,6 +8,11 @@
 
 typedef void advice_rule(struct evidence *evidence, struct advice *advice);
 
+advice_rule advise_threads;
+advice_rule advise_mpi_wait;
+advice_rule advise_io_wait;
+advice_rule advise_page_faults;
+advice_rule advise_syscalls;
 advice_rule advise_unoptimized;
 advice_rule advise_allocation;
 advice_rule advise_library_calls;

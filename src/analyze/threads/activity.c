@@ -37,6 +37,7 @@ struct trail {
     uint32_t start;
     bool has_program; // some frame is neither a runtime's nor the C library's
     bool is_thread;   // its root is the start of a thread
+    bool is_in_openmp;
 };
 
 MAP_TYPE(callee_map, uint32_t, const char *);
@@ -98,8 +99,9 @@ static struct trail extend(const struct classifier *classifier, const struct run
         trail.call = NULL;
         return trail;
     }
-    if (class == CLASS_OPENMP && trail.has_program && !trail.region && !trail.is_thread)
+    if (class == CLASS_OPENMP && trail.has_program && !trail.is_in_openmp)
         trail.region = run->stacks.items[stack->caller].frame;
+    trail.is_in_openmp |= class == CLASS_OPENMP;
     if (trail.class == CLASS_OTHER || (trail.class == CLASS_OPENMP && class == CLASS_SPIN_LOCK)) {
         trail.class = class;
         trail.call = row->name + (text_starts_with(row->name, "PMPI_") ? strlen("P") : 0);
@@ -159,6 +161,7 @@ static struct activity activity_of(struct classifier *classifier, const struct r
         .state = spins ? STATE_LOCK : state,
         .role = role_of(trail.class, state),
         .spins = spins,
+        .is_in_openmp = trail.is_in_openmp,
         .own_stack = own_stack,
         .region = trail.region,
         .start = trail.start,

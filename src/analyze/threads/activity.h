@@ -20,6 +20,7 @@ struct activity {
     enum thread_state state; // STATE_LOCK where it spins
     enum role role;
     bool spins;         // it waits, but on a CPU
+    bool is_in_openmp;  // that runtime is on its stack
     uint32_t own_stack; // the innermost frame that is the user's; may be 0
     uint32_t region;    // the frame that opened the OpenMP region around it, or 0
     uint32_t start;     // the function that its thread was started with, or 0 for a first thread

@@ -10,10 +10,10 @@
 // The path of its struct code_origin.
 #define PRELOAD_MODULE "[payoff]"
 
-extern const uint8_t preload_blob[];
-extern const uint8_t preload_blob_end[];
+struct preload_library {
+    const uint8_t *bytes;
+    size_t size;
+};
 
-static inline size_t preload_blob_size(void)
-{
-    return (uintptr_t)preload_blob_end - (uintptr_t)preload_blob;
-}
+// The one for this process's programs: that of a rank also stands in for MPI's calls.
+struct preload_library preload_library_here(void);

@@ -28,9 +28,10 @@ static char *path_of_descriptor(int fd)
 
 static struct error *make_library(struct preload *preload)
 {
-    size_t size = preload_blob_size();
+    struct preload_library library = preload_library_here();
+    size_t size = library.size;
     preload->library_fd = memfd_create(PRELOAD_NAME, MFD_CLOEXEC);
-    if (preload->library_fd < 0 || write(preload->library_fd, preload_blob, size) != (ssize_t)size)
+    if (preload->library_fd < 0 || write(preload->library_fd, library.bytes, size) != (ssize_t)size)
         return error_errno("payoff cannot make a file in memory");
     AUTO_FREE char *path = path_of_descriptor(preload->library_fd);
     AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -156,4 +157,10 @@ bool preload_take(struct preload *preload, struct channel_record *record)
 uint64_t preload_dropped(const struct preload *preload, enum channel_kind kind)
 {
     return preload->channel ? preload->channel->dropped[kind] : 0;
+}
+
+const struct message_tallies *preload_messages(const struct preload *preload)
+{
+    const struct channel *channel = preload->channel;
+    return channel && (channel->features & CHANNEL_COUNTS_MESSAGES) ? &channel->messages : NULL;
 }

@@ -26,3 +26,6 @@ bool preload_take(struct preload *preload, struct channel_record *record);
 
 // How many records of a kind found the queue full.
 uint64_t preload_dropped(const struct preload *preload, enum channel_kind kind);
+
+// The MPI messages so far, or NULL if they are not being counted.
+const struct message_tallies *preload_messages(const struct preload *preload);

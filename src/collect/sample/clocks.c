@@ -145,6 +145,18 @@ void clocks_add_sample(struct clocks *clocks, const struct raw_sample *sample)
         thread->explained += sample->cpu_time;
 }
 
+uint64_t clocks_claim_kernel_time(struct clocks *clocks, pid_t tid, uint64_t portion)
+{
+    struct thread_clock *thread = thread_clocks_find(&clocks->threads, tid);
+    struct task_stat stat;
+    if (!thread || clocks->pause_time || !procfs_stat(thread->pid, tid, &stat))
+        return 0;
+    uint64_t left = excess(stat.system_time, thread->kernel_time);
+    uint64_t claimed = MIN(left, MAX(portion, left / 2));
+    thread->kernel_time += claimed;
+    return claimed;
+}
+
 void clocks_add_total(struct clocks *clocks, pid_t tid, uint64_t cpu_time)
 {
     struct thread_clock *thread = thread_clocks_find(&clocks->threads, tid);

@@ -20,6 +20,10 @@ void clocks_begin_thread(struct clocks *clocks, pid_t pid, pid_t tid);
 // Counts a sample that was posted.
 void clocks_add_sample(struct clocks *clocks, const struct raw_sample *sample);
 
+// Takes some of a thread's time in the kernel that nothing stands for yet, for a sample to do so.
+// The clock moves in steps, so while little is left it gives out `portion` at a time.
+uint64_t clocks_claim_kernel_time(struct clocks *clocks, pid_t tid, uint64_t portion);
+
 // Adds to the CPU time, user and kernel together, that a thread is known to have used in all.
 // Report it as the thread ends, in one piece or several. It decides the thread's share of what
 // is left over at the end.

@@ -120,8 +120,9 @@ static const struct code_file *find_preloaded(struct code_files *files)
 {
     if (!files->preloaded) {
         struct image *image = NULL;
+        struct preload_library library = preload_library_here();
         struct error *problem =
-            image_open_memory(preload_blob, preload_blob_size(), PRELOAD_MODULE, &image);
+            image_open_memory(library.bytes, library.size, PRELOAD_MODULE, &image);
         files->preloaded = add_file(files, PRELOAD_MODULE, image, problem);
         files->preloaded->origin.is_payoffs = true;
     }

@@ -28,6 +28,13 @@ bool kernel_entry_is_fault(const struct x86_regs *regs, const struct image *imag
     return is_at_page_edge(regs->gpr[X86_RDI]) || is_at_page_edge(regs->gpr[X86_RSI]);
 }
 
+bool sample_ends_fault(const struct raw_sample *sample)
+{
+    return !sample->event && sample->has_regs && sample->depth &&
+           kernel_entry_is_fault(&sample->regs, sample->frames[0].origin->image,
+                                 sample->frames[0].address);
+}
+
 static ZydisRegister whole_register(const ZydisDecodedOperand *operand)
 {
     if (operand->type != ZYDIS_OPERAND_TYPE_REGISTER)

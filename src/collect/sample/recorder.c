@@ -11,6 +11,8 @@
 #include "collect/preload/own_time.h"
 #include "collect/sample/backlog.h"
 #include "collect/sample/event_writer.h"
+#include "collect/sample/kernel_entry.h"
+#include "collect/sample/openmp.h"
 #include "collect/sample/roster.h"
 #include "collect/sample/stack_writer.h"
 #include "collect/sample/state_writer.h"
@@ -41,6 +43,7 @@ struct recorder {
     struct preload *preload;
     struct dataspace *data;
     struct state_writer states;
+    struct openmp openmp;
 };
 
 static struct run_sample timed_sample(const struct recorder *recorder, uint64_t time,
@@ -94,6 +97,8 @@ static void on_sample(void *context, const struct raw_sample *sample)
     struct raw_sample filtered = *sample;
     if (!own_time_filter(&recorder->own_time, &filtered))
         return;
+    openmp_graft(&recorder->openmp, recorder->catalog, &filtered);
+    filtered.is_in_kernel |= sample_ends_fault(&filtered);
     sample = &filtered;
     uint32_t thread = roster_thread_id(recorder->roster, sample->pid, sample->tid);
     if (sample->wait.allowed_cpus)
@@ -164,6 +169,8 @@ static void on_task(void *context, const struct task_event *event)
     roster_update(recorder->roster, event);
     hear_library(recorder);
     dataspace_note_task(recorder->data, event);
+    if (event->tid == event->pid && event->change != TASK_RENAMED)
+        openmp_forget(&recorder->openmp, event->pid);
     if (event->change == TASK_ENDED)
         stack_writer_forget(recorder->stacks, event->tid);
 }
@@ -254,6 +261,7 @@ static void recorder_destroy(struct recorder *recorder)
     own_time_deinit(&recorder->own_time);
     event_writer_deinit(&recorder->events);
     state_writer_deinit(&recorder->states);
+    openmp_deinit(&recorder->openmp);
     stack_writer_destroy(recorder->stacks);
     jit_names_destroy(recorder->jit);
     if (!recorder->has_given_catalog)

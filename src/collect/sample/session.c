@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "collect/circumstances.h"
 #include "collect/count/marks.h"
+#include "collect/job.h"
 #include "collect/preload/preload.h"
 #include "collect/sample/recorder.h"
 #include "collect/sample/sampler.h"
@@ -177,6 +178,8 @@ static struct error *collect(struct session *session)
     sampler->type->finish(sampler);
     conclude(session);
     recorder_finish(recorder, session->circumstances.recording);
+    if (preload_messages(session->preload))
+        job_write_messages(session->writer, preload_messages(session->preload));
     return run_writer_finish(session->writer);
 }
 
@@ -185,6 +188,17 @@ static void preload_library(struct session *session)
     if (session->options->omits_heap || session->watch->scope != WATCH_PROGRAM)
         return;
     succeeded(preload_enable(session->preload, session->watch->program, CHANNEL_TRACKS_HEAP));
+}
+
+static void count_messages(struct session *session)
+{
+    if (!job_rank_here().ranks || session->watch->scope != WATCH_PROGRAM)
+        return;
+    AUTO_PTR(error_destroy)
+    struct error *error =
+        preload_enable(session->preload, session->watch->program, CHANNEL_COUNTS_MESSAGES);
+    if (error)
+        feed_note(session->feed, "MPI messages were not counted: %s.", error->message);
 }
 
 static void offer_markers(struct session *session)
@@ -214,8 +228,11 @@ static struct error *prepare(struct session *session, struct session_result *res
     AUTO_FREE char *stem = xstrdup(subject_name(session->watch));
     for (char *slash; session->watch->running && (slash = strchr(stem, '/'));)
         *slash = '_';
-    TRY(run_path_claim(session->options->output, stem, &session->claim));
+    AUTO_FREE char *output = NULL;
+    TRY(job_choose_output(session->options->output, stem, &output));
+    TRY(run_path_claim(output, stem, &session->claim));
     preload_library(session);
+    count_messages(session);
     offer_markers(session);
     return choose_sampler(session);
 }

@@ -10,7 +10,7 @@
 #include "collect/sample/perf/attach.h"
 #include "collect/sample/perf/idle.h"
 #include "collect/sample/perf/intake.h"
-#include "target/strays.h"
+#include "collect/sample/perf/peeks.h"
 
 // Short enough to catch the files and the command line of a brief process.
 #define ROUND_PAUSE (10 * NS_PER_MS)
@@ -26,6 +26,7 @@ struct perf_sampler {
     struct admission admission;
     struct intake intake;
     struct idle idle;
+    struct peeks *peeks;
 };
 
 static struct error *probe(void)
@@ -37,6 +38,7 @@ static struct error *probe(void)
 static void destroy(struct sampler *base)
 {
     struct perf_sampler *sampler = (struct perf_sampler *)base;
+    peeks_destroy(sampler->peeks);
     idle_deinit(&sampler->idle);
     intake_deinit(&sampler->intake);
     admission_deinit(&sampler->admission);
@@ -98,6 +100,8 @@ static struct error *create(struct watch *watch, const struct sampler_options *o
     intake_init(&sampler->intake, feed,
                 (struct intake_options){ events_period(events), setup.access.sees_kernel,
                                          .is_system_wide = watch->scope == WATCH_SYSTEM });
+    sampler->peeks =
+        peeks_create(&sampler->intake.tasks, watch, options->rate && !sampler->base.sees_kernel);
     clocks_set_collecting(sampler->intake.tasks.clocks, false);
     struct error *error = open_events(sampler);
     if (!error && sampler->triggers)
@@ -184,24 +188,37 @@ static void ask_for_slice(uint64_t slice)
     syscall(SYS_sched_setattr, 0, &attr, 0);
 }
 
+// Returns whether the sampler must give way.
+static bool handle_news(struct perf_sampler *sampler)
+{
+    struct watch *watch = sampler->watch;
+    for (;;) {
+        bool must_give_way = watch_check(watch);
+        if (peeks_attend(sampler->peeks))
+            continue;
+        // Were payoff to stop while it held a thread, that thread could not go on either.
+        if (must_give_way || !watch_must_stop(watch) || !peeks_are_idle(sampler->peeks))
+            return must_give_way;
+        watch_stop(watch);
+    }
+}
+
 static void run(struct sampler *base)
 {
     struct perf_sampler *sampler = (struct perf_sampler *)base;
-    struct watch *watch = sampler->watch;
+    uint64_t round_time = clock_now();
     ask_for_slice(SHORT_SLICE);
-    for (bool has_news = true; !has_news || !watch_check(watch);) {
-        if (has_news && watch->program)
-            strays_release(watch->program->pid, NULL);
-        if (watch_must_stop(watch)) {
-            watch_stop(watch);
-            continue;
+    for (bool has_news = true; !has_news || !handle_news(sampler);) {
+        peeks_poll(sampler->peeks);
+        uint64_t pause =
+            stacks_pause(sampler->intake.tasks.stacks, peeks_pause(sampler->peeks, ROUND_PAUSE));
+        has_news = stream_wait(events_stream(sampler->events), sampler->watch->fd, pause) ||
+                   !peeks_are_idle(sampler->peeks);
+        if (!has_news || peeks_are_idle(sampler->peeks) || clock_now() > round_time + ROUND_PAUSE) {
+            run_round(sampler); // which a stopped thread should not have to wait for
+            round_time = clock_now();
         }
-        uint64_t pause = stacks_pause(sampler->intake.tasks.stacks, ROUND_PAUSE);
-        has_news = stream_wait(events_stream(sampler->events), watch->fd, pause);
-        run_round(sampler);
     }
-    if (watch->program)
-        strays_release(watch->program->pid, NULL);
     ask_for_slice(0);
 }
 
@@ -239,6 +256,7 @@ static void settle_clocks(struct perf_sampler *sampler)
 static void finish(struct sampler *base)
 {
     struct perf_sampler *sampler = (struct perf_sampler *)base;
+    peeks_finish(sampler->peeks);
     run_round(sampler);
     count_last_losses(sampler);
     if (sampler->watch->scope != WATCH_SYSTEM)

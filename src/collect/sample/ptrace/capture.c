@@ -26,17 +26,6 @@ void capture_deinit(struct capture *capture)
     vec_deinit(&capture->frames);
 }
 
-static struct x86_regs convert_regs(const struct user_regs_struct *regs)
-{
-    return (struct x86_regs){
-        .gpr = { regs->rax, regs->rcx, regs->rdx, regs->rbx, regs->rsp, regs->rbp, regs->rsi,
-                 regs->rdi, regs->r8, regs->r9, regs->r10, regs->r11, regs->r12, regs->r13,
-                 regs->r14, regs->r15 },
-        .ip = regs->rip,
-        .flags = regs->eflags,
-    };
-}
-
 // Nothing announces that one library has taken another's place, so look as often as is cheap.
 static void refresh_mappings(struct process *process, struct address_space *space, uint64_t now)
 {
@@ -65,7 +54,7 @@ static void post_sample(struct capture *capture, struct thread *thread,
         .has_syscall = stop->place != STOP_IN_USER_CODE,
         .syscall = (uint32_t)stop->regs->orig_rax,
         .has_regs = true,
-        .regs = convert_regs(stop->regs),
+        .regs = regs_to_x86(stop->regs),
     };
     struct unwind_start start = {
         .regs = &sample.regs,

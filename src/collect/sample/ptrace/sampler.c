@@ -6,10 +6,10 @@
 #include <poll.h>
 
 #include "base/clock.h"
-#include "base/progress.h"
 #include "base/random.h"
 #include "collect/sample/ptrace/capture.h"
 #include "collect/sample/ptrace/discovery.h"
+#include "collect/sample/release.h"
 #include "target/seize.h"
 #include "target/strays.h"
 
@@ -18,7 +18,6 @@
 #define IDLE_POLLS_PER_TICK 16
 #define PAUSED_INTERVAL (20 * NS_PER_MS)
 #define RETRY_INTERVAL NS_PER_S
-#define ECHO_TIME (200 * NS_PER_MS) // one request to end may come as several signals
 #define EXEC_PATIENCE (100 * NS_PER_MS)
 
 // A task's flags, in /proc.
@@ -269,33 +268,11 @@ static void run(struct sampler *base)
     }
 }
 
-// A process that lives on must not see its transfer cut short, however slow the other end is.
-// Only the user may decide otherwise, by asking payoff to end once more.
-static void wait_for_transfers(struct ptrace_sampler *sampler)
-{
-    struct watch *watch = sampler->watch;
-    AUTO(progress_end)
-    struct progress progress = progress_begin("Waiting for a blocked transfer to end", 0);
-    unsigned requests = watch_end_requests(watch);
-    for (;;) {
-        watch_check(watch);
-        tracer_handle_stops(sampler->tracer);
-        if (clock_now() < watch->end_time + ECHO_TIME)
-            requests = watch_end_requests(watch);
-        if (tracer_is_idle(sampler->tracer) || watch_end_requests(watch) > requests)
-            return;
-        progress_add(&progress, 0);
-        wait_for_event(watch, clock_now() + PAUSED_INTERVAL);
-    }
-}
-
 static void finish(struct sampler *base)
 {
     struct ptrace_sampler *sampler = (struct ptrace_sampler *)base;
     struct ptrace_tasks *tasks = &sampler->tasks;
-    if (!sampler->watch->program)
-        wait_for_transfers(sampler);
-    tracer_release_all(sampler->tracer);
+    release_traced_threads(sampler->watch, sampler->tracer);
     while (tasks->threads.count)
         ptrace_tasks_remove(tasks, vec_last(&tasks->threads)->value);
     struct rusage usage;

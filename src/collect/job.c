@@ -1,0 +1,83 @@
+#include "collect/job.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+
+#include "base/text.h"
+#include "run/paths.h"
+#include "runtime/preload/messages.h"
+
+// A batch script has SLURM_PROCID and SLURM_NTASKS too, though it is no rank.
+static const struct {
+    const char *rank;
+    const char *ranks;
+} launchers[] = {
+    { "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE" },
+    { "PMI_RANK", "PMI_SIZE" },
+    { "MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE" },
+    { "SLURM_PROCID", "SLURM_STEP_NUM_TASKS" },
+};
+
+struct job_rank job_rank_here(void)
+{
+    array_foreach (launcher, launchers) {
+        struct job_rank place;
+        if (text_to_unsigned(getenv(launcher->rank) ?: "", &place.rank) &&
+            text_to_unsigned(getenv(launcher->ranks) ?: "", &place.ranks) &&
+            place.rank < place.ranks)
+            return place;
+    }
+    return (struct job_rank){ 0 };
+}
+
+static bool names_folder(const char *output)
+{
+    struct stat status;
+    return text_ends_with(output, "/") || (stat(output, &status) == 0 && S_ISDIR(status.st_mode));
+}
+
+// A script may have given each rank a name of its own.
+static struct error *check_file_name(const char *output, struct job_rank place)
+{
+    AUTO_FREE char *number = xasprintf("%u", place.rank);
+    if (place.ranks <= 1 || strstr(output, number))
+        return NULL;
+    return error_usage("all %u ranks would write to %s. Name a folder, as in: -o job/", place.ranks,
+                       output);
+}
+
+struct error *job_choose_output(const char *output, const char *program, char **path)
+{
+    struct job_rank place = job_rank_here();
+    *path = NULL;
+    if (!output)
+        return NULL;
+    if (!names_folder(output)) {
+        *path = xstrdup(output);
+        return check_file_name(output, place);
+    }
+    if (mkdir(output, 0777) < 0 && errno != EEXIST)
+        return error_advise(error_errno("cannot make the folder %s", output),
+                            "Name another with -o");
+    const char *slash = text_ends_with(output, "/") ? "" : "/";
+    AUTO_FREE char *folder = xasprintf("%s%s", output, slash);
+    *path = place.ranks ? xasprintf("%srank.%u.payoff", folder, place.rank)
+                        : run_path_next(folder, program);
+    return NULL;
+}
+
+#define NAME_OF(name, ...) "MPI_" #name,
+
+void job_write_messages(struct run_writer *writer, const struct message_tallies *tallies)
+{
+    static const char *const names[] = { MESSAGE_CALLS(NAME_OF) };
+    for (enum message_call call = 0; call < MESSAGE_CALL_COUNT; call++) {
+        for (unsigned class = 0; class < MESSAGE_SIZE_CLASSES; class ++) {
+            const struct message_tally *tally = &tallies->of[call][class];
+            struct run_message row = { 1, names[call], INT64_C(1) << class, (int64_t)tally->count,
+                                       (int64_t)tally->bytes };
+            if (row.count > 0)
+                run_writer_add(writer, RUN_MESSAGES, &row);
+        }
+    }
+}

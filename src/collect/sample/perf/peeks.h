@@ -1,0 +1,33 @@
+// Finds the code behind a thread's time in the kernel, where perf may not sample the kernel.
+//
+// A thread that spends a tenth of its time there is stopped for a moment some 200 times a second,
+// as the ptrace sampler would stop it. Each stop that finds it in a system call or a page fault is
+// posted as a sample, with a share of the kernel time that its clock shows. Other threads are never
+// touched. All calls come from the thread that started the program.
+#pragma once
+
+#include "collect/sample/perf/tasks.h"
+#include "collect/sample/watch.h"
+#include "target/tracer.h"
+
+struct peeks;
+
+// Borrows both. Unless `is_wanted`, it never stops anything.
+struct peeks *peeks_create(struct perf_tasks *tasks, struct watch *watch, bool is_wanted);
+void peeks_destroy(struct peeks *peeks);
+
+// Call it after each round.
+void peeks_poll(struct peeks *peeks);
+
+// Lets go of the threads that have stopped. Call it after watch_check(), which uses up SIGCHLD.
+// Returns whether watch_check() must be called again at once.
+bool peeks_attend(struct peeks *peeks);
+
+// Whether no thread is held.
+bool peeks_are_idle(const struct peeks *peeks);
+
+// How soon the next round should begin: `usual`, or sooner while some thread is being stopped.
+uint64_t peeks_pause(struct peeks *peeks, uint64_t usual);
+
+// Lets every thread go.
+void peeks_finish(struct peeks *peeks);
