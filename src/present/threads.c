@@ -119,8 +119,7 @@ void threads_write_text(const struct threads_view *view, const struct terminal *
         write_section(view, section, terminal);
     terminal_newline(terminal);
     terminal_paragraph(terminal, STYLE_PLAIN, "",
-                       "On average %.1f threads%s worked at once. One worked alone for %s of the "
-                       "time.",
+                       "On average %.1f threads%s worked at once. For %s of the time one worked " "alone, outside any OpenMP region.",
                        summary->parallelism, view->study->is_job ? " of a rank" : "",
                        figure_percent(summary->serial_share).text);
     vec_foreach (remark, &summary->remarks.strings)

@@ -6,6 +6,13 @@
 #define LEAST_SAVED_SHARE 0.08
 #define LEAST_SAVING 0.04 // seconds
 
+double delay_speedup(const struct evidence *evidence, double saving)
+{
+    double elapsed = evidence->threads.elapsed;
+    double unseen = 1.0 / MAX(evidence->run->recordings.items[1].rate, 1);
+    return elapsed / fmax(elapsed - saving, fmin(unseen, elapsed / 2));
+}
+
 struct finding *advice_add_delay(struct advice *advice, const struct evidence *evidence,
                                  struct delay delay)
 {
@@ -16,11 +23,9 @@ struct finding *advice_add_delay(struct advice *advice, const struct evidence *e
                                .process = delay.process };
     place_find_user(evidence->run, &suspect.place);
     struct finding *finding = advice_add(advice, evidence, delay.cause, &suspect);
-    double unseen = 1.0 / MAX(evidence->run->recordings.items[1].rate, 1);
-    double left = fmax(study->elapsed - delay.saving, fmin(unseen, study->elapsed / 2));
     finding->share = fmin(delay.elapsed / study->elapsed, 1);
     finding->basis = "bound";
-    finding->speedup = finding->most_speedup = study->elapsed / left;
+    finding->speedup = finding->most_speedup = delay_speedup(evidence, delay.saving);
     finding->least_speedup = 1;
     return finding;
 }

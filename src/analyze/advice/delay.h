@@ -11,6 +11,9 @@ struct delay {
     double saving;
 };
 
+// How much faster the whole program would be with `saving` seconds less of elapsed time.
+double delay_speedup(const struct evidence *evidence, double saving);
+
 // Adds a finding with its gain as a bound. NULL if the saving is too small to be worth one, or no
 // code of the user's is involved.
 struct finding *advice_add_delay(struct advice *advice, const struct evidence *evidence,

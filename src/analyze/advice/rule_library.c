@@ -20,7 +20,7 @@ static void gather(struct evidence *evidence, const struct library_family *famil
                    struct suspects *suspects)
 {
     vec_foreach (burden, &evidence->burdens) {
-        if (!burden->family || burden->family->advice != family->advice)
+        if (burden->is_explained || !burden->family || burden->family->advice != family->advice)
             continue;
         struct place place = evidence_place(evidence, burden->own_stack);
         double weight = burden->family->frees ? WEIGHT_OF_FREEING : 1;

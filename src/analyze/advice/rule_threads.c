@@ -27,11 +27,18 @@ static void report_fork_join(const struct evidence *evidence, struct advice *adv
                              const struct team *team)
 {
     // A thread that has no CPU holds up the rest, through no fault of the region's.
-    struct delay delay = { "fork-join", team->frame, team->process, team->elapsed, team->overhead };
-    struct finding *finding =
-        team->overhead > team->queue_time ? advice_add_delay(advice, evidence, delay) : NULL;
+    if (team->overhead <= team->queue_time)
+        return;
+    // Time in the queue has no stack, so the region gets its share of that.
+    double whole = evidence->threads.elapsed;
+    double elapsed = fmin(team->elapsed * whole / fmax(whole - team->queue_time, team->elapsed), whole);
+    struct delay delay = { "fork-join", team->frame, team->process, elapsed, elapsed - team->work / team->size };
+    struct finding *finding = advice_add_delay(advice, evidence, delay);
     if (!finding)
         return;
+    // No bound: in so brief a region the work is slow too, for its data keeps changing cores.
+    finding->basis = "modelled";
+    finding->most_speedup = delay_speedup(evidence, elapsed);
     advice_explain(advice, finding,
                    "The region lasts %.2f s in all. For %.2f s of that no thread works: they are "
                    "being started, or are meeting at a barrier.",

@@ -60,7 +60,8 @@ static void add_metric(struct measures *measures, const struct tally *tally, uin
     if (has_inclusive && metric->has_callers) {
         AUTO_FREE char *name = xasprintf("total_%s", metric->name);
         measure.column.name = name;
-        measure.column.is_detail |= !tally->keeps_stacks; // then it is the same as the self cost
+        measure.column.is_detail |= text_equal(metric->name, RUN_WAIT_TIME);
+measure.column.is_detail |= !tally->keeps_stacks; // then it is the same as the self cost
         measure.is_inclusive = true;
         add(measures, measure);
     }

@@ -4,6 +4,8 @@
 
 #include <math.h>
 
+#include "base/text.h"
+
 struct lock_address {
     uint64_t process;
     int64_t address;
@@ -37,6 +39,14 @@ static bool names_lock(const struct piece *piece)
     return piece->sample->is_from_clock && piece->sample->addr != RUN_UNKNOWN;
 }
 
+static const char *name_of(const struct thread_study *study, const struct piece *piece)
+{
+    const struct run *run = study->run;
+    const struct run_datum *datum = &run->data.items[run->contexts.items[piece->sample->context].datum];
+    const struct run_object *object = &run->objects.items[datum->object];
+    return text_equal(object->kind, RUN_OBJECT_GLOBAL) ? object->variable : NULL;
+}
+
 static void learn(void *context, const struct survey *survey, const struct piece *piece)
 {
     struct lock_state *state = context;
@@ -46,7 +56,7 @@ static void learn(void *context, const struct survey *survey, const struct piece
     struct lock_address address = { piece->process, piece->sample->addr };
     uint32_t *lock = address_map_get(&state->by_address, address, &is_new);
     if (is_new) {
-        const char *name = NULL;
+        const char *name = name_of(survey->study, piece);
         *lock = lock_map_position(&state->locks,
                                   (struct lock_identity){ name, name ? 0 : piece->frame });
         state->locks.items[*lock].value.name = name;

@@ -48,7 +48,7 @@ struct contended_lock {
 // An OpenMP region, or threads that were started with one function and ran side by side.
 struct team {
     bool is_openmp;
-    uint32_t frame; // that opened the region, or that the busiest thread worked at most
+    uint32_t frame; // that opened the region, or where the busiest thread called most of its work
     uint32_t process;
     uint32_t size;
     double elapsed;

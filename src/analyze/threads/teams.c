@@ -3,6 +3,8 @@
 
 #include <math.h>
 
+#include "analyze/place.h"
+
 // Threads that wait for a CPU fall behind by turns, which says nothing about their work.
 #define HARMLESS_QUEUE_SHARE 0.05
 
@@ -129,13 +131,24 @@ static struct pair crew_of(const struct thread_study *study, uint32_t thread)
     return (struct pair){ study->run->threads.items[thread].process, study->threads[thread].start };
 }
 
+// Where the function that a thread was started with does most of its work. If that function is a
+// library's, it is the user's place.
+static uint32_t find_start_frame(const struct run *run, const struct thread_account *thread)
+{
+    uint32_t stack = thread->hot_stack;
+    while (stack && run_stack_frame(run, stack)->function != thread->start)
+        stack = run->stacks.items[stack].caller;
+    struct place place = place_of_frame(run, run->stacks.items[stack].frame);
+    return run->stacks.items[place_find_user(run, &place) ? stack : thread->hot_stack].frame;
+}
+
 static void enlist(const struct survey *survey, struct draft *draft, uint32_t id)
 {
     const struct thread_account *thread = &survey->study->threads[id];
     struct lifetime lifetime = slices_lifetime(&survey->slices, id);
     double work = thread->roles[ROLE_WORK];
     if (work > draft->team.most_work)
-        draft->team.frame = survey->study->run->stacks.items[thread->hot_stack].frame;
+        draft->team.frame = find_start_frame(survey->study->run, thread);
     draft->span.began = draft->team.size ? fmin(draft->span.began, lifetime.began) : lifetime.began;
     draft->span.ended = fmax(draft->span.ended, lifetime.ended);
     draft->last_start = fmax(draft->last_start, lifetime.began);
