@@ -119,7 +119,8 @@ void threads_write_text(const struct threads_view *view, const struct terminal *
         write_section(view, section, terminal);
     terminal_newline(terminal);
     terminal_paragraph(terminal, STYLE_PLAIN, "",
-                       "On average %.1f threads%s worked at once. For %s of the time one worked " "alone, outside any OpenMP region.",
+                       "On average %.1f threads%s worked at once. For %s of the time one worked "
+                       "alone, outside any OpenMP region.",
                        summary->parallelism, view->study->is_job ? " of a rank" : "",
                        figure_percent(summary->serial_share).text);
     vec_foreach (remark, &summary->remarks.strings)

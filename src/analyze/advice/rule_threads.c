@@ -31,8 +31,10 @@ static void report_fork_join(const struct evidence *evidence, struct advice *adv
         return;
     // Time in the queue has no stack, so the region gets its share of that.
     double whole = evidence->threads.elapsed;
-    double elapsed = fmin(team->elapsed * whole / fmax(whole - team->queue_time, team->elapsed), whole);
-    struct delay delay = { "fork-join", team->frame, team->process, elapsed, elapsed - team->work / team->size };
+    double elapsed =
+        fmin(team->elapsed * whole / fmax(whole - team->queue_time, team->elapsed), whole);
+    struct delay delay = { "fork-join", team->frame, team->process, elapsed,
+                           elapsed - team->work / team->size };
     struct finding *finding = advice_add_delay(advice, evidence, delay);
     if (!finding)
         return;

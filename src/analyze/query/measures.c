@@ -61,7 +61,7 @@ static void add_metric(struct measures *measures, const struct tally *tally, uin
         AUTO_FREE char *name = xasprintf("total_%s", metric->name);
         measure.column.name = name;
         measure.column.is_detail |= text_equal(metric->name, RUN_WAIT_TIME);
-measure.column.is_detail |= !tally->keeps_stacks; // then it is the same as the self cost
+        measure.column.is_detail |= !tally->keeps_stacks; // then it is the same as the self cost
         measure.is_inclusive = true;
         add(measures, measure);
     }

@@ -42,7 +42,8 @@ static bool names_lock(const struct piece *piece)
 static const char *name_of(const struct thread_study *study, const struct piece *piece)
 {
     const struct run *run = study->run;
-    const struct run_datum *datum = &run->data.items[run->contexts.items[piece->sample->context].datum];
+    const struct run_datum *datum =
+        &run->data.items[run->contexts.items[piece->sample->context].datum];
     const struct run_object *object = &run->objects.items[datum->object];
     return text_equal(object->kind, RUN_OBJECT_GLOBAL) ? object->variable : NULL;
 }
