@@ -33,6 +33,7 @@ static const char *const mpi_calls[] = { "PMPI_*", "MPI_*", "pmpi_*", "mpi_*", "
 struct trail {
     enum code_class class;
     const char *call;
+    uint32_t caller; // the stack that made that call
     uint32_t region;
     uint32_t start;
     bool has_program; // some frame is neither a runtime's nor the C library's
@@ -104,6 +105,7 @@ static struct trail extend(const struct classifier *classifier, const struct run
     trail.is_in_openmp |= class == CLASS_OPENMP;
     if (trail.class == CLASS_OTHER || (trail.class == CLASS_OPENMP && class == CLASS_SPIN_LOCK)) {
         trail.class = class;
+        trail.caller = stack->caller;
         trail.call = row->name + (text_starts_with(row->name, "PMPI_") ? strlen("P") : 0);
     }
     return trail;
@@ -151,7 +153,9 @@ static struct activity activity_of(struct classifier *classifier, const struct r
 {
     enum thread_state state = state_named(classifier->run->states.items[context->state].name);
     struct trail trail = classifier->trails[context->stack];
-    uint32_t own_stack = classifier->own_stacks[context->stack];
+    // An MPI library that was built from source looks like the user's own code.
+    uint32_t own_stack =
+        classifier->own_stacks[trail.class == CLASS_MPI ? trail.caller : context->stack];
     if (own_stack && own_stack != context->stack && trail.class != CLASS_MPI &&
         (state == STATE_LOCK || trail.class == CLASS_OPENMP))
         consult_call(classifier, own_stack, &trail);

@@ -38,12 +38,13 @@ static void learn(void *context, const struct survey *survey, const struct piece
 // For what share of a site's time a rank was computing, or waiting for a CPU to do so.
 static double overlap(const struct survey *survey, uint32_t recording, const double *times)
 {
-    const double *roles = survey->study->ranks[recording].roles;
-    double computing = roles[ROLE_WORK] / fmax(roles[ROLE_WORK] + roles[ROLE_MPI], 1e-9);
+    double computing = 0; // of the time in which it last had a CPU
     double shared = 0;
     double all = 0;
     for (size_t slice = 0; slice < survey->slices.count; slice++) {
         const struct moment *moment = survey_moment(survey, recording, slice);
+        if (moment->work + moment->mpi > 0)
+            computing = moment->work / (moment->work + moment->mpi);
         double busy = moment->work + computing * moment->queued;
         shared += times[slice] * fmin(busy / survey->slices.length, 1);
         all += times[slice];

@@ -131,6 +131,7 @@ static void learn(void *context, const struct run_sample *sample, size_t slice, 
     struct moment *moment = survey_moment(survey, piece.recording, slice);
     moment->work += role == ROLE_WORK ? (float)time : 0;
     moment->queued += role == ROLE_QUEUED ? (float)time : 0;
+    moment->mpi += role == ROLE_MPI ? (float)time : 0;
     moment->outside += role == ROLE_OUTSIDE ? (float)time : 0;
     if (is_loose_work(survey->study, &piece)) {
         *loose_work_of(surveyor, &piece) += (float)time;

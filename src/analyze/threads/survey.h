@@ -10,6 +10,7 @@ struct moment {
     float loose_work; // outside OpenMP regions, or queued for that
 
     float queued;
+    float mpi;
     float outside; // waits for input, output or the clock
 };
 
