@@ -53,7 +53,7 @@ static struct error *read_options(struct invocation *call, struct session_option
           .list = &session->aftermath.experiments.variants },
         { "--no-snapshots", NULL, "Take no copy of the program, and so time and simulate no loop",
           .flag = &wishes->omits_snapshots },
-        { "--output", "FILE", "The run file (default: PROGRAM.N.payoff)", "-o",
+        { "--output", "FILE", "The run file (default: PROGRAM.N.payoff), or a folder/ for a job's ranks", "-o",
           .text = &session->output },
         { "--note", "TEXT", "A label for the run", .text = &session->label },
         { "--rate", "HZ", "Samples for each CPU second (default: 1000, or 250 with ptrace)", "-F",

@@ -85,6 +85,9 @@ void openmp_graft(struct openmp *openmp, struct catalog *catalog, struct raw_sam
         openmp->grafted.count = 0;
         append(&openmp->grafted, sample->frames, body + 1);
         append(&openmp->grafted, callers->items, callers->items + callers->count);
+        // The callers are on another thread's stack, and take no room on this one.
+        for (size_t i = openmp->grafted.count - callers->count; i < openmp->grafted.count; i++)
+            openmp->grafted.items[i].sp = body[1].sp;
         sample->frames = openmp->grafted.items;
         sample->depth = openmp->grafted.count;
     }
