@@ -19,6 +19,7 @@
 #define WIDTH_TOLERANCE 1.05
 
 enum trial_state {
+    TRIAL_UNSCREENED,
     TRIAL_WAITING,
     TRIAL_RUNNING, // so it is the culprit if the child dies
     TRIAL_MEASURED,
@@ -126,9 +127,28 @@ static bool try_batch(struct batch *batch)
     return !bench.is_outpaced;
 }
 
+// Lets the forms that the host lacks end their children before any of those waits for a quiet
+// core. False if none is left to time.
+static bool screen_forms(struct batch *batch)
+{
+    bool has_any = false;
+    for (struct trial *trial = batch->trials; trial < batch->trials + batch->count; trial++) {
+        struct specimen specimen;
+        if (trial->state == TRIAL_UNSCREENED && has_time(batch)) {
+            trial->state = TRIAL_RUNNING;
+            bool runs = specimen_init(&specimen, trial->form) && probes_run_form(&specimen);
+            trial->state = runs ? TRIAL_WAITING : TRIAL_REFUSED;
+        }
+        has_any |= trial->state == TRIAL_WAITING;
+    }
+    return has_any;
+}
+
 static void work(UNUSED void *context, void *results)
 {
     struct batch *batch = results;
+    if (!screen_forms(batch) && batch->core.issue_width > 0)
+        return;
     for (int start = 1; !try_batch(batch); start++) {
         batch->is_cache_stale = batch->core.is_noisy = true;
         bool starts_again = start < MOST_PASSES && has_time(batch);

@@ -296,6 +296,13 @@ static double time_slots(struct workbench *bench, const struct specimen *specime
     return fmax(fmin(median, most), 1);
 }
 
+bool probes_run_form(const struct specimen *specimen)
+{
+    struct workbench bare = { .extensions = topology_of_host()->extensions };
+    struct mixture alone = { .specimen = specimen, .unit = UNIT_COUNT, .vector_bytes = 16 };
+    return !isnan(time_mixture(&bare, alone));
+}
+
 bool probes_time_form(struct workbench *bench, struct probes *probes,
                       const struct specimen *specimen, struct form_cost *cost)
 {
