@@ -44,6 +44,7 @@ extern const struct command run_command;
 extern const struct command runs_command;
 extern const struct command sim_command;
 extern const struct command sql_command;
+extern const struct command stat_command;
 extern const struct command threads_command;
 extern const struct command view_command;
 

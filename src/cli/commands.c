@@ -8,6 +8,7 @@ const struct command *const commands[] = {
     &run_command,
     &record_command,
     &sim_command,
+    &stat_command,
     // Those that read.
     &advise_command,
     &report_command,

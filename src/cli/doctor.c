@@ -1,15 +1,23 @@
+#include "base/strbuf.h"
+#include "cli/event_choice.h"
 #include "cli/reading.h"
 #include "collect/checkup.h"
+#include "collect/count/proof.h"
 #include "present/json.h"
 
-static void write_text(const struct checkup *checkup, const struct terminal *terminal)
+static void write_checks(const struct checkup *checkup, const struct terminal *terminal)
 {
     vec_foreach (check, &checkup->checks) {
-        AUTO_FREE char *lead = xasprintf("%-4s %-16s", check->works ? "ok" : "no", check->name);
+        AUTO_FREE char *lead = xasprintf("%-4s %-19s", check->works ? "ok" : "no", check->name);
         terminal_paragraph(terminal, check->works ? STYLE_PLAIN : STYLE_WARM, lead, "%s",
                            check->detail);
     }
     terminal_newline(terminal);
+}
+
+static void write_text(const struct checkup *checkup, const struct terminal *terminal)
+{
+    write_checks(checkup, terminal);
     terminal_paragraph(terminal, STYLE_BOLD, "", "%s",
                        checkup->can_sample ? "payoff can profile programs here."
                                            : "payoff cannot profile here until one of the two "
@@ -30,15 +38,67 @@ static void write_json(const struct checkup *checkup, const struct output *outpu
     json_end_document(stdout);
 }
 
+static struct error *check_set(const struct settings *settings, const struct event_set *set,
+                               struct checkup *checkup)
+{
+    AUTO(event_plan_deinit) struct event_plan plan;
+    event_choice_begin(settings, set->is_group ? EVENTS_COUNTED : EVENTS_SAMPLED, &plan);
+    TRY(event_choice_add_set(&plan, set));
+    AUTO(strbuf_deinit) struct strbuf absent = { 0 };
+    bool has_hardware = false;
+    vec_foreach (event, &plan.events) {
+        has_hardware |= event->is_hardware && !event->absence;
+        if (event->absence)
+            strbuf_join(&absent, ", ", event->name);
+    }
+    const char *detail = arena_printf(
+        &checkup->arena, "%s %s %s", set->is_group ? "the group" : "the preset",
+        absent.count ? "lacks" : "has", absent.count ? strbuf_text(&absent) : "all its events");
+    vec_push(&checkup->checks, (struct check){ arena_strdup(&checkup->arena, set->name),
+                                               has_hardware || !absent.count, detail });
+    return NULL;
+}
+
+static struct error *check_counters(const struct output *output)
+{
+    AUTO(settings_deinit) struct settings settings = { 0 };
+    AUTO(event_plan_deinit) struct event_plan plan = { 0 };
+    AUTO(checkup_deinit) struct checkup checkup = { 0 };
+    TRY(settings_load(&settings));
+    event_choice_begin(&settings, EVENTS_COUNTED, &plan);
+    TRY(counter_proofs_run(&plan, &checkup));
+    checkup.can_sample = plan.counters.count;
+    vec_foreach (set, &settings.sets)
+        TRY(check_set(&settings, set, &checkup));
+    if (output->is_json) {
+        write_json(&checkup, output);
+        return NULL;
+    }
+    write_checks(&checkup, &output->terminal);
+    terminal_paragraph(&output->terminal, STYLE_BOLD, "",
+                       "The processor is %s. -e also takes perf's names, libpfm4's and raw codes. "
+                       "payoff sim and payoff stat --simulate need no counters.",
+                       plan.vocabulary.pmus.processor);
+    return NULL;
+}
+
 static struct error *doctor(struct invocation *call)
 {
     AUTO(output_deinit) struct output output = { 0 };
-    const struct option options[] = { JSON_OPTION(&output), { 0 } };
+    bool checks_counters = false;
+    const struct option options[] = {
+        { "--counters", NULL, "Check the hardware counters against workloads with known counts",
+          .flag = &checks_counters },
+        JSON_OPTION(&output),
+        { 0 },
+    };
     TRY(options_parse(call, options));
     if (call->operands.count)
         return error_usage("doctor checks this machine, and takes no '%s'",
                            call->operands.items[0]);
     TRY(output_begin(&output));
+    if (checks_counters)
+        return check_counters(&output);
 
     AUTO(checkup_deinit) struct checkup checkup;
     checkup_init(&checkup);
@@ -54,6 +114,7 @@ const struct command doctor_command = {
     .operands = "",
     .summary = "Say what works on this machine, and how to enable the rest",
     .examples = "payoff doctor\n"
+                "payoff doctor --counters\n"
                 "payoff doctor --json",
     .run = doctor,
 };

@@ -17,7 +17,7 @@ struct error *event_choice_add_named(struct event_plan *plan, const struct strin
                                      const char *alternative)
 {
     vec_foreach (list, lists)
-        TRY(event_plan_add(plan, *list, true));
+        TRY(event_plan_add(plan, *list));
     vec_foreach (event, &plan->events) {
         if (event->absence)
             return error_new("the event %s is not available: %s. %s", event->name, event->absence,
@@ -30,7 +30,7 @@ struct error *event_choice_add_set(struct event_plan *plan, const struct event_s
 {
     if (!set->events)
         return error_usage("%s: %s has no events. Add a line events = ...", set->origin, set->name);
-    return error_wrap(event_plan_add(plan, set->events, false), "%s", set->origin);
+    return error_wrap(event_plan_add(plan, set->events), "%s", set->origin);
 }
 
 void sampling_choice_deinit(struct sampling_choice *choice)

@@ -24,6 +24,7 @@ enum run_table {
     RUN_THREADS,
     RUN_STATES,
     RUN_REGIONS,
+    RUN_READINGS,
     RUN_MODULES,
     RUN_FILES,
     RUN_SOURCES,
@@ -196,6 +197,18 @@ struct run_state {
 struct run_region {
     const char *name;
     uint32_t parent;
+};
+
+// A figure of `payoff stat`, in one of its runs of the program.
+struct run_reading {
+    uint32_t thread;    // none for all threads together
+    const char *region; // with all that is within it; NULL for all of the run
+    const char *name;
+    const char *unit; // RUN_UNIT_
+    const char *basis;
+    uint32_t repeat; // from 1; none for the simulated run
+    double amount;
+    double share; // of the time for which it had a counter; `amount` is scaled up to the whole
 };
 
 struct run_module {
@@ -400,6 +413,10 @@ struct run_sample {
 
 // Counts for moments of the run. They compare with each other, and not with its time.
 #define RUN_BASIS_WINDOWED "simulated in windows"
+
+#define RUN_COLLECTOR_STAT "stat"
+#define RUN_UNIT_COUNT "count"
+#define RUN_UNIT_SECONDS "s"
 
 #define RUN_SCOPE_PROCESS "process"
 #define RUN_SCOPE_SYSTEM "system"

@@ -41,6 +41,7 @@ struct run {
             VEC(struct run_thread) threads;
             VEC(struct run_state) states;
             VEC(struct run_region) regions;
+            VEC(struct run_reading) readings;
             VEC(struct run_module) modules;
             VEC(struct run_file) files;
             VEC(struct run_source) sources;

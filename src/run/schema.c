@@ -155,6 +155,17 @@ static const struct schema_field region_fields[] = {
     NEEDED_TEXT(region, name),
 };
 
+static const struct schema_field reading_fields[] = {
+    LINK(reading, thread, RUN_THREADS),
+    FIELD(reading, region),
+    NEEDED_TEXT(reading, name),
+    NEEDED_TEXT(reading, unit),
+    NEEDED_TEXT(reading, basis),
+    FIELD(reading, repeat),
+    FIELD(reading, amount),
+    FIELD(reading, share),
+};
+
 static const struct schema_field module_fields[] = {
     NEEDED_TEXT(module, path),
     FIELD(module, build_id),
@@ -389,6 +400,7 @@ const struct schema_table schema[RUN_TABLE_COUNT] = {
     [RUN_THREADS] = { TABLE(thread) },
     [RUN_STATES] = { SHARED_TABLE(state) },
     [RUN_REGIONS] = { SHARED_TABLE(region) },
+    [RUN_READINGS] = { TABLE(reading) },
     [RUN_MODULES] = { TABLE(module), .identity = 3 },
     [RUN_FILES] = { SHARED_TABLE(file) },
     [RUN_SOURCES] = { TABLE(source), .identity = 2, .key = "file, line" },

@@ -242,7 +242,7 @@ static struct planned_event *find_event(const struct event_plan *plan, const cha
     return NULL;
 }
 
-static struct error *add_event(struct trial *trial, const struct event_spec *spec, bool is_named)
+static struct error *add_event(struct trial *trial, const struct event_spec *spec)
 {
     struct event_plan *plan = trial->plan;
     static const char *const taken[] = { "time", "*_time", "samples", "count", "calls" };
@@ -253,8 +253,7 @@ static struct error *add_event(struct trial *trial, const struct event_spec *spe
         return NULL;
     size_t first = plan->counters.count;
     struct planned_event *event =
-        vec_push(&plan->events,
-                 (struct planned_event){ spec->title, .precision = 3, .was_named = is_named });
+        vec_push(&plan->events, (struct planned_event){ spec->title, .precision = 3 });
     AUTO_PTR(error_destroy) struct error *error = try_event(trial, spec);
     if (!error || error->errnum != ENODEV)
         return error_wrap(take(&error), "event %s", spec->title);
@@ -264,7 +263,7 @@ static struct error *add_event(struct trial *trial, const struct event_spec *spe
     return NULL;
 }
 
-struct error *event_plan_add(struct event_plan *plan, const char *list, bool is_named)
+struct error *event_plan_add(struct event_plan *plan, const char *list)
 {
     AUTO_VEC struct event_spec_vec specs = { 0 };
     TRY(event_specs_parse(list, &plan->arena, &specs));
@@ -272,7 +271,7 @@ struct error *event_plan_add(struct event_plan *plan, const char *list, bool is_
     size_t first = plan->counters.count;
     struct error *error = NULL;
     for (size_t i = 0; !error && i < specs.count; i++)
-        error = add_event(&trial, &specs.items[i], is_named);
+        error = add_event(&trial, &specs.items[i]);
     for (size_t i = first; i < plan->counters.count; i++)
         close(trial.fds[i]);
     return error;

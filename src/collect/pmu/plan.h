@@ -24,7 +24,6 @@ struct planned_event {
     bool is_time;
     bool is_hardware;
     bool is_partial; // the user chose one kind of core, so time on others is no multiplexing
-    bool was_named;  // by the user, and not just by a preset or a group
 };
 
 struct counter {
@@ -51,7 +50,7 @@ void event_plan_deinit(struct event_plan *plan);
 
 // Adds a list of events. Those that the machine lacks stay in the plan with their `absence` and no
 // counters. A name that is there already is not added again.
-MUST_CHECK struct error *event_plan_add(struct event_plan *plan, const char *list, bool is_named);
+MUST_CHECK struct error *event_plan_add(struct event_plan *plan, const char *list);
 
 // One sentence for each reason that events are absent.
 void event_plan_explain(const struct event_plan *plan, struct arena *arena,

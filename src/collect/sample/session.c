@@ -8,6 +8,7 @@
 #include "collect/count/marks.h"
 #include "collect/job.h"
 #include "collect/preload/preload.h"
+#include "collect/sample/conclusion.h"
 #include "collect/sample/recorder.h"
 #include "collect/sample/sampler.h"
 #include "collect/snapshot/keeper.h"
@@ -128,25 +129,6 @@ static void follow_timetable(struct session *session)
     watch_settle(session->watch);
 }
 
-static void conclude(struct session *session)
-{
-    const struct watch *watch = session->watch;
-    if (watch_saw_whole_program(watch)) {
-        circumstances_conclude(&session->circumstances, watch->program);
-        return;
-    }
-    struct rusage usage;
-    uint64_t collected = watch->timetable.collected;
-    circumstances_conclude_part(&session->circumstances, collected,
-                                watch_usage(watch, &usage) ? &usage : NULL);
-    struct run_recording *recording = &session->circumstances.recording;
-    if (!watch->starts_at_once || watch->timetable.stretches > 1 ||
-        (watch->program && watch->timetable.switch_time != watch->end_time))
-        recording->paused_time = (int64_t)(watch->end_time - watch->start_time - collected);
-    if (watch->scope == WATCH_PROGRAM)
-        recording->status = watch->program->exit_status;
-}
-
 static void follow_to_end(struct session *session)
 {
     struct watch *watch = session->watch;
@@ -176,7 +158,7 @@ static struct error *collect(struct session *session)
         session->options->on_start(&session->options->watch);
     follow_to_end(session);
     sampler->type->finish(sampler);
-    conclude(session);
+    conclude_recording(session->watch, &session->circumstances);
     recorder_finish(recorder, session->circumstances.recording);
     if (preload_messages(session->preload))
         job_write_messages(session->writer, preload_messages(session->preload));

@@ -61,7 +61,7 @@ static void parse_cpu_list(const char *text, struct u32_vec *cpus)
     }
 }
 
-static void list_online_cpus(struct u32_vec *cpus)
+void events_list_cpus(struct u32_vec *cpus)
 {
     AUTO(strbuf_deinit) struct strbuf list = { 0 };
     if (!succeeded(file_read("/sys/devices/system/cpu/online", 64 * KIB, &list)))
@@ -188,7 +188,7 @@ struct error *events_create(const struct events_options *options, struct events 
     events->counting = clock_attr(options);
     events->counting.inherit_stat = true;
     events->is_collecting = events->sampling.enable_on_exec;
-    list_online_cpus(&events->cpus);
+    events_list_cpus(&events->cpus);
     TRY(add_largest_rings(events));
     *result = take(&events);
     return NULL;

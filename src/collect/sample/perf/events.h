@@ -23,6 +23,9 @@ struct events_options {
     bool omits_timer;
 };
 
+// Appends the CPUs that are online.
+void events_list_cpus(struct u32_vec *cpus);
+
 // Makes the rings, as large as the limit on locked memory allows. The copy of the stack in each
 // sample is sized to suit them.
 MUST_CHECK struct error *events_create(const struct events_options *options,

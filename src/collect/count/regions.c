@@ -1,0 +1,121 @@
+#include "collect/count/regions.h"
+
+#include <math.h>
+
+#include "base/clock.h"
+
+_Static_assert(PLAN_MOST_COUNTERS <= BOARD_COUNTERS, "the board must hold any plan");
+
+struct region_totals {
+    uint64_t calls;
+    uint64_t time;
+    bool is_cut_short; // its thread ended without a last reading
+    struct board_reading readings[BOARD_COUNTERS];
+};
+
+MAP_TYPE(region_total_map, uint32_t, struct region_totals);
+
+void counted_regions_prepare(const struct counted_regions *regions)
+{
+    struct board_head *head = marks_head(regions->marks);
+    vec_foreach (counter, &regions->plan->counters) {
+        if (counter->event >= regions->event_count)
+            break;
+        head->counters[head->counter_count++] =
+            (struct board_counter){ counter->term, counter->leader,
+                                    .attr = counter_attr(counter, &(struct perf_event_attr){ 0 }) };
+    }
+}
+
+// When a thread of the program itself was killed, it was at the end.
+static void add_path(const struct counted_regions *regions, const struct board_sheet *sheet,
+                     uint32_t path, struct region_totals *totals)
+{
+    totals->time += sheet->paths[path].time;
+    if (path == sheet->path && !sheet->is_closed && !sheet->is_paused &&
+        sheet->pid == regions->pid) {
+        totals->time += regions->end_time - MIN(sheet->changed, regions->end_time);
+        totals->is_cut_short = true;
+    }
+    for (size_t i = 0; i < regions->plan->counters.count; i++) {
+        if (regions->plan->counters.items[i].event >= regions->event_count)
+            break;
+        totals->readings[i].count += sheet->readings[path][i].count;
+        totals->readings[i].enabled += sheet->readings[path][i].enabled;
+        totals->readings[i].running += sheet->readings[path][i].running;
+    }
+}
+
+static bool has_failed(const struct event_plan *plan, const struct board_sheet *sheet,
+                       uint32_t event)
+{
+    for (size_t i = 0; i < plan->counters.count; i++) {
+        if (plan->counters.items[i].event == event && sheet->failed_counters >> i & 1)
+            return true;
+    }
+    return false;
+}
+
+static struct figure_reading figure_of(const struct counted_regions *regions,
+                                       const struct board_sheet *sheet,
+                                       const struct region_totals *totals, uint32_t figure)
+{
+    if (figure == REGION_CALLS)
+        return (struct figure_reading){ .name = "calls", RUN_UNIT_COUNT, (double)totals->calls, 1 };
+    if (figure == REGION_TIME)
+        return (struct figure_reading){
+            .name = "time", RUN_UNIT_SECONDS, ns_to_seconds(totals->time), 1
+        };
+    uint32_t event = figure - REGION_FIRST_EVENT;
+    struct figure_reading reading = event_reading(regions->plan, event, totals->readings);
+    if (totals->is_cut_short || has_failed(regions->plan, sheet, event))
+        reading.amount = NAN;
+    return reading;
+}
+
+struct figure_reading counted_path_figure(const struct counted_regions *regions,
+                                          const struct board_sheet *sheet, uint32_t path,
+                                          uint32_t figure)
+{
+    struct region_totals totals = { .calls = sheet->paths[path].calls };
+    add_path(regions, sheet, path, &totals);
+    return figure_of(regions, sheet, &totals, figure);
+}
+
+static void read_sheet(const struct counted_regions *regions, const struct board_sheet *sheet,
+                       pid_t tid, struct readout *readout)
+{
+    AUTO(region_total_map_deinit) struct region_total_map totals = { 0 };
+    for (uint32_t path = 1; path <= sheet_last_path(sheet); path++) {
+        region_total_map_get(&totals, sheet->paths[path].region, NULL)->calls +=
+            sheet->paths[path].calls;
+        for (uint32_t outer = path; outer; outer = sheet_parent(sheet, outer))
+            add_path(regions, sheet, path,
+                     region_total_map_get(&totals, sheet->paths[outer].region, NULL));
+    }
+    vec_foreach (entry, &totals) {
+        char name[BOARD_NAME_SIZE];
+        sheet_name(sheet, entry->key, name);
+        for (uint32_t i = 0; i < REGION_FIRST_EVENT + regions->event_count; i++) {
+            struct figure_reading figure = figure_of(regions, sheet, &entry->value, i);
+            figure.tid = tid;
+            figure.region = name;
+            readout_add(readout, figure);
+            figure.tid = 0;
+            figure.is_longest = i == REGION_TIME;
+            readout_add(readout, figure);
+        }
+    }
+}
+
+void counted_regions_read(const struct counted_regions *regions, struct readout *readout)
+{
+    for (uint32_t number = 0; number < marks_sheet_count(regions->marks); number++) {
+        const struct board_sheet *sheet = marks_sheet(regions->marks, number);
+        pid_t tid = marks_head(regions->marks)->owners[number];
+        if (!sheet)
+            continue;
+        readout_add_thread(readout, sheet->pid, tid);
+        read_sheet(regions, sheet, tid, readout);
+    }
+}

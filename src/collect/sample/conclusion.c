@@ -1,0 +1,19 @@
+#include "collect/sample/conclusion.h"
+
+void conclude_recording(const struct watch *watch, struct circumstances *circumstances)
+{
+    if (watch_saw_whole_program(watch)) {
+        circumstances_conclude(circumstances, watch->program);
+        return;
+    }
+    struct rusage usage;
+    uint64_t collected = watch->timetable.collected;
+    circumstances_conclude_part(circumstances, collected,
+                                watch_usage(watch, &usage) ? &usage : NULL);
+    struct run_recording *recording = &circumstances->recording;
+    if (!watch->starts_at_once || watch->timetable.stretches > 1 ||
+        (watch->program && watch->timetable.switch_time != watch->end_time))
+        recording->paused_time = (int64_t)(watch->end_time - watch->start_time - collected);
+    if (watch->scope == WATCH_PROGRAM)
+        recording->status = watch->program->exit_status;
+}
