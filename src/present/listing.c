@@ -305,7 +305,9 @@ static void write_heading(const struct run *run, const struct annotation *annota
     AUTO(strbuf_deinit) struct strbuf text = { 0 };
     strbuf_printf(&text, "%s in %s", function->name, run_module_name(run, function->module) ?: "-");
     if (function->file)
-        strbuf_printf(&text, ", %s:%u", run->files.items[function->file].path, function->line);
+        strbuf_printf(&text, ", %s", run->files.items[function->file].path);
+    if (function->file && function->line)
+        strbuf_printf(&text, ":%u", function->line);
     terminal_paragraph(terminal, STYLE_BOLD, "", "%s", strbuf_text(&text));
 
     text.count = 0;

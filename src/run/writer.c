@@ -47,8 +47,8 @@ static struct error *create_table(struct run_writer *writer, enum run_table tabl
     AUTO_FREE char *create = schema_create_sql(&schema[table]);
 
     TRY(database_execute(writer->database, create));
-    bool is_bulky =
-        table == RUN_FRAMES || table == RUN_STACKS || table == RUN_CONTEXTS || table == RUN_TOTALS;
+    bool is_bulky = table == RUN_FRAMES || table == RUN_STACKS || table == RUN_CONTEXTS ||
+                    table == RUN_TOTALS || table == RUN_SAMPLES;
     return row_batch_init(&writer->tables[table].batch, writer->database, &schema[table],
                           table == RUN_TOTALS ? add_to_total : "", is_bulky);
 }
