@@ -11,7 +11,7 @@
 #define MOSTLY 0.6
 
 // What the outer loop needs for its own control in any case.
-#define OUTER_CONTROL 3
+#define OUTER_CONTROL 2
 
 // Counting instructions is a rough guide to time.
 #define COUNTING_ERROR 1.5
@@ -28,7 +28,7 @@ static bool is_work(const struct x86_insn *insn)
     if (x86_memory_operand(insn))
         return !traits.is_stack_slot;
     if (traits.is_float || traits.is_packed)
-        return traits.operation != X86_OP_MOVE;
+        return traits.operation != X86_OP_MOVE && !x86_is_zero_idiom(insn);
     int64_t step;
     return x86_is_arithmetic(traits.operation) && !x86_adds_constant(insn, &step) &&
            traits.operation != X86_OP_ADD;
