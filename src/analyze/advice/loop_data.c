@@ -13,6 +13,15 @@ const struct run_variant *group_in_l1(const struct modelled_loop *loop,
     return variant && !variant->is_partial ? variant : NULL;
 }
 
+double group_time(const struct modelled_loop *loop, const struct run_access_group *group)
+{
+    vec_foreach (insn, &loop->hot->insns) {
+        if (insn->insn.address == group->address)
+            return insn->time;
+    }
+    return 0;
+}
+
 static bool is_costlier(const struct modelled_loop *loop, const struct run_access_group *a,
                         const struct run_access_group *b)
 {
@@ -20,7 +29,7 @@ static bool is_costlier(const struct modelled_loop *loop, const struct run_acces
     const struct run_variant *without_b = group_in_l1(loop, b);
     if (without_a && without_b && fabs(without_a->ratio - without_b->ratio) > without_a->spread)
         return without_a->ratio < without_b->ratio;
-    return access_group_size(a) > access_group_size(b);
+    return group_time(loop, a) * access_group_size(a) > group_time(loop, b) * access_group_size(b) || (group_time(loop, b) == 0 && access_group_size(a) > access_group_size(b));
 }
 
 const struct run_access_group *costliest_group(const struct modelled_loop *loop, group_test *test)

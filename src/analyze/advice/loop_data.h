@@ -7,9 +7,12 @@
 
 typedef bool group_test(const struct run_access_group *group);
 
-// Of the groups that pass, the one whose own DL1 gained most or, failing that, that holds most
-// data. NULL if none passes.
+// Of the groups that pass, the one whose own DL1 gained most or, failing that, that has most
+// time and data. NULL if none passes.
 const struct run_access_group *costliest_group(const struct modelled_loop *loop, group_test *test);
+
+// The time that was sampled waiting for the group's first access, which takes its misses.
+double group_time(const struct modelled_loop *loop, const struct run_access_group *group);
 
 // The variant that keeps this group's data in L1, if it was timed whole; or NULL.
 const struct run_variant *group_in_l1(const struct modelled_loop *loop,

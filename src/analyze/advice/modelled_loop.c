@@ -15,6 +15,8 @@
 // Measured cycles over the model's, up to which the model is right, and past which it is wrong.
 #define AS_EXPECTED 1.3
 #define UNEXPECTED 2.0
+// A variant gains nothing that can be relied on unless three rounds in four came below this.
+#define SURELY_FASTER 0.9
 // How far a real fix's time may lie from its variant's, beyond the spread of the timings.
 #define VARIANT_ERROR 1.2
 // The model's usual error, which widens a gain's range.
@@ -74,10 +76,8 @@ static double data_size(const struct modelled_loop *loop, struct evidence *evide
     return bytes;
 }
 
-static void place_data(struct modelled_loop *loop, struct evidence *evidence)
+static void guess_at_memory(struct modelled_loop *loop, const struct evidence *evidence)
 {
-    double bytes = data_size(loop, evidence);
-    loop->level = level_holding(&evidence->machine, bytes);
     double scattered = scattered_time(loop, evidence) / loop->hot->suspect.time;
     if (loop->level > 1) {
         loop->memory_cycles = streaming_cycles(loop->path, &evidence->machine, loop->level);
@@ -85,7 +85,13 @@ static void place_data(struct modelled_loop *loop, struct evidence *evidence)
     }
     loop->waits_for_memory = scattered > MOST_SCATTERED_SHARE ||
                              loop->memory_cycles > MEMORY_BOUND_SHARE * loop->estimate.cycles;
+}
 
+static void place_data(struct modelled_loop *loop, struct evidence *evidence)
+{
+    loop->level = level_holding(&evidence->machine, data_size(loop, evidence));
+    if (loop->path)
+        guess_at_memory(loop, evidence);
     double in_l1 = measured_ratio(&loop->measured, "DL1");
     if (!isnan(in_l1))
         loop->waits_for_memory = in_l1 < MEMORY_BOUND_RATIO;
@@ -149,13 +155,14 @@ void modelled_loop_init(struct modelled_loop *loop, struct evidence *evidence,
     };
     loop->cycles = measured_cycles(&loop->measured);
     loop->path = loop->model ? model_main_path(loop->model) : NULL;
-    if (!loop->path)
-        return;
-    model_estimate_init(&loop->estimate, loop->path, &evidence->costs);
+    loop->estimate.cycles = NAN;
+    if (loop->path)
+        model_estimate_init(&loop->estimate, loop->path, &evidence->costs);
     if (isnan(loop->cycles))
         loop->cycles = loop->estimate.cycles;
-    place_data(loop, evidence);
-    if (cost_table_is_empty(&evidence->costs))
+    if (loop->path || !isnan(loop->cycles))
+        place_data(loop, evidence);
+    if (!loop->path || cost_table_is_empty(&evidence->costs))
         return;
     loop->doubt = find_doubt(loop, evidence);
     loop->is_trusted = !loop->doubt && !loop->waits_for_memory;
@@ -233,7 +240,9 @@ void modelled_loop_promise(const struct modelled_loop *loop, const struct eviden
 struct forecast forecast_of_variant(const struct run_variant *variant)
 {
     if (!variant)
-        return (struct forecast){ .ratio = NAN };
+ return (struct forecast){ .ratio = NAN };
+ if (variant->ratio + variant->spread > SURELY_FASTER)
+ return (struct forecast){ "measured", 1, 1, 1 };
     return (struct forecast){
         .basis = "measured",
         .ratio = variant->ratio,

@@ -157,7 +157,10 @@ static bool advise_aliasing(const struct modelled_loop *loop, struct evidence *e
 static bool examine(const struct modelled_loop *loop, struct evidence *evidence,
                     struct advice *advice)
 {
-    return advise_conflict(loop, evidence, advice) || advise_stride(loop, evidence, advice) ||
+    // In a nest, strides are those of the inner loops and outer steps are not their neighbours'.
+    bool is_innermost = evidence->run->loops.items[loop->hot->id].is_innermost;
+    return (is_innermost && advise_conflict(loop, evidence, advice)) ||
+           (is_innermost && advise_stride(loop, evidence, advice)) ||
            advise_alignment(loop, evidence, advice) || advise_aliasing(loop, evidence, advice);
 }
 

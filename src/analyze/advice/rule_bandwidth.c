@@ -133,7 +133,7 @@ static bool examine(const struct modelled_loop *loop, struct evidence *evidence,
 {
     const struct run_access_group *group = costliest_group(loop, is_in_order);
     const struct run_access_group *scattered = costliest_group(loop, is_out_of_order);
-    if (!group || !loop->waits_for_memory || loop->level <= BLOCK_LEVEL ||
+    if (!group || !loop->path || !loop->waits_for_memory || loop->level <= BLOCK_LEVEL ||
         isnan(measured_ratio(&loop->measured, "DL1")) ||
         (scattered && access_group_size(scattered) > access_group_size(group)))
         return false;

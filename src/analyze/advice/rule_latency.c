@@ -32,15 +32,33 @@ static double time_in_accesses(const struct hot_loop *hot)
     return time;
 }
 
+static double time_in_far_jumps(const struct modelled_loop *loop, const struct evidence *evidence)
+{
+    double time = 0;
+    vec_foreach (group, &loop->measured.groups) {
+        if (is_scattered(*group) && access_group_size(*group) > profile_level_size(&evidence->machine, 2))
+            time += group_time(loop, *group);
+    }
+    return time;
+}
+
+// A walk along a list has; a search of a tree has not.
+static bool has_one_path(const struct modelled_loop *loop)
+{
+    return loop->path && loop->model->path_count < 2;
+}
+
 // The cycles of an iteration if nothing missed; NAN if memory is not what it waits for.
-static double cycles_without_misses(const struct modelled_loop *loop)
+static double cycles_without_misses(const struct modelled_loop *loop, const struct evidence *evidence)
 {
     double in_l1 = measured_ratio(&loop->measured, "DL1");
     if (!isnan(in_l1))
         return loop->waits_for_memory ? fmax(in_l1 * loop->cycles, loop->estimate.cycles) : NAN;
-    bool waits = loop->path && loop->cycles > FAR_SLOWER * loop->estimate.cycles &&
-                 time_in_accesses(loop->hot) > MOSTLY * loop->hot->suspect.time;
-    return waits ? loop->estimate.cycles : NAN;
+    double time = loop->hot->suspect.time;
+ if (!has_one_path(loop))
+ return (1 - time_in_far_jumps(loop, evidence) / time) * loop->cycles;
+ bool waits = loop->cycles > FAR_SLOWER * loop->estimate.cycles && time_in_accesses(loop->hot) > MOSTLY * time;
+ return waits ? loop->estimate.cycles : NAN;
 }
 
 static bool advise_huge_pages(const struct modelled_loop *loop, struct evidence *evidence,
@@ -100,13 +118,13 @@ static bool advise_prefetch(const struct modelled_loop *loop, struct evidence *e
 static bool advise_reordering(const struct modelled_loop *loop, struct evidence *evidence,
                               const struct run_access_group *group, struct advice *advice)
 {
-    double computing = cycles_without_misses(loop);
+    double computing = cycles_without_misses(loop, evidence);
     double streaming = loop_streaming_cycles(loop, evidence, MAX(loop->level, 2));
     if (!group || loop->level < 2 || isnan(computing) || isnan(streaming))
         return false;
     double ratio = fmax(computing, streaming) / loop->cycles;
     struct forecast forecast = { "modelled", ratio, ratio, ratio * REORDERING_ERROR };
-    bool is_chase = text_equal(group->pattern, RUN_PATTERN_CHASE);
+    bool is_chase = text_equal(group->pattern, RUN_PATTERN_CHASE) && has_one_path(loop);
     // Nodes can be moved into the order of their visits; the order of lookups may be anything.
     if (!is_chase)
         forecast = (struct forecast){ "bound", ratio, ratio, .worst = 1 };
@@ -138,7 +156,8 @@ static bool examine(const struct modelled_loop *loop, struct evidence *evidence,
     // Lines that fit in a cache but are spread thinly over their pages wait for the TLB instead.
     bool is_sparse = group && group->footprint != RUN_UNKNOWN && loop->level != LEVEL_MEMORY &&
                      group->footprint * 4 < group->span;
-    return (is_sparse && advise_huge_pages(loop, evidence, advice)) ||
+    // A gain that was measured comes before one that can only be bounded.
+    return ((is_sparse || !has_one_path(loop)) && advise_huge_pages(loop, evidence, advice)) ||
            advise_prefetch(loop, evidence, group, advice) ||
            advise_reordering(loop, evidence, group, advice) ||
            advise_huge_pages(loop, evidence, advice);

@@ -257,10 +257,14 @@ struct experiment_coverage loop_study_coverage(const struct loop_study *study)
         is_covered[variant->loop] |= variant->ratio > 0;
     double covered = 0;
     double innermost = 0;
+    double both = 0;
     run_foreach (frame, &run->frames) {
         double time = study->evidence.frame_time[run_id(&run->frames, frame)];
         covered += is_covered[frame->loop] ? time : 0;
-        innermost += run->loops.items[frame->loop].is_innermost ? time : 0;
+        if (!run->loops.items[frame->loop].is_innermost)
+            continue;
+        innermost += time;
+        both += is_covered[frame->loop] ? time : 0;
     }
-    return (struct experiment_coverage){ covered / study->evidence.time, covered / innermost };
+    return (struct experiment_coverage){ covered / study->evidence.time, both / innermost };
 }

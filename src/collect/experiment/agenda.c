@@ -6,7 +6,13 @@
 #include "base/text.h"
 
 #define LEAST_SHARE 0.005
-#define LEAST_SAMPLES 3
+#define LEAST_SAMPLES 5
+
+// Innermost loops are taken until they hold this much of their kind's time, however little that is.
+#define INNERMOST_COVER 0.7
+
+// A loop with others inside is altered as one with them, if it has this much of the nest's time.
+#define OWN_SHARE 0.75
 
 // A snapshot is the better for a loop the more of it there is in this long after it first runs.
 #define OUTLOOK_NS (300 * NS_PER_MS)
@@ -18,7 +24,9 @@ struct outlook {
 
 struct loop_samples {
     uint64_t count;
-    uint64_t repeats;         // that followed another of the loop's in their thread
+    double time_sum; // of when they were taken
+ uint64_t nested;          // with those of the loops within it
+    uint64_t repeats;         // of those, how many followed another in their thread
     struct outlook *outlooks; // by snapshot
 };
 
@@ -27,6 +35,7 @@ struct survey {
     const struct snapshot_list *snapshots;
     uint32_t metric;
     uint64_t total;
+    uint64_t innermost;
     struct loop_samples *loops;
     uint32_t *last_loops; // by thread
     struct arena arena;
@@ -49,6 +58,13 @@ static void note_outlooks(struct survey *survey, struct loop_samples *loop, uint
     }
 }
 
+static bool is_within(const struct run *run, uint32_t loop, uint32_t outer)
+{
+    while (loop && loop != outer)
+        loop = run->loops.items[loop].parent;
+    return loop;
+}
+
 static struct error *count_sample(void *context, const struct run_sample *sample)
 {
     struct survey *survey = context;
@@ -57,9 +73,15 @@ static struct error *count_sample(void *context, const struct run_sample *sample
     const struct run_context *where = &survey->run->contexts.items[sample->context];
     uint32_t loop = run_stack_frame(survey->run, where->stack)->loop;
     survey->total++;
-    if (survey->run->loops.items[loop].is_innermost) {
+    for (uint32_t outer = loop; outer; outer = survey->run->loops.items[outer].parent) {
+        survey->loops[outer].nested++;
+        survey->loops[outer].repeats +=
+            is_within(survey->run, survey->last_loops[where->thread], outer);
+    }
+    if (loop) {
         survey->loops[loop].count++;
-        survey->loops[loop].repeats += survey->last_loops[where->thread] == loop;
+ survey->loops[loop].time_sum += (double)sample->microseconds * NS_PER_US;
+        survey->innermost += survey->run->loops.items[loop].is_innermost;
         note_outlooks(survey, &survey->loops[loop], where->thread,
                       (uint64_t)sample->microseconds * NS_PER_US);
     }
@@ -69,13 +91,17 @@ static struct error *count_sample(void *context, const struct run_sample *sample
 
 static void choose_snapshot(const struct survey *survey, struct agenda_item *item)
 {
-    double best = 0;
+    const struct loop_samples *samples = &survey->loops[item->loop];
+ double middle = samples->time_sum / (double)samples->count;
+ double best = 0;
     for (size_t i = 0; i < survey->snapshots->count; i++) {
         const struct outlook *outlook = &survey->loops[item->loop].outlooks[i];
         const struct snapshot *snapshot = survey->snapshots->items[i];
         uint64_t wait = outlook->first - snapshot->time;
         double worth = (double)outlook->samples / (double)(wait + OUTLOOK_NS);
-        if (outlook->samples && worth > best) {
+        // Data grow and caches fill, so a loop is most like itself half way through its time.
+ worth /= 1 + 2 * fabs((double)outlook->first - middle) / (middle + OUTLOOK_NS);
+ if (outlook->samples && worth > best) {
             best = worth;
             item->snapshot = snapshot;
             item->wait = wait;
@@ -98,9 +124,11 @@ static bool is_wanted(const struct survey *survey, uint32_t loop,
 {
     const struct run *run = survey->run;
     uint64_t count = survey->loops[loop].count;
-    if (count && functions->count)
+    if (!count || (double)count < OWN_SHARE * (double)survey->loops[loop].nested)
+        return false;
+    if (functions->count)
         return is_named(run->functions.items[run->loops.items[loop].function].name, functions);
-    return count >= LEAST_SAMPLES && (double)count >= LEAST_SHARE * (double)survey->total;
+    return count >= LEAST_SAMPLES;
 }
 
 static int compare_items(const void *a, const void *b)
@@ -109,6 +137,20 @@ static int compare_items(const void *a, const void *b)
     const struct agenda_item *right = b;
     int order = COMPARE(right->share, left->share);
     return order ? order : COMPARE(left->loop, right->loop);
+}
+
+static void drop_minor_items(const struct survey *survey, struct agenda *agenda)
+{
+    double covered = 0;
+    size_t kept = 0;
+    vec_foreach (item, agenda) {
+        bool is_innermost = survey->run->loops.items[item->loop].is_innermost;
+        if (item->share >= LEAST_SHARE ||
+            (is_innermost && covered < INNERMOST_COVER * (double)survey->innermost))
+            agenda->items[kept++] = *item;
+        covered += is_innermost ? (double)survey->loops[item->loop].count : 0;
+    }
+    agenda->count = kept;
 }
 
 static void list_items(const struct survey *survey, const struct string_vec *functions,
@@ -120,11 +162,13 @@ static void list_items(const struct survey *survey, const struct string_vec *fun
             continue;
         struct agenda_item item = { loop, .share = (double)samples->count / (double)survey->total };
         // How often one of its samples is followed by another tells, whatever the run's phases.
-        item.local_share = fmax((double)samples->repeats / (double)samples->count, item.share);
+        item.local_share = fmax((double)samples->repeats / (double)samples->nested, item.share);
         choose_snapshot(survey, &item);
         vec_push(agenda, item);
     }
     vec_sort(agenda, compare_items);
+    if (!functions->count)
+        drop_minor_items(survey, agenda);
 }
 
 struct error *agenda_make(const struct run *run, const struct snapshot_list *snapshots,

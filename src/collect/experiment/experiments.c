@@ -43,9 +43,8 @@ static struct error *hold_inquiries(struct inquiry inquiry, const struct snapsho
     TRY(parse_variants(&options->variants, &asked));
     TRY(agenda_make(inquiry.run, snapshots, &options->functions, &agenda));
     if (options->functions.count && !agenda.count)
-        return error_new(
-            "no innermost loop of '%s' was sampled. payoff loops lists those that were",
-            options->functions.items[0]);
+        return error_new("no loop of '%s' was sampled. payoff loops lists those that were",
+                         options->functions.items[0]);
 
     uint64_t deadline = inquiry.deadline;
     struct progress progress = progress_begin("Experimenting on loops", agenda.count);

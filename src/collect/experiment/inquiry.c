@@ -173,7 +173,7 @@ static struct error *find_subject(const struct inquiry *inquiry, const struct st
     uint32_t found = code ? x86_loop_at(code->loops, loop->address) : X86_NONE;
     if (!code)
         return error_new("its code is not in the run file");
-    if (found == X86_NONE || !code->loops->loops.items[found].is_innermost ||
+    if (found == X86_NONE || code->loops->loops.items[found].is_innermost != loop->is_innermost ||
         code->loops->loops.items[found].address != loop->address)
         return error_new("it goes round through a computed jump");
     if (!inquiry->item->snapshot)

@@ -151,6 +151,10 @@ static void link_up(struct subject *subject)
 static bool has_room_for_hook(const struct subject *subject)
 {
     uint64_t end = subject_address(subject) + HOOK_SIZE;
+    vec_foreach (insn, &subject->insns) {
+        if (insn->insn.target > subject_address(subject) && insn->insn.target < end)
+            return false;
+    }
     uint32_t at = subject->header;
     while (at != X86_NONE && !subject->insns.items[at].leaves) {
         const struct subject_insn *insn = &subject->insns.items[at];
@@ -242,19 +246,23 @@ struct error *subject_init(struct subject *subject, const struct x86_loops *loop
     if (loops->loops.items[loop].is_irreducible)
         return error_new("it can be entered in more than one place");
     TRY(decode_all(subject, loops, loop));
-    subject->header = index_at(subject, loops->loops.items[loop].address + bias);
-    if (subject->header == X86_NONE)
-        return error_new("it goes round through a computed jump");
+    const struct x86_loop *shape = &loops->loops.items[loop];
+    subject->header = index_at(subject, shape->address + bias);
+    if (subject->header == X86_NONE ||
+        x86_cfg_block_at(loops->cfg, shape->address) != shape->header)
+        return error_new("it has no first instruction of its own");
     link_up(subject);
     vec_foreach (insn, &subject->insns) {
         if (insn->leaves && always_runs(subject, subject_index(subject, insn)))
             return error_new("every iteration makes a call or a computed jump");
     }
     if (!has_room_for_hook(subject))
-        return error_new("it begins with a call or a jump");
+        return error_new("its first bytes cannot be replaced by a jump");
 
     x86_reg_set live;
     follow_values(subject, &live);
+    if (!shape->is_innermost) // the counter may be that of a loop within
+        subject->counter = ZYDIS_REGISTER_NONE;
     if (live & SET_FLAGS)
         return error_new("it carries the flags from one iteration to the next");
     return NULL;

@@ -1,5 +1,7 @@
 // The loop under experiment: its instructions, where each leads, and what each reads and writes.
 //
+// Any loops within it are simply part of its body.
+//
 // Calls, system calls and computed jumps are never copied. A copy of the loop leaves by them for
 // the program's own code, which comes back through the header.
 #pragma once

@@ -222,6 +222,10 @@ void loop_write_detail(const struct loops_view *view, const struct studied_loop 
 {
     struct sheet sheet = { view, loop, .terminal = terminal };
     write_heading(&sheet);
+    if (!loop->model) {
+        experiments_write_detail(loop, terminal);
+        return;
+    }
     if (view->path >= loop->model->paths.count) {
         terminal_paragraph(terminal, STYLE_PLAIN, "  ", "It has no path %zu.", view->path + 1);
         return;

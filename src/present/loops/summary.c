@@ -179,6 +179,8 @@ static void write_details(const struct loops_view *view, const struct terminal *
     size_t count = loops_view_count(view);
     for (size_t i = 0; i < count; i++) {
         const struct studied_loop *loop = &view->study->loops.items[i];
+        if (!loop->model && loop->measured.experiment)
+            loop_write_detail(view, loop, terminal);
         if (!loop->model || !(view->shows_all_parts || deserves_detail(loop)))
             continue;
         loop_write_detail(view, loop, terminal);
