@@ -29,7 +29,9 @@ static bool is_costlier(const struct modelled_loop *loop, const struct run_acces
     const struct run_variant *without_b = group_in_l1(loop, b);
     if (without_a && without_b && fabs(without_a->ratio - without_b->ratio) > without_a->spread)
         return without_a->ratio < without_b->ratio;
-    return group_time(loop, a) * access_group_size(a) > group_time(loop, b) * access_group_size(b) || (group_time(loop, b) == 0 && access_group_size(a) > access_group_size(b));
+    return group_time(loop, a) * access_group_size(a) >
+               group_time(loop, b) * access_group_size(b) ||
+           (group_time(loop, b) == 0 && access_group_size(a) > access_group_size(b));
 }
 
 const struct run_access_group *costliest_group(const struct modelled_loop *loop, group_test *test)

@@ -240,9 +240,9 @@ void modelled_loop_promise(const struct modelled_loop *loop, const struct eviden
 struct forecast forecast_of_variant(const struct run_variant *variant)
 {
     if (!variant)
- return (struct forecast){ .ratio = NAN };
- if (variant->ratio + variant->spread > SURELY_FASTER)
- return (struct forecast){ "measured", 1, 1, 1 };
+        return (struct forecast){ .ratio = NAN };
+    if (variant->ratio + variant->spread > SURELY_FASTER)
+        return (struct forecast){ "measured", 1, 1, 1 };
     return (struct forecast){
         .basis = "measured",
         .ratio = variant->ratio,

@@ -36,7 +36,8 @@ static double time_in_far_jumps(const struct modelled_loop *loop, const struct e
 {
     double time = 0;
     vec_foreach (group, &loop->measured.groups) {
-        if (is_scattered(*group) && access_group_size(*group) > profile_level_size(&evidence->machine, 2))
+        if (is_scattered(*group) &&
+            access_group_size(*group) > profile_level_size(&evidence->machine, 2))
             time += group_time(loop, *group);
     }
     return time;
@@ -49,16 +50,18 @@ static bool has_one_path(const struct modelled_loop *loop)
 }
 
 // The cycles of an iteration if nothing missed; NAN if memory is not what it waits for.
-static double cycles_without_misses(const struct modelled_loop *loop, const struct evidence *evidence)
+static double cycles_without_misses(const struct modelled_loop *loop,
+                                    const struct evidence *evidence)
 {
     double in_l1 = measured_ratio(&loop->measured, "DL1");
     if (!isnan(in_l1))
         return loop->waits_for_memory ? fmax(in_l1 * loop->cycles, loop->estimate.cycles) : NAN;
     double time = loop->hot->suspect.time;
- if (!has_one_path(loop))
- return (1 - time_in_far_jumps(loop, evidence) / time) * loop->cycles;
- bool waits = loop->cycles > FAR_SLOWER * loop->estimate.cycles && time_in_accesses(loop->hot) > MOSTLY * time;
- return waits ? loop->estimate.cycles : NAN;
+    if (!has_one_path(loop))
+        return (1 - time_in_far_jumps(loop, evidence) / time) * loop->cycles;
+    bool waits = loop->cycles > FAR_SLOWER * loop->estimate.cycles &&
+                 time_in_accesses(loop->hot) > MOSTLY * time;
+    return waits ? loop->estimate.cycles : NAN;
 }
 
 static bool advise_huge_pages(const struct modelled_loop *loop, struct evidence *evidence,

@@ -24,8 +24,8 @@ struct outlook {
 
 struct loop_samples {
     uint64_t count;
-    double time_sum; // of when they were taken
- uint64_t nested;          // with those of the loops within it
+    double time_sum;          // of when they were taken
+    uint64_t nested;          // with those of the loops within it
     uint64_t repeats;         // of those, how many followed another in their thread
     struct outlook *outlooks; // by snapshot
 };
@@ -80,7 +80,7 @@ static struct error *count_sample(void *context, const struct run_sample *sample
     }
     if (loop) {
         survey->loops[loop].count++;
- survey->loops[loop].time_sum += (double)sample->microseconds * NS_PER_US;
+        survey->loops[loop].time_sum += (double)sample->microseconds * NS_PER_US;
         survey->innermost += survey->run->loops.items[loop].is_innermost;
         note_outlooks(survey, &survey->loops[loop], where->thread,
                       (uint64_t)sample->microseconds * NS_PER_US);
@@ -92,16 +92,16 @@ static struct error *count_sample(void *context, const struct run_sample *sample
 static void choose_snapshot(const struct survey *survey, struct agenda_item *item)
 {
     const struct loop_samples *samples = &survey->loops[item->loop];
- double middle = samples->time_sum / (double)samples->count;
- double best = 0;
+    double middle = samples->time_sum / (double)samples->count;
+    double best = 0;
     for (size_t i = 0; i < survey->snapshots->count; i++) {
         const struct outlook *outlook = &survey->loops[item->loop].outlooks[i];
         const struct snapshot *snapshot = survey->snapshots->items[i];
         uint64_t wait = outlook->first - snapshot->time;
         double worth = (double)outlook->samples / (double)(wait + OUTLOOK_NS);
         // Data grow and caches fill, so a loop is most like itself half way through its time.
- worth /= 1 + 2 * fabs((double)outlook->first - middle) / (middle + OUTLOOK_NS);
- if (outlook->samples && worth > best) {
+        worth /= 1 + 2 * fabs((double)outlook->first - middle) / (middle + OUTLOOK_NS);
+        if (outlook->samples && worth > best) {
             best = worth;
             item->snapshot = snapshot;
             item->wait = wait;
