@@ -11,9 +11,8 @@
 
 #include "runtime/preload/lottery.h"
 #include "runtime/preload/preload.h"
+#include "runtime/preload/shortcut.h"
 #include "runtime/preload/tracked.h"
-
-#define RARELY __attribute__((noinline, cold))
 
 _Static_assert(sizeof(struct heap_allocation) <= CHANNEL_BODY_SIZE, "it must fit a record");
 
@@ -33,8 +32,7 @@ static struct {
 // The allocator, or the unwinder, may allocate in its turn.
 static __thread bool is_tracking;
 
-// Also at the start, because dlsym() would clear an error that the program has yet to fetch.
-__attribute__((constructor)) static void find_allocator(void)
+static void find_allocator(void)
 {
     if (real.free != first_free)
         return;
@@ -45,6 +43,15 @@ __attribute__((constructor)) static void find_allocator(void)
     real.aligned_alloc = dlsym(RTLD_NEXT, "aligned_alloc");
     real.posix_memalign = dlsym(RTLD_NEXT, "posix_memalign");
     real.free = dlsym(RTLD_NEXT, "free");
+}
+
+// Later on, dlsym() would clear an error that the program has yet to fetch.
+__attribute__((constructor)) static void start_tracking(void)
+{
+    int saved_errno = errno;
+    find_allocator();
+    shortcut_aim((void *)real.malloc, (void *)real.free);
+    errno = saved_errno;
 }
 
 static void first_free(void *block)
@@ -97,29 +104,22 @@ static void forget(void *block)
         preload_post(CHANNEL_RELEASE, &release, sizeof release);
 }
 
-RARELY static void *track_malloc(size_t size)
+void *track_malloc(size_t size)
 {
     uint64_t weight = begin(size);
     return finish(real.malloc(size), size, weight);
 }
 
-EXPORTED void *malloc(size_t size)
+void *pass_on_malloc(size_t size)
 {
-    return lottery_passes_over(size) ? real.malloc(size) : track_malloc(size);
+    return real.malloc(size);
 }
 
-RARELY static void track_free(void *block)
+void track_free(void *block)
 {
-    forget(block);
+    if (tracked_may_hold(block))
+        forget(block);
     real.free(block);
-}
-
-EXPORTED void free(void *ptr)
-{
-    if (tracked_may_hold(ptr))
-        track_free(ptr);
-    else
-        real.free(ptr);
 }
 
 // If the product overflows, the call fails and nothing is tracked.

@@ -5,7 +5,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define TRACKED_BUCKETS (1 << 15)
+#define TRACKED_MULTIPLIER 0x1e3779b1
+#define TRACKED_SHIFT 17
+#define TRACKED_BUCKETS (1 << (32 - TRACKED_SHIFT))
 
 // How many blocks each bucket holds.
 extern _Atomic uint8_t tracked_counts[TRACKED_BUCKETS] __attribute__((visibility("hidden")));
@@ -13,7 +15,7 @@ extern _Atomic uint8_t tracked_counts[TRACKED_BUCKETS] __attribute__((visibility
 // Multiplying spreads the blocks that start a page, which differ only in their upper bits.
 static inline uint32_t tracked_bucket(const void *block)
 {
-    return (uint32_t)(uintptr_t)block * UINT32_C(0x9e3779b1) >> 17;
+    return (uint32_t)(uintptr_t)block * TRACKED_MULTIPLIER >> TRACKED_SHIFT;
 }
 
 // False for nearly every block that is not in the set, and cheap enough for each free().

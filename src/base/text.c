@@ -82,6 +82,18 @@ void text_add_shell_word(struct strbuf *command, const char *word)
     strbuf_putc(command, '\'');
 }
 
+void text_add_list(struct strbuf *text, const struct string_vec *words, size_t most)
+{
+    size_t count = words->count > most ? most - 1 : words->count;
+    for (size_t i = 0; i < count; i++) {
+        if (i)
+            strbuf_puts(text, i + 1 == words->count ? " and " : ", ");
+        strbuf_puts(text, words->items[i]);
+    }
+    if (count < words->count)
+        strbuf_printf(text, " and %zu more", words->count - count);
+}
+
 void text_add_hex(struct strbuf *text, const uint8_t *bytes, size_t size)
 {
     static const char digits[] = "0123456789abcdef";

@@ -20,6 +20,9 @@ void text_split_lines(struct strbuf *contents, struct string_vec *lines);
 // Adds a word to a command line, quoted if a shell would need that.
 void text_add_shell_word(struct strbuf *command, const char *word);
 
+// Adds "a, b and c" or, for more than `most` words, "a, b and 3 more".
+void text_add_list(struct strbuf *text, const struct string_vec *words, size_t most);
+
 // Adds two hexadecimal digits for each byte.
 void text_add_hex(struct strbuf *text, const uint8_t *bytes, size_t size);
 

@@ -30,6 +30,7 @@ extern const size_t command_count;
 
 extern const struct command advise_command;
 extern const struct command annotate_command;
+extern const struct command data_command;
 extern const struct command diff_command;
 extern const struct command ctl_command;
 extern const struct command doctor_command;

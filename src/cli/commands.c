@@ -15,6 +15,7 @@ const struct command *const commands[] = {
     &annotate_command,
     &loops_command,
     &threads_command,
+    &data_command,
     &diff_command,
     &html_command,
     &view_command,

@@ -103,11 +103,10 @@ static size_t name_choice(const struct run *run, struct code_choice choice, stru
     size_t count = MIN(mentions.count, MOST_NAMES);
     while (count && mentions.items[count - 1].weight < mentions.items[0].weight / LEAST_PART)
         count--;
-    for (size_t i = 0; i < count; i++) {
-        if (i)
-            strbuf_puts(names, i + 1 == count ? " and " : ", ");
-        strbuf_puts(names, mentions.items[i].name);
-    }
+    AUTO_VEC struct string_vec words = { 0 };
+    for (size_t i = 0; i < count; i++)
+        vec_push(&words, mentions.items[i].name);
+    text_add_list(names, &words, MOST_NAMES);
     return count;
 }
 

@@ -1,0 +1,54 @@
+#include "analyze/data/costs.h"
+
+#include <math.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+
+#define MISSES "D1_misses"
+
+double data_costs_of(const struct data_costs *costs, const struct run *run,
+                     const struct run_total *total)
+{
+    const char *metric = run->metrics.items[total->metric].name;
+    if (text_equal(run->states.items[run->contexts.items[total->context].state].name, "idle"))
+        return 0;
+    if (text_equal(costs->name, MISSES))
+        return text_equal(metric, "D1mr") || text_equal(metric, "D1mw") ? (double)total->amount : 0;
+    if (!text_equal(metric, costs->name))
+        return 0;
+    return costs->is_time ? ns_to_seconds((uint64_t)total->amount) : (double)total->amount;
+}
+
+void data_costs_init(struct data_costs *costs, const struct run *run)
+{
+    uint32_t id = run_find_metric(run, "time") ?: run_find_metric(run, "D1mr") ?: run->metrics.count > 1;
+    const struct run_metric *metric = &run->metrics.items[id];
+    *costs = (struct data_costs){
+        .name = text_equal(metric->name, "D1mr") ? MISSES : metric->name ?: "time",
+        .basis = metric->basis ?: "measured",
+        .is_time = !id || text_equal(metric->unit, "ns"),
+        .by_datum = new_array(double, run->data.count),
+    };
+    run_foreach (total, &run->totals) {
+        double cost = data_costs_of(costs, run, total);
+        costs->by_datum[run->contexts.items[total->context].datum] += cost;
+        costs->whole += cost;
+    }
+}
+
+void data_costs_deinit(struct data_costs *costs)
+{
+    free(costs->by_datum);
+}
+
+struct column data_costs_column(const struct data_costs *costs)
+{
+    return (struct column){ costs->name, costs->is_time ? COLUMN_SECONDS : COLUMN_COUNT,
+                            costs->basis, .whole = costs->whole };
+}
+
+struct value data_costs_value(const struct data_costs *costs, double cost)
+{
+    return costs->is_time ? value_real(cost) : value_integer(llround(cost));
+}
