@@ -76,6 +76,7 @@ struct run_recording {
     int64_t system_time;
     int64_t other_time; // CPU time that the rest of the machine used meanwhile
     int64_t steal_time; // CPU time that the hypervisor withheld meanwhile
+    int64_t own_time;   // the part of the program's CPU time that was sampled in payoff's library
     int64_t status;
     int64_t lost;
     int64_t throttled;

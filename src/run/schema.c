@@ -41,6 +41,7 @@ static const struct schema_field recording_fields[] = {
     FIELD(recording, system_time),
     FIELD(recording, other_time),
     FIELD(recording, steal_time),
+    FIELD(recording, own_time),
     FIELD(recording, status),
     FIELD(recording, lost),
     FIELD(recording, throttled),

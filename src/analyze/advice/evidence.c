@@ -132,13 +132,21 @@ static double largest_function_share(const struct evidence *evidence)
     return largest / evidence->time;
 }
 
+static double own_time(const struct run *run)
+{
+    double time = 0;
+    run_foreach (recording, &run->recordings)
+        time += ns_to_seconds((uint64_t)MAX(recording->own_time, 0));
+    return time;
+}
+
 void evidence_init(struct evidence *evidence, const struct run *run)
 {
     struct overview overview = overview_of(run);
     *evidence = (struct evidence){
         .run = run,
         .time = overview.time,
-        .span = fmax(overview.time, overview.elapsed - overview.contended_time),
+        .span = fmax(overview.time, overview.elapsed - overview.contended_time - own_time(run)),
         .samples = overview.samples,
         .frame_time = new_array(double, run->frames.count),
     };

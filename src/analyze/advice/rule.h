@@ -18,6 +18,8 @@ advice_rule advise_allocation;
 advice_rule advise_library_calls;
 advice_rule advise_denormals;
 advice_rule advise_access_patterns;
+advice_rule advise_sharing;
+advice_rule advise_layout;
 advice_rule advise_latency;
 advice_rule advise_branches;
 advice_rule advise_bandwidth;

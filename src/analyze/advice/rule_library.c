@@ -30,6 +30,26 @@ static void gather(struct evidence *evidence, const struct library_family *famil
     suspects_pick(suspects, evidence);
 }
 
+static void explain_blocks(const struct run *run, struct advice *advice, struct finding *finding,
+                           struct place place)
+{
+    double blocks = 0;
+    double bytes = 0;
+    bool is_estimate = false;
+    run_foreach (use, &run->heap_uses) {
+        const struct run_object *site = &run->objects.items[use->object];
+        if (place.line && site->file == place.file && site->line == place.line) {
+            blocks += (double)use->blocks;
+            bytes += (double)use->bytes;
+            is_estimate |= use->is_estimate;
+        }
+    }
+    if (blocks > 0)
+        advice_explain(advice, finding,
+                       "This line allocates %.0f blocks of %.0f bytes on average%s.", blocks,
+                       bytes / blocks, is_estimate ? " (estimated)" : "");
+}
+
 static void report_family(struct evidence *evidence, struct advice *advice,
                           const struct library_family *family)
 {
@@ -42,6 +62,8 @@ static void report_family(struct evidence *evidence, struct advice *advice,
         advice_explain(advice, finding, "%s spends %.2f s in %.*s%s.", finding->function,
                        suspect->time, name_length, suspect->callee,
                        is_allocation(family) ? " and the rest of the allocator" : "");
+        if (is_allocation(family))
+            explain_blocks(evidence->run, advice, finding, suspect->place);
         finding->advice = family->advice;
         finding_bound_gain(finding, evidence, suspect);
     }

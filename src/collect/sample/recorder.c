@@ -333,6 +333,7 @@ void recorder_finish(struct recorder *recorder, struct run_recording recording)
     feed_close(recorder->feed);
     wait_for_thread(recorder);
     recording.lost = recorder->recording.lost;
+    recording.own_time = (int64_t)recorder->own_time.library_time;
     recording.throttled = recorder->recording.throttled;
     run_writer_replace(recorder->writer, RUN_RECORDINGS, recorder->recording_id, &recording);
     recorder_destroy(recorder);
