@@ -10,6 +10,14 @@
 
 MAP_TYPE(flop_metric_map, struct arithmetic, uint32_t);
 
+// A frame with no callers, and the context in which it was last charged.
+struct lone_frame {
+    uint32_t stack;
+    uint32_t thread;
+    uint32_t region;
+    uint32_t context;
+};
+
 struct ledger {
     struct run_writer *writer;
     struct catalog *catalog;
@@ -26,8 +34,9 @@ struct ledger {
         uint32_t doubtful_ll_misses; // 0 but for windows
     } metrics;
     struct flop_metric_map flops_by_kind;
-    struct id_map processes;  // by space and pid
-    struct id_map iterations; // by frame; of windows only
+    struct id_map processes;            // by space and pid
+    struct id_map iterations;           // by frame; of windows only
+    VEC(struct lone_frame) lone_frames; // by id
     uint64_t instruction_count;
 };
 
@@ -72,6 +81,7 @@ void ledger_destroy(struct ledger *ledger)
 {
     flop_metric_map_deinit(&ledger->flops_by_kind);
     id_map_deinit(&ledger->processes);
+    vec_deinit(&ledger->lone_frames);
     id_map_deinit(&ledger->iterations);
     free(ledger);
 }
@@ -150,9 +160,31 @@ static uint32_t stack_of(struct posting *posting, uint32_t calling_context)
     return *id_map_get(&posting->stacks, calling_context, NULL) = stack;
 }
 
+// Frames come in order of id, so this is much faster than the writer's hash tables.
+static uint32_t lone_context(const struct posting *posting, uint32_t frame)
+{
+    struct ledger *ledger = posting->ledger;
+    if (frame >= ledger->lone_frames.count)
+        vec_resize(&ledger->lone_frames, frame + 1);
+    struct lone_frame *lone = &ledger->lone_frames.items[frame];
+    if (!lone->stack)
+        lone->stack = run_writer_add(ledger->writer, RUN_STACKS, &(struct run_stack){ 0, frame });
+    if (lone->thread != posting->thread || lone->region != posting->region) {
+        lone->thread = posting->thread;
+        lone->region = posting->region;
+        struct run_context row = { .stack = lone->stack,
+                                   .thread = lone->thread,
+                                   .region = lone->region };
+        lone->context = run_writer_add(ledger->writer, RUN_CONTEXTS, &row);
+    }
+    return lone->context;
+}
+
 static uint32_t context_of(struct posting *posting, uint32_t calling_context, uint32_t frame,
                            uint32_t datum)
 {
+    if (!posting->ledger->models.has_callers && !datum)
+        return lone_context(posting, frame);
     struct run_writer *writer = posting->ledger->writer;
     uint32_t stack = run_writer_stack(writer, stack_of(posting, calling_context), frame);
     return run_writer_context(writer, (struct run_context){ .stack = stack,
