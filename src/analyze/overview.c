@@ -126,7 +126,8 @@ static void check_recordings(const struct run *run, struct strset *notes)
             strset_printf(notes, "%s ended with status %" PRId64 ", so its work may be unfinished.",
                           recording->program, recording->status);
         }
-        check_load(recording, notes);
+        if (!text_equal(recording->collector, "simulator")) // whose counts do not mind
+            check_load(recording, notes);
     }
 }
 

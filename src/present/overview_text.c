@@ -18,6 +18,8 @@ static void describe_times(const struct overview *overview, struct strbuf *line)
         strbuf_puts(line, " ran for an unknown time");
     else
         strbuf_printf(line, " %s %s", verb, figure_seconds(overview->elapsed).text);
+    if (text_equal(overview->first->collector, "simulator"))
+        strbuf_puts(line, " under the simulator");
     if (overview->thread_count)
         strbuf_printf(line, " on %zu thread%s", overview->thread_count,
                       text_plural(overview->thread_count));
