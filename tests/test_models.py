@@ -63,7 +63,8 @@ def test_page_walks_depend_on_the_size_of_pages(run_case, huge_pages, least, mos
 
 def test_true_sharing_is_told_from_false(run_case):
     run_case("sharing", "--models", "sharing")
-    for marker, expected in ("neighbours", (0, 998)), ("the same word", (998, 0)), ("apart", (0, 0)):
+    cases = {"neighbours": (0, 998), "the same word": (998, 0), "apart": (0, 0)}
+    for marker, expected in cases.items():
         row = row_at(marker, "sharing")
         assert (row["true_sharing"], row["false_sharing"]) == expected
         assert row["invalidations"] == sum(expected)

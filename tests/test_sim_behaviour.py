@@ -93,7 +93,8 @@ def test_being_traced_does_no_harm(build, command):
 
 
 def test_the_program_inherits_what_payoff_did():
-    script = "grep -E '^Sig(Blk|Ign|Pnd)' /proc/$$/status; cd /proc/$$/fd; echo *; read line; echo $line"
+    script = ("grep -E '^Sig(Blk|Ign|Pnd)' /proc/$$/status; (cd /proc/$$/fd; echo *);"
+              "read line; echo $line")
     native = subprocess.run(["sh", "-c", script], capture_output=True, input="text\n", text=True)
     done = payoff("sim", "--quiet", "sh", "-c", f"{script}; exit 3", input="text\n", status=3)
     assert (done.stdout, done.stderr) == (native.stdout, "")

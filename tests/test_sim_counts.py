@@ -99,7 +99,8 @@ def random_program(seed, rounds):
 def test_instructions_are_as_many_as_single_steps(build, seed):
     program = random_program(seed, rounds=3)
     stepped = subprocess.run([build("count_steps.c"), program], capture_output=True, check=True)
-    assert payoff_json("report", simulate(program, text=False))["totals"]["Ir"] == int(stepped.stderr)
+    totals = payoff_json("report", simulate(program, text=False))["totals"]
+    assert totals["Ir"] == int(stepped.stderr)
 
 
 @pytest.mark.parametrize("seed", range(8))

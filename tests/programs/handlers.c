@@ -11,6 +11,8 @@
 
 #include "require.h"
 
+#define UNUSED __attribute__((unused))
+
 #define CARRY_FLAG 1
 #define FILL "mov $10, %%r10; mov $11, %%r11; mov $12, %%rcx; stc;"
 #define FILLED "r10", "r11", "rcx", "cc", "memory"
@@ -39,7 +41,7 @@ static greg_t *filled_registers(void *context)
     return regs;
 }
 
-static void skip(int number, siginfo_t *info, void *context)
+static void skip(int number UNUSED, siginfo_t *info, void *context)
 {
     greg_t *regs = filled_registers(context);
     REQUIRE(regs[REG_RIP] == place);
@@ -79,7 +81,7 @@ static void faults(void)
     EXPECT_FAULT("int3", "nop");
 }
 
-static void unprotect(int number, siginfo_t *info, void *context)
+static void unprotect(int number UNUSED, siginfo_t *info, void *context UNUSED)
 {
     REQUIRE(info->si_addr == page && mprotect((void *)page, sizeof page, PROT_WRITE) == 0);
 }
@@ -98,7 +100,7 @@ static void start_timer(void)
     REQUIRE(setitimer(ITIMER_REAL, &(struct itimerval){ { 0, 500 }, { 0, 500 } }, NULL) == 0);
 }
 
-static void check_in_loop(int number, siginfo_t *info, void *context)
+static void check_in_loop(int number UNUSED, siginfo_t *info UNUSED, void *context)
 {
     greg_t at = ((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
     if (at >= place && at < resume && handled < 50)
@@ -120,7 +122,7 @@ static void timer(void)
     REQUIRE(red_zone == 7);
 }
 
-static void feed_at_last(int number, siginfo_t *info, void *context)
+static void feed_at_last(int number UNUSED, siginfo_t *info UNUSED, void *context UNUSED)
 {
     if (++handled == 10)
         REQUIRE(write(ends[1], "x", 1) == 1);
@@ -137,7 +139,7 @@ static void restart(void)
     REQUIRE(read(ends[0], &byte, 1) == -1 && errno == EINTR);
 }
 
-static void leave(int number, siginfo_t *info, void *context)
+static void leave(int number UNUSED, siginfo_t *info, void *context UNUSED)
 {
     fault_address = info->si_addr;
     siglongjmp(escape, 1);
@@ -166,12 +168,12 @@ static void wild_call(void)
     REQUIRE(fault_address == page);
 }
 
-static void note_cancelled(void *unused)
+static void note_cancelled(void *unused UNUSED)
 {
     handled = 1;
 }
 
-static void *sleep_for_ever(void *unused)
+static void *sleep_for_ever(void *unused UNUSED)
 {
     pthread_cleanup_push(note_cancelled, NULL);
     REQUIRE(write(ends[1], "x", 1) == 1);

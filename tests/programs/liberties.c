@@ -35,7 +35,7 @@ KEEP static void ticks(int count)
         tick();
 }
 
-static void *add_up(void *unused)
+static void *add_up(void *unused __attribute__((unused)))
 {
     for (int i = 0; i < 250; i++) {
         tick();
@@ -56,7 +56,7 @@ static void threads(void)
     REQUIRE(total == 1000);
 }
 
-static void *tick_then_spin(void *unused)
+static void *tick_then_spin(void *unused __attribute__((unused)))
 {
     ticks(1000);
     for (turn = 1;;)
@@ -222,7 +222,8 @@ static void jit_next_instruction(void)
 {
     char *code = map(PROT_READ | PROT_WRITE | PROT_EXEC, -1);
     // mov %dil, 1(%rip); mov $0, %eax; ret
-    memcpy(code, "\x40\x88\x3d\x01\0\0\0\xb8\0\0\0\0\xc3", 13);
+    static const char bytes[] = "\x40\x88\x3d\x01\0\0\0\xb8\0\0\0\0\xc3";
+    memcpy(code, bytes, sizeof bytes);
     for (int i = 0; i < 25; i++)
         REQUIRE(((int (*)(int))code)(i) == i);
 }
