@@ -112,8 +112,7 @@ def test_a_thousand_threads_wait_for_one_lock(build, record, sampler):
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 @pytest.mark.parametrize("policy", ["active", "passive"])
-def test_an_openmp_region_is_under_its_opener_and_spinning_is_waiting(build, record, compiler,
-                                                                     policy):
+def test_a_region_is_under_its_opener_and_spinning_is_waiting(build, record, compiler, policy):
     try:
         program = build("regions.c", "-fopenmp", compiler=compiler)
     except subprocess.CalledProcessError:

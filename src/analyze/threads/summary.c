@@ -9,7 +9,7 @@
 
 #define HOT_SHARE 0.8
 #define RESTLESS_SHARE 0.1 // of a thread's samples that find it on another CPU
-#define ENOUGH_SAMPLES 50
+#define MANY_MIGRATIONS 50
 
 static uint32_t busiest_thread(const struct thread_study *study)
 {
@@ -49,7 +49,7 @@ static void remark_on_migrations(struct thread_summary *summary, const struct th
         migrations += study->threads[id].migrations;
         samples += study->threads[id].samples;
     }
-    if (samples >= ENOUGH_SAMPLES && (double)migrations > RESTLESS_SHARE * (double)samples) {
+    if (migrations >= MANY_MIGRATIONS && (double)migrations > RESTLESS_SHARE * (double)samples) {
         strset_printf(&summary->remarks,
                       "Threads were seen to change CPU %" PRId64 " times, and lose their caches "
                       "each time. Pin them, as with OMP_PROC_BIND=true.",

@@ -3,7 +3,7 @@
 #include "base/text.h"
 
 static const char *const names[] = {
-#include "syscall_names.inc" // which CMakeLists.txt makes from the kernel's header
+#include <syscall_names.inc> // which CMakeLists.txt makes from the kernel's header
 };
 
 static const char *const locks[] = { "futex*", "flock", "fcntl", "semop", "semtimedop" };
