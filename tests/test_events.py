@@ -82,7 +82,7 @@ def test_attaching_samples_every_event(toucher, perf_events):
         finally:
             shell.kill()
     totals = payoff_json("report", "r.payoff")["totals"]
-    assert totals["page-faults"] == approx(totals["minor-faults"], rel=0.2) and totals["page-faults"]
+    assert 0 < totals["page-faults"] == approx(totals["minor-faults"], rel=0.2)
 
 
 @pytest.mark.parametrize("processor, preset, codes", [

@@ -50,6 +50,15 @@ def test_regions_far_shorter_than_the_sampling_period_are_told_apart(record, mar
     assert "% of the time in the region 'a'" in notes(run)
 
 
+def test_time_in_the_kernel_and_waits_are_in_their_regions_or_unknown(record, marked, sampler):
+    run = record(marked, "kernel", sampler=sampler)
+    regions = report(run, "region")
+    assert share(regions, lambda row: row["region"] in ("a", "[unknown]")) > 0.9
+    assert share(regions, lambda row: row["region"] == "a") > 0.3
+    sleeps = report(run, "region", "--where", "state = 'sleep'")
+    assert share(sleeps, lambda row: row["region"] == "b", "wait_time") > 0.5
+
+
 def test_markers_are_found_below_a_shell_with_an_empty_environment(record, marked):
     run = record("sh", "-c", f"env -i {marked} nest {2 * ROUNDS}; true")
     assert ("in_b", "a;b") in work(run, "samples")

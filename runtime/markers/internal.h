@@ -36,6 +36,8 @@ uint64_t payoff_link_now(void);
 
 // The region with a name of this length, added if it is new; or 0.
 uint32_t payoff_sheet_region(struct board_sheet *sheet, const char *name, size_t length);
+bool payoff_sheet_is_named(const struct board_sheet *sheet, uint32_t region, const char *name,
+                           size_t length);
 // The path that adds a region to `parent`; or `parent`, if there is no room.
 uint32_t payoff_sheet_path_with(struct board_sheet *sheet, uint32_t parent, uint32_t region);
 uint32_t payoff_sheet_path_without(struct board_sheet *sheet, uint32_t path, uint32_t region);

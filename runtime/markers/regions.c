@@ -141,13 +141,22 @@ void payoff_regions_begin(const char *name, size_t length)
         begin_and_time(name, length);
 }
 
+// Most often it is the innermost, which saves hashing its name.
+static uint32_t region_to_end(struct board_sheet *sheet, const char *name, size_t length)
+{
+    uint32_t innermost = sheet->paths[sheet->path].region;
+    return innermost && payoff_sheet_is_named(sheet, innermost, name, length)
+               ? innermost
+               : payoff_sheet_region(sheet, name, length);
+}
+
 bool payoff_regions_end(const char *name, size_t length)
 {
     struct marked_thread *thread = occupy();
     if (!thread)
         return true;
     struct board_sheet *sheet = thread->sheet;
-    uint32_t number = payoff_sheet_region(sheet, name, length);
+    uint32_t number = region_to_end(sheet, name, length);
     struct board_region *region = &sheet->regions[number];
     bool is_open = region->depth;
     if (!is_open)

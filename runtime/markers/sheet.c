@@ -34,6 +34,13 @@ static uint32_t add_region(struct board_sheet *sheet, const char *name, size_t l
     return *bucket = (uint16_t)++sheet->region_count;
 }
 
+bool payoff_sheet_is_named(const struct board_sheet *sheet, uint32_t region, const char *name,
+                           size_t length)
+{
+    const char *known = sheet->regions[region].name;
+    return length && length < BOARD_NAME_SIZE && !known[length] && memcmp(known, name, length) == 0;
+}
+
 uint32_t payoff_sheet_region(struct board_sheet *sheet, const char *name, size_t length)
 {
     if (!length) {
@@ -46,8 +53,7 @@ uint32_t payoff_sheet_region(struct board_sheet *sheet, const char *name, size_t
         uint16_t *bucket = &sheet->buckets[at % BUCKETS];
         if (!*bucket)
             return add_region(sheet, name, length, bucket);
-        const char *known = sheet->regions[*bucket].name;
-        if (!known[length] && memcmp(known, name, length) == 0)
+        if (payoff_sheet_is_named(sheet, *bucket, name, length))
             return *bucket;
     }
 }

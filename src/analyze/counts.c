@@ -173,7 +173,7 @@ static struct error *summarise(struct reckoning *reckoning, uint32_t scope, uint
         figure->mean += step / ++count;
         squares += step * (one.mean - figure->mean);
     }
-    figure->mean = count ? figure->mean : NAN;
+    figure->mean = count > 0 ? figure->mean : NAN;
     figure->deviation = count > 1 ? sqrt(squares / (count - 1)) : NAN;
     return NULL;
 }

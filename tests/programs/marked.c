@@ -11,13 +11,14 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 static long rounds;
 
 // Three instructions and one load for each round.
 #define WORK(name)                                                                               \
-    __attribute__((noipa)) static void name(long count)                                          \
+    __attribute__((noinline)) static void name(long count)                                       \
     {                                                                                            \
         __asm__ volatile("1: mov (%%rsp), %%rax; dec %0; jnz 1b" : "+r"(count) : : "rax", "cc"); \
     }
@@ -144,6 +145,19 @@ static void pauses(void)
     in_b(rounds);
 }
 
+static void kernel(void)
+{
+    static char area[1 << 20];
+    FILE *zeros = fopen("/dev/zero", "r");
+    payoff_region_begin("a");
+    while (clock() < CLOCKS_PER_SEC / 2)
+        fread(area, sizeof area, 1, zeros);
+    payoff_region_end("a");
+    payoff_region_begin("b");
+    usleep(200000);
+    payoff_region_end("b");
+}
+
 static void names(void)
 {
     char name[400] = "";
@@ -180,6 +194,7 @@ int main(int argc, char **argv)
         { "nest", nest },       { "overlap", overlap }, { "flicker", flicker },
         { "threads", threads }, { "forks", forks },     { "misuse", misuse },
         { "pauses", pauses },   { "names", names },     { "closes", closes },
+        { "kernel", kernel },
     };
     rounds = argc > 2 ? atol(argv[2]) : 1000;
     for (size_t i = 0; argc > 1 && i < sizeof uses / sizeof *uses; i++) {

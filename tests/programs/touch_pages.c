@@ -10,7 +10,7 @@
 
 // The naps let payoff keep up on a busy machine.
 #define TOUCH(name, pages)                                                                        \
-    __attribute__((noipa)) static void name(void)                                                 \
+    __attribute__((noinline)) static void name(void)                                              \
     {                                                                                             \
         volatile char *area =                                                                     \
             mmap(NULL, pages * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0); \

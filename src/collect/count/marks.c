@@ -12,7 +12,7 @@
 #include "base/text.h"
 #include "collect/sample/control.h"
 
-#define LOST_REGION "[unknown]"
+#define UNKNOWN_REGION "[unknown]"
 
 // A thread may overwrite this many of its oldest changes while its log is being searched.
 #define LOG_MARGIN 4096
@@ -21,6 +21,7 @@ struct sheet_view {
     const struct board_sheet *sheet; // NULL until it is mapped
     bool is_listed;                  // under its thread's id
     uint32_t earlier;                // 1 + the number of a sheet with the same id, or 0
+    uint64_t changes_seen;           // at the last marks_since_last()
     uint64_t forgotten;              // when, or 0
 };
 
@@ -175,7 +176,7 @@ static void list_new_sheets(struct marks *marks)
     }
 }
 
-// The sheet that the thread had at that time, or NULL.
+// The last sheet that a thread with this id had begun by that time, or NULL.
 static struct sheet_view *view_at(struct marks *marks, pid_t tid, uint64_t time)
 {
     list_new_sheets(marks);
@@ -183,8 +184,7 @@ static struct sheet_view *view_at(struct marks *marks, pid_t tid, uint64_t time)
     uint32_t next = latest ? *latest : 0;
     while (next && marks->views[next - 1].sheet->began > time)
         next = marks->views[next - 1].earlier;
-    struct sheet_view *view = next ? &marks->views[next - 1] : NULL;
-    return view && (!view->forgotten || time < view->forgotten) ? view : NULL;
+    return next ? &marks->views[next - 1] : NULL;
 }
 
 static uint64_t log_entry(const struct board_sheet *sheet, uint64_t position)
@@ -209,7 +209,7 @@ static uint64_t search_log(const struct board_sheet *sheet, uint64_t low, uint64
 uint32_t marks_at(struct marks *marks, pid_t tid, uint64_t time)
 {
     const struct sheet_view *view = view_at(marks, tid, time);
-    if (!view)
+    if (!view || (view->forgotten && time >= view->forgotten))
         return 0;
     const struct board_sheet *sheet = view->sheet;
     uint64_t count = sheet->log_count;
@@ -223,18 +223,30 @@ uint32_t marks_at(struct marks *marks, pid_t tid, uint64_t time)
     return BOARD_MARK((uint32_t)(view - marks->views), path);
 }
 
+uint32_t marks_since_last(struct marks *marks, pid_t tid, uint64_t time)
+{
+    struct sheet_view *view = view_at(marks, tid, time);
+    if (!view)
+        return 0;
+    uint64_t former = view->changes_seen;
+    view->changes_seen = view->sheet->log_count;
+    return former == view->changes_seen ? marks_at(marks, tid, time) : MARK_MIXED;
+}
+
 void marks_forget(struct marks *marks, pid_t tid, uint64_t time)
 {
     struct sheet_view *view = view_at(marks, tid, time);
-    if (view)
+    if (view && !view->forgotten)
         view->forgotten = time;
 }
 
-static uint32_t lost_region(struct run_writer *writer)
+static uint32_t unknown_region(uint32_t mark, struct run_writer *writer)
 {
-    run_writer_note(writer, "Some samples are in the region " LOST_REGION ": markers were called "
-                            "faster than payoff could follow. Mark longer stretches.");
-    return run_writer_intern(writer, RUN_REGIONS, &(struct run_region){ .name = LOST_REGION });
+    if (mark != MARK_MIXED)
+        run_writer_note(writer,
+                        "Some samples are in the region " UNKNOWN_REGION ": markers were called "
+                        "faster than payoff could follow. Mark longer stretches.");
+    return run_writer_intern(writer, RUN_REGIONS, &(struct run_region){ .name = UNKNOWN_REGION });
 }
 
 static uint32_t add_region(struct marks *marks, uint32_t mark, struct run_writer *writer)
@@ -243,7 +255,7 @@ static uint32_t add_region(struct marks *marks, uint32_t mark, struct run_writer
     uint32_t path = mark % BOARD_PATHS;
     const struct board_sheet *sheet = marks_sheet(marks, number);
     if (!sheet || !path)
-        return lost_region(writer);
+        return unknown_region(mark, writer);
     char name[BOARD_NAME_SIZE];
     sheet_name(sheet, sheet->paths[path].region, name);
     uint32_t parent = sheet_parent(sheet, path);

@@ -12,6 +12,9 @@
 // The mark of a sample that was read so late that its thread's log had moved on.
 #define MARK_LOST UINT32_MAX
 
+// The mark of time that was spread over several regions.
+#define MARK_MIXED (UINT32_MAX - 1)
+
 struct marks;
 
 // Call it before the program is released. If there can be no board, marks_write_notes() says why.
@@ -26,6 +29,9 @@ void marks_accept_steering(struct marks *marks);
 
 // The mark of the regions that a thread was in at some recent time.
 uint32_t marks_at(struct marks *marks, pid_t tid, uint64_t time);
+
+// The mark that a thread had all the time from the last such call to `time`; or MARK_MIXED.
+uint32_t marks_since_last(struct marks *marks, pid_t tid, uint64_t time);
 
 // The thread has ended or run another program, which leaves all its regions.
 void marks_forget(struct marks *marks, pid_t tid, uint64_t time);

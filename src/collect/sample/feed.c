@@ -162,8 +162,11 @@ void feed_file(struct feed *feed, const struct file_event *event)
 
 void feed_clock_time(struct feed *feed, const struct clock_time *time)
 {
+    struct clock_time marked = *time;
+    if (feed->marks)
+        marked.mark = marks_since_last(feed->marks, time->tid, time->time);
     pthread_mutex_lock(&feed->lock);
-    void *copy = arena_copy(&feed->batch.arena, time, sizeof *time);
+    void *copy = arena_copy(&feed->batch.arena, &marked, sizeof marked);
     vec_push(&feed->batch.messages, (struct message){ MESSAGE_CLOCK_TIME, copy });
     pthread_mutex_unlock(&feed->lock);
 }

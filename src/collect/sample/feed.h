@@ -90,6 +90,7 @@ struct clock_time {
     bool is_in_kernel; // otherwise it is not known what the thread was doing
     bool is_idle;      // then it is no thread's, and the ids are 0
     int cpu;           // that was idle
+    uint32_t mark;     // as in a sample
 };
 
 // A process has loaded an ELF file, whose addresses are then `bias` higher. With no origin, its

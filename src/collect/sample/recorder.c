@@ -147,6 +147,7 @@ static struct run_context clock_context(struct recorder *recorder, const struct 
                                     : stack_writer_marker(recorder->stacks, NULL, RUN_UNSAMPLED),
         .thread = roster_thread_id(recorder->roster, time->pid, time->tid),
         .state = time->is_in_kernel ? state_writer_plain(&recorder->states, STATE_SYSTEM) : 0,
+        .region = marks_region(recorder->marks, time->mark, recorder->writer),
     };
 }
 
