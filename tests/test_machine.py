@@ -95,10 +95,10 @@ def test_the_full_set_covers_widths_alignments_and_streams(cache):
     full = payoff_json("machine", "--budget", "8")
     if any("no time to measure" in note for note in full["notes"]):
         pytest.skip("the machine is too busy to measure every ceiling once in 8 s")
-    keys = figures(full)
+    keys, widest = figures(full), full["processor"]["vector_bytes"]
     for kernel in ("load", "store", "copy", "triad"):
         streams = 1 if kernel == "load" else None
-        for width, misalignment in [(8, 0), (16, 0), (16, 8), (full["processor"]["vector_bytes"], 8)]:
+        for width, misalignment in [(8, 0), (16, 0), (16, 8), (widest, 8)]:
             for level in ("L1", "L2"):
                 assert ("bandwidth", kernel, level, width, None, misalignment, 1, streams) in keys
     assert {key[-1] for key in keys} == {None, 1, 2, 4, 8, 16, 32, 64}
