@@ -6,7 +6,7 @@
 // Single-stepping a kernel shows which of its loops is the main one, and how many elements an
 // iteration takes. Timing it on two lengths then leaves out all but that loop's steady state.
 // The core's other thread can halve its speed, so only rounds in which it had its WIDTH count.
-#define _GNU_SOURCE
+
 #include <dlfcn.h>
 #include <err.h>
 #include <math.h>

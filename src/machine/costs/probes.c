@@ -268,7 +268,8 @@ static double time_register_reads(struct workbench *bench, struct probes *probes
     double added =
         time_added(bench, (struct mixture){ bench, specimen, UNIT_VECTOR_STORE, 0, bytes, false },
                    probe, cost);
-    return fmin(added, cost->units[UNIT_FLOAT_MULTIPLY] ?: cost->throughput);
+    double multiplying = cost->units[UNIT_FLOAT_MULTIPLY];
+    return fmin(added, multiplying > 0 ? multiplying : cost->throughput);
 }
 
 static double slots_among(struct workbench *bench, const struct specimen *specimen, unsigned count)

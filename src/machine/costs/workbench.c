@@ -18,6 +18,7 @@
 #define CANARY_TOLERANCE 1.04
 #define CANARY_ITERATIONS 100
 #define OUTPACING 0.92
+#define QUIET_CANARIES 2
 #define FAST_CANARIES 4
 #define WIDTH_TOLERANCE 0.02
 #define CONFIRMATIONS 8
@@ -181,13 +182,13 @@ static bool await_quiet(struct workbench *bench)
     uint64_t began = bench->moved = clock_now();
     if (is_quiet(bench))
         return true;
-    bool has_come = false;
-    while (!has_come && clock_now() - began < bench->patience_ns) {
+    int in_a_row = 0;
+    while (in_a_row < QUIET_CANARIES && clock_now() - began < bench->patience_ns) {
         move_on(bench);
-        has_come = is_quiet(bench) && is_quiet(bench);
+        in_a_row = is_quiet(bench) ? in_a_row + 1 : 0;
     }
     lose_patience(bench, began);
-    return has_come;
+    return in_a_row == QUIET_CANARIES;
 }
 
 static void fill_scratch(struct workbench *bench, uint64_t pattern)
