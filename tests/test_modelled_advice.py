@@ -13,7 +13,8 @@ SOURCE = "core_faults.c"
 def run_of(build):
     def run(name):
         program = build(SOURCE, "-fno-tree-vectorize")
-        payoff("run", "--quiet", "--budget", "60", "-o", "core.payoff", program, name)
+        payoff("run", "--no-snapshots", "--quiet", "--budget", "60", "-o", "core.payoff",
+               program, name)
         return "core.payoff"
     return run
 

@@ -166,10 +166,10 @@ TEST(a_stream_kernel_moves_the_bytes_that_it_claims)
     unsigned own = topology_of_host()->extensions;
     for (int trial = 0; trial < 40; trial++) {
         unsigned extensions = trial % 2 ? own : 0;
+        unsigned width = 8U << random_below(&random, 4);
         struct ceiling_key key = {
             .kernel = KERNEL_STORE + random_below(&random, 3),
-            .vector_bytes =
-                MIN(8U << random_below(&random, 4), extensions_vector_bytes(extensions)),
+            .vector_bytes = MIN(width, extensions_vector_bytes(extensions)),
             .misalignment = UNALIGNED_OFFSET * random_below(&random, 2),
         };
         assert_kernel_writes_its_share(key, 8 * KIB + random_below(&random, 64 * KIB), extensions);
