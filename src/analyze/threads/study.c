@@ -132,7 +132,7 @@ static void learn(void *context, const struct run_sample *sample, size_t slice, 
     moment->work += role == ROLE_WORK ? (float)time : 0;
     moment->queued += role == ROLE_QUEUED ? (float)time : 0;
     moment->mpi += role == ROLE_MPI ? (float)time : 0;
-    moment->outside += role == ROLE_OUTSIDE ? (float)time : 0;
+    moment->io += piece.activity->state == STATE_IO ? (float)time : 0;
     if (is_loose_work(survey->study, &piece)) {
         *loose_work_of(surveyor, &piece) += (float)time;
         moment->loose_work += (float)time;
@@ -151,6 +151,15 @@ static bool works_alone(const struct surveyor *surveyor, const struct piece *pie
            moment->loose_work <= (1 + SERIAL_SLACK) * *loose_work_of(surveyor, piece);
 }
 
+// How much of a wait no other thread worked through. Threads that wait together share it.
+static double stalled_share(const struct surveyor *surveyor, const struct piece *piece,
+                            const struct moment *moment)
+{
+    double length = surveyor->survey.slices.length;
+    double others = moment->work + moment->queued - *loose_work_of(surveyor, piece);
+    return fmax(length - others, 0) / fmax(moment->io, length);
+}
+
 static void judge(void *context, const struct run_sample *sample, size_t slice, double time)
 {
     struct surveyor *surveyor = context;
@@ -164,10 +173,8 @@ static void judge(void *context, const struct run_sample *sample, size_t slice, 
         study->serial_time += time;
         study->serial_times[sample->context] += time;
     }
-    if (piece.activity->role == ROLE_OUTSIDE && piece.activity->state == STATE_IO && time > 0) {
-        double idle = fmax(survey->slices.length - moment->work - moment->queued, 0);
-        study->stall_times[sample->context] += time * fmin(idle / moment->outside, 1);
-    }
+    if (piece.activity->role == ROLE_OUTSIDE && piece.activity->state == STATE_IO)
+        study->stall_times[sample->context] += time * stalled_share(surveyor, &piece, moment);
     for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
         if (parts[i]->judge)
             parts[i]->judge(surveyor->states[i], survey, &piece);

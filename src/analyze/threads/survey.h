@@ -11,7 +11,7 @@ struct moment {
 
     float queued;
     float mpi;
-    float outside; // waits for input, output or the clock
+    float io;
 };
 
 // A cost, or the part of it that lies in one slice.

@@ -15,7 +15,7 @@
 
 // A sighting speaks for no more than this many gaps. Beyond that the time is more likely to have
 // been stolen by a hypervisor, and stays unknown.
-#define MOST_GAPS_IN_SIGHTING 5
+#define MOST_GAPS_IN_SIGHTING 8
 
 // Less than this would cost a row for nothing.
 #define LEAST_WAIT (100 * NS_PER_US)
@@ -51,6 +51,7 @@ struct watched {
     struct task_schedule schedule; // at the last look
     int64_t blocked;               // up to the last look, and not yet posted
     uint64_t queued;               // likewise
+    uint64_t blocked_gaps;         // before the looks that have found it blocked since the sighting
     struct sighting sighting;
 };
 
@@ -162,50 +163,71 @@ static void post_queue_time(struct lookout *lookout, struct watched *thread)
     thread->queued = 0;
 }
 
-static enum thread_state state_of(const struct task_syscall *call, char task_state)
+// STATE_COUNT if it is no wait of the program's, as when a tracer holds the thread. One that was in
+// a system call may have woken since.
+static enum thread_state read_state(const struct watched *thread, const struct task_syscall *call)
 {
-    if (task_state != 'S' && task_state != 'D')
-        return STATE_SLEEP; // stopped by job control
+    struct task_stat stat;
+    if (!procfs_stat(thread->pid, thread->tid, &stat) || !strchr("RSDT", stat.state))
+        return STATE_COUNT;
+    if (stat.state == 'T')
+        return STATE_SLEEP;
     if (call->number >= 0)
-        return syscall_wait_state((uint64_t)call->number, task_state);
+        return syscall_wait_state((uint64_t)call->number, stat.state);
+    if (stat.state == 'R')
+        return STATE_COUNT;
     return call->ip ? STATE_FAULT : STATE_UNKNOWN;
+}
+
+// One call, such as fsync(), may sleep and wake many times.
+static bool has_stayed(struct lookout *lookout, struct watched *thread,
+                       const struct task_syscall *call)
+{
+    struct task_schedule schedule;
+    struct task_syscall again;
+    return (read_schedule(lookout, thread, &schedule) &&
+            schedule.turns == thread->schedule.turns) ||
+           (read_syscall(lookout, thread, &again) && again.number == call->number &&
+            again.first_argument == call->first_argument && again.sp == call->sp &&
+            again.ip == call->ip);
 }
 
 // False if the thread turns out not to be waiting, or has moved while its stack was read.
 static bool sight(struct lookout *lookout, struct watched *thread, const struct task_syscall *call,
                   struct sighting *sighting)
 {
-    struct task_stat stat;
-    if (!procfs_stat(thread->pid, thread->tid, &stat) || !strchr("SDT", stat.state))
+    AUTO_VEC struct frame_vec frames = { 0 };
+    struct address_space *space = spaces_get(lookout->spaces, thread->pid);
+    bool is_whole =
+        call->ip && blocked_stack_unwind(&lookout->unwinder, space, thread->tid, call, &frames);
+    enum thread_state state =
+        has_stayed(lookout, thread, call) ? read_state(thread, call) : STATE_COUNT;
+    if (state == STATE_COUNT)
         return false;
     *sighting = (struct sighting){
         .sample = { .pid = thread->pid,
                     .tid = thread->tid,
                     .cpu = -1,
                     .is_in_kernel = true,
+                    .is_truncated = !is_whole,
                     .has_syscall = call->number >= 0,
                     .syscall = (uint32_t)call->number,
-                    .wait.state = state_of(call, stat.state),
+                    .wait.state = state,
                     .access.address = call->number == SYS_futex ? call->first_argument : 0 },
+        .frames = { take(&frames.items), frames.count, frames.capacity },
         .turns = thread->schedule.turns,
         .first_time = thread->look_time,
+        .last_time = thread->look_time,
     };
-    struct address_space *space = spaces_get(lookout->spaces, thread->pid);
-    sighting->sample.is_truncated =
-        !call->ip ||
-        !blocked_stack_unwind(&lookout->unwinder, space, thread->tid, call, &sighting->frames);
-    struct task_schedule after;
-    if (read_schedule(lookout, thread, &after) && after.turns == sighting->turns)
-        return true;
-    vec_deinit(&sighting->frames);
-    return false;
+    return true;
 }
 
 // The old and the new wait each get a share by the gap in which it ended or began.
 static void replace_sighting(struct lookout *lookout, struct watched *thread,
-                             const struct sighting *fresh, uint64_t gap)
+                             const struct sighting *fresh)
 {
-    uint64_t gaps = thread->sighting.gap_after + gap;
+    uint64_t gaps = thread->sighting.gap_after + thread->blocked_gaps;
+    thread->blocked_gaps = 0;
     thread->blocked = MIN(thread->blocked, (int64_t)(MOST_GAPS_IN_SIGHTING * gaps));
     double share = (double)thread->sighting.gap_after / (double)gaps;
     post_tail(lookout, thread, (int64_t)(share * (double)thread->blocked));
@@ -255,9 +277,10 @@ static void look(struct lookout *lookout, struct watched *thread)
         sighting->gap_after = gap;
 
     struct sighting fresh;
-    if (is_blocked && !is_in_wait(thread) && sight(lookout, thread, &call, &fresh)) {
-        fresh.last_time = now;
-        replace_sighting(lookout, thread, &fresh, gap);
+    if (is_blocked && !is_in_wait(thread)) {
+        thread->blocked_gaps += gap;
+        if (sight(lookout, thread, &call, &fresh))
+            replace_sighting(lookout, thread, &fresh);
     }
     uint64_t pause = SHORTEST_GAP;
     if (is_in_wait(thread)) {
@@ -288,7 +311,7 @@ static void close_account(struct lookout *lookout, struct watched *thread, uint6
         post_tail(lookout, thread, (int64_t)(time - sighting->last_time));
     else
         post_tail(lookout, thread, MIN(thread->blocked, (int64_t)sighting->gap_after));
-    sighting->last_time = sighting->gap_after = thread->queued = 0;
+    sighting->last_time = sighting->gap_after = thread->queued = thread->blocked_gaps = 0;
     thread->blocked = 0;
 }
 
