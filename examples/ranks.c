@@ -10,7 +10,7 @@ enum {
     STEPS = 1400
 };
 
-__attribute__((noipa)) static uint64_t stir(uint64_t value, long rounds)
+__attribute__((noinline)) static uint64_t stir(uint64_t value, long rounds)
 {
     for (long i = 0; i < rounds; i++)
         value = (value ^ value >> 29) * 0x9e3779b97f4a7c15;
@@ -20,9 +20,9 @@ __attribute__((noipa)) static uint64_t stir(uint64_t value, long rounds)
 static int owner(long step, int ranks)
 {
 #ifdef FIXED
-    return step % ranks;
+    return (int)(step % ranks);
 #else
-    return step * ranks / STEPS;
+    return (int)(step * ranks / STEPS);
 #endif
 }
 
@@ -35,7 +35,7 @@ int main(int argc, char **argv)
     uint64_t part = 0, total;
     for (long step = 0; step < STEPS; step++) {
         if (owner(step, ranks) == rank)
-            part += stir(step, (STEPS - step) * (STEPS - step));
+            part += stir((uint64_t)step, (STEPS - step) * (STEPS - step));
     }
     MPI_Allreduce(&part, &total, 1, MPI_UINT64_T, MPI_SUM, MPI_COMM_WORLD);
     if (rank == 0)

@@ -1,7 +1,9 @@
 // Two threads with one fault for each finding on threads and the kernel. Name the fault as the
 // argument, and build with -DFIXED to mend them all:
 //   gcc -O2 -g -fopenmp workers.c -o workers && payoff ./workers lock
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
@@ -20,9 +22,9 @@
 static pthread_mutex_t total_lock = PTHREAD_MUTEX_INITIALIZER;
 static uint64_t total;
 
-__attribute__((noipa)) static uint64_t stir(uint64_t value, long rounds)
+__attribute__((noinline)) static uint64_t stir(uint64_t value, uint64_t rounds)
 {
-    for (long i = 0; i < rounds; i++)
+    for (uint64_t i = 0; i < rounds; i++)
         value = (value ^ value >> 29) * 0x9e3779b97f4a7c15;
     return value;
 }
@@ -57,7 +59,7 @@ static void lock(void)
 static void imbalance(void)
 {
 #pragma omp parallel for num_threads(2) reduction(+ : total) schedule(static, IS_FIXED ? 1 : 500)
-    for (long step = 0; step < 1000; step++)
+    for (uint64_t step = 0; step < 1000; step++)
         total += stir(step, step * step);
 }
 
@@ -67,10 +69,10 @@ static void serial(void)
 #ifdef FIXED
 #pragma omp parallel for num_threads(2) reduction(+ : total)
 #endif
-    for (long step = 0; step < 3000; step++)
+    for (uint64_t step = 0; step < 3000; step++)
         total += stir(step, 100000);
 #pragma omp parallel for num_threads(2) reduction(+ : total)
-    for (long step = 0; step < 1000; step++)
+    for (uint64_t step = 0; step < 1000; step++)
         total += stir(step, 100000);
 }
 
@@ -80,11 +82,11 @@ static void fork_join(void)
 #ifdef FIXED
 #pragma omp parallel for num_threads(2) reduction(+ : total)
 #endif
-    for (long row = 0; row < 300000; row++) {
+    for (uint64_t row = 0; row < 300000; row++) {
 #ifndef FIXED
 #pragma omp parallel for num_threads(2) reduction(+ : total)
 #endif
-        for (long column = 0; column < 8; column++)
+        for (uint64_t column = 0; column < 8; column++)
             total += stir(row + column, 50);
     }
 }
@@ -111,7 +113,7 @@ static void page_faults(void)
 {
     size_t size = 48 << 20;
     volatile char *buffer = NULL;
-    for (int pass = 0; pass < 25; pass++) {
+    for (uint64_t pass = 0; pass < 25; pass++) {
         buffer = buffer ?: malloc(size);
         for (size_t i = 0; i < size; i += 1024)
             buffer[i] = 1;
@@ -127,7 +129,7 @@ static void page_faults(void)
 static void syscalls(void)
 {
     FILE *log = fopen("/dev/null", "w");
-    for (long i = 0; i < 1500000; i++) {
+    for (uint64_t i = 0; i < 1500000; i++) {
         total += stir(i, 50);
         fputs("step\n", log);
         if (!IS_FIXED)
@@ -142,7 +144,7 @@ static void io_wait(void)
     char path[] = "journal-XXXXXX";
     int fd = mkstemp(path);
     unlink(path);
-    for (long i = 0; i < 1000; i++) {
+    for (uint64_t i = 0; i < 1000; i++) {
         total += stir(i, 50000);
         if (write(fd, &total, sizeof total) < 0 || ((!IS_FIXED || i == 999) && fsync(fd) < 0))
             exit(1);

@@ -1,5 +1,7 @@
 // Threads that wait, or use the kernel, for known times in known places.
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdlib.h>
