@@ -11,6 +11,8 @@ static void write_advice(const struct output *output, const struct run *run,
         json_begin_document(&output->notes, stdout);
         json_add_member("run", json_of_overview(&overview), stdout);
         json_add_member("findings", json_of_findings(advice, limit), stdout);
+        json_add_member("speedup", advice->speedup > 1 ? json_real(advice->speedup) : json_null(),
+                        stdout);
         json_end_document(stdout);
     } else if (output->is_csv) {
         AUTO(table_deinit) struct table table = { 0 };

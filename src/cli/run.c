@@ -66,7 +66,7 @@ static struct error *summarize(const struct run *run, const char *path,
     terminal_notes(terminal, &notes);
     terminal_newline(terminal);
     terminal_paragraph(terminal, STYLE_PLAIN, "",
-                       "Saved %s.  Next: payoff report --tree, payoff annotate", path);
+                       "Saved %s.  Next: payoff view, payoff loops, payoff annotate", path);
     return NULL;
 }
 

@@ -11,9 +11,14 @@ static size_t shown_count(const struct advice *advice, size_t limit)
     return limit ? MIN(limit, advice->findings.count) : advice->findings.count;
 }
 
+static int digits_for(double speedup)
+{
+    return speedup < 1.5 ? 2 : speedup < 10;
+}
+
 static void describe_gain(const struct finding *finding, struct strbuf *text)
 {
-    int digits = finding->speedup < 1.5 ? 2 : finding->speedup < 10;
+    int digits = digits_for(finding->speedup);
     if (!finding->basis)
         strbuf_puts(text, "gain not estimated");
     else if (text_equal(finding->basis, "bound"))
@@ -60,6 +65,13 @@ void findings_write_text(const struct advice *advice, size_t limit, bool names_p
                          const struct terminal *terminal)
 {
     size_t count = shown_count(advice, limit);
+    if (advice->findings.count > 1 && advice->speedup > 1) {
+        terminal_newline(terminal);
+        terminal_paragraph(terminal, STYLE_PLAIN, "",
+                           "Together, the %zu fixes could make it %s %.*fx as fast.",
+                           advice->findings.count, advice->is_bound ? "at most" : "about",
+                           digits_for(advice->speedup), advice->speedup);
+    }
     for (size_t i = 0; i < count; i++) {
         terminal_newline(terminal);
         write_heading(&advice->findings.items[i], i + 1, names_processes, terminal);

@@ -1,9 +1,11 @@
+#include "analyze/advice/outlook.h"
 #include "analyze/advice/rule.h"
+#include "analyze/advice/verdict.h"
 
-// With no estimate of its gain, a finding ranks as if it saved this much of its share.
-#define GUESSED_SAVING 0.5
-
-// Each rule leaves alone what an earlier one has explained, so that one fix has one finding.
+// In the order of the questions: where elapsed time goes; how the code was built, and what it
+// calls; then for each loop, whether it is as the model expects, what memory costs it, and what the
+// core does. Each rule leaves alone what an earlier one has explained, so that one fix has one
+// finding.
 static advice_rule *const rules[] = {
     advise_threads,     advise_mpi_wait,    advise_io_wait,         advise_page_faults,
     advise_syscalls,    advise_unoptimized, advise_allocation,      advise_library_calls,
@@ -27,6 +29,8 @@ struct finding *advice_add(struct advice *advice, const struct evidence *evidenc
         .line = place->line,
         .source = run_source_line(run, place->file, place->line),
         .share = suspect->time / evidence->time,
+        .is_of_loop = suspect->is_loop,
+        .is_minor = suspect->is_loop && suspect->time < LEAST_SHARE * evidence->time,
     };
     return vec_push(&advice->findings, finding);
 }
@@ -43,28 +47,6 @@ void finding_bound_gain(struct finding *finding, const struct evidence *evidence
     finding->basis = "bound";
     finding->speedup = finding->most_speedup = evidence_speedup(evidence, suspect->time);
     finding->least_speedup = 1;
-}
-
-static double saving(const struct finding *finding)
-{
-    return finding->basis ? 1 - 1 / finding->speedup : finding->share * GUESSED_SAVING;
-}
-
-static int by_saving(const void *left, const void *right)
-{
-    return COMPARE(saving(right), saving(left));
-}
-
-static void explain_silence(const struct evidence *evidence, struct strset *notes)
-{
-    if (evidence->samples < LEAST_SAMPLES)
-        return; // the run's own warnings say so
-    if (!evidence->has_user_code) {
-        strset_printf(notes, "None of the sampled code counts as yours, so there is nothing to "
-                             "advise on. Name your sources with --user-code GLOB.");
-    } else if (evidence->largest_function_share < 0.1) {
-        strset_printf(notes, "The profile is flat: no function takes a tenth of the time.");
-    }
 }
 
 // A finding with no line is hard to act on, however little of the time its module has itself.
@@ -94,10 +76,9 @@ void advice_make(const struct run *run, struct advice *advice, struct strset *no
         strset_printf(notes, "The findings on threads are incomplete: %s.", problem->message);
     array_foreach (rule, rules)
         (*rule)(&evidence, advice);
-    vec_sort(&advice->findings, by_saving);
+    verdict_reach(advice);
     ask_for_lines(run, advice, notes);
-    if (!advice->findings.count)
-        explain_silence(&evidence, notes);
+    outlook_add_notes(&evidence, advice);
 }
 
 void advice_deinit(struct advice *advice)

@@ -16,6 +16,8 @@ struct finding {
     const char *source; // may be NULL
 
     double share; // of the run's CPU time
+    bool is_of_loop;
+    bool is_minor; // too small to be reported but together with its kin
 
     // Of the whole program. Without a basis, it has not been estimated.
     const char *basis; // "measured", "simulated", "modelled", "bound" or NULL
@@ -30,6 +32,8 @@ struct finding {
 // A zeroed one is empty.
 struct advice {
     VEC(struct finding) findings;
+    double speedup; // from all the fixes that have an estimate; at most 1 if none has
+    bool is_bound;  // some of that is only a bound
     struct arena arena;
 };
 

@@ -120,16 +120,16 @@ static void find_burdens(struct evidence *evidence)
     }
 }
 
-static double largest_function_share(const struct evidence *evidence)
+static void find_largest_function(struct evidence *evidence)
 {
     const struct run *run = evidence->run;
     AUTO_FREE double *times = new_array(double, run->functions.count);
-    double largest = 0;
     run_foreach (frame, &run->frames) {
         times[frame->function] += evidence->frame_time[run_id(&run->frames, frame)];
-        largest = MAX(largest, times[frame->function]);
+        if (times[frame->function] > times[evidence->largest_function])
+            evidence->largest_function = frame->function;
     }
-    return largest / evidence->time;
+    evidence->largest_function_share = times[evidence->largest_function] / evidence->time;
 }
 
 static double own_time(const struct run *run)
@@ -154,7 +154,7 @@ void evidence_init(struct evidence *evidence, const struct run *run)
     find_burdens(evidence);
     find_families(evidence);
     evidence->has_user_code = evidence->burdens.count;
-    evidence->largest_function_share = largest_function_share(evidence);
+    find_largest_function(evidence);
     stored_costs_load(run, &evidence->costs);
     stored_machine_load(run, &evidence->machine);
 }

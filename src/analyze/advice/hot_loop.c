@@ -86,6 +86,8 @@ void hot_loops_visit(struct evidence *evidence, hot_loop_rule *rule, void *conte
             suspects_add(&suspects, key_of(run, burden), burden, place_to_name(evidence, burden),
                          1);
     }
+    vec_foreach (entry, &suspects.all)
+        entry->value.is_loop = (uint32_t)entry->key;
     suspects_pick(&suspects, evidence);
     vec_foreach (suspect, &suspects.notable) {
         if (!visit(evidence, suspect, rule, context))

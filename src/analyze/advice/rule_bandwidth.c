@@ -110,11 +110,13 @@ static bool advise_fewer_bytes(const struct modelled_loop *loop, struct evidence
     if (isnan(at_roof))
         return false;
     if (!forecast_is_worth_it(forecast)) {
-        strset_printf(evidence->notes,
-                      "The loop in %s streams from %s as fast as this machine can (measured). Only "
-                      "moving fewer bytes would make it faster.",
-                      place_function_name(evidence->run, &loop->hot->suspect.place),
-                      level_name(loop->level));
+        if (loop->hot->suspect.time >= LEAST_SHARE * evidence->time)
+            strset_printf(
+                evidence->notes,
+                "The loop in %s streams from %s as fast as this machine can (measured). Only "
+                "moving fewer bytes would make it faster.",
+                place_function_name(evidence->run, &loop->hot->suspect.place),
+                level_name(loop->level));
         return true;
     }
     struct finding *finding = modelled_loop_advise(loop, evidence, "bandwidth", forecast, advice);

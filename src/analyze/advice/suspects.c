@@ -30,7 +30,8 @@ void suspects_pick(struct suspects *suspects, const struct evidence *evidence)
 {
     vec_foreach (entry, &suspects->all) {
         const struct suspect *suspect = &entry->value;
-        if (suspect->samples >= LEAST_SAMPLES && suspect->time >= LEAST_SHARE * evidence->time)
+        double least_share = suspect->is_loop ? LEAST_LOOP_SHARE : LEAST_SHARE;
+        if (suspect->samples >= LEAST_SAMPLES && suspect->time >= least_share * evidence->time)
             vec_push(&suspects->notable, *suspect);
     }
 }

@@ -8,10 +8,14 @@
 #define LEAST_SHARE 0.05
 #define LEAST_SAMPLES 10
 
+// Loops this small are examined, since many of them may want one fix.
+#define LEAST_LOOP_SHARE 0.005
+
 struct suspect {
     uint64_t key;
     double time;
     int64_t samples;
+    bool is_loop; // a hot loop, which may be as small as LEAST_LOOP_SHARE
 
     // Where most of its time is.
     struct place place;
