@@ -94,6 +94,9 @@ static void write_sample(struct recorder *recorder, const struct raw_sample *sam
 static void on_sample(void *context, const struct raw_sample *sample)
 {
     struct recorder *recorder = context;
+    bool is_cpu_time = !sample->event && !sample->wait.duration;
+    if (is_cpu_time && !recorder->metric) // a run without the timer has no metric for it
+        return;
     struct raw_sample filtered = *sample;
     if (!own_time_filter(&recorder->own_time, &filtered))
         return;
