@@ -38,6 +38,7 @@ extern const struct command export_command;
 extern const struct command import_command;
 extern const struct command html_command;
 extern const struct command loops_command;
+extern const struct command roofline_command;
 extern const struct command machine_command;
 extern const struct command record_command;
 extern const struct command report_command;

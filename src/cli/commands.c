@@ -16,6 +16,7 @@ const struct command *const commands[] = {
     &loops_command,
     &threads_command,
     &data_command,
+    &roofline_command,
     &diff_command,
     &html_command,
     &view_command,

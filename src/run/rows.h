@@ -69,9 +69,10 @@ struct run_recording {
     const char *version;
     const char *processor;
     const char *kernel;
-    int64_t started;     // since 1970
-    int64_t elapsed;     // while collecting; so are the CPU times below
-    int64_t paused_time; // watched, but not collected
+    int64_t started;       // since 1970
+    int64_t elapsed;       // while collecting; so are the CPU times below
+    int64_t paused_time;   // watched, but not collected
+    int64_t snapshot_time; // for which snapshots held the program; no part of `elapsed`
     int64_t user_time;
     int64_t system_time;
     int64_t other_time; // CPU time that the rest of the machine used meanwhile
@@ -80,6 +81,7 @@ struct run_recording {
     int64_t status;
     int64_t lost;
     int64_t throttled;
+    uint32_t snapshots; // that were taken
     uint32_t rate;
     uint32_t cpus;
     int64_t rank;   // in an MPI job of

@@ -37,6 +37,8 @@ static const struct schema_field recording_fields[] = {
     FIELD(recording, started),
     FIELD(recording, elapsed),
     FIELD(recording, paused_time),
+FIELD(recording, snapshots),
+FIELD(recording, snapshot_time),
     FIELD(recording, user_time),
     FIELD(recording, system_time),
     FIELD(recording, other_time),

@@ -64,6 +64,16 @@ static double ratio(double part, double whole)
     return whole > 0 ? part / whole : NAN;
 }
 
+static double count_single_flops(const struct run *run, const double *sums)
+{
+    double count = 0;
+    run_foreach (metric, &run->metrics) {
+        if (text_starts_with(metric->name, "flops_single_"))
+            count += sums[run_id(&run->metrics, metric)];
+    }
+    return count;
+}
+
 static void describe(const struct run *run, const double *sums, struct loop_behaviour *behaviour)
 {
     for (enum loop_rate rate = 0; rate < RATE_COUNT; rate++) {
@@ -72,6 +82,11 @@ static void describe(const struct run *run, const double *sums, struct loop_beha
             amount += *name ? amount_of(run, sums, *name) : 0;
         behaviour->rates[rate] = amount / behaviour->iterations;
     }
+    static const char *const write_metrics[] = { "D1mw", "D2mw", "DLmw" };
+    for (size_t i = 0; i < ARRAY_SIZE(write_metrics); i++)
+        behaviour->write_misses[i] = amount_of(run, sums, write_metrics[i]) / behaviour->iterations;
+    behaviour->is_single_precision =
+        count_single_flops(run, sums) > amount_of(run, sums, "flops") / 2;
     behaviour->most_ll_misses = behaviour->rates[RATE_LL_MISSES];
     if (amount_of(run, sums, "doubtful_ll_misses") > NOTABLE_MISSES * behaviour->iterations)
         behaviour->rates[RATE_LL_MISSES] = NAN;

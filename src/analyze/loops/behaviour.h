@@ -42,9 +42,11 @@ struct loop_behaviour {
     double mean_trips;            // NAN if no instance began; it is then above `iterations`
     double deciles[DECILE_COUNT]; // of the iterations in an instance
     double rates[RATE_COUNT];     // for one iteration
-    double most_ll_misses; // known even if the window was too short to tell how many are true
-    double line_use;       // the share of the bytes fetched into L1 that were used
-    double reuse_distance; // in bytes; the geometric mean over L1's misses
+    double most_ll_misses;    // known even if the window was too short to tell how many are true
+    double write_misses[3];   // the stores' part of those in L1, L2 and the last level
+    bool is_single_precision; // for most of its flops
+    double line_use;          // the share of the bytes fetched into L1 that were used
+    double reuse_distance;    // in bytes; the geometric mean over L1's misses
     VEC(struct loop_stride) strides; // in order of address
 };
 

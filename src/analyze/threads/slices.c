@@ -20,7 +20,7 @@ static double seconds(int64_t ns)
 static const struct run_recording *recording_of(const struct run *run, uint32_t thread)
 {
     const struct run_process *process = &run->processes.items[run->threads.items[thread].process];
-return &run->recordings.items[process->recording];
+    return &run->recordings.items[process->recording];
 }
 
 static double offset_of(const struct slices *slices, const struct run_recording *recording)
@@ -47,7 +47,8 @@ static double longest_thread_time(const struct run *run)
 
 static double span_of(const struct run_recording *recording)
 {
-    return seconds(recording->elapsed) + seconds(recording->paused_time);
+    return seconds(recording->elapsed) + seconds(recording->paused_time) +
+           seconds(recording->snapshot_time);
 }
 
 struct slices slices_of(const struct run *run, size_t most, double least_length)

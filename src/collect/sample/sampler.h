@@ -42,6 +42,12 @@ struct sampler_type {
     // May be NULL. Between runs, takes in what would otherwise be lost. It touches no thread.
     void (*keep_up)(struct sampler *sampler);
 
+    // May be NULL. Between runs, waits a moment for the threads that it holds to be free.
+    void (*let_go)(struct sampler *sampler);
+
+    // Between runs, while collecting: whether waits count. They do not while payoff holds threads.
+    void (*count_waits)(struct sampler *sampler, bool is_on);
+
     // Once the watch is over and collection is off: settles the clocks, and leaves every thread as
     // it was found.
     void (*finish)(struct sampler *sampler);

@@ -159,6 +159,8 @@ static struct error *collect(struct session *session)
     follow_to_end(session);
     sampler->type->finish(sampler);
     conclude_recording(session->watch, &session->circumstances);
+    if (session->keeper)
+        keeper_discount(session->keeper, &session->circumstances.recording);
     recorder_finish(recorder, session->circumstances.recording);
     if (preload_messages(session->preload))
         job_write_messages(session->writer, preload_messages(session->preload));

@@ -15,6 +15,7 @@
 #define STOP_PATIENCE (200 * NS_PER_MS)
 #define INTERRUPT_STATUS (PTRACE_EVENT_STOP << 8 | SIGTRAP)
 #define LARGEST_XSTATE (16 * KIB)
+#define PF_IO_WORKER 0x10
 #define GET_RSEQ_CONFIGURATION 0x420f
 
 static bool is_worth_stopping(pid_t pid, pid_t tid)
@@ -24,7 +25,7 @@ static bool is_worth_stopping(pid_t pid, pid_t tid)
     if (read(fd, text, sizeof text - 1) <= 0)
         return tid == pid; // so that a refusal is heard of
     struct task_stat stat;
-    if (!procfs_stat(pid, tid, &stat) || !stat.code_start)
+    if (!procfs_stat(pid, tid, &stat) || !stat.code_start || stat.flags & PF_IO_WORKER)
         return false;
     long call = text[0] == 'r' ? -1 : strtol(text, NULL, 10); // "running"
     return call == -1 || call == SYS_futex;
@@ -100,7 +101,7 @@ static bool save_thread(struct freeze *freeze, pid_t tid)
         return false;
     thread->xstate.count = xstate.iov_len;
     if ((long)thread->regs.orig_rax < 0 && !is_in_restartable_sequence(tid, thread->regs.rip))
-        vec_push(&freeze->helpers, tid);
+        vec_push(&freeze->injectable, tid);
     thread->was_running = !regs_rewind_broken_call(&thread->regs);
     return true;
 }
@@ -116,22 +117,22 @@ int freeze_begin(struct freeze *freeze)
         if (!await_stop(*tid, deadline) || !save_thread(freeze, *tid))
             return EBUSY;
     }
-    return freeze->helpers.count ? 0 : EBUSY;
+    return freeze->injectable.count ? 0 : EBUSY;
 }
 
 void freeze_deinit(struct freeze *freeze)
 {
     frozen_threads_deinit(&freeze->threads);
-    vec_deinit(&freeze->helpers);
+    vec_deinit(&freeze->injectable);
 }
 
-void freeze_return_helper(struct injector *helper)
+void freeze_end_injection(struct injector *injector)
 {
-    if (!helper->tid)
+    if (!injector->tid)
         return;
-    pid_t tid = helper->tid;
-    injector_deinit(helper);
-    helper->tid = 0;
+    pid_t tid = injector->tid;
+    injector_deinit(injector);
+    injector->tid = 0;
     // The injection used up its stop. It stops again before it runs an instruction.
     ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
     tracee_resume(tid, PTRACE_CONT, 0);

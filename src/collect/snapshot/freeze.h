@@ -12,7 +12,7 @@ struct freeze {
     pid_t pid;
     struct tracer *tracer;
     struct frozen_thread_vec threads;
-    struct pid_vec helpers; // those in which system calls may be injected
+    struct pid_vec injectable; // those in which system calls may be injected
 };
 
 // Returns 0, or an errno value: EPERM if the process may not be traced, and EBUSY if this was a
@@ -20,8 +20,8 @@ struct freeze {
 int freeze_begin(struct freeze *freeze);
 void freeze_deinit(struct freeze *freeze);
 
-// Ends an injection in one of the helpers, and leaves it as the tracer expects to find it.
-void freeze_return_helper(struct injector *helper);
+// Ends an injection in one of those, and leaves it as the tracer expects to find it.
+void freeze_end_injection(struct injector *injector);
 
 // Makes a stopped thread's registers such that a call that the stop broke is made afresh.
 // Returns whether there was one.

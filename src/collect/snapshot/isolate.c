@@ -92,19 +92,56 @@ static bool is_all_zeros(const char *bytes, size_t size)
     return !size || (!bytes[0] && memcmp(bytes, bytes + 1, size - 1) == 0);
 }
 
-// What cannot be read, such as a device's memory, is left as zeros.
-static void copy_contents(pid_t pid, const struct mapping *mapping, uint64_t destination)
+static bool is_in_memory_alone(const struct mapping *mapping)
 {
-    AUTO_FREE char *buffer = xmalloc(COPY_STEP);
-    for (uint64_t at = mapping->start; at < mapping->end; at += COPY_STEP) {
-        size_t size = memory_read(pid, at, buffer, MIN(COPY_STEP, mapping->end - at));
+    static const char *const patterns[] = { "/memfd:*", "/dev/zero*", "/SYSV*", "/dev/shm/*",
+                                            "\\[anon_shmem:*" };
+    return text_matches_any(mapping->path, patterns, ARRAY_SIZE(patterns));
+}
+
+// To read a hole in shared memory would be to fill it, at the program's expense.
+static void find_pages(struct snapshot *snapshot, const struct mapping *mapping,
+                       struct address_range step, uint8_t *is_present)
+{
+    size_t count = (step.end - step.start) / PAGE_BYTES;
+    memset(is_present, true, count);
+    if (is_in_memory_alone(mapping) && INJECT(&snapshot->copy, SYS_mincore, step.start,
+                                              step.end - step.start, snapshot->scratch) == 0)
+        memory_read(snapshot->pid, snapshot->scratch, is_present, count);
+}
+
+static void copy_run(pid_t pid, struct address_range run, uint64_t distance, char *buffer)
+{
+    for (uint64_t at = run.start; at < run.end; at += COPY_STEP) {
+        size_t size = memory_read(pid, at, buffer, MIN(COPY_STEP, run.end - at));
         if (!is_all_zeros(buffer, size))
-            offshoot_write(pid, destination + (at - mapping->start), buffer, size);
+            offshoot_write(pid, at + distance, buffer, size);
     }
 }
 
-static struct error *make_private(struct injector *copy, struct mapping *mapping)
+// What cannot be read, such as a device's memory, is left as zeros.
+static void copy_contents(struct snapshot *snapshot, const struct mapping *mapping,
+                          uint64_t destination)
 {
+    AUTO_FREE char *buffer = xmalloc(COPY_STEP);
+    for (uint64_t at = mapping->start; at < mapping->end; at += PIECE_BYTES) {
+        struct address_range step = { at, MIN(at + PIECE_BYTES, mapping->end) };
+        uint8_t is_present[PIECE_BYTES / PAGE_BYTES + 1] = { 0 };
+        find_pages(snapshot, mapping, step, is_present);
+        struct address_range run = { at, at };
+        for (size_t i = 0; run.start < step.end; i++) {
+            if (!(is_present[i] & 1)) {
+                copy_run(snapshot->pid, run, destination - mapping->start, buffer);
+                run.start = run.end + PAGE_BYTES;
+            }
+            run.end += PAGE_BYTES;
+        }
+    }
+}
+
+static struct error *make_private(struct snapshot *snapshot, struct mapping *mapping)
+{
+    struct injector *copy = &snapshot->copy;
     uint64_t size = mapping->end - mapping->start;
     uint64_t protection = (mapping->is_readable ? PROT_READ : 0) |
                           (mapping->is_writable ? PROT_WRITE : 0) |
@@ -113,7 +150,7 @@ static struct error *make_private(struct injector *copy, struct mapping *mapping
                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, UINT64_MAX);
     if (spare == -1)
         return error_errno("cannot replace its shared memory");
-    copy_contents(copy->tid, mapping, (uint64_t)spare);
+    copy_contents(snapshot, mapping, (uint64_t)spare);
     if (INJECT(copy, SYS_mremap, (uint64_t)spare, size, size, MREMAP_MAYMOVE | MREMAP_FIXED,
                mapping->start) == -1 ||
         INJECT(copy, SYS_mprotect, mapping->start, size, protection) < 0)
@@ -135,7 +172,7 @@ static struct error *replace_shared_mappings(struct isolation *isolation)
         if (total > MOST_SHARED_BYTES)
             return error_new("it has over %zu MiB of shared or locked mappings",
                              MOST_SHARED_BYTES / MIB);
-        TRY(make_private(isolation->copy, mapping));
+        TRY(make_private(snapshot, mapping));
     }
     return NULL;
 }
@@ -178,6 +215,6 @@ struct error *snapshot_isolate(struct snapshot *snapshot, const struct region_li
                                    .regions = regions };
     TRY(volunteer_for_oom_killer(snapshot->pid));
     TRY(close_descriptors(&isolation));
-    TRY(replace_shared_mappings(&isolation));
-    return change_identity(snapshot, &snapshot->copy);
+    TRY(change_identity(snapshot, &snapshot->copy));
+    return replace_shared_mappings(&isolation);
 }

@@ -12,6 +12,7 @@
 #define MOST_KEPT 4
 #define LOOK_INTERVAL (25 * NS_PER_MS)
 #define RETRY_INTERVAL (3 * NS_PER_MS)
+#define REST_INTERVAL NS_PER_S
 #define CHOOSY_TRIES 8
 #define MOST_TRIES 40
 
@@ -56,6 +57,8 @@ struct keeper {
     struct snapshot_list snapshots;
     struct refused_set refused;
     struct memory_use last_use;
+    bool has_given_up; // for a while, at least once
+    unsigned taken;
     unsigned tries; // at this phase
     uint64_t next_memory_check;
     uint64_t pause_time;
@@ -199,6 +202,7 @@ static void on_made(void *context, pid_t pid)
 {
     struct keeper *keeper = context;
     watch_disown(keeper->watch, pid);
+    keeper->sampler->type->count_waits(keeper->sampler, false);
 }
 
 static void keep_up(void *context)
@@ -236,22 +240,34 @@ static struct error *check_aversions(struct keeper *keeper, pid_t pid)
     return NULL;
 }
 
+static bool has_snapshot_of(const struct keeper *keeper, pid_t pid)
+{
+    vec_foreach (snapshot, &keeper->snapshots) {
+        if ((*snapshot)->origin == pid)
+            return true;
+    }
+    return false;
+}
+
 static void refuse(struct keeper *keeper, pid_t pid, const char *reason)
 {
     refused_set_get(&keeper->refused, pid, NULL);
     struct task_stat stat;
     if (procfs_stat(pid, 0, &stat) && stat.state != 'Z')
-        feed_note(keeper->feed,
-                  "No snapshot was taken of %s, so its loops are modelled, and neither timed nor "
+        feed_note(
+            keeper->feed,
+            has_snapshot_of(keeper, pid)
+                ? "A later phase of %s got no snapshot: %s."
+                : "No snapshot was taken of %s, so its loops are modelled, and neither timed nor "
                   "simulated: %s.",
-                  stat.name, reason);
+            stat.name, reason);
 }
 
 static void keep(struct keeper *keeper, struct snapshot *snapshot, uint64_t start)
 {
     snapshot->time = start - keeper->watch->start_time;
     snapshot->pause = clock_now() - start;
-    keeper->pause_time += snapshot->pause;
+    keeper->taken++;
     keeper->largest_bytes = MAX(keeper->largest_bytes, snapshot->resident_bytes);
     if (snapshot->resident_bytes > 32 * MIB)
         keeper->ns_per_byte = (double)snapshot->pause / (double)snapshot->resident_bytes;
@@ -271,19 +287,20 @@ static bool try_to_take(struct keeper *keeper)
     struct take_client client = { is_wanted, on_made, keep_up, keeper };
     struct snapshot *snapshot = NULL;
     AUTO_PTR(error_destroy) struct error *error = check_aversions(keeper, pid);
+    if (keeper->sampler->type->let_go)
+        keeper->sampler->type->let_go(keeper->sampler);
     uint64_t start = clock_now();
     if (!error)
         error = snapshot_take(pid, keeper->tracer, &client, &snapshot);
     release_threads(keeper);
+    keeper->sampler->type->count_waits(keeper->sampler, true);
+    if (error || snapshot)
+        keeper->pause_time += clock_now() - start;
     if (error)
         refuse(keeper, pid, error->message);
     else if (snapshot)
         keep(keeper, snapshot, start);
-    else if (++keeper->tries < MOST_TRIES)
-        return false;
-    else
-        refuse(keeper, pid, "its threads could not be stopped together in their own code");
-    return true;
+    return error || snapshot;
 }
 
 void keeper_attend(struct keeper *keeper)
@@ -294,14 +311,24 @@ void keeper_attend(struct keeper *keeper)
         return;
     watch_set_errand(watch, TIMETABLE_NEVER);
     give_way_to_program(keeper, now);
-    if (watch_must_stop(watch) || !is_due(keeper, now) || try_to_take(keeper))
+    bool has_missed = !watch_must_stop(watch) && is_due(keeper, now) && !try_to_take(keeper);
+    keeper->tries = has_missed ? keeper->tries + 1 : 0;
+    uint64_t pause = has_missed ? RETRY_INTERVAL : LOOK_INTERVAL;
+    if (keeper->tries == MOST_TRIES) {
+        keeper->has_given_up = true;
         keeper->tries = 0;
-    watch_set_errand(watch, clock_now() + (keeper->tries ? RETRY_INTERVAL : LOOK_INTERVAL));
+        pause = REST_INTERVAL;
+    }
+    watch_set_errand(watch, clock_now() + pause);
 }
 
 void keeper_finish(struct keeper *keeper)
 {
     feed_listen(keeper->feed, NULL, NULL);
+    if (keeper->has_given_up && !keeper->taken)
+        feed_note(keeper->feed,
+                  "No snapshot was taken, so loops are modelled, and neither timed nor simulated: "
+                  "the threads could not be stopped together in their own code.");
     uint64_t elapsed = keeper->watch->end_time - keeper->watch->start_time;
     double share = (double)keeper->pause_time / (double)(elapsed - keeper->pause_time);
     if (share > NOTABLE_PAUSE_SHARE && keeper->pause_time > FREE_PAUSE)
@@ -316,7 +343,12 @@ const struct snapshot_list *keeper_snapshots(const struct keeper *keeper)
     return &keeper->snapshots;
 }
 
-uint64_t keeper_pause_time(const struct keeper *keeper)
+void keeper_discount(const struct keeper *keeper, struct run_recording *recording)
 {
-    return keeper->pause_time;
+    int64_t pause = MIN((int64_t)keeper->pause_time, recording->elapsed);
+    recording->snapshots = keeper->taken;
+    recording->snapshot_time = pause;
+    recording->elapsed -= pause;
+    if (recording->other_time != RUN_UNKNOWN)
+        recording->other_time = MAX(recording->other_time - pause, 0);
 }

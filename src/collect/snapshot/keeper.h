@@ -4,6 +4,7 @@
 
 #include "collect/sample/sampler.h"
 #include "collect/snapshot/snapshot.h"
+#include "run/rows.h"
 
 struct keeper;
 
@@ -20,5 +21,5 @@ void keeper_finish(struct keeper *keeper);
 // They live as long as the keeper.
 const struct snapshot_list *keeper_snapshots(const struct keeper *keeper);
 
-// For how long the program was held, in all.
-uint64_t keeper_pause_time(const struct keeper *keeper);
+// Takes the pauses out of a concluded recording's times, and states them.
+void keeper_discount(const struct keeper *keeper, struct run_recording *recording);

@@ -20,17 +20,19 @@
 #define SETS_NEEDED 3
 #define SPARE_BYTES (64 * MIB)
 
+#define HELPER_FLAGS (CLONE_VM | CLONE_FILES | CLONE_FS)
+
 struct taking {
     const struct take_client *client;
     struct region_list regions;
     struct freeze freeze;
     struct snapshot *snapshot;
-    struct injector middle; // the helper process
-    bool is_own_child;      // the original is payoff's child
+    struct injector helper;
 };
 
 static void taking_deinit(struct taking *taking)
 {
+    offshoot_kill(&taking->helper);
     vec_deinit(&taking->regions);
     freeze_deinit(&taking->freeze);
     if (taking->snapshot)
@@ -53,7 +55,7 @@ static ino_t pid_namespace(pid_t pid)
     return status.st_ino;
 }
 
-static struct error *check_helper(pid_t pid, pid_t tid)
+static struct error *check_thread(pid_t pid, pid_t tid)
 {
     uint64_t mode = 0;
     procfs_status_field(pid, tid, "Seccomp", 10, &mode);
@@ -104,10 +106,19 @@ static void part_pages(struct taking *taking)
     AUTO_VEC struct range_vec pieces = { 0 };
     pieces_add(&taking->snapshot->written, NULL, &pieces);
     vec_foreach (piece, &pieces) {
-        pages_unshare(&taking->snapshot->copy, *piece);
-        pages_advise(&taking->middle, *piece, MADV_POPULATE_WRITE);
+        if (taking->snapshot->copy.tid)
+            pages_unshare(&taking->snapshot->copy, *piece);
+        pages_advise(&taking->helper, *piece, MADV_POPULATE_WRITE);
         taking->client->keep_up(taking->client->context);
     }
+}
+
+static struct error *make_offshoot(const struct taking *taking, struct injector *parent,
+                                   uint64_t flags, struct injector *child)
+{
+    TRY(offshoot_create(parent, flags, child));
+    taking->client->made(taking->client->context, child->tid);
+    return NULL;
 }
 
 static bool adopts_orphans(struct injector *original)
@@ -118,41 +129,47 @@ static bool adopts_orphans(struct injector *original)
     return memory_read(original->tid, answer_address, &answer, sizeof answer) && answer == 1;
 }
 
-static struct error *make_middle(struct taking *taking, pid_t helper)
+// The helper must be no child of the program's, so a go-between makes it and leaves it an orphan.
+// It goes to payoff if that is an ancestor, and else to the process that adopts all orphans.
+static struct error *make_orphan(struct taking *taking, struct injector *go_between)
 {
-    AUTO(freeze_return_helper) struct injector original = { 0 };
-    TRY(injector_init(&original, helper));
-    if (!taking->is_own_child && adopts_orphans(&original))
-        return error_new("it adopts orphans, and would become the copy's parent");
-    uint64_t flags = CLONE_VM | CLONE_FILES | (taking->is_own_child ? CLONE_PARENT : 0);
-    TRY(offshoot_create(&original, flags, &taking->middle));
-    taking->client->made(taking->client->context, taking->middle.tid);
-    return NULL;
-}
-
-// Unless payoff is the parent of all three, the copy is an orphan now. It goes to payoff if that
-// is its ancestor, and else to whatever process has the job of adopting orphans.
-static void end_middle(struct taking *taking, pid_t helper)
-{
-    pid_t middle = taking->middle.tid;
-    prctl(PR_SET_CHILD_SUBREAPER, !taking->is_own_child);
-    offshoot_kill(&taking->middle);
+    struct error *error = make_offshoot(taking, go_between, HELPER_FLAGS, &taking->helper);
+    prctl(PR_SET_CHILD_SUBREAPER, true);
+    offshoot_kill(go_between);
     prctl(PR_SET_CHILD_SUBREAPER, false);
-    AUTO(freeze_return_helper) struct injector original = { 0 };
-    if (!taking->is_own_child && succeeded(injector_init(&original, helper)))
-        offshoot_reap(&original, middle);
+    return error;
 }
 
-static struct error *make_copy(struct taking *taking)
+// The program's thread has foreign registers only within these two, which must be brief: it could
+// not be put right if payoff were killed then.
+
+static struct error *fork_original(struct taking *taking, pid_t tid, uint64_t flags,
+                                   struct injector *child)
 {
-    struct snapshot *snapshot = taking->snapshot;
-    TRY(offshoot_create(&taking->middle, taking->is_own_child ? CLONE_PARENT : 0, &snapshot->copy));
-    snapshot->pid = snapshot->copy.tid;
-    taking->client->made(taking->client->context, snapshot->pid);
-    struct error *error = snapshot_isolate(snapshot, &taking->regions);
-    if (error)
-        offshoot_kill(&snapshot->copy);
-    part_pages(taking);
+    AUTO(freeze_end_injection) struct injector original = { 0 };
+    TRY(injector_init(&original, tid));
+    if (!(flags & CLONE_PARENT) && adopts_orphans(&original))
+        return error_new("it adopts orphans, and would become the copy's parent");
+    return make_offshoot(taking, &original, flags, child);
+}
+
+static void reap_in_original(pid_t tid, pid_t child)
+{
+    AUTO(freeze_end_injection) struct injector original = { 0 };
+    if (succeeded(injector_init(&original, tid)))
+        offshoot_reap(&original, child);
+}
+
+static struct error *make_helper(struct taking *taking, pid_t tid)
+{
+    struct task_stat stat;
+    if (procfs_stat(taking->snapshot->origin, 0, &stat) && stat.parent_pid == getpid())
+        return fork_original(taking, tid, HELPER_FLAGS | CLONE_PARENT, &taking->helper);
+    struct injector go_between = { 0 };
+    TRY(fork_original(taking, tid, HELPER_FLAGS, &go_between));
+    pid_t pid = go_between.tid;
+    struct error *error = make_orphan(taking, &go_between);
+    reap_in_original(tid, pid);
     return error;
 }
 
@@ -169,18 +186,19 @@ static bool is_good_moment(const struct taking *taking)
 static struct error *copy_frozen(struct taking *taking)
 {
     struct snapshot *snapshot = taking->snapshot;
-    pid_t helper = taking->freeze.helpers.items[0];
-    struct task_stat stat = { 0 };
-    procfs_stat(snapshot->origin, 0, &stat);
-    taking->is_own_child = stat.parent_pid == getpid();
-    TRY(check_helper(snapshot->origin, helper));
+    pid_t tid = taking->freeze.injectable.items[0];
+    TRY(check_thread(snapshot->origin, tid));
     if (!regions_read(snapshot->origin, &taking->regions))
         return error_new("its first thread has ended, or its memory may not be read");
     TRY(survey_memory(taking));
     list_own_pages(taking);
-    TRY(make_middle(taking, helper));
-    struct error *error = make_copy(taking);
-    end_middle(taking, helper);
+    TRY(make_helper(taking, tid));
+    TRY(make_offshoot(taking, &taking->helper, CLONE_PARENT, &snapshot->copy));
+    snapshot->pid = snapshot->copy.tid;
+    struct error *error = snapshot_isolate(snapshot, &taking->regions);
+    if (error)
+        offshoot_kill(&snapshot->copy);
+    part_pages(taking);
     return error;
 }
 

@@ -227,6 +227,11 @@ static void keep_up(struct sampler *base)
     run_round((struct perf_sampler *)base);
 }
 
+static void count_waits(struct sampler *base, bool is_on)
+{
+    lookout_set_collecting(((struct perf_sampler *)base)->intake.tasks.lookout, is_on);
+}
+
 static void count_last_losses(struct perf_sampler *sampler)
 {
     uint64_t lost = events_lost(sampler->events);
@@ -274,6 +279,7 @@ const struct sampler_type perf_sampler = {
     .set_collecting = set_collecting,
     .run = run,
     .keep_up = keep_up,
+    .count_waits = count_waits,
     .finish = finish,
     .destroy = destroy,
 };

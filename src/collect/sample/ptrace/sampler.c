@@ -268,6 +268,22 @@ static void run(struct sampler *base)
     }
 }
 
+static void let_go(struct sampler *base)
+{
+    struct ptrace_sampler *sampler = (struct ptrace_sampler *)base;
+    uint64_t deadline = clock_now() + PAUSED_INTERVAL;
+    while (!tracer_is_idle(sampler->tracer) && clock_now() < deadline) {
+        wait_for_event(sampler->watch, deadline);
+        watch_check(sampler->watch);
+        tracer_handle_stops(sampler->tracer);
+    }
+}
+
+static void count_waits(struct sampler *base, bool is_on)
+{
+    lookout_set_collecting(((struct ptrace_sampler *)base)->tasks.lookout, is_on);
+}
+
 static void finish(struct sampler *base)
 {
     struct ptrace_sampler *sampler = (struct ptrace_sampler *)base;
@@ -287,6 +303,8 @@ const struct sampler_type ptrace_sampler = {
     .create = create,
     .set_collecting = set_collecting,
     .run = run,
+    .let_go = let_go,
+    .count_waits = count_waits,
     .finish = finish,
     .destroy = destroy,
 };

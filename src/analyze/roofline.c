@@ -1,0 +1,337 @@
+#include "analyze/roofline.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "analyze/footprint.h"
+#include "analyze/loops/behaviour.h"
+#include "analyze/stored_machine.h"
+#include "base/file.h"
+
+#define LEAST_SHARE 0.005
+#define LEAST_COVERAGE 0.5
+#define NOTABLE_GAP 0.05
+#define LINE_BYTES 64
+
+static const unsigned level_numbers[ROOFLINE_LEVELS] = { 1, 2, 3, LEVEL_MEMORY };
+
+// What a loop does in a second of one thread's time.
+struct pace {
+    double flops; // NAN if unknown
+    double bytes[ROOFLINE_LEVELS];
+    unsigned threads;
+    unsigned element_bytes;
+};
+
+struct survey {
+    struct roofline *roofline;
+    const struct run *run;
+    struct machine_profile machine;
+    struct loop_behaviours behaviours;
+    struct footprints footprints;
+    struct pace *paces; // by loop
+    double time;
+    double unknown_time; // in loops that have no pace
+};
+
+static void survey_deinit(struct survey *survey)
+{
+    machine_profile_deinit(&survey->machine);
+    behaviours_deinit(&survey->behaviours);
+    footprints_deinit(&survey->footprints);
+    free(survey->paces);
+}
+
+// Beyond L1, a line that is only stored to is fetched too.
+static double traffic_factor(struct ceiling_key key)
+{
+    if (key.quantity != QUANTITY_BANDWIDTH || key.level == 1 || key.kernel == KERNEL_LOAD)
+        return 1;
+    if (key.kernel == KERNEL_STORE)
+        return 2;
+    return key.kernel == KERNEL_COPY ? 3.0 / 2 : 4.0 / 3;
+}
+
+static bool bears_on(struct ceiling_key key, const struct roof *roof)
+{
+    if (roof->level)
+        return key.quantity == QUANTITY_BANDWIDTH && key.level == roof->level;
+    return key.quantity == QUANTITY_FLOPS && key.vector_bytes == roof->vector_bytes &&
+           key.element_bytes == roof->element_bytes;
+}
+
+static struct roof best_on(const struct machine_profile *machine, struct roof roof, unsigned cores)
+{
+    roof.value = NAN;
+    vec_foreach (ceiling, &machine->ceilings) {
+        double value = ceiling->value * traffic_factor(ceiling->key);
+        if (ceiling->key.cores == cores && bears_on(ceiling->key, &roof) &&
+            !(value <= roof.value)) {
+            roof.value = value;
+            roof.is_noisy = ceiling->is_noisy;
+        }
+    }
+    return roof;
+}
+
+// Only one core and all of them were measured. A number in between can pass neither figure.
+static void add_roof(struct survey *survey, struct roof roof)
+{
+    unsigned all_cores = profile_all_cores(&survey->machine);
+    struct roof together = best_on(&survey->machine, roof, all_cores);
+    roof = best_on(&survey->machine, roof, 1);
+    roof.value *= roof.cores;
+    if (roof.cores > 1 && !isnan(together.value) &&
+        (roof.cores >= all_cores || together.value < roof.value)) {
+        double scale = MAX((double)roof.cores / all_cores, 1);
+        roof = together;
+        roof.value *= roof.level == LEVEL_MEMORY ? 1 : scale;
+    }
+    if (!isnan(roof.value))
+        vec_push(&survey->roofline->roofs, roof);
+}
+
+static void add_roofs(struct survey *survey, unsigned cores)
+{
+    vec_foreach (roof, &survey->roofline->roofs) {
+        if (roof->cores == cores)
+            return;
+    }
+    unsigned widest = extensions_vector_bytes(survey->machine.topology.extensions);
+    for (unsigned element = 8; element >= 4; element /= 2) {
+        for (unsigned width = element; width <= widest; width = MAX(2 * width, 16))
+            add_roof(survey,
+                     (struct roof){ 0, width, element, cores, .is_widest = width == widest });
+    }
+    array_foreach (level, level_numbers)
+        add_roof(survey, (struct roof){ *level, .cores = cores });
+}
+
+// A window may be too short to tell, and then the size of what the loop goes over does.
+static double last_level_lines(struct survey *survey, uint32_t loop,
+                               const struct loop_behaviour *seen)
+{
+    double lines = seen->most_ll_misses + seen->write_misses[2];
+    if (!isnan(seen->rates[RATE_LL_MISSES]))
+        return lines;
+    double size = profile_level_size(&survey->machine, survey->machine.topology.levels);
+    double footprint = footprints_of_loop(&survey->footprints, survey->run, loop);
+    if (footprint < size / 2)
+        return 0;
+    return footprint > size ? lines : NAN;
+}
+
+// A line that a store misses is fetched, and later written back.
+static struct pace pace_of(struct survey *survey, const struct run_experiment *timing,
+                           const struct loop_behaviour *seen)
+{
+    double iterations = 1e9 / timing->ns;
+    const double *rates = seen->rates;
+    struct pace pace = {
+        .flops = rates[RATE_FLOPS] * iterations,
+        .bytes = { rates[RATE_BYTES_LOADED] + rates[RATE_BYTES_STORED],
+                   LINE_BYTES * (rates[RATE_L1_MISSES] + seen->write_misses[0]),
+                   LINE_BYTES * (rates[RATE_L2_MISSES] + seen->write_misses[1]),
+                   LINE_BYTES * last_level_lines(survey, timing->loop, seen) },
+        .threads = MAX(timing->threads, 1),
+        .element_bytes = seen->is_single_precision ? 4 : 8,
+    };
+    array_foreach (bytes, pace.bytes)
+        *bytes *= iterations;
+    return pace;
+}
+
+static void find_paces(struct survey *survey)
+{
+    const struct run *run = survey->run;
+    survey->paces = new_array(struct pace, run->loops.count);
+    for (size_t loop = 0; loop < run->loops.count; loop++) {
+        const struct loop_behaviour *seen =
+            loop_behaviours_find(&survey->behaviours, (uint32_t)loop);
+        survey->paces[loop].flops = seen && seen->rates[RATE_FLOPS] == 0 ? 0 : NAN;
+    }
+    run_foreach (timing, &run->experiments) {
+        const struct loop_behaviour *seen = loop_behaviours_find(&survey->behaviours, timing->loop);
+        if (seen && !timing->problem && timing->ns > 0)
+            survey->paces[timing->loop] = pace_of(survey, timing, seen);
+    }
+}
+
+// Until the point is placed, `coverage` holds all of its time.
+static void charge(struct roofline_point *point, const struct pace *pace, double time)
+{
+    point->coverage += time;
+    if (!pace->threads)
+        return;
+    point->time += time;
+    point->flops += pace->flops * time;
+    for (size_t i = 0; i < ROOFLINE_LEVELS; i++)
+        point->levels[i].bytes += pace->bytes[i] * time;
+    point->threads = MAX(point->threads, pace->threads);
+    if (pace->flops > 0 && point->element_bytes != 4) // which has the higher roof
+        point->element_bytes = pace->element_bytes;
+}
+
+// `points` has the loops by id, and then the regions.
+static void share_out_time(struct survey *survey, uint32_t metric, struct roofline_point *points)
+{
+    const struct run *run = survey->run;
+    run_foreach (total, &run->totals) {
+        if (total->metric != metric)
+            continue;
+        const struct run_context *context = &run->contexts.items[total->context];
+        uint32_t loop = run_stack_frame(run, context->stack)->loop;
+        const struct pace *pace = &survey->paces[loop];
+        double time = (double)total->amount / 1e9;
+        survey->time += time;
+        if (loop && isnan(pace->flops))
+            survey->unknown_time += time;
+        charge(&points[loop], pace, time);
+        for (uint32_t id = context->region; id; id = run->regions.items[id].parent)
+            charge(&points[run->loops.count + id], pace, time);
+    }
+}
+
+static double roof_over(const struct roofline *roofline, const struct roofline_point *point,
+                        unsigned level)
+{
+    vec_foreach (roof, &roofline->roofs) {
+        bool is_peak = roof->is_widest && roof->element_bytes == point->element_bytes;
+        if (roof->cores == point->threads && roof->level == level && (level || is_peak))
+            return roof->value;
+    }
+    return NAN;
+}
+
+static void place_point(struct survey *survey, struct roofline_point *point)
+{
+    add_roofs(survey, point->threads);
+    point->share = point->time / survey->time;
+    point->gflops = point->flops / 1e9 / point->time * point->threads;
+    double lowest = INFINITY;
+    bool lacks_roof = false;
+    for (unsigned i = 0; i < ROOFLINE_LEVELS; i++) {
+        struct roofline_traffic *traffic = &point->levels[i];
+        traffic->level = level_numbers[i];
+        traffic->intensity = point->flops / traffic->bytes;
+        traffic->roof_gflops =
+            traffic->intensity * roof_over(survey->roofline, point, traffic->level);
+        lacks_roof |= traffic->level == LEVEL_MEMORY && isnan(traffic->roof_gflops);
+        if (traffic->roof_gflops < lowest) {
+            lowest = traffic->roof_gflops;
+            point->busiest = i;
+        }
+    }
+    double peak = roof_over(survey->roofline, point, 0);
+    point->is_compute_bound = peak <= lowest;
+    point->roof_gflops = lacks_roof || isnan(peak) ? NAN : fmin(peak, lowest);
+}
+
+static int compare_points(const void *left, const void *right)
+{
+    const struct roofline_point *a = left;
+    const struct roofline_point *b = right;
+    return COMPARE(!a->loop, !b->loop) ?: COMPARE(b->time, a->time) ?:
+           COMPARE(a->loop + a->region, b->loop + b->region);
+}
+
+static void add_points(struct survey *survey, uint32_t metric)
+{
+    const struct run *run = survey->run;
+    size_t count = run->loops.count + run->regions.count;
+    AUTO_FREE struct roofline_point *points = new_array(struct roofline_point, count);
+    share_out_time(survey, metric, points);
+    for (uint32_t i = 1; i < count; i++) {
+        struct roofline_point *point = &points[i];
+        point->coverage = point->time / point->coverage;
+        if (!(point->flops > 0) || point->time < LEAST_SHARE * survey->time ||
+            point->coverage < LEAST_COVERAGE)
+            continue;
+        if (i < run->loops.count) {
+            point->loop = i;
+            point->place = place_of_loop(run, i);
+        } else {
+            point->region = i - (uint32_t)run->loops.count;
+        }
+        place_point(survey, vec_push(&survey->roofline->points, *point));
+    }
+    vec_sort(&survey->roofline->points, compare_points);
+}
+
+static void add_notes(const struct survey *survey, struct strset *notes)
+{
+    const struct roofline *roofline = survey->roofline;
+    if (!survey->behaviours.count || survey->run->experiments.count <= 1)
+        strset_printf(notes, "No loop was both simulated and timed, so there are no points. Record "
+                             "with payoff run, and if you did, with a larger --budget.");
+    else if (survey->unknown_time > NOTABLE_GAP * survey->time)
+        strset_printf(notes,
+                      "Loops with %.0f%% of the time have no point, as they were not both "
+                      "simulated and timed. payoff loops says why; a larger --budget may help.",
+                      100 * survey->unknown_time / survey->time);
+    vec_foreach (point, &roofline->points) {
+        AUTO_FREE char *name = roofline_point_name(roofline, point);
+        if (isnan(point->levels[ROOFLINE_LEVELS - 1].bytes))
+            strset_printf(notes, "The traffic of %s to memory is unknown: give a larger --budget.",
+                          name);
+        else if (isnan(point->roof_gflops))
+            strset_printf(notes,
+                          "Some roofs were not measured. Run payoff machine, and record again.");
+        else if (point->gflops > point->roof_gflops)
+            strset_printf(notes,
+                          "%s is above its roof. If the machine was busy when it was measured, "
+                          "run payoff machine, and record again.",
+                          name);
+    }
+}
+
+struct error *roofline_init(struct roofline *roofline, const struct run *run, struct strset *notes)
+{
+    *roofline = (struct roofline){ .run = run };
+    uint32_t metric = run_find_metric(run, "time");
+    if (!metric)
+        return error_new("this run has no time, which a roofline needs. Make one with payoff run");
+    AUTO(survey_deinit) struct survey survey = { .roofline = roofline, .run = run };
+    stored_machine_load(run, &survey.machine);
+    behaviours_init(&survey.behaviours, run);
+    find_paces(&survey);
+    add_roofs(&survey, 1);
+    add_points(&survey, metric);
+    add_notes(&survey, notes);
+    return NULL;
+}
+
+void roofline_deinit(struct roofline *roofline)
+{
+    vec_deinit(&roofline->roofs);
+    vec_deinit(&roofline->points);
+}
+
+char *roof_name(const struct roof *roof)
+{
+    if (roof->level)
+        return xstrdup(level_name(roof->level));
+    const char *precision = roof->element_bytes == 4 ? "single" : "double";
+    if (roof->vector_bytes == roof->element_bytes)
+        return xasprintf("%s scalar", precision);
+    return xasprintf("%s %u-bit", precision, 8 * roof->vector_bytes);
+}
+
+char *roofline_point_name(const struct roofline *roofline, const struct roofline_point *point)
+{
+    const struct run *run = roofline->run;
+    if (!point->loop)
+        return xasprintf("region %s", run->regions.items[point->region].name);
+    const char *function = run->functions.items[run->loops.items[point->loop].function].name;
+    const char *file = run->files.items[point->place.file].path;
+    if (!file || !point->place.line)
+        return xasprintf("%s 0x%" PRIx64, function, run->loops.items[point->loop].address);
+    return xasprintf("%s %s:%u", function, path_base(file), point->place.line);
+}
+
+const char *roofline_point_limit(const struct roofline_point *point)
+{
+    if (isnan(point->roof_gflops))
+        return NULL;
+    return point->is_compute_bound ? "arithmetic" : level_name(point->levels[point->busiest].level);
+}
