@@ -24,7 +24,7 @@ int main(int argc, char **argv)
     }
     FILE *maps = fopen("/proc/self/maps", "re");
     for (char line[4096]; fgets(line, sizeof line, maps);) {
-        if (strstr(line, "r-xp") && strrchr(line, '/'))
+        if (strstr(line, "r--p 00000000") && strrchr(line, '/'))
             fputs(strrchr(line, '/'), stderr);
     }
     fflush(stdout);

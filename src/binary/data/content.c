@@ -17,6 +17,12 @@ static uint64_t magnitude(int64_t number)
     return number < 0 ? -(uint64_t)number : (uint64_t)number;
 }
 
+// A compiler multiplies by 9 as 8x + x, and by 7 as 8x - x.
+static bool have_one_root(struct content a, struct content b)
+{
+    return a.root && a.root == b.root;
+}
+
 struct content content_add(struct content a, struct content b)
 {
     if (a.kind == CONTENT_DISTANCE || b.kind == CONTENT_DISTANCE)
@@ -25,7 +31,11 @@ struct content content_add(struct content a, struct content b)
         return CONTENT_UNKNOWN;
     struct content sum = a.kind == CONTENT_NUMBER ? b : a;
     sum.offset = (int64_t)((uint64_t)a.offset + (uint64_t)b.offset);
-    sum.slack = common_divisor(a.slack, b.slack);
+    sum.slack = have_one_root(a, b) ? a.slack + b.slack : common_divisor(a.slack, b.slack);
+    if (sum.kind != CONTENT_NUMBER || (a.slack && b.slack && !have_one_root(a, b)))
+        sum.root = 0;
+    else
+        sum.root = a.slack ? a.root : b.root;
     return sum;
 }
 
@@ -33,7 +43,12 @@ struct content content_subtract(struct content a, struct content b)
 {
     if (b.kind != CONTENT_NUMBER)
         return (struct content){ CONTENT_DISTANCE, .slack = 1 };
-    return content_add(a, content_multiply(b, -1));
+    struct content difference = content_add(a, content_multiply(b, -1));
+    if (have_one_root(a, b) && a.slack > b.slack) {
+        difference.slack = a.slack - b.slack;
+        difference.root = a.root;
+    }
+    return difference;
 }
 
 struct content content_multiply(struct content a, int64_t factor)
@@ -46,6 +61,7 @@ struct content content_multiply(struct content a, int64_t factor)
         a = CONTENT_UNKNOWN;
     a.offset = (int64_t)((uint64_t)a.offset * (uint64_t)factor);
     a.slack *= magnitude(factor);
+    a.root = factor > 0 ? a.root : 0;
     return a;
 }
 
@@ -64,6 +80,7 @@ static bool is_null(struct content content)
 
 bool content_join(struct content *into, struct content other)
 {
+    into->root = 0;
     if (content_is_unknown(*into) || (into->kind == CONTENT_POINTER && is_null(other)))
         return false;
     if (other.kind == CONTENT_POINTER && is_null(*into)) {

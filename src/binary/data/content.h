@@ -18,6 +18,7 @@ struct content {
     enum content_kind kind;
     int64_t offset;
     uint64_t slack;
+    uint64_t root; // unless 0, numbers that have the same one are `slack` times one unknown value
     const struct data_type *type;
     const char *variable;        // may be NULL
     const struct global *global; // that it points into, or NULL

@@ -290,9 +290,28 @@ static struct content next_stack_pointer(const struct machine_state *state,
     }
 }
 
+// An unknown number gets a root when it is first read, so that its copies and multiples share it.
+static void plant_roots(struct machine_state *state, const struct x86_insn *insn)
+{
+    x86_reg_set read = x86_read_registers(insn);
+    for (unsigned gpr = 0; gpr < X86_GPR_COUNT; gpr++) {
+        if ((read >> gpr & 1) && content_is_unknown(state->gpr[gpr]) && !state->gpr[gpr].root)
+            state->gpr[gpr].root = insn->address * X86_GPR_COUNT + gpr;
+    }
+}
+
+void state_forget_roots(struct machine_state *state)
+{
+    array_foreach (gpr, state->gpr)
+        gpr->root = 0;
+    for (size_t i = 0; i < state->slot_count; i++)
+        state->slots[i].content.root = 0;
+}
+
 void tracker_step(struct tracker *tracker, const struct x86_insn *insn)
 {
     struct machine_state *state = &tracker->state;
+    plant_roots(state, insn);
     const ZydisDecodedOperand *first = &insn->operands[0];
     bool has_result =
         insn->info.operand_count && insn->flow == X86_FLOW_NEXT && x86_operand_is_written(first);

@@ -31,6 +31,9 @@ void state_init(struct machine_state *state);
 // Makes `into` true of `other` as well, and returns whether that changed it.
 bool state_join(struct machine_state *into, const struct machine_state *other);
 
+// Call it on entering a block: in a loop, the same root would stand for another value.
+void state_forget_roots(struct machine_state *state);
+
 // Takes in what DWARF says of a register.
 void tracker_declare(struct tracker *tracker, const struct local *local);
 

@@ -97,6 +97,7 @@ static void run_block(struct analysis *analysis, uint32_t index)
     const struct x86_block *block = &analysis->cfg->blocks.items[index];
     size_t next = analysis->blocks[index].first_declaration;
     analysis->tracker.state = analysis->blocks[index].entry;
+    state_forget_roots(&analysis->tracker.state);
     for (uint32_t i = block->first_insn; i < x86_block_end(block); i++) {
         for (; next < analysis->declarations.count && analysis->declarations.items[next].insn == i;
              next++)
