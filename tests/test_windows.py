@@ -11,7 +11,8 @@ pytestmark = pytest.mark.usefixtures("snapshots")
 @pytest.fixture
 def run_loops(build):
     def run(*names):
-        payoff("run", "--quiet", "--budget", "20", "-o", "a.payoff", build("window_loops.c"), *names)
+        payoff("run", "--quiet", "--budget", "20", "-o", "a.payoff", build("window_loops.c"),
+               *names)
         return "a.payoff"
     return run
 
@@ -31,7 +32,8 @@ def test_each_phase_gets_its_work_strides_and_misses(run_loops):
     triad = loop_in(run, "triad")
     seen = triad["simulated"]
     assert seen["is_estimate"]
-    assert (seen["flops"], seen["bytes_loaded"], seen["bytes_stored"]) == approx((2, 16, 8), rel=0.01)
+    work = (seen["flops"], seen["bytes_loaded"], seen["bytes_stored"])
+    assert work == approx((2, 16, 8), rel=0.01)
     assert seen["l1_misses"] == approx(3 / 8, rel=0.02)
     assert seen["line_use"] == approx(1, abs=0.02)
     assert seen["compulsory"] is None
