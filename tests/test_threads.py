@@ -130,3 +130,12 @@ def test_a_region_is_under_its_opener_and_spinning_is_waiting(build, record, com
     first = document["threads"][0]
     assert first["user"] < 0.2 and first["lock"] >= first["spin"]
     assert first["lock"] + first["runnable"] > 0.25
+
+
+@pytest.mark.parametrize("source, call", [
+    ("fragile_waits.c", "epoll_wait"), ("long_transfers.c", "read_zero"),
+    ("long_transfers.c", "write")])
+def test_stops_for_kernel_time_break_no_call(build, sampler, source, call):
+    """Each program fails if a call of its own is interrupted or cut short."""
+    with plain_user() as user:
+        user.record(user.copy(build(source)), call, sampler=sampler)
