@@ -71,7 +71,7 @@ static void report_faults(struct evidence *evidence, struct advice *advice, stru
     advice_explain(advice, finding,
                    "%s spends %.2f s in page faults, as it touches memory for the first time.",
                    finding->function, fault_time);
-    if (return_time > 0)
+    if (return_time >= 0.005)
         advice_explain(advice, finding, "Mapping memory and giving it back takes %.2f s more.",
                        return_time);
     finding->advice =
@@ -156,9 +156,11 @@ static void report_calls(struct evidence *evidence, struct advice *advice, struc
     double kernel_time = suspect.time;
     claim_calls(evidence, &suspect);
     struct finding *finding = advice_add(advice, evidence, "syscalls", &suspect);
-    advice_explain(advice, finding,
-                   "%s spends %.2f s in system calls, mostly %s, and %.2f s on the way to them.",
-                   finding->function, kernel_time, suspect.callee, suspect.time - kernel_time);
+    advice_explain(advice, finding, "%s spends %.2f s in system calls, mostly %s.",
+                   finding->function, kernel_time, suspect.callee);
+    if (suspect.time - kernel_time >= 0.005)
+        advice_explain(advice, finding, "Getting to them takes %.2f s more.",
+                       suspect.time - kernel_time);
     if (text_matches_any(suspect.callee, transfer_calls, ARRAY_SIZE(transfer_calls)))
         finding->advice = "Move more with each call: buffer, flush less often, gather pieces with "
                           "writev, or map the file.";

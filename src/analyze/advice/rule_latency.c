@@ -11,6 +11,10 @@
 #define FAR_SLOWER 2.5
 #define MOSTLY 0.5
 
+// The most cycles that a miss in each TLB costs on any processor, in a virtual machine.
+#define SLOWEST_SECOND_LEVEL 12
+#define SLOWEST_WALK 800
+
 // Only a guess at the new order could be timed, so the range of such a gain is wide.
 #define REORDERING_ERROR 2
 
@@ -64,13 +68,27 @@ static double cycles_without_misses(const struct modelled_loop *loop,
     return waits ? loop->estimate.cycles : NAN;
 }
 
+// Huge pages are timed after small ones, not in turns with them, so a change of phase can pass for
+// a gain. The simulated misses must be able to explain it.
+static bool misses_explain(const struct modelled_loop *loop, const struct evidence *evidence,
+                           double ratio)
+{
+    const struct loop_behaviour *seen = loop_behaviours_find(&evidence->behaviours, loop->hot->id);
+    if (!seen)
+        return true;
+    double most = seen->rates[RATE_TLB1_MISSES] * SLOWEST_SECOND_LEVEL +
+                  seen->rates[RATE_TLB2_MISSES] * SLOWEST_WALK;
+    return !(most < (1 - ratio) * loop->cycles);
+}
+
 static bool advise_huge_pages(const struct modelled_loop *loop, struct evidence *evidence,
                               struct advice *advice)
 {
     const struct run_variant *variant = measured_variant(&loop->measured, "HUGE");
     const struct run_access_group *group = costliest_group(loop, is_any);
     struct forecast forecast = forecast_of_variant(variant);
-    if (!group || !forecast_is_worth_it(forecast))
+    if (!group || !forecast_is_worth_it(forecast) ||
+        !misses_explain(loop, evidence, forecast.ratio))
         return false;
 
     struct finding *finding = modelled_loop_advise(loop, evidence, "tlb", forecast, advice);

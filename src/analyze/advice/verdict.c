@@ -11,6 +11,9 @@
 
 #define MOST_PLACES_NAMED 4
 
+// A smaller gain than this could not be told from noise once the fix was made.
+#define LEAST_SPEEDUP 1.05
+
 // The share of the run's time that a speed-up takes away.
 static double saving_of(double speedup)
 {
@@ -95,6 +98,12 @@ static void gather_kin(struct advice *advice, struct finding *first)
                        count > MOST_PLACES_NAMED ? " and others" : "");
 }
 
+static bool is_trifling(const struct finding *finding)
+{
+    return (finding->is_minor && finding->share < LEAST_SHARE) ||
+           (finding->is_of_loop && finding->basis && finding->speedup < LEAST_SPEEDUP);
+}
+
 static void merge(struct advice *advice)
 {
     size_t kept = 0;
@@ -102,7 +111,7 @@ static void merge(struct advice *advice)
         if (!finding->cause)
             continue;
         gather_kin(advice, finding);
-        if (finding->is_minor && finding->share < LEAST_SHARE)
+        if (is_trifling(finding))
             vec_deinit(&finding->evidence);
         else
             advice->findings.items[kept++] = *finding;
