@@ -16,7 +16,7 @@ static inline double sum_of(const double *numbers, int count)
     return sum;
 }
 
-__attribute__((noipa)) static double work(int count)
+__attribute__((noinline)) double work(int count)
 {
     return sum_of(values, count);
 }

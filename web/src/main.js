@@ -12,6 +12,7 @@ import { hideTooltip } from "#ui/tooltip.js";
 import { empty } from "#ui/widgets.js";
 import { callersView } from "#views/callers.js";
 import { compareView } from "#views/compare.js";
+import { dataView } from "#views/data.js";
 import { findingsView } from "#views/findings.js";
 import { flameView } from "#views/flame.js";
 import { loopsView } from "#views/loops.js";
@@ -29,6 +30,7 @@ const VIEWS = [
   { name: "timeline", title: "Timeline", draw: timelineView },
   { name: "source", title: "Source", draw: sourceView },
   { name: "loops", title: "Loops", draw: loopsView },
+  { name: "data", title: "Data", draw: dataView },
   { name: "compare", title: "Compare", draw: compareView },
   { name: "machine", title: "Machine", draw: machineView },
 ];

@@ -64,6 +64,7 @@ import { loadDocument } from "#model/documents.js";
  * @property {{ text: string }[]} remarks
  * @property {number | null} [measured_cycles]
  * @property {Experiment} [experiment]
+ * @property {Record<string, number | null>} [simulated]
  * @property {{ mean: number | null, deciles: number[] | null } | null} [trips]
  */
 

@@ -32,8 +32,17 @@ import { bar, basis, button, card, empty, notes, tile } from "#ui/widgets.js";
  * @type {Record<string, string>}
  */
 const EVIDENCE_VIEWS = {
+  layout: "data",
+  "false-sharing": "data",
+  "true-sharing": "data",
+  allocation: "data",
   lock: "timeline",
   imbalance: "timeline",
+  serial: "timeline",
+  "fork-join": "timeline",
+  affinity: "timeline",
+  "mpi-wait": "timeline",
+  "io-wait": "timeline",
 };
 
 /**

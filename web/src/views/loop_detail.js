@@ -4,7 +4,7 @@
 import { css, h } from "#ui/dom.js";
 import * as format from "#ui/format.js";
 import { functionButtons } from "#ui/links.js";
-import { barChart, basis, card, notes, tile } from "#ui/widgets.js";
+import { barChart, basis, card, facts, notes, tile } from "#ui/widgets.js";
 import { pipelineCard } from "#views/pipeline.js";
 
 /** @type {Record<string, string>} */
@@ -13,6 +13,8 @@ const CHANGES = {
   fma: "With FMA",
   bound_lifted: "Top bound lifted",
 };
+
+const NOT_RATES = ["iterations", "line_use", "reuse_distance"];
 
 /** @param {{ file: string | null, line: number | null, address: string }} loop */
 export function loopName({ file, line, address }) {
@@ -132,11 +134,23 @@ function tripsCard({ trips }) {
     deciles.length > 0 && h("ol", { class: "deciles", "aria-label": "Deciles" }, columns);
   const caption = `Iterations for each entry: ${format.number(trips.mean)} on average`;
   const text = h("p", "faint", caption, chart ? ", and by decile." : ".");
-  return card(["Trip counts", basis("measured")], chart, text);
+  return card(["Trip counts", basis("simulated")], chart, text);
+}
+
+/** @param {Loop} loop */
+function simulationCard({ simulated }) {
+  if (!simulated) return null;
+  const rates = Object.entries(simulated).filter(
+    ([name, rate]) => typeof rate === "number" && !NOT_RATES.includes(name),
+  );
+  const list = facts(rates.map(([name, rate]) => [format.title(name), format.number(rate)]));
+  const how = simulated.is_estimate ? "Estimated from" : "Counted over all";
+  const caption = h("p", "faint", `${how} ${format.count(simulated.iterations)} iterations.`);
+  return card(["In each iteration", basis("simulated")], list, caption);
 }
 
 /** @param {Loop} loop */
 export function loopDetail(loop) {
-  const charts = [boundsCard(loop), changesCard(loop), tripsCard(loop)];
+  const charts = [boundsCard(loop), changesCard(loop), tripsCard(loop), simulationCard(loop)];
   return [overview(loop), variantsCard(loop), h("div", "halves", charts), pipelineCard(loop)];
 }

@@ -10,7 +10,7 @@ import * as format from "#ui/format.js";
 import { linkWith } from "#ui/state.js";
 import { area, bucketStart, timeAxis, timeChart } from "#ui/time_chart.js";
 import { explain } from "#ui/tooltip.js";
-import { basis, empty, facts, legend } from "#ui/widgets.js";
+import { basis, empty, facts, legend, notes } from "#ui/widgets.js";
 import { flameCard } from "#views/flame.js";
 
 /**
@@ -149,8 +149,12 @@ function busiest(lanes, limit) {
 
 /** @param {State} state */
 export async function timelineView(state) {
-  /** @type {[Profile, Timeline]} */
-  const [profile, timeline] = await Promise.all([loadProfile(), loadDocument("timeline")]);
+  /** @type {[Profile, Timeline, { remarks?: string[] }]} */
+  const [profile, timeline, threads] = await Promise.all([
+    loadProfile(),
+    loadDocument("timeline"),
+    loadDocument("threads"),
+  ]);
   const all = timeline.lanes.filter(({ states }) => Object.keys(states).length);
   if (!all.length || !profile.data.bucket_count) {
     const reason = "This run does not say when its threads ran. A sampled run does.";
@@ -169,6 +173,6 @@ export async function timelineView(state) {
     h("span", "faint push", "Drag to choose a time, or click a thread's name"),
   );
   const chart = drawLanes(profile, selection, timeline, lanes);
-  const parts = [filterBar(profile, selection), chart, caption];
+  const parts = [filterBar(profile, selection), chart, caption, notes(threads.remarks ?? [])];
   return [h("section", "card", parts), flameCard(profile, selection, state)];
 }
