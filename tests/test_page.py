@@ -172,9 +172,9 @@ def test_a_comparison_shows_diffs_figures_and_marks_only_what_is_beyond_noise(pa
     rows = payoff_json("diff", tmp_path / "before", after)["rows"]
     assert [(row["Function"], row["Before"], row["After"]) for row in page.rows("changes")] == [
         (row["function"], row["time_before"], row["time_after"]) for row in rows[:4]]
-    assert page.texts(".box.better") == ["faster"]
+    assert page.texts(".box.better") == ["faster", "old"]
+    assert dict(page.boxes())["main", "old"] == approx(1 / 7, abs=1e-4)
+    page.click("text=Widths after")
     assert page.texts(".box.worse") == ["new"]
     page.call("hover", ".box.better")
     assert page.texts("#tooltip dd")[:3] == ["2.00 s", "500 ms", "▼ shrank 75.0%"]
-    page.click("text=Widths before")
-    assert dict(page.boxes())["main", "old"] == approx(1 / 7, abs=1e-4)

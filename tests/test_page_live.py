@@ -101,3 +101,36 @@ def test_a_simulated_run_shows_each_metric_as_simulated(page_of, build):
         assert page.texts(".card, .empty"), title
     page.go(view="callers")
     assert "--models cache,calls" in page.text(".empty pre")
+
+
+def test_a_point_of_the_roofline_leads_to_its_loop(page, run):
+    points = payoff_json("roofline", run)["points"]
+    if not points:
+        pytest.skip("no loop was timed in a snapshot, as happens on a very busy machine")
+    page.go(view="roofline")
+    assert [row["GFLOP/s"] for row in page.rows("points")] == [each["gflops"] for each in points]
+    page.click(".point circle")
+    assert page.text("main h2") == f"page_subject.c:{points[0]['line']}"
+
+
+def test_structures_are_drawn_on_cache_lines(page_of, record, build):
+    run = record(build("objects.c"))
+    page = page_of(run, view="data")
+    objects = payoff_json("data", run)["objects"]
+    assert [(row["Object"], row["Time"]) for row in page.rows("objects")] == [
+        (row["object"] or "–", row["time"]) for row in objects[:40]]
+    drawings = page.each(".layout", "[...e.querySelectorAll('.line-bytes > *')].map((block) =>"
+                         " [block.firstChild.textContent, parseFloat(block.style.left) * 0.64])")
+    starts = [[(name, round(start)) for name, start in blocks] for blocks in drawings]
+    assert [("flag", 0), ("", 1), ("left", 8), ("name", 16), ("at", 56), ("right", 0)] in starts
+
+
+def test_a_shared_line_has_a_row_for_each_thread(page_of, record, build):
+    run = record(build("contenders.c"), "false")
+    sharing = payoff_json("data", run)["sharing"]
+    if not sharing:
+        pytest.skip("the two threads never ran at once")
+    page = page_of(run, view="data")
+    assert "False sharing of" in page.text("h3")
+    assert set(page.texts(".shared .cache-line > .cut")) == set(sharing[0]["threads"])
+    assert set(page.texts(".shared .writes")) == {"first", "second"}

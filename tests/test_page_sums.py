@@ -101,7 +101,7 @@ def test_a_filter_on_code_keeps_what_its_rows_call(page, written):
 
 @pytest.mark.parametrize("key, title", [("thread", "Thread"), ("cpu", "CPU")])
 def test_a_split_equals_grouping_by_both(page, written, key, title):
-    page.go(view="tables", split=key, metric="samples")
+    page.go(view="tables", split=key, metric="samples", **ALL_ROWS)
     shown = {(row["Function"], row[title], row["Self"]) for row in page.rows("costs")}
     assert shown == {(row["function"], str(row[key]), row["samples"])
                      for row in report(written, f"function,{key}")}

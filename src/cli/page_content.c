@@ -17,8 +17,9 @@ static const struct printout of_one_run[] = {
     { "advise", &advise_command, { 0 } },
     { "report", &report_command, { "--limit=12" } },
     { "threads", &threads_command, { "--limit=20" } },
-{ "data", &data_command, { "--limit=500" } },
-{ "loops", &loops_command, { "--pipeline", "--limit=100" } },
+    { "data", &data_command, { "--limit=500" } },
+    { "roofline", &roofline_command, { 0 } },
+    { "loops", &loops_command, { "--pipeline", "--limit=100" } },
 };
 
 static const struct printout of_two_runs[] = {

@@ -6,6 +6,7 @@
 import { loadDocument } from "#model/documents.js";
 import { loadProfile } from "#model/profile.js";
 import { h } from "#ui/dom.js";
+import { selectionOf } from "#ui/filters.js";
 import * as format from "#ui/format.js";
 import { change, linkTo, readState } from "#ui/state.js";
 import { hideTooltip } from "#ui/tooltip.js";
@@ -17,6 +18,7 @@ import { findingsView } from "#views/findings.js";
 import { flameView } from "#views/flame.js";
 import { loopsView } from "#views/loops.js";
 import { machineView } from "#views/machine.js";
+import { rooflineView } from "#views/roofline.js";
 import { sourceView } from "#views/source.js";
 import { tablesView } from "#views/tables.js";
 import { timelineView } from "#views/timeline.js";
@@ -30,6 +32,7 @@ const VIEWS = [
   { name: "timeline", title: "Timeline", draw: timelineView },
   { name: "source", title: "Source", draw: sourceView },
   { name: "loops", title: "Loops", draw: loopsView },
+  { name: "roofline", title: "Roofline", draw: rooflineView },
   { name: "data", title: "Data", draw: dataView },
   { name: "compare", title: "Compare", draw: compareView },
   { name: "machine", title: "Machine", draw: machineView },
@@ -133,7 +136,12 @@ async function draw() {
 /** While the first view is being read, does what the others would make the reader wait for. */
 async function prepare() {
   await new Promise((resume) => setTimeout(resume, PAUSE_BEFORE_PREPARING));
-  (await loadProfile()).tree("function");
+  const profile = await loadProfile();
+  const selection = selectionOf(profile, readState());
+  const slices = profile.select(selection);
+  profile.weigh(profile.tree("function"), slices, selection.metric);
+  profile.flatten(["module"], slices, selection.metric);
+  profile.flatten(["function", "module"], slices, selection.metric);
 }
 
 /** @param {KeyboardEvent} event */

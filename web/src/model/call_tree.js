@@ -3,7 +3,7 @@
 
 /** @import { Costs, Paths, Stacks } from "#model/stacks.js" */
 import { PairIndex } from "#model/pair_index.js";
-import { noCosts } from "#model/stacks.js";
+import { noCosts, withTotals } from "#model/stacks.js";
 
 /** The node above all stacks. It has no group, and also stands for no node in links. */
 export const ROOT = 0;
@@ -51,6 +51,14 @@ export class CallTree {
       nextSiblings[node] = firstChildren[parents[node]];
       firstChildren[parents[node]] = node;
     }
+  }
+
+  /** @param {Float64Array} amounts  by stack */
+  weigh(amounts) {
+    const { nodeOfStack } = this;
+    const self = new Float64Array(this.count);
+    for (let stack = 0; stack < amounts.length; stack++) self[nodeOfStack[stack]] += amounts[stack];
+    return withTotals(self, this.parents);
   }
 
   /**

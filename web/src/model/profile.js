@@ -2,7 +2,7 @@
 
 /** @import { Breakdown, Metric } from "#model/breakdown.js" */
 /** @import { Row } from "#model/documents.js" */
-/** @import { Paths } from "#model/stacks.js" */
+/** @import { Costs, Paths } from "#model/stacks.js" */
 import { loadBreakdown, runningSums } from "#model/breakdown.js";
 import { CallTree } from "#model/call_tree.js";
 import { remember } from "#model/documents.js";
@@ -15,6 +15,7 @@ import { withTotals } from "#model/stacks.js";
  * @property {Record<string, string>} where  the values that keys of slices must have
  * @property {[number, number] | null} buckets  the first, and the one after the last
  *
+ * @typedef {{ slices: number[], metric: Metric, byStack: Costs, made: Map<object, Costs> }} Sums
  * @typedef {{ row: Row, slices: number[], amount: number }} Part
  */
 
@@ -27,6 +28,8 @@ const LOOP_KEYS = ["module", "function", "loop"];
 export class Profile {
   /** @type {Map<string, CallTree>} */
   #trees = new Map();
+  /** @type {Sums | null} */
+  #latest = null;
   /** @type {Map<string, Paths>} */
   #paths = new Map();
   /** @type {Map<string, Grouping>} */
@@ -154,19 +157,26 @@ export class Profile {
   }
 
   /**
+   * Most clicks change what is shown of some costs, and not which costs. So the latest sums stay.
    * @param {number[]} slices
    * @param {Metric} metric
+   * @returns {Sums}
    */
-  #byStack(slices, metric) {
-    const { sliceStarts: starts, cellStacks, stack_count: count } = this.data;
+  #sumsOf(slices, metric) {
+    const latest = this.#latest;
+    const isSame = latest?.metric === metric && latest.slices.length === slices.length;
+    if (isSame && latest.slices.every((slice, i) => slice === slices[i])) return latest;
+
+    const { sliceStarts: starts, cellStacks, stacks } = this.data;
     const amounts = this.#cellAmounts(metric);
-    const sums = new Float64Array(count);
+    const self = new Float64Array(stacks.frames.length);
     for (const slice of slices) {
       for (let cell = starts[slice]; cell < starts[slice + 1]; cell++) {
-        sums[cellStacks[cell]] += amounts[cell];
+        self[cellStacks[cell]] += amounts[cell];
       }
     }
-    return sums;
+    const byStack = withTotals(self, stacks.callers);
+    return (this.#latest = { slices, metric, byStack, made: new Map() });
   }
 
   /**
@@ -177,7 +187,8 @@ export class Profile {
    */
   flatten(keys, slices, metric) {
     const paths = this.#pathsOf(keys);
-    const costs = this.data.stacks.flatten(this.#byStack(slices, metric), paths);
+    const { byStack, made } = this.#sumsOf(slices, metric);
+    const costs = remember(made, paths, () => this.data.stacks.flatten(byStack, paths));
     return { ...costs, grouping: paths.grouping };
   }
 
@@ -187,11 +198,9 @@ export class Profile {
    * @param {number[]} slices
    * @param {Metric} metric
    */
-  weigh({ nodeOfStack, count, parents }, slices, metric) {
-    const amounts = this.#byStack(slices, metric);
-    const self = new Float64Array(count);
-    for (let stack = 0; stack < amounts.length; stack++) self[nodeOfStack[stack]] += amounts[stack];
-    return withTotals(self, parents);
+  weigh(tree, slices, metric) {
+    const { byStack, made } = this.#sumsOf(slices, metric);
+    return remember(made, tree, () => tree.weigh(byStack.self));
   }
 
   /** @param {string[]} keys */

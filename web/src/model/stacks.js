@@ -3,7 +3,7 @@
 /** @import { Grouping } from "#model/grouping.js" */
 
 /**
- * @typedef {{ self: Float64Array, total: Float64Array }} Costs  by node, or by group
+ * @typedef {{ self: Float64Array, total: Float64Array }} Costs  by stack, node or group
  *
  * @typedef {object} Paths  The groups that each frame passes through, innermost first.
  * @property {Grouping} grouping
@@ -53,12 +53,11 @@ export class Stacks {
 
   /**
    * Costs by group. As in `payoff report`, under recursion a cost counts once for a group.
-   * @param {Float64Array} amounts  by stack
+   * @param {Costs} byStack
    * @param {Paths} paths
    */
-  flatten(amounts, { grouping, starts, steps }) {
+  flatten({ self: amounts, total: below }, { grouping, starts, steps }) {
     const { frames, ends } = this;
-    const below = withTotals(amounts, this.callers).total;
     const { self, total } = noCosts(grouping.count);
     const countedUntil = new Int32Array(grouping.count);
     for (let stack = 1; stack < frames.length; stack = below[stack] ? stack + 1 : ends[stack]) {

@@ -36,7 +36,7 @@ export function functionLink(name, href) {
   return h("a", { href, title: whole }, shortName(whole));
 }
 
-/** @param {{ module?: string | null, address: string }} loop */
-export function loopLink({ module, address }) {
-  return linkTo("loops", { module, address });
+/** @param {{ function: string | null, address: string }} loop */
+export function loopLink({ function: name, address }) {
+  return linkTo("loops", { function: name, address });
 }

@@ -17,7 +17,7 @@ import { bar, basis } from "#ui/widgets.js";
  * @property {string | null} [basis]
  */
 
-const ROWS_AT_FIRST = 100;
+const ROWS_AT_FIRST = 40;
 const ROWS_MORE = 500;
 
 /**

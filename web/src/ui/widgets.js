@@ -17,7 +17,9 @@ const BASES = {
  * @param {string | null | undefined} name
  */
 export function basis(name) {
-  return name ? h("span", { class: `basis ${name}`, title: BASES[name] }, name) : null;
+  return name
+    ? h("span", { class: `basis ${name}`, title: BASES[name.split(" ")[0]] }, name)
+    : null;
 }
 
 /** @param {number} fraction */

@@ -149,7 +149,9 @@ export function sharedLine(sides, fields) {
       ([offset, accesses]) => {
         const name = accesses[0].field;
         const size = fields.find(({ field }) => field === name)?.size ?? 1;
-        const kind = accesses.every(({ access }) => access === "read") ? "reads" : "writes";
+        const kind = accesses.some(({ access }) => access === "write" || access === "atomic")
+          ? "writes"
+          : "reads";
         const end = offset + (size <= 16 ? size : 1); // a larger field is an array, used in part
         return h(
           "div",

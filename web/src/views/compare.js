@@ -91,7 +91,10 @@ async function flameCard(diff, metric, state) {
     before: before / diff.before.files,
     after: after / diff.after.files,
   });
-  const side = state.widths === "before" ? "before" : "after";
+  // The costlier run has more to show: what a fix removed has no width after it.
+  const { before: was, after: is } = means(old.amount, current.amount);
+  const side =
+    ["before", "after"].find((name) => name === state.widths) ?? (was > is ? "before" : "after");
   const root =
     side === "before"
       ? compareBranches(old, [current], means)

@@ -107,7 +107,7 @@ function sharingCard({ kind, object, type, cacheline, lines, share, sides }, pos
   ];
   const key = legend([
     ["writes", "writes"],
-    ["reads", "only reads"],
+    ["reads", "no write was seen"],
   ]);
   const caption = h("div", "toolbar", h("span", "faint", where), h("span", "push"), key);
   return card(

@@ -14,7 +14,17 @@ const CHANGES = {
   bound_lifted: "Top bound lifted",
 };
 
-const NOT_RATES = ["iterations", "line_use", "reuse_distance"];
+/** Of those that the simulator gives for an iteration. */
+const RATES = {
+  instructions: "Instructions",
+  flops: "Flops",
+  accesses: "Loads and stores",
+  l1_misses: "L1 misses",
+  l2_misses: "L2 misses",
+  ll_misses: "Last-level misses",
+  dtlb2_misses: "TLB misses",
+  mispredictions: "Mispredictions",
+};
 
 /** @param {{ file: string | null, line: number | null, address: string }} loop */
 export function loopName({ file, line, address }) {
@@ -140,10 +150,9 @@ function tripsCard({ trips }) {
 /** @param {Loop} loop */
 function simulationCard({ simulated }) {
   if (!simulated) return null;
-  const rates = Object.entries(simulated).filter(
-    ([name, rate]) => typeof rate === "number" && !NOT_RATES.includes(name),
+  const list = facts(
+    Object.entries(RATES).map(([name, title]) => [title, format.number(simulated[name])]),
   );
-  const list = facts(rates.map(([name, rate]) => [format.title(name), format.number(rate)]));
   const how = simulated.is_estimate ? "Estimated from" : "Counted over all";
   const caption = h("p", "faint", `${how} ${format.count(simulated.iterations)} iterations.`);
   return card(["In each iteration", basis("simulated")], list, caption);

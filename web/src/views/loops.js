@@ -34,15 +34,13 @@ function listItem(loop, isChosen) {
 }
 
 /** @param {State} state */
-export async function loopsView({ module, address }) {
+export async function loopsView({ function: name, address }) {
   const { loops, notes: warnings, failure } = await loadLoops();
   if (!loops.length) {
     const reason = failure ?? "The code that this run holds has no loops. To model any binary's:";
     return empty("No loops", reason, "payoff ./program\npayoff loops ./program");
   }
-  const named = loops.find(
-    (loop) => loop.address === address && (!module || loop.module === module),
-  );
+  const named = loops.find((loop) => loop.address === address && loop.function === name);
   const chosen = named ?? loops[0];
   const listed = loops.filter((loop) => loop.share !== 0 || loop === chosen);
   const list = h(

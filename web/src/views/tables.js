@@ -188,7 +188,8 @@ function columnsOf(profile, { metric }, level, state, split) {
   const text = level.text ?? "";
   /** @type {Column<Entry>} */
   const source = { title: "Source", kind: "code", value: ({ get }) => get(text) ?? "" };
-  const others = level.others.filter((key) => key !== "file" && state[key] === undefined);
+  const implied = text ? ["file", "module"] : []; // the source text needs their room
+  const others = level.others.filter((key) => !implied.includes(key) && state[key] === undefined);
   return [
     costColumn("Self", "self"),
     isCode && metric.has_callers && costColumn("Total", "total"),
