@@ -120,18 +120,6 @@ static void find_burdens(struct evidence *evidence)
     }
 }
 
-static void find_largest_function(struct evidence *evidence)
-{
-    const struct run *run = evidence->run;
-    AUTO_FREE double *times = new_array(double, run->functions.count);
-    run_foreach (frame, &run->frames) {
-        times[frame->function] += evidence->frame_time[run_id(&run->frames, frame)];
-        if (times[frame->function] > times[evidence->largest_function])
-            evidence->largest_function = frame->function;
-    }
-    evidence->largest_function_share = times[evidence->largest_function] / evidence->time;
-}
-
 static double own_time(const struct run *run)
 {
     double time = 0;
@@ -154,7 +142,6 @@ void evidence_init(struct evidence *evidence, const struct run *run)
     find_burdens(evidence);
     find_families(evidence);
     evidence->has_user_code = evidence->burdens.count;
-    find_largest_function(evidence);
     stored_costs_load(run, &evidence->costs);
     stored_machine_load(run, &evidence->machine);
 }

@@ -35,9 +35,8 @@ struct evidence {
     double time;                // all the CPU time
     double span; // that or, if longer, the least that would elapse on a quiet machine
     int64_t samples;
-    double *frame_time;        // self time, by frame
-    uint32_t largest_function; // by self time
-    double largest_function_share;
+    double *frame_time; // self time, by frame
+
     bool has_user_code;
     struct strset *notes; // for remarks that offer no fix; set only while advice is made
     struct stored_code_map codes;

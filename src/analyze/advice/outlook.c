@@ -43,10 +43,9 @@ static double dispatch_time(const struct evidence *evidence, const struct stored
     return time;
 }
 
-static bool is_interpreter(struct evidence *evidence)
+static bool is_interpreter(struct evidence *evidence, uint32_t function, double time)
 {
-    const struct stored_code *code = evidence_code(evidence, evidence->largest_function);
-    double time = evidence->largest_function_share * evidence->time;
+    const struct stored_code *code = evidence_code(evidence, function);
     return code && code->cfg->insns.count >= INTERPRETER_INSTRUCTIONS &&
            dispatch_time(evidence, code) > DISPATCH_SHARE * time &&
            hottest_block_time(evidence, code) < HOT_SPOT_SHARE * time;
@@ -54,14 +53,24 @@ static bool is_interpreter(struct evidence *evidence)
 
 static void describe_shape(struct evidence *evidence)
 {
-    const char *name = evidence->run->functions.items[evidence->largest_function].name;
-    if (is_interpreter(evidence)) {
-        strset_printf(evidence->notes,
-                      "The profile is flat: %s looks like the main loop of an interpreter, and its "
-                      "time is spread over many cases. Any gain lies in the program that it "
-                      "interprets, which needs that language's own profiler.",
-                      name);
-    } else if (evidence->largest_function_share < FLAT_SHARE) {
+    const struct run *run = evidence->run;
+    AUTO_FREE double *times = new_array(double, run->functions.count);
+    run_foreach (frame, &run->frames)
+        times[frame->function] += evidence->frame_time[run_id(&run->frames, frame)];
+    bool is_flat = true;
+    for (uint32_t function = 1; function < run->functions.count; function++) {
+        if (times[function] < FLAT_SHARE * evidence->time)
+            continue;
+        is_flat = false;
+        if (is_interpreter(evidence, function, times[function]))
+            strset_printf(
+                evidence->notes,
+                "%s looks like the main loop of an interpreter, whose profile is flat. The larger "
+                "gains "
+                "lie in the program that it interprets, which needs that language's own profiler.",
+                run->functions.items[function].name);
+    }
+    if (is_flat) {
         strset_printf(evidence->notes,
                       "The profile is flat: no function takes a tenth of the time. Look for work "
                       "that need not be done, with payoff report --tree.");
