@@ -63,4 +63,5 @@ add_executable(payoff src/cli/main.c)
 target_compile_options(payoff PRIVATE -Wconversion)
 target_link_libraries(payoff core)
 
+add_subdirectory(packaging)
 add_subdirectory(tests/unit EXCLUDE_FROM_ALL)

@@ -24,17 +24,19 @@ class PlainUser:
         copied.chmod(0o755)
         return copied
 
+    def run(self, *command):
+        identity = dict(user=NOBODY, group=NOBODY, extra_groups=[]) if os.geteuid() == 0 else {}
+        done = subprocess.run(command, cwd=self.folder, text=True, timeout=120,
+                              env={**os.environ, "HOME": str(self.folder)},
+                              stdin=subprocess.DEVNULL, capture_output=True, **identity)
+        assert done.returncode == 0, done.stderr
+        return done
+
     def record(self, *command, sampler, wrapper=()):
         """Gives the run file and the program's output."""
         run = self.folder / "plain.payoff"
-        identity = dict(user=NOBODY, group=NOBODY, extra_groups=[]) if os.geteuid() == 0 else {}
-        done = subprocess.run(
-            [*wrapper, self.payoff, "record", "--quiet", "-o", run, "--sampler", sampler, "--",
-             *command],
-            cwd=self.folder, env={**os.environ, "HOME": str(self.folder)}, text=True, timeout=120,
-            stdin=subprocess.DEVNULL, capture_output=True, **identity)
-        assert done.returncode == 0, done.stderr
-        return run, done.stdout
+        return run, self.run(*wrapper, self.payoff, "record", "--quiet", "-o", run, "--sampler",
+                             sampler, "--", *command).stdout
 
 
 @contextlib.contextmanager

@@ -13,6 +13,7 @@ struct invocation {
     char **program;             // after parsing, if the command runs one: it and its arguments
     int status;                 // to exit with, if `has_status`
     bool has_status;            // otherwise it follows from the error
+    struct option_vec *listing; // if set, the command only lists its options there
 };
 
 struct command {

@@ -63,21 +63,39 @@ void help_write_overview(FILE *stream)
                               "payoff report --help");
 }
 
+char *help_usage(const struct command *command)
+{
+    return xasprintf("payoff %s [OPTIONS]%s%s", command->name, command->operands[0] ? " " : "",
+                     command->operands);
+}
+
+char *help_description(const struct command *command)
+{
+    return xasprintf("%s.%s%s", command->summary, command->details ? " " : "",
+                     command->details ?: "");
+}
+
+char *help_option_term(const struct option *option)
+{
+    struct strbuf term = { 0 };
+    strbuf_puts(&term, option->alias ?: "");
+    strbuf_join(&term, ", ", option->name);
+    if (option->value)
+        strbuf_join(&term, " ", option->value);
+    return strbuf_take(&term);
+}
+
 void help_write_command(const struct command *command, const struct option *options, FILE *stream)
 {
     struct terminal terminal = help_terminal(stream);
-    fprintf(stream, "Usage: payoff %s [OPTIONS]%s%s\n\n", command->name,
-            command->operands[0] ? " " : "", command->operands);
-    terminal_paragraph(&terminal, STYLE_PLAIN, "", "%s. %s", command->summary,
-                       command->details ?: "");
+    AUTO_FREE char *usage = help_usage(command);
+    AUTO_FREE char *description = help_description(command);
+    fprintf(stream, "Usage: %s\n\n", usage);
+    terminal_paragraph(&terminal, STYLE_PLAIN, "", "%s", description);
     write_heading(&terminal, "Options:");
     for (const struct option *option = options; option->name; option++) {
-        AUTO(strbuf_deinit) struct strbuf term = { 0 };
-        strbuf_puts(&term, option->alias ?: "");
-        strbuf_join(&term, ", ", option->name);
-        if (option->value)
-            strbuf_join(&term, " ", option->value);
-        write_entry(&terminal, OPTION_COLUMN, strbuf_text(&term), option->help);
+        AUTO_FREE char *term = help_option_term(option);
+        write_entry(&terminal, OPTION_COLUMN, term, option->help);
     }
     write_entry(&terminal, OPTION_COLUMN, "-h, --help", "Show this help");
     write_examples(&terminal, command->examples);

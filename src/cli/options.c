@@ -94,5 +94,16 @@ static struct error *parse(struct invocation *call, const struct option *options
 
 struct error *options_parse(struct invocation *call, const struct option *options)
 {
-    return error_advise(parse(call, options), "See payoff %s --help", call->command->name);
+    if (!call->listing)
+        return error_advise(parse(call, options), "See payoff %s --help", call->command->name);
+    for (const struct option *option = options; option->name; option++)
+        vec_push(call->listing, *option);
+    return error_new("the options were only listed");
+}
+
+// A table points into its command's own variables, so only running the command can give it.
+void options_list(const struct command *command, struct option_vec *options)
+{
+    struct invocation call = { .command = command, .listing = options };
+    error_destroy(command->run(&call));
 }

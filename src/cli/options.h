@@ -18,6 +18,11 @@ struct option {
     bool *is_given;          // may be set beside any of those
 };
 
+VEC_TYPE(option_vec, struct option);
+
 // Parses the call's arguments by `options`, which end with one that has no name.
 // For --help it prints the command's help and exits.
 MUST_CHECK struct error *options_parse(struct invocation *call, const struct option *options);
+
+// Adds a command's options to `options`. Only their texts may be used.
+void options_list(const struct command *command, struct option_vec *options);
