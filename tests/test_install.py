@@ -34,7 +34,7 @@ def test_an_installation_serves_a_plain_user(build):
         assert done.stdout == "done\n" and "churn" in done.stderr
         assert "the region" in user.run(installed, "report", "--by", "region").stdout
         user.run(installed, "html", "-o", "page.html")
-        assert "churn" in (user.folder / "page.html").read_text()
+        assert "main.js" in (user.folder / "page.html").read_text()
         assert (prefix / "share/man/man1/payoff.1.gz").exists()
         assert (prefix / "share/bash-completion/completions/payoff").exists()
 

@@ -64,6 +64,27 @@ def test_handlers_see_the_programs_own_state(build, case):
     assert payoff("sim", program, case, preexec_fn=small_stack).stdout == "done\n"
 
 
+@pytest.mark.parametrize("microseconds", [50, 400])
+def test_a_fast_timer_does_not_hold_the_program_up(build, microseconds):
+    done = payoff("sim", "-q", build("fast_timer.c"), microseconds, status=3)
+    assert done.stdout == "500500\n"
+    assert done.stderr == "" or "its timer sends SIGALRM faster" in done.stderr
+
+
+@pytest.mark.parametrize("linking", ["-shared-libgcc", "-static-libtsan"])
+def test_thread_sanitizer_keeps_its_addresses(build, linking):
+    program = build("busy.c", "-fsanitize=thread", linking)
+    if subprocess.run([program, "0.01"], capture_output=True).returncode:
+        pytest.skip("ThreadSanitizer does not work on this kernel")
+    done = payoff("sim", "-q", program, 0.01)
+    assert done.stdout == "done\n"
+    assert "is not simulated: its sanitizer" in done.stderr
+
+
+def test_the_alignment_check_is_the_programs_alone(build):
+    assert payoff("sim", build("alignment_check.c")).stdout == "sum 44, flag kept, 1 fault\n"
+
+
 def test_an_instruction_that_is_retried_counts_once(build):
     run = simulate(build("handlers.c"), "retry")
     where = f"function = 'retry' and line = {line_of('handlers.c', '// retried')}"

@@ -186,6 +186,8 @@ void guest_enter_callee(struct guest_thread *thread, uint64_t instruction)
 {
     struct guest_calls *calls = &thread->calls;
     uint32_t context = callee_context(calls, GUEST_CALL_NODE | (uint32_t)instruction);
+    if (calls->depth == GUEST_MAX_DEPTH - 1)
+        context = GUEST_TRUNCATED_CONTEXT; // for all that is deeper, too
     if (calls->depth < GUEST_MAX_DEPTH)
         calls->frames[calls->depth++] = (struct guest_frame){ thread->locals.rsp, context };
 }

@@ -35,8 +35,8 @@ static void describe_times(const struct overview *overview, struct strbuf *line)
         strbuf_printf(line, "; its CPUs were idle for %s",
                       figure_seconds(overview->idle_time).text);
     bool has_figure = !isnan(overview->elapsed) || overview->is_system_wide ||
- !isnan(overview->user_time + overview->system_time);
- strbuf_puts(line, has_figure ? " (measured)." : ".");
+                      !isnan(overview->user_time + overview->system_time);
+    strbuf_puts(line, has_figure ? " (measured)." : ".");
 }
 
 static void describe_sampling(const struct overview *overview, struct strbuf *line)

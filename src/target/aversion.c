@@ -12,6 +12,7 @@ enum trait {
     TRAIT_ASAN = 1 << 1, // which includes LeakSanitizer
     TRAIT_LSAN = 1 << 2,
     TRAIT_CALLS_PTRACE = 1 << 3,
+    TRAIT_CLAIMS_ADDRESSES = 1 << 4,
 };
 
 DEFINE_AUTO_PTR(Elf, elf_end)
@@ -25,15 +26,25 @@ static unsigned traits_of_libraries(const char *names, size_t size)
 {
     if (holds_text(names, size, "libasan.so") || holds_text(names, size, "libclang_rt.asan"))
         return TRAIT_ASAN;
+    if (holds_text(names, size, "libtsan.so") || holds_text(names, size, "libclang_rt.tsan"))
+        return TRAIT_CLAIMS_ADDRESSES;
     return holds_text(names, size, "liblsan.so") ? TRAIT_LSAN : 0;
+}
+
+// It comes in two pieces, or payoff would find the words in itself.
+static bool holds_message(const char *bytes, size_t size, const char *kind, const char *rest)
+{
+    AUTO_FREE char *message = xasprintf("%sSanitizer%s", kind, rest);
+    return holds_text(bytes, size, message);
 }
 
 // A runtime that is linked in may have been stripped of its symbols, but keeps its messages.
 static unsigned traits_of_constants(const char *bytes, size_t size)
 {
-    // In two pieces, or payoff would find the words in itself.
-    AUTO_FREE char *message = xasprintf("LeakSanitizer does not work %s", "under ptrace");
-    if (!holds_text(bytes, size, message))
+    if (holds_message(bytes, size, "Thread", ": unexpected memory mapping") ||
+        holds_message(bytes, size, "Memory", " can not mmap the shadow memory"))
+        return TRAIT_CLAIMS_ADDRESSES;
+    if (!holds_message(bytes, size, "Leak", " does not work under ptrace"))
         return 0;
     return holds_text(bytes, size, "ASAN_OPTIONS") ? TRAIT_ASAN : TRAIT_LSAN;
 }
@@ -138,7 +149,8 @@ struct aversion aversion_of(struct aversion_cache *cache, pid_t pid)
     if (preloaded)
         traits |= traits_of_libraries(preloaded, strlen(preloaded));
 
-    struct aversion aversion = { leak_check_reason(pid, traits), traits & TRAIT_CALLS_PTRACE };
+    struct aversion aversion = { leak_check_reason(pid, traits), traits & TRAIT_CALLS_PTRACE,
+                                 traits & TRAIT_CLAIMS_ADDRESSES };
     if (traits & TRAIT_32_BIT)
         aversion.reason = "it is a 32-bit program. Build it for x86-64";
     return aversion;

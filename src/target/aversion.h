@@ -10,6 +10,8 @@ struct aversion {
     const char *reason;
     // It can call ptrace, and would find its descendants taken.
     bool may_trace;
+    // It has ThreadSanitizer or MemorySanitizer, which die if they find a large foreign mapping.
+    bool claims_addresses;
 };
 
 struct file_identity {

@@ -1,5 +1,4 @@
 // A user's LD_PRELOAD: counts the program's calls of malloc, and shows the variable at the end.
-#define _GNU_SOURCE
 #include <errno.h>
 #include <stdatomic.h>
 #include <stdio.h>

@@ -24,7 +24,7 @@ static void *work(void *seed)
 
 int main(int argc, char **argv)
 {
-    long count = argc > 1 ? atol(argv[1]) : 2;
+    unsigned count = argc > 1 ? (unsigned)atoi(argv[1]) : 2;
     pthread_t *threads = calloc(count, sizeof *threads);
     pthread_barrier_init(&all_here, NULL, count);
     for (long i = 0; i < count; i++) {
@@ -33,7 +33,7 @@ int main(int argc, char **argv)
     }
     for (long i = 0; i < count; i++)
         pthread_join(threads[i], NULL);
-    printf("%ld threads: %lx\n", count, total);
+    printf("%u threads: %lx\n", count, total);
     free(threads);
     return 3;
 }

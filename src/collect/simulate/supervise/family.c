@@ -74,13 +74,22 @@ void sim_handle_exec(struct supervisor *supervisor, pid_t pid)
     sim_give_up(supervisor, thread, error);
 }
 
+static struct error *admit(struct supervisor *supervisor, struct sim_thread *thread)
+{
+    struct aversion aversion = aversion_of(&supervisor->aversions, thread->tid);
+    if (aversion.reason)
+        return error_new("%s", aversion.reason);
+    if (aversion.claims_addresses)
+        return error_new("its sanitizer leaves no addresses for the simulator. Build it without "
+                         "-fsanitize=thread or -fsanitize=memory");
+    return sim_thread_settle(supervisor, thread, NULL);
+}
+
 void sim_start_process(struct supervisor *supervisor, struct sim_thread *thread)
 {
     struct error *error = NULL;
-    if (!supervisor->is_releasing && !thread->is_unwanted) {
-        const char *reason = aversion_of(&supervisor->aversions, thread->tid).reason;
-        error = reason ? error_new("%s", reason) : sim_thread_settle(supervisor, thread, NULL);
-    }
+    if (!supervisor->is_releasing && !thread->is_unwanted)
+        error = admit(supervisor, thread);
     if (error && error->errnum == ESRCH)
         error_destroy(error); // it was killed, and there is more to hear of that
     else if (error)

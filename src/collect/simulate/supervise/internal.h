@@ -58,12 +58,15 @@ struct sim_thread {
     uint64_t first_region_rsp; // a process that is made inside the region begins there
     int job_stop;              // the signal by which job control has stopped it, or 0
     bool is_unwanted;          // there was no slot for it
+    bool is_excused;           // it takes one step without the alignment check that it asked for
     bool can_take_signal;      // the current stop is one at which a signal can be passed in
 
     VEC(siginfo_t) deferred; // until it is native
     bool is_masked;          // meanwhile, so that other signals wait in the kernel
     uint64_t own_mask;
     uint64_t last_timer_signal;
+    uint64_t put_off_call; // the address of the last system call that a signal came before
+    unsigned call_stalls;  // timer signals in a row that have kept it from making that call
 
     struct transfer *transfer; // while it completes one
     bool is_in_transfer_call;
@@ -143,6 +146,9 @@ void sim_end_step(struct supervisor *supervisor, struct sim_thread *thread, bool
 
 void sim_handle_signal(struct supervisor *supervisor, struct sim_thread *thread, int signal);
 void sim_deliver_deferred(struct sim_thread *thread);
+
+// At the stop after an excused step. Returns whether the stop was only that step's.
+bool sim_end_excuse(struct sim_thread *thread, int status);
 void sim_mask_signals(struct sim_thread *thread);
 
 // calls.c

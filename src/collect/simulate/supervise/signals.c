@@ -12,9 +12,14 @@
     (SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE) | \
      SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS))
 
+#define ALIGNMENT_CHECK_FLAG (1ULL << 18)
+
 // A timer that is faster than its signals can be passed on would let the program get nowhere.
 #define FAST_TIMER_PERIOD (2 * NS_PER_MS)
 #define TIME_TO_GET_ON (500 * NS_PER_US)
+
+// No signal can be held back across a system call, so a timer that is faster still bars them all.
+#define MOST_CALL_STALLS 1000
 
 // The kernel resets the handler of a fault that it finds blocked, so those stay as they were.
 void sim_mask_signals(struct sim_thread *thread)
@@ -47,9 +52,37 @@ static bool is_fault(const siginfo_t *info)
     return SIGNAL_BIT(info->si_signo) & FAULT_SIGNALS && info->si_code > 0;
 }
 
+static bool is_from_timer(const siginfo_t *info)
+{
+    return info->si_code == SI_TIMER || (info->si_code == SI_KERNEL && !is_fault(info));
+}
+
+// Whether the timer has fired again before the thread could get back to its system call.
+static bool stalls_call(struct sim_thread *thread, enum position position, const siginfo_t *info)
+{
+    if (!is_from_timer(info))
+        return false;
+    if (position != POSITION_DISPATCHING)
+        thread->call_stalls = 0;
+    bool stalls = position == POSITION_DISPATCHING && thread->regs.r10 == thread->put_off_call;
+    thread->call_stalls += stalls;
+    return stalls;
+}
+
+static void yield_to_timer(struct supervisor *supervisor, struct sim_thread *thread,
+                           const siginfo_t *info)
+{
+    sim_make_native(thread, POSITION_DISPATCHING);
+    vec_push(&thread->deferred, *info);
+    sim_give_up(supervisor, thread,
+                error_new("its timer sends SIG%s faster than the simulator can pass it on. "
+                          "Give the timer a period of 1 ms or more",
+                          sigabbrev_np(info->si_signo) ?: "RT"));
+}
+
 static bool is_from_fast_timer(struct sim_thread *thread, const siginfo_t *info)
 {
-    if (info->si_code != SI_TIMER && (info->si_code != SI_KERNEL || is_fault(info)))
+    if (!is_from_timer(info))
         return false;
     uint64_t last = thread->last_timer_signal;
     thread->last_timer_signal = clock_now();
@@ -96,12 +129,36 @@ static bool can_deliver_at(enum position position, const siginfo_t *info, bool i
     }
 }
 
+// A program may turn on the alignment check, as the JVM does to tell a 386 from a 486. The
+// simulator's own accesses are not all aligned.
+static void excuse_access(struct sim_thread *thread)
+{
+    thread->is_excused = true;
+    thread->regs.eflags &= ~ALIGNMENT_CHECK_FLAG;
+    tracee_set_regs(thread->tid, &thread->regs);
+    tracee_resume(thread->tid, PTRACE_SINGLESTEP, 0);
+}
+
+bool sim_end_excuse(struct sim_thread *thread, int status)
+{
+    thread->is_excused = false;
+    thread->regs.eflags |= ALIGNMENT_CHECK_FLAG;
+    tracee_set_regs(thread->tid, &thread->regs);
+    if (status == SIGTRAP)
+        sim_continue(thread, 0);
+    return status == SIGTRAP;
+}
+
 static void handle_in_translation(struct supervisor *supervisor, struct sim_thread *thread,
                                   siginfo_t *info)
 {
     enum position position = sim_position(thread);
-    bool is_hasty = is_from_fast_timer(thread, info);
-    if (position == POSITION_TRAPPED && info->si_signo == SIGSTOP && info->si_code == SI_TKILL) {
+    bool stalls = stalls_call(thread, position, info);
+    bool is_hasty = is_from_fast_timer(thread, info) && !stalls;
+    if (stalls && thread->call_stalls == MOST_CALL_STALLS) {
+        yield_to_timer(supervisor, thread, info);
+    } else if (position == POSITION_TRAPPED && info->si_signo == SIGSTOP &&
+               info->si_code == SI_TKILL) {
         sim_handle_trap(supervisor, thread);
     } else if (can_deliver_at(position, info, is_hasty)) {
         if (position == POSITION_AFTER_CALL) {
@@ -116,6 +173,8 @@ static void handle_in_translation(struct supervisor *supervisor, struct sim_thre
             deliver(thread, info);
     } else if (info->si_signo == SIGSTOP) {
         sim_continue(thread, SIGSTOP);
+    } else if (info->si_signo == SIGBUS && info->si_code == BUS_ADRALN) {
+        excuse_access(thread);
     } else if (is_fault(info)) {
         const struct sim_client *client = &supervisor->options.client;
         client->trouble(client->context,

@@ -91,11 +91,16 @@ static uint64_t current_key(const struct sim_thread *thread)
     return thread->regs.rip | (thread_locals(thread)->region_rsp ? GUEST_INSIDE : 0);
 }
 
+static enum translate_result translate_next(struct sim_thread *thread)
+{
+    if (thread->regs.rip & GUEST_INSIDE)
+        return TRANSLATE_NO_CODE;
+    return translator_provide(&thread->space->translator, thread->tid, current_key(thread));
+}
+
 static void provide_translation(struct supervisor *supervisor, struct sim_thread *thread)
 {
-    enum translate_result result = TRANSLATE_NO_CODE;
-    if (!(thread->regs.rip & GUEST_INSIDE))
-        result = translator_provide(&thread->space->translator, thread->tid, current_key(thread));
+    enum translate_result result = translate_next(thread);
     if (result == TRANSLATE_DONE)
         sim_proceed(supervisor, thread);
     else if (result == TRANSLATE_REFUSED)
@@ -138,12 +143,23 @@ static void ask_about_call(struct supervisor *supervisor, struct sim_thread *thr
         supervisor_resume(supervisor);
 }
 
+// A signal goes first. But under a fast timer one always waits, so the way is cleared meanwhile.
+static void prepare_return(struct sim_thread *thread, uint64_t trap)
+{
+    if (trap == GUEST_TRAP_CALL)
+        thread->put_off_call = thread->regs.rip;
+    else if (trap != GUEST_TRAP_ATTENTION)
+        translate_next(thread);
+}
+
 void sim_handle_trap(struct supervisor *supervisor, struct sim_thread *thread)
 {
     uint64_t trap = thread_locals(thread)->trap;
     sim_make_native(thread, POSITION_TRAPPED);
     if (trap == GUEST_TRAP_STALE)
         sim_space_discard(supervisor, thread->space, current_key(thread));
+    if (thread->deferred.count)
+        prepare_return(thread, trap);
 
     if (thread->deferred.count || thread->space->wish != WISH_RUN || trap == GUEST_TRAP_ATTENTION)
         sim_proceed(supervisor, thread);

@@ -128,6 +128,8 @@ static void handle_stop(struct supervisor *supervisor, struct sim_thread *thread
     }
     if (!tracee_get_regs(thread->tid, &thread->regs))
         return; // it has just been killed
+    if (thread->is_excused && sim_end_excuse(thread, status))
+        return;
     thread->job_stop = 0;
     thread->can_take_signal = !event && signal != SYSCALL_TRAP;
     if (thread->can_take_signal)
