@@ -16,7 +16,8 @@ ADD_SAMPLES = """
 WITH RECURSIVE n(i) AS (SELECT :real + 1 UNION ALL SELECT i + 1 FROM n WHERE i < :samples)
 INSERT INTO sample (microseconds, context, metric, cpu, addr, is_from_clock)
 SELECT i * 1000, iif(seen > seen_before, seen, 1 + cast(seen * pow(chance, 4) AS INTEGER)), 1,
-       i / 5000 % 8, iif(i % 100 < :addr_percent, 0x7f0000000000 + i * 48271 % 134217689 * 8, NULL), 0
+       i / 5000 % 8,
+       iif(i % 100 < :addr_percent, 0x7f0000000000 + i * 48271 % 134217689 * 8, NULL), 0
 FROM (SELECT i, i * 2654435761 % 4294967296 / 4294967296.0 AS chance,
              cast(:contexts * pow(1.0 * i / :real, :power) AS INTEGER) AS seen,
              cast(:contexts * pow((i - 1.0) / :real, :power) AS INTEGER) AS seen_before

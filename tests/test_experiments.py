@@ -25,7 +25,8 @@ def experiment(build, tmp_path_factory):
         function = "triple" if kernel == "checked" else kernel
         done = payoff("-q", "-o", run, "--budget", 60, "--function", function, *options, "--",
                       program, kernel, *["again"] * (threads - 1))
-        if "ptrace" in notes(run) and not payoff_json("sql", run, "SELECT * FROM experiment")["rows"]:
+        experiments = payoff_json("sql", run, "SELECT * FROM experiment")["rows"]
+        if "ptrace" in notes(run) and not experiments:
             pytest.skip("snapshots are refused here; see payoff doctor")
         assert len(done.stdout.split()) == 2
         return run
@@ -157,7 +158,8 @@ def advise_with(run, ratios, cycles=10):
         database.execute("DELETE FROM variant")
         database.execute("UPDATE experiment SET cycles = ?, ns = ? / 3.0", (cycles, cycles))
         database.executemany("INSERT INTO variant (loop, name, ratio, spread, rounds, is_partial) "
-                             "VALUES (?, ?, ?, 0.01, 25, 0)", [(loop, *row) for row in ratios.items()])
+                             "VALUES (?, ?, ?, 0.01, 25, 0)",
+                             [(loop, *row) for row in ratios.items()])
     database.close()
     return payoff_json("advise", "edited.payoff")["findings"]
 
@@ -172,7 +174,8 @@ def advise_with(run, ratios, cycles=10):
     ("gather", asking("PREFETCH:2", "DL1:1", "DL1:3"), {"DL1": 0.1, "PREFETCH": 0.4},
      "latency", 0.4),
 ])
-def test_a_finding_takes_its_gain_from_the_variant(experiment, kernel, options, ratios, cause, ratio):
+def test_a_finding_takes_its_gain_from_the_variant(experiment, kernel, options, ratios, cause,
+                                                   ratio):
     first = advise_with(experiment(kernel, *options), ratios)[0]
     assert (first["cause"], first["function"], first["basis"]) == (cause, kernel, "measured")
     at_most = 1 / (1 - first["share"] * (1 - ratio))

@@ -68,7 +68,8 @@ def test_a_container_s_map_is_found_by_its_inner_pid_in_its_own_tmp(generator, s
 
 def record_with_map(generator, preparation):
     """The generator's own file is hidden, and a shell command makes $MAP in its place."""
-    script = f'MAP=/tmp/perf-$$.map; {preparation}; ln -s /dev/zero jit-$$.dump; exec "$0" dump late'
+    script = (f'MAP=/tmp/perf-$$.map; {preparation}; ln -s /dev/zero jit-$$.dump; '
+              'exec "$0" dump late')
     record_then_clean_up("sh", "-c", script, generator)
 
 

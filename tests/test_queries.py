@@ -89,7 +89,8 @@ def by_path(rows, keys):
 
 
 KEY_LISTS = ["function", "module", "inline", "file,line", "function,instruction", "tid", "cpu", "t",
-             "tid,function", "function,inline,cpu", "(addr >> 6) & 63", "page,inline", "second,file"]
+             "tid,function", "function,inline,cpu", "(addr >> 6) & 63", "page,inline",
+             "second,file"]
 
 
 @pytest.mark.parametrize("by", KEY_LISTS)

@@ -210,8 +210,8 @@ def test_a_runaway_formula_stops_on_ctrl_c(run):
 
 def test_sql_on_several_runs_names_each(run):
     make_run({"main": 3}, "other.payoff")
-    assert payoff_json("sql", run.name, "other.payoff", "SELECT count(*) n FROM sample")["rows"] == [
-        {"run": run.name, "n": 1000}, {"run": "other.payoff", "n": 3}]
+    document = payoff_json("sql", run.name, "other.payoff", "SELECT count(*) n FROM sample")
+    assert document["rows"] == [{"run": run.name, "n": 1000}, {"run": "other.payoff", "n": 3}]
 
 
 def test_sql_mistakes_are_explained(run):

@@ -132,7 +132,8 @@ def test_runs_lists_a_folder_oldest_first(record):
     Path("broken.payoff").write_text("no run")
     Path("notes.txt").write_text("no run")
     document = payoff_json("runs")
-    assert [(row["run"], row["note"], row["status"], row["command"]) for row in document["rows"]] == [
+    rows = document["rows"]
+    assert [(row["run"], row["note"], row["status"], row["command"]) for row in rows] == [
         (first.name, "before the fix", 0, "true"), (second.name, None, 3, "sh -c 'exit 3'")]
     (note,) = document["notes"]
     assert "broken.payoff is not a run file" in note

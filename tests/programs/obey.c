@@ -85,10 +85,10 @@ static const struct {
     const char *name;
     void *(*carry_out)(void *);
 } orders[] = {
-    { "wanted", wanted },       { "unwanted", unwanted },
-    { "kernel", in_kernel },    { "start-sleeper", start_sleeper },
+    { "wanted", wanted },        { "unwanted", unwanted },
+    { "kernel", in_kernel },     { "start-sleeper", start_sleeper },
     { "thread", in_new_thread }, { "wake-sleeper", wake_sleeper },
-    { "child", in_child },      { "flood", flood },
+    { "child", in_child },       { "flood", flood },
 };
 
 int main(void)

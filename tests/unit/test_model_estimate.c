@@ -57,7 +57,7 @@ TEST(a_tiny_loop_pays_for_crossing_a_line)
     AUTO_TOY toy = toy_weighed(
         SNIPPET(".rept 62; nop; .endr; 2: add rsi, 1; cmp rsi, rdi; jne 2b; ret"), NULL);
     toy.costs.core.line_crossing = 1;
-    
+
     assert_near(toy.estimate.cycles, 1);
     assert_near(cycles_again(&toy), 2);
 }

@@ -1,3 +1,0 @@
-#pragma once
-
-#include "run/stored_code.h"
