@@ -177,7 +177,7 @@ export async function sourceView(state) {
     "toolbar",
     picker,
     metricMenu(profile, metric.name),
-    h("span", "faint", "Shares of this function, over the whole run", basis(metric.basis)),
+    h("span", "faint", "Shares of this function's total, over the whole run", basis(metric.basis)),
     h("span", "push"),
     functionButtons({ function: listing.function, module: listing.module }, "source"),
   );

@@ -35,7 +35,7 @@ function heat({ totals }, rows, { name }) {
   );
   /** @type {(row: Row, column: string) => HTMLElement} */
   function cell(row, column) {
-    const share = Number(row[column]) / Number(totals[column]);
+    const share = Number(row[column]) / Number(totals[inclusive] ?? totals[name]);
     if (!share) return h("span", "heat");
     const attributes = {
       class: column === name ? "heat" : "heat quiet",
