@@ -2,12 +2,15 @@
 
 import re
 import shutil
+import signal
+import subprocess
+import time
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
-from harness import imported, line_of, notes, payoff, payoff_json, report, tool
+from harness import PAYOFF, imported, line_of, notes, payoff, payoff_json, report, tool
 
 OWN_FUNCTIONS = ("main", "heavy", "light", "step")
 SMALL = ("desc: D1 cache: 32768 B, 64 B, 8-way associative\ncmd: ./prog 1\nevents: Ir D1mr\n"
@@ -157,6 +160,27 @@ def test_a_refused_file_replaces_nothing(contents, complaint):
     payoff("import", "bad", status=1)
     assert Path("profile.payoff").read_bytes() == earlier
     assert sorted(path.name for path in Path().iterdir()) == ["bad", "profile", "profile.payoff"]
+
+
+@pytest.mark.parametrize("had_run", [False, True])
+def test_an_interrupted_import_leaves_nothing(had_run):
+    Path("profile").write_text(SMALL)
+    if had_run:
+        imported("profile")
+    before = {path: path.read_bytes() for path in Path().glob("*.payoff*")}
+    Path("profile").write_text("events: Ir\nfl=a.c\nfn=f\n" + "1 1\n2 1\n" * 5_000_000)
+    with subprocess.Popen([PAYOFF, "import", "profile", "-o", "profile.payoff"]) as importer:
+        while importer.poll() is None and not list(Path().glob("*.partial")):
+            time.sleep(0.002)
+        importer.terminate()
+    assert importer.returncode == -signal.SIGTERM
+    assert {path: path.read_bytes() for path in Path().glob("*.payoff*")} == before
+
+
+def test_an_unknown_time_is_not_called_measured():
+    Path("profile").write_text(SMALL)
+    overview = payoff("report", imported("profile")).stdout.splitlines()[0]
+    assert "ran for an unknown time" in overview and "measured" not in overview
 
 
 def test_mistakes_on_the_command_line(build):

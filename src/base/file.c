@@ -24,7 +24,9 @@ struct error *file_read(const char *path, size_t limit, struct strbuf *contents)
         strbuf_append(contents, chunk, (size_t)size);
         total += (size_t)size;
     }
-    return error_new("cannot read %s: it is larger than %zu bytes", path, limit);
+    bool is_in_mib = limit % MIB == 0;
+    return error_new("cannot read %s: it is larger than %zu %s", path,
+                     is_in_mib ? limit / MIB : limit, is_in_mib ? "MiB" : "bytes");
 }
 
 struct error *file_write(const char *path, const char *bytes, size_t size)

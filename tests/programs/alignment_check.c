@@ -27,8 +27,10 @@ static void on_fault(int number)
 
 int main(void)
 {
-    char *code = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    static const char add_one[] = "\x48\x8d\x47\x01\xc3"; // lea 1(%rdi), %rax; ret
+    char *code =
+        mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    // nop, nop, nop, nop; lea 1(%rdi), %rax; ret
+    static const char add_one[] = "\x90\x90\x90\x90\x48\x8d\x47\x01\xc3";
     long (*next)(long) = memcpy(code + 1, add_one, sizeof add_one);
     sigaction(SIGBUS, &(struct sigaction){ .sa_handler = on_fault }, NULL);
     if (!sigsetjmp(way_out, 1)) {

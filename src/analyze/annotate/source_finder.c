@@ -28,9 +28,8 @@ static void read_from_disk(struct source_finder *finder, uint32_t module,
         return; // it is relative to some folder on the machine that built it
     AUTO_PTR(error_destroy) struct error *error = source_text_read(path, text);
     if (error && file->is_user) {
-        strset_printf(finder->notes,
-                      "Source is missing: %s. If the tree has moved, add --source-map OLD=NEW.",
-                      error->message);
+        strset_printf(finder->notes, "Source is missing: %s.%s", error->message,
+                      error->errnum ? " If the tree has moved, add --source-map OLD=NEW." : "");
     } else if (!error && is_newer_than_module(finder->run, source_modified(path), module)) {
         strset_printf(finder->notes, "%s is newer than %s, so its lines may not match.", path,
                       run_module_name(finder->run, module));

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "collect/import/job.h"
+#include "collect/import/litter.h"
 #include "run/database.h"
 #include "run/paths.h"
 
@@ -84,11 +85,17 @@ static struct error *write_run(const struct format *format, struct import_job jo
 
 // The run gets its name only once it is whole, so that a failure replaces nothing.
 static struct error *write_and_rename(const struct format *format, const struct import_job *job,
-                                      const char *path)
+                                      const struct run_path *claim)
 {
+    const char *path = claim->path;
     AUTO_FREE char *draft = xasprintf("%s.%d.partial", path, getpid());
+    AUTO_FREE char *draft_journal = xasprintf("%s-journal", draft);
     AUTO_FREE char *old_journal = xasprintf("%s-journal", path);
+    const char *litter[] = { draft, draft_journal, path };
+    struct string_vec paths = { .items = litter, .count = claim->is_placeholder ? 3 : 2 };
+    litter_watch(&paths);
     struct error *error = write_run(format, *job, draft);
+    litter_forget();
     if (!error && rename(draft, path) != 0)
         error = error_errno("cannot write %s", path);
     unlink(error ? draft : old_journal);
@@ -108,7 +115,7 @@ static struct error *import_file(struct import_job *job, const char *file, char 
     AUTO(run_path_release) struct run_path claim = { 0 };
     TRY(run_path_claim(job->options->output, text_equal(file, "-") ? "imported" : job->name,
                        &claim));
-    TRY(write_and_rename(format, job, claim.path));
+    TRY(write_and_rename(format, job, &claim));
     *path = xstrdup(claim.path);
     return NULL;
 }

@@ -1,0 +1,33 @@
+#include "collect/import/litter.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+static const int endings[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXFSZ };
+static struct sigaction former_actions[ARRAY_SIZE(endings)];
+static const struct string_vec *litter;
+
+static void remove_and_end(int signal)
+{
+    vec_foreach (path, litter)
+        unlink(*path);
+    raise(signal);
+}
+
+void litter_watch(const struct string_vec *paths)
+{
+    litter = paths;
+    struct sigaction action = { .sa_handler = remove_and_end, .sa_flags = (int)SA_RESETHAND };
+    for (size_t i = 0; i < ARRAY_SIZE(endings); i++) {
+        sigaction(endings[i], NULL, &former_actions[i]);
+        if (former_actions[i].sa_handler == SIG_DFL)
+            sigaction(endings[i], &action, NULL);
+    }
+}
+
+void litter_forget(void)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
+        sigaction(endings[i], &former_actions[i], NULL);
+    litter = NULL;
+}
