@@ -26,7 +26,9 @@ int main(int argc, char **argv)
     for (int i = 0; i < COUNT; i++)
         values[i] = i;
     double total = 0;
-    for (int round = argc > 1 ? atoi(argv[1]) : 1; round > 0; round--)
+    for (int round = argc > 1 ? atoi(argv[1]) : 1; round > 0; round--) {
+        values[0] = round; // lest the call be made only once
         total += work(COUNT);
+    }
     printf("%g\n", total);
 }
