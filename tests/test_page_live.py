@@ -8,7 +8,9 @@ from pytest import approx
 @pytest.fixture(scope="module")
 def run(build, tmp_path_factory):
     path = tmp_path_factory.mktemp("page") / "subject.payoff"
-    payoff("run", "--quiet", "--budget", "2", "-o", path, build("page_subject.c"), 300_000)
+    # This measures the instructions' costs, which a busy machine could not within the budget.
+    payoff("loops", build("page_subject.c"))
+    payoff("run", "--quiet", "--budget", "3", "-o", path, build("page_subject.c"), 300_000)
     payoff("html", path, "-o", path.with_suffix(".html"))
     return path
 
