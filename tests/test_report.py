@@ -15,7 +15,7 @@ import unicodedata
 
 import pytest
 
-from harness import PAYOFF, payoff, payoff_json, report
+from harness import PAYOFF, notes, payoff, payoff_json, report
 from run_builder import Frame, RunBuilder, at, make_run
 
 MAP_FIND = "std::map<std::basic_string<char, std::char_traits<char> >, std::vector<int> >::find"
@@ -282,3 +282,19 @@ def test_output_that_cannot_be_written_is_a_failure(run):
     with open("/dev/full", "w") as full:
         done = subprocess.run([PAYOFF, "report"], stdout=full, stderr=subprocess.PIPE, text=True)
     assert done.returncode == 1 and "No space left" in done.stderr
+
+
+@pytest.mark.parametrize("queued, said", [(0.1, "For the rest it waited"), (0.7, "ready to run")])
+def test_a_wait_for_a_cpu_is_not_blamed_on_the_program(queued, said):
+    builder = RunBuilder(elapsed=10**9).sample("main", 200)
+    waits = builder.row("metric", name="wait_time", unit="ns", basis="measured", is_sampled=1,
+                        has_callers=1)
+    for tid in range(100, 108):  # whose waits overlap, and so must not be added up
+        context = builder.context("[runnable]", tid=tid, state="runnable")
+        builder.cost(context, waits, 0, round(queued * 1e9))
+    assert said in notes(builder.save())
+
+
+def test_the_overview_counts_the_samples_of_a_run_with_no_timer():
+    run = make_run({"main": 200}, rate=0, lost=3)
+    assert "200 samples by perf; 3 lost" in payoff("report", run).stdout

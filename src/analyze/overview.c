@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "run/states.h"
 
 #define FEW_SAMPLES 100
 #define WORTH_EXPLAINING 0.1 // seconds
@@ -55,6 +56,21 @@ static void add_totals(const struct run *run, struct overview *overview)
     overview->truncated_share = (double)truncated / (double)overview->samples;
 }
 
+static double longest_wait_for_cpu(const struct run *run)
+{
+    AUTO_FREE double *by_thread = new_array(double, run->threads.count);
+    uint32_t wait_time = run_find_metric(run, RUN_WAIT_TIME);
+    double longest = 0;
+    run_foreach (total, &run->totals) {
+        const struct run_context *context = &run->contexts.items[total->context];
+        if (total->metric != wait_time || !stack_is_named(run, context->stack, RUN_RUNNABLE))
+            continue;
+        by_thread[context->thread] += seconds(total->amount);
+        longest = fmax(longest, by_thread[context->thread]);
+    }
+    return longest;
+}
+
 struct overview overview_of(const struct run *run)
 {
     struct overview overview = {
@@ -62,6 +78,7 @@ struct overview overview_of(const struct run *run)
         .file_count = run->recordings.count - 1,
         .process_count = run->processes.count - 1,
         .thread_count = run->threads.count - 1,
+        .queued_time = longest_wait_for_cpu(run),
     };
     run_foreach (recording, &run->recordings) {
         overview.rank_count += recording->ranks > 0;
@@ -131,6 +148,19 @@ static void check_recordings(const struct run *run, struct strset *notes)
     }
 }
 
+// A wait for a CPU is the machine's doing, and the user should not look for it in the program.
+static void check_waiting(const struct overview *overview, struct strset *notes)
+{
+    double rest = overview->elapsed - overview->time;
+    if (overview->is_system_wide || !(overview->elapsed > 0.2 && rest > overview->time))
+        return;
+    const char *cause = overview->queued_time > rest / 2
+                            ? "For most of the rest it was ready to run, but was given none."
+                            : "For the rest it waited: payoff report --view waits shows where.";
+    strset_printf(notes, "The program used a CPU for %.2f s of %.2f s. %s", overview->time,
+                  overview->elapsed, cause);
+}
+
 static void check_sample_count(const struct overview *overview, struct strset *notes)
 {
     if (!overview->first->rate)
@@ -145,13 +175,7 @@ static void check_sample_count(const struct overview *overview, struct strset *n
                       "Only %.2f s of %.2f s was collected. Shares and gains are of that part.",
                       overview->elapsed, overview->elapsed + overview->paused_time);
     }
-    if (!overview->is_system_wide && overview->elapsed > 0.2 &&
-        overview->time < overview->elapsed / 2) {
-        strset_printf(notes,
-                      "The program used a CPU for %.2f s of %.2f s. For the rest it waited: "
-                      "payoff report --view waits shows where.",
-                      overview->time, overview->elapsed);
-    }
+    check_waiting(overview, notes);
     if (!overview->samples && overview->time > WORTH_EXPLAINING) {
         strset_printf(notes, "No samples were taken.");
     } else if (!overview->samples) {

@@ -17,6 +17,7 @@ struct overview {
     double system_time;
     double contended_time; // that other programs and the hypervisor took meanwhile
     double time;           // the CPU time in the run's rows
+    double queued_time;    // the most that any one thread waited for a CPU
     int64_t samples;
     int64_t lost;
     int64_t throttled;

@@ -41,9 +41,10 @@ static void describe_times(const struct overview *overview, struct strbuf *line)
 
 static void describe_sampling(const struct overview *overview, struct strbuf *line)
 {
-    strbuf_printf(line, "%s sample%s by %s at %s Hz", figure_count(overview->samples).text,
-                  text_plural((uint64_t)overview->samples), overview->first->collector,
-                  figure_count(overview->first->rate).text);
+    strbuf_printf(line, "%s sample%s by %s", figure_count(overview->samples).text,
+                  text_plural((uint64_t)overview->samples), overview->first->collector);
+    if (overview->first->rate)
+        strbuf_printf(line, " at %s Hz", figure_count(overview->first->rate).text);
     if (overview->samples) {
         strbuf_printf(line, "; %s lost, %s throttled, %s of stacks truncated",
                       figure_count(overview->lost).text, figure_count(overview->throttled).text,
@@ -57,7 +58,7 @@ void overview_write_text(const struct overview *overview, const struct terminal 
     AUTO(strbuf_deinit) struct strbuf line = { 0 };
     describe_times(overview, &line);
     terminal_paragraph(terminal, STYLE_BOLD, "", "%s", strbuf_text(&line));
-    if (overview->first->rate) {
+    if (overview->first->rate || overview->samples) { // events are sampled at no one rate
         line.count = 0;
         describe_sampling(overview, &line);
         terminal_paragraph(terminal, STYLE_DIM, "", "%s", strbuf_text(&line));
