@@ -150,3 +150,12 @@ def test_the_example_has_its_two_faults_until_they_are_fixed(record):
     intended = {("allocation", "neighbours"), ("call", "drag")}
     assert intended <= faults_of()
     assert not intended & faults_of("-DFIXED")
+
+
+def test_the_joint_gain_counts_only_the_fixes_that_have_an_estimate(record):
+    subprocess.run(["gcc", "-O0", "-g", ROOT / "examples/particles.c", "-lm"], check=True)
+    run = record("./a.out")
+    bases = [found["basis"] for found in findings(run)]
+    assert None in bases  # that of `unoptimized`
+    estimated = len(bases) - bases.count(None)
+    assert f"the {estimated} fixes with an estimate could" in payoff("advise", run).stdout

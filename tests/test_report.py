@@ -296,5 +296,5 @@ def test_a_wait_for_a_cpu_is_not_blamed_on_the_program(queued, said):
 
 
 def test_the_overview_counts_the_samples_of_a_run_with_no_timer():
-    run = make_run({"main": 200}, rate=0, lost=3)
+    run = make_run({"main": 200}, rate=None, lost=3)
     assert "200 samples by perf; 3 lost" in payoff("report", run).stdout

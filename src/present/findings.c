@@ -61,17 +61,26 @@ static void write_body(const struct finding *finding, const struct terminal *ter
     terminal_paragraph(terminal, STYLE_PLAIN, INDENT, "%s", finding->advice);
 }
 
+// A fix with no estimate is no part of the figure, and may gain more on top of it.
+static void write_joint_gain(const struct advice *advice, const struct terminal *terminal)
+{
+    size_t estimated = 0;
+    vec_foreach (finding, &advice->findings)
+        estimated += finding->basis != NULL;
+    if (estimated < 2 || advice->speedup <= 1)
+        return;
+    terminal_newline(terminal);
+    terminal_paragraph(
+        terminal, STYLE_PLAIN, "", "Together, the %zu fixes%s could make it %s %.*fx as fast.",
+        estimated, estimated < advice->findings.count ? " with an estimate" : "",
+        advice->is_bound ? "at most" : "about", digits_for(advice->speedup), advice->speedup);
+}
+
 void findings_write_text(const struct advice *advice, size_t limit, bool names_processes,
                          const struct terminal *terminal)
 {
     size_t count = shown_count(advice, limit);
-    if (advice->findings.count > 1 && advice->speedup > 1) {
-        terminal_newline(terminal);
-        terminal_paragraph(terminal, STYLE_PLAIN, "",
-                           "Together, the %zu fixes could make it %s %.*fx as fast.",
-                           advice->findings.count, advice->is_bound ? "at most" : "about",
-                           digits_for(advice->speedup), advice->speedup);
-    }
+    write_joint_gain(advice, terminal);
     for (size_t i = 0; i < count; i++) {
         terminal_newline(terminal);
         write_heading(&advice->findings.items[i], i + 1, names_processes, terminal);
