@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import BUILD, TESTS, notes, payoff, report, share
+from harness import BUILD, TESTS, notes, payoff, report, share, simulate
 from marking import LIKWID, MARKERS
 
 ROUNDS = 100_000_000
@@ -23,11 +23,6 @@ def work(run, metric, key="regions"):
     rows = report(run, f"function,{key}")
     return {(row["function"], row[key]): row[metric] for row in rows
             if row["function"] in WORK and row[metric]}
-
-
-def simulate(*command, options=(), status=0):
-    payoff("sim", "-q", "-o", "sim.payoff", *options, "--", *command, status=status)
-    return "sim.payoff"
 
 
 @pytest.mark.parametrize("use, expected", [

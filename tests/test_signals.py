@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from harness import PAYOFF, payoff, report
+from steering import wait_until
 
 PATIENCE = 30
 RELAYED = ["HUP", "INT", "QUIT", "TERM", "USR1", "USR2", "ALRM"]
@@ -41,13 +42,6 @@ class Output:
 
 def state_of(pid):
     return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0]
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 def default_signals():

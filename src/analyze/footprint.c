@@ -2,7 +2,8 @@
 
 #include <math.h>
 
-#define LINE_BYTES 64
+#include "base/granules.h"
+
 #define LEAST_ADDRESSES 5
 #define MOST_ADDRESSES 8192
 #define LEAST_REPEATS 5

@@ -23,8 +23,7 @@ static void add_run(const char *path, const struct run *run, struct table *table
     *row++ = start_of(recording, table);
     *row++ = value_real(overview.elapsed);
     *row++ = value_real(overview.user_time + overview.system_time);
-    *row++ =
-        recording->status == RUN_UNKNOWN ? (struct value){ 0 } : value_integer(recording->status);
+    *row++ = value_if_known(recording->status);
     *row++ = table_keep(table, value_text(recording->collector));
     *row++ = table_keep(table, value_text(recording->label));
     *row++ = table_keep(table, value_text(recording->command));

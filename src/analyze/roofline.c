@@ -7,11 +7,11 @@
 #include "analyze/loops/behaviour.h"
 #include "analyze/stored_machine.h"
 #include "base/file.h"
+#include "base/granules.h"
 
 #define LEAST_SHARE 0.005
 #define LEAST_COVERAGE 0.5
 #define NOTABLE_GAP 0.05
-#define LINE_BYTES 64
 
 static const unsigned level_numbers[ROOFLINE_LEVELS] = { 1, 2, 3, LEVEL_MEMORY };
 

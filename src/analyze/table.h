@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/strset.h"
+#include "run/rows.h"
 
 enum value_type {
     VALUE_NONE, // not known, which is never shown as 0
@@ -58,6 +59,18 @@ struct table {
 static inline struct value value_integer(int64_t integer)
 {
     return (struct value){ VALUE_INTEGER, .integer = integer };
+}
+
+// For a column of a run file.
+static inline struct value value_if_known(int64_t integer)
+{
+    return integer == RUN_UNKNOWN ? (struct value){ 0 } : value_integer(integer);
+}
+
+// Line 0 is not known.
+static inline struct value value_line(uint32_t line)
+{
+    return line ? value_integer(line) : (struct value){ 0 };
 }
 
 struct value value_real(double real);      // none if it is not finite

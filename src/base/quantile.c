@@ -7,11 +7,16 @@ static int compare_values(const void *a, const void *b)
     return COMPARE(*(const double *)a, *(const double *)b);
 }
 
+void doubles_sort(struct double_vec *values)
+{
+    vec_sort(values, compare_values);
+}
+
 double quantile(struct double_vec *values, double fraction)
 {
     if (!values->count)
         return NAN;
-    vec_sort(values, compare_values);
+    doubles_sort(values);
     double position = fraction * (double)(values->count - 1);
     size_t below = (size_t)position;
     size_t above = MIN(below + 1, values->count - 1);

@@ -5,6 +5,9 @@
 
 VEC_TYPE(double_vec, double);
 
+// In rising order.
+void doubles_sort(struct double_vec *values);
+
 // The value that `fraction` of them lie below, interpolated; NAN if there are none. Sorts them.
 double quantile(struct double_vec *values, double fraction);
 

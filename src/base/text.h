@@ -31,3 +31,6 @@ bool text_to_unsigned(const char *text, unsigned *number);
 
 // "s" unless `count` is 1.
 const char *text_plural(uint64_t count);
+
+// The value of an environment variable, or NULL if it is unset or empty.
+const char *text_from_environment(const char *name);

@@ -265,13 +265,6 @@ static struct inlined_call describe_call(struct debuginfo *debuginfo, struct inl
     return scope->call;
 }
 
-struct source_line debuginfo_line(struct debuginfo *debuginfo, uint64_t address)
-{
-    struct unit *unit = unit_at(debuginfo, address);
-    return unit ? line_table_find(unit->lines, debuginfo->code, address)
-                : (struct source_line){ 0 };
-}
-
 // No flag would give lines to the PLT or to the entry code.
 static bool could_have_lines(const struct image *image, uint64_t address)
 {

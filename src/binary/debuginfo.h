@@ -60,7 +60,6 @@ struct image *debuginfo_image(const struct debuginfo *debuginfo);
 struct image *debuginfo_debug_file(const struct debuginfo *debuginfo); // NULL if there is none
 
 // For a return address, pass an address inside the call: one less.
-struct source_line debuginfo_line(struct debuginfo *debuginfo, uint64_t address);
 struct source_place debuginfo_place(struct debuginfo *debuginfo, uint64_t address);
 
 // The function, not an inlined one, that holds `address`.

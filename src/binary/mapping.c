@@ -7,8 +7,7 @@
 #include <sys/mman.h>
 
 #include "base/alloc.h"
-
-#define PAGE_BYTES ((uintptr_t)4096)
+#include "base/granules.h"
 
 // Guards are reused and never freed, so that the handler can walk them without a lock.
 struct mapping_guard {

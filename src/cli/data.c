@@ -11,11 +11,7 @@ static void write_json(const struct output *output, const struct data_study *stu
     struct overview overview = overview_of(study->run);
     json_begin_document(&output->notes, stdout);
     json_add_member("run", json_of_overview(&overview), stdout);
-    json_t *members = json_of_data(study);
-    const char *name;
-    json_t *member;
-    json_object_foreach(members, name, member) json_add_member(name, json_incref(member), stdout);
-    json_decref(members);
+    json_add_members(json_of_data(study), stdout);
     json_end_document(stdout);
 }
 

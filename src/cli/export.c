@@ -1,32 +1,26 @@
 #include "present/export/export.h"
+#include "base/file.h"
+#include "base/memory_file.h"
 
 #include "cli/reading.h"
 #include "run/database.h"
 
 static struct error *save(const char *path, const char *bytes, size_t size)
 {
-    if (!path)
-        return fwrite(bytes, 1, size, stdout) == size ? NULL : error_errno("writing the export");
-    FILE *file = fopen(path, "we");
-    if (!file)
-        return error_errno("creating %s", path);
-    bool is_written = fwrite(bytes, 1, size, file) == size;
-    return fclose(file) == 0 && is_written ? NULL : error_errno("writing %s", path);
+    if (path)
+        return file_write(path, bytes, size);
+    return fwrite(bytes, 1, size, stdout) == size ? NULL : error_errno("writing the export");
 }
 
 // The export is made in memory, so that a mistake in --where leaves an earlier file as it was.
 static struct error *convert(const struct export_format *format,
                              const struct export_request *request, const char *path)
 {
-    AUTO_FREE char *bytes = NULL;
-    size_t size = 0;
-    FILE *memory = open_memstream(&bytes, &size);
-    if (!memory)
-        return error_errno("making room for the export");
-    struct error *error = format->write(request, memory);
-    if (fclose(memory) != 0 && !error)
-        error = error_errno("making room for the export");
-    return error ?: save(path, bytes, size);
+    AUTO(memory_file_deinit) struct memory_file memory = { 0 };
+    TRY(memory_file_open(&memory));
+    struct error *error = format->write(request, memory.stream);
+    TRY(memory_file_close(&memory, error));
+    return save(path, memory.bytes, memory.size);
 }
 
 static struct error *check_request(const struct export_format *format,

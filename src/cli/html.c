@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/memory_file.h"
 #include "base/text.h"
 #include "cli/page_content.h"
 #include "present/page/page.h"
@@ -62,15 +63,12 @@ static struct error *choose_path(const struct run *run, char **path)
 static struct error *save_page(const struct page_request *request, const struct run *run,
                                const struct strset *notes, const char *path)
 {
-    AUTO_FREE char *bytes = NULL;
-    size_t size = 0;
-    FILE *memory = open_memstream(&bytes, &size);
-    if (!memory)
-        return error_errno("making room for the page");
-    struct error *error = page_write(request, run, notes, memory);
-    if (fclose(memory) != 0 && !error)
-        error = error_errno("making room for the page");
-    return error ?: error_advise(file_write(path, bytes, size), "Choose another place with -o");
+    AUTO(memory_file_deinit) struct memory_file memory = { 0 };
+    TRY(memory_file_open(&memory));
+    struct error *error = page_write(request, run, notes, memory.stream);
+    TRY(memory_file_close(&memory, error));
+    return error_advise(file_write(path, memory.bytes, memory.size),
+                        "Choose another place with -o");
 }
 
 // Gives the page's path, for the caller to free even after an error.
@@ -99,17 +97,11 @@ static struct error *html(struct invocation *call)
     return NULL;
 }
 
-static const char *setting(const char *name)
-{
-    const char *value = getenv(name);
-    return value && value[0] ? value : NULL;
-}
-
 // An editor's remote session sets $BROWSER, and has no display.
 static const char *find_opener(void)
 {
-    bool has_display = setting("DISPLAY") || setting("WAYLAND_DISPLAY");
-    return setting("BROWSER") ?: has_display ? "xdg-open" : NULL;
+    bool has_display = text_from_environment("DISPLAY") || text_from_environment("WAYLAND_DISPLAY");
+    return text_from_environment("BROWSER") ?: has_display ? "xdg-open" : NULL;
 }
 
 // Does not wait: the opener may be the browser itself. Gives an errno value, or 0.

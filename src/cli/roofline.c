@@ -20,14 +20,7 @@ static struct error *save_chart(const struct roofline *roofline, const char *pat
 static void write_json(const struct output *output, const struct roofline *roofline)
 {
     json_begin_document(&output->notes, stdout);
-    json_t *members = json_of_roofline(roofline);
-    const char *name;
-    json_t *member;
-    json_object_foreach(members, name, member)
-    {
-        json_add_member(name, json_incref(member), stdout);
-    }
-    json_decref(members);
+    json_add_members(json_of_roofline(roofline), stdout);
     json_end_document(stdout);
 }
 
@@ -60,7 +53,10 @@ static struct error *show_roofline(struct invocation *call)
     TRY(roofline_init(&roofline, run, &output.notes));
     if (chart)
         TRY(save_chart(&roofline, chart));
-    (output.is_json ? write_json : write_text)(&output, &roofline);
+    if (output.is_json)
+        write_json(&output, &roofline);
+    else
+        write_text(&output, &roofline);
     return NULL;
 }
 

@@ -189,8 +189,9 @@ static struct error *count(struct invocation *call, struct request *request)
     call->has_status = true;
     // A closed pipe on standard error must not replace the program's status with a signal.
     signal(SIGPIPE, SIG_IGN);
-    return error || request->is_quiet ? error
-                                      : error_wrap(show(request, path, stderr), "showing %s", path);
+    if (error || request->is_quiet)
+        return error;
+    return error_wrap(show(request, path, stderr), "showing %s", path);
 }
 
 static struct error *stat_program(struct invocation *call)

@@ -11,11 +11,6 @@
 #include "collect/job.h"
 #include "target/procfs.h"
 
-static int64_t timeval_ns(struct timeval time)
-{
-    return time.tv_sec * (int64_t)NS_PER_S + time.tv_usec * (int64_t)NS_PER_US;
-}
-
 static const char *processor_name(struct arena *arena)
 {
     unsigned words[13] = { 0 }; // 48 letters and an end
@@ -34,7 +29,7 @@ static struct machine_times read_machine_times(void)
     struct rusage own;
     if (sched_getaffinity(0, sizeof usable, &usable) < 0 || getrusage(RUSAGE_SELF, &own) < 0)
         return times;
-    times.own = timeval_ns(own.ru_utime) + timeval_ns(own.ru_stime);
+    times.own = (int64_t)(timeval_to_ns(own.ru_utime) + timeval_to_ns(own.ru_stime));
     AUTO_VEC struct cpu_times_vec cpus = { 0 };
     procfs_cpu_times(&cpus);
     vec_foreach (cpu, &cpus) {
@@ -63,8 +58,6 @@ void circumstances_init(struct circumstances *circumstances, char *const *argv)
         text_add_shell_word(&command, *word);
     struct job_rank place = job_rank_here();
     struct utsname system;
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
     circumstances->recording = (struct run_recording){
         .program = path_base(argv[0]),
         .command = arena_strdup(arena, strbuf_text(&command)),
@@ -72,7 +65,7 @@ void circumstances_init(struct circumstances *circumstances, char *const *argv)
         .processor = processor_name(arena),
         .kernel = uname(&system) == 0 ? arena_strdup(arena, system.release) : NULL,
         .cpus = usable_cpus(),
-        .started = now.tv_sec * (int64_t)NS_PER_S + now.tv_nsec,
+        .started = (int64_t)clock_read(CLOCK_REALTIME),
         .elapsed = RUN_UNKNOWN,
         .user_time = RUN_UNKNOWN,
         .system_time = RUN_UNKNOWN,
@@ -103,8 +96,12 @@ void circumstances_pause(struct circumstances *circumstances)
     during->own += after.own - before->own;
 }
 
-void circumstances_resume(struct circumstances *circumstances)
+void circumstances_set_collecting(struct circumstances *circumstances, bool is_on)
 {
+    if (!is_on) {
+        circumstances_pause(circumstances);
+        return;
+    }
     circumstances->is_paused = false;
     circumstances->before = read_machine_times();
 }
@@ -121,8 +118,8 @@ void circumstances_conclude_part(struct circumstances *circumstances, uint64_t e
         recording->steal_time = during->stolen;
     if (!usage)
         return;
-    recording->user_time = timeval_ns(usage->ru_utime);
-    recording->system_time = timeval_ns(usage->ru_stime);
+    recording->user_time = (int64_t)timeval_to_ns(usage->ru_utime);
+    recording->system_time = (int64_t)timeval_to_ns(usage->ru_stime);
     int64_t ours = recording->user_time + recording->system_time + during->own;
     if (during->are_known)
         recording->other_time = MAX(during->busy - ours, 0);

@@ -30,7 +30,7 @@ void circumstances_conclude(struct circumstances *circumstances, const struct pr
 
 // For a collector that is not at work all the time. What happens in a pause is left out.
 void circumstances_pause(struct circumstances *circumstances);
-void circumstances_resume(struct circumstances *circumstances);
+void circumstances_set_collecting(struct circumstances *circumstances, bool is_on);
 
 // Concludes a recording of anything but one whole run of a program. `usage` is that of the sampled
 // processes during `elapsed`, or NULL if it is unknown.

@@ -72,10 +72,10 @@ void job_write_messages(struct run_writer *writer, const struct message_tallies 
 {
     static const char *const names[] = { MESSAGE_CALLS(NAME_OF) };
     for (enum message_call call = 0; call < MESSAGE_CALL_COUNT; call++) {
-        for (unsigned class = 0; class < MESSAGE_SIZE_CLASSES; class ++) {
-            const struct message_tally *tally = &tallies->of[call][class];
-            struct run_message row = { 1, names[call], INT64_C(1) << class, (int64_t)tally->count,
-                                       (int64_t)tally->bytes };
+        for (unsigned size_class = 0; size_class < MESSAGE_SIZE_CLASSES; size_class++) {
+            const struct message_tally *tally = &tallies->of[call][size_class];
+            struct run_message row = { 1, names[call], INT64_C(1) << size_class,
+                                       (int64_t)tally->count, (int64_t)tally->bytes };
             if (row.count > 0)
                 run_writer_add(writer, RUN_MESSAGES, &row);
         }

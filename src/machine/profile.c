@@ -124,19 +124,6 @@ const struct ceiling *profile_latency(const struct machine_profile *profile, uns
     return ceiling_find(&profile->ceilings, key);
 }
 
-const struct ceiling *profile_flops(const struct machine_profile *profile, unsigned vector_bytes,
-                                    unsigned element_bytes, unsigned cores)
-{
-    struct ceiling_key key = {
-        .quantity = QUANTITY_FLOPS,
-        .kernel = profile->topology.extensions & EXTENSION_FMA ? KERNEL_FMA : KERNEL_MULTIPLY_ADD,
-        .vector_bytes = vector_bytes,
-        .element_bytes = element_bytes,
-        .cores = cores,
-    };
-    return ceiling_find(&profile->ceilings, key);
-}
-
 double profile_bytes_per_cycle(const struct machine_profile *profile, enum kernel kernel,
                                unsigned level)
 {
@@ -149,11 +136,4 @@ double profile_level_size(const struct machine_profile *profile, unsigned level)
     if (level < 1 || level > profile->topology.levels)
         return NAN;
     return (double)profile->topology.caches[level - 1].size;
-}
-
-double profile_ghz(const struct machine_profile *profile)
-{
-    const struct ceiling *clock =
-        ceiling_find(&profile->ceilings, (struct ceiling_key){ .quantity = QUANTITY_CLOCK });
-    return clock ? clock->value : NAN;
 }

@@ -83,15 +83,10 @@ const struct ceiling *profile_bandwidth(const struct machine_profile *profile, e
                                         unsigned level, unsigned cores);
 const struct ceiling *profile_latency(const struct machine_profile *profile, unsigned level);
 
-// With FMA if the machine has it.
-const struct ceiling *profile_flops(const struct machine_profile *profile, unsigned vector_bytes,
-                                    unsigned element_bytes, unsigned cores);
-
 // For one core. NAN if unknown.
 double profile_bytes_per_cycle(const struct machine_profile *profile, enum kernel kernel,
                                unsigned level);
 double profile_level_size(const struct machine_profile *profile, unsigned level);
-double profile_ghz(const struct machine_profile *profile);
 
 // Names, as in JSON and in run files. Those of KERNEL_NONE and of level 0 are NULL.
 const char *quantity_name(enum quantity quantity);

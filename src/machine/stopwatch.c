@@ -4,15 +4,13 @@
 #include <pthread.h>
 
 #include "base/clock.h"
-#include "base/vec.h"
+#include "base/quantile.h"
 
 #define CHAIN_UNROLL 100
 #define CHAIN_ITERATIONS 50
 #define CLOCK_TOLERANCE 0.01
 #define AGREEING_ROUNDS 4
 #define MOST_REPEATS 4
-
-VEC_TYPE(readings, double);
 
 #define DEFINE_CHAIN(name, instruction)                                 \
     static void name(uint64_t iterations, UNUSED void *data)            \
@@ -76,8 +74,8 @@ static uint64_t iterations_to_fill(timed_code *code, void *data, double round_ns
 }
 
 struct rounds {
-    struct readings ns;
-    struct readings cycles; // of the rounds in which the clock held steady
+    struct double_vec ns;
+    struct double_vec cycles; // of the rounds in which the clock held steady
     double highest_ghz;
 };
 
@@ -97,17 +95,12 @@ static void time_rounds(timed_code *code, void *data, uint64_t iterations, unsig
     }
 }
 
-static int compare_readings(const void *a, const void *b)
-{
-    return COMPARE(*(const double *)a, *(const double *)b);
-}
-
 // The very best count of cycles is passed over: if both its readings of the clock were slowed
 // alike, it is too good to be true.
 static struct timing judge(struct rounds *rounds, double tolerance)
 {
-    vec_sort(&rounds->ns, compare_readings);
-    vec_sort(&rounds->cycles, compare_readings);
+    doubles_sort(&rounds->ns);
+    doubles_sort(&rounds->cycles);
     struct timing timing = { .ns = rounds->ns.items[0], .spread = 1 };
     timing.cycles = timing.ns * rounds->highest_ghz;
     if (rounds->cycles.count > AGREEING_ROUNDS) {

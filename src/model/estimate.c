@@ -2,9 +2,9 @@
 
 #include <math.h>
 
+#include "base/granules.h"
 #include "model/priced.h"
 
-#define LINE_BYTES 64
 // Bounds this close are one and the same, as far as the measurements can tell.
 #define TIE 1.02
 // Cycles of arithmetic that one cycle of storing can get in the way of.

@@ -39,7 +39,7 @@ static struct node *node_of(const struct search *search, uint32_t block)
 {
     const struct u32_vec *blocks = &search->loop->blocks;
     const uint32_t *found =
-        bsearch(&block, blocks->items, blocks->count, sizeof block, x86_compare_indices);
+        bsearch(&block, blocks->items, blocks->count, sizeof block, compare_u32);
     return found ? &search->nodes[found - blocks->items] : NULL;
 }
 

@@ -53,9 +53,9 @@ static void tabulate_members(const struct data_study *study, const struct struct
     int64_t line = 0;
     vec_foreach (use, &structure->members) {
         const struct run_member *member = use->member;
-        if (member->start / CACHE_LINE > line) {
-            line = member->start / CACHE_LINE;
-            add_gap_row(table, "--- cache line ---", line * CACHE_LINE, 0);
+        if (member->start / LINE_BYTES > line) {
+            line = member->start / LINE_BYTES;
+            add_gap_row(table, "--- cache line ---", line * LINE_BYTES, 0);
         }
         const struct value values[] = {
             data_costs_value(&study->costs, use->cost),

@@ -25,6 +25,11 @@ json_t *json_of_text(const char *text)
     return json_string(strbuf_text(&valid)) ?: json_null();
 }
 
+json_t *json_of_integer(int64_t integer)
+{
+    return integer == RUN_UNKNOWN ? json_null() : json_integer(integer);
+}
+
 json_t *json_of_real(double real)
 {
     return isfinite(real) ? json_real(real) : json_null();
@@ -101,8 +106,7 @@ json_t *json_of_overview(const struct overview *overview)
     set_member(object, "note", json_of_text(first->label));
     set_member(object, "collector", json_of_text(first->collector));
     set_member(object, "rate", json_of_line(first->rate));
-    set_member(object, "status",
-               first->status == RUN_UNKNOWN ? json_null() : json_integer(first->status));
+    set_member(object, "status", json_of_integer(first->status));
     set_member(object, "files", json_integer((json_int_t)overview->file_count));
     set_member(object, "processes", json_integer((json_int_t)overview->process_count));
     set_member(object, "threads", json_integer((json_int_t)overview->thread_count));
@@ -157,6 +161,13 @@ void json_add_member(const char *name, json_t *value, FILE *stream)
         json_add_item(i, json_incref(json_array_get(value, i)), stream);
     json_end_list(stream);
     json_decref(value);
+}
+
+void json_add_members(json_t *object, FILE *stream)
+{
+    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at))
+        json_add_member(json_object_iter_key(at), json_incref(json_object_iter_value(at)), stream);
+    json_decref(object);
 }
 
 void json_add_rows(const char *name, const struct table *table, FILE *stream)

@@ -13,6 +13,9 @@ void json_end_document(FILE *stream);
 // Takes the reference to `value`.
 void json_add_member(const char *name, json_t *value, FILE *stream);
 
+// Adds each member of `object`, and takes the reference to that.
+void json_add_members(json_t *object, FILE *stream);
+
 // A list that is written an item at a time. Items count from 0, and their references are taken.
 void json_begin_list(const char *name, FILE *stream);
 void json_add_item(size_t position, json_t *item, FILE *stream);
@@ -27,8 +30,9 @@ void json_add_totals(const struct table *table, FILE *stream);
 // Writes a quoted string, for documents in other tools' formats.
 void json_write_text(const char *text, FILE *stream);
 
-// New references. What is not known is null: NULL, NAN, or a line of 0.
+// New references. What is not known is null: NULL, NAN, RUN_UNKNOWN, or a line of 0.
 json_t *json_of_text(const char *text);
+json_t *json_of_integer(int64_t integer);
 json_t *json_of_real(double real);
 json_t *json_of_rounded(double real); // to three places
 json_t *json_of_count(double count);  // an integer, if it is small enough to be exact

@@ -11,16 +11,11 @@
 #define WIDEST_PARAGRAPH 100
 #define LEAST_ROOM 16 // for the widest character, which is four bytes escaped
 
-static const char *setting(const char *name)
-{
-    const char *value = getenv(name);
-    return value && value[0] ? value : NULL;
-}
-
 static size_t find_width(FILE *stream)
 {
     unsigned columns;
-    if (setting("COLUMNS") && text_to_unsigned(setting("COLUMNS"), &columns) && columns)
+    if (text_from_environment("COLUMNS") &&
+        text_to_unsigned(text_from_environment("COLUMNS"), &columns) && columns)
         return MAX(columns, NARROWEST);
     struct winsize size;
     if (ioctl(fileno(stream), TIOCGWINSZ, &size) < 0)
@@ -30,12 +25,12 @@ static size_t find_width(FILE *stream)
 
 struct terminal terminal_on(FILE *stream)
 {
-    const char *locale = setting("LC_ALL") ?: setting("LC_CTYPE") ?: setting("LANG") ?: "";
+    const char *locale = text_from_environment("LC_ALL") ?: text_from_environment("LC_CTYPE") ?: text_from_environment("LANG") ?: "";
     return (struct terminal){
         .stream = stream,
         .width = find_width(stream),
-        .has_color =
-            isatty(fileno(stream)) && !setting("NO_COLOR") && !text_equal(setting("TERM"), "dumb"),
+        .has_color = isatty(fileno(stream)) && !text_from_environment("NO_COLOR") &&
+                     !text_equal(text_from_environment("TERM"), "dumb"),
         .has_unicode = strcasestr(locale, "utf-8") || strcasestr(locale, "utf8"),
     };
 }

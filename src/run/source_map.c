@@ -47,5 +47,5 @@ int64_t source_modified(const char *path)
     struct stat status;
     if (stat(path, &status) < 0)
         return RUN_UNKNOWN;
-    return status.st_mtim.tv_sec * (int64_t)NS_PER_S + status.st_mtim.tv_nsec;
+    return (int64_t)timespec_to_ns(status.st_mtim);
 }

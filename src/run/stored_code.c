@@ -95,6 +95,14 @@ const char *stored_code_label(const struct stored_code *code, uint64_t address)
     return label ? code->run->labels.items[*label].name : NULL;
 }
 
+bool stored_code_add_label(void *code, uint64_t address, struct strbuf *name)
+{
+    const char *label = stored_code_label(code, address);
+    if (label)
+        strbuf_puts(name, label);
+    return label;
+}
+
 const char *stored_code_callee(const struct stored_code *code, uint64_t address)
 {
     uint32_t index = x86_cfg_insn_at(code->cfg, address);

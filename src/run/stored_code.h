@@ -31,5 +31,8 @@ uint32_t stored_code_frame_at(const struct stored_code *code, uint64_t address);
 // The name of an address that the code refers to, or NULL.
 const char *stored_code_label(const struct stored_code *code, uint64_t address);
 
+// The same, as the `name_address` of struct x86_print_options.
+bool stored_code_add_label(void *code, uint64_t address, struct strbuf *name);
+
 // The name of what the instruction at `address` calls or jumps to, or NULL.
 const char *stored_code_callee(const struct stored_code *code, uint64_t address);

@@ -17,7 +17,7 @@ static uint64_t exact_cpu_time(pid_t pid, uint64_t rounded)
     struct timespec time;
     if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &time) != 0)
         return rounded;
-    return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
+    return timespec_to_ns(time);
 }
 
 static bool read_process(pid_t pid, struct meter_reading *reading)

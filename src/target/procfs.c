@@ -225,9 +225,7 @@ bool procfs_stat(pid_t pid, pid_t tid, struct task_stat *stat)
 
 uint64_t procfs_age(const struct task_stat *stat)
 {
-    struct timespec since_boot;
-    clock_gettime(CLOCK_BOOTTIME, &since_boot);
-    uint64_t now = (uint64_t)since_boot.tv_sec * NS_PER_S + (uint64_t)since_boot.tv_nsec;
+    uint64_t now = clock_read(CLOCK_BOOTTIME);
     return now - MIN(stat->start_time, now);
 }
 
@@ -284,19 +282,14 @@ bool procfs_syscall_from(int fd, struct task_syscall *call)
     return true;
 }
 
-bool procfs_cpu_time_from(int fd, uint64_t *cpu_time)
+bool procfs_cpu_time(pid_t pid, pid_t tid, uint64_t *cpu_time)
 {
+    AUTO_FD int fd = procfs_open(pid, tid, "schedstat");
     struct task_schedule schedule;
     if (!procfs_schedule_from(fd, &schedule))
         return false;
     *cpu_time = schedule.cpu_time;
     return true;
-}
-
-bool procfs_cpu_time(pid_t pid, pid_t tid, uint64_t *cpu_time)
-{
-    AUTO_FD int fd = procfs_open(pid, tid, "schedstat");
-    return procfs_cpu_time_from(fd, cpu_time);
 }
 
 bool procfs_status_field(pid_t pid, pid_t tid, const char *field, int base, uint64_t *value)

@@ -109,7 +109,6 @@ struct task_syscall {
 bool procfs_stat_from(int fd, struct task_stat *stat);
 bool procfs_schedule_from(int fd, struct task_schedule *schedule);
 bool procfs_syscall_from(int fd, struct task_syscall *call);
-bool procfs_cpu_time_from(int fd, uint64_t *cpu_time);
 
 struct task_identity {
     pid_t inner_pid;  // in its own namespace

@@ -85,9 +85,3 @@ static inline uint32_t x86_block_end(const struct x86_block *block)
 {
     return block->first_insn + block->insn_count;
 }
-
-// Orders the numbers of instructions or blocks, for qsort and bsearch.
-static inline int x86_compare_indices(const void *a, const void *b)
-{
-    return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
-}

@@ -10,7 +10,7 @@
 
 static void remove_repeats(struct u32_vec *numbers)
 {
-    vec_sort(numbers, x86_compare_indices);
+    vec_sort(numbers, compare_u32);
     size_t kept = 0;
     vec_foreach (number, numbers) {
         if (!kept || numbers->items[kept - 1] != *number)

@@ -51,7 +51,7 @@ static void close_component(struct cycle_finder *finder, uint32_t root, struct b
             vec_push(&set, block);
     }
     if (is_cycle) {
-        vec_sort(&set, x86_compare_indices);
+        vec_sort(&set, compare_u32);
         vec_push(sets, set);
     }
 }
@@ -103,5 +103,5 @@ void block_sets_deinit(struct block_sets *sets)
 
 bool block_set_has(const struct u32_vec *set, uint32_t block)
 {
-    return set->count && bsearch(&block, set->items, set->count, sizeof block, x86_compare_indices);
+    return set->count && bsearch(&block, set->items, set->count, sizeof block, compare_u32);
 }

@@ -20,10 +20,6 @@ DEFINE_AUTO_PTR(struct x86_dataflow, x86_dataflow_destroy)
 bool x86_is_invariant(const struct x86_dataflow *flow, uint32_t insn,
                       const ZydisDecodedOperand *operand);
 
-// Whether the floating-point value that the instruction computes feeds the same instruction in a
-// later iteration, as in a reduction or a recurrence. Does not follow the x87 stack.
-bool x86_is_carried(const struct x86_dataflow *flow, uint32_t insn);
-
 // The bytes by which the address of the instruction's memory operand moves in each iteration,
 // if that is a constant. It is 0 for an address that stays.
 bool x86_find_stride(const struct x86_dataflow *flow, uint32_t insn, int64_t *stride);

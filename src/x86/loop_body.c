@@ -76,7 +76,7 @@ static const struct body_insn *find_insn(const struct loop_body *body, uint32_t 
 {
     _Static_assert(offsetof(struct body_insn, index) == 0, "the key comes first");
     return bsearch(&index, body->insns.items, body->insns.count, sizeof *body->insns.items,
-                   x86_compare_indices);
+                   compare_u32);
 }
 
 const struct body_insn *loop_body_find(const struct loop_body *body, uint32_t index)

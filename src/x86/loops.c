@@ -92,7 +92,7 @@ static void add_loop(struct forest_builder *builder, struct u32_vec *blocks, uin
         if (forest->block_loops[*from] == index)
             vec_push(&loop->latches, *from);
     }
-    vec_sort(&loop->latches, x86_compare_indices);
+    vec_sort(&loop->latches, compare_u32);
 }
 
 static void remove_blocks(struct u32_vec *blocks, const struct u32_vec *unwanted)
@@ -107,8 +107,7 @@ static void remove_blocks(struct u32_vec *blocks, const struct u32_vec *unwanted
 
 static int compare_first_blocks(const void *a, const void *b)
 {
-    return x86_compare_indices(((const struct u32_vec *)a)->items,
-                               ((const struct u32_vec *)b)->items);
+    return compare_u32(((const struct u32_vec *)a)->items, ((const struct u32_vec *)b)->items);
 }
 
 static void add_outermost_loops(struct forest_builder *builder)

@@ -52,6 +52,11 @@ bool x86_is_thread_local(const ZydisDecodedOperand *memory);
 // RIP-relative ones never are.
 bool x86_same_place(const ZydisDecodedOperand *a, const ZydisDecodedOperand *b);
 
+static inline bool x86_operand_is_register(const ZydisDecodedOperand *operand, ZydisRegister reg)
+{
+    return operand->type == ZYDIS_OPERAND_TYPE_REGISTER && operand->reg.value == reg;
+}
+
 static inline bool x86_operand_is_read(const ZydisDecodedOperand *operand)
 {
     return operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ;

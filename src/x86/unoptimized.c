@@ -31,11 +31,6 @@ struct run {
     size_t slot_count;
 };
 
-static bool is_register(const ZydisDecodedOperand *operand, ZydisRegister reg)
-{
-    return operand->type == ZYDIS_OPERAND_TYPE_REGISTER && operand->reg.value == reg;
-}
-
 bool x86_has_frame_pointer(const struct x86_cfg *cfg)
 {
     if (cfg->entry == X86_NONE)
@@ -46,11 +41,11 @@ bool x86_has_frame_pointer(const struct x86_cfg *cfg)
         if (!x86_cfg_decode(cfg, i, &insn))
             return false;
         if (insn.info.mnemonic == ZYDIS_MNEMONIC_MOV &&
-            is_register(&insn.operands[0], ZYDIS_REGISTER_RBP))
-            return is_register(&insn.operands[1], ZYDIS_REGISTER_RSP);
+            x86_operand_is_register(&insn.operands[0], ZYDIS_REGISTER_RBP))
+            return x86_operand_is_register(&insn.operands[1], ZYDIS_REGISTER_RSP);
         // With a frame pointer, rbp is saved first. Without, `mov rbp, rsp` can name a buffer.
         if (insn.info.mnemonic == ZYDIS_MNEMONIC_SUB &&
-            is_register(&insn.operands[0], ZYDIS_REGISTER_RSP))
+            x86_operand_is_register(&insn.operands[0], ZYDIS_REGISTER_RSP))
             return false;
     }
     return false;

@@ -78,7 +78,8 @@ static struct heard take_in(const struct perf_record *records, size_t count)
 {
     struct feed *feed = feed_create();
     AUTO(intake_deinit) struct intake intake;
-    intake_init(&intake, feed, (struct intake_options){ 1000, true, true });
+    struct intake_options options = { .period = 1000, .sees_kernel = true, .is_system_wide = true };
+    intake_init(&intake, feed, options);
     perf_tasks_meet(&intake.tasks, &(struct perf_record){ .pid = OURS, .tid = OURS });
     perf_process_table_find(&intake.tasks.processes, OURS)->is_kernel_thread = true;
     for (size_t i = 0; i < count; i++)

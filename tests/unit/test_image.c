@@ -46,7 +46,7 @@ TEST(a_file_that_shrinks_reads_as_zeros)
     AUTO_PTR(debuginfo_destroy) struct debuginfo *debuginfo = debuginfo_create(image);
     AUTO_PTR(symbols_destroy) struct symbols *symbols = symbols_create(debuginfo);
     assert_null(symbols_next_named(symbols, "start", &(size_t){ 0 }));
-    assert_null(debuginfo_line(debuginfo, 0x1100).file);
+    assert_null(debuginfo_place(debuginfo, 0x1100).at.file);
     AUTO_FREE char *remedy = debuginfo_remedy(debuginfo);
     assert_non_null(strstr(remedy, "was overwritten"));
 }
@@ -100,7 +100,6 @@ static void check_answers_at(struct symbols *symbols, struct debuginfo *debuginf
         assert_true(range_holds(function->body, address) || range_holds(function->cold, address));
     struct source_place place = debuginfo_place(debuginfo, address);
     assert_int_equal(place.at.file != NULL, place.at.line != 0);
-    assert_int_equal(debuginfo_line(debuginfo, address).line, place.at.line);
     debuginfo_function(debuginfo, address);
 }
 

@@ -195,7 +195,6 @@ static void ask_everything(const struct function *function, const struct x86_reg
         if (flow) {
             int64_t stride;
             x86_find_stride(flow, i, &stride);
-            x86_is_carried(flow, i);
             x86_foreach_operand (operand, &insn)
                 x86_is_invariant(flow, i, operand);
         }

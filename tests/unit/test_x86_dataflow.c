@@ -38,12 +38,6 @@ static bool divisor_is_invariant(struct snippet snippet)
     return x86_is_invariant(it.flow, it.index, x86_divisor(&it.insn));
 }
 
-static bool is_carried(const char *mnemonic, struct snippet snippet)
-{
-    AUTO(subject_deinit) struct subject it = find_subject(snippet, mnemonic);
-    return x86_is_carried(it.flow, it.index);
-}
-
 static int64_t stride_of_load(struct snippet snippet)
 {
     AUTO(subject_deinit) struct subject it = find_subject(snippet, "movsd");
@@ -80,28 +74,6 @@ TEST(divisors_that_may_change_are_not_invariant)
         LOOP("mov eax, esi; cmovs eax, edi; cvtsi2sd xmm1, eax; divsd xmm0, xmm1")));
     assert_false(divisor_is_invariant(
         LOOP("movaps xmm1, [rdi]; add rdi, 16; movhpd xmm1, [rsi]; divsd xmm0, xmm1")));
-}
-
-TEST(reductions_and_recurrences_are_carried)
-{
-    struct snippet dot =
-        LOOP("movsd xmm1, [rdi+rax]; mulsd xmm1, [rsi+rax]; addsd xmm0, xmm1; add rax, 8");
-    assert_true(is_carried("addsd", dot));
-    assert_false(is_carried("mulsd", dot));
-    assert_true(
-        is_carried("mulsd", LOOP("movapd xmm1, xmm0; mulsd xmm1, xmm2; vaddsd xmm0, xmm1, xmm3")));
-    assert_true(
-        is_carried("addsd", LOOP("movsd xmm0, [rdx]; addsd xmm0, xmm1; movsd [rdx], xmm0")));
-    assert_true(is_carried("vfmadd231pd", LOOP("vfmadd231pd ymm0, ymm1, ymm2")));
-}
-
-TEST(values_made_anew_are_not_carried)
-{
-    assert_false(is_carried(
-        "addsd", LOOP("movsd xmm0, [rdx]; addsd xmm0, xmm1; movsd [rdx], xmm0; add rdx, 8")));
-    assert_false(is_carried("addsd", LOOP("pxor xmm0, xmm0; addsd xmm0, xmm1")));
-    assert_false(is_carried("vmulsd", LOOP("vcvtsi2sd xmm0, xmm0, eax; vmulsd xmm0, xmm0, xmm1")));
-    assert_false(is_carried("sqrtsd", LOOP("sqrtsd xmm0, xmm1")));
 }
 
 TEST(strides_follow_from_induction_variables)
@@ -163,8 +135,6 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(invariant_divisors_are_followed_through_copies_and_memory),
         cmocka_unit_test(divisors_that_may_change_are_not_invariant),
-        cmocka_unit_test(reductions_and_recurrences_are_carried),
-        cmocka_unit_test(values_made_anew_are_not_carried),
         cmocka_unit_test(strides_follow_from_induction_variables),
         cmocka_unit_test(strides_that_are_no_constant_are_unknown),
         cmocka_unit_test(code_that_keeps_its_variables_on_the_stack_looks_unoptimized),

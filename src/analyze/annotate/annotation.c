@@ -77,7 +77,7 @@ static void fill_line(struct draft *draft, struct source_line_id id, struct tabl
     const char *source =
         source_finder_line(&annotator->finder, draft->function->module, id.file, id.line);
     values[0] = table_keep(table, value_text(annotator->run->files.items[id.file].path));
-    values[1] = id.line ? value_integer(id.line) : (struct value){ 0 };
+    values[1] = value_line(id.line);
     values[2] = table_keep(table, value_text(source));
 }
 
@@ -185,14 +185,6 @@ static struct error *add_instruction(struct draft *draft, uint64_t address, uint
                         id_map_position(&draft->costs.frames, costly), row + INSTRUCTION_FIGURES);
 }
 
-static bool name_address(void *code, uint64_t address, struct strbuf *name)
-{
-    const char *label = stored_code_label(code, address);
-    if (label)
-        strbuf_puts(name, label);
-    return label;
-}
-
 static struct error *add_decoded(struct draft *draft, struct stored_code *code, uint32_t index)
 {
     const struct x86_cfg_insn *slim = &code->cfg->insns.items[index];
@@ -202,7 +194,8 @@ static struct error *add_decoded(struct draft *draft, struct stored_code *code, 
     text_add_hex(&bytes, code->cfg->program.bytes_at(code, slim->address, &available),
                  slim->length);
     struct x86_insn insn;
-    struct x86_print_options printing = { draft->annotator->options->syntax, name_address, code };
+    struct x86_print_options printing = { draft->annotator->options->syntax, stored_code_add_label,
+                                          code };
     if (x86_cfg_decode(code->cfg, index, &insn))
         x86_print(&insn, &printing, &text);
     else

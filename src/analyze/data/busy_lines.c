@@ -44,7 +44,7 @@ static bool is_rival(const struct scan *scan, struct visit other, struct visit n
 
 static void charge(struct busy_line *line, const struct run_sample *sample)
 {
-    uint32_t start = (uint32_t)sample->addr % CACHE_LINE;
+    uint32_t start = (uint32_t)sample->addr % LINE_BYTES;
     struct sharer *sharer =
         sharer_map_get(&line->sharers, (uint64_t)sample->context << 32 | start, NULL);
     sharer->context = sample->context;
@@ -68,7 +68,7 @@ static struct error *visit_sample(void *context, const struct run_sample *sample
         visits_map_deinit(&scan->visits);
 
     struct line_key key = { scan->run->threads.items[now.thread].process,
-                            (uint64_t)sample->addr & -(uint64_t)CACHE_LINE };
+                            (uint64_t)sample->addr & -(uint64_t)LINE_BYTES };
     struct visits *visits = visits_map_get(&scan->visits, key, NULL);
     bool is_turn = visits->last.thread != now.thread;
     if (is_turn)

@@ -20,9 +20,16 @@ double data_costs_of(const struct data_costs *costs, const struct run *run,
     return costs->is_time ? ns_to_seconds((uint64_t)total->amount) : (double)total->amount;
 }
 
+// 0 if the run has none.
+static uint32_t choose_metric(const struct run *run)
+{
+    uint32_t first = run->metrics.count > 1 ? 1 : 0;
+    return run_find_metric(run, "time") ?: run_find_metric(run, "D1mr") ?: first;
+}
+
 void data_costs_init(struct data_costs *costs, const struct run *run)
 {
-    uint32_t id = run_find_metric(run, "time") ?: run_find_metric(run, "D1mr") ?: run->metrics.count > 1;
+    uint32_t id = choose_metric(run);
     const struct run_metric *metric = &run->metrics.items[id];
     *costs = (struct data_costs){
         .name = text_equal(metric->name, "D1mr") ? MISSES : metric->name ?: "time",

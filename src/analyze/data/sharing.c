@@ -9,8 +9,8 @@
 
 // The samples of one line at each of its bytes.
 struct line_use {
-    int64_t uses[CACHE_LINE];
-    int64_t writes[CACHE_LINE];
+    int64_t uses[LINE_BYTES];
+    int64_t writes[LINE_BYTES];
 };
 
 MAP_TYPE(line_use_map, uint32_t, struct line_use); // by thread
@@ -30,7 +30,7 @@ static uint32_t thread_of(const struct run *run, const struct sharer *sharer)
 static uint32_t end_of(const struct run *run, const struct sharer *sharer)
 {
     uint32_t width = sharer_datum(run, sharer)->width;
-    return sharer->start + MIN(MAX(width, 1), CACHE_LINE - sharer->start);
+    return sharer->start + MIN(MAX(width, 1), LINE_BYTES - sharer->start);
 }
 
 static void add_use(struct line_use *use, const struct run *run, const struct sharer *sharer)
@@ -48,7 +48,7 @@ static enum clash clash_of(const struct run *run, const struct sharer *sharer,
     bool is_written = sharer_datum(run, sharer)->is_written;
     int64_t same = 0;
     int64_t apart = 0;
-    for (uint32_t i = 0; i < CACHE_LINE; i++) {
+    for (uint32_t i = 0; i < LINE_BYTES; i++) {
         int64_t others = is_written ? all->uses[i] - own->uses[i] : all->writes[i] - own->writes[i];
         int64_t *most = i >= sharer->start && i < end_of(run, sharer) ? &same : &apart;
         *most = MAX(*most, others);

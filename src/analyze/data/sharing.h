@@ -5,9 +5,8 @@
 // true where they use the same bytes, and false where they do not.
 #pragma once
 
+#include "base/granules.h"
 #include "run/run.h"
-
-#define CACHE_LINE 64
 
 // What one thread did to some bytes of a line, at one stack.
 struct sharer {

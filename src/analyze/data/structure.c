@@ -92,8 +92,8 @@ static void place_at(struct extent *extent, const struct member_use *use, int64_
     extent->alignment = MAX(extent->alignment, use->member->alignment);
     if (!use->is_hot)
         return;
-    int64_t after = (extent->size + CACHE_LINE - 1) / CACHE_LINE;
-    extent->hot_lines += (unsigned)(after - MAX(start / CACHE_LINE, extent->next_line));
+    int64_t after = (extent->size + LINE_BYTES - 1) / LINE_BYTES;
+    extent->hot_lines += (unsigned)(after - MAX(start / LINE_BYTES, extent->next_line));
     extent->next_line = after;
 }
 

@@ -22,11 +22,14 @@ static const char *without_keyword(const char *name)
 static struct error *choose_types(const struct run *run, const char *wanted, bool *types)
 {
     AUTO_VEC struct string_vec names = { 0 };
-    bool is_found = types[0] = !wanted;
+    bool is_found = !wanted;
+    types[0] = !wanted;
     run_foreach (type, &run->types) {
-        const char *name = *vec_push(&names, without_keyword(type->name));
-        is_found |= types[run_id(&run->types, type)] =
-            !wanted || text_equal(name, without_keyword(wanted));
+        const char *name = without_keyword(type->name);
+        bool is_wanted = !wanted || text_equal(name, without_keyword(wanted));
+        types[run_id(&run->types, type)] = is_wanted;
+        is_found |= is_wanted;
+        vec_push(&names, name);
     }
     if (is_found)
         return NULL;

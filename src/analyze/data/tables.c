@@ -9,11 +9,6 @@ struct object_sum {
     uint32_t top_datum; // the costliest that has a type
 };
 
-static struct value known_or_none(int64_t number)
-{
-    return number == RUN_UNKNOWN ? (struct value){ 0 } : value_integer(number);
-}
-
 static void add_columns(struct table *table, const struct column *columns, size_t count)
 {
     for (size_t i = 0; i < count; i++)
@@ -55,11 +50,11 @@ static void add_object_row(const struct data_study *study, uint32_t id, struct o
         value_text(object->kind),
         value_text(run->types.items[top->type].name),
         value_text(object->variable ?: top->variable),
-        id ? known_or_none(object->size) : (struct value){ 0 },
+        id ? value_if_known(object->size) : (struct value){ 0 },
         value_text(2 * sum.estimated > sum.cost ? "estimated" : NULL),
         value_text(run->functions.items[object->function].name),
         value_text(run->files.items[object->file].path),
-        object->line ? value_integer(object->line) : (struct value){ 0 },
+        value_line(object->line),
     };
     memcpy(table_add_row(table), values, sizeof values);
 }
@@ -169,7 +164,7 @@ static void add_side_row(const struct run *run, struct side_key side, double tim
         value_text(datum->field),
         value_text(place_function_name(run, &place)),
         value_text(run->files.items[place.file].path),
-        place.line ? value_integer(place.line) : (struct value){ 0 },
+        value_line(place.line),
     };
     memcpy(table_add_row(table), values, sizeof values);
 }

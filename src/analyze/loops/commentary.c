@@ -4,14 +4,6 @@
 
 #include "analyze/loops/remarks.h"
 
-static bool name_address(void *code, uint64_t address, struct strbuf *name)
-{
-    const char *label = stored_code_label(code, address);
-    if (label)
-        strbuf_puts(name, label);
-    return label;
-}
-
 static uint32_t line_within(const struct studied_loop *loop, uint64_t address)
 {
     const struct run *run = loop->code->run;
@@ -25,7 +17,7 @@ static uint32_t line_within(const struct studied_loop *loop, uint64_t address)
 static void list_insns(struct commentary *commentary, const struct loop_study *study,
                        const struct studied_loop *loop, size_t path, enum x86_syntax syntax)
 {
-    struct x86_print_options printing = { syntax, name_address, (void *)loop->code };
+    struct x86_print_options printing = { syntax, stored_code_add_label, (void *)loop->code };
     AUTO(strbuf_deinit) struct strbuf text = { 0 };
     vec_foreach (insn, &loop->model->paths.items[path].insns) {
         struct x86_insn decoded;

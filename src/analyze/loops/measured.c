@@ -2,9 +2,8 @@
 
 #include <math.h>
 
+#include "base/granules.h"
 #include "base/text.h"
-
-#define LINE_BYTES 64
 
 // Two times within this factor of each other are taken as equal.
 #define LIKENESS 0.9

@@ -11,11 +11,6 @@ static struct value number_or_none(uint32_t number)
     return number ? value_integer(number) : (struct value){ 0 };
 }
 
-static struct value known_or_none(int64_t number)
-{
-    return number == RUN_UNKNOWN ? (struct value){ 0 } : value_integer(number);
-}
-
 static const struct run_thread *thread_of(const struct subject *subject)
 {
     return &subject->run->threads.items[subject->context->thread];
@@ -86,7 +81,7 @@ static struct value get_rank(const struct subject *subject)
     const struct run_part *part =
         run_part_of_context(run, run_id(&run->contexts, subject->context));
     const struct run_recording *recording = &run->recordings.items[run_id(&run->parts, part)];
-    return recording->ranks ? known_or_none(recording->rank) : (struct value){ 0 };
+    return recording->ranks ? value_if_known(recording->rank) : (struct value){ 0 };
 }
 
 static struct value get_region(const struct subject *subject)
@@ -227,12 +222,12 @@ static struct value get_stack(const struct subject *subject)
 
 static struct value get_cpu(const struct subject *subject)
 {
-    return known_or_none(subject->sample->cpu);
+    return value_if_known(subject->sample->cpu);
 }
 
 static struct value get_addr(const struct subject *subject)
 {
-    return known_or_none(subject->sample->addr);
+    return value_if_known(subject->sample->addr);
 }
 
 static const struct run_datum *datum_of(const struct subject *subject)

@@ -21,9 +21,8 @@ struct mpi_state {
     struct pair_sums times; // by site and slice
 };
 
-static void learn(void *context, const struct survey *survey, const struct piece *piece)
+static void learn(void *context, UNUSED const struct survey *survey, const struct piece *piece)
 {
-    (void)survey;
     struct mpi_state *state = context;
     if (piece->activity->role != ROLE_MPI)
         return;

@@ -218,7 +218,8 @@ struct error *thread_study_init(struct thread_study *study, const struct run *ru
     open_accounts(study, &slices);
     AUTO_FREE struct moment *moments =
         new_array(struct moment, run->recordings.count * slices.count);
-    AUTO_FREE float *loose_work = new_array(float, run->threads.count *slices.count);
+    size_t thread_slices = run->threads.count * slices.count;
+    AUTO_FREE float *loose_work = new_array(float, thread_slices);
     struct surveyor surveyor = { .survey = { study, slices, moments }, .loose_work = loose_work };
     for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
         surveyor.states[i] = xcalloc(1, parts[i]->state_size);

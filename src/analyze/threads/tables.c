@@ -34,7 +34,7 @@ static struct value *fill_place(const struct run *run, uint32_t frame, struct va
     place_find_user(run, &place);
     *row++ = value_text(place_function_name(run, &place));
     *row++ = value_text(run->files.items[place.file].path);
-    *row++ = place.line ? value_integer(place.line) : (struct value){ 0 };
+    *row++ = value_line(place.line);
     return row;
 }
 

@@ -33,9 +33,8 @@ struct team_state {
     struct pair_sums work; // by member and slice
 };
 
-static void learn(void *context, const struct survey *survey, const struct piece *piece)
+static void learn(void *context, UNUSED const struct survey *survey, const struct piece *piece)
 {
-    (void)survey;
     struct team_state *state = context;
     const struct activity *activity = piece->activity;
     if (!activity->region)

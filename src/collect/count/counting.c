@@ -64,7 +64,7 @@ static void follow_timetable(struct repeat *repeat)
         if (watch->program->start_time)
             program_tally_set_collecting(repeat->tally, is_wanted);
         watch_note_switch(watch, is_wanted);
-        (is_wanted ? circumstances_resume : circumstances_pause)(&repeat->circumstances);
+        circumstances_set_collecting(&repeat->circumstances, is_wanted);
     }
     marks_head(repeat->regions.marks)->is_paused = !is_wanted;
     watch_settle(watch);

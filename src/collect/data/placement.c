@@ -3,10 +3,10 @@
 #include <sys/syscall.h>
 
 #include "base/file.h"
+#include "base/granules.h"
 #include "base/text.h"
 #include "target/procfs.h"
 
-#define PAGE_BITS 12
 #define IS_PRESENT (UINT64_C(1) << 63)
 #define FRAME_MASK ((UINT64_C(1) << 55) - 1)
 

@@ -128,12 +128,6 @@ const struct pmu *pmus_find(const struct pmus *pmus, const char *name)
     return NULL;
 }
 
-bool pmu_has_term(const struct pmus *pmus, const struct pmu *pmu, const char *term)
-{
-    AUTO_FREE char *format = read_word(pmus->folder, pmu->name, "format", term);
-    return format;
-}
-
 bool pmu_has_event(const struct pmus *pmus, const struct pmu *pmu, const char *event)
 {
     AUTO_FREE char *terms = read_word(pmus->folder, pmu->name, "events", event);

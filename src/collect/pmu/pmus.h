@@ -33,8 +33,6 @@ void pmus_deinit(struct pmus *pmus);
 // NULL if there is none.
 const struct pmu *pmus_find(const struct pmus *pmus, const char *name);
 
-// Whether it has a term of this name in its format, or an event of this name.
-bool pmu_has_term(const struct pmus *pmus, const struct pmu *pmu, const char *term);
 bool pmu_has_event(const struct pmus *pmus, const struct pmu *pmu, const char *event);
 
 // Sets the bits for "NAME=VALUE", for "NAME" as 1, or for an event that the unit names.

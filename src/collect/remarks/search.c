@@ -31,7 +31,7 @@ static void consider(struct record_search *search, const char *folder, const str
     if (entry->d_type == DT_DIR || (lstat(path, &status) == 0 && S_ISDIR(status.st_mode))) {
         strset_add(&search->folders, path, NULL);
     } else if (is_record && stat(path, &status) == 0 && S_ISREG(status.st_mode)) {
-        int64_t modified = status.st_mtim.tv_sec * (int64_t)NS_PER_S + status.st_mtim.tv_nsec;
+        int64_t modified = (int64_t)timespec_to_ns(status.st_mtim);
         vec_push(&search->files,
                  (struct record_file){ arena_strdup(&search->folders.arena, path), modified });
     }

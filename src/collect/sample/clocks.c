@@ -259,11 +259,6 @@ static void spread(struct clocks *clocks, uint64_t kernel_time, uint64_t unknown
     }
 }
 
-static uint64_t timeval_to_ns(struct timeval time)
-{
-    return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_usec * NS_PER_US;
-}
-
 // The amounts come from `usage`, which leaves out time that a hypervisor stole. The threads'
 // totals may include it, so they only decide the shares.
 void clocks_finish(struct clocks *clocks, const struct rusage *usage)

@@ -129,17 +129,10 @@ static const struct code_file *find_preloaded(struct code_files *files)
     return files->preloaded;
 }
 
-static uint64_t timespec_to_ns(struct timespec time)
-{
-    return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
-}
-
 // A time in the future comes from a file server's clock, and says nothing.
 static bool has_changed_since(struct timespec change, uint64_t time)
 {
-    struct timespec today;
-    clock_gettime(CLOCK_REALTIME, &today);
-    uint64_t age = timespec_to_ns(today) - timespec_to_ns(change);
+    uint64_t age = clock_read(CLOCK_REALTIME) - timespec_to_ns(change);
     return time && age < clock_now() - time;
 }
 

@@ -1,17 +1,17 @@
 #include "collect/sample/kernel_entry.h"
 
+#include "base/granules.h"
 #include "binary/image.h"
 
 // The processor sets it in the flags that it saves for a fault.
 #define RESUME_FLAG 0x10000
 
-#define SMALL_PAGE 4096
 #define WIDEST_ACCESS 64
 #define MOST_STEPS_BACK 24
 
 static bool is_at_page_edge(uint64_t address)
 {
-    return (address + WIDEST_ACCESS) % SMALL_PAGE < 2 * WIDEST_ACCESS;
+    return (address + WIDEST_ACCESS) % PAGE_BYTES < 2 * WIDEST_ACCESS;
 }
 
 bool kernel_entry_is_fault(const struct x86_regs *regs, const struct image *image, uint64_t address)

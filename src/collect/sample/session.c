@@ -118,7 +118,7 @@ static void switch_collection(struct session *session, bool is_on)
 {
     session->sampler->type->set_collecting(session->sampler, is_on);
     watch_note_switch(session->watch, is_on);
-    (is_on ? circumstances_resume : circumstances_pause)(&session->circumstances);
+    circumstances_set_collecting(&session->circumstances, is_on);
 }
 
 static void follow_timetable(struct session *session)

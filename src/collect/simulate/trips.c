@@ -87,8 +87,7 @@ static bool count_back_edges(const struct counted_function *function, uint32_t i
             !count_edge(function, *from, loop->header, &passes))
             return false;
         *all += passes;
-        if (bsearch(from, loop->latches.items, loop->latches.count, sizeof *from,
-                    x86_compare_indices))
+        if (bsearch(from, loop->latches.items, loop->latches.count, sizeof *from, compare_u32))
             *own += passes;
     }
     return true;

@@ -4,10 +4,10 @@
 
 #include "base/clock.h"
 #include "collect/sample/spaces.h"
-#include "collect/snapshot/headroom.h"
 #include "collect/snapshot/phases.h"
 #include "collect/snapshot/take.h"
 #include "target/aversion.h"
+#include "target/headroom.h"
 
 #define MOST_KEPT 4
 #define LOOK_INTERVAL (25 * NS_PER_MS)
@@ -228,16 +228,8 @@ static void release_threads(struct keeper *keeper)
 // A process that may be traced by its ancestor must not be found taken.
 static struct error *check_aversions(struct keeper *keeper, pid_t pid)
 {
-    const char *reason = aversion_of(&keeper->aversions, pid).reason;
-    if (reason)
-        return error_new("%s", reason);
-    struct task_stat stat;
-    while (pid != keeper->watch->root && procfs_stat(pid, 0, &stat) && stat.parent_pid > 1) {
-        pid = stat.parent_pid;
-        if (aversion_of(&keeper->aversions, pid).may_trace)
-            return error_new("a program that uses ptrace started it. Run it directly under payoff");
-    }
-    return NULL;
+    const char *reason = aversion_in_family(&keeper->aversions, pid, keeper->watch->root);
+    return reason ? error_new("%s", reason) : NULL;
 }
 
 static bool has_snapshot_of(const struct keeper *keeper, pid_t pid)

@@ -1,11 +1,9 @@
 // What a process's memory is made of, and making pages present in a process that payoff holds.
 #pragma once
 
+#include "base/granules.h"
 #include "binary/ranges.h"
 #include "target/inject.h"
-
-#define PAGE_BYTES UINT64_C(4096)
-#define HUGE_PAGE_BYTES (2 * MIB)
 
 // Work on pages is done in pieces of this size, so that the caller is never kept for long.
 #define PIECE_BYTES (16 * MIB)

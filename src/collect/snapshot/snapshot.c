@@ -70,11 +70,3 @@ uint64_t snapshot_live_address(const struct snapshot *snapshot, const char *modu
     }
     return 0;
 }
-
-double snapshot_recent_share(const struct snapshot *snapshot, struct address_range live)
-{
-    size_t count = 0;
-    vec_foreach (address, &snapshot->recent)
-        count += range_holds(live, *address);
-    return count ? (double)count / (double)snapshot->recent.count : 0;
-}

@@ -83,6 +83,3 @@ void snapshot_find_code(struct snapshot *snapshot, struct spaces *spaces);
 // Where the code at `address` of a module's file is in the copy, or 0 if it is not mapped there.
 uint64_t snapshot_live_address(const struct snapshot *snapshot, const char *module_path,
                                uint64_t address);
-
-// The share of its recent samples, from 0 to 1, that fell in a range of live addresses.
-double snapshot_recent_share(const struct snapshot *snapshot, struct address_range live);

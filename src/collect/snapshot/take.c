@@ -9,9 +9,9 @@
 
 #include "base/clock.h"
 #include "collect/snapshot/freeze.h"
-#include "collect/snapshot/headroom.h"
 #include "collect/snapshot/isolate.h"
 #include "collect/snapshot/offshoot.h"
+#include "target/headroom.h"
 #include "target/memory.h"
 #include "target/seize.h"
 #include "target/tracee.h"

@@ -47,21 +47,14 @@ static bool meet(struct hand *hand)
     return !crew->has_failed;
 }
 
-static uint64_t thread_time(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
-}
-
 static void work(struct hand *hand)
 {
     const struct crew_job *job = hand->crew->job;
-    uint64_t ran_before = thread_time();
+    uint64_t ran_before = clock_read(CLOCK_THREAD_CPUTIME_ID);
     hand->start = clock_now();
     job->code(job->iterations, hand->member->data);
     hand->end = clock_now();
-    hand->running = thread_time() - ran_before;
+    hand->running = clock_read(CLOCK_THREAD_CPUTIME_ID) - ran_before;
 }
 
 // Of a disturbed round, the CPU time is the better guess.

@@ -1,7 +1,8 @@
 #include "machine/ceilings/kernels.h"
 
+#include "base/granules.h"
+
 #define UNROLL 8
-#define PAGE 4096
 
 // Moves each array on by five lines, so that they fall in different cache sets, and so that a load
 // never follows a store to the same offset in a page.
@@ -139,7 +140,7 @@ double kernel_emit_stream(struct jit *jit, struct ceiling_key key, uint64_t work
     unsigned arrays = count_arrays(key);
     int64_t step = UNROLL * key.vector_bytes;
     int64_t length = MAX((int64_t)(working_set / arrays) / step, 1) * step;
-    int64_t apart = roundup(length + key.misalignment, PAGE) + SKEW;
+    int64_t apart = roundup(length + key.misalignment, (int64_t)PAGE_BYTES) + SKEW;
 
     JIT(jit, MOV, JIT_REG(RSI), jit_mem(ZYDIS_REGISTER_RSI, 0, 8));
     JIT(jit, LEA, JIT_REG(RDX), jit_mem(ZYDIS_REGISTER_RSI, length, 8));

@@ -5,7 +5,6 @@
 
 #include "base/random.h"
 
-#define HUGE_PAGE_BYTES (2 * MIB)
 #define CLOCK_READINGS 200
 #define BRANCHES 64
 #define EXCHANGES 1000

@@ -4,11 +4,9 @@
 
 #include <math.h>
 
+#include "base/granules.h"
 #include "machine/ceilings/crew.h"
 #include "machine/ceilings/plan.h"
-
-#define PAGE_BYTES (4 * KIB)
-#define LINE_BYTES 64
 
 // Memory that one core streams through. The kernels know that `bytes` comes first.
 struct stream_area {

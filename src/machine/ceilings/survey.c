@@ -4,10 +4,10 @@
 
 #include "base/clock.h"
 #include "machine/ceilings/cache.h"
-#include "machine/ceilings/memory.h"
 #include "machine/ceilings/verdict.h"
 #include "machine/isolate.h"
 #include "machine/store.h"
+#include "target/headroom.h"
 
 #define QUICK_LIMIT (2700 * NS_PER_MS)
 #define FULL_LIMIT (28 * NS_PER_S)
@@ -138,7 +138,8 @@ void survey_machine(const struct survey_options *options, struct machine_profile
     AUTO(survey_deinit) struct survey survey = { 0 };
     AUTO_VEC struct ceiling_vec cached = { 0 };
     AUTO_VEC struct ceiling_vec fresh = { 0 };
-    survey_plan_init(&survey.plan, host, topology_pick_cpu(host), spare_memory());
+    uint64_t spare_memory = headroom_of(getpid()) / 2;
+    survey_plan_init(&survey.plan, host, topology_pick_cpu(host), spare_memory);
     list_wanted(&survey, options, &cached);
     if (survey.wanted.count && (!options->deadline || clock_now() < options->deadline))
         fill_gaps(&survey, options, &cached, &fresh, notes);

@@ -2,9 +2,9 @@
 
 #include <math.h>
 
+#include "base/granules.h"
 #include "machine/topology.h"
 
-#define LINE_BYTES 64
 #define FUSION_FILLERS 12
 #define CLEARLY_UNDER_TWO 1.75
 #define ABOUT_TWO 1.92

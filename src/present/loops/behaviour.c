@@ -130,7 +130,7 @@ static json_t *json_of_strides(const struct loop_behaviour *seen)
 {
     json_t *strides = json_array();
     vec_foreach (stride, &seen->strides) {
-        json_t *bytes = stride->bytes == RUN_UNKNOWN ? json_null() : json_integer(stride->bytes);
+        json_t *bytes = json_of_integer(stride->bytes);
         json_array_append_new(strides, json_pack("{so so}", "address",
                                                  json_of_address(stride->address), "bytes", bytes));
     }

@@ -3,21 +3,16 @@
 #include "present/json.h"
 #include "present/loops/experiments.h"
 
-static json_t *json_of_bytes(int64_t bytes)
-{
-    return bytes == RUN_UNKNOWN ? json_null() : json_integer(bytes);
-}
-
 static json_t *json_of_group(const struct run_access_group *group)
 {
     json_t *object = json_object();
     json_object_set_new(object, "group", json_integer(group->number));
     json_object_set_new(object, "address", json_of_address(group->address));
     json_object_set_new(object, "pattern", json_of_text(group->pattern));
-    json_object_set_new(object, "stride", json_of_bytes(group->stride));
-    json_object_set_new(object, "outer_step", json_of_bytes(group->outer_step));
-    json_object_set_new(object, "span", json_of_bytes(group->span));
-    json_object_set_new(object, "footprint", json_of_bytes(group->footprint));
+    json_object_set_new(object, "stride", json_of_integer(group->stride));
+    json_object_set_new(object, "outer_step", json_of_integer(group->outer_step));
+    json_object_set_new(object, "span", json_of_integer(group->span));
+    json_object_set_new(object, "footprint", json_of_integer(group->footprint));
     json_object_set_new(object, "bytes", json_integer(group->bytes));
     json_object_set_new(object, "loads", json_integer(group->loads));
     json_object_set_new(object, "stores", json_integer(group->stores));

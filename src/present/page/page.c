@@ -3,6 +3,7 @@
 #include <zlib.h>
 
 #include "base/alloc.h"
+#include "base/memory_file.h"
 #include "present/page/assets.h"
 
 EMBED_FILE(page_head, "web/head.html");
@@ -69,13 +70,9 @@ static struct error *embed(const char *name, const char *text, size_t size, FILE
 struct error *page_add_document(const char *name, document_writer *write, const void *context,
                                 FILE *page)
 {
-    AUTO_FREE char *text = NULL;
-    size_t size = 0;
-    FILE *memory = open_memstream(&text, &size);
-    if (!memory)
-        return error_errno("making room for the page's data");
-    struct error *error = write(context, memory);
-    if (fclose(memory) != 0 && !error)
-        error = error_errno("making room for the page's data");
-    return error ?: embed(name, text, size, page);
+    AUTO(memory_file_deinit) struct memory_file memory = { 0 };
+    TRY(memory_file_open(&memory));
+    struct error *error = write(context, memory.stream);
+    TRY(memory_file_close(&memory, error));
+    return embed(name, memory.bytes, memory.size, page);
 }

@@ -4,11 +4,6 @@
 
 #include "present/roofline/roofline.h"
 
-static json_t *json_of_finite(double number)
-{
-    return json_of_real(isfinite(number) ? number : NAN);
-}
-
 static json_t *json_of_roof(const struct roof *roof)
 {
     AUTO_FREE char *name = roof_name(roof);
@@ -26,8 +21,8 @@ static json_t *json_of_roof(const struct roof *roof)
 static json_t *json_of_traffic(const struct roofline_traffic *traffic)
 {
     return json_pack("{so so so}", "bytes", json_of_count(round(traffic->bytes)), "intensity",
-                     json_of_finite(traffic->intensity), "roof_gflops",
-                     json_of_finite(traffic->roof_gflops));
+                     json_of_real(traffic->intensity), "roof_gflops",
+                     json_of_real(traffic->roof_gflops));
 }
 
 static void set_place(json_t *object, const struct run *run, const struct roofline_point *point)
@@ -54,7 +49,7 @@ static json_t *json_of_point(const struct run *run, const struct roofline_point 
     json_object_set_new(object, "flops", json_of_count(round(point->flops)));
     json_object_set_new(object, "level", json_string(level_name(busiest->level)));
     json_object_set_new(object, "bytes", json_of_count(round(busiest->bytes)));
-    json_object_set_new(object, "intensity", json_of_finite(busiest->intensity));
+    json_object_set_new(object, "intensity", json_of_real(busiest->intensity));
     json_object_set_new(object, "gflops", json_of_real(point->gflops));
     json_object_set_new(object, "roof_gflops", json_of_real(point->roof_gflops));
     json_object_set_new(object, "limit", json_of_text(roofline_point_limit(point)));

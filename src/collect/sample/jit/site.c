@@ -13,16 +13,9 @@
 
 #define READ_FLAGS (O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY | O_NOFOLLOW)
 
-static uint64_t timespec_ns(struct timespec time)
-{
-    return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
-}
-
 static struct timespec birth_of(const struct task_stat *stat)
 {
-    struct timespec today;
-    clock_gettime(CLOCK_REALTIME, &today);
-    uint64_t now = timespec_ns(today);
+    uint64_t now = clock_read(CLOCK_REALTIME);
     return ns_to_timespec(now - MIN(procfs_age(stat) + CLOCK_SLACK, now));
 }
 
@@ -101,7 +94,7 @@ const char *jit_site_distrusts(const struct jit_site *site, const struct stat *f
         return "it is not a regular file";
     if (file->st_uid != site->owner && file->st_uid != 0)
         return "it belongs neither to the process's user nor to root";
-    if (timespec_ns(file->st_mtim) < timespec_ns(site->birth))
+    if (timespec_to_ns(file->st_mtim) < timespec_to_ns(site->birth))
         return "it is older than the process";
     return NULL;
 }

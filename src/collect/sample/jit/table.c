@@ -1,6 +1,7 @@
 #include "collect/sample/jit/table.h"
 
-#define PAGE_BITS 12
+#include "base/granules.h"
+
 #define LARGE_CODE (64 * KIB)
 
 void jit_table_deinit(struct jit_table *table)

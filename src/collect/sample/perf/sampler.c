@@ -1,9 +1,7 @@
 // The sampler on perf events. It wakes for a round every few milliseconds, and turns the records
 // that the kernel has written meanwhile into posts to the feed.
 #include "collect/sample/sampler.h"
-
-#include <sched.h>
-#include <sys/syscall.h>
+#include "collect/sample/time_slice.h"
 
 #include "base/clock.h"
 #include "collect/sample/perf/admission.h"
@@ -171,23 +169,6 @@ static void set_collecting(struct sampler *base, bool is_on)
         events_set_collecting(sampler->events, true);
 }
 
-// From Linux 6.12, a thread that asks for a short slice gets a busy CPU sooner, though no more of
-// it. Earlier kernels ignore the request. A slice of 0 is the usual one.
-static void ask_for_slice(uint64_t slice)
-{
-    struct {
-        uint32_t size, policy;
-        uint64_t flags;
-        int32_t nice;
-        uint32_t priority;
-        uint64_t runtime, deadline, period;
-    } attr;
-    if (syscall(SYS_sched_getattr, 0, &attr, sizeof attr, 0) != 0 || attr.policy != SCHED_OTHER)
-        return;
-    attr.runtime = slice;
-    syscall(SYS_sched_setattr, 0, &attr, 0);
-}
-
 // Returns whether the sampler must give way.
 static bool handle_news(struct perf_sampler *sampler)
 {
@@ -207,7 +188,7 @@ static void run(struct sampler *base)
 {
     struct perf_sampler *sampler = (struct perf_sampler *)base;
     uint64_t round_time = clock_now();
-    ask_for_slice(SHORT_SLICE);
+    time_slice_ask_for(SHORT_SLICE);
     for (bool has_news = true; !has_news || !handle_news(sampler);) {
         peeks_poll(sampler->peeks);
         uint64_t pause =
@@ -219,7 +200,7 @@ static void run(struct sampler *base)
             round_time = clock_now();
         }
     }
-    ask_for_slice(0);
+    time_slice_ask_for(0);
 }
 
 static void keep_up(struct sampler *base)

@@ -4,31 +4,17 @@
 #include <sys/syscall.h>
 
 #include "base/clock.h"
+#include "collect/sample/time_slice.h"
 #include "target/procfs.h"
 
 #define PROMPT_WAKEUP (50 * NS_PER_US)
-
-// Asks for a short time slice, with which the scheduler lets a tick in at once. Otherwise it may
-// wait for the program's next system call, and samples would gather there. Older kernels ignore it.
-static void ask_for_prompt_wakeups(void)
-{
-    struct {
-        uint32_t size, policy;
-        uint64_t flags;
-        int32_t nice;
-        uint32_t priority;
-        uint64_t slice, deadline, period;
-    } attributes;
-    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) < 0)
-        return;
-    attributes.slice = 100 * NS_PER_US;
-    syscall(SYS_sched_setattr, 0, &attributes, 0);
-}
+#define SHORT_SLICE (100 * NS_PER_US)
 
 void fairness_init(struct fairness *fairness)
 {
     *fairness = (struct fairness){ .schedule_fd = procfs_open(getpid(), gettid(), "schedstat") };
-    ask_for_prompt_wakeups();
+    // Otherwise a tick may wait for the program's next system call, and samples would gather there.
+    time_slice_ask_for(SHORT_SLICE);
 }
 
 void fairness_deinit(struct fairness *fairness)

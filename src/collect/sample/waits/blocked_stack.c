@@ -2,6 +2,7 @@
 
 #include "binary/eh_frame.h"
 #include "x86/decode.h"
+#include "x86/operands.h"
 
 #define LONGEST_PROLOGUE 48 // instructions
 #define LONGEST_CALL 7      // bytes
@@ -54,17 +55,12 @@ static bool decode_at(const struct image *image, uint64_t address, struct x86_in
     return bytes && x86_decode(bytes, size, address, insn);
 }
 
-static bool is_register(const ZydisDecodedOperand *operand, ZydisRegister name)
-{
-    return operand->type == ZYDIS_OPERAND_TYPE_REGISTER && operand->reg.value == name;
-}
-
 // The bytes by which an instruction lowers the stack pointer.
 static int64_t stack_taken(const struct x86_insn *insn)
 {
     if (insn->info.mnemonic == ZYDIS_MNEMONIC_PUSH)
         return sizeof(uint64_t);
-    if (!is_register(&insn->operands[0], ZYDIS_REGISTER_RSP) ||
+    if (!x86_operand_is_register(&insn->operands[0], ZYDIS_REGISTER_RSP) ||
         insn->operands[1].type != ZYDIS_OPERAND_TYPE_IMMEDIATE)
         return 0;
     int64_t amount = insn->operands[1].imm.value.s;
@@ -85,8 +81,8 @@ static bool measure_frame(const struct image *image, uint64_t address, uint64_t 
         if (has_frame)
             *size += (uint64_t)stack_taken(&insn);
         has_frame |= insn.info.mnemonic == ZYDIS_MNEMONIC_MOV &&
-                     is_register(&insn.operands[0], ZYDIS_REGISTER_RBP) &&
-                     is_register(&insn.operands[1], ZYDIS_REGISTER_RSP);
+                     x86_operand_is_register(&insn.operands[0], ZYDIS_REGISTER_RBP) &&
+                     x86_operand_is_register(&insn.operands[1], ZYDIS_REGISTER_RSP);
     }
     return has_frame;
 }

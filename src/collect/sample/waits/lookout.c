@@ -346,13 +346,6 @@ void lookout_add_sample(struct lookout *lookout, const struct raw_sample *sample
     thread->next_look_time = MIN(thread->next_look_time, thread->look_time + SHORTEST_GAP);
 }
 
-static uint64_t own_cpu_time(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
-}
-
 void lookout_poll(struct lookout *lookout, uint64_t now)
 {
     lookout->busy.count = 0;
@@ -364,17 +357,17 @@ void lookout_poll(struct lookout *lookout, uint64_t now)
     if (lookout->credit <= 0)
         return;
 
-    uint64_t before = own_cpu_time();
+    uint64_t before = clock_read(CLOCK_THREAD_CPUTIME_ID);
     for (size_t left = lookout->threads.count; left > 0; left--) {
         lookout->turn = (lookout->turn + 1) % lookout->threads.count;
         struct watched *thread = &lookout->threads.items[lookout->turn].value;
         if (thread->next_look_time > now + SHORTEST_GAP / 2)
             continue;
         look(lookout, thread);
-        if (own_cpu_time() - before > LONGEST_POLL)
+        if (clock_read(CLOCK_THREAD_CPUTIME_ID) - before > LONGEST_POLL)
             break;
     }
-    lookout->credit -= (int64_t)(own_cpu_time() - before);
+    lookout->credit -= (int64_t)(clock_read(CLOCK_THREAD_CPUTIME_ID) - before);
 }
 
 void lookout_set_collecting(struct lookout *lookout, bool is_on)

@@ -1,6 +1,7 @@
-#include "collect/snapshot/headroom.h"
+#include "target/headroom.h"
 
 #include "base/file.h"
+#include "base/granules.h"
 #include "base/text.h"
 #include "target/procfs.h"
 
@@ -77,7 +78,8 @@ static uint64_t room_in_groups(const struct cgroup_files *files, const char *mem
 
 uint64_t headroom_of(pid_t pid)
 {
-    uint64_t least = read_number("/proc", "meminfo", "MemAvailable:", 0) * KIB;
+    uint64_t unused = (uint64_t)MAX(sysconf(_SC_AVPHYS_PAGES), 0) * PAGE_BYTES;
+    uint64_t least = read_number("/proc", "meminfo", "MemAvailable:", unused / KIB) * KIB;
     AUTO_FREE char *path = xasprintf("/proc/%d/cgroup", pid);
     AUTO(strbuf_deinit) struct strbuf membership = { 0 };
     if (!succeeded(file_read(path, FILE_LIMIT, &membership)))
