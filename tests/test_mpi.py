@@ -68,10 +68,17 @@ def test_other_launchers(rank, ranks):
     assert rows == [{"rank": 5, "ranks": 8}]
 
 
-def test_ranks_may_not_share_a_file():
-    done = payoff("record", "-o", "all.payoff", "true", status=None,
+@pytest.mark.parametrize("name", ["all.payoff", "v10.payoff"])
+def test_ranks_may_not_share_a_file(name):
+    done = payoff("record", "-o", name, "true", status=None,
                   env={**os.environ, "PMI_RANK": "1", "PMI_SIZE": "2"})
     assert done.returncode and "-o job/" in done.stderr and not os.listdir()
+
+
+@pytest.mark.parametrize("name", ["v10.1.payoff", "rank001.payoff"])
+def test_a_rank_may_have_a_file_with_its_number(name):
+    payoff("record", "-q", "-o", name, "true", env={**os.environ, "PMI_RANK": "1", "PMI_SIZE": "2"})
+    assert os.listdir() == [name]
 
 
 def test_a_folder_outside_a_job_gets_numbered_files():

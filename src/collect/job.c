@@ -7,6 +7,8 @@
 #include "run/paths.h"
 #include "runtime/preload/messages.h"
 
+#define DIGITS "0123456789"
+
 // A batch script has SLURM_PROCID and SLURM_NTASKS too, though it is no rank.
 static const struct {
     const char *rank;
@@ -36,11 +38,20 @@ static bool names_folder(const char *output)
     return text_ends_with(output, "/") || (stat(output, &status) == 0 && S_ISDIR(status.st_mode));
 }
 
+// As a whole run of digits: "v10" has 10, and neither 1 nor 0.
+static bool has_number(const char *text, unsigned number)
+{
+    for (char *rest = strpbrk(text, DIGITS); rest; rest = strpbrk(rest, DIGITS)) {
+        if (strtoull(rest, &rest, 10) == number)
+            return true;
+    }
+    return false;
+}
+
 // A script may have given each rank a name of its own.
 static struct error *check_file_name(const char *output, struct job_rank place)
 {
-    AUTO_FREE char *number = xasprintf("%u", place.rank);
-    if (place.ranks <= 1 || strstr(output, number))
+    if (place.ranks <= 1 || has_number(output, place.rank))
         return NULL;
     return error_usage("all %u ranks would write to %s. Name a folder, as in: -o job/", place.ranks,
                        output);
