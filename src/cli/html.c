@@ -100,8 +100,11 @@ static struct error *html(struct invocation *call)
 // An editor's remote session sets $BROWSER, and has no display.
 static const char *find_opener(void)
 {
+    const char *browser = text_from_environment("BROWSER");
+    if (browser)
+        return browser;
     bool has_display = text_from_environment("DISPLAY") || text_from_environment("WAYLAND_DISPLAY");
-    return text_from_environment("BROWSER") ?: has_display ? "xdg-open" : NULL;
+    return has_display ? "xdg-open" : NULL;
 }
 
 // Does not wait: the opener may be the browser itself. Gives an errno value, or 0.

@@ -180,7 +180,7 @@ static void write_everywhere(void)
     spin_until_in_trial();
     for (int i = 0; i < 3; i++)
         results[i] = syscall(SYS_write, descriptors[i], "harm", 4);
-    results[3] = memory[0];
+    results[3] = (unsigned char)memory[0];
     memory[0] = 'x';
     mprotect((char *)memory + PAGE_BYTES, PAGE_BYTES, PROT_READ | PROT_WRITE);
     memory[PAGE_BYTES] = 'x';

@@ -19,8 +19,10 @@ static void number(const struct stack_map *distinct, uint32_t *numbers)
 {
     AUTO_FREE uint32_t *sizes = new_array(uint32_t, distinct->count);
     AUTO_FREE uint32_t *used = new_array(uint32_t, distinct->count);
-    for (size_t i = distinct->count - 1; i > 0; i--)
-        sizes[distinct->items[i].key.caller] += ++sizes[i];
+    for (size_t i = distinct->count - 1; i > 0; i--) {
+        sizes[i]++;
+        sizes[distinct->items[i].key.caller] += sizes[i];
+    }
     for (size_t i = 1; i < distinct->count; i++) {
         uint32_t caller = distinct->items[i].key.caller;
         numbers[i] = numbers[caller] + 1 + used[caller];

@@ -2,6 +2,8 @@
 
 #include <dwarf.h>
 
+#include "binary/cfi_expression.h"
+
 #define MOST_LOCALS 100000
 #define DWARF_GPRS 16
 
@@ -11,16 +13,11 @@ struct reader {
     unsigned frame_base; // as in struct local; more than LOCAL_CFA if it is not understood
 };
 
-static const enum x86_gpr gpr_by_number[DWARF_GPRS] = {
-    X86_RAX, X86_RDX, X86_RCX, X86_RBX, X86_RSI, X86_RDI, X86_RBP, X86_RSP,
-    X86_R8,  X86_R9,  X86_R10, X86_R11, X86_R12, X86_R13, X86_R14, X86_R15,
-};
-
 static bool names_gpr(const Dwarf_Op *op, unsigned first_atom, unsigned *gpr)
 {
     if (op->atom < first_atom || op->atom >= first_atom + DWARF_GPRS)
         return false;
-    *gpr = gpr_by_number[op->atom - first_atom];
+    *gpr = cfi_register_from_dwarf(op->atom - first_atom);
     return true;
 }
 

@@ -6,6 +6,7 @@
 
 #define NESTING_LIMIT 64 // damaged types can contain themselves
 #define POINTER_SIZE 8
+#define WIDEST_ALIGNMENT 16
 #define DESCRIPTOR_SIZE 64 // gfortran's, for an array of one dimension
 
 static const struct data_type *type_at(struct types *types, Dwarf_Die *die, int depth);
@@ -136,7 +137,8 @@ static void read_type(struct types *types, struct data_type *type, Dwarf_Die *di
 {
     Dwarf_Word size = 0;
     type->size = dwarf_aggregate_size(die, &size) == 0 && size < INT64_MAX / 2 ? size : 0;
-    type->alignment = (uint32_t)MIN(type->size & -type->size, 16) ?: 1;
+    uint64_t lowest_bit = type->size & -type->size;
+    type->alignment = lowest_bit ? (uint32_t)MIN(lowest_bit, WIDEST_ALIGNMENT) : 1;
     switch (dwarf_tag(die)) {
     case DW_TAG_pointer_type:
     case DW_TAG_reference_type:

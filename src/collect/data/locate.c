@@ -4,9 +4,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-
-// A function that calls no other may use this much below its stack pointer.
-#define RED_ZONE 128
+#include "target/tracee.h"
 
 static bool is_record(const struct data_type *type)
 {
@@ -80,7 +78,8 @@ static struct catalog_spot find_in_frames(struct search *search, const struct ra
         const struct raw_frame *frame = &frames[i];
         struct address_range bounds = { frame->sp, frames[i + 1].sp };
         if (bounds.start && frames[i + 1].is_return && address < bounds.end &&
-            address + (frame->is_return ? 0 : RED_ZONE) >= bounds.start && frame->origin->image)
+            address + (frame->is_return ? 0 : RED_ZONE_SIZE) >= bounds.start &&
+            frame->origin->image)
             return catalog_local_at(search->catalog, frame->origin,
                                     frame->address - frame->is_return, bounds, address);
     }

@@ -79,7 +79,8 @@ static uint32_t site_of(struct process_memory *memory, struct catalog *catalog,
         if (file)
             calls[i] = (struct code_point){ file->origin, allocation->returns[i] - 1 - file->bias };
     }
-    return *site = catalog_heap_site(catalog, calls, depth);
+    *site = catalog_heap_site(catalog, calls, depth);
+    return *site;
 }
 
 // A release begins as an allocation does.

@@ -162,10 +162,11 @@ static struct error *encode_by_name(const struct encoder *encoder, const char *n
 {
     const struct pmu *core = encoder->core;
     struct perf_event_attr *attr = &code->attr;
-    if (core && !generic_name_encode(name, attr) && pmu_has_event(encoder->pmus, core, name)) {
+    bool is_perfs = generic_name_encode(name, attr);
+    if (!is_perfs && core && pmu_has_event(encoder->pmus, core, name)) {
         attr->type = PERF_TYPE_RAW;
         TRY(pmu_apply_term(encoder->pmus, core, name, attr));
-    } else if (!generic_name_encode(name, attr) && !encode_raw(name, attr)) {
+    } else if (!is_perfs && !encode_raw(name, attr)) {
         TRY(encode_vendor_name(encoder, name, attr));
     }
     bool is_generic = attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;

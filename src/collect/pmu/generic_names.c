@@ -45,8 +45,10 @@ static bool encode_cache_event(const char *name, struct perf_event_attr *attr)
             AUTO_FREE char *known = xasprintf("%s-%s", caches[cache], outcomes[outcome]);
             if (strcasecmp(known, name) != 0)
                 continue;
+            uint64_t operation = outcome / 2;
+            uint64_t is_miss = outcome % 2;
             attr->type = PERF_TYPE_HW_CACHE;
-            attr->config = cache | outcome / 2 << 8 | outcome % 2 << 16;
+            attr->config = cache | operation << 8 | is_miss << 16;
             return true;
         }
     }

@@ -101,8 +101,8 @@ static int open_with_best_precision(const struct trial *trial, const struct even
 {
     bool can_be_precise = counter->core && counter->weight && trial->plan->use != EVENTS_COUNTED;
     bool wants_best = spec->precision == SPEC_BEST_PRECISION || (!spec->precision && !spec->group);
-    unsigned level = !can_be_precise ? 0 : wants_best ? 3 : spec->precision;
-    for (;; level--) {
+    unsigned highest = wants_best ? SPEC_HIGHEST_PRECISION : spec->precision;
+    for (unsigned level = can_be_precise ? highest : 0;; level--) {
         counter->attr.precise_ip = level & 3;
         int fd = open_for_trial(trial, counter, position);
         if (fd >= 0 || !level || !wants_best)
@@ -194,7 +194,8 @@ static struct error *try_code(struct trial *trial, const struct event_spec *spec
     TRY(try_counter(trial, spec, counter));
 
     struct planned_event *event = vec_last(&plan->events);
-    unsigned granted = code->is_ibs ? 3 : vec_last(&plan->counters)->attr.precise_ip;
+    unsigned granted =
+        code->is_ibs ? SPEC_HIGHEST_PRECISION : vec_last(&plan->counters)->attr.precise_ip;
     event->precision = MIN(event->precision, granted);
     event->is_time = is_software(&code->attr, PERF_COUNT_SW_CPU_CLOCK, PERF_COUNT_SW_TASK_CLOCK);
     event->is_hardware |= code->attr.type != PERF_TYPE_SOFTWARE;
@@ -252,8 +253,8 @@ static struct error *add_event(struct trial *trial, const struct event_spec *spe
     if (find_event(plan, spec->title))
         return NULL;
     size_t first = plan->counters.count;
-    struct planned_event *event =
-        vec_push(&plan->events, (struct planned_event){ spec->title, .precision = 3 });
+    struct planned_event *event = vec_push(
+        &plan->events, (struct planned_event){ spec->title, .precision = SPEC_HIGHEST_PRECISION });
     AUTO_PTR(error_destroy) struct error *error = try_event(trial, spec);
     if (!error || error->errnum != ENODEV)
         return error_wrap(take(&error), "event %s", spec->title);

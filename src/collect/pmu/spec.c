@@ -4,7 +4,6 @@
 #include "collect/pmu/pmus.h"
 
 #define MODIFIERS "ukpP"
-#define HIGHEST_PRECISION 3
 
 static bool are_modifiers(const char *text)
 {
@@ -19,7 +18,7 @@ static struct error *apply_modifiers(const char *text, struct event_spec *spec)
     spec->in_user |= strchr(text, 'u') != NULL;
     spec->in_kernel |= strchr(text, 'k') != NULL;
     for (const char *letter = text; *letter; letter++)
-        spec->precision += *letter == 'p' && spec->precision < HIGHEST_PRECISION;
+        spec->precision += *letter == 'p' && spec->precision < SPEC_HIGHEST_PRECISION;
     if (strchr(text, 'P'))
         spec->precision = SPEC_BEST_PRECISION;
     return NULL;

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/vec.h"
 
+#define SPEC_HIGHEST_PRECISION 3
 // As high a precision as there is.
 #define SPEC_BEST_PRECISION 4
 

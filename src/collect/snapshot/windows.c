@@ -52,8 +52,8 @@ static uint32_t thread_in_run(const struct run *run, pid_t pid, pid_t tid)
 static bool fits_last_level(const struct windows *windows)
 {
     struct level_shape shape = windows->plan.config.caches[CACHE_LL];
-    return windows->snapshot->resident_bytes < (uint64_t)shape.sets * shape.ways
-                                                   << shape.line_shift;
+    uint64_t lines = (uint64_t)shape.sets * shape.ways;
+    return windows->snapshot->resident_bytes < (lines << shape.line_shift);
 }
 
 static void on_harvest(void *context, const struct sim_harvest *harvest)

@@ -144,8 +144,10 @@ static void add_mappings(struct pprof *pprof)
     uint32_t program = 0;
     for (uint32_t id = 1; id < run->modules.count && !program; id++) {
         if (text_equal(run_module_name(run, id), run->recordings.items[1].program))
-            add_mapping(pprof, program = id);
+            program = id;
     }
+    if (program)
+        add_mapping(pprof, program);
     for (uint32_t id = 1; id < run->modules.count; id++) {
         if (id != program)
             add_mapping(pprof, id);
