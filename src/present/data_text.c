@@ -19,7 +19,7 @@ static void write_objects(const struct data_study *study, const struct terminal 
 {
     const struct data_costs *costs = &study->costs;
     terminal_newline(terminal);
-    if (!study->memory_cost) {
+    if (study->memory_cost == 0) {
         terminal_paragraph(terminal, STYLE_PLAIN, "",
                            "No instruction that touches memory was sampled.");
         return;

@@ -1,6 +1,6 @@
 // Two threads, each on a CPU of its own, use a structure in the way that the argument names. They
 // go on until they have run side by side for long enough, however busy the machine is.
-#define _GNU_SOURCE
+#define _GNU_SOURCE 1
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>

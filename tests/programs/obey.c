@@ -1,6 +1,6 @@
 // Carries out one order for each line of its input, and answers "ok" to each. So a test knows what
 // the program does when. An order that works uses WORK_SECONDS of CPU time, in its own function.
-#define _GNU_SOURCE
+#define _GNU_SOURCE 1
 #include <fcntl.h>
 #include <pthread.h>
 #include <semaphore.h>

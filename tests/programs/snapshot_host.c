@@ -1,6 +1,6 @@
 // Sets up what a snapshot could harm, works until a line comes on standard input, and then checks
 // that all is as it was. Usage: snapshot_host HABIT
-#define _GNU_SOURCE
+#define _GNU_SOURCE 1
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -74,15 +74,17 @@ static void check_sparse(void)
     REQUIRE(fstat(file, &status) == 0 && status.st_blocks * 512 <= 2 * MIB);
 }
 
-static void on_signal(int number)
+static void on_signal(int number __attribute__((unused)))
 {
-    REQUIRE(!number);
+    static const char complaint[] = "a signal came that nobody should have sent\n";
+    (void)!write(STDERR_FILENO, complaint, sizeof complaint - 1);
+    _exit(1);
 }
 
 static void *wait_in_epoll(void *unused)
 {
     int poller = epoll_create1(0);
-    struct epoll_event event = { EPOLLIN };
+    struct epoll_event event = { .events = EPOLLIN };
     REQUIRE(epoll_ctl(poller, EPOLL_CTL_ADD, ends[0], &event) == 0);
     REQUIRE(epoll_wait(poller, &event, 1, -1) == 1);
     return unused;
@@ -237,7 +239,7 @@ int main(int argc, char **argv)
     habit->begin();
     fprintf(stderr, "%d\n", getpid());
     // A copy, which cannot poll, gets through a hundred rounds.
-    for (; rounds % 100 != 99 || !poll(&(struct pollfd){ STDIN_FILENO, POLLIN }, 1, 0); rounds++) {
+    for (; rounds % 100 != 99 || !poll(&(struct pollfd){ STDIN_FILENO, POLLIN, 0 }, 1, 0); rounds++) {
         work();
         habit->go_on();
     }

@@ -1,5 +1,5 @@
 // Prints all by which a program could tell that a library was preloaded, then runs its arguments.
-#define _GNU_SOURCE
+#define _GNU_SOURCE 1
 #include <dlfcn.h>
 #include <elf.h>
 #include <errno.h>

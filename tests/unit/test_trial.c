@@ -147,9 +147,11 @@ static __thread uint64_t own_number;
 static void *count_in_step(void *number)
 {
     own_number = (uint64_t)number;
-    for (double sum = 0;; sum++) {
+    double sum = 0;
+    for (;;) {
         pthread_barrier_wait(&barrier);
         counts[own_number] = (uint64_t)sum;
+        sum++;
     }
     return NULL;
 }

@@ -125,7 +125,8 @@ static const char *color_of(unsigned level)
 static void draw_slope(const struct chart *chart, const struct roof *roof, const char *name)
 {
     double from = fmax(exp10(chart->x.low), exp10(chart->y.low) / roof->value);
-    double to = fmin(exp10(chart->x.high), (chart->peak ?: exp10(chart->y.high)) / roof->value);
+    double top = chart->peak > 0 ? chart->peak : exp10(chart->y.high);
+    double to = fmin(exp10(chart->x.high), top / roof->value);
     double x1 = x_of(chart, from);
     double y1 = y_of(chart, from * roof->value);
     double x2 = x_of(chart, to);
