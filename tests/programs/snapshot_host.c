@@ -239,7 +239,8 @@ int main(int argc, char **argv)
     habit->begin();
     fprintf(stderr, "%d\n", getpid());
     // A copy, which cannot poll, gets through a hundred rounds.
-    for (; rounds % 100 != 99 || !poll(&(struct pollfd){ STDIN_FILENO, POLLIN, 0 }, 1, 0); rounds++) {
+    for (; rounds % 100 != 99 || !poll(&(struct pollfd){ STDIN_FILENO, POLLIN, 0 }, 1, 0);
+         rounds++) {
         work();
         habit->go_on();
     }

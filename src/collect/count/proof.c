@@ -15,7 +15,7 @@
 #define AREA_BYTES ((size_t)PAGES * PAGE_BYTES)
 #define SWEEPS 8
 #define AREA_LINES (AREA_BYTES / LINE_BYTES)
-#define SCATTERED_LOADS (SWEEPS * AREA_LINES)
+#define SWEPT_BYTES (SWEEPS * AREA_BYTES)
 
 // Six instructions a round: a load, a store, a double addition, a single one and the loop's pair.
 static void mixed_loop(char *area)
@@ -57,7 +57,7 @@ static void toss_coins(char *area UNUSED)
 // Triangular numbers meet every line of an area, in an order that defeats prefetchers.
 static void scatter_loads(char *area)
 {
-    for (size_t i = 0; i < SCATTERED_LOADS; i++)
+    for (size_t i = 0; i < SWEEPS * AREA_LINES; i++)
         (void)((volatile char *)area)[i * (i + 1) / 2 % AREA_LINES * LINE_BYTES];
 }
 
@@ -81,7 +81,7 @@ static const struct proof {
     { "mispredicts", toss_coins, 0.5 * ROUNDS, 0.1 },
     { "loads", mixed_loop, ROUNDS, 0.05 },
     { "stores", mixed_loop, ROUNDS, 0.05 },
-    { "dc_misses", scatter_loads, SCATTERED_LOADS, 0.25 },
+    { "dc_misses", scatter_loads, (double)SWEPT_BYTES / LINE_BYTES, 0.25 },
     { "misaligned", straddling_loads, ROUNDS, 0.05 },
     { "flops_dp", mixed_loop, ROUNDS, 0.01 },
     { "flops_sp", mixed_loop, ROUNDS, 0.01 },

@@ -201,7 +201,7 @@ static ZydisMnemonic multiply_for(ZydisMnemonic mnemonic, const char *word, cons
         return ZYDIS_MNEMONIC_INVALID;
     AUTO_FREE char *wanted =
         xasprintf("%.*s%s%s", (int)(at - name), name, new_word, at + strlen(word));
-    for (int other = 1; other <= ZYDIS_MNEMONIC_MAX_VALUE; other++) {
+    for (ZydisMnemonic other = 1; other <= ZYDIS_MNEMONIC_MAX_VALUE; other++) {
         if (strcmp(ZydisMnemonicGetString(other), wanted) == 0)
             return other;
     }
