@@ -55,11 +55,9 @@ static bool add_up(const struct run *run, const uint64_t *totals, const char *co
     return true;
 }
 
-void simulation_summarize(const struct run *run, struct simulation_lines *lines)
+void simulation_summarize(const struct run *run, const uint64_t *totals,
+                          struct simulation_lines *lines)
 {
-    AUTO_FREE uint64_t *totals = new_array(uint64_t, run->metrics.count);
-    run_foreach (total, &run->totals)
-        totals[total->metric] += (uint64_t)total->amount;
 
     const char *group = "";
     array_foreach (recipe, recipes) {

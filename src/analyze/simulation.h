@@ -16,4 +16,6 @@ struct simulation_line {
 VEC_TYPE(simulation_lines, struct simulation_line);
 
 // Adds a line for each thing that the run's models counted.
-void simulation_summarize(const struct run *run, struct simulation_lines *lines);
+// `totals` has each metric's sum, by id, so that the run's large tables need not be loaded.
+void simulation_summarize(const struct run *run, const uint64_t *totals,
+                          struct simulation_lines *lines);

@@ -3,9 +3,6 @@
 #include "base/map.h"
 #include "base/text.h"
 
-// About 60 MiB. A compiler's samples keep finding new functions, of 20 MiB of code in all.
-#define MOST_INSTRUCTIONS 2000000
-
 struct graphs {
     struct x86_cfg *cfg;
     struct x86_loops *loops;
@@ -67,9 +64,9 @@ static void drop(struct code *code, struct graphs *graphs)
     x86_cfg_destroy(take(&graphs->cfg));
 }
 
-void code_trim(struct code *code)
+void code_trim(struct code *code, size_t most_instructions)
 {
-    if (code->instruction_count <= MOST_INSTRUCTIONS)
+    if (code->instruction_count <= most_instructions)
         return;
     vec_foreach (entry, &code->graphs) {
         if (!entry->value.was_used)

@@ -1,3 +1,5 @@
+#include <signal.h>
+
 #include "base/progress.h"
 #include "cli/options.h"
 #include "cli/recording.h"
@@ -55,13 +57,19 @@ static struct error *parse(struct invocation *call, struct simulation_options *s
     return source_map_check(&sim->catalog.source_map);
 }
 
-static struct error *summarise(const struct run *run, const char *path,
-                               const struct terminal *terminal)
+static struct error *summarise(const char *path, const struct u64_vec *sums)
 {
-    simulation_write_text(run, terminal);
-    terminal_newline(terminal);
-    terminal_paragraph(terminal, STYLE_PLAIN, "", "Saved %s.  Next: payoff report, payoff annotate",
-                       path);
+    // A closed pipe on standard error must not replace the program's status with a signal.
+    signal(SIGPIPE, SIG_IGN);
+    AUTO_PTR(run_destroy) struct run *run = NULL;
+    TRY(run_load_head(path, RUN_PROCESSES, &run));
+    if (run->metrics.count != sums->count)
+        return error_new("%s was replaced by another run. Name a file of its own with -o", path);
+    struct terminal terminal = terminal_on(stderr);
+    simulation_write_text(run, sums->items, &terminal);
+    terminal_newline(&terminal);
+    terminal_paragraph(&terminal, STYLE_PLAIN, "",
+                       "Saved %s.  Next: payoff report, payoff annotate", path);
     return NULL;
 }
 
@@ -76,9 +84,10 @@ static struct error *sim(struct invocation *call)
     struct simulation_result result;
     struct error *error = simulation_run(&options, &result);
     AUTO_FREE char *path = result.path;
+    AUTO_VEC struct u64_vec sums = result.sums;
     call->status = result.exit_status;
     call->has_status = true;
-    return error || is_quiet ? error : recording_show(path, summarise);
+    return error || is_quiet ? error : summarise(path, &sums);
 }
 
 const struct command sim_command = {

@@ -88,10 +88,11 @@ static void write_line(const struct simulation_line *line, struct widths widths,
     terminal_newline(terminal);
 }
 
-void simulation_write_text(const struct run *run, const struct terminal *terminal)
+void simulation_write_text(const struct run *run, const uint64_t *totals,
+                           const struct terminal *terminal)
 {
     AUTO_VEC struct simulation_lines lines = { 0 };
-    simulation_summarize(run, &lines);
+    simulation_summarize(run, totals, &lines);
     if (run->geometries.count > 1)
         simulation_write_hardware(run, terminal);
     else

@@ -5,7 +5,8 @@
 #include "run/run.h"
 
 // The hardware, then the totals and miss rates.
-void simulation_write_text(const struct run *run, const struct terminal *terminal);
+void simulation_write_text(const struct run *run, const uint64_t *totals,
+                           const struct terminal *terminal);
 
 // The caches and TLBs that were simulated, if any.
 void simulation_write_hardware(const struct run *run, const struct terminal *terminal);

@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "base/map.h"
-#include "run/batch.h"
+#include "run/clerk.h"
 #include "run/database.h"
 #include "run/identity.h"
 
@@ -28,8 +28,8 @@ struct run_writer {
     sqlite3 *database;
     struct error *failure;
     bool is_changing; // a transaction is open
+    struct row_clerk clerk;
     struct {
-        struct row_batch batch;
         uint32_t last_id;
         struct identity_index index;
     } tables[RUN_TABLE_COUNT];
@@ -37,6 +37,7 @@ struct run_writer {
     struct context_map contexts;
     struct total_map growth; // of totals, since the last commit
     VEC(int64_t) periods;    // by metric
+    struct u64_vec sums;     // likewise
 };
 
 static struct error *create_table(struct run_writer *writer, enum run_table table)
@@ -49,7 +50,7 @@ static struct error *create_table(struct run_writer *writer, enum run_table tabl
     TRY(database_execute(writer->database, create));
     bool is_bulky = table == RUN_FRAMES || table == RUN_STACKS || table == RUN_CONTEXTS ||
                     table == RUN_TOTALS || table == RUN_SAMPLES;
-    return row_batch_init(&writer->tables[table].batch, writer->database, &schema[table],
+    return row_batch_init(&writer->clerk.batches[table], writer->database, &schema[table],
                           table == RUN_TOTALS ? add_to_total : "", is_bulky);
 }
 
@@ -79,6 +80,7 @@ struct error *run_writer_create(const char *path, struct run_writer **result)
     AUTO_PTR(run_writer_destroy) struct run_writer *writer = new_object(struct run_writer);
     writer->path = xstrdup(path);
     TRY(database_open(path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, &writer->database));
+    writer->clerk.database = writer->database;
     TRY(error_wrap(create_schema(writer), "cannot write %s", path));
     *result = take(&writer);
     return NULL;
@@ -86,15 +88,15 @@ struct error *run_writer_create(const char *path, struct run_writer **result)
 
 void run_writer_destroy(struct run_writer *writer)
 {
-    array_foreach (table, writer->tables) {
-        row_batch_deinit(&table->batch);
+    row_clerk_deinit(&writer->clerk);
+    array_foreach (table, writer->tables)
         identity_index_deinit(&table->index);
-    }
     sqlite3_close(writer->database);
     stack_map_deinit(&writer->stacks);
     context_map_deinit(&writer->contexts);
     total_map_deinit(&writer->growth);
     vec_deinit(&writer->periods);
+    vec_deinit(&writer->sums);
     error_destroy(writer->failure);
     free(writer->path);
     free(writer);
@@ -107,8 +109,8 @@ void run_writer_replace(struct run_writer *writer, enum run_table table, uint32_
         writer->failure = database_execute(writer->database, "BEGIN");
         writer->is_changing = true;
     }
-    if (!writer->failure && !row_batch_add(&writer->tables[table].batch, id, row))
-        writer->failure = database_error(writer->database);
+    if (!writer->failure)
+        row_clerk_add(&writer->clerk, table, id, row);
 }
 
 uint32_t run_writer_add(struct run_writer *writer, enum run_table table, const void *row)
@@ -175,15 +177,30 @@ void run_writer_note(struct run_writer *writer, const char *format, ...)
     run_writer_intern(writer, RUN_NOTES, &(struct run_note){ text });
 }
 
+void run_writer_store_totals(struct run_writer *writer)
+{
+    vec_foreach (growth, &writer->growth) {
+        run_writer_add(writer, RUN_TOTALS, &growth->value);
+        if (growth->key.metric >= writer->sums.count)
+            vec_resize(&writer->sums, growth->key.metric + 1);
+        writer->sums.items[growth->key.metric] += (uint64_t)growth->value.amount;
+    }
+    total_map_deinit(&writer->growth);
+}
+
+void run_writer_sums(struct run_writer *writer, struct u64_vec *sums)
+{
+    run_writer_store_totals(writer);
+    vec_foreach (sum, &writer->sums)
+        vec_push(sums, *sum);
+    vec_resize(sums, writer->tables[RUN_METRICS].last_id + 1);
+}
+
 static void store_pending(struct run_writer *writer)
 {
-    vec_foreach (growth, &writer->growth)
-        run_writer_add(writer, RUN_TOTALS, &growth->value);
-    total_map_deinit(&writer->growth);
-    array_foreach (table, writer->tables) {
-        if (!writer->failure && !row_batch_flush(&table->batch))
-            writer->failure = database_error(writer->database);
-    }
+    run_writer_store_totals(writer);
+    if (!writer->failure)
+        writer->failure = row_clerk_flush(&writer->clerk);
 }
 
 // Totals are summed again, so that they stay equal to their rounded samples.

@@ -96,6 +96,18 @@ static struct catalog_access describe_access(struct catalog *catalog,
     };
 }
 
+// Its width is 0 if there is none.
+static struct catalog_access find_access(struct catalog *catalog, const struct code_origin *origin,
+                                         uint64_t address)
+{
+    const struct x86_loops *loops = catalog_loops_at(catalog, origin, address);
+    uint32_t index = loops ? x86_cfg_insn_at(loops->cfg, address) : X86_NONE;
+    if (index == X86_NONE)
+        return (struct catalog_access){ 0 };
+    return describe_access(catalog, catalog_frame_at(catalog, origin, address).function, loops->cfg,
+                           index);
+}
+
 const struct catalog_access *catalog_access_at(struct catalog *catalog,
                                                const struct code_origin *origin, uint64_t address)
 {
@@ -104,11 +116,8 @@ const struct catalog_access *catalog_access_at(struct catalog *catalog,
         return NULL;
     bool is_new;
     struct catalog_access *access = catalog_access_map_get(&module->accesses, address, &is_new);
-    const struct x86_loops *loops = is_new ? catalog_loops_at(catalog, origin, address) : NULL;
-    uint32_t index = loops ? x86_cfg_insn_at(loops->cfg, address) : X86_NONE;
-    if (index != X86_NONE)
-        *access = describe_access(catalog, catalog_frame_at(catalog, origin, address).function,
-                                  loops->cfg, index);
+    if (is_new)
+        *access = find_access(catalog, origin, address);
     return access->width ? access : NULL;
 }
 
@@ -166,8 +175,9 @@ uint32_t catalog_datum(struct catalog *catalog, const struct catalog_access *acc
 uint32_t catalog_static_datum(struct catalog *catalog, const struct code_origin *origin,
                               uint64_t address)
 {
-    const struct catalog_access *access = catalog_access_at(catalog, origin, address);
-    return access ? catalog_datum(catalog, access, catalog_static_spot(catalog, access)) : 0;
+    struct catalog_access access = find_access(catalog, origin, address);
+    return access.width ? catalog_datum(catalog, &access, catalog_static_spot(catalog, &access))
+                        : 0;
 }
 
 void catalog_store_accesses(struct catalog *catalog, struct catalog_function *function,

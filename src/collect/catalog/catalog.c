@@ -27,7 +27,7 @@ static void module_deinit(struct catalog_module *module)
         debuginfo_destroy(module->debuginfo);
     }
     id_map_deinit(&module->files);
-    catalog_frame_map_deinit(&module->frames);
+    address_map_deinit(&module->frames);
     catalog_function_map_deinit(&module->functions);
 }
 
@@ -49,6 +49,7 @@ void catalog_destroy(struct catalog *catalog)
     types_deinit(&catalog->types);
     id_map_deinit(&catalog->data_ids);
     vec_deinit(&catalog->inlines);
+    vec_deinit(&catalog->frame_functions);
     if (catalog->kernel)
         kernel_symbols_destroy(catalog->kernel);
     arena_deinit(&catalog->arena);
@@ -77,6 +78,14 @@ static void open_image(struct catalog_module *module, struct image *image)
         module->row.modified = image_mtime(image) * (int64_t)NS_PER_S;
 }
 
+static struct catalog_module *first_module(const struct catalog *catalog, uint32_t id)
+{
+    size_t position = 0;
+    while (catalog->modules.items[position].value->id != id)
+        position++;
+    return catalog->modules.items[position].value;
+}
+
 struct catalog_module *catalog_module_of(struct catalog *catalog, const struct code_origin *origin)
 {
     struct catalog_module **known = catalog_module_map_get(&catalog->modules, origin, NULL);
@@ -93,6 +102,7 @@ struct catalog_module *catalog_module_of(struct catalog *catalog, const struct c
                                           module->row.path, origin->problem);
     }
     module->id = run_writer_intern(catalog->writer, RUN_MODULES, &module->row);
+    module->first = first_module(catalog, module->id);
     return module;
 }
 
@@ -192,11 +202,11 @@ const struct x86_loops *catalog_loops_at(struct catalog *catalog, const struct c
     return loops_of(catalog_function_at(catalog, catalog_module_of(catalog, origin), address));
 }
 
-void catalog_trim(struct catalog *catalog)
+void catalog_trim(struct catalog *catalog, size_t most_instructions)
 {
     vec_foreach (entry, &catalog->modules) {
         if (entry->value->code)
-            code_trim(entry->value->code);
+            code_trim(entry->value->code, most_instructions);
     }
 }
 
@@ -206,31 +216,45 @@ static uint64_t instruction_start(const struct x86_loops *loops, uint64_t addres
     return index == X86_NONE ? address : loops->cfg->insns.items[index].address;
 }
 
-static struct catalog_frame describe_frame(struct catalog *catalog, struct catalog_module *module,
-                                           uint64_t address)
+static uint32_t add_frame(struct catalog *catalog, struct catalog_module *module,
+                          struct catalog_function *function, uint64_t address)
 {
-    struct catalog_function *function = catalog_function_at(catalog, module, address);
-    const struct x86_loops *loops = loops_of(function);
     struct catalog_place place = catalog_place_at(catalog, module, address);
     struct run_frame row = {
-        .address = instruction_start(loops, address),
+        .address = address,
         .function = function->id,
         .inlined = place.inlined,
-        .loop = loops ? catalog_loop_id(catalog, function, address) : 0,
+        .loop = loops_of(function) ? catalog_loop_id(catalog, function, address) : 0,
         .file = place.file,
         .line = place.line,
     };
-    return (struct catalog_frame){ run_writer_intern(catalog->writer, RUN_FRAMES, &row), function };
+    uint32_t id = run_writer_add(catalog->writer, RUN_FRAMES, &row);
+    vec_resize(&catalog->frame_functions, id + 1);
+    catalog->frame_functions.items[id] = function->id;
+    return id;
+}
+
+// All the bytes of an instruction have the frame of its first.
+static uint32_t frame_id_at(struct catalog *catalog, struct catalog_module *module,
+                            uint64_t address)
+{
+    struct address_map *frames = &module->first->frames;
+    uint32_t id = *address_map_at(frames, address);
+    if (id)
+        return id;
+    struct catalog_function *function = catalog_function_at(catalog, module, address);
+    uint64_t start = instruction_start(loops_of(function), address);
+    id = start == address ? add_frame(catalog, module, function, address)
+                          : frame_id_at(catalog, module, start);
+    return *address_map_at(frames, address) = id;
 }
 
 struct catalog_frame catalog_frame_at(struct catalog *catalog, const struct code_origin *origin,
                                       uint64_t address)
 {
-    struct catalog_module *module = catalog_module_of(catalog, origin);
-    struct catalog_frame *frame = catalog_frame_map_get(&module->frames, address, NULL);
-    if (!frame->id)
-        *frame = describe_frame(catalog, module, address);
-    return *frame;
+    uint32_t id = frame_id_at(catalog, catalog_module_of(catalog, origin), address);
+    return (struct catalog_frame){ id,
+                                   catalog->functions.items[catalog->frame_functions.items[id]] };
 }
 
 struct catalog_frame catalog_marker(struct catalog *catalog, const char *module, const char *name)

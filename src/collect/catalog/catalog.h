@@ -56,9 +56,9 @@ struct catalog_frame catalog_generated_frame(struct catalog *catalog,
 const struct x86_loops *catalog_loops_at(struct catalog *catalog, const struct code_origin *origin,
                                          uint64_t address);
 
-// Frees the graphs of functions that have gone cold, if they take much memory. Those that
-// catalog_loops_at() gave before are then no longer valid.
-void catalog_trim(struct catalog *catalog);
+// Frees the graphs of functions that have gone cold, in each module that has more instructions than
+// this in its graphs, at about 30 bytes each. Those that catalog_loops_at() gave are then invalid.
+void catalog_trim(struct catalog *catalog, size_t most_instructions);
 
 // Tells the catalog what is hot: a cost of `weight` arose in the first of the functions, called
 // through the others.

@@ -39,6 +39,7 @@ uint32_t catalog_datum(struct catalog *catalog, const struct catalog_access *acc
                        struct catalog_spot spot);
 
 // The same for a collector that has no data addresses. 0 if the instruction touches no memory.
+// It is worked out afresh each time.
 uint32_t catalog_static_datum(struct catalog *catalog, const struct code_origin *origin,
                               uint64_t address);
 

@@ -1,13 +1,12 @@
 // What the catalog's own files share.
 #pragma once
 
+#include "base/address_map.h"
 #include "base/arena.h"
-#include "base/map.h"
 #include "binary/code.h"
 #include "binary/kernel.h"
 #include "collect/catalog/data.h"
 
-MAP_TYPE(catalog_frame_map, uint64_t, struct catalog_frame);
 MAP_TYPE(catalog_function_map, uint64_t, struct catalog_function *);
 MAP_TYPE(catalog_module_map, const struct code_origin *, struct catalog_module *);
 
@@ -17,6 +16,7 @@ struct catalog_module {
     const struct code_origin *origin;
     uint32_t id;
     struct run_module row;
+    struct catalog_module *first; // of those with this id, which keeps the frames of all
     bool is_runtime;
     bool was_diagnosed; // its remedy has been looked for
 
@@ -26,7 +26,7 @@ struct catalog_module {
     struct code *code;
 
     struct id_map files;                   // by the address of the debuginfo's string
-    struct catalog_frame_map frames;       // by address
+    struct address_map frames;             // their ids
     struct catalog_function_map functions; // by address
     struct catalog_access_map accesses;    // by address
     struct globals *globals;               // NULL until they are needed
@@ -69,6 +69,7 @@ struct catalog {
     VEC(struct catalog_function *) functions; // by id
     VEC(struct catalog_file) files;           // by id
     VEC(struct run_inline) inlines;           // by id
+    struct u32_vec frame_functions;           // by the id of a frame at an address
 
     struct types types;
     struct id_map data_ids; // of types and of global variables, by their addresses here

@@ -21,6 +21,9 @@
 #define BETWEEN_DELIVERIES (100 * NS_PER_MS)
 #define BETWEEN_COMMITS (500 * NS_PER_MS)
 
+// About 60 MiB. A compiler's samples keep finding new functions, of 20 MiB of code in all.
+#define MOST_GRAPHED_INSTRUCTIONS 2000000
+
 struct recorder {
     pthread_t thread;
     struct feed *feed;
@@ -209,7 +212,7 @@ static void on_event(void *context, const struct sample_event *event,
 static void commit(struct recorder *recorder)
 {
     catalog_exhibit(recorder->catalog, false);
-    catalog_trim(recorder->catalog);
+    catalog_trim(recorder->catalog, MOST_GRAPHED_INSTRUCTIONS);
     run_writer_replace(recorder->writer, RUN_RECORDINGS, recorder->recording_id,
                        &recorder->recording);
     run_writer_commit(recorder->writer);

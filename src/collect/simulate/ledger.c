@@ -5,13 +5,17 @@
 #include "collect/simulate/banks.h"
 #include "collect/simulate/trips.h"
 
-// The writer keeps totals in memory until it commits.
-#define INSTRUCTIONS_PER_COMMIT 50000
+// Counts come in order of address, so what was needed for earlier ones can be freed as they go by.
+#define INSTRUCTIONS_PER_CLEARING 2048
+#define MOST_GRAPHED_INSTRUCTIONS 300000
 
 MAP_TYPE(flop_metric_map, struct arithmetic, uint32_t);
 
-// A frame with no callers, and the context in which it was last charged.
-struct lone_frame {
+// What is kept of a frame: its datum, and for when it has no callers, its stack and the context in
+// which it was last charged. Frames come in order of id, so this is much faster than hash tables.
+struct frame_notes {
+    bool knows_datum;
+    uint32_t datum;
     uint32_t stack;
     uint32_t thread;
     uint32_t region;
@@ -34,9 +38,9 @@ struct ledger {
         uint32_t doubtful_ll_misses; // 0 but for windows
     } metrics;
     struct flop_metric_map flops_by_kind;
-    struct id_map processes;            // by space and pid
-    struct id_map iterations;           // by frame; of windows only
-    VEC(struct lone_frame) lone_frames; // by id
+    struct id_map processes;        // by space and pid
+    struct id_map iterations;       // by frame; of windows only
+    VEC(struct frame_notes) frames; // by id
     uint64_t instruction_count;
 };
 
@@ -81,7 +85,7 @@ void ledger_destroy(struct ledger *ledger)
 {
     flop_metric_map_deinit(&ledger->flops_by_kind);
     id_map_deinit(&ledger->processes);
-    vec_deinit(&ledger->lone_frames);
+    vec_deinit(&ledger->frames);
     id_map_deinit(&ledger->iterations);
     free(ledger);
 }
@@ -133,13 +137,26 @@ static struct catalog_frame frame_of(const struct posting *posting, uint32_t id)
     return catalog_frame_at(posting->ledger->catalog, instruction->origin, instruction->address);
 }
 
-static uint32_t datum_of(const struct posting *posting, uint32_t id)
+static struct frame_notes *notes_of(struct ledger *ledger, uint32_t frame)
+{
+    if (frame >= ledger->frames.count)
+        vec_resize(&ledger->frames, frame + 1);
+    return &ledger->frames.items[frame];
+}
+
+static uint32_t datum_of(const struct posting *posting, uint32_t id, uint32_t frame)
 {
     const struct sim_instruction *instruction = instruction_at(posting, id);
     if (!instruction->reads && !instruction->writes)
         return 0;
-    return catalog_static_datum(posting->ledger->catalog, instruction->origin,
-                                instruction->address);
+    struct frame_notes *notes = notes_of(posting->ledger, frame);
+    if (!notes->knows_datum) {
+        notes->datum = catalog_static_datum(posting->ledger->catalog, instruction->origin,
+                                            instruction->address);
+        notes->knows_datum = true;
+        notes->thread = 0; // any context so far had no datum
+    }
+    return notes->datum;
 }
 
 static uint32_t stack_of(struct posting *posting, uint32_t calling_context)
@@ -160,37 +177,34 @@ static uint32_t stack_of(struct posting *posting, uint32_t calling_context)
     return *id_map_get(&posting->stacks, calling_context, NULL) = stack;
 }
 
-// Frames come in order of id, so this is much faster than the writer's hash tables.
-static uint32_t lone_context(const struct posting *posting, uint32_t frame)
+static uint32_t lone_context(const struct posting *posting, struct run_context row, uint32_t frame)
 {
-    struct ledger *ledger = posting->ledger;
-    if (frame >= ledger->lone_frames.count)
-        vec_resize(&ledger->lone_frames, frame + 1);
-    struct lone_frame *lone = &ledger->lone_frames.items[frame];
-    if (!lone->stack)
-        lone->stack = run_writer_add(ledger->writer, RUN_STACKS, &(struct run_stack){ 0, frame });
-    if (lone->thread != posting->thread || lone->region != posting->region) {
-        lone->thread = posting->thread;
-        lone->region = posting->region;
-        struct run_context row = { .stack = lone->stack,
-                                   .thread = lone->thread,
-                                   .region = lone->region };
-        lone->context = run_writer_add(ledger->writer, RUN_CONTEXTS, &row);
+    struct run_writer *writer = posting->ledger->writer;
+    struct frame_notes *notes = notes_of(posting->ledger, frame);
+    if (!notes->stack)
+        notes->stack = run_writer_add(writer, RUN_STACKS, &(struct run_stack){ 0, frame });
+    row.stack = notes->stack;
+    if (row.datum != notes->datum)
+        return run_writer_context(writer, row);
+    if (notes->thread != row.thread || notes->region != row.region) {
+        notes->thread = row.thread;
+        notes->region = row.region;
+        notes->context = run_writer_add(writer, RUN_CONTEXTS, &row);
     }
-    return lone->context;
+    return notes->context;
 }
 
 static uint32_t context_of(struct posting *posting, uint32_t calling_context, uint32_t frame,
                            uint32_t datum)
 {
-    if (!posting->ledger->models.has_callers && !datum)
-        return lone_context(posting, frame);
+    struct run_context row = { .thread = posting->thread,
+                               .region = posting->region,
+                               .datum = datum };
+    if (!posting->ledger->models.has_callers)
+        return lone_context(posting, row, frame);
     struct run_writer *writer = posting->ledger->writer;
-    uint32_t stack = run_writer_stack(writer, stack_of(posting, calling_context), frame);
-    return run_writer_context(writer, (struct run_context){ .stack = stack,
-                                                            .thread = posting->thread,
-                                                            .region = posting->region,
-                                                            .datum = datum });
+    row.stack = run_writer_stack(writer, stack_of(posting, calling_context), frame);
+    return run_writer_context(writer, row);
 }
 
 static void charge(const struct ledger *ledger, uint32_t context, uint32_t metric, uint64_t amount)
@@ -291,6 +305,13 @@ static void post_trips(struct posting *posting, const struct sim_count *first,
     }
 }
 
+static void clear_memory(const struct posting *posting)
+{
+    run_writer_store_totals(posting->ledger->writer);
+    if (!posting->window && !posting->ledger->models.has_callers)
+        catalog_trim(posting->ledger->catalog, MOST_GRAPHED_INSTRUCTIONS);
+}
+
 static void post_counts(struct posting *posting)
 {
     struct ledger *ledger = posting->ledger;
@@ -307,13 +328,13 @@ static void post_counts(struct posting *posting)
         }
         if (!count->executions && !count->extra)
             continue;
-        uint32_t datum = datum_of(posting, count->instruction);
+        uint32_t datum = datum_of(posting, count->instruction, frame.id);
         charge_instruction(ledger, context_of(posting, count->context, frame.id, datum),
                            instruction_at(posting, count->instruction), count);
         if (!posting->window)
             catalog_charge(ledger->catalog, &frame.function, 1, count->executions);
-        if (++ledger->instruction_count % INSTRUCTIONS_PER_COMMIT == 0)
-            run_writer_commit(ledger->writer);
+        if (++ledger->instruction_count % INSTRUCTIONS_PER_CLEARING == 0)
+            clear_memory(posting);
     }
     post_trips(posting, stretch, vec_last(&posting->counts));
 }
@@ -338,7 +359,7 @@ static void post_site(void *context, struct sim_site site, uint32_t calling_cont
         posting->window ? allow_for_cold_start(posting->window, *counts) : *counts;
     const struct ledger *ledger = posting->ledger;
     uint32_t where =
-        context_of(posting, calling_context, frame, datum_of(posting, site.instruction));
+        context_of(posting, calling_context, frame, datum_of(posting, site.instruction, frame));
     models_metrics_write(&ledger->models, site.role, frame, where, &fair);
     if (posting->window && !posting->window->is_filled && site.role != SITE_FETCH)
         charge(ledger, where, ledger->metrics.doubtful_ll_misses, fair.counts[SITE_LL_MISSES]);

@@ -232,5 +232,7 @@ struct error *simulation_run(const struct simulation_options *options,
                      "The program ran to its end, but the run file lacks some or all of it. Make "
                      "room, or name another place with -o FILE"));
     result->path = xstrdup(simulation.claim.path);
+    if (simulation.writer)
+        run_writer_sums(simulation.writer, &result->sums);
     return error_wrap(take(&simulation.trouble), "the counts in %s are incomplete", result->path);
 }

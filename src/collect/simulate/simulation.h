@@ -14,8 +14,9 @@ struct simulation_options {
 };
 
 struct simulation_result {
-    int exit_status; // the program's; or 125, 126 or 127 if it did not run
-    char *path;      // of the run file, for the caller to free; NULL if there is none
+    int exit_status;     // the program's; or 125, 126 or 127 if it did not run
+    char *path;          // of the run file, for the caller to free; NULL if there is none
+    struct u64_vec sums; // of each metric, by its id in the file; for the caller to free too
 };
 
 // There may be both a run file and an error, which then says what the file lacks.

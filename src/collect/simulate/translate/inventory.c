@@ -20,7 +20,7 @@ void inventory_deinit(struct inventory *inventory)
     vec_deinit(&inventory->members);
     vec_deinit(&inventory->block_sites);
     id_map_deinit(&inventory->lines);
-    id_map_deinit(&inventory->by_address);
+    address_map_deinit(&inventory->by_address);
 }
 
 bool inventory_has_room(const struct inventory *inventory)
@@ -65,7 +65,7 @@ uint32_t inventory_instruction(struct inventory *inventory, const struct x86_ins
                                const struct code_origin *origin, uint64_t address)
 {
     uint32_t hash = hash_bytes(bytes, insn->info.length);
-    uint32_t *id = id_map_get(&inventory->by_address, insn->address, NULL);
+    uint32_t *id = address_map_at(&inventory->by_address, insn->address);
     const struct sim_instruction *known = &inventory->instructions.items[*id];
     if (*id && known->hash == hash && known->origin == origin && known->address == address)
         return *id;

@@ -3,7 +3,7 @@
 // Ids count from 1, and 0 means none.
 #pragma once
 
-#include "base/map.h"
+#include "base/address_map.h"
 #include "collect/origin.h"
 #include "collect/simulate/models/metrics.h"
 #include "collect/simulate/translate/usage.h"
@@ -50,10 +50,10 @@ struct inventory {
     VEC(struct sim_instruction) instructions;
     VEC(struct sim_site) sites;
     VEC(struct sim_block) blocks;
-    struct u32_vec members;     // instructions, block by block
-    struct u32_vec block_sites; // likewise, and only for the calls model
-    struct id_map lines;        // of code, numbered by position
-    struct id_map by_address;   // the latest instruction at each live address
+    struct u32_vec members;        // instructions, block by block
+    struct u32_vec block_sites;    // likewise, and only for the calls model
+    struct id_map lines;           // of code, numbered by position
+    struct address_map by_address; // the latest instruction at each live address
 };
 
 void inventory_init(struct inventory *inventory);
