@@ -7,6 +7,9 @@
 #define MOST_BLOCKS 16384
 #define MOST_ROUNDS 32
 
+// Each instruction is run several times, and decoding costs more than tracking. One takes 1 KiB.
+#define MOST_KEPT_DECODED 4096
+
 // A register that DWARF describes from some instruction on.
 struct declaration {
     uint32_t insn;
@@ -20,11 +23,17 @@ struct block_work {
     bool is_due;
 };
 
+struct decoded {
+    uint32_t index; // in the graph, or X86_NONE
+    struct x86_insn insn;
+};
+
 struct analysis {
     const struct x86_cfg *cfg;
     struct tracker tracker;
     VEC(struct declaration) declarations; // by instruction
     struct block_work *blocks;
+    struct decoded *decoded;           // by index, modulo their number
     struct typed_access_vec *accesses; // NULL until the states have settled
 };
 
@@ -32,6 +41,25 @@ static void analysis_deinit(struct analysis *analysis)
 {
     vec_deinit(&analysis->declarations);
     free(analysis->blocks);
+    free(analysis->decoded);
+}
+
+static struct decoded *decoded_create(const struct x86_cfg *cfg)
+{
+    size_t count = MIN(cfg->insns.count, MOST_KEPT_DECODED);
+    struct decoded *all = xmalloc(count * sizeof *all);
+    for (size_t i = 0; i < count; i++)
+        all[i].index = X86_NONE;
+    return all;
+}
+
+// NULL where the bytes do not decode.
+static const struct x86_insn *decode(struct analysis *analysis, uint32_t index)
+{
+    struct decoded *kept = &analysis->decoded[index % MOST_KEPT_DECODED];
+    if (kept->index != index)
+        kept->index = x86_cfg_decode(analysis->cfg, index, &kept->insn) ? index : X86_NONE;
+    return kept->index == index ? &kept->insn : NULL;
 }
 
 // Within a block, a declaration carries on by itself.
@@ -102,12 +130,12 @@ static void run_block(struct analysis *analysis, uint32_t index)
         for (; next < analysis->declarations.count && analysis->declarations.items[next].insn == i;
              next++)
             tracker_declare(&analysis->tracker, analysis->declarations.items[next].local);
-        struct x86_insn insn;
-        if (!x86_cfg_decode(analysis->cfg, i, &insn))
+        const struct x86_insn *insn = decode(analysis, i);
+        if (!insn)
             continue;
         if (analysis->accesses)
-            note_access(analysis, &insn);
-        tracker_step(&analysis->tracker, &insn);
+            note_access(analysis, insn);
+        tracker_step(&analysis->tracker, insn);
     }
 }
 
@@ -147,6 +175,7 @@ void typing_analyze(const struct x86_cfg *cfg, const struct locals *locals, stru
         .cfg = cfg,
         .tracker = { .types = types, .globals = globals, .locals = locals },
         .blocks = new_array(struct block_work, cfg->blocks.count),
+        .decoded = decoded_create(cfg),
     };
     list_declarations(&analysis);
     struct machine_state *start = &analysis.tracker.state;
