@@ -87,6 +87,24 @@ def test_trips_of_nested_loops(kernel):
     assert trips == [(2, 30), (30, 55 + 210)]
 
 
+def test_loops_ranks_by_instructions_and_shows_trips(kernel):
+    run = kernel("triangles")
+    counted = [row["Ir"] for row in report(run, "loop") if row["loop"]]
+    loops = payoff_json("loops", run, "--function", "triangle")["loops"]
+    assert len(loops) == 2 and all(loop["Ir"] in counted for loop in loops)
+    assert loops[0]["Ir"] > loops[1]["Ir"] and loops[0]["time"] is None
+    rows = [line.split() for line in payoff("loops", run, "--limit", "0").stdout.splitlines()]
+    assert [row[1] for row in rows if row[2:3] == ["triangle"]] == ["8.8", "15.0"]  # 265/30, 30/2
+    shares = [float(row[0].strip("<%")) for row in rows if row and row[0].endswith("%")]
+    assert shares[0] == max(shares) > shares[-1]
+
+
+def test_annotate_leaves_out_what_only_formulas_use(kernel):
+    run = kernel("triangles", "--models", "locality")
+    heading = payoff("annotate", run, "--function", "triangle").stdout
+    assert "compulsory" in heading and "reuse_bits" not in heading
+
+
 def random_program(seed, rounds):
     Path("random.s").write_text(random_code.program(seed, rounds))
     # Low addresses fit in an instruction, and high ones do not.

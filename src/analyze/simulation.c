@@ -55,6 +55,17 @@ static bool add_up(const struct run *run, const uint64_t *totals, const char *co
     return true;
 }
 
+bool simulation_is_ingredient(const char *metric)
+{
+    static const char *const names[] = { "bytes_fetched", "bytes_used", "reuses", "reuse_bits",
+                                         "doubtful_ll_misses" };
+    array_foreach (name, names) {
+        if (strcmp(*name, metric) == 0)
+            return true;
+    }
+    return false;
+}
+
 void simulation_summarize(const struct run *run, const uint64_t *totals,
                           struct simulation_lines *lines)
 {

@@ -19,3 +19,6 @@ VEC_TYPE(simulation_lines, struct simulation_line);
 // `totals` has each metric's sum, by id, so that the run's large tables need not be loaded.
 void simulation_summarize(const struct run *run, const uint64_t *totals,
                           struct simulation_lines *lines);
+
+// Whether a metric is there only for others to be worked out from, and means little by itself.
+bool simulation_is_ingredient(const char *metric);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "analyze/simulation.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "present/table_text.h"
@@ -313,6 +314,8 @@ static void write_heading(const struct run *run, const struct annotation *annota
     text.count = 0;
     for (size_t i = LINE_FIGURES; i < annotation->lines.columns.count; i++) {
         const struct column *column = &annotation->lines.columns.items[i];
+        if (simulation_is_ingredient(column->name))
+            continue;
         strbuf_join(&text, ", ", column->name);
         strbuf_putc(&text, ' ');
         table_format_value(column, column->total, &text);

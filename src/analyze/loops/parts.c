@@ -6,6 +6,7 @@ struct source_loop {
     size_t first;
     size_t count;
     double time;
+    int64_t instructions;
     const struct studied_loop *main;
 };
 
@@ -28,14 +29,14 @@ static int by_statement_then_size(const void *left, const void *right)
     const struct studied_loop *a = left;
     const struct studied_loop *b = right;
     return compare_statements(a->row, b->row) ?: COMPARE(b->elements, a->elements)
-           ?: COMPARE(time_or_zero(b), time_or_zero(a)) ?: COMPARE(a->row->address, b->row->address);
+           ?: COMPARE(time_or_zero(b), time_or_zero(a)) ?: COMPARE(b->counts.instructions, a->counts.instructions) ?: COMPARE(a->row->address, b->row->address);
 }
 
-static int by_time_then_address(const void *left, const void *right)
+static int by_cost_then_address(const void *left, const void *right)
 {
     const struct source_loop *a = left;
     const struct source_loop *b = right;
-    return COMPARE(b->time, a->time) ?: COMPARE(b->main->row->is_innermost, a->main->row->is_innermost)
+    return COMPARE(b->time, a->time) ?: COMPARE(b->instructions, a->instructions) ?: COMPARE(b->main->row->is_innermost, a->main->row->is_innermost)
            ?: COMPARE(a->main->row->address, b->main->row->address) ?: COMPARE(a->first, b->first);
 }
 
@@ -85,6 +86,7 @@ static void find_source_loops(const struct loop_study *study, struct source_loop
             vec_push(sources, (struct source_loop){ .first = i, .main = loop });
         vec_last(sources)->count++;
         vec_last(sources)->time += time_or_zero(loop);
+        vec_last(sources)->instructions += loop->counts.instructions;
     }
 }
 
@@ -93,7 +95,7 @@ void loop_parts_arrange(struct loop_study *study)
     vec_sort(&study->loops, by_statement_then_size);
     AUTO_VEC struct source_loop_vec sources = { 0 };
     find_source_loops(study, &sources);
-    vec_sort(&sources, by_time_then_address);
+    vec_sort(&sources, by_cost_then_address);
 
     __typeof__(study->loops) arranged = { 0 };
     vec_foreach (source, &sources) {
@@ -102,6 +104,7 @@ void loop_parts_arrange(struct loop_study *study)
             struct studied_loop *loop = vec_push(&arranged, source->main[i]);
             loop->main = main;
             loop->source_time = study->has_time ? source->time : NAN;
+            loop->source_instructions = source->instructions;
             if (source->count > 1)
                 loop->part = i ? part_beside(source->main, loop) : PART_MAIN;
         }

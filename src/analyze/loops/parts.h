@@ -3,5 +3,5 @@
 
 #include "analyze/loops/study.h"
 
-// Sets `main`, `part` and `source_time`, and puts the loops in the order that the study promises.
+// Sets `main`, `part` and the source loop's costs, and puts the loops in the study's order.
 void loop_parts_arrange(struct loop_study *study);

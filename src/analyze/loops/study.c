@@ -87,7 +87,8 @@ static uint32_t count_lanes(const struct model_path *path)
     return MAX(of_arithmetic, of_accesses);
 }
 
-static void add_loop(struct loop_study *study, struct place place, double time)
+static void add_loop(struct loop_study *study, struct place place, double time,
+                     struct loop_counts counts)
 {
     struct studied_loop loop = {
         .id = place.loop,
@@ -96,6 +97,7 @@ static void add_loop(struct loop_study *study, struct place place, double time)
         .code = evidence_code(&study->evidence, place.function),
         .time = study->has_time ? time : NAN,
         .share = study->has_time ? time / study->evidence.time : NAN,
+        .counts = counts,
         .measured = measured_loop_of(study->run, place.loop),
     };
     if (loop.code && loop.row->is_innermost)
@@ -116,6 +118,27 @@ static unsigned stored_vector_bytes(const struct run *run)
     return profile.topology.key[0] ? extensions_vector_bytes(profile.topology.extensions) : 0;
 }
 
+// Adds to `counts`, by loop, and gives the instructions of the whole run.
+static int64_t sum_counts(const struct run *run, struct loop_counts *counts)
+{
+    uint32_t instructions = run_find_metric(run, "Ir");
+    uint32_t entries = run_find_metric(run, "loop_entries");
+    uint32_t iterations = run_find_metric(run, "loop_iterations");
+    int64_t sum = 0;
+    run_foreach (total, &run->totals) {
+        uint32_t loop = run_stack_frame(run, run->contexts.items[total->context].stack)->loop;
+        if (total->metric == instructions) {
+            counts[loop].instructions += total->amount;
+            sum += total->amount;
+        } else if (total->metric == entries) {
+            counts[loop].entries += total->amount;
+        } else if (total->metric == iterations) {
+            counts[loop].iterations += total->amount;
+        }
+    }
+    return sum;
+}
+
 struct error *loop_study_init(struct loop_study *study, const struct run *run,
                               const struct loop_filter *filter)
 {
@@ -128,11 +151,14 @@ struct error *loop_study_init(struct loop_study *study, const struct run *run,
     AUTO_FREE double *times = new_array(double, run->loops.count);
     run_foreach (frame, &run->frames)
         times[frame->loop] += study->evidence.frame_time[run_id(&run->frames, frame)];
+    AUTO_FREE struct loop_counts *counts = new_array(struct loop_counts, run->loops.count);
+    if (!study->has_time)
+        study->instructions = sum_counts(run, counts);
     run_foreach (row, &run->loops) {
         struct place place = place_of_loop(run, run_id(&run->loops, row));
         bool is_on_line = !filter->line || place.line == filter->line || row->line == filter->line;
         if (is_on_line && (!filter->function || is_in_function(run, row, filter->function)))
-            add_loop(study, place, times[place.loop]);
+            add_loop(study, place, times[place.loop], counts[place.loop]);
     }
     loop_parts_arrange(study);
     double covered = 0;
@@ -237,9 +263,10 @@ void loop_study_add_notes(const struct loop_study *study, struct strset *notes)
     }
     if (unstored) {
         strset_printf(notes,
-                      "%zu loop%s took too little time for the run file to keep the code. "
+                      "%zu loop%s %s for the run file to keep the code. "
                       "payoff loops BINARY models them all.",
-                      unstored, text_plural(unstored));
+                      unstored, text_plural(unstored),
+                      study->instructions ? "ran too few instructions" : "took too little time");
     }
     if (tangled) {
         strset_printf(notes,

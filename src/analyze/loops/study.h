@@ -31,6 +31,13 @@ enum what_if {
     WHAT_IF_COUNT,
 };
 
+// What `payoff sim` counted in a loop's own instructions. All 0 in other runs.
+struct loop_counts {
+    int64_t instructions;
+    int64_t entries; // 0 too if the counts do not tell
+    int64_t iterations;
+};
+
 struct studied_loop {
     uint32_t id; // in the run
     const struct run_loop *row;
@@ -41,11 +48,13 @@ struct studied_loop {
     double time;
     double share;
     double cumulative_share; // with the loops before it
+    struct loop_counts counts;
 
     uint32_t main; // the place in the study of its source loop's main loop
     enum loop_part part;
-    double source_time; // of all the parts
-    uint32_t cluster;   // from 1; 0 until loops_cluster()
+    double source_time;          // of all the parts
+    int64_t source_instructions; // likewise
+    uint32_t cluster;            // from 1; 0 until loops_cluster()
 
     struct measured_loop measured;
 
@@ -65,10 +74,11 @@ struct loop_study {
     const struct run *run;
     struct evidence evidence;
     bool has_time;
+    int64_t instructions;           // of a run that was simulated, and has no time; otherwise 0
     unsigned vector_bytes;          // of the run's machine; 0 if unknown
     const struct cost_table *costs; // borrowed; may be empty
-    // The costliest source loop first, or else by address. A source loop's parts lie together,
-    // with the main one first.
+    // The costliest source loop first, in time or instructions, or else by address. A source
+    // loop's parts lie together, with the main one first.
     VEC(struct studied_loop) loops;
 };
 

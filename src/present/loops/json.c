@@ -112,6 +112,8 @@ static json_t *json_of_loop(const struct loops_view *view, const struct studied_
     json_object_set_new(object, "time", json_of_real(loop->time));
     json_object_set_new(object, "share", json_of_real(loop->share));
     json_object_set_new(object, "cumulative_share", json_of_real(loop->cumulative_share));
+    if (view->study->instructions)
+        json_object_set_new(object, "Ir", json_integer(loop->counts.instructions));
     if (view->clusters)
         json_object_set_new(object, "cluster", json_of_line(loop->cluster));
     json_set_estimate(object, loop->model ? model_main_path(loop->model) : NULL,
@@ -179,9 +181,10 @@ static json_t *json_of_clusters(const struct loops_view *view)
 void loops_add_json(const struct loops_view *view, FILE *stream)
 {
     json_add_member("basis",
-                    json_pack("{ss ss ss ss ss ss ss}", "time", "measured", "share", "measured",
-                              "throughput", "measured", "measured_cycles", "measured", "variants",
-                              "measured", "cycles", "modelled", "what_if", "modelled"),
+                    json_pack("{ss ss ss ss ss ss ss ss}", "Ir", "simulated", "time", "measured",
+                              "share", "measured", "throughput", "measured", "measured_cycles",
+                              "measured", "variants", "measured", "cycles", "modelled", "what_if",
+                              "modelled"),
                     stream);
     size_t count = loops_view_count(view);
     json_begin_list("loops", stream);

@@ -39,6 +39,18 @@ static void add_figures(const struct loop_study *study, const struct studied_loo
         grid_add(grid, "%.1fx %s", studied_loop_gain(loop, change), what_if_title(change));
 }
 
+static void add_counts(const struct loop_study *study, struct loop_counts counts, struct grid *grid)
+{
+    double share = (double)counts.instructions / (double)study->instructions;
+    grid->style = style_for_share(share);
+    grid_add(grid, "%s", figure_percent(share).text);
+    grid->style = STYLE_PLAIN;
+    if (counts.entries)
+        grid_add(grid, "%.1f", (double)counts.iterations / (double)counts.entries);
+    else
+        grid_add(grid, "-");
+}
+
 static void add_row(const struct loop_study *study, const struct studied_loop *loop, bool is_ranked,
                     struct grid *grid)
 {
@@ -49,6 +61,8 @@ static void add_row(const struct loop_study *study, const struct studied_loop *l
         grid->style = STYLE_PLAIN;
         if (is_ranked)
             grid_add(grid, "%s", figure_rough_percent(loop->cumulative_share).text);
+    } else if (study->instructions) {
+        add_counts(study, loop->counts, grid);
     }
     AUTO_FREE char *label = loop_label(study, loop);
     if (is_ranked && is_lesser) {
@@ -71,15 +85,21 @@ static void begin_grid(const struct loop_study *study, bool is_ranked, struct gr
         grid_add(grid, "time");
     if (study->has_time && is_ranked)
         grid_add(grid, "sum");
+    if (study->instructions) {
+        grid->alignments = alignments[2];
+        grid_add(grid, "Ir");
+        grid_add(grid, "trips");
+    }
     grid_add_heading(grid, "function|loop|cycles|bound|vector|full|best change");
 }
 
 // Of a whole run, the loops that took no time would bury the others.
 static bool is_listed(const struct loops_view *view, const struct studied_loop *loop)
 {
-    if (view->study->has_time && loop->source_time > 0)
+    if (loop->source_time > 0 || loop->source_instructions)
         return true;
-    return loop->row->is_innermost && (view->shows_detail || !view->study->has_time);
+    bool has_costs = view->study->has_time || view->study->instructions;
+    return loop->row->is_innermost && (view->shows_detail || !has_costs);
 }
 
 static void write_table(const struct loops_view *view, const struct terminal *terminal)
@@ -189,6 +209,14 @@ static void write_details(const struct loops_view *view, const struct terminal *
     }
 }
 
+static const char *basis_of_ranking(const struct loop_study *study)
+{
+    if (study->instructions)
+        return "Ir, the share of all instructions that are a loop's own, and trips, its mean "
+               "iterations each time it is entered, are simulated. ";
+    return study->has_time ? "Time is measured, and is a loop's own. " : "";
+}
+
 static void write_footer(const struct loops_view *view, const struct terminal *terminal)
 {
     bool has_bounds = false, has_noise = false;
@@ -204,7 +232,7 @@ static void write_footer(const struct loops_view *view, const struct terminal *t
                        "memory gains less. vector is the share of its work that is packed, and "
                        "full the share of the "
                        "widest vectors that it fills.%s%s%s",
-                       view->study->has_time ? "Time is measured, and is a loop's own. " : "",
+                       basis_of_ranking(view->study),
                        has_bounds ? " >= marks a loop with calls or instructions of unknown cost."
                                   : "",
                        has_noise ? " ~ marks one that rests on a noisy measurement." : "",
