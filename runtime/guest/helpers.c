@@ -4,6 +4,8 @@
 
 #include "runtime/guest/state.h"
 
+#define USUAL_WAYS 8 // of an I1
+
 #define TELL_ASSEMBLER(name, value) __asm__(".equ " name ", %c0" : : "i"(value))
 #define TELL_LOCAL(member) TELL_ASSEMBLER("LOCAL_" #member, GUEST_LOCAL(member))
 #define TELL_CONSTANT(name) TELL_ASSEMBLER(#name, name)
@@ -75,20 +77,29 @@ static void add_entry(struct guest_thread *thread, uint64_t address, uint32_t ta
     thread->locals.cursor += GUEST_CURSOR_STEP;
 }
 
+// The way goes in the low bits, so that finding the oldest takes no branch. An empty way holds
+// line 0, whose stamp stays 0.
+__attribute__((always_inline)) static inline uint8_t oldest_way(const uint64_t *stamps,
+                                                                const uint32_t *set, uint32_t ways)
+{
+    uint64_t oldest = UINT64_MAX;
+#pragma GCC unroll 8
+    for (uint32_t way = 0; way < ways; way++) {
+        uint64_t rank = (stamps[set[way]] << 8) + way;
+        oldest = rank < oldest ? rank : oldest;
+    }
+    return (uint8_t)oldest;
+}
+
 // Makes room in I1 for a line, which the caller stamps. Gives the code to go back to.
 uint64_t guest_fetch(struct guest_thread *thread, const struct guest_fetch *fetch)
 {
-    // The way goes in the low bits, so that finding the oldest takes no branch. An empty way holds
-    // line 0, whose stamp stays 0.
     uint32_t *set = &thread->residents[fetch->first_way];
-    uint64_t oldest = UINT64_MAX;
-    for (uint32_t way = 0; way < fetch->ways; way++) {
-        uint64_t rank = thread->stamps[set[way]] << 8 | way;
-        oldest = rank < oldest ? rank : oldest;
-    }
+    uint32_t *victim =
+        &set[fetch->ways == USUAL_WAYS ? oldest_way(thread->stamps, set, USUAL_WAYS)
+                                       : oldest_way(thread->stamps, set, fetch->ways)];
     uint32_t tag_base = fetch->has_context ? (uint32_t)thread->locals.tag_base : 0;
     add_entry(thread, fetch->address, fetch->tag + tag_base);
-    uint32_t *victim = &set[(uint8_t)oldest];
     thread->stamps[*victim] = 0;
     *victim = fetch->line;
     return thread->locals.code + fetch->resume;

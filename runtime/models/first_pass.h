@@ -117,6 +117,7 @@ ALWAYS_INLINE size_t list_misses(struct thread_state *thread, struct first_level
     size_t set_mask = level->caches[0].set_mask;
     for (size_t at = 0;; at++) {
         at = follow_hints(thread, level, at, epoch);
+        PIN(at); // or the hot loop spends registers on keeping what is read here
         size_t hint_index = (uint32_t)thread->hint_indexes[at];
         *missed = (uint16_t)at;
         if (hint_index <= HINT_MASK) {

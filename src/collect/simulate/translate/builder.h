@@ -51,6 +51,7 @@ struct builder {
     unsigned entries; // in the trace beyond the cursor
     uint64_t last_line;
     unsigned lines_stamped;
+    uint32_t loop_entry; // where the superblock's jumps to its own start go, or 0
 
     uint32_t block;
     uint32_t site_count_place; // in the block's call to the calls model
@@ -82,6 +83,9 @@ struct entry_places {
 
 struct entry_places build_entry(struct builder *builder, const struct superblock *superblock,
                                 bool is_indirect);
+
+// Makes a second way in, past the fetches of the first block. The flags must be dead there.
+void build_loop_entry(struct builder *builder, uint64_t address);
 
 // registers.c
 
@@ -122,6 +126,9 @@ struct memory_form memory_form_of(const struct x86_insn *insn, const ZydisDecode
 
 // For all the steps of a block, at its start.
 void build_fetches(struct builder *builder, const struct step *first, const struct step *end);
+
+// Whether fetching any of this code again changes nothing, if no other was fetched meanwhile.
+bool is_refetch_free(const struct builder *builder, uint64_t start, uint64_t end);
 
 // lanes.c
 

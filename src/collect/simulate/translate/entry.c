@@ -31,6 +31,12 @@ static uint32_t build_cold_exit(struct code_cache *cache, uint64_t address, uint
     return stub;
 }
 
+static void build_limit_check(struct emitter *code, uint32_t full)
+{
+    emit_wide(code, OPCODE_COMPARE, CURSOR, LOCAL(limit));
+    emit_branch(code, CONDITION_NOT_LESS, full);
+}
+
 // The top byte of cursor - limit is 0 once the limit is reached, and 0xff until then.
 static void build_limit_check_keeping_flags(struct emitter *code, uint32_t trampoline)
 {
@@ -94,12 +100,19 @@ struct entry_places build_entry(struct builder *builder, const struct superblock
     if (keeps_flags) {
         build_limit_check_keeping_flags(code, trampoline);
     } else {
-        emit_wide(code, OPCODE_COMPARE, CURSOR, LOCAL(limit));
-        emit_branch(code, CONDITION_NOT_LESS, full);
+        build_limit_check(code, full);
     }
     if (superblock->piece.can_change)
         build_staleness_check(builder, superblock);
     if (!is_indirect)
         places.indirect = build_cold_indirect_entry(cache, superblock->start, places.direct);
     return places;
+}
+
+void build_loop_entry(struct builder *builder, uint64_t address)
+{
+    uint32_t full = build_cold_exit(builder->cache, address, builder->cache->entries.full);
+    builder->loop_entry = builder->code->at;
+    builder->scratch_holds_value = builder->is_cursor_parked = false;
+    build_limit_check(builder->code, full);
 }

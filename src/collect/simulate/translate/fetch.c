@@ -122,3 +122,12 @@ void build_fetches(struct builder *builder, const struct step *first, const stru
         build_fetch(builder, step, first->are_flags_dead);
     builder->entries_done = builder->entries;
 }
+
+// Lines in different sets each stay the latest of theirs.
+bool is_refetch_free(const struct builder *builder, uint64_t start, uint64_t end)
+{
+    const struct models_config *config = builder->translator->config;
+    struct level_shape shape = config->caches[CACHE_I1];
+    return uses_stamps(config) &&
+           ((end - 1) >> shape.line_shift) - (start >> shape.line_shift) < shape.sets;
+}

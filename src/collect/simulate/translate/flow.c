@@ -19,13 +19,17 @@ static void build_link(struct builder *builder, uint32_t opcode_size, enum condi
                        uint64_t target)
 {
     uint64_t key = target | builder->version;
-    if (!code_cache_find(builder->cache, key)) {
+    bool goes_round = builder->loop_entry && target == builder->translator->superblock->start;
+    if (!goes_round && !code_cache_find(builder->cache, key)) {
         emit_patchable(builder->code, opcode_size, sizeof(uint32_t));
         guess(builder, target, false);
     }
     uint32_t place = opcode_size == BRANCH_OPCODE_SIZE ? emit_branch(builder->code, condition, 0)
                                                        : emit_jump(builder->code, 0);
-    code_cache_link(builder->cache, place, key);
+    if (goes_round)
+        emit_retarget(builder->code->base, place, builder->loop_entry);
+    else
+        code_cache_link(builder->cache, place, key);
 }
 
 void build_jump(struct builder *builder, uint64_t target)

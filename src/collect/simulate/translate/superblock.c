@@ -107,11 +107,9 @@ static void enrol(struct builder *builder, const struct code_piece *piece, struc
 {
     struct inventory *inventory = &builder->translator->inventory;
     step->id = 0;
-    if (builder->is_counted) {
+    if (builder->is_counted)
         step->id = inventory_instruction(inventory, &step->insn, step->bytes, &step->usage,
                                          piece->origin, step->insn.address - piece->bias);
-        vec_push(&inventory->members, step->id);
-    }
 }
 
 static bool reports_after(const struct step *step)
@@ -149,6 +147,21 @@ static bool ends_block(const struct step *step)
     return step->insn.flow == X86_FLOW_BRANCH || step->usage.lanes.mask != MASK_NONE;
 }
 
+// A loop within one superblock need fetch its first block only on the way in. It goes round past
+// the entry at which changed code is noticed, so its code must be a file's.
+static bool deserves_loop_entry(const struct builder *builder, const struct superblock *superblock)
+{
+    if (builder->has_contexts || !superblock->steps[0].are_flags_dead ||
+        superblock->piece.origin->kind != CODE_FILE || superblock->piece.can_change ||
+        !is_refetch_free(builder, superblock->start, superblock->end))
+        return false;
+    for (unsigned i = 0; i < superblock->count; i++) {
+        if (superblock->steps[i].insn.target == superblock->start)
+            return true;
+    }
+    return false;
+}
+
 // Gives the block's last step.
 static struct step *build_block(struct builder *builder, struct superblock *superblock,
                                 struct step *first, uint32_t passed_branch)
@@ -156,10 +169,18 @@ static struct step *build_block(struct builder *builder, struct superblock *supe
     struct step *last = first;
     while (!ends_block(last) && last + 1 < superblock->steps + superblock->count)
         last++;
-    build_block_start(builder, passed_branch, 0, first->are_flags_dead);
     for (struct step *step = first; step <= last; step++)
         enrol(builder, &superblock->piece, step);
-    build_fetches(builder, first, last + 1);
+    if (first == superblock->steps && deserves_loop_entry(builder, superblock)) {
+        build_fetches(builder, first, last + 1);
+        build_loop_entry(builder, superblock->start);
+        build_block_start(builder, passed_branch, 0, first->are_flags_dead);
+    } else {
+        build_block_start(builder, passed_branch, 0, first->are_flags_dead);
+        build_fetches(builder, first, last + 1);
+    }
+    for (struct step *step = first; builder->is_counted && step <= last; step++)
+        vec_push(&builder->translator->inventory.members, step->id);
     for (struct step *step = first; step <= last; step++)
         build_step(builder, step);
     return last;
