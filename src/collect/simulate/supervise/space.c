@@ -144,6 +144,8 @@ void sim_thread_retire(struct supervisor *supervisor, struct sim_thread *thread)
     struct task_stat stat;
     if (thread->phase == PHASE_ENDING && procfs_stat(thread->pid, thread->tid, &stat))
         harvest.thread_name = stat.name;
+    if (thread->space->thread_count == 1)
+        translator_finish(&thread->space->translator); // naming the counts takes much memory too
     const struct sim_client *client = &supervisor->options.client;
     client->harvest(client->context, &harvest);
 

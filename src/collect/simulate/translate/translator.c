@@ -23,12 +23,18 @@ void translator_init(struct translator *translator, const struct models_config *
     inventory_init(&translator->inventory);
 }
 
-void translator_deinit(struct translator *translator)
+void translator_finish(struct translator *translator)
 {
     code_cache_deinit(&translator->cache);
+    address_map_deinit(&translator->inventory.by_address);
+    id_map_deinit(&translator->flag_verdicts);
+}
+
+void translator_deinit(struct translator *translator)
+{
+    translator_finish(translator);
     code_map_deinit(&translator->map);
     inventory_deinit(&translator->inventory);
-    id_map_deinit(&translator->flag_verdicts);
     free(translator->superblock);
 }
 

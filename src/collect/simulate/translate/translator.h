@@ -32,6 +32,9 @@ void translator_init(struct translator *translator, const struct models_config *
                      void *memory, struct address_space *space, struct sim_region *region);
 void translator_deinit(struct translator *translator);
 
+// Frees what only running code needs. All that is left to do is to read the inventory.
+void translator_finish(struct translator *translator);
+
 // Translates the code for `key`, and some that is likely to follow it. `tid` is any live thread.
 enum translate_result translator_provide(struct translator *translator, pid_t tid, uint64_t key);
 
