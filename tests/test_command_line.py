@@ -13,16 +13,18 @@ def commands():
 
 def test_every_command_has_help_whose_examples_use_its_real_options():
     assert {"run", "record", "report", "annotate", "diff", "sql", "runs"} <= set(commands())
-    for command in commands():
-        text = payoff(command, "--help").stdout
+    helps = {command: payoff(command, "--help").stdout for command in commands()}
+    usages = {command: text.split("\nExamples:\n")[0] for command, text in helps.items()}
+    for command, text in helps.items():
         assert text == payoff("help", command).stdout
         usage, examples = text.split("\nExamples:\n")
         assert usage.startswith(f"Usage: payoff {command} ") and "payoff " in examples
         assert max(len(line) for line in usage.splitlines()) <= 80
         for example in examples.splitlines():
             words = shlex.split(example.split(" -- ")[0].partition("payoff ")[2].split("|")[0])
+            shown = words[0] if words and words[0] in usages else command
             for word in words:
-                assert not word.startswith("--") or word.split("=")[0] in usage, example
+                assert not word.startswith("--") or word.split("=")[0] in usages[shown], example
 
 
 def test_the_version():

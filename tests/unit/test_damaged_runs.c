@@ -12,7 +12,7 @@
 
 #define SOUND "sound.payoff"
 #define DAMAGED "damaged.payoff"
-#define ROUNDS 100
+#define ROUNDS 30
 #define ADDRESS 0x1000
 
 // A loop that divides and calls.

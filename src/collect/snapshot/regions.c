@@ -17,6 +17,11 @@
 // Below this size, a call from outside costs more than the page faults that it saves.
 #define SHORT_RUN (8 * PAGE_BYTES)
 
+// A sanitizer's shadow is terabytes with a few pages in it, and the program waits while it is
+// searched. So a region is searched only this far, or this many times its pages if that is more.
+#define LEAST_REACH (4096 * MIB)
+#define MOST_SPARSENESS 64
+
 static void read_size(const char *line, const char *name, uint64_t *bytes)
 {
     if (text_starts_with(line, name))
@@ -84,8 +89,10 @@ void region_list_own_pages(const struct region *region, int pagemap, struct rang
     struct address_range run = { 0 };
     uint64_t unfound = region->anonymous_bytes / PAGE_BYTES;
     uint64_t entries[4096];
-    for (uint64_t at = region->range.start; at < region->range.end && unfound;) {
-        size_t wanted = MIN(sizeof entries, (region->range.end - at) / PAGE_BYTES * sizeof at);
+    uint64_t reach = MAX(LEAST_REACH, MOST_SPARSENESS * region->anonymous_bytes);
+    uint64_t end = MIN(region->range.end, region->range.start + reach);
+    for (uint64_t at = region->range.start; at < end && unfound;) {
+        size_t wanted = MIN(sizeof entries, (end - at) / PAGE_BYTES * sizeof at);
         ssize_t size = pread(pagemap, entries, wanted, (off_t)(at / PAGE_BYTES * sizeof at));
         if (size <= 0)
             break;
