@@ -5,6 +5,10 @@
 #include "x86/dataflow.h"
 #include "x86/unoptimized.h"
 
+// How many blocks may lie between a failed check and the call that reports it. Where that
+// call is not known to be the end, the graph runs on through those of the other checks.
+#define DEAD_END_REACH 16
+
 struct builder {
     const struct x86_loops *loops;
     uint32_t loop;
@@ -110,6 +114,20 @@ static bool add_insn(struct builder *builder, uint32_t index, struct draft *draf
     return true;
 }
 
+static bool leads_nowhere(const struct x86_cfg *cfg, uint32_t number)
+{
+    for (int steps = 0; steps < DEAD_END_REACH; steps++) {
+        const struct x86_block *block = &cfg->blocks.items[number];
+        if (!block->insn_count || block->successors.count > 1)
+            return false;
+        enum x86_flow flow = cfg->insns.items[x86_block_end(block) - 1].flow;
+        if (!block->successors.count)
+            return x86_flow_is_call(flow) || flow == X86_FLOW_TRAP;
+        number = block->successors.items[0];
+    }
+    return false;
+}
+
 static bool add_block(struct builder *builder, uint32_t number, uint32_t next, struct draft *draft)
 {
     const struct x86_cfg *cfg = builder->loops->cfg;
@@ -122,8 +140,12 @@ static bool add_block(struct builder *builder, uint32_t number, uint32_t next, s
         return true;
     struct model_insn *last = vec_last(&draft->path->insns);
     last->is_taken = last->flow != X86_FLOW_NEXT && block_edge_is_taken(cfg, number, next);
-    x86_foreach_edge (to, &block->successors)
-        last->is_exit |= !x86_loop_contains(builder->loops, builder->loop, *to);
+    x86_foreach_edge (to, &block->successors) {
+        if (x86_loop_contains(builder->loops, builder->loop, *to))
+            continue;
+        last->is_exit = true;
+        last->is_check = !last->is_taken && leads_nowhere(cfg, *to);
+    }
     if (last->flow == X86_FLOW_BRANCH && block->insn_count > 1)
         last[-1].can_fuse = may_fuse(&draft->insns[draft->path->insns.count - 2]);
     return true;

@@ -61,6 +61,7 @@ struct model_insn {
     bool is_taken;          // a branch or jump that this path takes
     bool can_fuse;          // with the branch that follows it
     bool is_exit;           // a branch that can leave the loop
+    bool is_check;          // an exit that ends in a panic, an abort or a throw
     bool uses_vectors;      // has a vector register among its operands
     bool is_spill;          // reads or writes a fixed slot of the stack
     bool has_fixed_divisor; // divides by the same value in every iteration
@@ -113,6 +114,7 @@ struct model_mix {
     uint32_t spill_loads;
     uint32_t spill_stores;
     uint32_t data_branches; // that depend on data, not on a count
+    uint32_t checks;
     uint32_t code_bytes;
     uint32_t unroll; // copies of the source's body, apart from vector lanes; inferred
     struct model_vector_use all, vector_loads, vector_stores, vector_adds, vector_multiplies;
@@ -157,6 +159,9 @@ static inline const struct model_path *model_main_path(const struct model_loop *
 {
     return loop->paths.count ? loop->paths.items : NULL;
 }
+
+// For a stream whose step is known only at run time, once it has been measured.
+void model_path_set_stride(struct model_path *path, uint32_t stream, int64_t stride);
 
 // "fixed", "unit", "strided", "variable" or "irregular"; NULL for none.
 const char *model_walk_name(enum model_walk walk);

@@ -80,6 +80,7 @@ static void count_insn(const struct model_insn *insn, struct model_mix *mix)
     const struct x86_traits *traits = &insn->traits;
     mix->code_bytes += insn->length;
     mix->calls += traits->is_call;
+    mix->checks += insn->is_check;
     mix->x87 += traits->is_x87;
     mix->gathers += traits->is_gather;
     mix->data_branches += insn->role != MODEL_ROLE_CONTROL &&

@@ -49,7 +49,7 @@ static double forwarded_latency(const struct priced_path *priced, const struct m
         load->walk == MODEL_WALK_FIXED ? core->fixed_forwarding : core->moving_forwarding;
     if (load->uses_vectors || store->uses_vectors)
         forwarding = core->vector_forwarding;
-    if (priced->changes & MODEL_NO_FORWARDING ||
+    if (priced->changes & (MODEL_NO_FORWARDING | MODEL_OPTIMIZED) ||
         (load->is_spill && priced->changes & MODEL_NO_SPILLS))
         forwarding = 0;
     double loading = load->uses_vectors ? core->vector_load_latency : core->load_latency;

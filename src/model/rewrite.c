@@ -56,7 +56,8 @@ static const char *obstacle_in(const struct model_insn *insn, unsigned changes)
         return "the loop uses x87 arithmetic";
     if (insn->role == MODEL_ROLE_RECURRENCE && !(changes & MODEL_NO_CHAIN))
         return "each iteration needs a result of the one before";
-    if (insn->role != MODEL_ROLE_CONTROL && (insn->is_exit || insn->flow == X86_FLOW_INDIRECT_JUMP))
+    if (insn->role != MODEL_ROLE_CONTROL && !insn->is_check &&
+        (insn->is_exit || insn->flow == X86_FLOW_INDIRECT_JUMP))
         return "the data decide where the loop goes";
     if (insn->traits.store_bytes && insn->walk == MODEL_WALK_IRREGULAR)
         return "the loop stores to places that may coincide";
@@ -71,6 +72,19 @@ const char *model_vector_obstacle(const struct model_path *path)
     return obstacle;
 }
 
+// Languages promote narrow integers to 32 bits, and vectorisers narrow them again as far as sums
+// and products allow.
+static unsigned needed_width(const struct model_path *path, const struct model_insn *insn)
+{
+    unsigned width = insn->traits.vector_bytes;
+    if (insn->uses_vectors || width != sizeof(uint32_t) || !path->mix.vector_stores.count)
+        return width;
+    unsigned data = 0;
+    vec_foreach (other, &path->insns)
+        data = MAX(data, other->walk > MODEL_WALK_FIXED ? model_access_bytes(other) : 0);
+    return MIN(width, MAX(data, sizeof(uint16_t)));
+}
+
 static const char *widen(struct rewriter *rewriter)
 {
     unsigned widest = 0;
@@ -79,7 +93,7 @@ static const char *widen(struct rewriter *rewriter)
         if (obstacle)
             return obstacle;
         if (model_insn_shows_width(insn))
-            widest = MAX(widest, insn->traits.vector_bytes);
+            widest = MAX(widest, needed_width(rewriter->path, insn));
     }
     if (!widest)
         return "the loop only counts";
@@ -191,10 +205,48 @@ static struct recipe integer_division(const struct rewriter *rewriter,
     return recipe;
 }
 
+// With no instruction for it, a product of 64-bit lanes is put together from their halves.
+static struct recipe long_multiplication(const struct rewriter *rewriter,
+                                         const struct model_insn *insn)
+{
+    struct recipe recipe = { 0 };
+    unsigned bytes = (unsigned)rewriter->core->vector_bytes;
+    add_part(rewriter, &recipe, STAND_IN_INTEGER_MULTIPLY, bytes, 3);
+    add_part(rewriter, &recipe, STAND_IN_INTEGER_SHIFT, bytes, 3);
+    add_part(rewriter, &recipe, STAND_IN_INTEGER_ADD, bytes, 2);
+    if (insn->walk)
+        add_accesses(rewriter, insn, bytes, &recipe);
+    return recipe;
+}
+
+static bool is_part_of_check(const struct model_insn *insn)
+{
+    return insn->is_check ||
+           (insn->can_fuse && insn[1].is_check && insn->traits.operation == X86_OP_COMPARE);
+}
+
+// All that is left of the loop's control is one step and one branch.
+static struct recipe optimized(const struct rewriter *rewriter, const struct model_insn *insn)
+{
+    struct recipe recipe = { 0 };
+    bool is_copy = insn->traits.operation == X86_OP_MOVE && insn->walk <= MODEL_WALK_FIXED;
+    if (insn->role != MODEL_ROLE_CONTROL) {
+        recipe.copies = !is_copy && !is_part_of_check(insn);
+    } else if (insn->is_exit && !insn->is_check) {
+        recipe.copies = 1;
+        add_part(rewriter, &recipe, STAND_IN_SCALAR_ADD, 0, 1);
+    }
+    return recipe;
+}
+
 static struct recipe recipe_for(const struct rewriter *rewriter, size_t place)
 {
     const struct model_insn *insn = &rewriter->path->insns.items[place];
     unsigned changes = rewriter->changes;
+    if (changes & MODEL_OPTIMIZED)
+        return optimized(rewriter, insn);
+    if (changes & ANY_VECTORS && is_part_of_check(insn))
+        return (struct recipe){ 0 };
     if (changes & MODEL_NO_SPILLS && insn->is_spill && insn->traits.operation == X86_OP_MOVE)
         return (struct recipe){ 0 };
     if (insn->role == MODEL_ROLE_CONTROL)
@@ -203,6 +255,9 @@ static struct recipe recipe_for(const struct rewriter *rewriter, size_t place)
         return integer_division(rewriter, insn);
 
     enum stand_in_kind kind = vector_kind(insn);
+    if (kind == STAND_IN_INTEGER_MULTIPLY && insn->traits.element_bytes == sizeof(uint64_t) &&
+        rewriter->lanes > 1)
+        return long_multiplication(rewriter, insn);
     bool is_narrowed = changes & MODEL_SINGLE_PRECISION && is_double(insn) &&
                        (kind == STAND_IN_DIVIDE || kind == STAND_IN_ROOT);
     if (loses_divider(insn, changes))
@@ -270,7 +325,7 @@ static const char *find_obstacle(struct rewriter *rewriter, const struct opening
         { MODEL_NO_CHAIN, openings->has_chain, "only loop control is carried" },
         { MODEL_NO_SPILLS, openings->has_spills, "the loop spills nothing" },
         { MODEL_NO_FORWARDING, openings->has_forwarding, "nothing stored is loaded again" },
-        { MODEL_UNROLLED, true, NULL },
+        { MODEL_UNROLLED | MODEL_OPTIMIZED, true, NULL },
     };
     const char *obstacle = NULL;
     array_foreach (check, checks) {

@@ -152,3 +152,15 @@ void draft_find_streams(struct draft *draft)
         add_stream(path, &stream);
     }
 }
+
+void model_path_set_stride(struct model_path *path, uint32_t number, int64_t stride)
+{
+    struct model_stream *stream = &path->streams.items[number];
+    stream->stride = stride;
+    stream->walk =
+        stream->used_bytes >= magnitude((uint64_t)stride) ? MODEL_WALK_UNIT : MODEL_WALK_STRIDED;
+    vec_foreach (insn, &path->insns) {
+        if (insn->walk && insn->stream == number)
+            insn->walk = stream->walk;
+    }
+}

@@ -222,8 +222,9 @@ void draft_trace_values(struct draft *draft)
     for (size_t i = 0; i < insns->count; i++) {
         struct model_insn *insn = &insns->items[i];
         const uint64_t *last = &marks[i][DRAFT_ROUNDS - 1];
+        bool is_atomic = draft->insns[i].insn.info.attributes & ZYDIS_ATTRIB_HAS_LOCK;
         if (last[0] - last[-1] == last[-1] - last[-2] && !insn->uses_vectors &&
-            !insn->traits.is_x87)
+            !insn->traits.is_x87 && !is_atomic)
             insn->role = MODEL_ROLE_CONTROL;
     }
 }

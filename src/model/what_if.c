@@ -79,7 +79,8 @@ struct model_outcome model_what_if(const struct model_path *path, unsigned chang
 
     AUTO(priced_path_deinit) struct priced_path priced;
     priced_path_init(&priced, path, costs);
-    priced.is_rewritten = changes & (MODEL_UNROLLED | MODEL_VECTORIZED | MODEL_VECTOR_ARITHMETIC);
+    priced.is_rewritten =
+        changes & (MODEL_UNROLLED | MODEL_VECTORIZED | MODEL_VECTOR_ARITHMETIC | MODEL_OPTIMIZED);
     priced.unroll = changes & MODEL_UNROLLED ? UNROLL : 1;
     priced.changes = changes;
     for (size_t i = 0; i < path->insns.count; i++) {
@@ -126,5 +127,6 @@ void model_list_forms(const struct model_loop *loop, const struct core_costs *co
             array_foreach (other, others)
                 list_stand_ins(path, *width | *other, core, forms);
         }
+        list_stand_ins(path, MODEL_OPTIMIZED, core, forms);
     }
 }

@@ -16,6 +16,7 @@ enum model_change {
     MODEL_UNROLLED = 1 << 7,    // four times, so that loop control is paid a quarter as often
     MODEL_NO_SPILLS = 1 << 8,
     MODEL_NO_FORWARDING = 1 << 9, // what is stored and loaded again stays in a register too
+    MODEL_OPTIMIZED = 1 << 10,    // variables stay in registers, and one count serves every address
 };
 
 struct model_outcome {

@@ -14,11 +14,12 @@ static const char allocation_advice[] =
 static const struct library_family families[] = {
     { NAMES("malloc", "calloc", "realloc", "reallocarray", "memalign", "aligned_alloc",
             "posix_memalign", "operator new", "operator new[]", "rust_alloc", "rust_realloc", "rdl_alloc",
-            "rdl_realloc"),
+            "rdl_realloc", "std::*::_M_realloc_insert<*", "std::*::_M_realloc_append<*", "std::*::_M_mutate",
+            "std::*::_M_create", "alloc::raw_vec::*"),
       allocation_advice, .allocates = true },
     { NAMES("free", "cfree", "operator delete", "operator delete[]", "rust_dealloc", "rdl_dealloc"),
       allocation_advice, .frees = true },
-    { NAMES("pow", "powf", "powl", "powidf2", "powisf2"),
+    { NAMES("pow", "powf", "powl", "powidf2", "powisf2", "gfortran_pow"),
       .advice = "If the exponent is a small whole number, multiply; if it is 0.5, call sqrt. If the "
       "arguments repeat, compute the power once. The last bit of a result may change." },
     { NAMES("exp", "expf", "expl", "exp2*", "exp10*", "expm1*", "log", "logf", "logl", "log2*",
@@ -45,6 +46,13 @@ static const struct library_family families[] = {
       .advice = "Use 64-bit integers where the values fit, or multiply by a precomputed inverse." },
     { NAMES("addtf3", "subtf3", "multf3", "divtf3"),
       .advice = "Quadruple precision is done in software. Use double precision where it is enough." },
+    { NAMES("gfortran_internal_pack", "gfortran_internal_unpack"),
+      .advice = "A section that is not contiguous is copied for each call. Pass whole columns, or "
+      "give the dummy argument an assumed shape." },
+    { NAMES("gfortran_cshift*_*", "gfortran_eoshift*_*", "gfortran_spread", "gfortran_reshape_*",
+            "gfortran_pack", "gfortran_unpack*"),
+      .advice = "This intrinsic builds a temporary array. Index the original in a loop, or use "
+      "sections of it." },
     { NAMES("strlen", "wcslen", "strcat", "strncat"),
       .advice = "Each call walks the whole string. Keep its length in a variable." },
     { NAMES("strcmp", "strncmp", "strcasecmp", "strncasecmp", "strcoll", "memcmp", "bcmp"),
@@ -52,7 +60,7 @@ static const struct library_family families[] = {
       "pointers." },
     { NAMES("memcpy", "memmove", "mempcpy", "strcpy", "strncpy", "stpcpy"),
       .advice = "Copy less: pass a pointer or a reference, swap buffers, or move. A short copy of "
-      "a constant size is inlined." },
+      "a constant size is inlined.", .copies = true },
     { NAMES("sprintf", "snprintf", "vsnprintf", "sscanf", "strtod", "strtof", "atof"),
       .advice = "Formats are interpreted at every call. Convert with std::to_chars, "
       "std::from_chars or a routine for the one format, or keep the data in binary." },
@@ -79,6 +87,9 @@ static const char *undecorated(const char *name)
 {
     static const char *const prefixes[] = { "GI_", "libc_", "isoc99_", "isoc23_", "rustc::" };
     name += strspn(name, "_");
+    // The vector ABI's names are like _ZGVdN4vv_pow.
+    if (text_starts_with(name, "ZGV") && strchr(name, '_'))
+        return strchr(name, '_') + 1;
     array_foreach (prefix, prefixes) {
         if (text_starts_with(name, *prefix))
             return undecorated(name + strlen(*prefix));
@@ -90,6 +101,8 @@ static const char *undecorated(const char *name)
 static bool is_named(const char *pattern, const char *name, bool is_internal)
 {
     size_t length = strcspn(pattern, "*");
+    if (strchr(pattern, ':') || strstr(pattern, "_*"))
+        return text_matches_any(name, &pattern, 1);
     if (strncmp(name, pattern, length) != 0)
         return false;
     const char *rest = name + length;

@@ -4,10 +4,13 @@
 #include "base/macros.h"
 
 struct library_family {
-    const char *const *names; // ends with NULL; a `*` stands for a suffix such as f or l
+    // Ends with NULL. A last `*` stands for a suffix such as f or l; but a name with `::` or `_*`
+    // in it is a shell pattern.
+    const char *const *names;
     const char *advice;
     bool allocates;
     bool frees;
+ bool copies;
 };
 
 // NULL if the function is in none. Its name may have a C library's decorations, or "@plt".

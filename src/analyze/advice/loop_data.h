@@ -5,6 +5,9 @@
 
 #define LINE_BYTES 64
 
+// No processor's prefetchers are known to lose track of fewer streams than this.
+#define MANY_STREAMS 10
+
 typedef bool group_test(const struct run_access_group *group);
 
 // Of the groups that pass, the one whose own DL1 gained most or, failing that, that has most

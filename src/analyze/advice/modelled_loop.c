@@ -21,6 +21,8 @@
 #define VARIANT_ERROR 1.2
 // The model's usual error, which widens a gain's range.
 #define MODEL_ERROR 1.15
+// Between nothing, if the compiler declines, and the factor of two of the narrowest vectors.
+#define USUAL_VECTOR_GAIN 1.4
 // A vector loop may skip some elements, such as the other fields of a small record.
 #define LEAST_USED_SHARE 0.25
 
@@ -40,7 +42,7 @@ static double scattered_time(const struct modelled_loop *loop, const struct evid
     return time;
 }
 
-static unsigned level_holding(const struct machine_profile *machine, double bytes)
+unsigned level_holding(const struct machine_profile *machine, double bytes)
 {
     if (isnan(bytes) || !machine->topology.levels)
         return 0;
@@ -144,6 +146,22 @@ static const char *find_doubt(const struct modelled_loop *loop, const struct evi
     return NULL;
 }
 
+// A step that the code leaves open, as it does for a Fortran array of assumed shape, is usually 1.
+static void learn_strides(struct modelled_loop *loop)
+{
+    struct model_path *path = loop->model->paths.items;
+    vec_foreach (insn, &path->insns) {
+        vec_foreach (item, &loop->measured.groups) {
+            const struct run_access_group *group = *item;
+            if (insn->walk != MODEL_WALK_VARIABLE || group->address != insn->address ||
+                group->stride == RUN_UNKNOWN || !group->stride)
+                continue;
+            model_path_set_stride(path, insn->stream, group->stride);
+            loop->has_open_strides = true;
+        }
+    }
+}
+
 void modelled_loop_init(struct modelled_loop *loop, struct evidence *evidence,
                         const struct hot_loop *hot)
 {
@@ -156,8 +174,10 @@ void modelled_loop_init(struct modelled_loop *loop, struct evidence *evidence,
     loop->cycles = measured_cycles(&loop->measured);
     loop->path = loop->model ? model_main_path(loop->model) : NULL;
     loop->estimate.cycles = NAN;
-    if (loop->path)
+    if (loop->path) {
+        learn_strides(loop);
         model_estimate_init(&loop->estimate, loop->path, &evidence->costs);
+    }
     if (isnan(loop->cycles))
         loop->cycles = loop->estimate.cycles;
     if (loop->path || !isnan(loop->cycles))
@@ -251,16 +271,37 @@ struct forecast forecast_of_variant(const struct run_variant *variant)
     };
 }
 
+struct finding *advice_add_forecast(struct advice *advice, const struct evidence *evidence,
+                                    const char *cause, const struct suspect *suspect,
+                                    struct forecast forecast)
+{
+    struct finding *finding = advice_add(advice, evidence, cause, suspect);
+    finding->basis = forecast.basis;
+    finding->speedup = evidence_speedup(evidence, suspect->time * (1 - fmin(forecast.ratio, 1)));
+    finding->least_speedup =
+        evidence_speedup(evidence, suspect->time * (1 - fmin(forecast.worst, 1)));
+    finding->most_speedup =
+        evidence_speedup(evidence, suspect->time * (1 - fmin(forecast.best, 1)));
+    return finding;
+}
+
 struct finding *modelled_loop_advise(const struct modelled_loop *loop,
                                      const struct evidence *evidence, const char *cause,
                                      struct forecast forecast, struct advice *advice)
 {
-    struct finding *finding = advice_add(advice, evidence, cause, &loop->hot->suspect);
-    finding->basis = forecast.basis;
-    finding->speedup = whole_gain(loop, evidence, 1 / forecast.ratio);
-    finding->least_speedup = whole_gain(loop, evidence, 1 / forecast.worst);
-    finding->most_speedup = whole_gain(loop, evidence, 1 / forecast.best);
-    return finding;
+    return advice_add_forecast(advice, evidence, cause, &loop->hot->suspect, forecast);
+}
+
+bool forecast_add_vectors(struct forecast *forecast, const struct modelled_loop *loop,
+                          double least_ratio)
+{
+    double ratio = fmax(forecast->ratio / USUAL_VECTOR_GAIN, least_ratio);
+    if (!compiler_vectorizes(&loop->compiler) || !(ratio < SURELY_FASTER * forecast->ratio))
+        return false;
+    forecast->basis = "modelled";
+    forecast->best *= ratio / forecast->ratio;
+    forecast->ratio = ratio;
+    return true;
 }
 
 void modelled_loop_quote(const struct modelled_loop *loop, const struct run_variant *variant,

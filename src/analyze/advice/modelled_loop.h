@@ -17,6 +17,7 @@ struct modelled_loop {
     const struct model_path *path; // NULL unless it is an innermost loop
     struct model_estimate estimate;
     struct compiler compiler;
+    bool has_open_strides; // that the compiler did not know, and that were measured
 
     struct measured_loop measured;
     double cycles; // as measured, or else as modelled; may be NAN
@@ -35,6 +36,9 @@ struct modelled_loop {
 void modelled_loop_init(struct modelled_loop *loop, struct evidence *evidence,
                         const struct hot_loop *hot);
 void modelled_loop_deinit(struct modelled_loop *loop);
+
+// The nearest cache that holds so many bytes, or LEVEL_MEMORY; 0 if unknown.
+unsigned level_holding(const struct machine_profile *machine, double bytes);
 
 // NAN cycles unless the loop is trusted and every cost is known.
 struct model_outcome modelled_loop_try(const struct modelled_loop *loop,
@@ -65,10 +69,18 @@ static inline bool forecast_is_worth_it(struct forecast forecast)
     return forecast.ratio * LEAST_LOOP_GAIN <= 1;
 }
 
-// Adds a finding at the loop, with the gain for the whole program.
+// Adds a finding at the suspect, or at the loop, with the gain for the whole program.
+struct finding *advice_add_forecast(struct advice *advice, const struct evidence *evidence,
+                                    const char *cause, const struct suspect *suspect,
+                                    struct forecast forecast);
 struct finding *modelled_loop_advise(const struct modelled_loop *loop,
                                      const struct evidence *evidence, const char *cause,
                                      struct forecast forecast, struct advice *advice);
+
+// For a fix that leaves a simple loop over consecutive elements, which some builds then vectorise:
+// lowers the forecast, but not below `least_ratio`. Returns whether it did.
+bool forecast_add_vectors(struct forecast *forecast, const struct modelled_loop *loop,
+                          double least_ratio);
 
 // Says what an iteration takes now, and what it took in the variant.
 void modelled_loop_quote(const struct modelled_loop *loop, const struct run_variant *variant,

@@ -3,9 +3,6 @@
 
 #include "analyze/advice/loop_data.h"
 
-// No processor's prefetchers are known to lose track of fewer streams than this.
-#define MANY_STREAMS 10
-
 // Data that is fetched this many times over is worth keeping.
 #define MANY_PASSES 4
 
@@ -60,6 +57,9 @@ static bool advise_streams(const struct modelled_loop *loop, struct evidence *ev
     describe_rate(loop, advice, finding);
     advice_explain(advice, finding, "A loop with few streams gets %.1f GB/s here (measured).",
                    loop_traffic(loop) / loop->measured.experiment->ns * loop->cycles / at_roof);
+    const struct run_variant *prefetched = measured_variant(&loop->measured, "PREFETCH");
+    if (forecast_is_worth_it(forecast_of_variant(prefetched)))
+        modelled_loop_quote(loop, prefetched, advice, finding);
     finding->advice = "Split the loop into several that each use a few of the arrays, or "
                       "interleave the arrays that are always used together.";
     return true;

@@ -94,6 +94,11 @@ static void explain_chain(const struct modelled_loop *loop, const char *cause,
                    strbuf_text(&names), chain->count > 6 ? " and more" : "");
 }
 
+static bool packs_accumulators(const struct modelled_loop *loop)
+{
+    return !loop->path->mix.all.packed && modelled_loop_suits_vectors(loop) && compiler_vectorizes(&loop->compiler);
+}
+
 // The variant keeps all the loop's control, most of which an unrolled loop is spared. The model
 // says how far that can go.
 static struct forecast measure_remedy(const struct modelled_loop *loop, double modelled_gain)
@@ -104,6 +109,9 @@ static struct forecast measure_remedy(const struct modelled_loop *loop, double m
     double control = fmax(measured_ratio(&loop->measured, "CTRL"), 0);
     double unrolled = forecast.ratio - control * (ACCUMULATORS - 1) / ACCUMULATORS;
     forecast.ratio = fmin(fmax(unrolled, 1 / modelled_gain), forecast.ratio);
+    // The compiler then keeps pairs of accumulators in vectors, at the least.
+    if (packs_accumulators(loop))
+        forecast.ratio = fmin(forecast.ratio, fmax(forecast.ratio / 2, 1.0 / ACCUMULATORS));
     forecast.best = fmin(forecast.best, forecast.ratio);
     return forecast;
 }

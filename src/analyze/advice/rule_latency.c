@@ -174,6 +174,8 @@ static bool examine(const struct modelled_loop *loop, struct evidence *evidence,
                     struct advice *advice)
 {
     const struct run_access_group *group = costliest_group(loop, is_scattered);
+    if (!group && loop->measured.groups.count >= MANY_STREAMS)
+        return false;
     // Lines that fit in a cache but are spread thinly over their pages wait for the TLB instead.
     bool is_sparse = group && group->footprint != RUN_UNKNOWN && loop->level != LEVEL_MEMORY &&
                      group->footprint * 4 < group->span;

@@ -3,6 +3,7 @@
 
 #include "analyze/advice/modelled_loop.h"
 #include "analyze/loops/remarks.h"
+#include "base/text.h"
 
 // Without costs: with less arithmetic than this for each stream, vectors would only wait sooner.
 #define LEAST_OPERATIONS_A_STREAM 0.5
@@ -57,6 +58,11 @@ static void list_steps(const struct modelled_loop *loop, double vector_bytes, st
              vector_bytes == 64 ? HINT_WIDE_VECTORS : HINT_NATIVE);
     if (is_packed)
         return;
+    if (mix->checks)
+        strbuf_puts(steps, " Take the checks out of the loop: test the lengths before it, or "
+                           "iterate over slices.");
+    if (loop->has_open_strides && loop->compiler.is_fortran)
+        strbuf_puts(steps, " Declare the arrays contiguous.");
     if (mix->roots && loop->model->path_count > 1)
         add_step(steps, loop, "So that a square root is no call", HINT_NO_ERRNO);
     if (reduces_floats(loop->path))
@@ -86,6 +92,10 @@ static bool examine(struct evidence *evidence, const struct hot_loop *hot, void 
     if (reduces_floats(loop.path) && !use->packed)
         advice_explain(advice, finding,
                        "It adds into one sum, which the compiler may not reorder.");
+    if (loop.path->mix.checks)
+        advice_explain(advice, finding,
+                       "Each iteration makes %u check%s that could end the program.",
+                       loop.path->mix.checks, text_plural(loop.path->mix.checks));
     quote_compiler(hot, advice, finding);
     modelled_loop_promise(&loop, evidence, outcome, "at the full width", advice, finding);
 

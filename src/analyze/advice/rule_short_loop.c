@@ -2,8 +2,8 @@
 // its work. Its iterations may even all fall to the straight code that the compiler put after it.
 #include <math.h>
 
+#include "analyze/advice/effort.h"
 #include "analyze/advice/modelled_loop.h"
-#include "x86/operands.h"
 
 #define FEW_TRIPS 6
 
@@ -12,53 +12,6 @@
 
 // What the outer loop needs for its own control in any case.
 #define OUTER_CONTROL 2
-
-// Counting instructions is a rough guide to time.
-#define COUNTING_ERROR 1.5
-
-struct effort {
-    double all;  // instructions for each iteration of the outer loop
-    double work; // those that the source's own arithmetic and arrays need
-    double time;
-};
-
-static bool is_work(const struct x86_insn *insn)
-{
-    struct x86_traits traits = x86_traits_of(insn);
-    if (x86_memory_operand(insn))
-        return !traits.is_stack_slot;
-    if (traits.is_float || traits.is_packed)
-        return traits.operation != X86_OP_MOVE && !x86_is_zero_idiom(insn);
-    int64_t step;
-    return x86_is_arithmetic(traits.operation) && !x86_adds_constant(insn, &step) &&
-           traits.operation != X86_OP_ADD;
-}
-
-static uint32_t loop_of(const struct stored_code *code, uint32_t index)
-{
-    uint32_t frame = stored_code_frame_at(code, code->cfg->insns.items[index].address);
-    return code->run->frames.items[frame].loop;
-}
-
-// Adds the blocks of a loop that were sampled, `times` over.
-static void add_effort(const struct evidence *evidence, const struct stored_code *code,
-                       uint32_t loop, double times, struct effort *effort)
-{
-    vec_foreach (block, &code->cfg->blocks) {
-        if (!block->insn_count || loop_of(code, block->first_insn) != loop)
-            continue;
-        struct effort own = { 0 };
-        for (uint32_t i = block->first_insn; i < x86_block_end(block); i++) {
-            struct x86_insn insn;
-            own.time += evidence_time_at(evidence, code, i);
-            own.all++;
-            own.work += x86_cfg_decode(code->cfg, i, &insn) && is_work(&insn);
-        }
-        effort->time += own.time;
-        effort->all += own.time > 0 ? times * own.all : 0;
-        effort->work += own.time > 0 ? times * own.work : 0;
-    }
-}
 
 static bool has_line(const struct stored_code *code, uint32_t loop, const struct run_frame *like)
 {
@@ -88,7 +41,7 @@ static double time_in(const struct evidence *evidence, const struct stored_code 
                       uint32_t loop)
 {
     struct effort effort = { 0 };
-    add_effort(evidence, code, loop, 0, &effort);
+    effort_add_loop(&effort, evidence, code, loop, 0);
     return effort.time;
 }
 
@@ -116,13 +69,13 @@ static struct finding *add_finding(const struct modelled_loop *loop, struct evid
                                  ratio * COUNTING_ERROR };
     if (!forecast_is_worth_it(forecast))
         return NULL;
-    struct hot_loop both = *loop->hot;
-    both.suspect.time = fmax(effort->time, both.suspect.time);
+    forecast_add_vectors(&forecast, loop, 0);
+    struct suspect both = loop->hot->suspect;
+    both.time = fmax(effort->time, both.time);
     struct place statement = place_of_loop(evidence->run, inner);
     if (evidence->run->files.items[statement.file].is_user)
-        both.suspect.place = statement;
-    struct finding *finding = modelled_loop_advise(&(struct modelled_loop){ .hot = &both },
-                                                   evidence, "short-loop", forecast, advice);
+        both.place = statement;
+    struct finding *finding = advice_add_forecast(advice, evidence, "short-loop", &both, forecast);
     finding->advice = "Make the count a constant that the compiler can see, with a version for "
                       "each common count if need be; or swap the loops so that the long one is "
                       "inside.";
@@ -143,9 +96,9 @@ static bool examine(const struct modelled_loop *loop, struct evidence *evidence,
         return false;
 
     struct effort effort = { 0 };
-    add_effort(evidence, hot->code, bypassed ? hot->id : row->parent, 1, &effort);
+    effort_add_loop(&effort, evidence, hot->code, bypassed ? hot->id : row->parent, 1);
     if (!bypassed)
-        add_effort(evidence, hot->code, hot->id, trips, &effort);
+        effort_add_loop(&effort, evidence, hot->code, hot->id, trips);
     struct finding *finding = add_finding(loop, evidence, bypassed ?: hot->id, &effort, advice);
     if (!finding)
         return false;

@@ -1,54 +1,148 @@
-// `call`: a hot loop calls one of the user's functions that is so small that the call is much of
-// its cost.
-#include "analyze/advice/rule.h"
+// `call`: a hot loop calls functions that are so small that the call is much of their cost.
+#include <math.h>
+
+#include "analyze/advice/effort.h"
+#include "analyze/advice/modelled_loop.h"
 #include "x86/traits.h"
 
-#define MOST_INSTRUCTIONS 20
+#define MOST_INSTRUCTIONS 24
 
-// Inlining does nothing for a function that waits on one slow instruction.
-static bool is_slow(const struct x86_cfg *cfg, uint32_t index)
+// What any recent core roughly takes, beyond issuing them, for a call and its return.
+#define CALL_CYCLES 3
+#define INSTRUCTIONS_A_CYCLE 4.0
+
+// Inlining does nothing for a loop that has this much of its time in one access.
+#define MOST_WAITING 0.8
+
+// A loop, and the small functions that it calls.
+struct callers {
+    struct effort loop;
+    struct effort callees;
+    struct u32_vec functions; // the callees
+    const struct stored_code *costliest;
+    double costliest_time;
+    double longest_wait;
+};
+
+static void callers_deinit(struct callers *callers)
 {
-    struct x86_insn insn;
-    if (!x86_cfg_decode(cfg, index, &insn) || insn.flow == X86_FLOW_RETURN)
-        return false;
-    struct x86_traits traits = x86_traits_of(&insn);
-    return traits.operation == X86_OP_DIVIDE || traits.operation == X86_OP_SQRT ||
-           ((traits.load_bytes || traits.store_bytes) && !traits.is_stack_slot);
+    vec_deinit(&callers->functions);
 }
 
-static bool is_worth_inlining(const struct evidence *evidence, const struct stored_code *code)
+static bool is_small(const struct stored_code *code)
 {
     if (!code || code->cfg->insns.count > MOST_INSTRUCTIONS || code->loops->loops.count)
         return false;
-    double time = 0;
-    double slowest = 0;
-    for (uint32_t i = 0; i < code->cfg->insns.count; i++) {
-        if (x86_flow_is_call(code->cfg->insns.items[i].flow))
+    vec_foreach (insn, &code->cfg->insns) {
+        if (x86_flow_is_call(insn->flow))
             return false;
-        time += evidence_time_at(evidence, code, i);
-        if (is_slow(code->cfg, i))
-            slowest = MAX(slowest, evidence_time_at(evidence, code, i));
     }
-    return slowest < 0.6 * time;
+    return true;
 }
 
-static void report(struct evidence *evidence, struct advice *advice, const struct suspect *suspect,
-                   const struct stored_code *callee)
+// Tells the loops that call small functions apart; 0 for any other time.
+static uint64_t key_of(struct evidence *evidence, const struct burden *burden)
 {
     const struct run *run = evidence->run;
-    const struct stored_code *caller = evidence_code(evidence, suspect->place.function);
-    uint64_t address = run->frames.items[suspect->place.frame].address;
-    const char *name = run->functions.items[callee->function].name;
-    struct finding *finding = advice_add(advice, evidence, "call", suspect);
-    advice_explain(advice, finding, "A loop calls %s, which is only %zu instructions long.", name,
-                   callee->cfg->insns.count);
-    if (caller && !stored_code_callee(caller, address)) {
-        finding->advice = "The call goes through a pointer. Choose the function outside the loop, "
-                          "with a template, a switch or a final class, so that it can be inlined.";
-    } else {
-        finding->advice = "Let the compiler inline it: define it where the caller can see it, or "
-                          "build with -flto, and remove any noinline.";
+    uint32_t caller = run->stacks.items[burden->stack].caller;
+    const struct run_frame *call = run_stack_frame(run, caller);
+    const struct run_frame *leaf = run_stack_frame(run, burden->stack);
+    if (burden->is_explained || !call->loop ||
+        (burden->own_stack != burden->stack && burden->own_stack != caller))
+        return 0;
+    // What the C library's functions cost is for the rule about libraries to say.
+    if (burden->own_stack == caller &&
+        run_frame_function(run, leaf)->module != run_frame_function(run, call)->module)
+        return 0;
+    struct place place = evidence_place(evidence, caller);
+    if ((place.file && !run->files.items[place.file].is_user) ||
+        !is_small(evidence_code(evidence, leaf->function)))
+        return 0;
+    return (uint64_t)call->function << 32 | call->loop;
+}
+
+static double longest_wait(const struct evidence *evidence, const struct stored_code *code)
+{
+    double longest = 0;
+    for (uint32_t i = 0; i < code->cfg->insns.count; i++) {
+        struct x86_insn insn;
+        if (!x86_cfg_decode(code->cfg, i, &insn) || insn.flow == X86_FLOW_RETURN)
+            continue;
+        struct x86_traits traits = x86_traits_of(&insn);
+        if ((traits.load_bytes || traits.store_bytes) && !traits.is_stack_slot)
+            longest = fmax(longest, evidence_time_at(evidence, code, i));
     }
+    return longest;
+}
+
+static void add_callee(struct callers *callers, struct evidence *evidence, uint32_t function)
+{
+    vec_foreach (known, &callers->functions) {
+        if (*known == function)
+            return;
+    }
+    vec_push(&callers->functions, function);
+    const struct stored_code *code = evidence_code(evidence, function);
+    double before = callers->callees.time;
+    effort_add_loop(&callers->callees, evidence, code, 0, 1);
+    if (callers->callees.time - before >= callers->costliest_time) {
+        callers->costliest_time = callers->callees.time - before;
+        callers->costliest = code;
+    }
+    callers->longest_wait = fmax(callers->longest_wait, longest_wait(evidence, code));
+}
+
+// The time of the loop and its callees once they are inlined, over their time now.
+static double inlined_ratio(const struct callers *callers)
+{
+    const struct effort *loop = &callers->loop;
+    const struct effort *callees = &callers->callees;
+    double now = (loop->all + callees->all) / INSTRUCTIONS_A_CYCLE +
+                 CALL_CYCLES * (double)callers->functions.count;
+    double left = loop->work + loop->branches + callees->work + callees->branches + 1;
+    double ratio = fmax(left / INSTRUCTIONS_A_CYCLE, 1) / now;
+    double dividing = (loop->dividing + callees->dividing) / (loop->time + callees->time);
+    return dividing + (1 - dividing) * ratio;
+}
+
+static const char *advice_for(const struct stored_code *caller, uint64_t call)
+{
+    if (!stored_code_callee(caller, call))
+        return "The call goes through a pointer. Choose the function outside the loop, with a "
+               "template, a switch or a final class, so that it can be inlined.";
+    return "Let the compiler inline it: define it where the caller can see it, or build with "
+           "-flto, and remove any noinline.";
+}
+
+static void examine(struct evidence *evidence, struct advice *advice, struct suspect suspect)
+{
+    const struct run *run = evidence->run;
+    const struct stored_code *caller = evidence_code(evidence, (uint32_t)(suspect.key >> 32));
+    if (!caller)
+        return;
+    AUTO(callers_deinit) struct callers callers = { 0 };
+    effort_add_loop(&callers.loop, evidence, caller, (uint32_t)suspect.key, 1);
+    vec_foreach (burden, &evidence->burdens) {
+        if (key_of(evidence, burden) == suspect.key)
+            add_callee(&callers, evidence, run_stack_frame(run, burden->stack)->function);
+    }
+    double ratio = inlined_ratio(&callers);
+    struct forecast forecast = { "modelled", ratio, ratio / COUNTING_ERROR / COUNTING_ERROR,
+                                 ratio * COUNTING_ERROR };
+    // A loop that takes far longer than its callees is slow for reasons of its own.
+    suspect.time += fmin(callers.loop.time, 2 * suspect.time);
+    if (!forecast_is_worth_it(forecast) || callers.longest_wait > MOST_WAITING * suspect.time)
+        return;
+
+    struct finding *finding = advice_add_forecast(advice, evidence, "call", &suspect, forecast);
+    advice_explain(advice, finding, "A loop calls %s, which is only %zu instructions long.",
+                   run->functions.items[callers.costliest->function].name,
+                   callers.costliest->cfg->insns.count);
+    advice_explain(
+        advice, finding,
+        "An iteration has about %.0f instructions, of which %.0f do its work (modelled).",
+        callers.loop.all + callers.callees.all, callers.loop.work + callers.callees.work);
+    finding->advice = advice_for(caller, run->frames.items[suspect.place.frame].address);
 }
 
 void advise_small_calls(struct evidence *evidence, struct advice *advice)
@@ -56,20 +150,14 @@ void advise_small_calls(struct evidence *evidence, struct advice *advice)
     const struct run *run = evidence->run;
     AUTO(suspects_deinit) struct suspects suspects = { 0 };
     vec_foreach (burden, &evidence->burdens) {
-        uint32_t caller = run->stacks.items[burden->stack].caller;
-        if (burden->is_explained || burden->stack != burden->own_stack ||
-            !run_stack_frame(run, caller)->loop)
-            continue;
-        struct place place = evidence_place(evidence, caller);
-        if (!place.file || run->files.items[place.file].is_user)
-            suspects_add(&suspects, run_stack_frame(run, burden->stack)->function, burden, place,
-                         1);
+        uint64_t key = key_of(evidence, burden);
+        if (key)
+            suspects_add(&suspects, key, burden,
+                         evidence_place(evidence, run->stacks.items[burden->stack].caller), 1);
     }
     suspects_pick(&suspects, evidence);
     vec_foreach (suspect, &suspects.notable) {
-        const struct stored_code *callee = evidence_code(evidence, (uint32_t)suspect->key);
-        if (suspect->time >= 2 * LEAST_SHARE * evidence->time &&
-            is_worth_inlining(evidence, callee))
-            report(evidence, advice, suspect, callee);
+        if (suspect->time >= 2 * LEAST_SHARE * evidence->time)
+            examine(evidence, advice, *suspect);
     }
 }

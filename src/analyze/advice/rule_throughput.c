@@ -1,5 +1,7 @@
 // `ports` and `front-end`: a loop saturates a unit or the front end, and could do the same work
 // with fewer instructions. One that could not is at the machine's limit, and gets no finding.
+#include <math.h>
+
 #include "analyze/advice/modelled_loop.h"
 
 static const struct remedy {
@@ -31,6 +33,41 @@ static void explain_limit(const struct model_estimate *estimate, const struct co
     }
 }
 
+// Units of which a core has one or two, and whose work can often be done otherwise.
+static const char *advice_for_scarce(enum cost_unit unit)
+{
+    switch (unit) {
+    case UNIT_INTEGER_MULTIPLY:
+        return "Multiply less: share products between terms, as Horner's rule does, or step a "
+               "value by adding.";
+    case UNIT_CONVERT:
+        return "Convert less: keep the data and the constants in one type.";
+    default:
+        return NULL;
+    }
+}
+
+// No rewriting can be modelled, but none would get past the next limit.
+static bool advise_scarce_unit(const struct modelled_loop *loop, struct evidence *evidence,
+                               struct advice *advice)
+{
+    const struct model_estimate *estimate = &loop->estimate;
+    const char *remedy = advice_for_scarce(estimate->busiest);
+    double next = fmax(model_next_bound(estimate, NULL), loop->memory_cycles);
+    for (enum cost_unit unit = 0; unit < UNIT_COUNT; unit++)
+        next = unit == estimate->busiest ? next : fmax(next, estimate->pressure[unit]);
+    struct forecast forecast = { "bound", next / estimate->cycles, next / estimate->cycles, 1 };
+    if (estimate->bound != MODEL_PORTS || !remedy || !forecast_is_worth_it(forecast))
+        return false;
+    struct finding *finding = modelled_loop_advise(loop, evidence, "ports", forecast, advice);
+    explain_limit(estimate, &evidence->costs.core, advice, finding);
+    advice_explain(advice, finding,
+                   "An iteration takes %.2f cycles, and the next limit is %.2f (modelled).",
+                   estimate->cycles, next);
+    finding->advice = remedy;
+    return true;
+}
+
 static bool examine(struct evidence *evidence, const struct hot_loop *hot, void *context)
 {
     struct advice *advice = context;
@@ -50,7 +87,7 @@ static bool examine(struct evidence *evidence, const struct hot_loop *hot, void 
         }
     }
     if (!best)
-        return false;
+        return advise_scarce_unit(&loop, evidence, advice);
 
     struct finding *finding = advice_add(advice, evidence, model_bound_name(bound), &hot->suspect);
     explain_limit(&loop.estimate, &evidence->costs.core, advice, finding);

@@ -1,8 +1,20 @@
 // `unoptimized`: hot code that was built without optimisation. One finding for each module, since
 // one change of flags mends all of it.
-#include "analyze/advice/rule.h"
+#include <math.h>
+
+#include "analyze/advice/modelled_loop.h"
+#include "analyze/advice/optimizing.h"
 #include "base/text.h"
 #include "x86/unoptimized.h"
+
+// How far off the gain may be: the compiler may vectorise too, or be held back by aliasing.
+#define OPTIMIZING_ERROR 2
+
+// Of a module's time: that for which there is an estimate, and what would be left of that.
+struct prospect {
+    double known;
+    double left;
+};
 
 enum build {
     BUILD_UNKNOWN,
@@ -99,9 +111,15 @@ static const char *advice_for(const char *producer)
 }
 
 static void report(struct evidence *evidence, struct advice *advice, const struct suspect *suspect,
-                   enum build build)
+                   enum build build, struct prospect prospect)
 {
-    struct finding *finding = advice_add(advice, evidence, "unoptimized", suspect);
+    double ratio = prospect.left / prospect.known;
+    struct forecast forecast = { "modelled", ratio, ratio / OPTIMIZING_ERROR,
+                                 ratio * OPTIMIZING_ERROR };
+    if (prospect.known < suspect->time / 2)
+        forecast.basis = NULL;
+    struct finding *finding =
+        advice_add_forecast(advice, evidence, "unoptimized", suspect, forecast);
     const char *producer = producer_of(evidence->run, suspect->place.function);
     advice_explain(advice, finding, "The hot code of %s was built without optimisation.",
                    finding->module);
@@ -110,7 +128,40 @@ static void report(struct evidence *evidence, struct advice *advice, const struc
     else
         advice_explain(advice, finding,
                        "Its variables pass through the stack, and nothing is inlined.");
+    if (forecast.basis)
+        advice_explain(advice, finding,
+                       "Without the traffic on the stack, the calls and the working out of "
+                       "addresses, about %.0f%% of its time would be left (modelled).",
+                       100 * ratio);
     finding->advice = advice_for(producer);
+}
+
+static bool is_unoptimized(struct evidence *evidence, enum build *builds,
+                           const struct burden *burden)
+{
+    const struct run *run = evidence->run;
+    return run_frame_function(run, run_stack_frame(run, burden->stack))->module ==
+               run_frame_function(run, run_stack_frame(run, burden->own_stack))->module &&
+           !burden->family && build_of(evidence, builds, burden->own_stack) != BUILD_OPTIMIZED;
+}
+
+static void find_prospects(struct evidence *evidence, enum build *builds,
+                           struct prospect *prospects)
+{
+    const struct run *run = evidence->run;
+    AUTO(optimizing_deinit) struct optimizing optimizing;
+    optimizing_init(&optimizing, evidence);
+    vec_foreach (burden, &evidence->burdens) {
+        if (!is_unoptimized(evidence, builds, burden))
+            continue;
+        uint32_t module = run_frame_function(run, run_stack_frame(run, burden->stack))->module;
+        double ratio = optimizing_ratio(&optimizing, evidence, burden);
+        burden->is_explained = true;
+        if (!isnan(ratio)) {
+            prospects[module].known += burden->time;
+            prospects[module].left += burden->time * ratio;
+        }
+    }
 }
 
 void advise_unoptimized(struct evidence *evidence, struct advice *advice)
@@ -121,14 +172,15 @@ void advise_unoptimized(struct evidence *evidence, struct advice *advice)
     spread_verdicts(evidence, builds);
     vec_foreach (burden, &evidence->burdens) {
         uint32_t module = run_frame_function(run, run_stack_frame(run, burden->own_stack))->module;
-        if (run_frame_function(run, run_stack_frame(run, burden->stack))->module != module ||
-            burden->family || build_of(evidence, builds, burden->own_stack) == BUILD_OPTIMIZED)
+        if (!is_unoptimized(evidence, builds, burden))
             continue;
         struct place place = evidence_place(evidence, calling_loop(run, burden->own_stack));
         suspects_add(&suspects, module, burden, place, 1);
-        burden->is_explained = true;
     }
     suspects_pick(&suspects, evidence);
+    AUTO_FREE struct prospect *prospects = new_array(struct prospect, run->modules.count);
+    if (suspects.all.count)
+        find_prospects(evidence, builds, prospects);
     vec_foreach (suspect, &suspects.notable)
-        report(evidence, advice, suspect, builds[suspect->place.function]);
+        report(evidence, advice, suspect, builds[suspect->place.function], prospects[suspect->key]);
 }

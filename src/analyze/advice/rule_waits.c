@@ -6,9 +6,31 @@
 #include "analyze/threads/messages.h"
 #include "base/text.h"
 
+// With more work than this for each second of waiting, the calls are a finding of their own.
+#define MOST_WORK_IN_A_WAIT 2
+
 // No change to the program makes these quicker.
 static const char *const set_up_calls[] = { "MPI_Init*", "MPI_Finalize", "mpi_init*",
                                             "mpi_finalize*" };
+
+// A request that is not made needs no work from the kernel either.
+static double visit_requests(struct evidence *evidence, uint32_t waiting, bool claims)
+{
+    const struct run *run = evidence->run;
+    const struct activity *activities = evidence->threads.activities;
+    uint32_t function = run_stack_frame(run, activities[waiting].own_stack)->function;
+    const char *call = run->states.items[run->contexts.items[waiting].state].syscall;
+    double time = 0;
+    vec_foreach (burden, &evidence->burdens) {
+        uint32_t state = run->contexts.items[burden->context].state;
+        if (burden->is_explained || !call || !text_equal(run->states.items[state].syscall, call) ||
+            run_stack_frame(run, burden->own_stack)->function != function)
+            continue;
+        time += burden->time;
+        burden->is_explained = claims;
+    }
+    return time;
+}
 
 void advise_io_wait(struct evidence *evidence, struct advice *advice)
 {
@@ -16,13 +38,20 @@ void advise_io_wait(struct evidence *evidence, struct advice *advice)
     uint32_t context;
     struct delay delay = costliest_function(evidence, evidence->threads.stall_times, &context);
     delay.cause = "io-wait";
-    delay.saving = delay.elapsed;
+    double waiting = delay.elapsed;
+    double working = visit_requests(evidence, context, false);
+    if (working > waiting * MOST_WORK_IN_A_WAIT)
+        working = 0;
+    delay.saving = delay.elapsed = waiting + working;
     struct finding *finding = advice_add_delay(advice, evidence, delay);
     if (!finding)
         return;
     const char *call = run->states.items[run->contexts.items[context].state].syscall;
     advice_explain(advice, finding, "%s waits %.2f s, mostly in %s, while no thread works.",
-                   finding->function, delay.elapsed, call ?: "the kernel");
+                   finding->function, waiting, call ?: "the kernel");
+    if (working > 0)
+        advice_explain(advice, finding, "The kernel works on those calls for %.2f s more.",
+                       visit_requests(evidence, context, true));
     finding->advice = "Overlap the wait with work, by reading ahead or writing on another thread. "
                       "Make fewer and larger requests, and sync less often.";
 }

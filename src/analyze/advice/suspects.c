@@ -18,7 +18,7 @@ void suspects_add(struct suspects *suspects, uint64_t key, const struct burden *
     struct suspect_site site = { key, place.file, place.line, place.function, burden->process };
     double *site_time = suspect_site_map_get(&suspects->sites, site, NULL);
     *site_time += burden->time * weight;
-    if (*site_time >= suspect->place_time) {
+    if (weight > 0 && *site_time >= suspect->place_time) {
         suspect->place = place;
         suspect->process = burden->process;
         suspect->callee = burden->callee;

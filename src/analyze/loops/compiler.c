@@ -177,6 +177,16 @@ char compiler_optimization(const struct compiler *compiler)
     return level;
 }
 
+bool compiler_vectorizes(const struct compiler *compiler)
+{
+    if (compiler_has_flag(compiler, "-fno-*vectorize"))
+        return false;
+    char level = compiler_optimization(compiler);
+    if (compiler->family == COMPILER_GCC)
+        return level == '3' || level == 'f';
+    return compiler->family != COMPILER_UNKNOWN && level != '0' && level != '1';
+}
+
 void compiler_list_flags(const struct compiler *compiler, struct strbuf *listed)
 {
     static const char *const relevant[] = { "-O*", "-f*", "-m*", "-std=*" };

@@ -28,6 +28,9 @@ bool compiler_has_flag(const struct compiler *compiler, const char *pattern);
 // The last -O flag's letter or digit: '0' if flags are recorded with none; 0 if none are recorded.
 char compiler_optimization(const struct compiler *compiler);
 
+// Whether it vectorises the loops that it can, whatever their counts.
+bool compiler_vectorizes(const struct compiler *compiler);
+
 // Appends the flags that bear on speed, without the hundred that -march=native stands for.
 void compiler_list_flags(const struct compiler *compiler, struct strbuf *listed);
 

@@ -1,0 +1,74 @@
+#include "analyze/advice/effort.h"
+
+#include "x86/operands.h"
+#include "x86/traits.h"
+
+static bool mixes_bits(const struct x86_insn *insn)
+{
+    switch (insn->info.mnemonic) {
+    case ZYDIS_MNEMONIC_XOR:
+    case ZYDIS_MNEMONIC_OR:
+    case ZYDIS_MNEMONIC_AND:
+    case ZYDIS_MNEMONIC_SHR:
+    case ZYDIS_MNEMONIC_SAR:
+    case ZYDIS_MNEMONIC_ROL:
+    case ZYDIS_MNEMONIC_ROR:
+        return !x86_is_zero_idiom(insn);
+    default:
+        return false;
+    }
+}
+
+// Integer additions and left shifts are mostly for counts and addresses.
+static bool is_work(const struct x86_insn *insn, const struct x86_traits *traits)
+{
+    const ZydisDecodedOperand *memory = x86_memory_operand(insn);
+    if (memory && memory->visibility != ZYDIS_OPERAND_VISIBILITY_HIDDEN && !traits->is_stack_slot)
+        return !traits->is_call;
+    if (traits->is_float || traits->is_packed)
+        return traits->operation != X86_OP_MOVE && !x86_is_zero_idiom(insn);
+    return mixes_bits(insn) ||
+           (x86_is_arithmetic(traits->operation) && traits->operation != X86_OP_ADD);
+}
+
+struct effort effort_of_block(const struct evidence *evidence, const struct stored_code *code,
+                              const struct x86_block *block)
+{
+    struct effort effort = { .all = block->insn_count };
+    for (uint32_t i = block->first_insn; i < x86_block_end(block); i++) {
+        double time = evidence_time_at(evidence, code, i);
+        effort.time += time;
+        struct x86_insn insn;
+        if (!x86_cfg_decode(code->cfg, i, &insn))
+            continue;
+        struct x86_traits traits = x86_traits_of(&insn);
+        effort.work += is_work(&insn, &traits);
+        effort.branches += insn.flow == X86_FLOW_BRANCH;
+        if (traits.operation == X86_OP_DIVIDE || traits.operation == X86_OP_SQRT)
+            effort.dividing += time;
+    }
+    return effort;
+}
+
+static uint32_t loop_of(const struct stored_code *code, uint32_t index)
+{
+    uint32_t frame = stored_code_frame_at(code, code->cfg->insns.items[index].address);
+    return code->run->frames.items[frame].loop;
+}
+
+void effort_add_loop(struct effort *effort, const struct evidence *evidence,
+                     const struct stored_code *code, uint32_t loop, double times)
+{
+    vec_foreach (block, &code->cfg->blocks) {
+        if (!block->insn_count || loop_of(code, block->first_insn) != loop)
+            continue;
+        struct effort own = effort_of_block(evidence, code, block);
+        if (own.time <= 0)
+            continue;
+        effort->all += times * own.all;
+        effort->work += times * own.work;
+        effort->branches += times * own.branches;
+        effort->time += own.time;
+        effort->dividing += own.dividing;
+    }
+}

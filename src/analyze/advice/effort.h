@@ -1,0 +1,24 @@
+// Counts the instructions that do a source's own work, against all that the compiler made of it.
+// This is a rough guide to time, for code that the loop model cannot take: nests, and calls.
+#pragma once
+
+#include "analyze/advice/evidence.h"
+
+// How far off a gain from counting may be.
+#define COUNTING_ERROR 1.5
+
+struct effort {
+    double all;
+    double work;     // arithmetic, and accesses to anything but the stack
+    double branches; // conditional ones
+    double time;
+    double dividing; // the part of that time that is charged to divisions and roots
+};
+
+struct effort effort_of_block(const struct evidence *evidence, const struct stored_code *code,
+                              const struct x86_block *block);
+
+// Adds the blocks of one of the run's loops that were sampled, `times` over; their time, once.
+// Loop 0 is the rest of the function.
+void effort_add_loop(struct effort *effort, const struct evidence *evidence,
+                     const struct stored_code *code, uint32_t loop, double times);
