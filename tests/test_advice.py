@@ -37,6 +37,18 @@ def test_a_fault_is_found_at_its_line(faults, record, fault, cause, function, ma
     assert first["evidence"] and first["advice"]
 
 
+def test_inlining_has_a_modelled_gain(faults, record):
+    first = findings(record(faults, "tiny_calls", "0.4"))[0]
+    assert (first["cause"], first["basis"]) == ("call", "modelled")
+    assert 1.1 < first["speedup"] < 8
+
+
+def test_a_growing_vector_and_its_freeing_are_one_finding(build, record):
+    found = findings(record(build("../../bench/cases/routes.cpp")))
+    (only,) = [finding for finding in found if finding["cause"] == "allocation"]
+    assert only["function"] == "list_neighbours" and only["share"] > 0.6
+
+
 def test_both_samplers_lead_to_the_same_advice(faults, record, sampler):
     first = findings(record(faults, "powers", "0.8", sampler=sampler))[0]
     assert (first["cause"], first["function"]) == ("call", "powers")
@@ -68,12 +80,14 @@ def test_findings_are_ranked_by_time_and_bounded_by_it(faults, record):
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
-def test_an_unoptimised_build_has_one_finding_and_no_invented_gain(build, record, compiler):
+def test_an_unoptimised_build_has_one_finding_with_a_counted_gain(build, record, compiler):
     run = record(build("faults.c", "-O0", "-lm", compiler=compiler), "polynomial", "0.2",
                  "tiny_calls", "0.1")
     (only,) = findings(run)
     assert (only["cause"], only["function"]) == ("unoptimized", "evaluate")
-    assert only["speedup"] is None and only["speedup_range"] is None and only["basis"] is None
+    least, most = only["speedup_range"]
+    assert only["basis"] == "modelled"
+    assert least < only["speedup"] < most and 1.3 < only["speedup"] < 10
 
 
 def test_frame_pointers_do_not_make_a_build_unoptimised(build, record):

@@ -43,11 +43,25 @@ def check(finding, cause, name):
     ("reloaded", "dependency", "local variable"),
     ("quotients", "division", "reciprocal"),
     ("polynomial", "scalar", "-march=native"),
+    ("checked", "scalar", "Take the checks out"),
 ])
 def test_a_limit_is_named_with_its_fix_and_a_modelled_gain(run_of, name, cause, words):
     (finding,) = findings(run_of(name))
     check(finding, cause, name)
     assert words in finding["advice"]
+
+
+def test_optimising_is_modelled_to_leave_a_chain_but_not_its_trips_through_the_stack(build):
+    payoff("run", "--no-snapshots", "--quiet", "--budget", "60", "-o", "core.payoff",
+           build(SOURCE, "-O0"), "product")
+    change_costs("core.payoff",
+                 "UPDATE insn_cost SET value = 100 WHERE quantity = 'vector_forwarding'",
+                 "UPDATE insn_cost SET value = 100 WHERE quantity GLOB 'latency*' "
+                 "AND form GLOB 'mulsd*'")
+    (finding,) = findings("core.payoff")
+    assert (finding["cause"], finding["basis"]) == ("unoptimized", "modelled")
+    # Of 200 cycles, the multiply's 100 are left, and a fifth more for the compiler.
+    assert finding["speedup"] == pytest.approx(1 / (1 - 0.4 * finding["share"]), rel=0.1)
 
 
 def test_a_true_recurrence_is_promised_nothing(run_of):

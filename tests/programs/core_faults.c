@@ -1,4 +1,5 @@
 // Loops that the core limits, each in one way. Usage: core_faults NAME
+#include <stdlib.h>
 #include <string.h>
 
 #include "spin.h"
@@ -18,6 +19,15 @@ KEEP static void product(double *to, const double *from, long count)
     for (long i = 0; i < count; i++) // the loop of product
         result *= from[i];
     *to = result;
+}
+
+KEEP static void checked(double *to, const double *from, long count)
+{
+    for (long i = 0; i < count; i++) { // the loop of checked
+        if (from[i] < 0)
+            abort();
+        to[i] = (from[i] * 0.5 + 2) * from[i] + 3;
+    }
 }
 
 KEEP static void reloaded(double *to, const double *from, long count)
@@ -69,7 +79,7 @@ static const struct {
 } loops[] = {
     { "product", product },     { "reloaded", reloaded },     { "recurrence", recurrence },
     { "quotients", quotients }, { "polynomial", polynomial }, { "unfused", unfused },
-    { "tiny", tiny },
+    { "tiny", tiny },           { "checked", checked },
 };
 
 int main(int argc, char **argv)

@@ -13,9 +13,10 @@ static const char allocation_advice[] =
 // clang-format off
 static const struct library_family families[] = {
     { NAMES("malloc", "calloc", "realloc", "reallocarray", "memalign", "aligned_alloc",
-            "posix_memalign", "operator new", "operator new[]", "rust_alloc", "rust_realloc", "rdl_alloc",
-            "rdl_realloc", "std::*::_M_realloc_insert<*", "std::*::_M_realloc_append<*", "std::*::_M_mutate",
-            "std::*::_M_create", "alloc::raw_vec::*"),
+            "posix_memalign", "operator new", "operator new[]", "rust_alloc", "rust_realloc",
+            "rdl_alloc", "rdl_realloc", "std::*::_M_realloc_insert<*",
+            "std::*::_M_realloc_append<*", "std::*::_M_mutate", "std::*::_M_create",
+            "alloc::raw_vec::*"),
       allocation_advice, .allocates = true },
     { NAMES("free", "cfree", "operator delete", "operator delete[]", "rust_dealloc", "rdl_dealloc"),
       allocation_advice, .frees = true },
@@ -53,6 +54,12 @@ static const struct library_family families[] = {
             "gfortran_pack", "gfortran_unpack*"),
       .advice = "This intrinsic builds a temporary array. Index the original in a loop, or use "
       "sections of it." },
+    { NAMES("std::_Rb_tree_increment", "std::_Rb_tree_decrement"), .cause = "latency",
+      .advice = "A std::map or std::set is walked from one node to the next, wherever they lie. "
+      "Keep a sorted std::vector if it changes seldom." },
+    { NAMES("core::hash::BuildHasher::hash_one*", "<core::hash::sip::Hasher*", "std::_Hash_bytes"),
+      .advice = "Hash less: keep each key's hash, use small numbers as keys, or, if no adversary "
+      "chooses the keys, a cheaper hash function." },
     { NAMES("strlen", "wcslen", "strcat", "strncat"),
       .advice = "Each call walks the whole string. Keep its length in a variable." },
     { NAMES("strcmp", "strncmp", "strcasecmp", "strncasecmp", "strcoll", "memcmp", "bcmp"),
@@ -61,7 +68,9 @@ static const struct library_family families[] = {
     { NAMES("memcpy", "memmove", "mempcpy", "strcpy", "strncpy", "stpcpy"),
       .advice = "Copy less: pass a pointer or a reference, swap buffers, or move. A short copy of "
       "a constant size is inlined.", .copies = true },
-    { NAMES("sprintf", "snprintf", "vsnprintf", "sscanf", "strtod", "strtof", "atof"),
+    { NAMES("sprintf", "snprintf", "vsnprintf", "sscanf", "strtod", "strtof", "atof",
+            "alloc::fmt::format::*", "gfortran_transfer_real_write",
+            "gfortran_transfer_integer_write"),
       .advice = "Formats are interpreted at every call. Convert with std::to_chars, "
       "std::from_chars or a routine for the one format, or keep the data in binary." },
     { NAMES("getc", "fgetc", "getchar", "putc", "fputc", "putchar"),

@@ -8,9 +8,10 @@ struct library_family {
     // in it is a shell pattern.
     const char *const *names;
     const char *advice;
+ const char *cause; // NULL for "call"
     bool allocates;
     bool frees;
- bool copies;
+    bool copies;
 };
 
 // NULL if the function is in none. Its name may have a C library's decorations, or "@plt".

@@ -81,6 +81,28 @@ double loop_streaming_cycles(const struct modelled_loop *loop, const struct evid
     return cycles;
 }
 
+// What it takes to stream in the bytes that an iteration uses, and no others.
+static double packed_streaming_cycles(const struct modelled_loop *loop,
+                                      const struct evidence *evidence)
+{
+    double bytes = 0;
+    double span = 0;
+    vec_foreach (group, &loop->measured.groups) {
+        bytes += (*group)->stride ? (*group)->bytes : 0;
+        span += (double)(*group)->span;
+    }
+    return bytes / profile_bytes_per_cycle(&evidence->machine, KERNEL_LOAD,
+                                           level_holding(&evidence->machine, span));
+}
+
+bool forecast_consecutive(struct forecast *forecast, const struct modelled_loop *loop,
+                          const struct evidence *evidence)
+{
+    if (!loop->path || loop->path->mix.all.packed || loop->path->mix.calls)
+        return false;
+    return forecast_add_vectors(forecast, loop, packed_streaming_cycles(loop, evidence) / loop->cycles);
+}
+
 const char *size_in_words(double bytes, struct advice *advice)
 {
     static const char *const units[] = { "bytes", "KiB", "MiB", "GiB" };

@@ -33,5 +33,10 @@ double loop_traffic(const struct modelled_loop *loop);
 double loop_streaming_cycles(const struct modelled_loop *loop, const struct evidence *evidence,
                              unsigned level);
 
+// Allows for the vectors that a build may use once a fix has made the loop's addresses consecutive.
+// Returns whether that changed the forecast.
+bool forecast_consecutive(struct forecast *forecast, const struct modelled_loop *loop,
+                          const struct evidence *evidence);
+
 // "64 KiB". It lives as long as the advice.
 const char *size_in_words(double bytes, struct advice *advice);

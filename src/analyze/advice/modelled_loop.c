@@ -146,17 +146,32 @@ static const char *find_doubt(const struct modelled_loop *loop, const struct evi
     return NULL;
 }
 
+// RUN_UNKNOWN if neither the simulator nor an experiment saw the instruction take even steps.
+static int64_t seen_stride(const struct modelled_loop *loop, const struct evidence *evidence,
+                           uint64_t address)
+{
+    const struct loop_behaviour *seen = loop_behaviours_find(&evidence->behaviours, loop->hot->id);
+    for (size_t i = 0; seen && i < seen->strides.count; i++) {
+        if (seen->strides.items[i].address == address)
+            return seen->strides.items[i].bytes;
+    }
+    vec_foreach (group, &loop->measured.groups) {
+        if ((*group)->address == address)
+            return (*group)->stride;
+    }
+    return RUN_UNKNOWN;
+}
+
 // A step that the code leaves open, as it does for a Fortran array of assumed shape, is usually 1.
-static void learn_strides(struct modelled_loop *loop)
+static void learn_strides(struct modelled_loop *loop, const struct evidence *evidence)
 {
     struct model_path *path = loop->model->paths.items;
     vec_foreach (insn, &path->insns) {
-        vec_foreach (item, &loop->measured.groups) {
-            const struct run_access_group *group = *item;
-            if (insn->walk != MODEL_WALK_VARIABLE || group->address != insn->address ||
-                group->stride == RUN_UNKNOWN || !group->stride)
-                continue;
-            model_path_set_stride(path, insn->stream, group->stride);
+        if (insn->walk != MODEL_WALK_VARIABLE)
+            continue;
+        int64_t stride = seen_stride(loop, evidence, insn->address);
+        if (stride && stride != RUN_UNKNOWN) {
+            model_path_set_stride(path, insn->stream, stride);
             loop->has_open_strides = true;
         }
     }
@@ -175,7 +190,7 @@ void modelled_loop_init(struct modelled_loop *loop, struct evidence *evidence,
     loop->path = loop->model ? model_main_path(loop->model) : NULL;
     loop->estimate.cycles = NAN;
     if (loop->path) {
-        learn_strides(loop);
+        learn_strides(loop, evidence);
         model_estimate_init(&loop->estimate, loop->path, &evidence->costs);
     }
     if (isnan(loop->cycles))

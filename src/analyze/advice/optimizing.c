@@ -40,7 +40,6 @@ void optimizing_deinit(struct optimizing *optimizing)
     optimized_ratio_map_deinit(&optimizing->frames);
 }
 
-
 static double count_block(struct evidence *evidence, const struct run_frame *frame)
 {
     const struct stored_code *code = evidence_code(evidence, frame->function);

@@ -83,18 +83,6 @@ static const char *interchange_advice(const struct modelled_loop *loop, const st
                         partner, loop->compiler.is_fortran ? "column" : "row");
 }
 
-// What it takes to stream in the bytes that an iteration uses, and no others.
-static double packed_streaming_cycles(const struct modelled_loop *loop, const struct evidence *evidence)
-{
-    double bytes = 0;
-    double span = 0;
-    vec_foreach (group, &loop->measured.groups) {
-        bytes += (*group)->stride ? (*group)->bytes : 0;
-        span += (double)(*group)->span;
-    }
-    return bytes / profile_bytes_per_cycle(&evidence->machine, KERNEL_LOAD, level_holding(&evidence->machine, span));
-}
-
 static bool advise_stride(const struct modelled_loop *loop, struct evidence *evidence,
                           struct advice *advice)
 {
@@ -107,8 +95,8 @@ static bool advise_stride(const struct modelled_loop *loop, struct evidence *evi
     if (!group || !forecast_is_worth_it(forecast) || forecast.ratio > 0.9 * without_chain)
         return false;
 
-    bool gains_vectors = loop->path && !loop->path->mix.all.packed && !loop->path->mix.calls &&
-        forecast_add_vectors(&forecast, loop, packed_streaming_cycles(loop, evidence) / loop->cycles);
+    bool gains_vectors =
+        forecast_consecutive(&forecast, loop, evidence);
     struct finding *finding = modelled_loop_advise(loop, evidence, "stride", forecast, advice);
     advice_explain(advice, finding,
                    "The loop steps through %s %" PRId64 " bytes at a time, and uses %u of them. "
@@ -117,7 +105,9 @@ static bool advise_stride(const struct modelled_loop *loop, struct evidence *evi
                    group->bytes, group->outer_step);
     modelled_loop_quote(loop, variant, advice, finding);
     if (gains_vectors)
-        advice_explain(advice, finding, "The compiler may then vectorise it, for about %.1f (modelled).", forecast.ratio * loop->cycles);
+        advice_explain(advice, finding,
+                       "The compiler may then vectorise it, for about %.1f (modelled).",
+                       forecast.ratio * loop->cycles);
     finding->advice = interchange_advice(loop, evidence->run, advice);
     return true;
 }

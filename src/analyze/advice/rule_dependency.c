@@ -96,7 +96,8 @@ static void explain_chain(const struct modelled_loop *loop, const char *cause,
 
 static bool packs_accumulators(const struct modelled_loop *loop)
 {
-    return !loop->path->mix.all.packed && modelled_loop_suits_vectors(loop) && compiler_vectorizes(&loop->compiler);
+    return !loop->path->mix.all.packed && modelled_loop_suits_vectors(loop) &&
+           compiler_vectorizes(&loop->compiler);
 }
 
 // The variant keeps all the loop's control, most of which an unrolled loop is spared. The model

@@ -60,7 +60,10 @@ static void explain(const struct hot_loop *loop, const struct divisions *divisio
         strbuf_printf(&what, "%s%u square root%s", what.count ? " and " : "", divisions->roots,
                       text_plural(divisions->roots));
     }
-    advice_explain(advice, finding, "%.0f%% of the %s's time is spent waiting for %s.",
+    if (divisions->time < LEAST_PART_OF_LOOP * loop->suspect.time)
+        advice_explain(advice, finding, "The loop waits for %s.", strbuf_text(&what));
+    else
+        advice_explain(advice, finding, "%.0f%% of the %s's time is spent waiting for %s.",
                    100 * divisions->time / loop->suspect.time, loop->id ? "loop" : "function",
                    strbuf_text(&what));
     if (divisions->invariant) {
@@ -69,12 +72,23 @@ static void explain(const struct hot_loop *loop, const struct divisions *divisio
     }
 }
 
+// As it does when each index is the remainder of the one before.
+static bool waits_for_quotient(const struct modelled_loop *loop)
+{
+    double latency = 0;
+    vec_foreach (link, &loop->estimate.chain) {
+        if (loop->path->insns.items[link->insn].traits.operation == X86_OP_DIVIDE)
+            latency += link->latency / loop->estimate.chain_iterations;
+    }
+    return latency >= LEAST_PART_OF_LOOP * loop->estimate.cycles;
+}
+
 static bool is_suspect(const struct modelled_loop *loop, const struct evidence *evidence,
                        const struct divisions *divisions)
 {
     if (loop->waits_for_memory)
         return false;
-    return (loop->is_trusted && loop->estimate.bound == MODEL_DIVIDER) ||
+    return (loop->is_trusted && (loop->estimate.bound == MODEL_DIVIDER || waits_for_quotient(loop))) ||
            (divisions->time >= LEAST_PART_OF_LOOP * loop->hot->suspect.time &&
             divisions->time >= LEAST_SHARE * evidence->time);
 }

@@ -59,12 +59,28 @@ static double claim_returns(struct evidence *evidence, const struct suspect *fau
     return time;
 }
 
+static bool is_in_loop(const struct run *run, const struct burden *burden, uint32_t loop)
+{
+    return loop && run_stack_frame(run, burden->stack)->loop == loop;
+}
+
+// The timings of a loop that mostly faults say nothing about its own instructions.
+static void excuse_loop(struct evidence *evidence, const struct suspect *faults)
+{
+    double time = 0;
+    vec_foreach (burden, &evidence->burdens)
+        time += is_in_loop(evidence->run, burden, faults->place.loop) ? burden->time : 0;
+    vec_foreach (burden, &evidence->burdens)
+        burden->is_explained |= time < faults->time && is_in_loop(evidence->run, burden, faults->place.loop);
+}
+
 static void report_faults(struct evidence *evidence, struct advice *advice, struct suspect suspect)
 {
     vec_foreach (burden, &evidence->burdens)
         burden->is_explained |=
             is_fault(evidence, burden) && owner_of(evidence, burden) == suspect.key;
-    double fault_time = suspect.time;
+    excuse_loop(evidence, &suspect);
+ double fault_time = suspect.time;
     double return_time = claim_returns(evidence, &suspect);
     suspect.time += return_time;
     struct finding *finding = advice_add(advice, evidence, "page-faults", &suspect);

@@ -122,6 +122,8 @@ static bool examine(const struct modelled_loop *loop, struct evidence *evidence,
     if (!forecast_is_worth_it(forecast) || !(is_wasteful || group))
         return false;
 
+    if (variant)
+        forecast_consecutive(&forecast, loop, evidence);
     struct finding *finding = modelled_loop_advise(loop, evidence, "layout", forecast, advice);
     if (is_wasteful)
         explain_structure(loop, evidence->run, &structure, advice, finding);

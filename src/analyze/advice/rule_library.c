@@ -134,7 +134,7 @@ static void report_family(struct evidence *evidence, struct advice *advice,
     AUTO(suspects_deinit) struct suspects suspects = { 0 };
     gather(evidence, family, &suspects);
     vec_foreach (suspect, &suspects.notable) {
-        const char *cause = is_allocation(family) ? "allocation" : "call";
+        const char *cause = is_allocation(family) ? "allocation" : family->cause ?: "call";
         double inside = suspect->time;
         double calling = calling_time(evidence, suspect);
         suspect->time += calling;
@@ -142,7 +142,8 @@ static void report_family(struct evidence *evidence, struct advice *advice,
         int name_length = (int)strcspn(suspect->callee, "@");
         advice_explain(advice, finding, "%s spends %.2f s in %.*s%s.", finding->function, inside,
                        name_length, suspect->callee,
-                       is_allocation(family) ? ", the rest of the allocator, and filling new blocks" : "");
+                       is_allocation(family) ? ", the rest of the allocator, and filling new blocks"
+                                             : "");
         if (calling >= 0.005)
             advice_explain(advice, finding, "Making the calls takes about %.2f s more (modelled).",
                            calling);

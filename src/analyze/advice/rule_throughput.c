@@ -19,6 +19,17 @@ static const struct remedy {
       "Split the loop, or unroll it less, so that fewer values are live at once.", HINT_COUNT, "" },
 };
 
+// Unrolling saves no more than three quarters of what the loop's control was measured to take.
+static struct model_outcome try_remedy(const struct modelled_loop *loop,
+                                       const struct evidence *evidence, const struct remedy *remedy)
+{
+    struct model_outcome outcome = modelled_loop_try(loop, evidence, remedy->change);
+    double least = loop->estimate.cycles * (1 - 0.75 * measured_ratio(&loop->measured, "CTRL"));
+    if (remedy->change == MODEL_UNROLLED && least > outcome.cycles)
+        outcome.cycles = least;
+    return outcome;
+}
+
 static void explain_limit(const struct model_estimate *estimate, const struct core_costs *core,
                           struct advice *advice, struct finding *finding)
 {
@@ -80,7 +91,7 @@ static bool examine(struct evidence *evidence, const struct hot_loop *hot, void 
     const struct remedy *best = NULL;
     double best_gain = LEAST_LOOP_GAIN;
     array_foreach (remedy, remedies) {
-        double gain = modelled_loop_gain(&loop, modelled_loop_try(&loop, evidence, remedy->change));
+        double gain = modelled_loop_gain(&loop, try_remedy(&loop, evidence, remedy));
         if (gain > best_gain) {
             best = remedy;
             best_gain = gain;
@@ -91,7 +102,7 @@ static bool examine(struct evidence *evidence, const struct hot_loop *hot, void 
 
     struct finding *finding = advice_add(advice, evidence, model_bound_name(bound), &hot->suspect);
     explain_limit(&loop.estimate, &evidence->costs.core, advice, finding);
-    modelled_loop_promise(&loop, evidence, modelled_loop_try(&loop, evidence, best->change),
+    modelled_loop_promise(&loop, evidence, try_remedy(&loop, evidence, best),
                           best->result, advice, finding);
     const char *hint = best->hint == HINT_COUNT ? "" : compiler_hint(&loop.compiler, best->hint);
     finding->advice = arena_printf(&advice->arena, "%s%s%s", best->advice, hint, best->caveat);
