@@ -2,6 +2,7 @@
 
 import csv
 import shutil
+import sqlite3
 import subprocess
 from pathlib import Path
 
@@ -169,7 +170,9 @@ def test_the_example_has_its_two_faults_until_they_are_fixed(record):
 def test_the_joint_gain_counts_only_the_fixes_that_have_an_estimate(record):
     subprocess.run(["gcc", "-O0", "-g", ROOT / "examples/particles.c", "-lm"], check=True)
     run = record("./a.out")
+    with sqlite3.connect(run) as database:
+        database.execute("DELETE FROM code")
     bases = [found["basis"] for found in findings(run)]
-    assert None in bases  # that of `unoptimized`
+    assert None in bases  # that of `unoptimized`, with no code to count
     estimated = len(bases) - bases.count(None)
     assert f"the {estimated} fixes with an estimate could" in payoff("advise", run).stdout

@@ -113,6 +113,20 @@ static void list_stand_ins(const struct model_path *path, unsigned changes,
     }
 }
 
+// A stride that is set at run time may turn out to allow whole vectors.
+static void list_vector_accesses(const struct core_costs *core, struct form_set *forms)
+{
+    static const enum stand_in_kind kinds[] = { STAND_IN_LOAD, STAND_IN_UNALIGNED_LOAD,
+                                                STAND_IN_STORE };
+    array_foreach (kind, kinds) {
+        struct stand_in stand_in = { *kind, (unsigned)core->vector_bytes,
+                                     .has_avx = core->vector_bytes > 16 };
+        struct insn_form form;
+        if (stand_in_form(stand_in, &form))
+            form_set_add(forms, &form);
+    }
+}
+
 void model_list_forms(const struct model_loop *loop, const struct core_costs *core,
                       struct form_set *forms)
 {
@@ -128,5 +142,9 @@ void model_list_forms(const struct model_loop *loop, const struct core_costs *co
                 list_stand_ins(path, *width | *other, core, forms);
         }
         list_stand_ins(path, MODEL_OPTIMIZED, core, forms);
+        vec_foreach (stream, &path->streams) {
+            if (stream->walk == MODEL_WALK_VARIABLE)
+                list_vector_accesses(core, forms);
+        }
     }
 }

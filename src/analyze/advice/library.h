@@ -8,7 +8,7 @@ struct library_family {
     // in it is a shell pattern.
     const char *const *names;
     const char *advice;
- const char *cause; // NULL for "call"
+    const char *cause; // NULL for "call"
     bool allocates;
     bool frees;
     bool copies;

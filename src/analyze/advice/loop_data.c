@@ -100,7 +100,8 @@ bool forecast_consecutive(struct forecast *forecast, const struct modelled_loop 
 {
     if (!loop->path || loop->path->mix.all.packed || loop->path->mix.calls)
         return false;
-    return forecast_add_vectors(forecast, loop, packed_streaming_cycles(loop, evidence) / loop->cycles);
+    return forecast_add_vectors(forecast, loop,
+                                packed_streaming_cycles(loop, evidence) / loop->cycles);
 }
 
 const char *size_in_words(double bytes, struct advice *advice)

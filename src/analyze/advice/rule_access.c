@@ -95,8 +95,7 @@ static bool advise_stride(const struct modelled_loop *loop, struct evidence *evi
     if (!group || !forecast_is_worth_it(forecast) || forecast.ratio > 0.9 * without_chain)
         return false;
 
-    bool gains_vectors =
-        forecast_consecutive(&forecast, loop, evidence);
+    bool gains_vectors = forecast_consecutive(&forecast, loop, evidence);
     struct finding *finding = modelled_loop_advise(loop, evidence, "stride", forecast, advice);
     advice_explain(advice, finding,
                    "The loop steps through %s %" PRId64 " bytes at a time, and uses %u of them. "

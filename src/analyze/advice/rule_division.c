@@ -64,8 +64,8 @@ static void explain(const struct hot_loop *loop, const struct divisions *divisio
         advice_explain(advice, finding, "The loop waits for %s.", strbuf_text(&what));
     else
         advice_explain(advice, finding, "%.0f%% of the %s's time is spent waiting for %s.",
-                   100 * divisions->time / loop->suspect.time, loop->id ? "loop" : "function",
-                   strbuf_text(&what));
+                       100 * divisions->time / loop->suspect.time, loop->id ? "loop" : "function",
+                       strbuf_text(&what));
     if (divisions->invariant) {
         advice_explain(advice, finding, "In %u of them, the divisor never changes in the loop.",
                        divisions->invariant);
@@ -88,7 +88,8 @@ static bool is_suspect(const struct modelled_loop *loop, const struct evidence *
 {
     if (loop->waits_for_memory)
         return false;
-    return (loop->is_trusted && (loop->estimate.bound == MODEL_DIVIDER || waits_for_quotient(loop))) ||
+    return (loop->is_trusted &&
+            (loop->estimate.bound == MODEL_DIVIDER || waits_for_quotient(loop))) ||
            (divisions->time >= LEAST_PART_OF_LOOP * loop->hot->suspect.time &&
             divisions->time >= LEAST_SHARE * evidence->time);
 }

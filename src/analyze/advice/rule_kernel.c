@@ -71,7 +71,8 @@ static void excuse_loop(struct evidence *evidence, const struct suspect *faults)
     vec_foreach (burden, &evidence->burdens)
         time += is_in_loop(evidence->run, burden, faults->place.loop) ? burden->time : 0;
     vec_foreach (burden, &evidence->burdens)
-        burden->is_explained |= time < faults->time && is_in_loop(evidence->run, burden, faults->place.loop);
+        burden->is_explained |=
+            time < faults->time && is_in_loop(evidence->run, burden, faults->place.loop);
 }
 
 static void report_faults(struct evidence *evidence, struct advice *advice, struct suspect suspect)
@@ -80,7 +81,7 @@ static void report_faults(struct evidence *evidence, struct advice *advice, stru
         burden->is_explained |=
             is_fault(evidence, burden) && owner_of(evidence, burden) == suspect.key;
     excuse_loop(evidence, &suspect);
- double fault_time = suspect.time;
+    double fault_time = suspect.time;
     double return_time = claim_returns(evidence, &suspect);
     suspect.time += return_time;
     struct finding *finding = advice_add(advice, evidence, "page-faults", &suspect);

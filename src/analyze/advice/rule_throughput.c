@@ -102,8 +102,8 @@ static bool examine(struct evidence *evidence, const struct hot_loop *hot, void 
 
     struct finding *finding = advice_add(advice, evidence, model_bound_name(bound), &hot->suspect);
     explain_limit(&loop.estimate, &evidence->costs.core, advice, finding);
-    modelled_loop_promise(&loop, evidence, try_remedy(&loop, evidence, best),
-                          best->result, advice, finding);
+    modelled_loop_promise(&loop, evidence, try_remedy(&loop, evidence, best), best->result, advice,
+                          finding);
     const char *hint = best->hint == HINT_COUNT ? "" : compiler_hint(&loop.compiler, best->hint);
     finding->advice = arena_printf(&advice->arena, "%s%s%s", best->advice, hint, best->caveat);
     return true;
