@@ -29,7 +29,7 @@ static int compare_rows(const struct ranking *ranking, size_t left, size_t right
     const struct value *a = table_row(ranking->table, left);
     const struct value *b = table_row(ranking->table, right);
     vec_foreach (position, &ranking->columns) {
-        if (memcmp(&a[*position], &b[*position], sizeof *a) == 0)
+        if (a[*position].type == b[*position].type && a[*position].integer == b[*position].integer)
             continue;
         int order = value_compare(a[*position], b[*position]);
         if (order)

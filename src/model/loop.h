@@ -161,7 +161,7 @@ static inline const struct model_path *model_main_path(const struct model_loop *
 }
 
 // For a stream whose step is known only at run time, once it has been measured.
-void model_path_set_stride(struct model_path *path, uint32_t stream, int64_t stride);
+void model_path_set_stride(struct model_path *path, uint32_t number, int64_t stride);
 
 // "fixed", "unit", "strided", "variable" or "irregular"; NULL for none.
 const char *model_walk_name(enum model_walk walk);

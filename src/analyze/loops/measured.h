@@ -10,7 +10,7 @@ struct measured_loop {
     VEC(const struct run_access_group *) groups;
 };
 
-struct measured_loop measured_loop_of(const struct run *run, uint32_t loop);
+struct measured_loop measured_loop_of(const struct run *run, uint32_t id);
 void measured_loop_deinit(struct measured_loop *loop);
 
 // For one iteration. NAN if the loop was not timed.

@@ -58,7 +58,7 @@ static struct value state_value(const struct thread_study *study,
                                 const struct thread_account *thread, enum thread_state state)
 {
     bool is_wait = state >= STATE_RUNNABLE;
-    if (is_wait && !thread->states[state] && !run_find_metric(study->run, RUN_WAIT_TIME))
+    if (is_wait && thread->states[state] == 0 && !run_find_metric(study->run, RUN_WAIT_TIME))
         return (struct value){ 0 };
     return value_real(thread->states[state]);
 }
