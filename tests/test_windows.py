@@ -29,6 +29,8 @@ def strides(loop):
 
 def test_each_phase_gets_its_work_strides_and_misses(run_loops):
     run = run_loops("triad", "column")
+    assert "D1mr" not in payoff("annotate", run).stdout  # whose text is of the whole run
+    assert "D1mr" in payoff("annotate", run, "--metrics", "D1mr").stdout
     triad = loop_in(run, "triad")
     seen = triad["simulated"]
     assert seen["is_estimate"]
