@@ -109,6 +109,11 @@ void shared_memory_withdraw(struct shared_memory *memory, pid_t tid)
     memory->address = 0;
 }
 
+void shared_memory_drop_code(struct shared_memory *memory)
+{
+    madvise(memory->front, CODE_CACHE_SIZE, MADV_REMOVE);
+}
+
 void *shared_memory_models(const struct shared_memory *memory)
 {
     return memory->front + CODE_CACHE_SIZE;

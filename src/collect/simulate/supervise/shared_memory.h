@@ -34,6 +34,9 @@ void shared_memory_deinit(struct shared_memory *memory);
 // Takes it out of the program again.
 void shared_memory_withdraw(struct shared_memory *memory, pid_t tid);
 
+// Frees the code cache's pages. No thread may run there again.
+void shared_memory_drop_code(struct shared_memory *memory);
+
 // The models' shared state, in payoff and in the program.
 void *shared_memory_models(const struct shared_memory *memory);
 uint64_t shared_memory_models_address(const struct shared_memory *memory);

@@ -144,8 +144,11 @@ void sim_thread_retire(struct supervisor *supervisor, struct sim_thread *thread)
     struct task_stat stat;
     if (thread->phase == PHASE_ENDING && procfs_stat(thread->pid, thread->tid, &stat))
         harvest.thread_name = stat.name;
-    if (thread->space->thread_count == 1)
-        translator_finish(&thread->space->translator); // naming the counts takes much memory too
+    if (thread->space->thread_count == 1 && thread->phase == PHASE_ENDING) {
+        // Naming the counts takes about as much memory as these did.
+        translator_finish(&thread->space->translator);
+        shared_memory_drop_code(&thread->space->memory);
+    }
     const struct sim_client *client = &supervisor->options.client;
     client->harvest(client->context, &harvest);
 
