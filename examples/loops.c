@@ -1,7 +1,7 @@
 // One loop for each finding about the core. Name the fault as the argument, and build with -DFIXED
 // to mend them all:
 //   gcc -O2 -g loops.c -o loops && payoff ./loops division
-// For `unoptimized`, build with -O0; its fix is -O2.
+// For `unoptimized`, build with -O0; its fix is -O2. Not every processor is slowed by `denormals`.
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
@@ -81,11 +81,13 @@ APART static void ports(void)
 
 APART static void front_end(void)
 {
+    uint64_t sum = 0;
 #ifdef FIXED
 #pragma GCC unroll 4
 #endif
     for (int i = 0; i < COUNT; i++)
-        kept[noise[i]] = 1;
+        sum += keys[noise[i]];
+    hashes[0] = sum;
 }
 
 APART static void short_loop(void)

@@ -50,7 +50,10 @@ static bool advise_conflict(const struct modelled_loop *loop, struct evidence *e
     double lines = has_near_outer_step(group) && llabs(group->outer_step) < LINE_BYTES
                        ? loop->measured.experiment->trips
                        : access_group_size(group) / LINE_BYTES;
-    double room = capacity_at_stride(cache, group->stride);
+    // Each copy of an unrolled loop's access may have sets of its own.
+    double copies =
+        fmin(MAX(group->loads, group->stores), (double)llabs(group->stride) / LINE_BYTES);
+    double room = copies * capacity_at_stride(cache, group->stride);
     const struct run_variant *variant = group_in_l1(loop, group);
     struct forecast forecast = forecast_of_variant(variant);
     if (!(lines > room && lines * LINE_BYTES <= (double)cache->size) ||

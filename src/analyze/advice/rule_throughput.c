@@ -19,11 +19,23 @@ static const struct remedy {
       "Split the loop, or unroll it less, so that fewer values are live at once.", HINT_COUNT, "" },
 };
 
+// The model does not know how fast stores to many different lines can retire.
+static bool scatters(const struct model_path *path)
+{
+    vec_foreach (stream, &path->streams) {
+        if (stream->stores && stream->walk == MODEL_WALK_IRREGULAR)
+            return true;
+    }
+    return false;
+}
+
 // Unrolling saves no more than three quarters of what the loop's control was measured to take.
 static struct model_outcome try_remedy(const struct modelled_loop *loop,
                                        const struct evidence *evidence, const struct remedy *remedy)
 {
     struct model_outcome outcome = modelled_loop_try(loop, evidence, remedy->change);
+    if (remedy->change == MODEL_UNROLLED && scatters(loop->path))
+        outcome.cycles = NAN;
     double least = loop->estimate.cycles * (1 - 0.75 * measured_ratio(&loop->measured, "CTRL"));
     if (remedy->change == MODEL_UNROLLED && least > outcome.cycles)
         outcome.cycles = least;
