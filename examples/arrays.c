@@ -1,7 +1,8 @@
 // One loop for each finding about memory. Name the fault as the argument, and build with -DFIXED to
 // mend them all:
 //   gcc -O2 -g arrays.c -o arrays && payoff ./arrays stride
-// Not every processor is slowed by `aliasing`, and `tlb` needs transparent huge pages.
+// Not every processor is slowed by `aliasing`, and `tlb` needs transparent huge pages. The loop
+// of `bandwidth` is brief beside the faults that set its array up, and may go unreported.
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,7 +14,7 @@
 #define IS_FIXED 0
 #endif
 
-#define APART __attribute__((noipa))
+#define APART __attribute__((noinline))
 
 enum {
     POOL_BYTES = 128 << 20,

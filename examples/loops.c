@@ -13,7 +13,7 @@
 #define IS_FIXED 0
 #endif
 
-#define APART __attribute__((noipa))
+#define APART __attribute__((noinline))
 
 enum {
     COUNT = 1001,
@@ -31,11 +31,12 @@ static uint8_t kept[MANY];
 // Not constants, as far as the compiler knows.
 static volatile float scale = 1.7F;
 static volatile int dimensions = 3;
+static volatile uint64_t seed = 3;
 
 APART static void division(void)
 {
-    double width = scale;
-    double height = scale + 1;
+    float width = scale;
+    float height = scale + 1;
     for (int i = 0; i < COUNT; i++)
         output[i] = IS_FIXED ? input[i] * (1 / width) + input[i + 1] * (1 / height)
                              : input[i] / width + input[i + 1] / height;
@@ -68,9 +69,9 @@ scalar(void)
 // The same polynomial with five multiplications, or with three.
 APART static void ports(void)
 {
-    uint64_t a = dimensions;
-    uint64_t b = dimensions;
-    uint64_t c = dimensions;
+    uint64_t a = seed;
+    uint64_t b = seed;
+    uint64_t c = seed;
     for (int i = 0; i < COUNT; i++) {
         uint64_t x = keys[i];
         uint64_t square = x * x;
@@ -81,13 +82,12 @@ APART static void ports(void)
 
 APART static void front_end(void)
 {
-    uint64_t sum = 0;
+    uint64_t salt = seed;
 #ifdef FIXED
 #pragma GCC unroll 4
 #endif
     for (int i = 0; i < COUNT; i++)
-        sum += keys[noise[i]];
-    hashes[0] = sum;
+        keys[i] = (hashes[noise[i]] ^ salt) + 5;
 }
 
 APART static void short_loop(void)
@@ -145,9 +145,9 @@ static void make_data(void)
     uint64_t state = 1;
     for (int i = 0; i < MANY; i++) {
         state = state * 6364136223846793005 + 1;
-        noise[i] = state >> 56;
+        noise[i] = (uint8_t)(state >> 56);
         input[i % (3 * COUNT)] = noise[i];
-        faint[i % COUNT] = 1e-41F * noise[i];
+        faint[i % COUNT] = 1e-41F * (float)noise[i];
     }
 }
 

@@ -7,7 +7,8 @@ enum {
     ROUNDS = 200000
 };
 
-SEPARATE void hash_keys(unsigned long *hashes, const unsigned long *keys, const unsigned long *c)
+SEPARATE static void hash_keys(unsigned long *hashes, const unsigned long *keys,
+                               const unsigned long *c)
 {
     unsigned long c1 = c[1], c2 = c[2], c3 = c[3], c4 = c[4], c5 = c[5];
     for (int i = 0; i < COUNT; i++) {
@@ -25,7 +26,7 @@ int main(void)
 {
     static unsigned long keys[COUNT], hashes[COUNT], coefficients[6];
     for (int round = 0; round < ROUNDS; round++) {
-        keys[round % COUNT] = round;
+        keys[round % COUNT] = (unsigned long)round;
         coefficients[round % 6] += hashes[5] | 1;
         hash_keys(hashes, keys, coefficients);
     }

@@ -6,8 +6,9 @@ enum {
     ROUNDS = 10
 };
 
-static unsigned steps_to_one(unsigned long n)
+static unsigned steps_to_one(long start)
 {
+    unsigned long n = (unsigned long)start;
     unsigned steps = 0;
     for (; n > 1; steps++)
         n = (3 * n + 1) >> __builtin_ctzl(3 * n + 1);

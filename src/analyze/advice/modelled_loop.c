@@ -95,10 +95,12 @@ static void place_data(struct modelled_loop *loop, struct evidence *evidence)
     if (loop->path)
         guess_at_memory(loop, evidence);
     double in_l1 = measured_ratio(&loop->measured, "DL1");
-    if (!isnan(in_l1))
-        loop->waits_for_memory = in_l1 < MEMORY_BOUND_RATIO;
-    else if (measured_cycles(&loop->measured) < AS_EXPECTED * loop->estimate.cycles)
+    bool is_as_expected = measured_cycles(&loop->measured) < AS_EXPECTED * loop->estimate.cycles;
+    // With the data in L1 already, whatever that variant gains is the doing of its simpler code.
+    if (is_as_expected && (loop->level == 1 || isnan(in_l1)))
         loop->waits_for_memory = false;
+    else if (!isnan(in_l1))
+        loop->waits_for_memory = in_l1 < MEMORY_BOUND_RATIO;
 }
 
 static bool is_within(const struct model_path *part, const struct model_path *whole)
