@@ -1,7 +1,8 @@
 // One loop for each finding about the core. Name the fault as the argument, and build with -DFIXED
 // to mend them all:
 //   gcc -O2 -g loops.c -o loops && payoff ./loops division
-// For `unoptimized`, build with -O0; its fix is -O2. Not every processor is slowed by `denormals`.
+// For `unoptimized`, build with -O0; its fix is -O2. Not every processor is slowed by `denormals`,
+// and on one that issues six operations a cycle, `front-end` gains too little to be reported.
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
