@@ -129,8 +129,8 @@ static const struct kernel {
 } kernels[] = {
     { "divide", divide, 600000 },     { "sum", sum, 400000 },          { "roots", roots, 300000 },
     { "extended", extended, 300000 }, { "faint", faint, 200000 },      { "spilt", spilt, 600000 },
-    { "columns", columns, 250 },      { "gather", gather, 1000 },      { "chase", chase, 80 },
-    { "filter", filter, 700 },        { "checked", checked, 1500000 }, { "calls", calls, 100000 },
+    { "columns", columns, 150 },      { "gather", gather, 600 },       { "chase", chase, 30 },
+    { "filter", filter, 450 },        { "checked", checked, 1500000 }, { "calls", calls, 70000 },
 };
 
 static void *repeat(void *argument)

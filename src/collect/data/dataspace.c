@@ -119,7 +119,9 @@ uint32_t dataspace_datum(struct dataspace *data, const struct raw_sample *sample
     struct catalog *catalog = data->search.catalog;
     struct process_memory *memory = memory_of(data, sample->pid);
     process_memory_note_stack(memory, sample);
-    process_memory_catch_up(memory, catalog, sample->time);
+    // A sample with no stack can come before the sampler has said which files the process has.
+    if (culprit.origin && culprit.origin->image)
+        process_memory_catch_up(memory, catalog, sample->time);
     const struct catalog_access *access =
         culprit.origin ? catalog_access_at(catalog, culprit.origin, culprit.address) : NULL;
     struct touch touch = { sample, culprit, access ?: &unknown_access, (uint64_t)row->addr };
