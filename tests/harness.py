@@ -81,7 +81,5 @@ def imported(profile, *options):
 
 def perf_recordings():
     """The folder of public perf.data files that docs/importing.md describes, or None."""
-    places = [os.environ.get("PAYOFF_PERF_DATA"), ROOT.parent / "perf-data",
-              ROOT.parent / "shared/perf-data"]
-    return next((Path(place).resolve() for place in places
-                 if place and Path(place, "expected.tsv").exists()), None)
+    place = os.environ.get("PAYOFF_PERF_DATA")
+    return Path(place).resolve() if place and Path(place, "expected.tsv").exists() else None

@@ -36,27 +36,6 @@ static bool uses_vectors(const struct x86_insn *insn)
     return false;
 }
 
-// No processor fuses an instruction that stores, or has both a constant and an address to hold.
-static bool may_fuse(const struct draft_insn *drafted)
-{
-    const struct x86_insn *insn = &drafted->insn;
-    if (drafted->memory && (x86_operand_is_written(drafted->memory) || insn->info.raw.imm[0].size ||
-                            drafted->memory->mem.base == ZYDIS_REGISTER_RIP))
-        return false;
-    switch (insn->info.mnemonic) {
-    case ZYDIS_MNEMONIC_CMP:
-    case ZYDIS_MNEMONIC_TEST:
-    case ZYDIS_MNEMONIC_ADD:
-    case ZYDIS_MNEMONIC_SUB:
-    case ZYDIS_MNEMONIC_AND:
-    case ZYDIS_MNEMONIC_INC:
-    case ZYDIS_MNEMONIC_DEC:
-        return true;
-    default:
-        return false;
-    }
-}
-
 // Asked of the whole loop, since another path may change the divisor.
 static bool has_fixed_divisor(struct builder *builder, uint32_t index, const struct x86_insn *insn)
 {

@@ -186,3 +186,23 @@ bool x86_named_target(const struct x86_insn *insn, uint64_t *address)
     *address = insn->target;
     return insn->target;
 }
+
+bool x86_can_fuse(const struct x86_insn *insn)
+{
+    const ZydisDecodedOperand *memory = x86_memory_operand(insn);
+    if (memory && (x86_operand_is_written(memory) || insn->info.raw.imm[0].size ||
+                   memory->mem.base == ZYDIS_REGISTER_RIP))
+        return false;
+    switch (insn->info.mnemonic) {
+    case ZYDIS_MNEMONIC_CMP:
+    case ZYDIS_MNEMONIC_TEST:
+    case ZYDIS_MNEMONIC_ADD:
+    case ZYDIS_MNEMONIC_SUB:
+    case ZYDIS_MNEMONIC_AND:
+    case ZYDIS_MNEMONIC_INC:
+    case ZYDIS_MNEMONIC_DEC:
+        return true;
+    default:
+        return false;
+    }
+}

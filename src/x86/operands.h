@@ -69,3 +69,6 @@ static inline bool x86_operand_is_written(const ZydisDecodedOperand *operand)
 
 // Where a call or a jump goes or, if it goes through a fixed pointer, where that is.
 bool x86_named_target(const struct x86_insn *insn, uint64_t *address);
+
+// Whether a processor may run it as one operation with a conditional branch that follows.
+bool x86_can_fuse(const struct x86_insn *insn);

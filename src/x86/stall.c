@@ -86,27 +86,6 @@ static bool starts_block(const struct x86_cfg *cfg, uint32_t index)
     return cfg->blocks.items[cfg->insns.items[index].block].first_insn == index;
 }
 
-// What some current processor fuses with a branch. None takes memory together with an immediate.
-static bool can_fuse(const struct x86_insn *insn)
-{
-    const ZydisDecodedOperand *memory = x86_memory_operand(insn);
-    if (memory && (x86_operand_is_written(memory) || insn->info.raw.imm[0].size ||
-                   memory->mem.base == ZYDIS_REGISTER_RIP))
-        return false;
-    switch (insn->info.mnemonic) {
-    case ZYDIS_MNEMONIC_CMP:
-    case ZYDIS_MNEMONIC_TEST:
-    case ZYDIS_MNEMONIC_ADD:
-    case ZYDIS_MNEMONIC_SUB:
-    case ZYDIS_MNEMONIC_AND:
-    case ZYDIS_MNEMONIC_INC:
-    case ZYDIS_MNEMONIC_DEC:
-        return true;
-    default:
-        return false;
-    }
-}
-
 // Whether the address of one access stands for the instruction.
 static bool has_plain_address(const struct x86_insn *insn, const ZydisDecodedOperand *memory)
 {
@@ -201,7 +180,7 @@ struct x86_stall x86_find_stall(const struct x86_loops *loops, uint64_t address,
 
     struct x86_insn compare;
     bool is_fused = branches_on_flags(&insn) && !starts_block(cfg, culprit) &&
-                    x86_cfg_decode(cfg, culprit - 1, &compare) && can_fuse(&compare);
+                    x86_cfg_decode(cfg, culprit - 1, &compare) && x86_can_fuse(&compare);
     return charge(is_fused ? &compare : &insn, address, regs, AFTER);
 }
 

@@ -3,8 +3,6 @@
 
 #include "analyze/advice/modelled_loop.h"
 
-#define LINE_BYTES 64
-
 // No processor's prefetchers are known to lose track of fewer streams than this.
 #define MANY_STREAMS 10
 

@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#define LINE_BYTES 64
 #define LEAST_MAIN_SHARE 0.95
 // With this much time just outside the loop, for each second in it, it goes round only a few times.
 #define MOST_OUTER_TIME 0.25

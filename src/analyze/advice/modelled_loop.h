@@ -6,6 +6,7 @@
 #include "analyze/advice/rule.h"
 #include "analyze/loops/compiler.h"
 #include "analyze/loops/measured.h"
+#include "base/granules.h"
 #include "model/what_if.h"
 
 // A loop must gain this much for a change to be advised.

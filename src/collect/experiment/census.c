@@ -119,7 +119,7 @@ static void note_address(struct access *access, uint64_t address, unsigned size)
     access->last = address;
     access->low = MIN(access->low, address);
     access->high = MAX(access->high, address + size);
-    access->splits += address % LINE_SIZE + size > LINE_SIZE;
+    access->splits += address % LINE_BYTES + size > LINE_BYTES;
     if (misalignment != access->misalignment)
         access->misalignment = -1;
 }

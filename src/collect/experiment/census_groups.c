@@ -7,7 +7,6 @@
 
 // Accesses that keep closer than this, or than their stride, are of one array or record.
 #define NEAR_BYTES 256
-#define PAGE_SHIFT 12
 
 // A group has been seen whole once the last ring shows no more new lines than this.
 #define SETTLED_SHARE 0.05
@@ -173,14 +172,14 @@ struct coverage {
 
 static void cover(struct coverage *coverage, uint64_t address, bool is_late)
 {
-    uint64_t line = address / LINE_SIZE;
+    uint64_t line = address / LINE_BYTES;
     if (line == coverage->last_line)
         return;
     coverage->last_line = line;
     bool is_new;
     id_map_get(&coverage->lines, line, &is_new);
     if (is_new)
-        id_map_get(&coverage->pages, address >> PAGE_SHIFT, NULL);
+        id_map_get(&coverage->pages, address >> PAGE_BITS, NULL);
     coverage->late_visits += is_late;
     coverage->late_novelties += is_late && is_new;
 }
@@ -208,7 +207,7 @@ static void find_footprints(struct census *census)
         // Lines that the last ring alone went back to must not pass for old ones.
         double repeats = (double)MIN(seen->late_visits, seen->lines.count);
         bool is_settled = late && (double)seen->late_novelties <= SETTLED_SHARE * repeats;
-        group->row.footprint = is_settled ? (int64_t)seen->lines.count * LINE_SIZE : RUN_UNKNOWN;
+        group->row.footprint = is_settled ? (int64_t)seen->lines.count * LINE_BYTES : RUN_UNKNOWN;
         group->row.pages = (int64_t)seen->pages.count;
         id_map_deinit(&seen->lines);
         id_map_deinit(&seen->pages);

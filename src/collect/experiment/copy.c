@@ -159,7 +159,7 @@ static void emit_all(struct builder *builder)
 
 static size_t lines_spanned(uint64_t start, size_t size)
 {
-    return (start % LINE_SIZE + size + LINE_SIZE - 1) / LINE_SIZE;
+    return (start % LINE_BYTES + size + LINE_BYTES - 1) / LINE_BYTES;
 }
 
 // Where in a line the code should begin. A small loop can run at half speed across two lines, so
@@ -170,14 +170,14 @@ static size_t choose_phase(const struct builder *builder)
     size_t start = assembly_offset(&builder->code, 0);
     size_t header = assembly_offset(&builder->code, subject->header);
     size_t size = assembly_offset(&builder->code, builder->body_end) - start;
-    size_t phase = (subject_address(subject) - header) % LINE_SIZE;
+    size_t phase = (subject_address(subject) - header) % LINE_BYTES;
 
     uint64_t old_start = subject->insns.items[0].insn.address;
     size_t old_size = subject_insn_end(vec_last(&subject->insns)) - old_start;
     if (lines_spanned(phase + start, size) > lines_spanned(old_start, old_size))
-        phase = -start % LINE_SIZE;
+        phase = -start % LINE_BYTES;
     // The patch to the header is atomic only within a line.
-    return (phase + header) % LINE_SIZE == LINE_SIZE - 1 ? phase + 1 : phase;
+    return (phase + header) % LINE_BYTES == LINE_BYTES - 1 ? phase + 1 : phase;
 }
 
 // Gives the offset in the space at which the code was put.
@@ -186,7 +186,7 @@ static struct error *place(struct code_space *space, const struct assembly *code
 {
     if (code->failed)
         return error_new("one of its instructions has no such form");
-    *offset = roundup(space->used, (size_t)LINE_SIZE) + phase;
+    *offset = roundup(space->used, (size_t)LINE_BYTES) + phase;
     if (*offset + size > space->area.size)
         return error_new("there is no room for another copy of the loop");
     if (!assembly_write(code, space->area.address + *offset, space->area.bytes + *offset))

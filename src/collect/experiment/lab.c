@@ -101,7 +101,7 @@ static void fill_slots(struct lab *lab, const struct plan *plan)
     vec_foreach (insn, &plan->subject->insns) {
         uint32_t index = subject_index(plan->subject, insn);
         const struct edit *edit = &plan->edits[index];
-        uint8_t value[LINE_SIZE];
+        uint8_t value[LINE_BYTES];
         size_t size = MIN(insn->traits.load_bytes, sizeof value);
         if (edit->destination != AT_SLOT ||
             !trial_read(lab->trial, plan->census->accesses[index].last, value, size))
@@ -131,10 +131,10 @@ static struct error *place_cursors(struct lab *lab, const struct mapping_list *m
                                    const struct walk *walk, size_t number)
 {
     uint64_t end = find_extent(maps, walk->low).end;
-    if (end < walk->low + walk->overrun + LINE_SIZE)
+    if (end < walk->low + walk->overrun + LINE_BYTES)
         return error_new("there is no room to lay its data out afresh");
-    uint64_t range = MIN(walk->range, end - walk->low - walk->overrun - LINE_SIZE);
-    uint64_t part = range / MAX(lab->workers.count, 1) / LINE_SIZE * LINE_SIZE;
+    uint64_t range = MIN(walk->range, end - walk->low - walk->overrun - LINE_BYTES);
+    uint64_t part = range / MAX(lab->workers.count, 1) / LINE_BYTES * LINE_BYTES;
     for (size_t thread = 0; thread < lab->thread_count; thread++)
         lab_workspace(lab, thread)->cursors[number] =
             (struct walk_cursor){ walk->low, walk->low, walk->low + part };

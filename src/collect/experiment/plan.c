@@ -209,7 +209,7 @@ static unsigned judge_change(const struct census *census, enum change change, un
 
 static int64_t take_slot(int64_t *end, unsigned size)
 {
-    int64_t alignment = size > 8 ? MIN(LINE_SIZE, roundup((int64_t)size, 16)) : 8;
+    int64_t alignment = size > 8 ? MIN(LINE_BYTES, roundup((int64_t)size, 16)) : 8;
     int64_t slot = roundup(*end, alignment);
     if (slot + size > SLOT_BYTES)
         slot = 0;

@@ -58,7 +58,7 @@ static bool prefetch_through_index(struct plan *plan, const struct access_group 
     if (!load || are_flags_live(subject, subject_index(subject, load)))
         return false;
     const struct access *indices = access_of(plan, load);
-    if (!indices->group || indices->stride == CENSUS_UNKNOWN || llabs(indices->stride) > LINE_SIZE)
+    if (!indices->group || indices->stride == CENSUS_UNKNOWN || llabs(indices->stride) > LINE_BYTES)
         return false;
     edit_of(plan, load)->ahead = AHEAD_ITERATIONS * indices->stride;
     edit_of(plan, load)->indexed = group->leader;
@@ -76,9 +76,9 @@ bool plan_prefetch(struct plan *plan, const struct access_group *group)
     vec_foreach (insn, &plan->subject->insns) {
         const struct access *access = access_of(plan, insn);
         struct edit *edit = edit_of(plan, insn);
-        if (access->group != group->row.number || access->offset / LINE_SIZE == covered)
+        if (access->group != group->row.number || access->offset / LINE_BYTES == covered)
             continue;
-        covered = access->offset / LINE_SIZE;
+        covered = access->offset / LINE_BYTES;
         if (!edit->indexed)
             edit->ahead = stride * MAX(AHEAD_ITERATIONS, AHEAD_BYTES / llabs(stride));
     }
@@ -121,7 +121,7 @@ static int64_t pack_members(struct plan *plan, uint32_t group)
 static uint64_t new_range(const struct run_access_group *group, int64_t step, bool is_packed)
 {
     int64_t stride = llabs(group->stride);
-    int64_t fetched = MIN(stride, roundup(step, LINE_SIZE));
+    int64_t fetched = MIN(stride, roundup(step, LINE_BYTES));
     if (group->footprint != RUN_UNKNOWN)
         return (uint64_t)(is_packed ? group->footprint / fetched * step : group->footprint);
     return (uint64_t)(is_packed ? group->span / stride * step : group->span);
@@ -136,7 +136,7 @@ bool plan_walk(struct plan *plan, const struct access_group *group, bool is_pack
         .group = group->row.number,
         .cursor = take_general_register(&plan->spare),
         .step = step,
-        .low = group->low / LINE_SIZE * LINE_SIZE,
+        .low = group->low / LINE_BYTES * LINE_BYTES,
         .range = new_range(&group->row, step, is_packed),
         .overrun = (uint64_t)((group->row.span / llabs(group->row.stride) + 2) * step),
     };

@@ -2,13 +2,12 @@
 // trial, and the thread finds its own through the gs segment, which Linux programs leave unused.
 #pragma once
 
-#include "base/macros.h"
+#include "base/granules.h"
 #include "x86/regs.h"
 
 #define MOST_COPIES 128
 #define MOST_WALKS 4
 #define SLOT_BYTES 16384
-#define LINE_SIZE 64
 
 // A census fills a ring with records: an address, and in the top 16 bits who made it. A branch
 // records 0 as it is reached, and 1 if it is then not taken.
@@ -46,7 +45,7 @@ struct workspace {
     uint64_t minus_count;
     struct walk_cursor cursors[MOST_WALKS];
     struct tally tallies[MOST_COPIES];
-    _Alignas(LINE_SIZE) uint8_t slots[SLOT_BYTES]; // where accesses go to stay in L1
+    _Alignas(LINE_BYTES) uint8_t slots[SLOT_BYTES]; // where accesses go to stay in L1
 };
 
 // An operand for collect/experiment/assembly.h.
