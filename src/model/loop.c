@@ -126,7 +126,7 @@ static bool add_block(struct builder *builder, uint32_t number, uint32_t next, s
         last->is_check = !last->is_taken && leads_nowhere(cfg, *to);
     }
     if (last->flow == X86_FLOW_BRANCH && block->insn_count > 1)
-        last[-1].can_fuse = may_fuse(&draft->insns[draft->path->insns.count - 2]);
+        last[-1].can_fuse = x86_can_fuse(&draft->insns[draft->path->insns.count - 2].insn);
     return true;
 }
 

@@ -25,14 +25,20 @@ static double saving(const struct finding *finding)
     return finding->basis ? saving_of(finding->speedup) : finding->share * GUESSED_SAVING;
 }
 
-static int by_saving(const void *left, const void *right)
-{
-    return COMPARE(saving(right), saving(left));
-}
-
 static bool is_bound(const struct finding *finding)
 {
     return text_equal(finding->basis, "bound");
+}
+
+// A call or a wait can be done away with, but a loop's divisions or misses seldom all can.
+static double likely_saving(const struct finding *finding)
+{
+    return saving(finding) * (is_bound(finding) && finding->is_of_loop ? GUESSED_SAVING : 1);
+}
+
+static int by_saving(const void *left, const void *right)
+{
+    return COMPARE(likely_saving(right), likely_saving(left));
 }
 
 static bool is_at_same_line(const struct finding *a, const struct finding *b)
