@@ -24,6 +24,7 @@ static const unsigned real_calls[] = {
     SYS_gettid,       SYS_brk,         SYS_munmap,        SYS_sched_getaffinity,
     SYS_mremap,       SYS_mprotect,    SYS_madvise,       SYS_restart_syscall,
     SYS_getrandom,    SYS_sysinfo,     SYS_rt_sigaction,  SYS_rt_sigprocmask,
+    SYS_sigaltstack,
 };
 
 VEC_TYPE(filter, struct sock_filter);
