@@ -163,7 +163,7 @@ def test_the_terminal_controls_the_program(shell, command):
         for _ in range(3):
             press("\x1a")
             assert not re.search("INT|QUIT|CONT", output.until("Stopped")[1])
-            assert state_of(pid) == "T"
+            wait_until(lambda: state_of(pid) == "T")
             press("fg\n")
             output.until("CONT\n")
         os.kill(pid, signal.SIGPWR)

@@ -5,7 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "spin.h"
+
 #define KERNEL __attribute__((noipa))
+#define SECONDS 1.0
 
 enum {
     N = 1000,
@@ -125,19 +128,21 @@ KERNEL static void calls(double seed)
 static const struct kernel {
     const char *name;
     void (*run)(double);
-    long passes;
+    long passes; // between looks at the clock: about 20 ms
 } kernels[] = {
-    { "divide", divide, 600000 },     { "sum", sum, 400000 },          { "roots", roots, 300000 },
-    { "extended", extended, 300000 }, { "faint", faint, 200000 },      { "spilt", spilt, 600000 },
-    { "columns", columns, 150 },      { "gather", gather, 600 },       { "chase", chase, 30 },
-    { "filter", filter, 450 },        { "checked", checked, 1500000 }, { "calls", calls, 70000 },
+    { "divide", divide, 12000 },    { "sum", sum, 8000 },          { "roots", roots, 6000 },
+    { "extended", extended, 6000 }, { "faint", faint, 4000 },      { "spilt", spilt, 12000 },
+    { "columns", columns, 3 },      { "gather", gather, 12 },      { "chase", chase, 1 },
+    { "filter", filter, 9 },        { "checked", checked, 30000 }, { "calls", calls, 1400 },
 };
 
 static void *repeat(void *argument)
 {
     const struct kernel *kernel = argument;
-    for (long pass = 0; pass < kernel->passes; pass++)
-        kernel->run(2);
+    while (thread_seconds() < SECONDS) {
+        for (long pass = 0; pass < kernel->passes; pass++)
+            kernel->run(2);
+    }
     return NULL;
 }
 
@@ -154,6 +159,15 @@ static void prepare(void)
         nodes[order[i]].next = &nodes[order[i + 1]];
 }
 
+// Each pass of columns() adds the same to every cell.
+static int count_uneven_cells(void)
+{
+    int count = 0;
+    for (int row = 0; row < ROWS; row++)
+        count += grid[row][row] != grid[0][0];
+    return count;
+}
+
 // A second argument adds a second thread.
 int main(int argc, char **argv)
 {
@@ -167,6 +181,6 @@ int main(int argc, char **argv)
     repeat((void *)kernel);
     if (argc > 2)
         pthread_join(second, NULL);
-    printf("%g %d\n", out[7], grid[5][6]);
+    printf("%g %d\n", out[7], count_uneven_cells());
     return 0;
 }

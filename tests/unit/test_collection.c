@@ -51,9 +51,14 @@ static void hear_loss(void *context, uint64_t lost, uint64_t throttled)
     heard->throttled += throttled;
 }
 
+static void ignore_file(void *context UNUSED, const struct file_event *event UNUSED)
+{
+}
+
 static struct heard hear_all(struct feed *feed)
 {
-    static const struct feed_handlers handlers = { hear_sample, hear_task, .loss = hear_loss };
+    static const struct feed_handlers handlers = { hear_sample, hear_task, .file = ignore_file,
+                                                   .loss = hear_loss };
     struct heard heard = { 0 };
     feed_close(feed);
     feed_deliver(feed, 0, &handlers, &heard);
