@@ -27,11 +27,13 @@ static inline double thread_seconds(void)
 static inline __attribute__((always_inline)) void spin(double seconds)
 {
     double end = thread_seconds() + seconds;
-    for (double left = seconds; left > 0; left = end - thread_seconds()) {
+    double left = seconds;
+    while (left > 0) {
         double earliest_end = seconds_on(CLOCK_MONOTONIC) + left;
         do {
             for (int i = 0; i < 500000; i++)
                 __asm__ volatile("");
         } while (seconds_on(CLOCK_MONOTONIC) < earliest_end);
+        left = end - thread_seconds();
     }
 }
