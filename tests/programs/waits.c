@@ -21,11 +21,17 @@ KEEP static void nap(void)
     usleep(NAP_MICROSECONDS);
 }
 
-// Its prologue does not tell how large its frame is.
+KEEP static void *return_address(void)
+{
+    return __builtin_return_address(0);
+}
+
+// Its prologue does not tell how large its frame is, and that is full of old return addresses.
 KEEP static void nap_under_array(size_t size)
 {
-    volatile char array[size];
-    array[0] = 0;
+    void *volatile array[size];
+    for (size_t i = 0; i < size; i++)
+        array[i] = return_address();
     nap();
     (void)array[0];
 }
@@ -33,7 +39,7 @@ KEEP static void nap_under_array(size_t size)
 KEEP static void *sleeper(void *unused)
 {
     pthread_setname_np(pthread_self(), "sleeper");
-    nap_under_array(3000);
+    nap_under_array(400);
     return unused;
 }
 

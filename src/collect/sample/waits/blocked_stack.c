@@ -9,7 +9,8 @@
 
 // Pushed arguments and alignment make a frame this much larger than its prologue says.
 #define SMALL_EXTRA 128
-// alloca() can make it any size. Out here, only a call that names the function is believed.
+// alloca() can make it any size, and leaves old return addresses in it. In such a frame, only a
+// call that names the function is believed.
 #define LARGE_EXTRA (64 * KIB)
 
 void blocked_unwinder_deinit(struct blocked_unwinder *unwinder)
@@ -87,6 +88,25 @@ static bool measure_frame(const struct image *image, uint64_t address, uint64_t 
     return has_frame;
 }
 
+static bool moves_stack_by_variable(const struct x86_insn *insn)
+{
+    ZydisMnemonic mnemonic = insn->info.mnemonic;
+    return (mnemonic == ZYDIS_MNEMONIC_SUB || mnemonic == ZYDIS_MNEMONIC_MOV) &&
+           x86_operand_is_register(&insn->operands[0], ZYDIS_REGISTER_RSP) &&
+           insn->operands[1].type != ZYDIS_OPERAND_TYPE_IMMEDIATE &&
+           !x86_operand_is_register(&insn->operands[1], ZYDIS_REGISTER_RBP);
+}
+
+static bool has_fixed_frame(const struct image *image, struct address_range function)
+{
+    struct x86_insn insn;
+    for (uint64_t address = function.start; address < function.end; address += insn.info.length) {
+        if (!decode_at(image, address, &insn) || moves_stack_by_variable(&insn))
+            return false;
+    }
+    return true;
+}
+
 // Whether a call ends just after `caller`. With a `target`, it must be a direct call of that.
 static bool follows_call(struct code_place caller, uint64_t target)
 {
@@ -98,6 +118,15 @@ static bool follows_call(struct code_place caller, uint64_t target)
             return true;
     }
     return false;
+}
+
+// Whether `caller`, found `extra` bytes past the frame's least size, is to be believed.
+static bool is_caller(struct code_place caller, const struct image *image,
+                      struct address_range function, uint64_t extra)
+{
+    if (caller.image == image && follows_call(caller, function.start))
+        return true;
+    return extra <= SMALL_EXTRA && follows_call(caller, 0) && has_fixed_frame(image, function);
 }
 
 // Takes the step that a walk was stuck at for want of RBP. That is where the caller's own RBP was
@@ -117,9 +146,8 @@ static bool step_by_prologue(struct blocked_unwinder *unwinder, struct unwind_wa
         enum unwind_result result = unwind_step(&trial);
         if (result == UNWIND_UNREADABLE)
             return false;
-        bool is_far = extra > SMALL_EXTRA;
-        if (result == UNWIND_STEPPED && (!is_far || trial.place.image == walk->place.image) &&
-            follows_call(trial.place, is_far ? function->start : 0)) {
+        if (result == UNWIND_STEPPED &&
+            is_caller(trial.place, walk->place.image, *function, extra)) {
             *walk = trial;
             return true;
         }
