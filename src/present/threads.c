@@ -38,14 +38,25 @@ static int by_cpu_time(const void *left, const void *right, void *context)
                ?: COMPARE(a, b);
 }
 
-// The busiest threads, as positions in their table, in the order of that.
+// A run file has its threads in the order in which they were first sampled, which is chance.
+static int by_birth(const void *left, const void *right, void *context)
+{
+    const struct run *run = context;
+    const struct run_thread *a = &run->threads.items[*(const uint32_t *)left + 1];
+    const struct run_thread *b = &run->threads.items[*(const uint32_t *)right + 1];
+    return COMPARE(run->processes.items[a->process].recording,
+                   run->processes.items[b->process].recording)
+               ?: COMPARE(a->began, b->began) ?: COMPARE(a->tid, b->tid) ?: COMPARE(a, b);
+}
+
+// The busiest threads, as positions in their table, the eldest first.
 static void choose_threads(const struct threads_view *view, struct u32_vec *rows)
 {
     for (uint32_t row = 0; row + 1 < view->study->run->threads.count; row++)
         vec_push(rows, row);
     vec_sort_with(rows, by_cpu_time, view->study->threads);
     rows->count = MIN(rows->count, view->limit ?: rows->count);
-    vec_sort(rows, compare_u32);
+    vec_sort_with(rows, by_birth, (void *)view->study->run);
 }
 
 static void write_timeline(const struct threads_view *view, const struct terminal *terminal)
