@@ -14,6 +14,8 @@
 #define LARGE_VALUE 1000000007
 #define BRIEF_ROUND_NS (12 * NS_PER_US)
 #define SUSTAINED_ROUND_NS (200 * NS_PER_US)
+// Intel cores run brief bursts of such vectors at a half or a quarter of their speed.
+#define THROTTLED_VECTOR_BYTES 64
 #define MOST_ATTEMPTS 8
 #define CANARY_TOLERANCE 1.04
 #define CANARY_ITERATIONS 100
@@ -204,9 +206,11 @@ double workbench_time(struct workbench *bench, const struct bench_plan *plan)
     if (!groups)
         return NAN;
     fill_scratch(bench, plan->data.pattern);
-    const struct stopwatch_plan rounds = { .round_ns = plan->is_sustained ? SUSTAINED_ROUND_NS
-                                                                          : BRIEF_ROUND_NS,
-                                           .rounds = 6 };
+    bool is_sustained = plan->is_sustained || plan->data.vector_bytes >= THROTTLED_VECTOR_BYTES;
+    const struct stopwatch_plan rounds = {
+        .round_ns = is_sustained ? SUSTAINED_ROUND_NS : BRIEF_ROUND_NS,
+        .rounds = 6,
+    };
     double least = INFINITY;
     for (int attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
         bool was_quiet = await_quiet(bench);
