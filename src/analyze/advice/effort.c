@@ -31,6 +31,17 @@ static bool is_work(const struct x86_insn *insn, const struct x86_traits *traits
            (x86_is_arithmetic(traits->operation) && traits->operation != X86_OP_ADD);
 }
 
+// Addresses are 64 bits wide, and counts step by constants. A choice needs a comparison too.
+static unsigned count_sums(const struct x86_insn *insn, const struct x86_traits *traits)
+{
+    if (is_work(insn, traits))
+        return 0;
+    if (insn->info.meta.category == ZYDIS_CATEGORY_CMOV)
+        return 2;
+    return traits->operation == X86_OP_ADD && insn->info.operand_width < 64 &&
+           insn->operands[1].type != ZYDIS_OPERAND_TYPE_IMMEDIATE;
+}
+
 struct effort effort_of_block(const struct evidence *evidence, const struct stored_code *code,
                               const struct x86_block *block)
 {
@@ -44,6 +55,7 @@ struct effort effort_of_block(const struct evidence *evidence, const struct stor
         struct x86_traits traits = x86_traits_of(&insn);
         effort.work += is_work(&insn, &traits);
         effort.branches += insn.flow == X86_FLOW_BRANCH;
+        effort.sums += count_sums(&insn, &traits);
         if (traits.operation == X86_OP_DIVIDE || traits.operation == X86_OP_SQRT)
             effort.dividing += time;
     }
@@ -68,6 +80,7 @@ void effort_add_loop(struct effort *effort, const struct evidence *evidence,
         effort->all += times * own.all;
         effort->work += times * own.work;
         effort->branches += times * own.branches;
+        effort->sums += times * own.sums;
         effort->time += own.time;
         effort->dividing += own.dividing;
     }

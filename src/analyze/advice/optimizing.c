@@ -47,7 +47,7 @@ static double count_block(struct evidence *evidence, const struct run_frame *fra
     if (block == X86_NONE)
         return NAN;
     struct effort effort = effort_of_block(evidence, code, &code->cfg->blocks.items[block]);
-    double left = effort.work + effort.branches;
+    double left = effort.work + effort.sums + effort.branches;
     if (frame->file && !evidence->run->files.items[frame->file].is_user)
         left *= LIBRARY_WORK_KEPT;
     double dividing = effort.time > 0 ? effort.dividing / effort.time : 0;

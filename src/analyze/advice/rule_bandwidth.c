@@ -73,15 +73,23 @@ static double count_passes(const struct modelled_loop *loop, const struct run_ac
     return size > 0 ? iterations * access_group_traffic(group) / (double)size : NAN;
 }
 
+// One pass must still come from afar. At best all share it, and at worst two. Only the algorithm
+// says how many can, so the estimate lies midway, as a ratio.
+static struct forecast share_fetches(struct forecast cached, double passes)
+{
+    double by_all = cached.ratio + (1 - cached.ratio) / passes;
+    double by_two = (1 + cached.ratio) / 2;
+    return (struct forecast){ "modelled", sqrt(by_all * by_two), cached.best,
+                              (1 + cached.worst) / 2 };
+}
+
 static bool advise_reuse(const struct modelled_loop *loop, struct evidence *evidence,
                          const struct run_access_group *group, struct advice *advice)
 {
     double passes = count_passes(loop, group);
     double from_block = loop_streaming_cycles(loop, evidence, BLOCK_LEVEL);
     struct forecast forecast = forecast_with_data_in(loop, from_block);
-    // One pass must still come from afar; at the least, two can share it.
-    forecast.ratio += (1 - forecast.ratio) / passes;
-    forecast.worst = (1 + forecast.worst) / 2;
+    forecast = share_fetches(forecast, passes);
     if (!(passes >= MANY_PASSES) || isnan(from_block) || !forecast_is_worth_it(forecast))
         return false;
 

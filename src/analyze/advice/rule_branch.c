@@ -21,12 +21,21 @@ static double slowest_path(const struct modelled_loop *loop, const struct eviden
     return cycles;
 }
 
+// Data that are read in order cost no more than their streaming.
+static bool may_wait_for_misses(const struct modelled_loop *loop)
+{
+    bool is_in_order = loop->measured.groups.count && !isnan(loop->memory_cycles);
+    vec_foreach (group, &loop->measured.groups)
+        is_in_order &= (*group)->stride != RUN_UNKNOWN && llabs((*group)->stride) <= LINE_BYTES;
+    return loop->level > 2 && !is_in_order;
+}
+
 static struct forecast forecast_without(const struct modelled_loop *loop,
                                         const struct evidence *evidence, double lost)
 {
     double floor = fmax(CHOOSING_COST * slowest_path(loop, evidence), loop->memory_cycles);
     double rest = fmax(loop->cycles - lost, floor);
-    bool is_explained = lost >= EXPLAINING * (loop->cycles - floor) && loop->level <= 2;
+    bool is_explained = lost >= EXPLAINING * (loop->cycles - floor) && !may_wait_for_misses(loop);
     return (struct forecast){
         .basis = "simulated",
         .ratio = (is_explained ? floor : rest) / loop->cycles,

@@ -80,13 +80,16 @@ static double transfer_ns(const struct evidence *evidence)
     return longest;
 }
 
+static bool is_atomic(const struct inquiry *inquiry)
+{
+    return sharer_datum(inquiry->evidence->run, inquiry->contention->sharers.items)->is_atomic;
+}
+
 // At worst the line moves for every access, and at best hardly ever. Samples cannot tell which, so
 // the estimate lies midway, as a ratio.
 static struct forecast model_contention(const struct inquiry *inquiry)
 {
-    bool is_atomic =
-        sharer_datum(inquiry->evidence->run, inquiry->contention->sharers.items)->is_atomic;
-    double own = is_atomic ? ATOMIC_NS : PLAIN_NS;
+    double own = is_atomic(inquiry) ? ATOMIC_NS : PLAIN_NS;
     double best = own / (own + transfer_ns(inquiry->evidence));
     if (isnan(best))
         return (struct forecast){ "bound", 0, 0, 1 };
@@ -99,6 +102,7 @@ struct saving {
     double least;
     double most;
     double timed; // the contended time whose saving was measured
+    const char *variant;
 };
 
 static void save(struct saving *saving, double time, struct forecast forecast)
@@ -106,6 +110,16 @@ static void save(struct saving *saving, double time, struct forecast forecast)
     saving->likely += time * (1 - fmin(forecast.ratio, 1));
     saving->least += time * (1 - fmin(forecast.worst, 1));
     saving->most += time * (1 - fmin(forecast.best, 1));
+}
+
+// A private copy needs no atomic update, which a thread that runs alone still pays for.
+static const struct run_variant *variant_like_fix(const struct inquiry *inquiry,
+                                                  const struct measured_loop *loop)
+{
+    const struct run_variant *alone = measured_variant(loop, "ALONE");
+    const struct run_variant *reading = measured_variant(loop, "S2L");
+    bool loses_atomics = !inquiry->contention->is_false && is_atomic(inquiry);
+    return loses_atomics && alone && reading && reading->ratio < alone->ratio ? reading : alone;
 }
 
 // A loop that was timed alone may hold other contention too, or other work that parking spares it.
@@ -116,9 +130,10 @@ static struct saving estimate_saving(const struct inquiry *inquiry, struct forec
         const struct scene *scene = &entry->value;
         AUTO(measured_loop_deinit)
         struct measured_loop loop = measured_loop_of(inquiry->evidence->run, (uint32_t)entry->key);
-        const struct run_variant *alone = measured_variant(&loop, "ALONE");
-        if (alone && 4 * scene->contended >= scene->time) {
-            save(&saving, scene->time, forecast_of_variant(alone));
+        const struct run_variant *variant = variant_like_fix(inquiry, &loop);
+        if (variant && 4 * scene->contended >= scene->time) {
+            save(&saving, scene->time, forecast_of_variant(variant));
+            saving.variant = variant->name;
             saving.timed += scene->contended;
         } else {
             save(&saving, scene->contended, model);
@@ -176,9 +191,10 @@ static void report(struct inquiry *inquiry, struct advice *advice)
     finding->least_speedup = evidence_speedup(evidence, saving.least);
     finding->most_speedup = evidence_speedup(evidence, saving.most);
     explain(inquiry, advice, finding);
-    if (is_timed)
-        advice_explain(advice, finding,
-                       "The gain is what the loop showed when the other threads were held.");
+    if (is_timed) {
+        AUTO_FREE char *title = variant_title(saving.variant);
+        advice_explain(advice, finding, "The gain is what the loop showed with %s.", title);
+    }
     vec_foreach (burden, &evidence->burdens) {
         const struct scene *scene = scene_of(inquiry, burden);
         burden->is_explained |= scene && 4 * scene->contended >= scene->time;

@@ -47,7 +47,9 @@ static void write_work(const struct loop_behaviour *seen, const struct terminal 
     add_amount(&text, seen->rates[RATE_FLOPS], "flops");
     add_amount(&text, seen->rates[RATE_BYTES_LOADED], "bytes loaded");
     add_amount(&text, seen->rates[RATE_BYTES_STORED], "stored");
-    add_amount(&text, seen->rates[RATE_BRANCHES], "branches");
+    double branches = seen->rates[RATE_BRANCHES];
+    bool is_one = strcmp(figure_amount(branches).text, "1") == 0;
+    add_amount(&text, branches, is_one ? "branch" : "branches");
     add_amount(&text, seen->rates[RATE_MISPREDICTIONS], "mispredicted");
     write_labelled(terminal, "Does", strbuf_text(&text));
 }
