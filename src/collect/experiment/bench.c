@@ -20,6 +20,10 @@
 // A batch tells a loop's time only where the loop is this much of it.
 #define BATCH_SHARE 0.4
 
+// That share is sampled, so a batch may seem to save this much more than all of the loop's time.
+#define SHARE_ERROR 0.2
+#define LEAST_BATCHED_RATIO 0.02
+
 // The unchanged loop has drifted if its time has moved by this factor.
 #define DRIFT 1.3
 
@@ -218,7 +222,7 @@ static double ratio_of(const struct bench *bench, double changed, double unchang
     if (!is_batched(bench))
         return changed / unchanged;
     double saved = 1 - changed / unchanged;
-    return fmax(1 - saved / bench->item->local_share, 0.02);
+    return 1 - saved / bench->item->local_share;
 }
 
 static bool has_drifted(struct match *match)
@@ -283,7 +287,10 @@ struct error *bench_compare(struct bench *bench, const struct plan *plan, unsign
             return error;
         succeeded(error);
     }
-    result->ratio = quantile_median(&ratios);
+    double ratio = quantile_median(&ratios);
+    if (ratio < -SHARE_ERROR)
+        return error_new("its wrong results changed the work that is done outside the loop");
+    result->ratio = is_batched(bench) ? fmax(ratio, LEAST_BATCHED_RATIO) : ratio;
     result->spread = quantile_spread(&ratios);
     result->rounds = (uint32_t)ratios.count;
     return NULL;
