@@ -16,6 +16,7 @@ struct rewriter {
     unsigned changes;
     const struct core_costs *core;
     enum fusion *fusions;
+    unsigned vector_bytes;
     double lanes; // how many times wider the vectors become
 };
 
@@ -97,7 +98,7 @@ static const char *widen(struct rewriter *rewriter)
     }
     if (!widest)
         return "the loop only counts";
-    rewriter->lanes = rewriter->core->vector_bytes / widest;
+    rewriter->lanes = (double)rewriter->vector_bytes / widest;
     return rewriter->lanes > 1 ? NULL : "the loop already uses the widest vectors";
 }
 
@@ -153,7 +154,7 @@ static struct recipe_part *add_part(const struct rewriter *rewriter, struct reci
     struct recipe_part *part = &recipe->parts[recipe->part_count];
     *part = (struct recipe_part){
         .stand_in = { kind, MAX(bytes, LEAST_VECTOR_BYTES),
-                      .has_avx = rewriter->core->vector_bytes > LEAST_VECTOR_BYTES },
+                      .has_avx = rewriter->vector_bytes > LEAST_VECTOR_BYTES },
         .count = count,
     };
     recipe->part_count += kind != STAND_IN_NOTHING;
@@ -210,7 +211,7 @@ static struct recipe long_multiplication(const struct rewriter *rewriter,
                                          const struct model_insn *insn)
 {
     struct recipe recipe = { 0 };
-    unsigned bytes = (unsigned)rewriter->core->vector_bytes;
+    unsigned bytes = rewriter->vector_bytes;
     add_part(rewriter, &recipe, STAND_IN_INTEGER_MULTIPLY, bytes, 3);
     add_part(rewriter, &recipe, STAND_IN_INTEGER_SHIFT, bytes, 3);
     add_part(rewriter, &recipe, STAND_IN_INTEGER_ADD, bytes, 2);
@@ -268,8 +269,7 @@ static struct recipe recipe_for(const struct rewriter *rewriter, size_t place)
         return (struct recipe){ .copies = 1 };
 
     struct recipe recipe = { 0 };
-    unsigned bytes =
-        rewriter->lanes > 1 ? (unsigned)rewriter->core->vector_bytes : insn->traits.vector_bytes;
+    unsigned bytes = rewriter->lanes > 1 ? rewriter->vector_bytes : insn->traits.vector_bytes;
     add_part(rewriter, &recipe, kind, bytes, 1)->stand_in.is_double =
         is_double(insn) && !is_narrowed;
     if (insn->walk)
@@ -325,7 +325,7 @@ static const char *find_obstacle(struct rewriter *rewriter, const struct opening
         { MODEL_NO_CHAIN, openings->has_chain, "only loop control is carried" },
         { MODEL_NO_SPILLS, openings->has_spills, "the loop spills nothing" },
         { MODEL_NO_FORWARDING, openings->has_forwarding, "nothing stored is loaded again" },
-        { MODEL_UNROLLED | MODEL_OPTIMIZED, true, NULL },
+        { MODEL_UNROLLED | MODEL_OPTIMIZED | MODEL_HALF_WIDTH, true, NULL },
     };
     const char *obstacle = NULL;
     array_foreach (check, checks) {
@@ -337,11 +337,19 @@ static const char *find_obstacle(struct rewriter *rewriter, const struct opening
     return obstacle;
 }
 
+unsigned rewrite_vector_bytes(const struct core_costs *core, unsigned changes)
+{
+    unsigned bytes = (unsigned)core->vector_bytes;
+    return changes & MODEL_HALF_WIDTH ? MIN(bytes, WIDEST_VECTOR_BYTES / 2) : bytes;
+}
+
 void rewrite_init(struct rewrite *rewrite, const struct model_path *path, unsigned changes,
                   const struct core_costs *core)
 {
     AUTO_FREE enum fusion *fusions = new_array(enum fusion, path->insns.count);
-    struct rewriter rewriter = { path, changes, core, fusions, .lanes = 1 };
+    struct rewriter rewriter = {
+        path, changes, core, fusions, rewrite_vector_bytes(core, changes), .lanes = 1
+    };
     struct openings openings = find_openings(path, changes);
     *rewrite = (struct rewrite){ .obstacle = find_obstacle(&rewriter, &openings) };
     if (rewrite->obstacle)

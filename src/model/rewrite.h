@@ -29,3 +29,8 @@ struct rewrite {
 void rewrite_init(struct rewrite *rewrite, const struct model_path *path, unsigned changes,
                   const struct core_costs *core);
 void rewrite_deinit(struct rewrite *rewrite);
+
+#define WIDEST_VECTOR_BYTES 64U
+
+// The width of the vectors that the changes would use.
+unsigned rewrite_vector_bytes(const struct core_costs *core, unsigned changes);

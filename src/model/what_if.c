@@ -6,6 +6,7 @@
 #include "model/rewrite.h"
 
 #define UNROLL 4
+#define NATIVE_BUILD (MODEL_VECTORIZED | MODEL_FMA)
 
 static void add_cost(struct form_cost *sum, const struct form_cost *cost, double count)
 {
@@ -98,6 +99,22 @@ struct model_outcome model_what_if(const struct model_path *path, unsigned chang
     };
 }
 
+struct model_outcome model_native_build(const struct model_path *path,
+                                        const struct cost_table *costs)
+{
+    struct model_outcome wide = model_what_if(path, NATIVE_BUILD, costs);
+    if (costs->core.vector_bytes < WIDEST_VECTOR_BYTES || isnan(wide.cycles))
+        return wide;
+    struct model_outcome half = model_what_if(path, NATIVE_BUILD | MODEL_HALF_WIDTH, costs);
+    if (isnan(half.cycles)) // it has that width already
+        half = model_what_if(path, MODEL_HALF_WIDTH, costs);
+    if (!(half.cycles > wide.cycles) || half.is_lower_bound)
+        return wide;
+    wide.leeway = sqrt(half.cycles / wide.cycles) - 1;
+    wide.cycles = sqrt(half.cycles * wide.cycles);
+    return wide;
+}
+
 static void list_stand_ins(const struct model_path *path, unsigned changes,
                            const struct core_costs *core, struct form_set *forms)
 {
@@ -114,13 +131,12 @@ static void list_stand_ins(const struct model_path *path, unsigned changes,
 }
 
 // A stride that is set at run time may turn out to allow whole vectors.
-static void list_vector_accesses(const struct core_costs *core, struct form_set *forms)
+static void list_vector_accesses(unsigned bytes, struct form_set *forms)
 {
     static const enum stand_in_kind kinds[] = { STAND_IN_LOAD, STAND_IN_UNALIGNED_LOAD,
                                                 STAND_IN_STORE };
     array_foreach (kind, kinds) {
-        struct stand_in stand_in = { *kind, (unsigned)core->vector_bytes,
-                                     .has_avx = core->vector_bytes > 16 };
+        struct stand_in stand_in = { *kind, bytes, .has_avx = bytes > 16 };
         struct insn_form form;
         if (stand_in_form(stand_in, &form))
             form_set_add(forms, &form);
@@ -142,9 +158,12 @@ void model_list_forms(const struct model_loop *loop, const struct core_costs *co
                 list_stand_ins(path, *width | *other, core, forms);
         }
         list_stand_ins(path, MODEL_OPTIMIZED, core, forms);
+        list_stand_ins(path, NATIVE_BUILD | MODEL_HALF_WIDTH | MODEL_NO_CHAIN, core, forms);
         vec_foreach (stream, &path->streams) {
-            if (stream->walk == MODEL_WALK_VARIABLE)
-                list_vector_accesses(core, forms);
+            if (stream->walk != MODEL_WALK_VARIABLE)
+                continue;
+            list_vector_accesses(rewrite_vector_bytes(core, 0), forms);
+            list_vector_accesses(rewrite_vector_bytes(core, MODEL_HALF_WIDTH), forms);
         }
     }
 }

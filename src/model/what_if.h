@@ -17,6 +17,7 @@ enum model_change {
     MODEL_NO_SPILLS = 1 << 8,
     MODEL_NO_FORWARDING = 1 << 9, // what is stored and loaded again stays in a register too
     MODEL_OPTIMIZED = 1 << 10,    // variables stay in registers, and one count serves every address
+    MODEL_HALF_WIDTH = 1 << 11,   // where the full width is 512 bits, vectors have 256
 };
 
 struct model_outcome {
@@ -24,11 +25,17 @@ struct model_outcome {
     double cycles;
     enum model_bound bound;
     bool is_lower_bound;
+    double leeway;        // a choice that is left open may move the cycles by a factor of 1 + this
     const char *obstacle; // why it does not apply, such as "the loop calls a function"; static
 };
 
 struct model_outcome model_what_if(const struct model_path *path, unsigned changes,
                                    const struct cost_table *costs);
+
+// Vectorised, with FMA, as a build for this machine would be. Compilers often choose 256 bits where
+// there are 512, and the wider gains anything from nothing to twice as much, so this lies midway.
+struct model_outcome model_native_build(const struct model_path *path,
+                                        const struct cost_table *costs);
 
 // Why the path cannot be vectorised at any width, or NULL. Needs no costs.
 const char *model_vector_obstacle(const struct model_path *path);

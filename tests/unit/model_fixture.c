@@ -53,6 +53,15 @@ static void price(const struct insn_form *form, struct cost_table *costs)
     }
 }
 
+void toy_set_vector_bytes(struct toy *toy, unsigned bytes)
+{
+    toy->costs.core.vector_bytes = bytes;
+    AUTO(form_set_deinit) struct form_set forms = { 0 };
+    model_list_forms(toy->loop, &toy->costs.core, &forms);
+    vec_foreach (form, &forms)
+        price(form, &toy->costs);
+}
+
 struct toy toy_weighed(struct snippet snippet, const struct model_weights *weights)
 {
     AUTO_FUNCTION *function = function_create(snippet);
@@ -67,14 +76,10 @@ struct toy toy_weighed(struct snippet snippet, const struct model_weights *weigh
             .fixed_forwarding = 4,
             .moving_forwarding = 4,
             .vector_forwarding = 6,
-            .vector_bytes = 32,
             .has_fma = 1,
         },
     };
-    AUTO(form_set_deinit) struct form_set forms = { 0 };
-    model_list_forms(toy.loop, &toy.costs.core, &forms);
-    vec_foreach (form, &forms)
-        price(form, &toy.costs);
+    toy_set_vector_bytes(&toy, 32);
     toy.path = model_main_path(toy.loop);
     model_estimate_init(&toy.estimate, toy.path, &toy.costs);
     return toy;

@@ -31,6 +31,7 @@ struct toy {
 // Of the snippet's first loop. `weights` may be NULL.
 struct toy toy_weighed(struct snippet snippet, const struct model_weights *weights);
 void toy_deinit(struct toy *toy);
+void toy_set_vector_bytes(struct toy *toy, unsigned bytes);
 
 // `body`, then "add rsi, STEP; cmp rsi, rdi; jne", which takes two slots.
 #define TOY_LOOP(body, step) \

@@ -22,6 +22,19 @@ TEST(vectors_do_several_iterations_at_once)
     assert_near(cycles_if(&toy, MODEL_VECTOR_ARITHMETIC), 34 / 4.0 / 8);
 }
 
+TEST(a_native_build_lies_between_256_and_512_bits)
+{
+    AUTO_TOY toy = TOY_LOOP(SCALE_AND_SHIFT, 4);
+    struct model_outcome outcome = model_native_build(toy.path, &toy.costs);
+    assert_near(outcome.cycles, 5 / 4.0 / 8);
+    assert_true(outcome.leeway == 0);
+
+    toy_set_vector_bytes(&toy, 64);
+    outcome = model_native_build(toy.path, &toy.costs);
+    assert_near(outcome.cycles * (1 + outcome.leeway), 5 / 4.0 / 8);
+    assert_near(outcome.cycles / (1 + outcome.leeway), 5 / 4.0 / 16);
+}
+
 TEST(a_vectorised_sum_keeps_its_chain)
 {
     AUTO_TOY toy = TOY_LOOP("addsd xmm0, [rsi]", 8);
@@ -89,6 +102,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(vectors_do_several_iterations_at_once),
+        cmocka_unit_test(a_native_build_lies_between_256_and_512_bits),
         cmocka_unit_test(a_vectorised_sum_keeps_its_chain),
         cmocka_unit_test(divisions_become_multiplications_or_narrower),
         cmocka_unit_test(unrolling_shares_out_the_control),

@@ -14,6 +14,10 @@
 // Measured cycles over the model's, up to which the model is right, and past which it is wrong.
 #define AS_EXPECTED 1.3
 #define UNEXPECTED 2.0
+// A core's other thread, which in a VM may be a stranger's, can take over half of its throughput.
+#define UNEXPECTED_IF_SHARED 3.0
+// With its data in L1 a loop takes this much of its time, or more, if memory costs it nothing.
+#define CORE_BOUND_RATIO 0.95
 // A variant gains nothing that can be relied on unless three rounds in four came below this.
 #define SURELY_FASTER 0.9
 // How far a real fix's time may lie from its variant's, beyond the spread of the timings.
@@ -131,12 +135,20 @@ static double outer_time(const struct evidence *evidence, const struct hot_loop 
     return time;
 }
 
+// A neighbour slows a loop that fills the core, and would slow the mended one alike.
+static double most_excess(const struct modelled_loop *loop)
+{
+    bool fills_core = loop->estimate.bound != MODEL_DEPENDENCY &&
+                      measured_ratio(&loop->measured, "DL1") >= CORE_BOUND_RATIO;
+    return fills_core ? UNEXPECTED_IF_SHARED : UNEXPECTED;
+}
+
 static const char *find_doubt(const struct modelled_loop *loop, const struct evidence *evidence)
 {
     if (loop->estimate.unknown.count)
         return "The cost of some of its instructions is unknown, so no gain is given.";
     double excess = measured_cycles(&loop->measured) / loop->estimate.cycles;
-    if (excess > UNEXPECTED)
+    if (excess > most_excess(loop))
         return "It takes far longer than the model expects, so no gain is given.";
     if (takes_many_paths(loop->model) && !(excess < AS_EXPECTED))
         return "It takes several paths, and may mispredict them, so no gain is given.";
@@ -259,8 +271,11 @@ void modelled_loop_promise(const struct modelled_loop *loop, const struct eviden
     double gain = modelled_loop_gain(loop, outcome);
     finding->basis = "modelled";
     finding->speedup = whole_gain(loop, evidence, gain);
-    finding->least_speedup = whole_gain(loop, evidence, least_gain(loop, evidence, outcome.cycles));
-    finding->most_speedup = whole_gain(loop, evidence, gain * MODEL_ERROR);
+    double slowest = outcome.cycles * (1 + outcome.leeway);
+    struct model_outcome fastest = { .cycles = outcome.cycles / (1 + outcome.leeway) };
+    finding->least_speedup = whole_gain(loop, evidence, least_gain(loop, evidence, slowest));
+    finding->most_speedup =
+        whole_gain(loop, evidence, modelled_loop_gain(loop, fastest) * MODEL_ERROR);
     advice_explain(
         advice, finding,
         "An iteration takes %.2f cycles; %s, %.2f, and the limit is then %s (modelled%s).",
@@ -365,10 +380,10 @@ bool modelled_loop_suits_vectors(const struct modelled_loop *loop)
 struct model_outcome modelled_loop_vectorize(const struct modelled_loop *loop,
                                              const struct evidence *evidence)
 {
-    // Building for this processor brings FMA too.
-    struct model_outcome outcome = modelled_loop_try(loop, evidence, MODEL_VECTORIZED | MODEL_FMA);
-    if (!(modelled_loop_suits_vectors(loop) &&
-          modelled_loop_gain(loop, outcome) >= LEAST_LOOP_GAIN))
+    if (!loop->is_trusted || !modelled_loop_suits_vectors(loop))
+        return (struct model_outcome){ .cycles = NAN };
+    struct model_outcome outcome = model_native_build(loop->path, &evidence->costs);
+    if (outcome.is_lower_bound || !(modelled_loop_gain(loop, outcome) >= LEAST_LOOP_GAIN))
         outcome.cycles = NAN;
     return outcome;
 }

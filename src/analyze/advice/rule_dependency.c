@@ -105,6 +105,9 @@ static bool packs_accumulators(const struct modelled_loop *loop)
 static struct forecast measure_remedy(const struct modelled_loop *loop, double modelled_gain)
 {
     struct forecast forecast = forecast_of_variant(measured_variant(&loop->measured, "NO_RECUR"));
+    // It cuts the whole chain, of which a local variable spares only the trip through memory.
+    if (classify(loop).is_through_memory && forecast.ratio < 1 / modelled_gain)
+        return forecast_of_variant(NULL);
     if (!forecast.basis || !classify(loop).is_reduction)
         return forecast;
     double control = fmax(measured_ratio(&loop->measured, "CTRL"), 0);

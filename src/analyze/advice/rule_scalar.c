@@ -97,7 +97,9 @@ static bool examine(struct evidence *evidence, const struct hot_loop *hot, void 
                        "Each iteration makes %u check%s that could end the program.",
                        loop.path->mix.checks, text_plural(loop.path->mix.checks));
     quote_compiler(hot, advice, finding);
-    modelled_loop_promise(&loop, evidence, outcome, "at the full width", advice, finding);
+    const char *change =
+        outcome.leeway > 0 ? "midway between 256 bits and the full width" : "at the full width";
+    modelled_loop_promise(&loop, evidence, outcome, change, advice, finding);
 
     AUTO(strbuf_deinit) struct strbuf steps = { 0 };
     list_steps(&loop, vector_bytes, &steps);
