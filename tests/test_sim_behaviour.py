@@ -114,8 +114,9 @@ def test_being_traced_does_no_harm(build, command):
 
 
 def test_the_program_inherits_what_payoff_did():
-    script = ("grep -E '^Sig(Blk|Ign|Pnd)' /proc/$$/status; (cd /proc/$$/fd; echo *);"
-              "read line; echo $line")
+    # The shell reads its own status, since it blocks all signals while it starts a command.
+    script = ("while read key mask; do case $key in SigBlk:|SigIgn:|SigPnd:) echo $key $mask; esac;"
+              "done < /proc/$$/status; (cd /proc/$$/fd; echo *); read line; echo $line")
     native = subprocess.run(["sh", "-c", script], capture_output=True, input="text\n", text=True)
     done = payoff("sim", "--quiet", "sh", "-c", f"{script}; exit 3", input="text\n", status=3)
     assert (done.stdout, done.stderr) == (native.stdout, "")
