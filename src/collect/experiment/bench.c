@@ -235,13 +235,24 @@ static bool has_drifted(struct match *match)
     return stand_apart(&match->before, &later);
 }
 
-static void add_ratios(struct bench *bench, struct match *match, bool keeps_cost,
-                       struct double_vec *ratios)
+// The unchanged loop's time, once that has drifted. Flushing speeds it up for good, by ridding its
+// data of subnormals. If it sped up otherwise, caches may have warmed, which is no variant's gain.
+static double fair_reference(struct match *match, unsigned conditions)
+{
+    double before = quantile_median(&match->before);
+    if (!match->unchanged.count || (conditions & WITH(FTZ)))
+        return before;
+    return fmin(before, quantile_median(&match->unchanged));
+}
+
+static void add_ratios(struct bench *bench, struct match *match, unsigned conditions,
+                       bool keeps_cost, struct double_vec *ratios)
 {
     bool is_paired = !has_drifted(match);
     size_t count = is_paired ? match->unchanged.count : match->changed.count;
     for (size_t i = 0; i < count; i++) {
-        double unchanged = is_paired ? match->unchanged.items[i] : quantile_median(&match->before);
+        double unchanged =
+            is_paired ? match->unchanged.items[i] : fair_reference(match, conditions);
         vec_push(ratios, ratio_of(bench, match->changed.items[i], unchanged));
         if (is_paired && keeps_cost)
             vec_push(&bench->costs, unchanged);
@@ -264,7 +275,7 @@ static struct error *attempt(struct bench *bench, const struct plan *plan, unsig
     struct error *error = conditions & WITH(HUGE)
                               ? run_with_huge_pages(bench, &variant, rounds, &match)
                               : take_turns(bench, &variant, rounds, &match);
-    add_ratios(bench, &match, !was_used, ratios);
+    add_ratios(bench, &match, conditions, !was_used, ratios);
     bool is_broken =
         error && (bench->lab.outcome.state != TRIAL_RUNNING || !(conditions & WITH(HUGE)));
     bench->is_spoilt |= is_broken || plan_scribbles(plan);

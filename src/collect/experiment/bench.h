@@ -2,7 +2,7 @@
 //
 // A variant and the unchanged loop take turns, so that both meet the same clock speed and the same
 // neighbours. A variant's wrong results stay in the trial. If they change the unchanged loop's
-// time, the variant is compared with the time from before, and the next one gets a fresh trial.
+// time, the variant is compared with the lesser of the two, and the next one gets a fresh trial.
 #pragma once
 
 #include "base/quantile.h"
