@@ -53,7 +53,9 @@ def test_each_phase_gets_its_work_strides_and_misses(run_loops):
     assert "Estimated from" in text and "1,024 in every decile" in text
     text = payoff("report", run, "--metrics", "time,flops").stdout
     assert "Simulated in windows: flops" in text
-    assert "flops" not in payoff("report", run).stdout
+    text = payoff("report", run, "--limit", "0").stdout
+    assert "flops" not in text and "Simulated" not in text
+    assert "0.000 s   0.0%  0.000 s   0.0%" not in text
 
 
 def test_trips_have_deciles_and_branches_mispredict(run_loops):

@@ -2,6 +2,7 @@
 
 #include "analyze/job.h"
 #include "base/progress.h"
+#include "base/text.h"
 #include "present/csv.h"
 #include "present/json.h"
 #include "present/overview_text.h"
@@ -31,6 +32,15 @@ void output_csv(const struct output *output, const struct table *table)
     terminal_notes(&errors, &output->notes);
 }
 
+static bool has_simulated_column(const struct table *table)
+{
+    vec_foreach (column, &table->columns) {
+        if (!column->is_detail && column->basis && text_starts_with(column->basis, "simulated"))
+            return true;
+    }
+    return false;
+}
+
 void output_table(const struct output *output, const struct run *run, const struct table *table)
 {
     if (output->is_csv) {
@@ -49,7 +59,8 @@ void output_table(const struct output *output, const struct run *run, const stru
     }
     if (run) {
         overview_write_text(&overview, &output->terminal);
-        simulation_write_hardware(run, &output->terminal);
+        if (has_simulated_column(table))
+            simulation_write_hardware(run, &output->terminal);
         terminal_newline(&output->terminal);
     }
     table_write_text(table, &output->terminal);

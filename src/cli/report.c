@@ -33,6 +33,7 @@ static struct error *answer(struct request *request, const struct output *output
                       is_tree ? USUAL_TREE_ROWS : USUAL_ROWS, &query->view));
     if (output_is_text(output) && !request->has_limit)
         query->least_share = USUAL_TREE_SHARE;
+    query->skips_zeros = output_is_text(output) && !query->view.metrics;
     struct error *error = ask(request, table);
     if (query->view.about) // which says what kind of run the view is for
         error = error_advise(error, "The view %s shows %s", query->view.name, query->view.about);

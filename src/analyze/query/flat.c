@@ -14,6 +14,7 @@ struct grouping {
     struct ranking ranking;
     struct progress progress;
     bool has_inclusive;
+    bool skips_zeros;
     struct sums totals; // the self costs of all rows, and then the inclusive
 
     // These are for the current outer tuple.
@@ -55,6 +56,8 @@ static bool has_inclusive(const struct tally *tally)
 static struct error *add_row(struct grouping *grouping, uint32_t outer, uint32_t inner,
                              const int64_t *self, const int64_t *inclusive)
 {
+    if (grouping->skips_zeros && measures_are_zero(&grouping->measures, self, inclusive))
+        return NULL;
     struct value *row = table_add_row(grouping->ranking.table);
     struct value *figures = tally_fill_keys(&grouping->tally, outer, inner, -1, NULL, row);
     TRY(measures_fill(&grouping->measures, self, inclusive, figures));
@@ -167,6 +170,7 @@ static struct error *begin(struct grouping *grouping, const struct query *query,
                                   .filters_places = true, .also_where = view->also_where };
     TRY(tally_init(tally, query->run, query->settings, &keys));
     grouping->has_inclusive = has_inclusive(tally);
+    grouping->skips_zeros = query->skips_zeros;
     grouping->self.width = grouping->inclusive.width = grouping->totals.width = tally->sums.width;
 
     const struct tally_key *sort_key = view->sort ? tally_find_key(tally, view->sort) : NULL;

@@ -256,6 +256,20 @@ struct error *measures_add_columns(struct measures *measures, const int64_t *sel
     return NULL;
 }
 
+bool measures_are_zero(const struct measures *measures, const int64_t *self,
+                       const int64_t *inclusive)
+{
+    vec_foreach (position, &measures->shown) {
+        const struct measure *measure = &measures->all.items[*position];
+        if (measure->column.is_detail)
+            continue;
+        if (measure->formula || measure->is_unknown || measure->slot == SIZE_MAX ||
+            (measure->is_inclusive ? inclusive : self)[measure->slot])
+            return false;
+    }
+    return true;
+}
+
 struct error *measures_fill(struct measures *measures, const int64_t *self,
                             const int64_t *inclusive, struct value *row)
 {

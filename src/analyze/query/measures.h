@@ -48,5 +48,9 @@ MUST_CHECK struct error *measures_add_columns(struct measures *measures, const i
 MUST_CHECK struct error *measures_fill(struct measures *measures, const int64_t *self,
                                        const int64_t *inclusive, struct value *row);
 
+// Whether every figure that people see in such a row would be a plain 0.
+bool measures_are_zero(const struct measures *measures, const int64_t *self,
+                       const int64_t *inclusive);
+
 // The slot in a row of sums that trees and listings are ranked by.
 size_t measures_main_slot(const struct measures *measures);

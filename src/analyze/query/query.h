@@ -10,6 +10,7 @@ struct query {
     const struct settings *settings;
     struct view view;   // complete: its name is not looked up
     double least_share; // of a tree's branch, below which it is left out
+    bool skips_zeros;   // leave out a flat row in which people would see only zeros
 };
 
 // One row for each combination of the keys' values, with its self and inclusive costs.
