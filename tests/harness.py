@@ -13,6 +13,8 @@ ROOT = TESTS.parent
 BUILD = ROOT / "build"
 PAYOFF = BUILD / "payoff"
 
+two_cpus = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="contention needs two CPUs")
+
 
 def payoff(*arguments, status=0, wrapper=(), **options):
     """Runs payoff, under the `wrapper` command if given, and checks its status unless None."""

@@ -1,14 +1,11 @@
 """Samples are charged to objects, types and fields, and `payoff data` shows them."""
 
-import os
 import sqlite3
 import subprocess
 
 import pytest
 
-from harness import ROOT, line_of, payoff, payoff_json, report, share
-
-two_cpus = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="contention needs two CPUs")
+from harness import ROOT, line_of, payoff, payoff_json, report, share, two_cpus
 
 
 def site(function, marker, source="objects.c"):

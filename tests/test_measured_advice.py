@@ -1,12 +1,11 @@
 """Gains that rest on experiments, from real runs whose timings are replaced by round figures."""
 
 import math
-import os
-import sqlite3
 
 import pytest
 
-from harness import ROOT, payoff, payoff_json
+from harness import ROOT, payoff, payoff_json, two_cpus
+from run_builder import alter
 
 
 def experiment_on(program, function, *arguments):
@@ -17,11 +16,6 @@ def experiment_on(program, function, *arguments):
     return run
 
 
-def change(run, script):
-    with sqlite3.connect(run) as database:
-        database.executescript(script)
-
-
 def time_left(run, cause):
     """The part of its loop's time that the finding says the fix would leave."""
     (finding,) = [each for each in payoff_json("advise", run)["findings"] if each["cause"] == cause]
@@ -30,7 +24,7 @@ def time_left(run, cause):
 
 def test_blocking_is_put_midway_between_sharing_a_fetch_by_two_passes_and_by_all(build):
     run = experiment_on(build(ROOT / "examples/arrays.c"), "reuse", "reuse")
-    change(run, """
+    alter(run, """
         UPDATE experiment SET cycles = 1000, ns = 0.0001;
         UPDATE variant SET ratio = 1, spread = 0;
         UPDATE variant SET ratio = 0.2 WHERE name = 'DL1'""")
@@ -39,21 +33,21 @@ def test_blocking_is_put_midway_between_sharing_a_fetch_by_two_passes_and_by_all
 
 def test_mispredictions_explain_the_rest_only_if_the_data_come_in_order(build):
     run = experiment_on(build(ROOT / "examples/loops.c"), "branch", "branch")
-    change(run, """
+    alter(run, """
         UPDATE experiment SET cycles = 100;
         UPDATE variant SET ratio = 1, spread = 0;
         UPDATE ceiling SET by_clock = 120 WHERE quantity = 'misprediction';
         UPDATE access_group SET stride = 1, span = 1 << 30, footprint = 1 << 30""")
     assert time_left(run, "branch") < 0.2
-    change(run, "UPDATE access_group SET stride = NULL")
+    alter(run, "UPDATE access_group SET stride = NULL")
     assert time_left(run, "branch") == pytest.approx(1 - 0.5 * 120 / 100, abs=0.05)
 
 
-@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="contention needs two CPUs")
+@two_cpus
 @pytest.mark.parametrize("kind, words", [("true", "stores made loads"), ("false", "other threads")])
 def test_only_a_private_copy_saves_the_atomic_update_too(build, record, kind, words):
     run = record(build("contenders.c"), kind)
-    change(run, """
+    alter(run, """
         INSERT INTO experiment (loop, meter, ns, cycles, spread, threads, has_subnormals)
             SELECT id, 'timed', 30, 100, 0, 2, 0 FROM loop;
         INSERT INTO variant (loop, name, ratio, spread, rounds, is_partial)

@@ -34,8 +34,6 @@ static bool is_work(const struct x86_insn *insn, const struct x86_traits *traits
 // Addresses are 64 bits wide, and counts step by constants. A choice needs a comparison too.
 static unsigned count_sums(const struct x86_insn *insn, const struct x86_traits *traits)
 {
-    if (is_work(insn, traits))
-        return 0;
     if (insn->info.meta.category == ZYDIS_CATEGORY_CMOV)
         return 2;
     return traits->operation == X86_OP_ADD && insn->info.operand_width < 64 &&
@@ -53,9 +51,11 @@ struct effort effort_of_block(const struct evidence *evidence, const struct stor
         if (!x86_cfg_decode(code->cfg, i, &insn))
             continue;
         struct x86_traits traits = x86_traits_of(&insn);
-        effort.work += is_work(&insn, &traits);
+        if (is_work(&insn, &traits))
+            effort.work++;
+        else
+            effort.sums += count_sums(&insn, &traits);
         effort.branches += insn.flow == X86_FLOW_BRANCH;
-        effort.sums += count_sums(&insn, &traits);
         if (traits.operation == X86_OP_DIVIDE || traits.operation == X86_OP_SQRT)
             effort.dividing += time;
     }

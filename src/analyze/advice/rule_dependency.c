@@ -105,10 +105,11 @@ static bool packs_accumulators(const struct modelled_loop *loop)
 static struct forecast measure_remedy(const struct modelled_loop *loop, double modelled_gain)
 {
     struct forecast forecast = forecast_of_variant(measured_variant(&loop->measured, "NO_RECUR"));
+    struct chain_kind kind = classify(loop);
     // It cuts the whole chain, of which a local variable spares only the trip through memory.
-    if (classify(loop).is_through_memory && forecast.ratio < 1 / modelled_gain)
+    if (kind.is_through_memory && forecast.ratio < 1 / modelled_gain)
         return forecast_of_variant(NULL);
-    if (!forecast.basis || !classify(loop).is_reduction)
+    if (!forecast.basis || !kind.is_reduction)
         return forecast;
     double control = fmax(measured_ratio(&loop->measured, "CTRL"), 0);
     double unrolled = forecast.ratio - control * (ACCUMULATORS - 1) / ACCUMULATORS;

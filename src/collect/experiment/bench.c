@@ -250,9 +250,9 @@ static void add_ratios(struct bench *bench, struct match *match, unsigned condit
 {
     bool is_paired = !has_drifted(match);
     size_t count = is_paired ? match->unchanged.count : match->changed.count;
+    double reference = is_paired || !count ? NAN : fair_reference(match, conditions);
     for (size_t i = 0; i < count; i++) {
-        double unchanged =
-            is_paired ? match->unchanged.items[i] : fair_reference(match, conditions);
+        double unchanged = is_paired ? match->unchanged.items[i] : reference;
         vec_push(ratios, ratio_of(bench, match->changed.items[i], unchanged));
         if (is_paired && keeps_cost)
             vec_push(&bench->costs, unchanged);
