@@ -135,9 +135,11 @@ def test_a_loop_that_cannot_be_copied_says_why(experiment):
     assert "makes a call" in payoff("loops", run, "--function", "calls").stdout
 
 
-def test_all_threads_run_the_variants(experiment):
-    loop = hottest(experiment("sum", threads=2))
-    assert loop["experiment"]["threads"] == 2
+# With more threads than CPUs, some sit out the first bursts.
+@pytest.mark.parametrize("threads", [2, 7])
+def test_all_threads_run_the_variants(experiment, threads):
+    loop = hottest(experiment("sum", threads=threads))
+    assert loop["experiment"]["threads"] == threads
     assert timed(loop) >= {"ALONE", "NO_RECUR"}
 
 

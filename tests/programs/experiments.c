@@ -168,19 +168,19 @@ static int count_uneven_cells(void)
     return count;
 }
 
-// A second argument adds a second thread.
+// Each further argument adds a thread.
 int main(int argc, char **argv)
 {
     const struct kernel *kernel = kernels;
     while (strcmp(kernel->name, argv[1]) != 0)
         kernel++;
     prepare();
-    pthread_t second;
-    if (argc > 2)
-        pthread_create(&second, NULL, repeat, (void *)kernel);
+    pthread_t others[argc];
+    for (int i = 2; i < argc; i++)
+        pthread_create(&others[i], NULL, repeat, (void *)kernel);
     repeat((void *)kernel);
-    if (argc > 2)
-        pthread_join(second, NULL);
+    for (int i = 2; i < argc; i++)
+        pthread_join(others[i], NULL);
     printf("%g %d\n", out[7], count_uneven_cells());
     return 0;
 }

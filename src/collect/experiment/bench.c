@@ -14,6 +14,9 @@
 #define MOST_ATTEMPTS 3
 #define LEAST_PATIENCE_NS (150 * NS_PER_MS)
 
+// One of so many parts of a loop's time may go on waiting for its threads to get a CPU.
+#define PARTS_FOR_LATECOMERS 10
+
 // Reading the clock around an instance that is shorter than this would disturb it.
 #define LONG_INSTANCE_NS 600
 
@@ -88,11 +91,25 @@ static void conclude_survey(struct bench *bench, const struct reading *sum, doub
     bench->flushes = !bench->has_subnormals;
 }
 
+// The survey's bursts are over sooner than a time slice, so a thread may have sat them all out.
+static struct error *await_latecomers(struct bench *bench, const struct version *counting,
+                                      const struct u64_vec *cpu_times)
+{
+    uint64_t now = clock_now();
+    uint64_t limit = now + (MAX(bench->deadline, now) - now) / PARTS_FOR_LATECOMERS;
+    struct reading reading;
+    while (clock_now() < limit && lab_has_latecomer(&bench->lab, counting, cpu_times))
+        TRY(lab_burst(&bench->lab, counting, &reading));
+    return NULL;
+}
+
 static struct error *survey(struct bench *bench)
 {
     struct lab *lab = &bench->lab;
     struct version counting;
     TRY(install_unchanged(bench, COPY_SURVEY, &counting));
+    AUTO_VEC struct u64_vec cpu_times = { 0 };
+    lab_read_cpu_times(lab, &cpu_times);
     struct reading sum = { 0 };
     AUTO_VEC struct double_vec instances = { 0 };
     lab->patience = 2 * bench->item->wait + 2 * LEAST_PATIENCE_NS;
@@ -104,6 +121,7 @@ static struct error *survey(struct bench *bench)
         sum.exits += reading.exits;
         vec_push(&instances, reading.ns / reading.entries);
     }
+    TRY(await_latecomers(bench, &counting, &cpu_times));
     lab->patience = MAX(LEAST_PATIENCE_NS, bench->item->wait);
     lab_find_workers(lab, &counting);
     if (!bench->meter)

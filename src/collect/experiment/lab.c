@@ -11,6 +11,9 @@
 
 #define MXCSR_FLAGS 0x3f
 
+// A thread that has had this much CPU time without entering the loop is at other work.
+#define TURN_NS (4 * NS_PER_MS)
+
 struct workspace *lab_workspace(const struct lab *lab, size_t thread)
 {
     return (struct workspace *)lab->data.bytes + thread;
@@ -163,13 +166,45 @@ struct error *lab_install(struct lab *lab, const struct plan *plan, enum copy_ki
     return copy_make(&lab->code, plan, kind, &version->timed);
 }
 
+static bool has_entered(const struct lab *lab, size_t thread, const struct version *version)
+{
+    const struct tally *tallies = lab_workspace(lab, thread)->tallies;
+    return tallies[version->warm.tally].entries || tallies[version->timed.tally].entries;
+}
+
+static uint64_t cpu_time_of(const struct lab *lab, size_t thread)
+{
+    uint64_t time = 0;
+    procfs_cpu_time(trial_pid(lab->trial), trial_tids(lab->trial)->items[thread], &time);
+    return time;
+}
+
+void lab_read_cpu_times(const struct lab *lab, struct u64_vec *times)
+{
+    for (size_t thread = 0; thread < lab->thread_count; thread++)
+        vec_push(times, cpu_time_of(lab, thread));
+}
+
+bool lab_has_latecomer(const struct lab *lab, const struct version *version,
+                       const struct u64_vec *earlier_times)
+{
+    for (size_t thread = 0; thread < lab->thread_count; thread++) {
+        struct task_stat stat;
+        if (!has_entered(lab, thread, version) &&
+            procfs_stat(trial_pid(lab->trial), trial_tids(lab->trial)->items[thread], &stat) &&
+            stat.state == 'R' && cpu_time_of(lab, thread) < earlier_times->items[thread] + TURN_NS)
+            return true;
+    }
+    return false;
+}
+
 void lab_find_workers(struct lab *lab, const struct version *version)
 {
     uint64_t most = 0;
     lab->workers.count = 0;
     for (size_t thread = 0; thread < lab->thread_count; thread++) {
         const struct tally *tally = &lab_workspace(lab, thread)->tallies[version->timed.tally];
-        if (tally->entries)
+        if (has_entered(lab, thread, version))
             vec_push(&lab->workers, (uint32_t)thread);
         if (tally->entries + tally->ticks > most) {
             most = tally->entries + tally->ticks;

@@ -55,6 +55,13 @@ MUST_CHECK struct error *lab_install(struct lab *lab, const struct plan *plan, e
 MUST_CHECK struct error *lab_burst(struct lab *lab, const struct version *version,
                                    struct reading *reading);
 
+// Appends each thread's CPU time so far.
+void lab_read_cpu_times(const struct lab *lab, struct u64_vec *times);
+
+// Whether some thread may be absent from a version's bursts only for want of a CPU since then.
+bool lab_has_latecomer(const struct lab *lab, const struct version *version,
+                       const struct u64_vec *earlier_times);
+
 // Finds out from a version's bursts so far which threads run the loop.
 void lab_find_workers(struct lab *lab, const struct version *version);
 
