@@ -36,11 +36,11 @@ def test_mispredictions_explain_the_rest_only_if_the_data_come_in_order(build):
     alter(run, """
         UPDATE experiment SET cycles = 100;
         UPDATE variant SET ratio = 1, spread = 0;
-        UPDATE ceiling SET by_clock = 120 WHERE quantity = 'misprediction';
+        UPDATE ceiling SET by_clock = 150 WHERE quantity = 'misprediction';
         UPDATE access_group SET stride = 1, span = 1 << 30, footprint = 1 << 30""")
-    assert time_left(run, "branch") < 0.2
+    assert time_left(run, "branch") < 0.15
     alter(run, "UPDATE access_group SET stride = NULL")
-    assert time_left(run, "branch") == pytest.approx(1 - 0.5 * 120 / 100, abs=0.05)
+    assert time_left(run, "branch") == pytest.approx(1 - 0.5 * 150 / 100, abs=0.07)
 
 
 @two_cpus

@@ -224,6 +224,21 @@ void modelled_loop_deinit(struct modelled_loop *loop)
         model_loop_destroy(loop->model);
 }
 
+struct mispredictions loop_mispredictions(const struct modelled_loop *loop,
+                                          const struct evidence *evidence)
+{
+    const struct loop_behaviour *seen = loop_behaviours_find(&evidence->behaviours, loop->hot->id);
+    const struct ceiling *penalty = ceiling_find(
+        &evidence->machine.ceilings, (struct ceiling_key){ .quantity = QUANTITY_MISPREDICTION });
+    if (!seen || !penalty)
+        return (struct mispredictions){ NAN, NAN };
+    // A loop's last branch may be missed once in each instance, and no rewriting removes that one.
+    return (struct mispredictions){
+        .rate = seen->rates[RATE_MISPREDICTIONS] - fmax(1 / seen->mean_trips, 0),
+        .penalty = penalty->by_clock,
+    };
+}
+
 struct model_outcome modelled_loop_try(const struct modelled_loop *loop,
                                        const struct evidence *evidence, unsigned changes)
 {

@@ -41,6 +41,15 @@ void modelled_loop_deinit(struct modelled_loop *loop);
 // The nearest cache that holds so many bytes, or LEVEL_MEMORY; 0 if unknown.
 unsigned level_holding(const struct machine_profile *machine, double bytes);
 
+// Those that a rewriting could avoid. Both are NAN if either is unknown.
+struct mispredictions {
+    double rate;    // in each iteration
+    double penalty; // in cycles
+};
+
+struct mispredictions loop_mispredictions(const struct modelled_loop *loop,
+                                          const struct evidence *evidence);
+
 // NAN cycles unless the loop is trusted and every cost is known.
 struct model_outcome modelled_loop_try(const struct modelled_loop *loop,
                                        const struct evidence *evidence, unsigned changes);

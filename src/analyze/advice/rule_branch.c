@@ -47,23 +47,18 @@ static struct forecast forecast_without(const struct modelled_loop *loop,
 static bool examine(const struct modelled_loop *loop, struct evidence *evidence,
                     struct advice *advice)
 {
-    const struct loop_behaviour *seen = loop_behaviours_find(&evidence->behaviours, loop->hot->id);
-    const struct ceiling *penalty = ceiling_find(
-        &evidence->machine.ceilings, (struct ceiling_key){ .quantity = QUANTITY_MISPREDICTION });
-    if (!seen || !penalty || !loop->path || isnan(measured_cycles(&loop->measured)))
+    struct mispredictions misses = loop_mispredictions(loop, evidence);
+    if (!(misses.rate > 0) || !loop->path || isnan(measured_cycles(&loop->measured)))
         return false;
-
-    // A loop's last branch may be missed once in each instance, and no rewriting removes that one.
-    double misses = seen->rates[RATE_MISPREDICTIONS] - fmax(1 / seen->mean_trips, 0);
-    struct forecast forecast = forecast_without(loop, evidence, misses * penalty->by_clock);
-    if (!(misses > 0) || !forecast_is_worth_it(forecast))
+    struct forecast forecast = forecast_without(loop, evidence, misses.rate * misses.penalty);
+    if (!forecast_is_worth_it(forecast))
         return false;
 
     struct finding *finding = modelled_loop_advise(loop, evidence, "branch", forecast, advice);
     advice_explain(advice, finding,
                    "A branch on the data is mispredicted %.0f times in 100 iterations (simulated), "
                    "and each time costs at least %.0f cycles (measured).",
-                   100 * misses, penalty->by_clock);
+                   100 * misses.rate, misses.penalty);
     advice_explain(advice, finding,
                    "An iteration takes %.1f cycles (measured); without those, it would take %.1f.",
                    loop->cycles, forecast.ratio * loop->cycles);

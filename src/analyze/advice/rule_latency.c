@@ -136,6 +136,14 @@ static bool advise_prefetch(const struct modelled_loop *loop, struct evidence *e
     return true;
 }
 
+// A loop gets one finding, which should not be the lesser of two.
+static bool loses_more_to_branches(const struct modelled_loop *loop,
+                                   const struct evidence *evidence, double ratio)
+{
+    struct mispredictions misses = loop_mispredictions(loop, evidence);
+    return misses.rate * misses.penalty > (1 - ratio) * loop->cycles;
+}
+
 static bool advise_reordering(const struct modelled_loop *loop, struct evidence *evidence,
                               const struct run_access_group *group, struct advice *advice)
 {
@@ -149,7 +157,7 @@ static bool advise_reordering(const struct modelled_loop *loop, struct evidence 
     // Nodes can be moved into the order of their visits; the order of lookups may be anything.
     if (!is_chase)
         forecast = (struct forecast){ "bound", ratio, ratio, .worst = 1 };
-    if (!forecast_is_worth_it(forecast))
+    if (!forecast_is_worth_it(forecast) || loses_more_to_branches(loop, evidence, ratio))
         return false;
 
     struct finding *finding = modelled_loop_advise(loop, evidence, "latency", forecast, advice);
