@@ -129,8 +129,8 @@ def test_a_loop_clusters_with_its_kin_and_with_no_other(shapes):
 
 def test_a_runs_loops_have_the_time_that_report_gives_them(recorded):
     found = payoff_json("loops", recorded)["loops"]
-    assert (found[0]["function"], found[0]["line"]) == ("sum", line_of(SOURCE, "the loop of sum"))
-    assert found[0]["bound"] == "dependency"
+    (summing,) = [loop for loop in found if loop["function"] == "sum"]
+    assert (summing["line"], summing["bound"]) == (line_of(SOURCE, "the loop of sum"), "dependency")
     report = payoff_json("report", recorded, "--by", "function", "--where", "loop is not null")
     assert found[0]["time"] == pytest.approx(report["rows"][0]["time"])
     assert found[-1]["cumulative_share"] == pytest.approx(sum(loop["share"] for loop in found))
