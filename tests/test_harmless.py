@@ -210,3 +210,9 @@ def test_a_run_file_that_cannot_grow_does_not_stop_the_program(sampler, build, l
 @pytest.mark.parametrize("mode", ["signal", "exec", "thread"])
 def test_a_program_that_asks_to_be_traced_is_not_left_stopped(sampler, build, mode):
     assert under(sampler, build("trace_me.c"), mode, timeout=30).stdout == "done\n"
+
+
+@pytest.mark.parametrize("mode", ["signal", "exec", "thread"])
+@pytest.mark.parametrize("command", ["stat", "sim"])
+def test_nor_is_it_while_counted_or_simulated(build, command, mode):
+    assert payoff(command, "--quiet", build("trace_me.c"), mode, timeout=30).stdout == "done\n"

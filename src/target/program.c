@@ -14,6 +14,7 @@
 #include "base/vec.h"
 #include "target/inheritance.h"
 #include "target/relay.h"
+#include "target/strays.h"
 
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
 
@@ -269,6 +270,8 @@ bool program_poll(struct program *program)
 
 void program_wait(struct program *program)
 {
-    while (!program_poll(program))
+    while (!program_poll(program)) {
+        strays_release(program->pid, NULL);
         poll(&(struct pollfd){ program_fd(program), POLLIN, 0 }, 1, -1);
+    }
 }

@@ -75,7 +75,7 @@ bool program_poll(struct program *program);
 // The same, but payoff never stops: for a caller that is holding some thread just now.
 bool program_check(struct program *program);
 
-// Calls program_poll() until the program has ended.
+// Calls program_poll() until the program has ended. Nothing may be tracing it.
 void program_wait(struct program *program);
 
 // Whether a folder in $PATH holds a file of this name.

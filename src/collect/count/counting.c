@@ -10,6 +10,7 @@
 #include "collect/count/tally.h"
 #include "collect/sample/conclusion.h"
 #include "run/paths.h"
+#include "target/strays.h"
 
 #define POLL_PAUSE_MS 20
 #define UNKNOWN_NAME "[unknown]"
@@ -109,7 +110,9 @@ static void follow(struct repeat *repeat)
 {
     struct watch *watch = repeat->watch;
     while (!watch->end_time) {
-        if (watch_check(watch))
+        bool must_give_way = watch_check(watch);
+        strays_release(watch->program->pid, NULL);
+        if (must_give_way)
             follow_timetable(repeat);
         else if (watch_must_stop(watch))
             watch_stop(watch);

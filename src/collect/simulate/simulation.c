@@ -9,6 +9,7 @@
 #include "collect/simulate/supervise/supervisor.h"
 #include "run/paths.h"
 #include "target/program.h"
+#include "target/strays.h"
 
 #define QUERY_PERSONALITY 0xffffffff
 #define BETWEEN_COMMITS NS_PER_S
@@ -163,6 +164,8 @@ static void follow_program(struct simulation *simulation)
     while (!program_poll(program)) {
         if (supervisor_attend(supervisor))
             continue;
+        if (!supervisor_follows_child(supervisor))
+            strays_release(program->pid, NULL);
         int stop_signal = supervisor_job_stop(supervisor);
         if (stop_signal)
             program_share_stop(program, stop_signal);

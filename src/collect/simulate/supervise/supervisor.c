@@ -210,6 +210,15 @@ bool supervisor_attend(struct supervisor *supervisor)
     return true;
 }
 
+bool supervisor_follows_child(const struct supervisor *supervisor)
+{
+    vec_foreach (entry, &supervisor->threads) {
+        if (entry->value->pid == supervisor->child)
+            return true;
+    }
+    return false;
+}
+
 // Other processes depend on payoff to go on, but a terminal stops them too.
 int supervisor_job_stop(const struct supervisor *supervisor)
 {

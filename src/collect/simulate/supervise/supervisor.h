@@ -64,6 +64,9 @@ MUST_CHECK struct error *supervisor_adopt(struct supervisor *supervisor, pid_t p
 // some may be left.
 bool supervisor_attend(struct supervisor *supervisor);
 
+// False once the child has been let go, to run natively.
+bool supervisor_follows_child(const struct supervisor *supervisor);
+
 // The signal by which job control has stopped the child, if payoff can stop with it; or 0.
 int supervisor_job_stop(const struct supervisor *supervisor);
 
