@@ -135,6 +135,12 @@ def test_a_loop_that_cannot_be_copied_says_why(experiment):
     assert "makes a call" in payoff("loops", run, "--function", "calls").stdout
 
 
+def test_a_loop_with_two_ways_in_is_altered_too(experiment):
+    loop = hottest(experiment("side_door", flags=("-Os",)))
+    assert timed(loop) >= {"CTRL", "NO_DIV"}
+    assert loop["experiment"]["trips"] == pytest.approx(1000, rel=0.05)
+
+
 # With more threads than CPUs, some sit out the first bursts.
 @pytest.mark.parametrize("threads", [2, 7])
 def test_all_threads_run_the_variants(experiment, threads):

@@ -125,15 +125,31 @@ KERNEL static void calls(double seed)
     }
 }
 
+// Every other call jumps into the middle of the loop.
+KERNEL static void side_door(double seed)
+{
+    static _Thread_local unsigned turn;
+    long i = 0;
+    double value = seed;
+    if (turn++ % 2)
+        goto middle;
+    do {
+        value = in[i] / seed;
+    middle:
+        out[i] = value / (value + seed) / (value - seed) + value * value * in[i] * seed;
+    } while (++i < N);
+}
+
 static const struct kernel {
     const char *name;
     void (*run)(double);
     long passes; // between looks at the clock: about 20 ms
 } kernels[] = {
-    { "divide", divide, 12000 },    { "sum", sum, 8000 },          { "roots", roots, 6000 },
-    { "extended", extended, 6000 }, { "faint", faint, 4000 },      { "spilt", spilt, 12000 },
-    { "columns", columns, 3 },      { "gather", gather, 12 },      { "chase", chase, 1 },
-    { "filter", filter, 9 },        { "checked", checked, 30000 }, { "calls", calls, 1400 },
+    { "divide", divide, 12000 },      { "sum", sum, 8000 },          { "roots", roots, 6000 },
+    { "extended", extended, 6000 },   { "faint", faint, 4000 },      { "spilt", spilt, 12000 },
+    { "columns", columns, 3 },        { "gather", gather, 12 },      { "chase", chase, 1 },
+    { "filter", filter, 9 },          { "checked", checked, 30000 }, { "calls", calls, 1400 },
+    { "side_door", side_door, 4000 },
 };
 
 static void *repeat(void *argument)

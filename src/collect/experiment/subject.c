@@ -165,6 +165,21 @@ static bool has_room_for_hook(const struct subject *subject)
     return false;
 }
 
+static bool is_entered_under_hook(const struct x86_loops *loops, uint32_t loop)
+{
+    uint64_t header = loops->loops.items[loop].address;
+    for (uint64_t address = header + 1; address < header + HOOK_SIZE; address++) {
+        uint32_t block = x86_cfg_block_at(loops->cfg, address);
+        if (block == X86_NONE || block == loops->loops.items[loop].header)
+            continue;
+        x86_foreach_edge (from, &loops->cfg->blocks.items[block].predecessors) {
+            if (!x86_loop_contains(loops, loop, *from))
+                return true;
+        }
+    }
+    return false;
+}
+
 // Whether every way round the loop passes through the instruction.
 static bool always_runs(const struct subject *subject, uint32_t index)
 {
@@ -243,8 +258,6 @@ struct error *subject_init(struct subject *subject, const struct x86_loops *loop
                            uint64_t bias)
 {
     *subject = (struct subject){ .bias = bias };
-    if (loops->loops.items[loop].is_irreducible)
-        return error_new("it can be entered in more than one place");
     TRY(decode_all(subject, loops, loop));
     const struct x86_loop *shape = &loops->loops.items[loop];
     subject->header = index_at(subject, shape->address + bias);
@@ -256,7 +269,7 @@ struct error *subject_init(struct subject *subject, const struct x86_loops *loop
         if (insn->leaves && always_runs(subject, subject_index(subject, insn)))
             return error_new("every iteration makes a call or a computed jump");
     }
-    if (!has_room_for_hook(subject))
+    if (!has_room_for_hook(subject) || is_entered_under_hook(loops, loop))
         return error_new("its first bytes cannot be replaced by a jump");
 
     x86_reg_set live;

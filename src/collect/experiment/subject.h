@@ -1,6 +1,7 @@
 // The loop under experiment: its instructions, where each leads, and what each reads and writes.
 //
-// Any loops within it are simply part of its body.
+// Any loops within it are simply part of its body. A thread that comes in by a side entrance runs
+// the program's own code until it reaches the header.
 //
 // Calls, system calls and computed jumps are never copied. A copy of the loop leaves by them for
 // the program's own code, which comes back through the header.
