@@ -266,3 +266,34 @@ bool x86_find_stride(const struct x86_dataflow *flow, uint32_t insn, int64_t *st
     struct query query = { &flow->body, QUERY_FUEL };
     return memory && find_address_step(&query, reader, memory, stride);
 }
+
+// A value that stays or steps evenly through the outer loop can be no result of the inner one.
+static bool is_fresh_after(const struct loop_body *body, uint32_t block, x86_reg_set reg)
+{
+    struct place place = { .reg = reg };
+    AUTO_VEC struct sources sources = find_sources(body, &place, point_after_block(body, block));
+    vec_foreach (writer, &sources.writers) {
+        int64_t step;
+        if (!find_written_step(&(struct query){ body, QUERY_FUEL }, *writer, &place, &step))
+            return false;
+    }
+    return !sources.reaches_header;
+}
+
+bool x86_starts_afresh(const struct x86_dataflow *flow, uint32_t inner, x86_reg_set registers)
+{
+    const struct x86_loops *loops = flow->body.loops;
+    const struct x86_loop *loop = &loops->loops.items[inner];
+    if (loop->is_irreducible || loop->header == flow->body.loop->header)
+        return false;
+    x86_foreach_edge (from, &loops->cfg->blocks.items[loop->header].predecessors) {
+        if (x86_loop_contains(loops, inner, *from))
+            continue;
+        for (x86_reg_set rest = registers; rest; rest &= rest - 1) {
+            if (!x86_loop_contains(loops, loop->parent, *from) ||
+                !is_fresh_after(&flow->body, *from, rest & -rest))
+                return false;
+        }
+    }
+    return true;
+}

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "x86/loops.h"
+#include "x86/operands.h"
 
 // Decodes the loop, which takes about 1 KiB an instruction. `loops` must outlive the result.
 struct x86_dataflow *x86_dataflow_create(const struct x86_loops *loops, uint32_t loop);
@@ -23,3 +24,7 @@ bool x86_is_invariant(const struct x86_dataflow *flow, uint32_t insn,
 // The bytes by which the address of the instruction's memory operand moves in each iteration,
 // if that is a constant. It is 0 for an address that stays.
 bool x86_find_stride(const struct x86_dataflow *flow, uint32_t insn, int64_t *stride);
+
+// Whether these registers come into `inner`, a loop directly within this one, with values that owe
+// nothing to its earlier instances.
+bool x86_starts_afresh(const struct x86_dataflow *flow, uint32_t inner, x86_reg_set registers);

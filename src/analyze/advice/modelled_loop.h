@@ -108,5 +108,8 @@ void modelled_loops_visit(struct evidence *evidence, modelled_loop_rule *rule,
 struct model_outcome modelled_loop_vectorize(const struct modelled_loop *loop,
                                              const struct evidence *evidence);
 
+// Whether the data choose among the paths of an innermost loop, so that vectors must take them all.
+bool modelled_loop_needs_masks(const struct modelled_loop *loop);
+
 // Whether every iteration is independent, but for reductions, and works on neighbouring elements.
 bool modelled_loop_suits_vectors(const struct modelled_loop *loop);

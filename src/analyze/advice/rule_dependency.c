@@ -5,6 +5,9 @@
 
 #define ACCUMULATORS 4
 
+// The processor overlaps shorter instances by itself.
+#define LEAST_TRIPS_TO_INTERLEAVE 64
+
 struct chain_kind {
     bool is_reduction;
     bool is_float;
@@ -43,7 +46,59 @@ static struct model_outcome split_chain(const struct modelled_loop *loop,
     return outcome;
 }
 
-// A true recurrence in registers has no general remedy.
+static x86_reg_set carried_registers(const struct modelled_loop *loop)
+{
+    x86_reg_set carried = 0;
+    vec_foreach (insn, &loop->path->insns) {
+        model_foreach_input (input, insn) {
+            const struct model_insn *producer = &loop->path->insns.items[input->producer];
+            struct x86_insn decoded;
+            if (input->distance && !input->is_false && producer->role != MODEL_ROLE_CONTROL &&
+                x86_cfg_decode(loop->hot->code->cfg, producer->index, &decoded))
+                carried |= x86_written_registers(&decoded);
+        }
+    }
+    return carried;
+}
+
+// An instance that goes over the same data as the last is a repetition, and may need its results.
+static bool moves_on_to_other_data(const struct modelled_loop *loop)
+{
+    bool moves_on = false;
+    vec_foreach (group, &loop->measured.groups) {
+        bool moves = (*group)->stride != RUN_UNKNOWN && (*group)->outer_step &&
+                     (*group)->outer_step != RUN_UNKNOWN;
+        if ((*group)->stores && !moves)
+            return false;
+        moves_on |= moves;
+    }
+    return moves_on && loop->measured.experiment->trips >= LEAST_TRIPS_TO_INTERLEAVE;
+}
+
+static bool has_independent_instances(const struct modelled_loop *loop)
+{
+    const struct x86_loops *loops = loop->hot->code->loops;
+    uint32_t parent = loops->loops.items[loop->hot->index].parent;
+    if (parent == X86_NONE || loop->path->mix.data_branches || !moves_on_to_other_data(loop))
+        return false;
+    AUTO_PTR(x86_dataflow_destroy) struct x86_dataflow *outer = x86_dataflow_create(loops, parent);
+    return x86_starts_afresh(outer, loop->hot->index, carried_registers(loop));
+}
+
+// A true recurrence cannot be cut, but several can run at once.
+static struct remedy interleave(const struct modelled_loop *loop, const struct evidence *evidence)
+{
+    if (!has_independent_instances(loop))
+        return (struct remedy){ .outcome.cycles = NAN };
+    return (struct remedy){
+        split_chain(loop, evidence),
+        "for a result of the one before",
+        "with four passes interleaved",
+        "Each pass of the outer loop starts that chain afresh, so run four passes side by side in "
+        "this loop, each with variables of its own. No pass may read what another writes.",
+    };
+}
+
 static struct remedy find_remedy(const struct modelled_loop *loop, const struct evidence *evidence,
                                  struct arena *arena)
 {
@@ -69,7 +124,7 @@ static struct remedy find_remedy(const struct modelled_loop *loop, const struct 
         };
     }
     if (!kind.is_reduction)
-        return (struct remedy){ .outcome.cycles = NAN };
+        return interleave(loop, evidence);
     return (struct remedy){
         split_chain(loop, evidence),
         "for the running result of the one before",
@@ -106,8 +161,9 @@ static struct forecast measure_remedy(const struct modelled_loop *loop, double m
 {
     struct forecast forecast = forecast_of_variant(measured_variant(&loop->measured, "NO_RECUR"));
     struct chain_kind kind = classify(loop);
-    // It cuts the whole chain, of which a local variable spares only the trip through memory.
-    if (kind.is_through_memory && forecast.ratio < 1 / modelled_gain)
+    // It cuts the whole chain, of which a local variable or interleaving spares only a part.
+    bool leaves_part = kind.is_through_memory || !(kind.is_reduction || kind.is_false);
+    if (leaves_part && forecast.ratio < 1 / modelled_gain)
         return forecast_of_variant(NULL);
     if (!forecast.basis || !kind.is_reduction)
         return forecast;

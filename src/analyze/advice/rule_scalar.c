@@ -52,6 +52,9 @@ static void list_steps(const struct modelled_loop *loop, double vector_bytes, st
 {
     const struct model_mix *mix = &loop->path->mix;
     bool is_packed = model_vector_ratio(&mix->all) > MOSTLY;
+    if (!is_packed && modelled_loop_needs_masks(loop))
+        strbuf_puts(steps, "Replace the branch by a choice between values, as min, max or a "
+                           "conditional expression makes, and store in every iteration.");
     if (!is_packed && compiler_optimization(&loop->compiler) != '3')
         add_step(steps, loop, "To vectorise it", HINT_VECTORIZE);
     add_step(steps, loop, "For the full width, which ties the program to this kind of processor",
@@ -92,6 +95,8 @@ static bool examine(struct evidence *evidence, const struct hot_loop *hot, void 
     if (reduces_floats(loop.path) && !use->packed)
         advice_explain(advice, finding,
                        "It adds into one sum, which the compiler may not reorder.");
+    if (modelled_loop_needs_masks(&loop))
+        advice_explain(advice, finding, "It branches on its data, which vectors cannot.");
     if (loop.path->mix.checks)
         advice_explain(advice, finding,
                        "Each iteration makes %u check%s that could end the program.",

@@ -24,13 +24,14 @@ static bool has_line(const struct stored_code *code, uint32_t loop, const struct
 }
 
 // The time that the outer loop's own instructions spend on the inner one's source lines.
-static double time_on_lines_of(const struct evidence *evidence, const struct stored_code *code,
+static double time_on_lines_of(const struct evidence *evidence, const struct hot_loop *outer,
                                uint32_t inner)
 {
+    const struct stored_code *code = outer->code;
     double time = 0;
     vec_foreach (id, &code->frames) {
         const struct run_frame *frame = &code->run->frames.items[*id];
-        if (frame->loop == code->run->loops.items[inner].parent && evidence->frame_time[*id] > 0 &&
+        if (frame->loop == outer->id && evidence->frame_time[*id] > 0 &&
             has_line(code, inner, frame))
             time += evidence->frame_time[*id];
     }
@@ -45,15 +46,26 @@ static double time_in(const struct evidence *evidence, const struct stored_code 
     return effort.time;
 }
 
+// A compiler may give the way round an inner loop's leftovers a cycle of its own, which then lies
+// beside that loop and keeps all the tests for how many are left.
+static bool may_bypass(const struct modelled_loop *loop, const struct run_loop *inner)
+{
+    const struct run_loop *outer = &loop->hot->code->run->loops.items[loop->hot->id];
+    bool is_beside = outer->parent && inner->parent == outer->parent && loop->path &&
+                     loop->model->path_count > 2 && !loop->path->mix.data_branches;
+    return (inner->parent == loop->hot->id || is_beside) && inner->function == outer->function &&
+           inner->is_innermost && inner->line != outer->line;
+}
+
 // A loop within the hot one that hardly runs, though its lines hold most of the time; or 0.
-static uint32_t find_bypassed(const struct evidence *evidence, const struct hot_loop *hot)
+static uint32_t find_bypassed(const struct evidence *evidence, const struct modelled_loop *loop)
 {
     const struct run *run = evidence->run;
+    const struct hot_loop *hot = loop->hot;
     run_foreach (inner, &run->loops) {
         uint32_t id = run_id(&run->loops, inner);
-        if (inner->parent == hot->id && inner->function == hot->code->function &&
-            inner->is_innermost && inner->line != run->loops.items[hot->id].line &&
-            time_on_lines_of(evidence, hot->code, id) > MOSTLY * hot->suspect.time &&
+        if (may_bypass(loop, inner) &&
+            time_on_lines_of(evidence, hot, id) > MOSTLY * hot->suspect.time &&
             time_in(evidence, hot->code, id) < 0.05 * hot->suspect.time)
             return id;
     }
@@ -88,7 +100,7 @@ static bool examine(const struct modelled_loop *loop, struct evidence *evidence,
     const struct hot_loop *hot = loop->hot;
     const struct run_loop *row = &evidence->run->loops.items[hot->id];
     double trips = loop->measured.experiment ? loop->measured.experiment->trips : NAN;
-    uint32_t bypassed = hot->id ? find_bypassed(evidence, hot) : 0;
+    uint32_t bypassed = hot->id ? find_bypassed(evidence, loop) : 0;
     // A loop that ends when its data say so has no count to make constant.
     bool is_short = trips <= FEW_TRIPS && row->parent && loop->path &&
                     !loop->path->mix.data_branches && !loop->waits_for_memory;

@@ -8,19 +8,52 @@
 // A thread with less of the work than this is a helper, and does not make a program parallel.
 #define LEAST_WORK_SHARE 0.05
 
-static void report_lock(const struct evidence *evidence, struct advice *advice,
+// Where a lock's fast path is inlined, its atomic instructions are all that is left to know it by.
+static bool works_lock(const struct evidence *evidence, const struct burden *burden, uint32_t site)
+{
+    const struct run *run = evidence->run;
+    if (burden->is_explained ||
+        run_stack_frame(run, burden->own_stack)->function != run->frames.items[site].function)
+        return false;
+    const struct run_context *context = &run->contexts.items[burden->context];
+    const char *leaf = run_frame_function(run, run_stack_frame(run, burden->stack))->name;
+    return evidence->threads.activities[burden->context].call || text_equal(leaf, "syscall") ||
+           run->data.items[context->datum].is_atomic ||
+           text_equal(run->states.items[context->state].syscall, "futex");
+}
+
+// The CPU time in which the function that waited takes the lock and gives it back.
+static double locking_time(const struct evidence *evidence, uint32_t site)
+{
+    double time = 0;
+    vec_foreach (burden, &evidence->burdens)
+        time += works_lock(evidence, burden, site) ? burden->time : 0;
+    return time;
+}
+
+static void report_lock(struct evidence *evidence, struct advice *advice,
                         const struct contended_lock *lock)
 {
+    const struct thread_study *study = &evidence->threads;
+    uint32_t site = lock->sites.items[0].id;
     uint32_t process = evidence->run->threads.items[lock->waiters.items[0].id].process;
-    struct delay delay = { "lock", lock->sites.items[0].id, process, lock->elapsed, lock->saving };
+    double locking = locking_time(evidence, site);
+    double spared = locking / study->roles[ROLE_WORK] * (study->elapsed - lock->saving);
+    struct delay delay = { "lock", site, process, lock->elapsed + spared, lock->saving + spared };
     struct finding *finding = advice_add_delay(advice, evidence, delay);
     if (!finding)
         return;
+    vec_foreach (burden, &evidence->burdens)
+        burden->is_explained |= works_lock(evidence, burden, site);
     advice_explain(advice, finding, "%zu thread%s waited %.2f s for %s, most of it here.",
                    lock->waiters.count, text_plural(lock->waiters.count), lock->time,
                    lock->name ?: "a lock");
-    finding->advice = "Hold the lock for less: do private work before taking it, give each thread "
-                      "data of its own and merge at the end, or split the lock.";
+    if (locking >= 0.005)
+        advice_explain(advice, finding, "Taking it and giving it back costs %.2f s of CPU time.",
+                       locking);
+    finding->advice =
+        "Hold the lock for less, and take it less often: do private work before taking "
+        "it, give each thread data of its own and merge at the end, or split the lock.";
 }
 
 static void report_fork_join(const struct evidence *evidence, struct advice *advice,

@@ -1,6 +1,10 @@
 // What each change wishes for, before the loop's control has had its say.
+#include "base/text.h"
 #include "collect/experiment/plan.h"
 #include "collect/experiment/slice.h"
+
+// A table of this size stays in the L1 of any processor, if it is in constant use.
+#define SMALL_TABLE (8 * 1024)
 
 // Gives false if the instruction is one that the change is about, but must stay as it is.
 typedef bool insn_change(struct plan *plan, const struct subject_insn *insn, struct edit *edit);
@@ -57,9 +61,17 @@ static bool drop_moving_access(struct plan *plan, const struct subject_insn *ins
     return !access_of(plan, insn)->group || drop_access(plan, insn, edit);
 }
 
+// Moving a chase also cuts its chain, which for data that are in L1 already is the whole gain.
+static bool chases_within_l1(const struct plan *plan, uint32_t number)
+{
+    const struct run_access_group *group = &plan->census->groups.items[number - 1].row;
+    return text_equal(group->pattern, RUN_PATTERN_CHASE) && group->span <= SMALL_TABLE;
+}
+
 static bool keep_in_l1(struct plan *plan, const struct subject_insn *insn, struct edit *edit)
 {
-    if (access_of(plan, insn)->group)
+    uint32_t group = access_of(plan, insn)->group;
+    if (group && !chases_within_l1(plan, group))
         edit->destination = AT_SLOT;
     return !insn->traits.is_gather;
 }
