@@ -111,6 +111,12 @@ def test_a_chase_says_why_its_data_cannot_be_moved(experiment):
     assert loop["experiment"]["side"] is None
 
 
+def test_a_chase_within_l1_is_not_blamed_on_memory(experiment):
+    loop = hottest(experiment("automaton"))
+    assert groups(loop, "pattern") == [("chase",)]
+    assert "DL1" not in loop["variants"] and "CTRL" in timed(loop)
+
+
 def test_a_branch_on_random_data_keeps_its_load(experiment):
     loop = hottest(experiment("filter"))
     (load, store) = sorted(loop["experiment"]["groups"], key=lambda group: group["stores"])

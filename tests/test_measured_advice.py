@@ -22,6 +22,14 @@ def time_left(run, cause):
     return 1 - (1 - 1 / finding["speedup"]) / finding["share"]
 
 
+def as_modelled(run, function):
+    """Makes the loop take the cycles that the model expects, with or without any change."""
+    cycles = payoff_json("loops", run, "--function", function)["loops"][0]["cycles"]
+    alter(run, f"""
+        UPDATE experiment SET cycles = {cycles};
+        UPDATE variant SET ratio = iif(name GLOB '*NO_RECUR', 0.1, 1), spread = 0""")
+
+
 def test_blocking_is_put_midway_between_sharing_a_fetch_by_two_passes_and_by_all(build):
     run = experiment_on(build(ROOT / "examples/arrays.c"), "reuse", "reuse")
     alter(run, """
@@ -41,6 +49,24 @@ def test_mispredictions_explain_the_rest_only_if_the_data_come_in_order(build):
     assert time_left(run, "branch") < 0.15
     alter(run, "UPDATE access_group SET stride = NULL")
     assert time_left(run, "branch") == pytest.approx(1 - 0.5 * 150 / 100, abs=0.07)
+
+
+@pytest.mark.parametrize("function, causes", [("rows", ["dependency"]), ("one_long_row", [])])
+def test_recurrences_are_interleaved_only_if_each_starts_afresh(build, function, causes):
+    run = experiment_on(build("core_faults.c", "-fno-tree-vectorize"), function, function)
+    as_modelled(run, function)
+    findings = payoff_json("advise", run)["findings"]
+    assert [finding["cause"] for finding in findings] == causes
+    for finding in findings:
+        assert "side by side" in finding["advice"]
+        assert time_left(run, "dependency") >= 0.99 / 4
+
+
+def test_a_foreseeable_branch_gives_way_to_vectors(build):
+    run = experiment_on(build("core_faults.c", "-fno-tree-vectorize"), "clipped", "clipped")
+    as_modelled(run, "clipped")
+    (finding,) = payoff_json("advise", run)["findings"]
+    assert finding["cause"] == "scalar" and "Replace the branch" in finding["advice"]
 
 
 @two_cpus

@@ -54,6 +54,22 @@ def test_threads_that_take_turns_at_a_lock_could_be_twice_as_fast():
     assert script.findings() == [("lock", "worker", 11, 2)]
 
 
+def test_the_time_in_taking_a_contended_lock_would_go_too():
+    script = Script()
+    for tid, turns, others in (101, EVEN, ODD), (102, ODD, EVEN):
+        script.runs(tid, THREAD, turns[::2]).runs(tid, LOCK, turns[1::2])
+        script.waits(tid, LOCK, others, addr=64)
+    assert script.findings() == [("lock", "worker", 11, 4)]
+
+
+def test_faster_code_and_better_balance_multiply():
+    power = [*THREAD, library("pow", "libm.so.6")]
+    script = Script().runs(101, THREAD, range(100)).runs(101, power, range(100, 200))
+    script.runs(102, THREAD, EVEN).runs(102, power, ODD)
+    assert script.findings() == [("call", "worker", 10, 2), ("imbalance", "worker", 10, 1.67)]
+    assert payoff_json("advise", script.save())["speedup"] == pytest.approx(2 / 0.6)
+
+
 def test_a_lock_costs_nothing_while_every_cpu_is_busy():
     script = Script().runs(101, THREAD, WHOLE).runs(102, THREAD, EVEN).runs(103, THREAD, ODD)
     assert script.waits(102, LOCK, ODD, addr=64).waits(103, LOCK, EVEN, addr=64).findings() == []

@@ -5,6 +5,7 @@
 #include "spin.h"
 
 #define COUNT 1000
+#define ROW 250
 #define RECORDS 300
 
 // Not static, or the compiler would drop work whose results nothing reads.
@@ -45,6 +46,34 @@ KEEP static void recurrence(double *to, const double *from, long count)
         to[i] = state = 0.5 * state + from[i];
 }
 
+KEEP static void rows(double *to, const double *from, long count)
+{
+    for (long row = 0; row < count / ROW; row++) {
+        double state = 0;
+        for (long i = 0; i < ROW; i++) // the loop of rows
+            state = 0.5 * state + from[row * ROW + i];
+        to[row] = state;
+    }
+}
+
+KEEP static void one_long_row(double *to, const double *from, long count)
+{
+    double state = 0;
+    for (long row = 0; row < count / ROW; row++) {
+        for (long i = 0; i < ROW; i++)
+            state = 0.5 * state + from[row * ROW + i];
+        to[row] = state;
+    }
+}
+
+KEEP static void clipped(double *to, const double *from, long count)
+{
+    for (long i = 0; i < count; i++) { // the loop of clipped
+        if (from[i] > 0)
+            to[i] = (from[i] * 0.5 + 2) * from[i] + 3;
+    }
+}
+
 KEEP static void quotients(double *to, const double *from, long count)
 {
     double divisor = (double)count / 7;
@@ -77,9 +106,17 @@ static const struct {
     const char *name;
     void (*run)(double *to, const double *from, long count);
 } loops[] = {
-    { "product", product },     { "reloaded", reloaded },     { "recurrence", recurrence },
-    { "quotients", quotients }, { "polynomial", polynomial }, { "unfused", unfused },
-    { "tiny", tiny },           { "checked", checked },
+    { "product", product },
+    { "reloaded", reloaded },
+    { "recurrence", recurrence },
+    { "quotients", quotients },
+    { "polynomial", polynomial },
+    { "unfused", unfused },
+    { "tiny", tiny },
+    { "checked", checked },
+    { "rows", rows },
+    { "one_long_row", one_long_row },
+    { "clipped", clipped },
 };
 
 int main(int argc, char **argv)

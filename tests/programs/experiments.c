@@ -125,6 +125,15 @@ KERNEL static void calls(double seed)
     }
 }
 
+// Each step's address comes from the last, but the table is tiny.
+KERNEL static void automaton(double seed)
+{
+    unsigned state = (unsigned)seed;
+    for (int i = 0; i < N; i++)
+        state = (unsigned)order[(state + (unsigned)i) % 256];
+    out[0] = state;
+}
+
 // Every other call jumps into the middle of the loop.
 KERNEL static void side_door(double seed)
 {
@@ -145,11 +154,20 @@ static const struct kernel {
     void (*run)(double);
     long passes; // between looks at the clock: about 20 ms
 } kernels[] = {
-    { "divide", divide, 12000 },      { "sum", sum, 8000 },          { "roots", roots, 6000 },
-    { "extended", extended, 6000 },   { "faint", faint, 4000 },      { "spilt", spilt, 12000 },
-    { "columns", columns, 3 },        { "gather", gather, 12 },      { "chase", chase, 1 },
-    { "filter", filter, 9 },          { "checked", checked, 30000 }, { "calls", calls, 1400 },
+    { "divide", divide, 12000 },
+    { "sum", sum, 8000 },
+    { "roots", roots, 6000 },
+    { "extended", extended, 6000 },
+    { "faint", faint, 4000 },
+    { "spilt", spilt, 12000 },
+    { "columns", columns, 3 },
+    { "gather", gather, 12 },
+    { "chase", chase, 1 },
+    { "filter", filter, 9 },
+    { "checked", checked, 30000 },
+    { "calls", calls, 1400 },
     { "side_door", side_door, 4000 },
+    { "automaton", automaton, 8000 },
 };
 
 static void *repeat(void *argument)

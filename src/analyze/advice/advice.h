@@ -17,7 +17,8 @@ struct finding {
 
     double share; // of the run's CPU time
     bool is_of_loop;
-    bool is_minor; // too small to be reported but together with its kin
+    bool is_wait_for_work; // threads wait for others to compute, and so gain if those do
+    bool is_minor;         // too small to be reported but together with its kin
 
     // Of the whole program. Without a basis, it has not been estimated.
     const char *basis; // "measured", "simulated", "modelled", "bound" or NULL

@@ -9,6 +9,7 @@ struct delay {
     uint32_t process;
     double elapsed; // that it affects
     double saving;
+    bool is_fixed_cost; // it would not shrink if the program's own code were faster
 };
 
 // How much faster the whole program would be with `saving` seconds less of elapsed time.

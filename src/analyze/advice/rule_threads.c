@@ -39,7 +39,8 @@ static void report_lock(struct evidence *evidence, struct advice *advice,
     uint32_t process = evidence->run->threads.items[lock->waiters.items[0].id].process;
     double locking = locking_time(evidence, site);
     double spared = locking / study->roles[ROLE_WORK] * (study->elapsed - lock->saving);
-    struct delay delay = { "lock", site, process, lock->elapsed + spared, lock->saving + spared };
+    struct delay delay = { "lock", site, process, lock->elapsed + spared,
+                           .saving = lock->saving + spared };
     struct finding *finding = advice_add_delay(advice, evidence, delay);
     if (!finding)
         return;
@@ -66,8 +67,12 @@ static void report_fork_join(const struct evidence *evidence, struct advice *adv
     double whole = evidence->threads.elapsed;
     double elapsed =
         fmin(team->elapsed * whole / fmax(whole - team->queue_time, team->elapsed), whole);
-    struct delay delay = { "fork-join", team->frame, team->process, elapsed,
-                           elapsed - team->work / team->size };
+    struct delay delay = { "fork-join",
+                           team->frame,
+                           team->process,
+                           elapsed,
+                           elapsed - team->work / team->size,
+                           .is_fixed_cost = true };
     struct finding *finding = advice_add_delay(advice, evidence, delay);
     if (!finding)
         return;
@@ -88,7 +93,7 @@ static void report_imbalance(const struct evidence *evidence, struct advice *adv
     if (team->imbalance < NOTABLE_IMBALANCE * team->work / team->size)
         return;
     struct delay delay = { "imbalance", team->frame, team->process, team->elapsed,
-                           team->imbalance };
+                           .saving = team->imbalance };
     struct finding *finding = advice_add_delay(advice, evidence, delay);
     if (!finding)
         return;

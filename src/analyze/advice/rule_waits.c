@@ -38,6 +38,7 @@ void advise_io_wait(struct evidence *evidence, struct advice *advice)
     uint32_t context;
     struct delay delay = costliest_function(evidence, evidence->threads.stall_times, &context);
     delay.cause = "io-wait";
+    delay.is_fixed_cost = true;
     double waiting = delay.elapsed;
     double working = visit_requests(evidence, context, false);
     if (working > waiting * MOST_WORK_IN_A_WAIT)
@@ -71,13 +72,14 @@ static bool explain_flood(const struct evidence *evidence, struct advice *advice
 static void report_call(const struct evidence *evidence, struct advice *advice,
                         const struct call_site *site)
 {
-    struct delay delay = { "mpi-wait", site->frame, site->process, site->time, site->time };
+    uint32_t late = call_site_late_rank(site);
+    struct delay delay = { "mpi-wait", site->frame, site->process,
+                           site->time, site->time,  .is_fixed_cost = !late };
     struct finding *finding = advice_add_delay(advice, evidence, delay);
     if (!finding)
         return;
     advice_explain(advice, finding, "The mean rank spends %.2f s in this %s.",
                    site->time / (double)(evidence->run->recordings.count - 1), site->call);
-    uint32_t late = call_site_late_rank(site);
     if (late) {
         advice_explain(advice, finding,
                        "Rank %" PRId64 " is late: it is still computing for %.0f%% of that time.",

@@ -137,6 +137,18 @@ static void yield_to_earlier(struct advice *advice, struct finding *finding, dou
     finding->least_speedup = fmin(finding->least_speedup, finding->speedup);
 }
 
+// Faster code shortens the waits for it too, so those two kinds of gain multiply and do not add.
+static double joint_speedup(const struct advice *advice)
+{
+    double waits = 0;
+    double others = 0;
+    vec_foreach (finding, &advice->findings) {
+        if (finding->basis)
+            *(finding->is_wait_for_work ? &waits : &others) += saving(finding);
+    }
+    return 1 / ((1 - waits) * (1 - others));
+}
+
 void verdict_reach(struct advice *advice)
 {
     vec_sort(&advice->findings, by_saving);
@@ -152,6 +164,6 @@ void verdict_reach(struct advice *advice)
         remaining -= saving(finding);
         advice->is_bound |= is_bound(finding);
     }
-    advice->speedup = 1 / remaining;
+    advice->speedup = joint_speedup(advice);
     vec_sort(&advice->findings, by_saving);
 }
