@@ -62,6 +62,13 @@ static inline uint32_t hash_index_next(const struct hash_index *index, uint32_t 
     return HASH_ABSENT;
 }
 
+// For a key that will be looked up soon, in an index that is too large for the caches.
+static inline void hash_index_prefetch(const struct hash_index *index, const void *key, size_t size)
+{
+    if (index->slots)
+        __builtin_prefetch(&index->slots[hash_bytes(key, size) & index->mask]);
+}
+
 static inline const void *hash_key_at(struct hash_keys keys, uint32_t position)
 {
     return (const char *)keys.items + position * keys.item_size;

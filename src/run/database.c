@@ -85,6 +85,39 @@ struct error *database_prepare(sqlite3 *database, const char *sql, sqlite3_stmt 
     return sqlite3_prepare_v2(database, sql, -1, result, NULL) ? database_error(database) : NULL;
 }
 
+struct scan {
+    database_visitor *visit;
+    void *context;
+    struct error *error;
+};
+
+static void scan_row(sqlite3_context *call, UNUSED int count, sqlite3_value **columns)
+{
+    struct scan *scan = sqlite3_user_data(call);
+    scan->error = scan->visit(scan->context, columns);
+    if (scan->error)
+        sqlite3_result_error_code(call, SQLITE_ABORT);
+}
+
+static void end_scan(UNUSED sqlite3_context *call)
+{
+}
+
+// An aggregate function gets its rows without SQLite returning after each.
+struct error *database_scan(sqlite3 *database, const char *columns, const char *source,
+                            database_visitor *visit, void *context)
+{
+    struct scan scan = { visit, context, NULL };
+    sqlite3_create_function(database, "visit", -1, SQLITE_UTF8 | SQLITE_DIRECTONLY, &scan, NULL,
+                            scan_row, end_scan);
+    AUTO_FREE char *sql = xasprintf("SELECT visit(%s) FROM %s", columns, source);
+    struct error *error = database_execute(database, sql);
+    if (!scan.error)
+        return error;
+    error_destroy(error);
+    return scan.error;
+}
+
 struct error *database_open(const char *path, int flags, sqlite3 **result)
 {
     // SQLite reads a meaning into names such as ":memory:" and "file:x".

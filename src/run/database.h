@@ -25,5 +25,11 @@ MUST_CHECK struct error *database_execute(sqlite3 *database, const char *sql);
 MUST_CHECK struct error *database_prepare(sqlite3 *database, const char *sql,
                                           sqlite3_stmt **result);
 
+// Calls `visit` with the `columns` of each row of `source`, in the order stored, until it gives an
+// error. This is faster than stepping through a statement.
+typedef struct error *database_visitor(void *context, sqlite3_value **columns);
+MUST_CHECK struct error *database_scan(sqlite3 *database, const char *columns, const char *source,
+                                       database_visitor *visit, void *context);
+
 // Words `cause` as damage to the run file at `path`. NULL stays NULL.
 MUST_CHECK struct error *database_damaged(struct error *cause, const char *path);

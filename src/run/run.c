@@ -13,7 +13,8 @@ struct loader {
     bool is_merging;
     int64_t cost_sum;
     struct identity_index known[RUN_SAMPLES];
-    struct u32_vec ids[RUN_SAMPLES]; // in the run, by id in the current file
+    enum run_table table;            // that is being read
+    struct u32_vec ids[RUN_SAMPLES]; // in the run, by id in the current file; only if merging
 };
 
 static void loader_deinit(struct loader *loader)
@@ -24,20 +25,23 @@ static void loader_deinit(struct loader *loader)
     }
 }
 
-static void *append_row(struct run *run, enum run_table table)
+// The row is not counted yet, so nothing can refer to it.
+static void *begin_row(struct run *run, enum run_table table)
 {
     struct run_rows *rows = &run->tables[table];
     size_t size = schema[table].row_size;
     if (rows->count == rows->capacity)
         rows->items = vec_grow(rows->items, &rows->capacity, rows->count + 1, size);
-    return memset((char *)rows->items + rows->count++ * size, 0, size);
+    return memset((char *)rows->items + rows->count * size, 0, size);
 }
 
 static struct run *run_create(void)
 {
     struct run *run = new_object(struct run);
-    for (enum run_table table = 0; table < RUN_SAMPLES; table++)
-        append_row(run, table);
+    for (enum run_table table = 0; table < RUN_SAMPLES; table++) {
+        begin_row(run, table);
+        run->tables[table].count++;
+    }
     vec_resize(&run->parts, 1);
     return run;
 }
@@ -57,6 +61,17 @@ void run_destroy(struct run *run)
     free(run);
 }
 
+// A file that is loaded alone keeps its ids.
+static size_t count_ids(const struct loader *loader, enum run_table table)
+{
+    return loader->is_merging ? loader->ids[table].count : loader->run->tables[table].count;
+}
+
+static uint32_t id_in_run(const struct loader *loader, enum run_table table, uint32_t id)
+{
+    return loader->is_merging ? loader->ids[table].items[id] : id;
+}
+
 // Only rows already read have an id, so a chain of callers or parents cannot be a circle.
 static struct error *translate_references(const struct loader *loader,
                                           const struct schema_table *table, void *row)
@@ -66,25 +81,22 @@ static struct error *translate_references(const struct loader *loader,
         if (field->type != FIELD_REFERENCE)
             continue;
         uint32_t *id = (uint32_t *)((char *)row + field->offset);
-        if (*id >= loader->ids[field->target].count)
+        if (*id >= count_ids(loader, field->target))
             return error_new("%s.%s refers to a missing row, %u", table->name, field->name, *id);
-        *id = loader->ids[field->target].items[*id];
+        *id = id_in_run(loader, field->target, *id);
     }
     return NULL;
 }
 
-// Gives the id of the table's last row, or drops it for the same row from an earlier file.
+// Keeps the row that was begun, unless an earlier file had the same. Gives its id.
 static uint32_t settle_row(struct loader *loader, enum run_table table, const void *row)
 {
     struct run_rows *rows = &loader->run->tables[table];
-    uint32_t last = (uint32_t)rows->count - 1;
     if (!loader->is_merging || !schema[table].identity)
-        return last;
+        return (uint32_t)rows->count++;
     uint32_t *id = identity_index_get(&loader->known[table], &schema[table], row);
-    if (*id)
-        rows->count--;
-    else
-        *id = last;
+    if (!*id)
+        *id = (uint32_t)rows->count++;
     return *id;
 }
 
@@ -103,33 +115,33 @@ static struct error *check_costs(struct loader *loader, enum run_table table, co
     return schema_check_cost(total->amount, &loader->cost_sum);
 }
 
-static struct error *load_row(struct loader *loader, enum run_table table, sqlite3_stmt *select)
+static struct error *load_row(void *context, sqlite3_value **columns)
 {
+    struct loader *loader = context;
+    enum run_table table = loader->table;
     const struct schema_table *shape = &schema[table];
-    struct u32_vec *ids = &loader->ids[table];
-    if (!shape->key && sqlite3_column_int64(select, (int)shape->field_count) != (int64_t)ids->count)
-        return error_new("%s lacks row %zu", shape->name, ids->count);
+    size_t next = count_ids(loader, table);
+    if (!shape->key && sqlite3_value_int64(columns[shape->field_count]) != (int64_t)next)
+        return error_new("%s lacks row %zu", shape->name, next);
 
-    void *row = append_row(loader->run, table);
-    TRY(schema_read_row(shape, select, &loader->run->strings, row));
+    void *row = begin_row(loader->run, table);
+    TRY(schema_read_row(shape, columns, &loader->run->strings, row));
     TRY(translate_references(loader, shape, row));
     TRY(check_costs(loader, table, row));
     if (table == RUN_METRICS)
         vec_push(&vec_last(&loader->run->parts)->periods, ((struct run_metric *)row)->period);
-    vec_push(ids, settle_row(loader, table, row));
+    uint32_t id = settle_row(loader, table, row);
+    if (loader->is_merging)
+        vec_push(&loader->ids[table], id);
     return NULL;
 }
 
 static struct error *load_table(struct loader *loader, sqlite3 *database, enum run_table table)
 {
-    AUTO_FREE char *sql = schema_select_sql(&schema[table]);
-    AUTO_PTR(sqlite3_finalize) sqlite3_stmt *select = NULL;
-    TRY(database_prepare(database, sql, &select));
+    AUTO_FREE char *columns = schema_columns_sql(&schema[table]);
+    loader->table = table;
     vec_resize(&loader->ids[table], 1);
-    int code;
-    while ((code = sqlite3_step(select)) == SQLITE_ROW)
-        TRY(load_row(loader, table, select));
-    return code == SQLITE_DONE ? NULL : database_error(database);
+    return database_scan(database, columns, schema[table].name, load_row, loader);
 }
 
 static struct error *count_samples(sqlite3 *database, int64_t *count)
@@ -153,8 +165,8 @@ static struct error *load_tables(struct loader *loader, sqlite3 *database, struc
         return error_new("it does not hold exactly one recording");
     part->started = vec_last(&run->recordings)->started;
     part->context_count = (uint32_t)run->contexts.count - 1 - part->context_base;
-    vec_foreach (id, &loader->ids[RUN_METRICS])
-        vec_push(&part->metrics, *id);
+    for (uint32_t id = 0; id < part->periods.count; id++)
+        vec_push(&part->metrics, id_in_run(loader, RUN_METRICS, id));
     return count_samples(database, &part->sample_count);
 }
 

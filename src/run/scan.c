@@ -1,16 +1,24 @@
 // Streams the samples of a loaded run from its files, one file at a time.
+#include <inttypes.h>
+
 #include "base/progress.h"
 #include "run/database.h"
 #include "run/run.h"
 #include "run/schema.h"
 
-#define SAMPLES_BETWEEN_UPDATES 65536
+// Visits mostly wait for memory, and those that follow each other closely can wait together.
+#define BATCH 512
 
 struct scan {
+    const struct run *run;
     run_sample_visitor *visit;
     void *context;
     struct progress progress;
+    const struct run_part *part;
     int64_t cost_sum;
+    struct error *refusal; // the visitor's
+    size_t count;
+    struct run_sample batch[BATCH];
 };
 
 static struct error *check_unchanged(const struct run_part *part, sqlite3 *database)
@@ -23,10 +31,11 @@ static struct error *check_unchanged(const struct run_part *part, sqlite3 *datab
     return error_new("%s was replaced while it was being read. Try again", part->path);
 }
 
-static struct error *read_sample(struct scan *scan, const struct run_part *part,
-                                 sqlite3_stmt *select, struct run_sample *sample)
+static struct error *read_sample(struct scan *scan, sqlite3_value **columns,
+                                 struct run_sample *sample)
 {
-    TRY(schema_read_row(&schema[RUN_SAMPLES], select, NULL, sample));
+    const struct run_part *part = scan->part;
+    TRY(schema_read_row(&schema[RUN_SAMPLES], columns, NULL, sample));
     if (sample->context > part->context_count || sample->metric >= part->metrics.count)
         return error_new("a sample refers to a missing row");
     if (sample->amount == RUN_UNKNOWN)
@@ -36,29 +45,40 @@ static struct error *read_sample(struct scan *scan, const struct run_part *part,
     return schema_check_cost(sample->amount, &scan->cost_sum);
 }
 
+static struct error *deliver_batch(struct scan *scan)
+{
+    size_t count = scan->count;
+    scan->count = 0;
+    for (size_t i = 0; i < count && !scan->refusal; i++)
+        scan->refusal = scan->visit(scan->context, &scan->batch[i]);
+    progress_add(&scan->progress, count);
+    return scan->refusal ? error_new("the scan was called off") : NULL;
+}
+
+static struct error *take_sample(void *context, sqlite3_value **columns)
+{
+    struct scan *scan = context;
+    struct run_sample *sample = &scan->batch[scan->count++];
+    *sample = (struct run_sample){ 0 };
+    TRY(read_sample(scan, columns, sample));
+    __builtin_prefetch(&scan->run->contexts.items[sample->context]);
+    return scan->count == BATCH ? deliver_batch(scan) : NULL;
+}
+
 static struct error *scan_part(struct scan *scan, const struct run_part *part)
 {
     AUTO_PTR(sqlite3_close) sqlite3 *database = NULL;
     TRY(database_open_run(part->path, &database));
     TRY(check_unchanged(part, database));
-    AUTO_FREE char *sql = schema_select_sql(&schema[RUN_SAMPLES]);
-    AUTO_PTR(sqlite3_finalize) sqlite3_stmt *select = NULL;
-    TRY(database_damaged(database_prepare(database, sql, &select), part->path));
-
-    for (int64_t done = 1; done <= part->sample_count; done++) {
-        int code = sqlite3_step(select);
-        if (code != SQLITE_ROW)
-            return code == SQLITE_DONE ? NULL
-                                       : database_damaged(database_error(database), part->path);
-        struct run_sample sample = { 0 };
-        struct error *error = read_sample(scan, part, select, &sample);
-        if (error)
-            return database_damaged(error, part->path);
-        TRY(scan->visit(scan->context, &sample));
-        if (done % SAMPLES_BETWEEN_UPDATES == 0)
-            progress_add(&scan->progress, SAMPLES_BETWEEN_UPDATES);
-    }
-    return NULL;
+    AUTO_FREE char *columns = schema_columns_sql(&schema[RUN_SAMPLES]);
+    AUTO_FREE char *source = xasprintf("sample WHERE rowid <= %" PRId64, part->sample_count);
+    scan->part = part;
+    struct error *error =
+        database_scan(database, columns, source, take_sample, scan) ?: deliver_batch(scan);
+    if (!scan->refusal)
+        return database_damaged(error, part->path);
+    error_destroy(error);
+    return scan->refusal;
 }
 
 struct error *run_scan_samples(const struct run *run, run_sample_visitor *visit, void *context)
@@ -66,7 +86,8 @@ struct error *run_scan_samples(const struct run *run, run_sample_visitor *visit,
     uint64_t count = 0;
     run_foreach (part, &run->parts)
         count += (uint64_t)part->sample_count;
-    struct scan scan = { visit, context, .progress = progress_begin("Reading samples", count) };
+    struct scan scan = { run, visit, context,
+                         .progress = progress_begin("Reading samples", count) };
     struct error *error = NULL;
     for (size_t part = 1; part < run->parts.count && !error; part++)
         error = scan_part(&scan, &run->parts.items[part]);

@@ -47,10 +47,10 @@ struct schema_table {
 
 extern const struct schema_table schema[RUN_TABLE_COUNT];
 
-// Statements, for the caller to free. They name the fields in order, and then any id.
+// SQL, for the caller to free. It names the fields in order, and then any id.
 char *schema_create_sql(const struct schema_table *table);
 char *schema_insert_sql(const struct schema_table *table, size_t rows, const char *on_conflict);
-char *schema_select_sql(const struct schema_table *table);
+char *schema_columns_sql(const struct schema_table *table);
 
 // As the row at `position` among the statement's. The id counts only if the table has ids.
 void schema_bind_row(const struct schema_table *table, uint32_t id, const void *row,
@@ -58,7 +58,7 @@ void schema_bind_row(const struct schema_table *table, uint32_t id, const void *
 
 // Fills a zeroed row, whose text and bytes then live in `strings`. Fails if a required field is
 // NULL, or a number is out of range.
-MUST_CHECK struct error *schema_read_row(const struct schema_table *table, sqlite3_stmt *select,
+MUST_CHECK struct error *schema_read_row(const struct schema_table *table, sqlite3_value **columns,
                                          struct strset *strings, void *row);
 
 // Adds a cost to a running sum. Fails if it is unknown or negative, or if the sum would not fit.

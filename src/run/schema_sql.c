@@ -71,10 +71,9 @@ char *schema_insert_sql(const struct schema_table *table, size_t rows, const cha
     return strbuf_take(&sql);
 }
 
-char *schema_select_sql(const struct schema_table *table)
+char *schema_columns_sql(const struct schema_table *table)
 {
-    AUTO_FREE char *names = column_list(table, NULL);
-    return xasprintf("SELECT %s FROM %s", names, table->name);
+    return column_list(table, NULL);
 }
 
 static int bind_field(sqlite3_stmt *insert, int column, enum field_type type, const void *value)
@@ -165,13 +164,12 @@ static bool read_field(const struct schema_field *field, sqlite3_value *column,
     return type == SQLITE_INTEGER;
 }
 
-struct error *schema_read_row(const struct schema_table *table, sqlite3_stmt *select,
+struct error *schema_read_row(const struct schema_table *table, sqlite3_value **columns,
                               struct strset *strings, void *row)
 {
     for (size_t i = 0; i < table->field_count; i++) {
         const struct schema_field *field = &table->fields[i];
-        sqlite3_value *column = sqlite3_column_value(select, (int)i);
-        if (!read_field(field, column, strings, (char *)row + field->offset))
+        if (!read_field(field, columns[i], strings, (char *)row + field->offset))
             return error_new("%s.%s holds an impossible value", table->name, field->name);
     }
     return NULL;

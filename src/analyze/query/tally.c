@@ -2,6 +2,9 @@
 
 #include "base/text.h"
 
+// A long run has millions of cells, so this many look-ups wait for memory together.
+#define MOST_PENDING 64
+
 static bool is_inner(const struct key *key)
 {
     return key->needs && !(key->needs & ~(unsigned)NEEDS_PLACE);
@@ -121,6 +124,21 @@ static struct subject subject_of(const struct tally *tally, const struct run_tot
     return subject;
 }
 
+static void charge_pending(struct tally *tally)
+{
+    vec_foreach (charge, &tally->pending)
+        add_amount(&tally->sums, cell_map_position(&tally->cells, charge->cell), &charge->cost);
+    tally->pending.count = 0;
+}
+
+static void charge_cell(struct tally *tally, struct tally_cell cell, const struct run_total *cost)
+{
+    hash_index_prefetch(&tally->cells.index, &cell, sizeof cell);
+    vec_push(&tally->pending, (struct tally_charge){ cell, *cost });
+    if (tally->pending.count == MOST_PENDING)
+        charge_pending(tally);
+}
+
 static struct error *add_cost(struct tally *tally, const struct run_total *cost,
                               const struct run_sample *sample)
 {
@@ -129,8 +147,10 @@ static struct error *add_cost(struct tally *tally, const struct run_total *cost,
     TRY(find_tuple(tally, &subject, false, &cell.outer));
     if (cell.outer == NO_TUPLE)
         return NULL;
-    size_t row = tally->keeps_stacks ? cell_map_position(&tally->cells, cell) : cell.outer;
-    add_amount(&tally->sums, row, cost);
+    if (tally->keeps_stacks)
+        charge_cell(tally, cell, cost);
+    else
+        add_amount(&tally->sums, cell.outer, cost);
     return NULL;
 }
 
@@ -223,6 +243,7 @@ struct error *tally_init(struct tally *tally, const struct run *run,
     TRY(add_filter(tally, options->also_where, options->filters_places));
     tally->keeps_stacks = options->keeps_stacks || tally->inner.width;
     TRY(add_costs(tally));
+    charge_pending(tally);
     hash_index_deinit(&tally->outer.index);
     hash_index_deinit(&tally->cells.index);
 
@@ -245,6 +266,7 @@ void tally_deinit(struct tally *tally)
     cell_map_deinit(&tally->cells);
     vec_deinit(&tally->sums);
     vec_deinit(&tally->whole);
+    vec_deinit(&tally->pending);
     vec_deinit(&tally->path_items);
     free(tally->paths);
 }

@@ -40,6 +40,11 @@ struct tally_cell {
     uint32_t outer; // a tuple
 };
 
+struct tally_charge {
+    struct tally_cell cell;
+    struct run_total cost;
+};
+
 struct tally_path {
     uint32_t first; // in `path_items`
     uint32_t count;
@@ -60,10 +65,10 @@ struct tally {
 
     struct tuples inner;
     struct tuples outer;
-    struct cell_map
-        cells;         // only if it keeps stacks; otherwise a cell's number is its outer tuple's
-    struct sums sums;  // by cell
-    struct sums whole; // one row: the whole run, unfiltered
+    struct cell_map cells; // only if it keeps stacks; else a cell's number is its outer tuple's
+    struct sums sums;      // by cell
+    struct sums whole;     // one row: the whole run, unfiltered
+    VEC(struct tally_charge) pending; // whose cells have yet to be looked up
 
     struct tally_path *paths; // by frame
     struct u32_vec path_items;
