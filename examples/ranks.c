@@ -1,7 +1,7 @@
 // An MPI job in which rank 0 has most of the work, so the others wait: `mpi-wait`. Build with
 // -DFIXED to deal the steps out in turn.
-//   mpicc -O2 -g ranks.c -o ranks && mpirun -n 2 payoff record -o job/ ./ranks && payoff advise
-//   job/
+//   mpicc -O2 -g ranks.c -o ranks
+//   mpirun -n 2 payoff record -o job/ ./ranks && payoff advise job/
 #include <mpi.h>
 #include <stdint.h>
 #include <stdio.h>

@@ -126,6 +126,12 @@ def test_without_debug_information_the_function_is_still_named(build, record, fl
     assert any("-g" in note for note in document["notes"])
 
 
+def test_a_loop_with_no_line_is_named_by_its_address(build, record):
+    run = record(build("faults.c", "-g0", "-fno-tree-vectorize", "-lm"), "quotients", "0.3")
+    address = payoff_json("loops", run)["loops"][0]["address"]
+    assert f"division in quotients, the loop at {address} in faults" in payoff("advise", run).stdout
+
+
 def test_user_code_decides_what_is_advised_on(faults, record):
     run = record(faults, "powers", "0.3", options=["--user-code", "elsewhere/*.c"])
     document = payoff_json("advise", run)

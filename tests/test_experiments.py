@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import notes, payoff, payoff_json
+from harness import notes, payoff, payoff_json, two_cpus
 
 SCALAR = ("-fno-tree-vectorize",)
 EVERY_CHANGE = "CTRL LS FP DL1 DROP:1 NO_DIV NO_RECUR NO_STORES S2L PREFETCH FTZ".split()
@@ -133,6 +133,19 @@ def test_a_variant_that_crashes_costs_only_itself(experiment):
     loop = hottest(experiment("checked", *asking("PREFETCH")))
     assert "SIGSEGV" in problems(loop)["DL1"]
     assert loop["measured_cycles"] > 0 and "PREFETCH" in timed(loop)
+
+
+@two_cpus
+def test_what_was_asked_for_is_tried_first(experiment):
+    run = experiment("sum", *asking("PRESSURE", "DL1"))
+    assert timed(hottest(run)) >= {"PRESSURE", "DL1", "CTRL"}
+    names = [row["name"] for row in payoff_json("sql", run, "SELECT name FROM variant")["rows"]]
+    assert names[:2] == ["PRESSURE", "DL1"]
+
+
+def test_a_budget_that_is_too_small_is_named(build, snapshots):
+    payoff("-q", "-o", "run", "--budget", 0.001, build("experiments.c", *SCALAR, "-lm"), "sum")
+    assert "the budget ran out first. Give a larger --budget" in notes("run")
 
 
 def test_a_loop_that_cannot_be_copied_says_why(experiment):

@@ -68,8 +68,10 @@ static struct error *study_snapshots(struct run_writer *writer, struct catalog *
                                      const char *path, const struct snapshot_list *snapshots,
                                      const struct aftermath_options *options, uint64_t deadline)
 {
-    if (!snapshots->count || clock_now() >= deadline)
+    if (!snapshots->count)
         return NULL;
+    if (clock_now() >= deadline)
+        return error_new("the budget ran out first. Give a larger --budget");
     run_writer_commit(writer);
     AUTO_PTR(run_destroy) struct run *run = NULL;
     TRY(run_load(&(struct string_vec){ &path, 1, 1 }, &run));

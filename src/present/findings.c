@@ -1,5 +1,7 @@
 #include "present/findings.h"
 
+#include <inttypes.h>
+
 #include "base/file.h"
 #include "base/text.h"
 #include "present/json.h"
@@ -36,6 +38,9 @@ static void write_heading(const struct finding *finding, size_t number, bool nam
     strbuf_printf(&text, "%s in %s, ", finding->cause, finding->function);
     if (finding->file && finding->line)
         strbuf_printf(&text, "%s:%u", path_base(finding->file), finding->line);
+    else if (finding->loop_address)
+        strbuf_printf(&text, "the loop at %#" PRIx64 " in %s", finding->loop_address,
+                      finding->module ?: "its module");
     else
         strbuf_puts(&text, finding->module ?: "");
     if (names_process && finding->process)

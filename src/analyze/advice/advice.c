@@ -28,6 +28,7 @@ struct finding *advice_add(struct advice *advice, const struct evidence *evidenc
         .file = run->files.items[place->file].path,
         .line = place->line,
         .source = run_source_line(run, place->file, place->line),
+        .loop_address = suspect->is_loop ? run->loops.items[(uint32_t)suspect->key].address : 0,
         .share = suspect->time / evidence->time,
         .is_of_loop = suspect->is_loop,
         .is_minor = suspect->is_loop && suspect->time < LEAST_SHARE * evidence->time,

@@ -13,7 +13,8 @@ struct finding {
     const char *function;
     const char *file; // NULL without line information
     uint32_t line;
-    const char *source; // may be NULL
+    const char *source;    // may be NULL
+    uint64_t loop_address; // 0 unless it is about a loop
 
     double share; // of the run's CPU time
     bool is_of_loop;

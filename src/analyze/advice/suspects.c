@@ -28,6 +28,8 @@ void suspects_add(struct suspects *suspects, uint64_t key, const struct burden *
 
 void suspects_pick(struct suspects *suspects, const struct evidence *evidence)
 {
+    if (evidence->samples < LEAST_SAMPLES_IN_RUN)
+        return;
     vec_foreach (entry, &suspects->all) {
         const struct suspect *suspect = &entry->value;
         double least_share = suspect->is_loop ? LEAST_LOOP_SHARE : LEAST_SHARE;

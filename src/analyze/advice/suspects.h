@@ -7,6 +7,7 @@
 // Below these, a finding would be noise or not worth the reading.
 #define LEAST_SHARE 0.05
 #define LEAST_SAMPLES 10
+#define LEAST_SAMPLES_IN_RUN 30
 
 // Loops this small are examined, since many of them may want one fix.
 #define LEAST_LOOP_SHARE 0.005
@@ -15,7 +16,7 @@ struct suspect {
     uint64_t key;
     double time;
     int64_t samples;
-    bool is_loop; // a hot loop, which may be as small as LEAST_LOOP_SHARE
+    bool is_loop; // then the low half of its key is the loop, and it needs only LEAST_LOOP_SHARE
 
     // Where most of its time is.
     struct place place;

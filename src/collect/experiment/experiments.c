@@ -7,6 +7,9 @@
 // Less than this for a loop gives too few variants to tell anything by.
 #define LEAST_ALLOWANCE_NS (500 * NS_PER_MS)
 
+// A loop with this much of the time is worth a note if its experiments were cut short.
+#define NOTABLE_SHARE 0.1
+
 static struct error *parse_variants(const struct string_vec *texts, struct recipe_vec *recipes)
 {
     vec_foreach (text, texts)
@@ -49,13 +52,21 @@ static struct error *hold_inquiries(struct inquiry inquiry, const struct snapsho
     uint64_t deadline = inquiry.deadline;
     struct progress progress = progress_begin("Experimenting on loops", agenda.count);
     inquiry.asked = &asked;
+    double unfinished = 0;
     vec_foreach (item, &agenda) {
         inquiry.item = item;
         inquiry.deadline = deadline_for(&agenda, item, deadline);
         inquiry_hold(&inquiry);
+        if (clock_now() >= inquiry.deadline && item->share >= NOTABLE_SHARE)
+            unfinished += item->share;
         progress_add(&progress, 1);
     }
     progress_end(&progress);
+    if (unfinished > 0)
+        run_writer_note(inquiry.writer,
+                        "The budget ran out before all was tried on loops that have %.0f%% of the "
+                        "time, so findings may be missing. Give a larger --budget.",
+                        100 * unfinished);
     return NULL;
 }
 

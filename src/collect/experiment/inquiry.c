@@ -19,10 +19,15 @@
 // The first-level TLB holds about this many pages on any processor.
 #define FEW_PAGES 48
 
+struct attempt {
+    struct recipe recipe;
+    double ratio;
+};
+
 struct trier {
     const struct inquiry *inquiry;
     struct bench bench;
-    VEC(struct recipe) tried;
+    VEC(struct attempt) tried;
     unsigned failures; // in a row, of the kind that costs a trial
 };
 
@@ -32,14 +37,13 @@ static void trier_deinit(struct trier *trier)
     vec_deinit(&trier->tried);
 }
 
-static bool is_new(struct trier *trier, struct recipe recipe)
+static const struct attempt *find_attempt(const struct trier *trier, struct recipe recipe)
 {
     vec_foreach (old, &trier->tried) {
-        if (old->changes == recipe.changes && old->group == recipe.group)
-            return false;
+        if (old->recipe.changes == recipe.changes && old->recipe.group == recipe.group)
+            return old;
     }
-    vec_push(&trier->tried, recipe);
-    return true;
+    return NULL;
 }
 
 static struct error *measure(struct trier *trier, struct recipe recipe, const struct plan *plan,
@@ -65,8 +69,11 @@ static struct error *measure(struct trier *trier, struct recipe recipe, const st
 // Gives the ratio, or NAN. A variant that would change nothing gets a row only if it was asked for.
 static double try_recipe(struct trier *trier, struct recipe recipe, bool was_asked)
 {
+    const struct attempt *earlier = find_attempt(trier, recipe);
+    if (earlier)
+        return earlier->ratio;
     AUTO(plan_deinit) struct plan plan = plan_make(&trier->bench.census, recipe);
-    if ((plan.outcome == PLAN_EMPTY && !was_asked) || !is_new(trier, recipe))
+    if (plan.outcome == PLAN_EMPTY && !was_asked)
         return NAN;
     if (was_asked)
         trier->failures = 0;
@@ -76,6 +83,7 @@ static double try_recipe(struct trier *trier, struct recipe recipe, bool was_ask
     row.problem = error ? error->message : NULL;
     row.is_partial = !error && plan.outcome == PLAN_PARTIAL;
     run_writer_add(trier->inquiry->writer, RUN_VARIANTS, &row);
+    vec_push(&trier->tried, (struct attempt){ recipe, row.ratio });
     return row.ratio;
 }
 
@@ -140,6 +148,10 @@ static void try_all(struct trier *trier)
     struct bench *bench = &trier->bench;
     if (bench->has_subnormals)
         bench->flushes = try_changes(trier, WITH(FTZ)) > TELLING;
+    // What the user asked for must not be what the budget leaves out.
+    vec_foreach (recipe, trier->inquiry->asked)
+        try_recipe(trier, *recipe, true);
+    trier->failures = 0;
     if (bench->threads > 1)
         try_changes(trier, WITH(ALONE));
 
@@ -161,8 +173,6 @@ static void try_all(struct trier *trier)
     unsigned outcome = outcome_of(trier, (struct recipe){ .changes = WITH(DL1) });
     if (is_slowed || outcome == PLAN_BLOCKED || outcome == PLAN_PARTIAL)
         try_memory_fixes(trier, has_chain);
-    vec_foreach (recipe, trier->inquiry->asked)
-        try_recipe(trier, *recipe, true);
 }
 
 static struct error *find_subject(const struct inquiry *inquiry, const struct stored_code *code,

@@ -149,6 +149,19 @@ static struct error *place_cursors(struct lab *lab, const struct mapping_list *m
     return NULL;
 }
 
+// Filling the memory takes so long that the trial could run to its end meanwhile.
+static struct error *prepare_pressure(struct lab *lab)
+{
+    if (!lab->pressure) {
+        lab->outcome = trial_stop(lab->trial);
+        TRY(lab_check_outcome(lab));
+        struct error *error = pressure_create(lab->workers.count, &lab->pressure);
+        trial_resume(lab->trial);
+        TRY(error);
+    }
+    return pressure_start(lab->pressure);
+}
+
 struct error *lab_install(struct lab *lab, const struct plan *plan, enum copy_kind kind,
                           unsigned conditions, struct version *version)
 {
@@ -158,8 +171,8 @@ struct error *lab_install(struct lab *lab, const struct plan *plan, enum copy_ki
     for (size_t i = 0; i < plan->walk_count; i++)
         TRY(place_cursors(lab, &maps, &plan->walks[i], i));
     fill_slots(lab, plan);
-    if ((conditions & WITH(PRESSURE)) && !lab->pressure)
-        TRY(pressure_create(lab->workers.count, &lab->pressure));
+    if (conditions & WITH(PRESSURE))
+        TRY(prepare_pressure(lab));
 
     version->conditions = conditions;
     TRY(copy_make(&lab->code, plan, kind, &version->warm));

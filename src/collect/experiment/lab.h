@@ -55,6 +55,9 @@ MUST_CHECK struct error *lab_install(struct lab *lab, const struct plan *plan, e
 MUST_CHECK struct error *lab_burst(struct lab *lab, const struct version *version,
                                    struct reading *reading);
 
+// Says what became of a trial that can no longer run.
+MUST_CHECK struct error *lab_check_outcome(const struct lab *lab);
+
 // Appends each thread's CPU time so far.
 void lab_read_cpu_times(const struct lab *lab, struct u64_vec *times);
 

@@ -34,7 +34,7 @@ static void switch_to(struct lab *lab, const struct copy *copy)
     lab->current = *copy;
 }
 
-static struct error *check_outcome(const struct lab *lab)
+struct error *lab_check_outcome(const struct lab *lab)
 {
     if (lab->outcome.state == TRIAL_RUNNING)
         return NULL;
@@ -45,7 +45,7 @@ static struct error *check_outcome(const struct lab *lab)
 static struct error *run_for(struct lab *lab, uint64_t duration)
 {
     lab->outcome = trial_wait(lab->trial, clock_now() + duration);
-    return check_outcome(lab);
+    return lab_check_outcome(lab);
 }
 
 // The original's own setting comes back with the next trial, and nothing is timed with FTZ off
@@ -53,7 +53,7 @@ static struct error *run_for(struct lab *lab, uint64_t duration)
 static struct error *set_flushing(struct lab *lab, bool flushes)
 {
     lab->outcome = trial_stop(lab->trial);
-    TRY(check_outcome(lab));
+    TRY(lab_check_outcome(lab));
     vec_foreach (tid, trial_tids(lab->trial)) {
         uint32_t mxcsr;
         if (tracee_get_mxcsr(*tid, &mxcsr))

@@ -46,20 +46,23 @@ static void *stream(void *argument)
 
 struct error *pressure_create(size_t busy, struct pressure **result)
 {
-    // While a trial runs, this thread keeps off its CPUs if it can, and new threads inherit that.
-    cpu_set_t free_cpus;
-    if (sched_getaffinity(0, sizeof free_cpus, &free_cpus) < 0 ||
-        (long)busy >= sysconf(_SC_NPROCESSORS_ONLN))
+    if ((long)busy >= sysconf(_SC_NPROCESSORS_ONLN))
         return error_new("its threads leave no CPU free to stream memory");
     void *memory =
         mmap(NULL, STREAM_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED)
         return error_errno("there is no memory to stream through");
     madvise(memory, STREAM_BYTES, MADV_HUGEPAGE);
+    *result = new_object(struct pressure);
+    (*result)->memory = memset(memory, 1, STREAM_BYTES);
+    return NULL;
+}
 
-    struct pressure *pressure = *result = new_object(struct pressure);
-    pressure->memory = memset(memory, 1, STREAM_BYTES);
-    for (int i = 0; i < MIN(CPU_COUNT(&free_cpus), MOST_STREAMS); i++) {
+struct error *pressure_start(struct pressure *pressure)
+{
+    cpu_set_t free_cpus = { 0 };
+    sched_getaffinity(0, sizeof free_cpus, &free_cpus);
+    for (int i = (int)pressure->threads.count; i < MIN(CPU_COUNT(&free_cpus), MOST_STREAMS); i++) {
         pthread_t thread;
         if (pthread_create(&thread, NULL, stream, pressure) == 0)
             vec_push(&pressure->threads, thread);

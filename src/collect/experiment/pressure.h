@@ -10,4 +10,7 @@ struct pressure;
 MUST_CHECK struct error *pressure_create(size_t busy, struct pressure **result);
 void pressure_destroy(struct pressure *pressure);
 
+// Starts a thread for each CPU that the caller may use, which leaves out a running trial's.
+MUST_CHECK struct error *pressure_start(struct pressure *pressure);
+
 void pressure_set(struct pressure *pressure, bool is_on);
