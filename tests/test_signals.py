@@ -1,6 +1,7 @@
 """Signals and job control reach the program through payoff, once each, under either sampler."""
 
 import contextlib
+import ctypes
 import os
 import pty
 import re
@@ -16,7 +17,7 @@ from harness import PAYOFF, payoff, report
 from steering import wait_until
 
 PATIENCE = 30
-RELAYED = ["HUP", "INT", "QUIT", "TERM", "USR1", "USR2", "ALRM"]
+RELAYED = ["HUP", "INT", "QUIT", "TERM", "USR1", "USR2", "ALRM", "XCPU", "ABRT", "PROF", "WINCH"]
 
 
 class Output:
@@ -108,6 +109,13 @@ def test_a_signal_to_payoff_or_its_group_arrives_once(start_job, send, arguments
     for name in RELAYED:
         send(job.payoff.pid, signal.Signals[f"SIG{name}"])
         job.expect_only(name)
+    job.finish()
+
+
+def test_a_queued_signal_keeps_its_value(start_job):
+    job = start_job()
+    assert ctypes.CDLL(None).sigqueue(job.payoff.pid, signal.SIGRTMIN, ord("q")) == 0
+    job.expect_only("q")
     job.finish()
 
 

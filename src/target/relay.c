@@ -11,8 +11,9 @@
 #include "target/procfs.h"
 #include "target/witness.h"
 
-static const int relayed_signals[] = { SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2,
-                                       SIGALRM, SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT };
+// Faults are payoff's own, as are the signals of its failed writes. The tracer uses SIGURG.
+static const int own_signals[] = { SIGSEGV, SIGBUS,  SIGILL,  SIGFPE, SIGTRAP,
+                                   SIGSYS,  SIGPIPE, SIGXFSZ, SIGURG };
 
 struct relay {
     int signals;
@@ -25,10 +26,9 @@ struct relay {
 struct error *relay_create(struct relay **result)
 {
     sigset_t taken;
-    sigemptyset(&taken);
-    sigaddset(&taken, SIGCHLD);
-    array_foreach (number, relayed_signals)
-        sigaddset(&taken, *number);
+    sigfillset(&taken);
+    array_foreach (number, own_signals)
+        sigdelset(&taken, *number);
     int signals = signalfd(-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK);
     if (signals < 0)
         return error_errno("cannot watch for signals");
@@ -99,13 +99,25 @@ static void pass_continue(struct relay *relay, pid_t program, pid_t sender)
     relay->has_stopped = false;
 }
 
-static void pass_signal(struct relay *relay, pid_t program, int number, pid_t sender)
+static void send_again(pid_t program, const struct signalfd_siginfo *info)
 {
+    if (info->ssi_code == SI_QUEUE)
+        sigqueue(program, (int)info->ssi_signo,
+                 (union sigval){ .sival_ptr = (void *)info->ssi_ptr });
+    else
+        kill(program, (int)info->ssi_signo);
+}
+
+static void pass_signal(struct relay *relay, pid_t program, const struct signalfd_siginfo *info)
+{
+    int number = (int)info->ssi_signo;
+    if (number == SIGXCPU && info->ssi_code == SI_KERNEL) // for payoff's own CPU time
+        return;
     if (witness_got_signal(&relay->witness, number)) {
         if (has_left_our_lead(program))
             kill(-program, number);
-    } else if (sender != program) { // it meant its parent, not itself
-        kill(program, number);
+    } else if ((pid_t)info->ssi_pid != program) { // it meant its parent, not itself
+        send_again(program, info);
     }
 }
 
@@ -115,7 +127,7 @@ void relay_pass_signals(struct relay *relay, pid_t program)
         if (info.ssi_signo == SIGCONT)
             pass_continue(relay, program, (pid_t)info.ssi_pid);
         else if (info.ssi_signo != SIGCHLD)
-            pass_signal(relay, program, (int)info.ssi_signo, (pid_t)info.ssi_pid);
+            pass_signal(relay, program, &info);
     }
 }
 

@@ -1,5 +1,5 @@
 // Keeps busy, and prints a line for each signal that it gets. It prints "ready PID" first, ends on
-// SIGPWR, which payoff does not pass on, and stops itself on SIGVTALRM.
+// SIGPWR, and stops itself on SIGVTALRM. For SIGRTMIN, it prints the value, which is one letter.
 // With an argument, it moves to a process group of its own.
 #define _GNU_SOURCE 1
 #include <signal.h>
@@ -13,8 +13,13 @@ static void say(const char *line)
     REQUIRE(write(STDOUT_FILENO, line, strlen(line)) > 0);
 }
 
-static void on_signal(int number)
+static void on_signal(int number, siginfo_t *info, void *context)
 {
+    (void)context;
+    if (number == SIGRTMIN) {
+        say((char[]){ (char)info->si_value.sival_int, '\n', '\0' });
+        return;
+    }
     if (number == SIGPWR)
         _exit(0);
     if (number == SIGVTALRM) {
@@ -29,9 +34,10 @@ static void on_signal(int number)
 int main(int argc, char **argv)
 {
     (void)argv;
-    static const int handled[] = { SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
-                                   SIGUSR2, SIGALRM, SIGCONT, SIGPWR,  SIGVTALRM };
-    struct sigaction action = { .sa_handler = on_signal };
+    const int handled[] = { SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,  SIGUSR1,
+                            SIGUSR2, SIGALRM, SIGCONT, SIGPWR,   SIGVTALRM,
+                            SIGXCPU, SIGABRT, SIGPROF, SIGWINCH, SIGRTMIN };
+    struct sigaction action = { .sa_sigaction = on_signal, .sa_flags = SA_SIGINFO };
     sigfillset(&action.sa_mask);
     for (size_t i = 0; i < sizeof handled / sizeof *handled; i++)
         sigaction(handled[i], &action, NULL);
