@@ -56,6 +56,12 @@ def test_other_languages_have_sites_and_fields(build, record, sampler, source, f
     assert (top["type"], top["field"]) == (type_name, "hits")
 
 
+def test_a_block_does_not_take_the_type_of_another_from_its_line(build, record):
+    run = record(build("one_line.c"))
+    assert stalls(run, "use_records")[0]["type"] == "struct record"
+    assert share(stalls(run, "use_numbers"), lambda row: row["type"] == "struct record") == 0
+
+
 def test_a_static_program_falls_back_on_mappings_and_types(build, record):
     run = record(build("objects.c", "-static"))
     top = stalls(run, "nodes_visits")[0]

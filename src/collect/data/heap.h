@@ -9,6 +9,7 @@
 struct heap_block {
     struct address_range range;
     uint64_t weight; // the bytes that it stands for: its size, unless it was sampled
+    uint64_t calls;  // a hash of those that allocated it, as one line may hold several
     uint32_t site;   // an object
     bool is_inherited;
 };

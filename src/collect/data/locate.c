@@ -54,7 +54,7 @@ static struct catalog_spot find_global(struct search *search, const struct proce
 static struct catalog_spot in_block(struct search *search, const struct heap_block *block,
                                     uint64_t address, struct catalog_spot spot)
 {
-    const struct data_type **known = site_type_map_get(&search->site_types, block->site, NULL);
+    const struct data_type **known = site_type_map_get(&search->site_types, block->calls, NULL);
     int64_t offset = (int64_t)(address - block->range.start);
     spot.object = block->site;
     if (has_place(spot) && (is_record(spot.type) || !is_record(*known))) {

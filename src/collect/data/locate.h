@@ -12,7 +12,7 @@ struct touch {
 };
 
 // The type that the blocks of a heap site have been seen to be arrays of.
-MAP_TYPE(site_type_map, uint32_t, const struct data_type *);
+MAP_TYPE(site_type_map, uint64_t, const struct data_type *); // by a block's `calls`
 
 struct search {
     struct catalog *catalog;

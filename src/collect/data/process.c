@@ -63,14 +63,19 @@ const struct loaded_file *process_memory_file(const struct process_memory *memor
     return NULL;
 }
 
+static uint64_t hash_calls(const struct heap_allocation *allocation)
+{
+    uint64_t hash = 0;
+    for (size_t i = 0; i < MIN(allocation->depth, HEAP_STACK_DEPTH); i++)
+        hash = ((hash ^ hash >> 29) + allocation->returns[i]) * UINT64_C(0x9e3779b97f4a7c15);
+    return hash;
+}
+
 static uint32_t site_of(struct process_memory *memory, struct catalog *catalog,
                         const struct heap_allocation *allocation)
 {
     size_t depth = MIN(allocation->depth, HEAP_STACK_DEPTH);
-    uint64_t hash = 0;
-    for (size_t i = 0; i < depth; i++)
-        hash = ((hash ^ hash >> 29) + allocation->returns[i]) * UINT64_C(0x9e3779b97f4a7c15);
-    uint32_t *site = id_map_get(&memory->sites, hash, NULL);
+    uint32_t *site = id_map_get(&memory->sites, hash_calls(allocation), NULL);
     if (*site)
         return *site;
     struct code_point calls[HEAP_STACK_DEPTH] = { 0 };
@@ -94,6 +99,7 @@ static void apply(struct process_memory *memory, struct catalog *catalog,
     } else if (block.size && (block.address | block.size | block.weight) < ADDRESS_LIMIT) {
         heap_add(&memory->heap, (struct heap_block){ { block.address, block.address + block.size },
                                                      block.weight,
+                                                     hash_calls(&block),
                                                      .site = site_of(memory, catalog, &block) });
     }
 }
