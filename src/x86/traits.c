@@ -11,7 +11,7 @@ static const struct {
     enum x86_operation operation;
     const char *patterns[PATTERN_LIMIT];
 } operations[] = {
-    { X86_OP_FMA, { "fmadd*", "fmsub*", "fnmadd*", "fnmsub*", "fcmadd*" } },
+    { X86_OP_FMA, { "fmadd*", "fmsub*", "fnmadd*", "fnmsub*", "fcmadd*", "dpp[sd]" } },
     { X86_OP_DIVIDE, { "div*", "idiv", "fdiv*", "fidiv*", "fprem*" } },
     { X86_OP_SQRT, { "sqrt*", "fsqrt" } },
     { X86_OP_MULTIPLY, { "mul*", "imul", "fmul*", "fimul", "pmul*", "pmadd*" } },

@@ -3,7 +3,7 @@
 
 #include "machine/costs/table.h"
 
-#define COST_CACHE_NAME "instructions-2"
+#define COST_CACHE_NAME "instructions-3"
 
 // Fills an empty table, which stays empty if the cache is absent or damaged.
 void cost_cache_load(struct cost_table *table);

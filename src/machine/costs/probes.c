@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "machine/topology.h"
+#include "x86/traits.h"
 
 // Probes take this many times as long as the form among them, so that nothing else is its limit.
 #define DOMINANCE 3.0
@@ -11,6 +12,7 @@
 // probe's still collides now and then. Less than this share of a probe's time is put down to that.
 #define LEAST_SHARE 0.65
 #define LEAST_DIVIDER_CYCLES 1.5
+#define MOST_DIVIDER_SLOTS 4
 #define TIMING_ERROR 0.03
 #define EXPLAINED_SHARE 0.8
 
@@ -281,6 +283,12 @@ static double slots_among(struct workbench *bench, const struct specimen *specim
     return round(cycles / bench->slot - others);
 }
 
+static bool is_float_division(const struct specimen *specimen)
+{
+    enum x86_operation operation = x86_traits_of(&specimen->insn).operation;
+    return specimen->uses_vectors && (operation == X86_OP_DIVIDE || operation == X86_OP_SQRT);
+}
+
 // Some spacings of the form meet stalls of their own, so the median of three counts.
 static double time_slots(struct workbench *bench, const struct specimen *specimen,
                          double throughput)
@@ -294,6 +302,9 @@ static double time_slots(struct workbench *bench, const struct specimen *specime
     double second = slots_among(bench, specimen, count + 1);
     double third = slots_among(bench, specimen, count + 2);
     double median = fmax(fmin(first, second), fmin(fmax(first, second), third));
+    // Its long latency fills the reorder buffer with the others, which passes for slots taken.
+    if (median > MOST_DIVIDER_SLOTS && is_float_division(specimen))
+        return 1;
     return fmax(fmin(median, most), 1);
 }
 
