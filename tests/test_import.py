@@ -70,6 +70,10 @@ def test_callgrind_matches_callgrind_annotate(build, options):
         assert rows[function]["Ir"] == own[function]
         assert rows[function]["total_Ir"] == inclusive[function]
     assert [rows[function]["calls"] for function in OWN_FUNCTIONS] == [1, 3, 2, 5]
+    callers = payoff_json("report", run, "--callers", "step")["rows"]
+    assert {row["function"]: row["calls"] for row in callers} == {"heavy": 3, "light": 2, "step": 5}
+    assert [row["calls"] for row in report(run, "stack") if row["stack"].endswith(
+        "main;heavy;step")] == [3]
     assert "damaged" not in notes(run) and "modelled" in notes(run)
     if "--combine-dumps=yes" not in options:
         assert reported(run, "Ir") == own
@@ -88,6 +92,9 @@ def test_gmon_matches_gprof(build):
         assert rows[function]["calls"] == int(calls)
     assert {row["stack"]: row["calls"] for row in report(run, "stack") if row["calls"]} == {
         "main;heavy": 3, "main;light": 2, "heavy;step": 3, "light;step": 2}
+    callers = payoff_json("report", run, "--callers", "step")["rows"]
+    assert {row["function"]: row["calls"] for row in callers} == {"heavy": 3, "light": 2, "step": 5}
+    assert "no samples of its threads" in payoff("threads", run, status=1).stderr
     assert {row["t"] for row in report(run, "t")} == {None}
 
     assert "--binary" in payoff("import", "gmon.out", status=2).stderr

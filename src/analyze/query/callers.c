@@ -85,6 +85,17 @@ static void charge_node(struct search *search, uint32_t node, struct lineage lin
     sums_add(&search->total, 0, sums_row(&search->tree.self, node));
 }
 
+// In any metric: a call may be counted though it took no time.
+static bool has_own_cost(struct calltree *tree, uint32_t node)
+{
+    const int64_t *amounts = sums_row(&tree->self, node);
+    for (size_t slot = 0; slot < tree->self.width; slot++) {
+        if (amounts[slot])
+            return true;
+    }
+    return false;
+}
+
 static void find_neighbours(struct search *search)
 {
     struct calltree *tree = &search->tree;
@@ -101,7 +112,7 @@ static void find_neighbours(struct search *search)
         else if (parent != NO_NODE && lineage.innermost == parent)
             lineage.callee = node;
         lineages[node] = lineage;
-        if (lineage.outermost != NO_NODE && sums_row(&tree->self, node)[tree->slot])
+        if (lineage.outermost != NO_NODE && has_own_cost(tree, node))
             charge_node(search, node, lineage);
     }
 }

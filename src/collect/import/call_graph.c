@@ -32,6 +32,7 @@ struct flow {
     uint32_t metric;
     const uint32_t *junction_of; // by function; callers come first
     struct junction *junctions;
+    struct inflow *main_ways; // by junction: the largest of the first metric's inflows
     int64_t least_part;
 };
 
@@ -59,21 +60,30 @@ static void write_cost(struct run_writer *writer, uint32_t stack, uint32_t metri
 }
 
 // The way through a cycle is unknown, so the function that was entered seems to call the others.
+static uint32_t stack_at(const struct flow *flow, const struct inflow *in,
+                         const struct graph_site *site)
+{
+    uint32_t stack = in->caller;
+    if (in->caller && in->function != site->function)
+        stack = run_writer_stack(flow->writer, stack, flow->graph->entries.items[in->function]);
+    return run_writer_stack(flow->writer, stack, site->frame);
+}
+
 static void move(struct flow *flow, struct inflow *in, struct outflow *out, int64_t amount)
 {
     const struct graph_site *site = out->site;
     in->amount -= amount;
     out->amount -= amount;
-    uint32_t stack = in->caller;
-    if (in->caller && in->function != site->function)
-        stack = run_writer_stack(flow->writer, stack, flow->graph->entries.items[in->function]);
-    stack = run_writer_stack(flow->writer, stack, site->frame);
+    uint32_t stack = stack_at(flow, in, site);
     if (site->callee == GRAPH_NO_CALLEE) {
         write_cost(flow->writer, stack, flow->metric, amount);
         return;
     }
-    struct junction *next = &flow->junctions[flow->junction_of[site->callee]];
-    vec_push(&next->in, (struct inflow){ amount, stack, site->callee });
+    uint32_t next = flow->junction_of[site->callee];
+    struct inflow inflow = { amount, stack, site->callee };
+    vec_push(&flow->junctions[next].in, inflow);
+    if (flow->metric == 1 && amount > flow->main_ways[next].amount)
+        flow->main_ways[next] = inflow;
 }
 
 static int by_falling_amount(const void *left, const void *right)
@@ -156,22 +166,51 @@ static void write_metric(struct flow flow)
     }
 }
 
+static int by_junction(const void *left, const void *right, void *context)
+{
+    const struct flow *flow = context;
+    const struct graph_site *a = &flow->graph->sites.items[*(const uint32_t *)left].key;
+    const struct graph_site *b = &flow->graph->sites.items[*(const uint32_t *)right].key;
+    return COMPARE(flow->junction_of[a->function], flow->junction_of[b->function])
+               ?: compare_u32(left, right);
+}
+
+// A count cannot be shared out among the ways to its caller, so the main way has it all.
+static void write_calls(struct flow flow)
+{
+    const struct call_graph *graph = flow.graph;
+    AUTO_VEC struct u32_vec order = { 0 };
+    for (uint32_t i = 0; i < graph->sites.count; i++) {
+        if (graph->sites.items[i].key.callee != GRAPH_NO_CALLEE && graph->sites.items[i].value)
+            vec_push(&order, i);
+    }
+    vec_sort_with(&order, by_junction, &flow);
+    vec_foreach (i, &order) {
+        const struct graph_site *site = &graph->sites.items[*i].key;
+        struct inflow *way = &flow.main_ways[flow.junction_of[site->function]];
+        struct inflow *onward = &flow.main_ways[flow.junction_of[site->callee]];
+        uint32_t call = stack_at(&flow, way, site);
+        if (onward != way && !onward->caller) // it cost nothing
+            *onward = (struct inflow){ .caller = call, .function = site->callee };
+        uint32_t stack = run_writer_stack(flow.writer, call, graph->entries.items[site->callee]);
+        write_cost(flow.writer, stack, flow.metric, graph->sites.items[*i].value);
+    }
+}
+
 void call_graph_write(const struct call_graph *graph, struct run_writer *writer,
                       uint32_t calls_metric)
 {
     AUTO_VEC struct graph_edge_vec edges = { 0 };
     vec_foreach (site, &graph->sites) {
-        if (site->key.callee == GRAPH_NO_CALLEE)
-            continue;
-        vec_push(&edges, (struct graph_edge){ site->key.function, site->key.callee });
-        if (calls_metric && site->value) {
-            uint32_t caller = run_writer_stack(writer, 0, site->key.frame);
-            uint32_t stack =
-                run_writer_stack(writer, caller, graph->entries.items[site->key.callee]);
-            write_cost(writer, stack, calls_metric, site->value);
-        }
+        if (site->key.callee != GRAPH_NO_CALLEE)
+            vec_push(&edges, (struct graph_edge){ site->key.function, site->key.callee });
     }
     AUTO_FREE uint32_t *junction_of = components_find(graph->entries.count, &edges);
-    for (uint32_t metric = 1; metric <= graph->width; metric++)
-        write_metric((struct flow){ graph, writer, metric, .junction_of = junction_of });
+    AUTO_FREE struct inflow *main_ways = new_array(struct inflow, graph->entries.count);
+    struct flow flow = { graph, writer, .junction_of = junction_of, .main_ways = main_ways };
+    for (flow.metric = 1; flow.metric <= graph->width; flow.metric++)
+        write_metric(flow);
+    flow.metric = calls_metric;
+    if (calls_metric)
+        write_calls(flow);
 }
