@@ -68,11 +68,15 @@ static const struct library_family families[] = {
     { NAMES("memcpy", "memmove", "mempcpy", "strcpy", "strncpy", "stpcpy"),
       .advice = "Copy less: pass a pointer or a reference, swap buffers, or move. A short copy of "
       "a constant size is inlined.", .copies = true },
-    { NAMES("sprintf", "snprintf", "vsnprintf", "sscanf", "strtod", "strtof", "atof",
-            "alloc::fmt::format::*", "gfortran_transfer_real_write",
-            "gfortran_transfer_integer_write"),
-      .advice = "Formats are interpreted at every call. Convert with std::to_chars, "
-      "std::from_chars or a routine for the one format, or keep the data in binary." },
+    { NAMES("sprintf", "snprintf", "vsnprintf", "sscanf", "strtod", "strtof", "atof"),
+      .advice = "Formats are interpreted at every call. Convert with a routine for the one format "
+      "(in C++, std::to_chars or std::from_chars), or keep the data in binary." },
+    { NAMES("alloc::fmt::format::*"),
+      .advice = "format! makes a new String at every call. write! into one that is reused, or use "
+      "the values themselves instead of their text." },
+    { NAMES("gfortran_transfer_real_write", "gfortran_transfer_integer_write"),
+      .advice = "Formats are interpreted at every WRITE. Write unformatted, or a whole array in "
+      "one statement." },
     { NAMES("getc", "fgetc", "getchar", "putc", "fputc", "putchar"),
       .advice = "Move whole buffers with fread and fwrite, or call the _unlocked form." },
     { NAMES("rand", "random", "drand48"),
