@@ -74,6 +74,27 @@ def test_a_folder_counts_as_the_mean_of_its_runs():
     assert (row["time_before"], row["verdict"]) == (1, "within noise")
 
 
+def test_the_ranks_of_a_job_add_up():
+    for rank, count in enumerate((3000, 1000)):
+        make_run({"main": count}, f"job/rank.{rank}.payoff", rank=rank, ranks=2)
+    (row,) = payoff_json("diff", "job", make_run({"main": 2000}))["rows"]
+    assert (row["time_before"], row["verdict"]) == (4, "shrank")
+    assert "the sum of 2 ranks" in payoff("diff", "job", "job").stdout
+
+
+def test_a_view_chooses_the_metrics_but_for_its_ratios():
+    for path, misses in (("a.payoff", 100), ("b.payoff", 30)):
+        builder = RunBuilder()
+        for name, count in {"Ir": 9000, "Dr": 500, "Dw": 500, "D1mr": misses, "D1mw": 1}.items():
+            metric = builder.row("metric", name=name, unit="count", basis="simulated", is_sampled=0)
+            builder.cost(builder.context("main"), metric, 0, count)
+        builder.save(path)
+    document = payoff_json("diff", "a.payoff", "b.payoff", "--view", "caches")
+    (row,) = document["rows"]
+    assert (document["metric"], row["D1_misses_change"]) == ("D1_misses", -70)
+    assert not [name for name in row if "percent" in name or name.startswith(("Ir", "DL"))]
+
+
 def test_runs_that_differ_among_themselves_widen_the_noise():
     for folder, counts in (("steady", (9900, 10000, 10100)), ("erratic", (7000, 10000, 13000))):
         for number, count in enumerate(counts):
@@ -100,6 +121,20 @@ def test_fail_over(before, after, limit, status, words):
     runs = make_run({"main": before}, "a.payoff"), make_run({"main": after}, "b.payoff")
     done = payoff("diff", *runs, "--fail-over", limit, status=status)
     assert words in (done.stderr if status else done.stdout)
+
+
+def test_fail_over_does_not_pass_what_it_cannot_judge():
+    before = make_run({"main;solve": 1000}, "a.payoff")
+    cut = make_run({"main;solve": 10}, "cut.payoff", is_complete=0)
+    short = alter(make_run({"main;solve": 10}, "short.payoff"),
+                  "INSERT INTO note (text) VALUES ('The counts are incomplete: out of memory.')")
+    for after in cut, short:
+        payoff("diff", before, after)
+        done = payoff("diff", before, after, "--fail-over", "time=5", status=1)
+        assert "is incomplete" in done.stderr
+    done = payoff("diff", before, make_run({"main;renamed": 5000}), "--fail-over", "time=5",
+                  "--where", "function = 'solve'", status=1)
+    assert "nothing to judge" in done.stderr
 
 
 def test_lines_are_matched_though_they_shift_and_the_tree_moves():

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/strbuf.h"
+#include "base/text.h"
 #include "cli/reading.h"
 #include "present/diff_output.h"
 
@@ -55,6 +56,9 @@ static struct error *check_limit(const struct diff *diff, const char *limit, str
     TRY(diff_find_total(diff, metric, &total));
 
     struct change change = total->change;
+    if (!diff->has_rows_after)
+        return error_new("--fail-over has nothing to judge: the run after has no costs, or none "
+                         "that the filter keeps. Check it with payoff report");
     if (change.after <= change.before * (1 + percent / 100))
         return NULL;
     AUTO_FREE char *fact = change.before > 0
@@ -67,6 +71,21 @@ static struct error *check_limit(const struct diff *diff, const char *limit, str
         strset_printf(notes, "%s, but that is within noise. Longer runs, or more, would tell.",
                       fact);
     return NULL;
+}
+
+// A run that stopped early would pass any limit.
+static struct error *check_whole(const struct run *run, const char *argument)
+{
+    bool is_whole = true;
+    run_foreach (recording, &run->recordings)
+        is_whole &= recording->is_complete;
+    run_foreach (note, &run->notes)
+        is_whole &= !text_starts_with(note->text, RUN_NOTE_INCOMPLETE);
+    if (is_whole)
+        return NULL;
+    return error_new("--fail-over cannot judge %s, which is incomplete. Make it again, or compare "
+                     "without --fail-over",
+                     argument);
 }
 
 static struct error *load_side(const char *argument, struct strset *notes, struct run **run)
@@ -90,6 +109,10 @@ static struct error *compare(struct invocation *call)
     TRY(complete_view(&settings, &output, request.has_limit, USUAL_ROWS, &request.view));
     TRY(load_side(call->operands.items[0], &output.notes, &before));
     TRY(load_side(call->operands.items[1], &output.notes, &after));
+    if (request.limits.count) {
+        TRY(check_whole(before, call->operands.items[0]));
+        TRY(check_whole(after, call->operands.items[1]));
+    }
 
     AUTO(diff_deinit) struct diff diff = { 0 };
     AUTO(strbuf_deinit) struct strbuf excess = { 0 };

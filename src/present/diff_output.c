@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "analyze/diff/scatter.h"
 #include "base/text.h"
 #include "present/json.h"
 #include "present/table_text.h"
@@ -10,8 +11,10 @@ static void write_side(const char *lead, const struct run *run, const struct ter
 {
     const struct run_recording *first = &run->recordings.items[1];
     AUTO(strbuf_deinit) struct strbuf text = { 0 };
-    if (run->parts.count - 1 > 1)
-        strbuf_printf(&text, "the mean of %zu runs, from ", run->parts.count - 1);
+    if (count_repeats(run) > 1)
+        strbuf_printf(&text, "the mean of %zu runs, from ", count_repeats(run));
+    else if (run->parts.count - 1 > 1)
+        strbuf_printf(&text, "the sum of %zu ranks, from ", run->parts.count - 1);
     strbuf_puts(&text, run->parts.items[1].path);
     if (first->label)
         strbuf_printf(&text, " (%s)", first->label);

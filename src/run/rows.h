@@ -418,6 +418,7 @@ struct run_sample {
 #define RUN_BASIS_WINDOWED "simulated in windows"
 
 #define RUN_COLLECTOR_STAT "stat"
+#define RUN_NOTE_INCOMPLETE "The counts are incomplete" // begins such a note
 #define RUN_UNIT_COUNT "count"
 #define RUN_UNIT_SECONDS "s"
 

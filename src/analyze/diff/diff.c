@@ -112,7 +112,7 @@ static double figure_at(const struct side *side, const uint32_t *row, int column
 static struct estimate estimate_of(const struct side *side, const char *metric, uint32_t tuple)
 {
     const uint32_t *row = tuple == NO_ROW ? NULL : &side->rows.items[tuple];
-    struct estimate estimate = { .files = (double)side->run->recordings.count - 1 };
+    struct estimate estimate = { .files = (double)count_repeats(side->run) };
     if (row && *row == NO_ROW)
         return estimate;
     int column = table_find_column(&side->table, metric);
@@ -172,21 +172,30 @@ static void match_rows(struct comparison *comparison)
     }
 }
 
-// A ratio has no total to divide up, and no noise that could be told.
+// A ratio has no total to divide up, and no noise that could be told. A formula that gives whole
+// numbers is taken for a count.
+static bool adds_up(const struct column *column)
+{
+    return column->kind == COLUMN_NUMBER ? column->total.type == VALUE_INTEGER
+                                         : column_is_figure(column);
+}
+
 static struct error *find_totals(struct comparison *comparison, const char *main)
 {
     struct diff *diff = comparison->diff;
+    const struct column *before_columns = comparison->sides[BEFORE].table.columns.items;
     vec_foreach (column, &comparison->sides[AFTER].table.columns) {
-        if (!column_is_figure(column) || column->kind == COLUMN_NUMBER ||
-            table_find_column(&comparison->sides[BEFORE].table, column->name) < 0)
+        int before = table_find_column(&comparison->sides[BEFORE].table, column->name);
+        if (!adds_up(column) || before < 0 || !adds_up(&before_columns[before]))
             continue;
         struct metric_change total = { strset_intern(&diff->table.strings, column->name),
-                                       column->kind,
+                                       column->kind == COLUMN_NUMBER ? COLUMN_COUNT : column->kind,
                                        find_change(comparison, column->name, NO_ROW) };
         vec_push(&diff->totals, total);
     }
     if (!diff->totals.count)
-        return error_new("the two runs have no metric in common. Make them with the same command");
+        return error_new("the two runs have no count or time in common to compare. Make them with "
+                         "the same command");
     const struct metric_change *total = diff->totals.items;
     // A view may be sorted by a key, as a timeline is.
     if (main && table_find_column(&diff->table, main) < 0)
@@ -271,6 +280,18 @@ static void fill_table(struct comparison *comparison)
         vec_push(&comparison->diff->changes, comparison->main_changes.items[*tuple]);
 }
 
+// The view's, with the samples that tell their noise; or NULL for the usual. The caller frees it.
+static char *metrics_to_compare(const struct run *run, const char *of_view)
+{
+    if (!of_view || text_equal(of_view, "*"))
+        return NULL;
+    run_foreach (metric, &run->metrics) {
+        if (metric->is_sampled)
+            return xasprintf("%s,samples", of_view);
+    }
+    return xstrdup(of_view);
+}
+
 struct error *diff_runs(struct run *before, const struct query *query, struct diff *diff)
 {
     align_runs(before, query->run);
@@ -279,13 +300,16 @@ struct error *diff_runs(struct run *before, const struct query *query, struct di
                                      .diff = diff };
     array_foreach (side, comparison.sides) {
         struct query whole = { .run = side->run, .settings = query->settings };
+        AUTO_FREE char *metrics = metrics_to_compare(side->run, query->view.metrics);
         whole.view = (struct view){ .by = query->view.by ?: "function",
+                                    .metrics = metrics,
                                     .where = query->view.where,
                                     .also_where = query->view.also_where };
         TRY(query_flat(&whole, &side->table));
         TRY(scatter_init(&side->scatter, &whole, &side->table));
         side->samples = table_find_column(&side->table, "samples");
     }
+    diff->has_rows_after = comparison.sides[AFTER].table.row_count;
     match_rows(&comparison);
     TRY(find_totals(&comparison, query->view.sort));
     add_figure_columns(&comparison);

@@ -30,6 +30,7 @@ struct diff {
     VEC(struct metric_change) totals;
     size_t main;         // among the totals
     size_t changed_rows; // whose change stands
+    bool has_rows_after;
 };
 
 // `query` has the run after; its limit is not used. Aligns `before` with that, and so changes it.

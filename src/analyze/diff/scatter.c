@@ -57,9 +57,18 @@ static struct error *add_totals(struct scatter *scatter, struct query query,
     return NULL;
 }
 
+size_t count_repeats(const struct run *run)
+{
+    run_foreach (recording, &run->recordings) {
+        if (recording->ranks <= 1)
+            return run->recordings.count - 1;
+    }
+    return 1;
+}
+
 struct error *scatter_init(struct scatter *scatter, const struct query *query, struct table *sums)
 {
-    if (query->run->recordings.count - 1 < 2)
+    if (count_repeats(query->run) < 2)
         return NULL;
     scatter->width = sums->columns.count;
     scatter->row_count = sums->row_count;

@@ -13,6 +13,9 @@ struct scatter {
     size_t row_count;
 };
 
+// How many times the program was run: the ranks of a job are one time, and add up.
+size_t count_repeats(const struct run *run);
+
 // `sums` is what the query gives for all its files together. Only its strings are added to.
 MUST_CHECK struct error *scatter_init(struct scatter *scatter, const struct query *query,
                                       struct table *sums);

@@ -156,6 +156,15 @@ static struct error *show(struct measures *measures, const char *name, size_t *p
     return no_such_metric(measures, name);
 }
 
+static struct error *lacks_events(const char *name)
+{
+    return error_usage(
+        "this run has no metric '%s', nor the events behind it. Count them with payoff sim "
+        "--models cache,branch,tlb,locality, or where there are counters sample them with --preset "
+        "assess",
+        name);
+}
+
 static struct error *show_list(struct measures *measures, const char *list)
 {
     AUTO_VEC struct string_vec names = { 0 };
@@ -168,10 +177,7 @@ static struct error *show_list(struct measures *measures, const char *list)
         if (!measures->all.items[*shown].is_unknown)
             return NULL;
     }
-    return error_usage(
-        "this run has no metric '%s', nor the events behind it. Count them with payoff sim "
-        "--models cache,branch,tlb, or where there are counters sample them with --preset assess",
-        names.items[0]);
+    return lacks_events(names.items[0]);
 }
 
 // Columns are told apart by name.
@@ -206,6 +212,8 @@ struct error *measures_init(struct measures *measures, const struct tally *tally
         TRY(show_list(measures, options->list));
     if (options->sort)
         TRY(show(measures, options->sort, &measures->main));
+    if (options->sort && measures->all.items[measures->main].is_unknown)
+        return lacks_events(options->sort);
     return check_names(measures, tally);
 }
 
