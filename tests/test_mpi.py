@@ -81,6 +81,14 @@ def test_a_rank_may_have_a_file_with_its_number(name):
     assert os.listdir() == [name]
 
 
+@pytest.mark.parametrize("command", [["sim"], ["stat"], ["stat", "--simulate"]])
+def test_simulations_and_counts_have_a_file_for_each_rank(command):
+    rank = {**os.environ, "PMI_RANK": "1", "PMI_SIZE": "2"}
+    payoff(*command, "-o", "job/", "true", env=rank)
+    assert os.listdir("job") == ["rank.1.payoff"]
+    assert "-o job/" in payoff(*command, "-o", "all.payoff", "true", status=None, env=rank).stderr
+
+
 def test_a_folder_outside_a_job_gets_numbered_files():
     for _ in range(2):
         payoff("record", "-q", "-o", "runs/", "true")

@@ -32,6 +32,16 @@ def test_a_region_has_the_counts_of_its_function_and_callees(build, case, region
     assert f"Only {region}" in notes(run)
 
 
+def test_a_region_may_lack_its_scopes_and_template_arguments(build):
+    program = build("short_names.cpp")
+    run = simulate(program, options=["--region", "total"])
+    assert set(by_function(run)) == {"algebra::total<double>"}
+    assert "Only algebra::total<double> and" in notes(run)
+    for subject in run, program:
+        loops = payoff_json("loops", subject, "--function", "total")["loops"]
+        assert {loop["function"] for loop in loops} == {"algebra::total<double>"}
+
+
 def test_longjmp_leaves_a_region(build):
     run = simulate(build("liberties.c", "-static"), "jumps", options=["--region", "jump_from"])
     names = set(by_function(run))

@@ -1,114 +1,28 @@
 #include "analyze/function_name.h"
 
-#include <ctype.h>
-
+#include "base/short_name.h"
 #include "base/suggest.h"
 #include "base/text.h"
 
 #define MOST_RIVALS 8
 
-// From the closest likeness to none.
-enum likeness {
-    SAME_NAME,
-    SAME_BUT_PARAMETERS,
-    SAME_BUT_ARGUMENTS,
-    SAME_END,
-    UNLIKE,
-};
-
 struct search {
     const char *given;
     char *plain; // without parameters
-    enum likeness best;
+    enum name_likeness best;
     struct strset matches; // of the best likeness
     const char *first_match;
 };
 
-static bool is_word_letter(char letter)
-{
-    return isalnum((unsigned char)letter) || letter == '_' || (unsigned char)letter >= 0x80;
-}
-
-// The < of an operator opens none, and neither does that of Rust's <T as Trait>::f.
-static bool opens_arguments(const char *name, const char *at)
-{
-    size_t length = strlen("operator");
-    if (*at != '<' || at == name || !is_word_letter(at[-1]))
-        return false;
-    return (size_t)(at - name) < length || !text_starts_with(at - length, "operator");
-}
-
-// What follows the > that closes the < at `at`, or NULL.
-static const char *after_arguments(const char *at)
-{
-    for (int depth = 0; *at; at++) {
-        depth += (*at == '<') - (*at == '>' && at[-1] != '-');
-        if (!depth)
-            return at + 1;
-    }
-    return NULL;
-}
-
-void function_name_abridge(const char *name, const char *stand_in, struct strbuf *result)
-{
-    for (const char *at = name; *at;) {
-        if (!opens_arguments(name, at)) {
-            strbuf_putc(result, *at++);
-            continue;
-        }
-        const char *after = after_arguments(at);
-        strbuf_puts(result, after ? stand_in : at);
-        at = after ?: "";
-    }
-}
-
-// The caller frees it.
-static char *without_parameters(const char *given)
-{
-    AUTO_FREE char *copy = xstrdup(given);
-    char *name = text_trim(copy);
-    char *at = strrchr(name, ')');
-    if (!at || strchr(at, ':'))
-        return xstrdup(name);
-    for (int depth = 1; depth && at > name;) {
-        at--;
-        depth += (*at == ')') - (*at == '(');
-    }
-    if (at > name && !text_ends_with(name, "operator()"))
-        *at = '\0';
-    return xstrdup(text_trim(name));
-}
-
-static bool ends_with_scope(const char *name, const char *end)
-{
-    return end[0] && text_ends_with(name, end) && strlen(name) > strlen(end) &&
-           name[strlen(name) - strlen(end) - 1] == ':';
-}
-
-static enum likeness likeness_of(const struct search *search, const char *name)
-{
-    if (text_equal(name, search->given))
-        return SAME_NAME;
-    if (text_equal(name, search->plain))
-        return SAME_BUT_PARAMETERS;
-    AUTO(strbuf_deinit) struct strbuf abridged = { 0 };
-    function_name_abridge(name, "", &abridged);
-    const char *bare = strbuf_text(&abridged);
-    if (text_equal(bare, search->plain))
-        return SAME_BUT_ARGUMENTS;
-    bool has_end = ends_with_scope(name, search->plain) || ends_with_scope(bare, search->plain);
-    return has_end ? SAME_END : UNLIKE;
-}
-
 // With `joins`, a name that is as like as the best so far becomes its rival.
 static void consider(struct search *search, const char *name, bool joins)
 {
-    enum likeness likeness = likeness_of(search, name);
+    enum name_likeness likeness = name_likeness(name, search->given, search->plain);
     if (likeness < search->best) {
         strset_deinit(&search->matches);
         search->best = likeness;
         search->first_match = name;
-    } else if (likeness > search->best || likeness == UNLIKE || !joins) {
+    } else if (likeness > search->best || likeness == NAME_UNLIKE || !joins) {
         return;
     }
     strset_add(&search->matches, name, NULL);
@@ -127,8 +41,10 @@ static struct error *not_found(const struct run *run, const char *given)
         vec_push(&names, function->name);
     run_foreach (call, &run->inlines)
         vec_push(&names, call->name);
-    return error_suggest(error_usage("no sample of this run is in a function '%s'", given), given,
-                         &names);
+    bool was_run = run->metrics.count > 1;
+    const char *lack =
+        was_run ? "no sample of this run is in a function" : "the binary has no function";
+    return error_suggest(error_usage("%s '%s'", lack, given), given, &names);
 }
 
 static struct error *ambiguous(const struct search *search)
@@ -145,14 +61,15 @@ static struct error *ambiguous(const struct search *search)
 
 struct error *function_name_resolve(const struct run *run, const char *given, const char **name)
 {
-    AUTO(search_deinit) struct search search = { given, without_parameters(given), .best = UNLIKE };
+    AUTO(search_deinit)
+    struct search search = { given, name_without_parameters(given), .best = NAME_UNLIKE };
     run_foreach (function, &run->functions)
         consider(&search, function->name, true);
-    enum likeness best_compiled = search.best;
+    enum name_likeness best_compiled = search.best;
     run_foreach (call, &run->inlines)
         consider(&search, call->name, search.best < best_compiled);
     if (search.matches.strings.count != 1)
-        return search.best == UNLIKE ? not_found(run, given) : ambiguous(&search);
+        return search.best == NAME_UNLIKE ? not_found(run, given) : ambiguous(&search);
     *name = search.first_match;
     return NULL;
 }

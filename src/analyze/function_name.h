@@ -1,11 +1,7 @@
-// Functions by name. Demangled names are long, so people type less of one, and are shown less.
+// Finds a run's function by a name that someone typed.
 #pragma once
 
-#include "base/strbuf.h"
 #include "run/run.h"
-
-// Appends `name` with each list of template arguments replaced by `stand_in`.
-void function_name_abridge(const char *name, const char *stand_in, struct strbuf *result);
 
 // The name in the run that `given` means: itself or, failing that, the one name that it is short
 // for. It may lack its scopes and its template arguments, and it may have a list of parameters.

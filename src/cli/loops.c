@@ -124,7 +124,11 @@ static struct error *load(const struct string_vec *operands, struct request *req
                              "program or library, or a run of one",
                              *path);
     }
-    return load_runs(operands, notes, run);
+    TRY(load_runs(operands, notes, run));
+    if (text_equal((*run)->recordings.items[1].collector, RUN_COLLECTOR_STAT))
+        return error_new("payoff stat keeps no code, so this run has no loops. Name the binary, or "
+                         "make a run with: payoff PROGRAM");
+    return NULL;
 }
 
 static bool is_from_this_processor(const struct run *run)

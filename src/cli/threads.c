@@ -54,8 +54,9 @@ static struct error *threads(struct invocation *call)
     TRY(output_begin(&output));
     AUTO_PTR(run_destroy) struct run *run = NULL;
     TRY(load_runs(&call->operands, &output.notes, &run));
-    if (!run_find_metric(run, "time"))
-        return error_new("this run has no samples of time. Make one with: payoff record PROGRAM");
+    if (!run_has_time_samples(run) || run->threads.count < 2)
+        return error_new(
+            "this run has no samples of its threads' time. Make one with: payoff record PROGRAM");
     if (!run_find_metric(run, RUN_WAIT_TIME)) {
         strset_printf(&output.notes,
                       "No waits were seen. They are not recorded with -a, in imported "

@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
-#include "run/paths.h"
 #include "runtime/preload/messages.h"
 
 #define DIGITS "0123456789"
@@ -57,7 +56,7 @@ static struct error *check_file_name(const char *output, struct job_rank place)
                        output);
 }
 
-struct error *job_choose_output(const char *output, const char *program, char **path)
+static struct error *choose_output(const char *output, const char *program, char **path)
 {
     struct job_rank place = job_rank_here();
     *path = NULL;
@@ -75,6 +74,13 @@ struct error *job_choose_output(const char *output, const char *program, char **
     *path = place.ranks ? xasprintf("%srank.%u.payoff", folder, place.rank)
                         : run_path_next(folder, program);
     return NULL;
+}
+
+struct error *job_claim_output(const char *output, const char *program, struct run_path *claim)
+{
+    AUTO_FREE char *path = NULL;
+    TRY(choose_output(output, program, &path));
+    return run_path_claim(path, program, claim);
 }
 
 #define NAME_OF(name, ...) "MPI_" #name,

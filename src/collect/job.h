@@ -1,6 +1,7 @@
 // payoff's place in an MPI job, and what it records of one.
 #pragma once
 
+#include "run/paths.h"
 #include "run/writer.h"
 
 struct job_rank {
@@ -11,9 +12,10 @@ struct job_rank {
 // From the variables that Open MPI, MPICH and its kin, or Slurm's srun set.
 struct job_rank job_rank_here(void);
 
-// The path for the run file, given -o, which may be NULL and may name a folder. The folder is made
-// if need be. The caller frees the result, which is NULL for the usual choice.
-MUST_CHECK struct error *job_choose_output(const char *output, const char *program, char **path);
+// Claims the place for the run file, given -o, which may be NULL and may name a folder. The folder
+// is made if need be.
+MUST_CHECK struct error *job_claim_output(const char *output, const char *program,
+                                          struct run_path *claim);
 
 struct message_tallies;
 

@@ -1,7 +1,7 @@
 #include "present/table_layout.h"
 
-#include "analyze/function_name.h"
 #include "base/file.h"
+#include "base/short_name.h"
 #include "base/text.h"
 #include "present/escape.h"
 #include "present/table_text.h"
@@ -59,7 +59,7 @@ size_t table_layout_cell(const struct shown_column *shown, const struct value *r
         strbuf_puts(text, path_base(value.text));
     else if (shown->column->kind == COLUMN_FUNCTION && shown->width < shown->full_width &&
              margin + text->count + escaped_width(value.text) > shown->width)
-        function_name_abridge(value.text, "<>", text);
+        name_abridge(value.text, "<>", text);
     else
         strbuf_puts(text, value.text);
     return margin;

@@ -237,6 +237,12 @@ uint32_t run_find_metric(const struct run *run, const char *name)
     return 0;
 }
 
+bool run_has_time_samples(const struct run *run)
+{
+    uint32_t time = run_find_metric(run, "time");
+    return time && run->metrics.items[time].is_sampled;
+}
+
 const struct run_part *run_part_of_context(const struct run *run, uint32_t context)
 {
     size_t low = 1;

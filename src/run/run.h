@@ -99,6 +99,9 @@ MUST_CHECK struct error *run_scan_samples(const struct run *run, run_sample_visi
 // The id of the metric with this name, or 0.
 uint32_t run_find_metric(const struct run *run, const char *name);
 
+// Whether it has `time`, and that from samples: payoff stat only counts it.
+bool run_has_time_samples(const struct run *run);
+
 // The file that a context came from. A context need not have a thread that would tell.
 const struct run_part *run_part_of_context(const struct run *run, uint32_t context);
 

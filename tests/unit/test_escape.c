@@ -1,7 +1,7 @@
 #include <wchar.h>
 
-#include "analyze/function_name.h"
 #include "base/random.h"
+#include "base/short_name.h"
 #include "present/escape.h"
 #include "unit.h"
 
@@ -73,7 +73,7 @@ TEST(any_bytes_come_out_printable_and_as_wide_as_was_said)
 static void assert_abridged(const char *name, const char *expected)
 {
     AUTO(strbuf_deinit) struct strbuf abridged = { 0 };
-    function_name_abridge(name, "<>", &abridged);
+    name_abridge(name, "<>", &abridged);
     assert_string_equal(strbuf_text(&abridged), expected);
 }
 

@@ -64,7 +64,7 @@ static void ask_for_lines(const struct run *run, const struct advice *advice, st
 
 void advice_make(const struct run *run, struct advice *advice, struct strset *notes)
 {
-    if (!run_find_metric(run, "time")) {
+    if (!run_has_time_samples(run)) {
         strset_printf(notes, "Advice needs samples of time, and this run has none. Make one with: "
                              "payoff PROGRAM");
         return;

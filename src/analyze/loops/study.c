@@ -2,10 +2,10 @@
 
 #include <math.h>
 
+#include "analyze/function_name.h"
 #include "analyze/loops/parts.h"
 #include "analyze/stored_machine.h"
 #include "analyze/stored_model.h"
-#include "base/suggest.h"
 #include "base/text.h"
 
 // Less than this is within the model's error.
@@ -53,21 +53,6 @@ static bool is_in_function(const struct run *run, const struct run_loop *loop, c
         if (text_equal(run->inlines.items[call].name, name))
             return true;
     return text_equal(run->functions.items[loop->function].name, name);
-}
-
-static struct error *check_function(const struct run *run, const char *name)
-{
-    AUTO(strset_deinit) struct strset names = { 0 };
-    run_foreach (function, &run->functions)
-        strset_add(&names, function->name, NULL);
-    run_foreach (call, &run->inlines)
-        strset_add(&names, call->name, NULL);
-    if (strset_find(&names, name) != HASH_ABSENT)
-        return NULL;
-    bool was_run = run->metrics.count > 1;
-    const char *lack =
-        was_run ? "no sample of this run is in a function" : "the binary has no function";
-    return error_suggest(error_usage("%s '%s'", lack, name), name, &names.strings);
 }
 
 // As many as the widest arithmetic has lanes or, with no arithmetic, the widest access.
@@ -145,8 +130,9 @@ struct error *loop_study_init(struct loop_study *study, const struct run *run,
     *study = (struct loop_study){ run, .vector_bytes = stored_vector_bytes(run) };
     evidence_init(&study->evidence, run);
     study->has_time = study->evidence.time > 0;
+    const char *function = NULL;
     if (filter->function)
-        TRY(check_function(run, filter->function));
+        TRY(function_name_resolve(run, filter->function, &function));
 
     AUTO_FREE double *times = new_array(double, run->loops.count);
     run_foreach (frame, &run->frames)
@@ -157,7 +143,7 @@ struct error *loop_study_init(struct loop_study *study, const struct run *run,
     run_foreach (row, &run->loops) {
         struct place place = place_of_loop(run, run_id(&run->loops, row));
         bool is_on_line = !filter->line || place.line == filter->line || row->line == filter->line;
-        if (is_on_line && (!filter->function || is_in_function(run, row, filter->function)))
+        if (is_on_line && (!function || is_in_function(run, row, function)))
             add_loop(study, place, times[place.loop], counts[place.loop]);
     }
     loop_parts_arrange(study);

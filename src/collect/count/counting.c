@@ -8,8 +8,9 @@
 #include "collect/count/costs.h"
 #include "collect/count/simulated.h"
 #include "collect/count/tally.h"
+#include "collect/job.h"
+#include "collect/machine_rows.h"
 #include "collect/sample/conclusion.h"
-#include "run/paths.h"
 #include "target/strays.h"
 
 #define POLL_PAUSE_MS 20
@@ -75,7 +76,7 @@ static struct error *prepare(struct counting *counting, struct repeat *repeat)
 {
     const struct counting_options *options = counting->options;
     if (!counting->claim.path)
-        TRY(run_path_claim(options->output, options->argv[0], &counting->claim));
+        TRY(job_claim_output(options->output, options->argv[0], &counting->claim));
     pid_t pid = repeat->watch->program->pid;
     TRY(program_tally_create(options->plan, pid, repeat->watch->starts_at_once, &repeat->tally));
     repeat->regions = (struct counted_regions){ marks_create(BOARD_COUNTING), options->plan,
@@ -179,6 +180,7 @@ static void write_first(struct counting *counting, const struct repeat *repeat)
     struct run_writer *writer = counting->writer;
     write_threads(counting, repeat,
                   run_writer_add(writer, RUN_RECORDINGS, &repeat->circumstances.recording));
+    machine_rows_add_topology(writer, topology_of_host());
     counted_costs_write(&repeat->regions, &repeat->readout, &counting->threads, writer);
     marks_write_notes(repeat->regions.marks, writer);
     AUTO(arena_deinit) struct arena arena = { 0 };

@@ -73,7 +73,9 @@ struct error *simulated_read(char *const *argv, const struct models_plan *models
                              struct run_writer *writer)
 {
     AUTO_FREE char *output = xasprintf("%s.%d.simulated", neighbour, getpid());
-    struct simulation_options options = { .argv = argv, .output = output, .plan = *models };
+    struct simulation_options options = {
+        .argv = argv, .output = output, .is_scratch = true, .plan = *models
+    };
     options.catalog.omits_source = true;
     struct simulation_result result;
     struct error *error = simulation_run(&options, &result);

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "base/short_name.h"
 #include "base/text.h"
 
 #define LEAST_SHARE 0.005
@@ -112,8 +113,8 @@ static void choose_snapshot(const struct survey *survey, struct agenda_item *ite
 static bool is_named(const char *function, const struct string_vec *names)
 {
     vec_foreach (name, names) {
-        bool lacks_arguments = text_starts_with(function, *name) && function[strlen(*name)] == '(';
-        if (lacks_arguments || text_equal(function, *name))
+        AUTO_FREE char *plain = name_without_parameters(*name);
+        if (name_likeness(function, *name, plain) != NAME_UNLIKE)
             return true;
     }
     return text_matches_any(function, names->items, names->count);

@@ -212,9 +212,7 @@ static struct error *prepare(struct session *session, struct session_result *res
     AUTO_FREE char *stem = xstrdup(subject_name(session->watch));
     for (char *slash; session->watch->running && (slash = strchr(stem, '/'));)
         *slash = '_';
-    AUTO_FREE char *output = NULL;
-    TRY(job_choose_output(session->options->output, stem, &output));
-    TRY(run_path_claim(output, stem, &session->claim));
+    TRY(job_claim_output(session->options->output, stem, &session->claim));
     preload_library(session);
     count_messages(session);
     offer_markers(session);

@@ -1,7 +1,9 @@
-// The function that --region names, in every file that has one by that name.
+// The function that --region names, in every file that has one by that name. Until one has, the
+// name also stands for all that it is short for.
 #pragma once
 
 #include "base/cleanup.h"
+#include "base/strbuf.h"
 #include "base/vec.h"
 #include "collect/origin.h"
 
@@ -19,3 +21,6 @@ const struct u64_vec *sim_region_entries(struct sim_region *region,
 
 // Whether any file that was asked about has it.
 bool sim_region_exists(const struct sim_region *region);
+
+// Appends the full name of each function that was found, or else the name as given.
+void sim_region_describe(const struct sim_region *region, struct strbuf *text);

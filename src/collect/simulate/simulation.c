@@ -5,9 +5,10 @@
 
 #include "base/clock.h"
 #include "collect/circumstances.h"
+#include "collect/job.h"
+#include "collect/machine_rows.h"
 #include "collect/simulate/ledger.h"
 #include "collect/simulate/supervise/supervisor.h"
-#include "run/paths.h"
 #include "target/program.h"
 #include "target/strays.h"
 
@@ -71,6 +72,7 @@ static bool open_run(struct simulation *simulation)
     struct run_writer *writer = simulation->writer;
     simulation->recording =
         run_writer_add(writer, RUN_RECORDINGS, &simulation->circumstances.recording);
+    machine_rows_add_topology(writer, topology_of_host());
     simulation->catalog = catalog_create(writer, &options->catalog);
     simulation->ledger =
         ledger_create(writer, simulation->catalog, &options->plan, simulation->recording);
@@ -102,7 +104,7 @@ static void on_trouble(void *context, struct error *error)
 {
     struct simulation *simulation = context;
     if (open_run(simulation))
-        run_writer_note(simulation->writer, "The counts are incomplete: %s.", error->message);
+        run_writer_note(simulation->writer, RUN_NOTE_INCOMPLETE ": %s.", error->message);
     if (simulation->trouble)
         error_destroy(error);
     else
@@ -143,12 +145,18 @@ static void attend(void *context)
         continue;
 }
 
+static struct error *claim_output(const struct simulation_options *options, struct run_path *claim)
+{
+    return options->is_scratch ? run_path_claim(options->output, options->argv[0], claim)
+                               : job_claim_output(options->output, options->argv[0], claim);
+}
+
 static struct error *start_program(struct simulation *simulation, struct simulation_result *result)
 {
     const struct simulation_options *options = simulation->options;
     struct error *error = create_program(simulation);
     if (!error) {
-        TRY(run_path_claim(options->output, options->argv[0], &simulation->claim));
+        TRY(claim_output(options, &simulation->claim));
         TRY(start_supervisor(simulation));
         error = program_release_traced(simulation->program, attend, simulation->supervisor);
     }
@@ -196,6 +204,14 @@ static struct error *check_region(const struct simulation *simulation)
                      name);
 }
 
+static void note_region(const struct simulation *simulation)
+{
+    AUTO(strbuf_deinit) struct strbuf names = { 0 };
+    sim_region_describe(simulation->region, &names);
+    run_writer_note(simulation->writer, "Only %s and what it calls were counted.",
+                    strbuf_text(&names));
+}
+
 static struct error *finish_run(struct simulation *simulation)
 {
     if (!simulation->writer)
@@ -205,8 +221,7 @@ static struct error *finish_run(struct simulation *simulation)
     if (unused_region)
         on_trouble(simulation, unused_region);
     else if (simulation->region)
-        run_writer_note(writer, "Only %s and what it calls were counted.",
-                        simulation->options->region);
+        note_region(simulation);
     if (!simulation->has_fixed_addresses)
         run_writer_note(writer, "Addresses are random here, because personality() is refused, so "
                                 "the counts may differ a little from run to run.");

@@ -60,6 +60,8 @@ static struct error *choose_models(const struct models_options *options, uint32_
     bool needs_caches = *models & (MODEL_SHARING | MODEL_LOCALITY);
     if (needs_caches)
         *models |= MODEL_CACHE;
+    array_foreach (shape, options->tlbs)
+        *models |= *shape ? MODEL_TLB : 0;
     TRY(apply_switch("--cache-sim", options->cache_sim, MODEL_CACHE, models));
     TRY(apply_switch("--branch-sim", options->branch_sim, MODEL_BRANCH, models));
     if (needs_caches && !(*models & MODEL_CACHE))
