@@ -47,11 +47,12 @@ def test_mispredictions_explain_the_rest_only_if_the_data_come_in_order(build):
         UPDATE ceiling SET by_clock = 150 WHERE quantity = 'misprediction';
         UPDATE access_group SET stride = 1, span = 1 << 30, footprint = 1 << 30""")
     assert time_left(run, "branch") < 0.15
-    alter(run, "UPDATE access_group SET stride = NULL")
+    alter(run, "UPDATE access_group SET stride = 4160")
     assert time_left(run, "branch") == pytest.approx(1 - 0.5 * 150 / 100, abs=0.07)
 
 
-@pytest.mark.parametrize("function, causes", [("rows", ["dependency"]), ("one_long_row", [])])
+@pytest.mark.parametrize("function, causes", [
+    ("rows", ["dependency"]), ("resumed_rows", ["dependency"]), ("one_long_row", [])])
 def test_recurrences_are_interleaved_only_if_each_starts_afresh(build, function, causes):
     run = experiment_on(build("core_faults.c", "-fno-tree-vectorize"), function, function)
     as_modelled(run, function)
@@ -60,6 +61,16 @@ def test_recurrences_are_interleaved_only_if_each_starts_afresh(build, function,
     for finding in findings:
         assert "side by side" in finding["advice"]
         assert time_left(run, "dependency") >= 0.99 / 4
+
+
+@pytest.mark.parametrize("function, shares", [("one_divisor", True), ("three_divisors", False)])
+def test_divisions_by_one_value_could_be_one_division(build, function, shares):
+    run = experiment_on(build("core_faults.c", "-fno-tree-vectorize"), function, function)
+    as_modelled(run, function)
+    alter(run, "UPDATE variant SET ratio = 0.2 WHERE name = 'NO_DIV'")
+    assert ("share a divisor" in payoff("advise", run).stdout) == shares
+    if shares:
+        assert time_left(run, "division") == pytest.approx(1.1 / 3, abs=0.02)
 
 
 def test_a_foreseeable_branch_gives_way_to_vectors(build):

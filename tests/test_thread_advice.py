@@ -109,6 +109,20 @@ def test_a_region_that_mostly_forks_and_joins():
     assert script.findings() == [("fork-join", "solve", 20, 4)]
 
 
+@pytest.mark.parametrize("count, sampled, expected", [
+    (8000, [*MAIN, at("update", 40), library("pthread_create")], [("fork-join", "update", 40, 5)]),
+    (8000, MAIN, [("fork-join", "main", 1, 5)]), (2000, MAIN, [("fork-join", "main", 1, 1.43)]),
+    (100, MAIN, [])])
+def test_brief_threads_cost_the_time_in_the_kernel_that_they_can_explain(count, sampled, expected):
+    script = Script(user_time=200 * PERIOD, system_time=800 * PERIOD)
+    script.runs(100, sampled, range(0, 1000, 50))
+    script.cost(script.context([library("[unsampled]", "")]), script.time, 0, 980 * PERIOD)
+    for number in range(count):
+        script.insert("thread", process=1, tid=101 + number, name="prog", began=number * 10**5,
+                      ended=(number + 1) * 10**5)
+    assert script.findings() == expected
+
+
 def test_serial_code_between_regions():
     script = Script().runs(100, [*MAIN, at("prepare", 30)], range(600))
     script.runs(100, BODY, range(600, 1000)).runs(101, BODY, range(600, 1000))

@@ -267,6 +267,22 @@ bool x86_find_stride(const struct x86_dataflow *flow, uint32_t insn, int64_t *st
     return memory && find_address_step(&query, reader, memory, stride);
 }
 
+// Whether it loads another element each time, which no earlier iteration is seen to store.
+static bool loads_next_element(const struct loop_body *body, const struct body_insn *loader)
+{
+    const ZydisDecodedOperand *memory = loader->is_valid ? x86_memory_operand(&loader->insn) : NULL;
+    int64_t step;
+    if (!memory || x86_traits_of(&loader->insn).operation != X86_OP_MOVE ||
+        !find_address_step(&(struct query){ body, QUERY_FUEL }, loader, memory, &step) || !step)
+        return false;
+    vec_foreach (insn, &body->insns) {
+        if (insn->store && insn->store->mem.base == memory->mem.base &&
+            insn->store->mem.disp.value != memory->mem.disp.value)
+            return false;
+    }
+    return true;
+}
+
 // A value that stays or steps evenly through the outer loop can be no result of the inner one.
 static bool is_fresh_after(const struct loop_body *body, uint32_t block, x86_reg_set reg)
 {
@@ -274,7 +290,8 @@ static bool is_fresh_after(const struct loop_body *body, uint32_t block, x86_reg
     AUTO_VEC struct sources sources = find_sources(body, &place, point_after_block(body, block));
     vec_foreach (writer, &sources.writers) {
         int64_t step;
-        if (!find_written_step(&(struct query){ body, QUERY_FUEL }, *writer, &place, &step))
+        if (!find_written_step(&(struct query){ body, QUERY_FUEL }, *writer, &place, &step) &&
+            !loads_next_element(body, *writer))
             return false;
     }
     return !sources.reaches_header;

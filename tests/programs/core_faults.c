@@ -56,6 +56,16 @@ KEEP static void rows(double *to, const double *from, long count)
     }
 }
 
+KEEP static void resumed_rows(double *to, const double *from, long count)
+{
+    for (long row = 0; row < count / ROW; row++) {
+        double state = to[row];
+        for (long i = 0; i < ROW; i++)
+            state = 0.5 * state + from[row * ROW + i];
+        to[row] = state;
+    }
+}
+
 KEEP static void one_long_row(double *to, const double *from, long count)
 {
     double state = 0;
@@ -85,6 +95,26 @@ KEEP static void polynomial(double *to, const double *from, long count)
 {
     for (long i = 0; i < count; i++) // the loop of polynomial
         to[i] = (((0.5 * from[i] + 1.25) * from[i] - 2) * from[i] + 3) * from[i] + 7;
+}
+
+KEEP static void one_divisor(double *to, const double *from, long count)
+{
+    for (long i = 0; i + 6 < count; i += 6) {
+        double depth = from[i] + 1;
+        to[i] = from[i + 1] / depth;
+        to[i + 1] = from[i + 2] / depth;
+        to[i + 2] = from[i + 3] / depth;
+    }
+}
+
+KEEP static void three_divisors(double *to, const double *from, long count)
+{
+    for (long i = 0; i + 6 < count; i += 6) {
+        double depth = from[i] + 1;
+        to[i] = depth / from[i + 1];
+        to[i + 1] = depth / from[i + 2];
+        to[i + 2] = depth / from[i + 3];
+    }
 }
 
 // The next two use too little of each record for vectors to help.
@@ -117,6 +147,9 @@ static const struct {
     { "rows", rows },
     { "one_long_row", one_long_row },
     { "clipped", clipped },
+    { "resumed_rows", resumed_rows },
+    { "one_divisor", one_divisor },
+    { "three_divisors", three_divisors },
 };
 
 int main(int argc, char **argv)

@@ -56,3 +56,10 @@ struct delay costliest_function(const struct evidence *evidence, const double *t
         .elapsed = sums[costliest],
     };
 }
+
+struct delay delay_at_thread(const struct thread_study *study, uint32_t thread)
+{
+    const struct run *run = study->run;
+    return (struct delay){ .frame = run->stacks.items[study->threads[thread].hot_stack].frame,
+                           .process = run->threads.items[thread].process };
+}

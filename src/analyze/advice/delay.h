@@ -24,3 +24,6 @@ struct finding *advice_add_delay(struct advice *advice, const struct evidence *e
 // of the time in that function.
 struct delay costliest_function(const struct evidence *evidence, const double *times,
                                 uint32_t *context);
+
+// One with only its place filled in: the user's frame at which the thread worked most.
+struct delay delay_at_thread(const struct thread_study *study, uint32_t thread);

@@ -114,5 +114,9 @@ void outlook_add_notes(struct evidence *evidence, const struct advice *advice)
         return;
     }
     describe_shape(evidence);
+    if (evidence->run->experiments.count < 2 && evidence->run->loops.count > 1)
+        strset_printf(evidence->notes,
+                      "No loop was timed in a snapshot, so what memory and branches cost the loops "
+                      "was not examined. payoff PROGRAM times them, if the run is long enough.");
     add_up_loops(evidence);
 }

@@ -8,6 +8,7 @@
 
 typedef void advice_rule(struct evidence *evidence, struct advice *advice);
 
+advice_rule advise_brief_threads;
 advice_rule advise_threads;
 advice_rule advise_mpi_wait;
 advice_rule advise_io_wait;

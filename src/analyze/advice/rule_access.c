@@ -10,6 +10,13 @@
 #define MANY 0.1
 #define MOST 0.5
 
+// Addresses that are a multiple of this apart fall in at most four sets of L1.
+#define ROUND_STRIDE 1024
+
+static const char padding_advice[] =
+    "Make each row 64 bytes longer than it need be, so that its length is no "
+    "multiple of a large power of two.";
+
 static bool steps_over_lines(const struct run_access_group *group)
 {
     return group->stride != RUN_UNKNOWN && llabs(group->stride) >= LINE_BYTES;
@@ -67,8 +74,37 @@ static bool advise_conflict(const struct modelled_loop *loop, struct evidence *e
                    lines, group_name(loop, evidence, group, "an array", advice),
                    size_in_words((double)llabs(group->stride), advice), room);
     modelled_loop_quote(loop, variant, advice, finding);
-    finding->advice = "Make each row 64 bytes longer than it need be, so that its length is no "
-                      "multiple of a large power of two.";
+    finding->advice = padding_advice;
+    return true;
+}
+
+static bool has_round_stride(const struct run_access_group *group)
+{
+    return group->stride != RUN_UNKNOWN && group->stride && group->stride % ROUND_STRIDE == 0;
+}
+
+// Where a loop over rows was unrolled whole, no one group shows the conflict.
+static bool advise_simulated_conflict(const struct modelled_loop *loop, struct evidence *evidence,
+                                      struct advice *advice)
+{
+    const struct loop_behaviour *seen = loop_behaviours_find(&evidence->behaviours, loop->hot->id);
+    const struct run_variant *variant = measured_variant(&loop->measured, "DL1");
+    const struct run_access_group *group = costliest_group(loop, has_round_stride);
+    if (!seen || !variant || !group)
+        return false;
+    double share = seen->rates[RATE_CONFLICT] / seen->rates[RATE_L1_MISSES];
+    double ratio = variant->ratio + (1 - variant->ratio) * (1 - share);
+    struct forecast forecast = { "simulated", ratio, variant->ratio, (1 + ratio) / 2 };
+    if (!(share > MOST) || !forecast_is_worth_it(forecast))
+        return false;
+
+    struct finding *finding = modelled_loop_advise(loop, evidence, "conflict", forecast, advice);
+    advice_explain(advice, finding,
+                   "The loop's rows lie %s apart, and so compete for a few sets of L1. That causes "
+                   "%.0f%% of its misses there (simulated).",
+                   size_in_words((double)llabs(group->stride), advice), 100 * share);
+    modelled_loop_quote(loop, variant, advice, finding);
+    finding->advice = padding_advice;
     return true;
 }
 
@@ -94,11 +130,17 @@ static bool advise_stride(const struct modelled_loop *loop, struct evidence *evi
                                             ?: measured_variant(&loop->measured, "UNIT");
     const struct run_access_group *group = costliest_group(loop, has_near_outer_step);
     struct forecast forecast = forecast_of_variant(variant);
+    if (!variant && group && steps_over_lines(group) && llabs(group->outer_step) < LINE_BYTES) {
+        variant = measured_variant(&loop->measured, "DL1");
+        double least = forecast_of_variant(variant).ratio;
+        forecast = (struct forecast){ "bound", least, least, .worst = 1 };
+    }
     double without_chain = fmin(measured_ratio(&loop->measured, "NO_RECUR"), 1);
     if (!group || !forecast_is_worth_it(forecast) || forecast.ratio > 0.9 * without_chain)
         return false;
 
-    bool gains_vectors = forecast_consecutive(&forecast, loop, evidence);
+    bool gains_vectors =
+        !text_equal(forecast.basis, "bound") && forecast_consecutive(&forecast, loop, evidence);
     struct finding *finding = modelled_loop_advise(loop, evidence, "stride", forecast, advice);
     advice_explain(advice, finding,
                    "The loop steps through %s %" PRId64 " bytes at a time, and uses %u of them. "
@@ -169,6 +211,7 @@ static bool examine(const struct modelled_loop *loop, struct evidence *evidence,
     bool is_innermost = evidence->run->loops.items[loop->hot->id].is_innermost;
     return (is_innermost && advise_conflict(loop, evidence, advice)) ||
            (is_innermost && advise_stride(loop, evidence, advice)) ||
+           advise_simulated_conflict(loop, evidence, advice) ||
            advise_alignment(loop, evidence, advice) || advise_aliasing(loop, evidence, advice);
 }
 

@@ -21,13 +21,27 @@ static double slowest_path(const struct modelled_loop *loop, const struct eviden
     return cycles;
 }
 
+// An access that a branch skips now and then looks irregular, though its address steps evenly.
+static bool is_in_order(const struct modelled_loop *loop, const struct run_access_group *group)
+{
+    if (group->stride != RUN_UNKNOWN)
+        return llabs(group->stride) <= LINE_BYTES;
+    vec_foreach (path, &loop->model->paths) {
+        vec_foreach (insn, &path->insns) {
+            if (insn->address == group->address)
+                return insn->walk == MODEL_WALK_UNIT;
+        }
+    }
+    return false;
+}
+
 // Data that are read in order cost no more than their streaming.
 static bool may_wait_for_misses(const struct modelled_loop *loop)
 {
-    bool is_in_order = loop->measured.groups.count && !isnan(loop->memory_cycles);
+    bool streams = loop->measured.groups.count && !isnan(loop->memory_cycles);
     vec_foreach (group, &loop->measured.groups)
-        is_in_order &= (*group)->stride != RUN_UNKNOWN && llabs((*group)->stride) <= LINE_BYTES;
-    return loop->level > 2 && !is_in_order;
+        streams &= is_in_order(loop, *group);
+    return loop->level > 2 && !streams;
 }
 
 static struct forecast forecast_without(const struct modelled_loop *loop,

@@ -5,6 +5,7 @@
 #include "base/text.h"
 
 #define LEAST_PART_OF_LOOP 0.3
+#define MULTIPLYING_COST 1.1
 
 struct divisions {
     unsigned count;
@@ -37,8 +38,8 @@ static const char *advice_for(const struct divisions *divisions)
 {
     if (divisions->are_integer && divisions->invariant) {
         return "Make the divisor a constant or a power of two, or work out a multiplier and a "
-               "shift "
-               "for it before the loop. A remainder that only wraps an index can be a comparison.";
+               "shift for it before the loop. A remainder that only wraps an index can be a "
+               "comparison.";
     }
     if (divisions->are_integer)
         return "Divide less often, or use 32-bit operands where the values fit.";
@@ -94,6 +95,85 @@ static bool is_suspect(const struct modelled_loop *loop, const struct evidence *
             divisions->time >= LEAST_SHARE * evidence->time);
 }
 
+// The one instruction of this iteration whose result a copy or a shuffle passes on, or NULL.
+static const struct model_insn *copied_by(const struct model_path *path,
+                                          const struct model_insn *insn)
+{
+    bool is_shuffle = insn->traits.operation == X86_OP_SHUFFLE;
+    if (insn->walk || (!is_shuffle && insn->traits.operation != X86_OP_MOVE))
+        return NULL;
+    const struct model_insn *source = NULL;
+    model_foreach_input (input, insn) {
+        const struct model_insn *producer = &path->insns.items[input->producer];
+        if (input->is_false)
+            continue;
+        if (input->distance || (source && source != producer))
+            return NULL;
+        source = producer;
+    }
+    source = source ? copied_by(path, source) ?: source : NULL;
+    // Of a vector, a shuffle may pick any lane.
+    return source && is_shuffle && source->traits.is_packed ? NULL : source;
+}
+
+// The instruction that works out an operand of `insn` in this iteration, or NULL.
+static const struct model_insn *origin_of(const struct model_path *path,
+                                          const struct model_insn *insn, size_t operand)
+{
+    model_foreach_input (input, insn) {
+        const struct model_insn *producer = &path->insns.items[input->producer];
+        if (input->operand == operand && input->kind == MODEL_INPUT_REGISTER && !input->distance)
+            return copied_by(path, producer) ?: producer;
+    }
+    return NULL;
+}
+
+// Of the main path's floating-point divisions, the share that would remain if each divisor's
+// reciprocal were taken once.
+static double unshared_part(const struct modelled_loop *loop)
+{
+    AUTO(id_map_deinit) struct id_map divisors = { 0 };
+    unsigned count = 0;
+    vec_foreach (insn, &loop->path->insns) {
+        struct x86_insn decoded;
+        enum x86_operation operation = insn->traits.operation;
+        if ((operation != X86_OP_DIVIDE && operation != X86_OP_SQRT) ||
+            !x86_cfg_decode(loop->hot->code->cfg, insn->index, &decoded))
+            continue;
+        const struct model_insn *origin = NULL;
+        if (operation == X86_OP_DIVIDE && insn->traits.is_float)
+            origin =
+                origin_of(loop->path, insn, (size_t)(x86_divisor(&decoded) - decoded.operands));
+        // A root is not the divisor that it gives, though the same instruction stands for both.
+        id_map_get(&divisors, origin ? origin->address : ~insn->address, NULL);
+        count++;
+    }
+    return (double)divisors.count / count;
+}
+
+static bool advise_shared_divisor(const struct modelled_loop *loop, const struct evidence *evidence,
+                                  const struct divisions *divisions,
+                                  const struct run_variant *variant, struct advice *advice)
+{
+    double remaining = loop->path ? unshared_part(loop) : NAN;
+    if (!(remaining <= 0.5) || loop->estimate.bound != MODEL_DIVIDER)
+        return false;
+    // Multiplications take the divisions' place, which the variant leaves empty.
+    double overlapped = fmax(variant->ratio, remaining);
+    struct forecast forecast = { "modelled", MULTIPLYING_COST * overlapped, overlapped,
+                                 fmin(variant->ratio + remaining, 1) };
+    if (!forecast_is_worth_it(forecast))
+        return false;
+    struct finding *finding = modelled_loop_advise(loop, evidence, "division", forecast, advice);
+    explain(loop->hot, divisions, advice, finding);
+    advice_explain(advice, finding, "Several of them share a divisor, so %.0f%% could go.",
+                   100 * (1 - remaining));
+    modelled_loop_quote(loop, variant, advice, finding);
+    finding->advice = "Take the reciprocal of the shared divisor once, and multiply by it. The "
+                      "last bit of a result may change.";
+    return true;
+}
+
 // The variant removes every division, which a fix can do only if no divisor changes.
 static bool advise_from_variant(const struct modelled_loop *loop, const struct evidence *evidence,
                                 const struct divisions *divisions,
@@ -101,6 +181,8 @@ static bool advise_from_variant(const struct modelled_loop *loop, const struct e
 {
     struct forecast forecast = forecast_of_variant(variant);
     bool is_whole_fix = divisions->invariant == divisions->count + divisions->roots;
+    if (!is_whole_fix && advise_shared_divisor(loop, evidence, divisions, variant, advice))
+        return true;
     if (!forecast_is_worth_it(forecast) ||
         (!is_whole_fix && !isnan(modelled_loop_vectorize(loop, evidence).cycles)))
         return false;

@@ -185,14 +185,6 @@ static struct confinement find_confinement(const struct thread_study *study)
     return confined;
 }
 
-static struct delay delay_at_thread(const struct thread_study *study, uint32_t thread)
-{
-    return (struct delay){ .cause = "affinity",
-                           .frame =
-                               study->run->stacks.items[study->threads[thread].hot_stack].frame,
-                           .process = study->run->threads.items[thread].process };
-}
-
 static bool report_confinement(const struct evidence *evidence, struct advice *advice)
 {
     const struct thread_study *study = &evidence->threads;
@@ -202,6 +194,7 @@ static bool report_confinement(const struct evidence *evidence, struct advice *a
         used >= MIN(confined.count, study->cpus))
         return false;
     struct delay delay = delay_at_thread(study, confined.busiest);
+    delay.cause = "affinity";
     delay.elapsed = confined.work / used;
     delay.saving = fmin(delay.elapsed - thread_study_least_elapsed(study), confined.queue_time);
     struct finding *finding = advice_add_delay(advice, evidence, delay);
@@ -229,6 +222,7 @@ static bool report_oversubscription(const struct evidence *evidence, struct advi
             busiest = id;
     }
     struct delay delay = delay_at_thread(study, busiest);
+    delay.cause = "affinity";
     delay.elapsed = spin_time / study->cpus;
     delay.saving = fmin(delay.elapsed, study->elapsed - thread_study_least_elapsed(study));
     struct finding *finding = advice_add_delay(advice, evidence, delay);

@@ -20,8 +20,9 @@ static const char *const mutexes[] = {
     "*::read_contended*",    "*::write_contended*",    "*::lock_slow*",
 };
 static const char *const spin_locks[] = {
-    "*pthread_spin_lock*", "GOMP_critical*start*", "GOMP_atomic_start*",
-    "omp_set_*lock*",      "__kmpc_critical*",     "__kmpc_set_*lock*",
+    "*pthread_spin_lock*", "GOMP_critical*start*", "GOMP_atomic_start*", "omp_set_*lock*",
+    "__kmpc_critical*",    "__kmpc_set_*lock*",    "GOMP_critical*end*", "GOMP_atomic_end*",
+    "omp_unset_*lock*",    "__kmpc_end_critical*",
 };
 static const char *const idlers[] = {
     "*pthread_cond_*wait*", "*pthread_*join*",        "sem_*wait*",

@@ -11,10 +11,12 @@ struct lock_address {
     int64_t address;
 };
 
-// Tells locks apart: by name or, without one, by the frame that first waited.
+// Tells locks apart: by name; without one, by the frame that first waited; and if no thread ever
+// blocked, by the function.
 struct lock_identity {
     const char *name;
-    uint64_t frame;
+    uint32_t frame;
+    uint32_t function;
 };
 
 MAP_TYPE(address_map, struct lock_address, uint32_t);
@@ -59,7 +61,7 @@ static void learn(void *context, const struct survey *survey, const struct piece
     if (is_new) {
         const char *name = name_of(survey->study, piece);
         *lock = lock_map_position(&state->locks,
-                                  (struct lock_identity){ name, name ? 0 : piece->frame });
+                                  (struct lock_identity){ name, .frame = name ? 0 : piece->frame });
         state->locks.items[*lock].value.name = name;
         state->locks.items[*lock].value.count++;
     }
@@ -73,8 +75,8 @@ static uint32_t lock_of(struct lock_state *state, const struct survey *survey,
     const uint32_t *lock = names_lock(piece)
                                ? address_map_find(&state->by_address, address)
                                : id_map_find(&state->by_function, function_of(survey, piece));
-    return lock ? *lock
-                : lock_map_position(&state->locks, (struct lock_identity){ NULL, piece->frame });
+    struct lock_identity unseen = { .function = function_of(survey, piece) };
+    return lock ? *lock : lock_map_position(&state->locks, unseen);
 }
 
 static void judge(void *context, const struct survey *survey, const struct piece *piece)
