@@ -1,5 +1,6 @@
 """Functions, inlined functions and lines, however a program was built and its debug files kept."""
 
+import lzma
 import re
 import shutil
 import subprocess
@@ -118,6 +119,16 @@ def test_a_debug_file_from_another_build_is_not_used(build, record, build_id):
     run = record(program)
     assert hottest(run, "function")["function"].startswith("names+0x")
     assert "names.debug is from another build" in notes(run)
+
+
+@pytest.mark.parametrize("kept, name", [(None, "work"), (200, "names+0x")])
+def test_names_packed_into_a_stripped_file_are_read_unless_damaged(build, record, kept, name):
+    program = copy_of(build("names.c"))
+    split_debug_file(program, Path("mini"))
+    run_tool("objcopy", "--strip-debug", "mini")
+    Path("mini.xz").write_bytes(lzma.compress(Path("mini").read_bytes())[:kept])
+    run_tool("objcopy", "--add-section", ".gnu_debugdata=mini.xz", program)
+    assert hottest(record(program), "function")["function"].startswith(name)
 
 
 def test_a_debug_file_is_found_by_its_build_id(build, record, tmp_path, monkeypatch):

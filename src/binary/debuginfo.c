@@ -8,6 +8,7 @@
 #include "binary/layout.h"
 #include "binary/line_table.h"
 #include "binary/mapping.h"
+#include "binary/mini_debug.h"
 #include "binary/remedy.h"
 #include "binary/scopes.h"
 #include "binary/unit_index.h"
@@ -77,6 +78,8 @@ struct debuginfo *debuginfo_create(struct image *image)
         debuginfo->debug_file =
             debug_file_find(image, SEARCH_DISK_AND_SERVERS, &shortfall->rejected_file);
     }
+    if (!debuginfo->debug_file && !image_section(image, ".symtab"))
+        debuginfo->debug_file = mini_debug_open(image);
     debuginfo->code = code_extent(holder(debuginfo));
     shortfall->lacks_dwarf = !dwarf_file_has(holder(debuginfo), "info");
     shortfall->lacks_symbols =
