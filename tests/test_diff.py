@@ -67,6 +67,18 @@ def test_a_counted_metric_has_no_noise():
     assert (row["Ir_change"], row["noise"], row["verdict"]) == (1, 0, "grew")
 
 
+def test_counts_from_windows_are_unknown_outside_them_and_are_not_compared():
+    builder = RunBuilder().sample("main;seen", 100).sample("main;unseen", 100)
+    metric = builder.row("metric", name="Ir", unit="count", basis="simulated in windows",
+                         is_sampled=0)
+    builder.cost(builder.context("main;seen"), metric, 0, 5000)
+    run = builder.save()
+    rows = payoff_json("report", run)["rows"]
+    assert {row["function"]: row["Ir"] for row in rows if row["time"]} == {"seen": 5000,
+                                                                           "unseen": None}
+    assert "no metric 'Ir'" in payoff("diff", run, run, "--sort", "Ir", status=2).stderr
+
+
 def test_a_folder_counts_as_the_mean_of_its_runs():
     for number, count in enumerate((990, 1000, 1010)):
         make_run({"main": count}, f"many/{number}.payoff")

@@ -1,5 +1,6 @@
 """payoff roofline, on runs whose answers can be worked out by hand, and on a real one."""
 
+import csv
 import xml.etree.ElementTree as ElementTree
 
 import pytest
@@ -66,6 +67,12 @@ def test_a_triad_is_under_the_roof_of_memory():
     assert point["levels"]["L1"]["bytes"] == 24 * 4e8
     roofs = {roof["name"]: roof.get("gbytes") or roof["gflops"] for roof in document["roofs"]}
     assert roofs == {"double 128-bit": 10, "L1": 100, "L2": 50, "L3": 30, "memory": 8}
+
+
+def test_csv_has_a_row_for_each_point():
+    run = Run().loop("triad", 2, TRIAD, ns=5).save()
+    (row,) = csv.DictReader(payoff("roofline", "--csv", run).stdout.splitlines())
+    assert (row["limit"], float(row["flops"]), float(row["intensity"])) == ("memory", 8e8, 1 / 16)
 
 
 def test_threads_share_a_roof():

@@ -19,6 +19,12 @@ def test_calls_are_counted_and_costs_include_callees(build):
     assert stack["stack"].endswith(";main;jumps;tick")
 
 
+def test_mispredictions_go_to_the_caller_whose_data_caused_them(build):
+    rows = by_function(simulate(build("coin.c"), options=["--models", "branch,calls"]))
+    assert rows["fairly"]["total_Bcm"] == pytest.approx(50_000, rel=0.03)
+    assert rows["unfairly"]["total_Bcm"] < 1000 and "[truncated]" not in rows
+
+
 @pytest.mark.parametrize("case, region, inside", [
     ("half", "ticks", {"ticks", "tick"}), ("threads", "tick", {"tick"}),
     ("coroutines", "ticks", {"ticks", "tick"}), ("forks", "ticks", {"ticks", "tick"}),

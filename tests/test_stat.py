@@ -113,6 +113,32 @@ def test_likwid_code_reads_and_resets_its_own_regions(build, perf_events):
     assert float(seconds) >= 0.006 and regions["all"]["time"] >= float(seconds) + 0.004
 
 
+def test_a_region_that_was_reset_has_no_simulated_counts(build):
+    document = stat("--simulate", build("marked_likwid.c", *LIKWID))
+    assert document["regions"]["nap"]["instructions"] is None and "was reset" in document["notes"]
+    assert document["regions"]["all"]["instructions"] > 0
+
+
+@pytest.mark.parametrize("arguments, combine", [([], sum), (["at-once"], max)])
+def test_a_regions_time_adds_up_only_over_threads_that_come_in_turn(build, arguments, combine):
+    nap = stat(build("turns.c", *MARKERS), *arguments)["regions"]["nap"]
+    times = [thread["time"] for thread in nap["threads"]]
+    assert len(times) == 4 and nap["time"] == approx(combine(times), rel=1e-4)
+
+
+def test_counting_stops_after_its_duration_and_the_program_goes_on():
+    done = payoff("stat", "-q", "-o", RUN, "--duration", 0.2, "sh", "-c", "sleep 1.5; echo done")
+    assert done.stdout == "done\n" and 0.19 < payoff_json("stat", RUN)["totals"]["time"] < 1.2
+
+
+def test_stat_takes_a_preset_and_record_a_group(perf_events):
+    Path(".payoffrc").write_text("[preset faults]\nevents = minor-faults\n"
+                                 "[group FAULTS]\nevents = minor-faults\n")
+    assert stat("--preset", "faults", "true")["totals"]["minor-faults"] > 0
+    payoff("record", "-q", "-o", "sampled.payoff", "-g", "FAULTS", "true")
+    assert "minor-faults" in payoff_json("report", "sampled.payoff")["totals"]
+
+
 def test_repeats_give_a_mean_and_a_deviation_and_the_same_input():
     Path("input").write_text("line\n")
     with open("input") as lines:
@@ -225,7 +251,7 @@ def test_times_and_calls_need_no_perf_events(build, marked):
     (["-r", "0"], "number of runs"),
     (["--pin", "S0:0-3"], "list of CPUs"),
     (["--pin", "0-1023"], "not all of the CPUs"),
-    (["--simulate", "--paused"], "from the start"),
+    (["--simulate", "--paused"], "from start to end"),
 ])
 def test_mistakes_are_explained_before_the_program_runs(described, options, words):
     done = payoff("stat", *options, "touch", "ran", status=125, env=described("none").environment)

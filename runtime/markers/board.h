@@ -93,6 +93,7 @@ struct board_region {
     uint16_t open_path;  // through which it was entered
     uint16_t first_path; // of those that end in it
     bool is_inherited;   // it was open at the fork that made this thread
+    bool was_reset;
 };
 
 // The regions that are open, in the order of entry. Path 0 has none, and region 0 is none.

@@ -103,6 +103,7 @@ static void move_readings(struct board_reading *from, struct board_reading *to, 
 
 void payoff_sheet_reset(struct board_sheet *sheet, uint32_t region, uint32_t counter_count)
 {
+    sheet->regions[region].was_reset = true;
     for (uint32_t path = 1; path <= sheet->path_count; path++) {
         if (!payoff_sheet_path_has(sheet, path, region))
             continue;

@@ -128,8 +128,11 @@ void drain_branches(struct drain *drain)
     const struct trace *branches = &predictor->branches;
     uint32_t count = take_branches(drain, &predictor->branches);
     for (uint32_t i = 0; i < count; i++) {
+        uint32_t payer = branches->tags[i];
+        if (payer & TRACE_PAYER && ++i == count)
+            break;
         if (branch_mispredicts(predictor, branches->addresses[i], branches->tags[i]))
-            drain_counters(drain, branches->tags[i])[SITE_MISPREDICTIONS]++;
+            drain_counters(drain, payer)[SITE_MISPREDICTIONS]++;
     }
     streaks_follow(&predictor->streaks, branches->tags, count, drain->thread->is_muted);
 }

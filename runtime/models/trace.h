@@ -33,6 +33,7 @@ struct trace {
 // In a branch's tag, in place of a size.
 #define TRACE_TAKEN 0x1u
 #define TRACE_INDIRECT 0x2u
+#define TRACE_PAYER 0x4u
 
 // A load or a store of 1 to TRACE_MAX_SIZE bytes. An operand that is read and then written is one
 // entry, a store. A gather or a scatter is one entry for each active lane.
@@ -63,6 +64,12 @@ static inline uint32_t trace_conditional_tag(uint32_t site, int is_taken)
 static inline uint32_t trace_indirect_tag(uint32_t site)
 {
     return site << TRACE_SITE_SHIFT | TRACE_BRANCH | TRACE_INDIRECT;
+}
+
+// No branch itself: it names the site at which the next one's misprediction is counted.
+static inline uint32_t trace_payer_tag(uint32_t site)
+{
+    return trace_indirect_tag(site) | TRACE_PAYER;
 }
 
 static inline uint32_t trace_site(uint32_t tag)

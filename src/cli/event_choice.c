@@ -37,25 +37,27 @@ void sampling_choice_deinit(struct sampling_choice *choice)
 {
     vec_deinit(&choice->lists);
     vec_deinit(&choice->presets);
+    vec_deinit(&choice->groups);
     event_plan_deinit(&choice->plan);
     settings_deinit(&choice->settings);
 }
 
-static struct error *add_preset(struct sampling_choice *choice, const char *name)
+static struct error *add_preset(struct sampling_choice *choice, const char *name, bool is_group)
 {
     struct event_plan *plan = &choice->plan;
     const struct event_set *preset;
     size_t former_events = plan->events.count;
     size_t former_counters = plan->counters.count;
-    TRY(settings_find_set(&choice->settings, name, false, &preset));
+    TRY(settings_find_set(&choice->settings, name, is_group, &preset));
     TRY(event_choice_add_set(plan, preset));
-    if (plan->counters.count > former_counters || (former_counters && choice->presets.count > 1) ||
+    if (plan->counters.count > former_counters ||
+        (former_counters && choice->presets.count + choice->groups.count > 1) ||
         plan->events.count == former_events)
         return NULL;
-    return error_new("none of the events of the preset %s is available: %s. Nothing was recorded. "
+    return error_new("none of the events of the %s %s is available: %s. Nothing was recorded. "
                      "Simulate them with payoff sim --models %s, which fills the same views",
-                     preset->name, plan->events.items[former_events].absence,
-                     preset->models ?: "cache");
+                     is_group ? "group" : "preset", preset->name,
+                     plan->events.items[former_events].absence, preset->models ?: "cache");
 }
 
 struct error *sampling_choice_plan(struct sampling_choice *choice, bool is_system_wide)
@@ -65,6 +67,8 @@ struct error *sampling_choice_plan(struct sampling_choice *choice, bool is_syste
                        is_system_wide ? EVENTS_SAMPLED_SYSTEM_WIDE : EVENTS_SAMPLED, &choice->plan);
     TRY(event_choice_add_named(&choice->plan, &choice->lists, SAMPLING_ALTERNATIVE));
     vec_foreach (name, &choice->presets)
-        TRY(add_preset(choice, *name));
+        TRY(add_preset(choice, *name, false));
+    vec_foreach (name, &choice->groups)
+        TRY(add_preset(choice, *name, true));
     return NULL;
 }

@@ -19,11 +19,12 @@ MUST_CHECK struct error *event_choice_add_set(struct event_plan *plan, const str
 struct sampling_choice {
     struct string_vec lists; // of -e
     struct string_vec presets;
+    struct string_vec groups;
     struct settings settings;
     struct event_plan plan;
 };
 
 void sampling_choice_deinit(struct sampling_choice *choice);
 
-// Makes the plan from the lists and the presets. Fails unless each gives something to sample.
+// Makes the plan from the lists, presets and groups. Fails unless each gives something to sample.
 MUST_CHECK struct error *sampling_choice_plan(struct sampling_choice *choice, bool is_system_wide);

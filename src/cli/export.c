@@ -1,7 +1,7 @@
 #include "present/export/export.h"
 #include "base/file.h"
 #include "base/memory_file.h"
-
+#include "base/text.h"
 #include "cli/reading.h"
 #include "run/database.h"
 
@@ -20,6 +20,9 @@ static struct error *convert(const struct export_format *format,
     TRY(memory_file_open(&memory));
     struct error *error = format->write(request, memory.stream);
     TRY(memory_file_close(&memory, error));
+    if (!memory.size)
+        strset_printf(request->notes, "The export is empty: the run has no such costs%s.",
+                      request->where ? " that the filter keeps" : "");
     return save(path, memory.bytes, memory.size);
 }
 
@@ -53,6 +56,7 @@ static struct error *export(struct invocation *call)
         { 0 },
     };
     TRY(options_parse(call, options));
+    path = text_equal(path, "-") ? NULL : path;
     const struct export_format *format;
     TRY(export_find_format(name, &format));
     TRY(check_request(format, &request, path));

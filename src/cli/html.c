@@ -33,6 +33,8 @@ static struct error *parse(struct invocation *call, struct page_request *request
     request->operands = &call->operands;
     if (request->baseline && call->operands.count > 1)
         return error_usage("with --baseline, name one run, or one folder of them");
+    if (text_equal(*path, "-"))
+        return error_usage("the page goes to a file. Give -o a name, such as report.html");
     if (*path && database_is_run_file(*path))
         return error_usage("%s is a run file, which the page would destroy. Give -o another name",
                            *path);

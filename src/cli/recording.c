@@ -63,6 +63,8 @@ static struct error *read_options(struct invocation *call, struct session_option
           .list = &wishes->events->lists },
         { "--preset", "NAME", "Sample on a set of events, such as assess or branching",
           .list = &wishes->events->presets },
+        { "--group", "GROUP", "Sample on the events of a group of payoff stat", "-g",
+          .list = &wishes->events->groups },
         { "--sampler", "perf|ptrace", "Default: perf, and ptrace where that is refused",
           .text = &session->sampler },
         { "--pid", "PID", "Sample this running process and its descendants", "-p",
@@ -124,7 +126,7 @@ static struct error *choose_watch(const struct invocation *call, const struct wi
 // The main job keeps its timer, because its advice rests on time.
 static struct error *choose_events(struct sampling_choice *events, struct session_options *session)
 {
-    if (!events->lists.count && !events->presets.count)
+    if (!events->lists.count && !events->presets.count && !events->groups.count)
         return NULL;
     if (text_equal(session->sampler, "ptrace"))
         return error_usage("the ptrace sampler has only a timer. Drop --sampler, or the events");

@@ -24,6 +24,13 @@ static void write_json(const struct output *output, const struct roofline *roofl
     json_end_document(stdout);
 }
 
+static void write_csv(const struct output *output, const struct roofline *roofline)
+{
+    AUTO(table_deinit) struct table table = { 0 };
+    roofline_tabulate(roofline, &table);
+    output_csv(output, &table);
+}
+
 static void write_text(const struct output *output, const struct roofline *roofline)
 {
     struct overview overview = overview_of(roofline->run);
@@ -40,6 +47,7 @@ static struct error *show_roofline(struct invocation *call)
     const struct option options[] = {
         { "--output", "FILE.svg", "Also draw a chart", "-o", .text = &chart },
         JSON_OPTION(&output),
+        CSV_OPTION(&output),
         { 0 },
     };
     TRY(options_parse(call, options));
@@ -55,6 +63,8 @@ static struct error *show_roofline(struct invocation *call)
         TRY(save_chart(&roofline, chart));
     if (output.is_json)
         write_json(&output, &roofline);
+    else if (output.is_csv)
+        write_csv(&output, &roofline);
     else
         write_text(&output, &roofline);
     return NULL;

@@ -22,8 +22,10 @@ struct request {
     struct counting_options counting;
     struct string_vec event_lists;
     struct string_vec group_lists;
+    struct string_vec preset_lists;
     const char *pin;
     double delay;
+    double duration;
     bool simulates;
     bool is_quiet;
     struct output output;
@@ -39,6 +41,7 @@ static void request_deinit(struct request *request)
 {
     vec_deinit(&request->event_lists);
     vec_deinit(&request->group_lists);
+    vec_deinit(&request->preset_lists);
     vec_deinit(&request->groups);
     vec_deinit(&request->metrics);
     output_deinit(&request->output);
@@ -52,6 +55,8 @@ static struct error *parse(struct invocation *call, struct request *request)
     const struct option options[] = {
         { "--group", "GROUP,...", "Count these groups, such as FLOPS_DP, MEM or BRANCH", "-g",
           .list = &request->group_lists },
+        { "--preset", "NAME", "Count the events of a preset, such as assess",
+          .list = &request->preset_lists },
         { "--event", "EVENT,...", "Count these events: see payoff doctor --counters", "-e",
           .list = &request->event_lists },
         { "--simulate", NULL, "Run it once more, and take the groups' counts from the simulator",
@@ -60,6 +65,8 @@ static struct error *parse(struct invocation *call, struct request *request)
           .number = &counting->repeats },
         { "--pin", "CPUS", "Keep it to these CPUs, as in 0-3,8", .text = &request->pin },
         { "--delay", "S", "Start counting after S seconds", .seconds = &request->delay },
+        { "--duration", "S", "Count for S seconds; the program then runs on to its end",
+          .seconds = &request->duration },
         { "--paused", NULL, "Count nothing until payoff ctl resume, or payoff_resume()",
           .flag = &counting->when.is_paused },
         { "--output", "FILE", "The run file (default: PROGRAM.N.payoff)", "-o",
@@ -73,35 +80,49 @@ static struct error *parse(struct invocation *call, struct request *request)
     TRY(options_parse(call, options));
     counting->argv = call->program;
     counting->when.delay = (uint64_t)(request->delay * (double)NS_PER_S);
+    counting->when.duration = (uint64_t)(request->duration * (double)NS_PER_S);
     if (!call->program)
         return error_usage("name a program to run, as in: payoff stat ./program; or a run to show");
     if (!counting->repeats || counting->repeats > MOST_REPEATS)
         return error_usage("-r needs a number of runs from 1 to %d", MOST_REPEATS);
     if (counting->when.is_paused && counting->when.delay)
         return error_usage("--paused and --delay both say when to start. Give one of them");
-    if (request->simulates && (counting->when.is_paused || counting->when.delay))
-        return error_usage("the simulator counts from the start. Drop --paused or --delay, and "
-                           "call payoff_pause() or mark a region instead");
+    if (request->simulates &&
+        (counting->when.is_paused || counting->when.delay || counting->when.duration))
+        return error_usage(
+            "the simulator counts from start to end. Drop --paused, --delay or --duration, and "
+            "call payoff_pause() or mark a region instead");
+    if (request->simulates && request->preset_lists.count)
+        return error_usage(
+            "a preset names events of the hardware. With --simulate, name a group with -g");
     return NULL;
 }
 
-static struct error *choose_groups(struct request *request)
+static struct error *add_sets(struct request *request, const char *list, bool are_groups)
 {
     struct settings *settings = &request->settings;
     AUTO_VEC struct string_vec names = { 0 };
-    vec_foreach (list, &request->group_lists)
-        TRY(split_list(*list, &settings->arena, &names));
-    if (!names.count && (request->simulates || !request->event_lists.count))
-        vec_push(&names, USUAL_GROUP);
+    TRY(split_list(list, &settings->arena, &names));
     vec_foreach (name, &names) {
         const struct event_set *group;
-        TRY(settings_find_set(settings, *name, true, &group));
+        TRY(settings_find_set(settings, *name, are_groups, &group));
         vec_push(&request->groups, group);
         if (group->metrics)
             TRY(error_wrap(split_list(group->metrics, &settings->arena, &request->metrics), "%s",
                            group->origin));
     }
     return NULL;
+}
+
+static struct error *choose_groups(struct request *request)
+{
+    vec_foreach (list, &request->group_lists)
+        TRY(add_sets(request, *list, true));
+    vec_foreach (list, &request->preset_lists)
+        TRY(add_sets(request, *list, false));
+    bool needs_usual =
+        !request->groups.count && (request->simulates || !request->event_lists.count);
+    return needs_usual ? add_sets(request, USUAL_GROUP, true) : NULL;
 }
 
 // The program inherits it, and only those CPUs' kinds of core need counters.

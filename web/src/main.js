@@ -63,7 +63,8 @@ function masthead({ run }, state) {
   const facts = [
     run.note,
     run.files > 1 && `the sum of ${run.files} runs`,
-    run.elapsed !== null && `${format.seconds(run.elapsed)} elapsed`,
+    run.elapsed !== null &&
+      `${format.seconds(run.elapsed)} ${run.collector === "simulator" ? "under the simulator" : "elapsed"}`,
     run.threads > 0 && format.plural(run.threads, "thread"),
     run.samples !== undefined && format.plural(run.samples, "sample"),
   ];
@@ -106,6 +107,7 @@ function replaceBody(header, main) {
   const counterparts = document.querySelectorAll(`[data-focus="${CSS.escape(key ?? "")}"]`);
   const focus = /** @type {HTMLElement} */ (counterparts[counterparts.length - 1] ?? main);
   focus.focus({ preventScroll: true });
+  if (focus instanceof HTMLInputElement && focus.type === "number") focus.select();
   if (isNewView) scrollTo(0, 0);
   // In a pane that scrolls, bring what is chosen to the middle.
   for (const chosen of main.querySelectorAll("[data-reveal]")) {

@@ -173,9 +173,11 @@ static void match_rows(struct comparison *comparison)
 }
 
 // A ratio has no total to divide up, and no noise that could be told. A formula that gives whole
-// numbers is taken for a count.
+// numbers is taken for a count. Counts from windows depend on how long those happened to be.
 static bool adds_up(const struct column *column)
 {
+    if (text_equal(column->basis, RUN_BASIS_WINDOWED))
+        return false;
     return column->kind == COLUMN_NUMBER ? column->total.type == VALUE_INTEGER
                                          : column_is_figure(column);
 }

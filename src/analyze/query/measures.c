@@ -24,6 +24,9 @@ static struct value amount_of(const struct measures *measures, const struct meas
             count += sums[slot];
         return value_integer(count);
     }
+    if (measures->window_slot && !sums[measures->window_slot] &&
+        text_equal(measure->column.basis, RUN_BASIS_WINDOWED))
+        return (struct value){ 0 };
     if (measure->column.kind == COLUMN_SECONDS)
         return value_real((double)sums[measure->slot] / (double)NS_PER_S);
     return value_integer(sums[measure->slot]);
@@ -78,6 +81,8 @@ static void add_run_measures(struct measures *measures, const struct tally *tall
         add(measures,
             (struct measure){ { "samples", COLUMN_COUNT, .basis = "measured" }, .slot = 0 });
     measures->main = measures->all.count;
+    measures->window_slot = run_find_metric(run, "Ir");
+    measures->has_readings = run->readings.count > 1;
     for (uint32_t id = 1; id < run->metrics.count; id++)
         add_metric(measures, tally, id, options->has_inclusive);
     if (options->has_count) {
@@ -156,8 +161,12 @@ static struct error *show(struct measures *measures, const char *name, size_t *p
     return no_such_metric(measures, name);
 }
 
-static struct error *lacks_events(const char *name)
+static struct error *lacks_events(const struct measures *measures, const char *name)
 {
+    if (measures->has_readings)
+        return error_usage(
+            "report has no '%s' for a run of payoff stat. payoff stat RUN shows all its counts",
+            name);
     return error_usage(
         "this run has no metric '%s', nor the events behind it. Count them with payoff sim "
         "--models cache,branch,tlb,locality, or where there are counters sample them with --preset "
@@ -177,7 +186,7 @@ static struct error *show_list(struct measures *measures, const char *list)
         if (!measures->all.items[*shown].is_unknown)
             return NULL;
     }
-    return lacks_events(names.items[0]);
+    return lacks_events(measures, names.items[0]);
 }
 
 // Columns are told apart by name.
@@ -213,7 +222,7 @@ struct error *measures_init(struct measures *measures, const struct tally *tally
     if (options->sort)
         TRY(show(measures, options->sort, &measures->main));
     if (options->sort && measures->all.items[measures->main].is_unknown)
-        return lacks_events(options->sort);
+        return lacks_events(measures, options->sort);
     return check_names(measures, tally);
 }
 

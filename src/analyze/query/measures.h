@@ -22,8 +22,10 @@ struct measures {
     VEC(struct measure) all;
     struct string_vec names; // of all, in their order
     struct u32_vec shown;
-    size_t main;  // the one that ranks rows
-    size_t width; // of a row of sums
+    size_t main;        // the one that ranks rows
+    size_t width;       // of a row of sums
+    size_t window_slot; // of the instructions that were simulated in windows, or 0
+    bool has_readings;  // of payoff stat
     struct strset strings;
 };
 

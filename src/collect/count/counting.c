@@ -1,5 +1,6 @@
 #include "collect/count/counting.h"
 
+#include <math.h>
 #include <poll.h>
 #include <sys/stat.h>
 
@@ -22,7 +23,8 @@ struct counting {
     struct run_path claim;
     struct run_writer *writer; // NULL until the program has started
     struct u32_vec threads;    // of the first run, in order
-    off_t input_start;         // -1 if standard input cannot be rewound
+    struct strset reset_regions;
+    off_t input_start; // -1 if standard input cannot be rewound
     int exit_status;
     bool has_failed; // so it is not run again
 };
@@ -42,6 +44,7 @@ static void counting_deinit(struct counting *counting)
     if (counting->writer)
         run_writer_destroy(counting->writer);
     vec_deinit(&counting->threads);
+    strset_deinit(&counting->reset_regions);
     run_path_release(&counting->claim);
 }
 
@@ -195,6 +198,8 @@ static struct error *write_repeat(struct counting *counting, struct repeat *repe
     read_usage(repeat);
     bool has_threads = program_tally_read(repeat->tally, &repeat->readout);
     counted_regions_read(&repeat->regions, &repeat->readout);
+    vec_foreach (name, &repeat->readout.reset_regions.strings)
+        strset_add(&counting->reset_regions, *name, NULL);
     if (!counting->writer) {
         TRY(run_writer_create(counting->claim.path, &counting->writer));
         write_first(counting, repeat);
@@ -236,6 +241,21 @@ static void rewind_input(struct counting *counting)
                                           "the first left of it. Redirect it from a file.");
 }
 
+// The simulator counts what came before a reset too, which the region's time leaves out.
+static void withhold_reset_regions(struct counting *counting, struct readout *readout)
+{
+    vec_foreach (figure, &readout->figures) {
+        const char *region = figure->key.region;
+        if (region && strset_find(&counting->reset_regions, region) != HASH_ABSENT)
+            figure->value.amount = NAN;
+    }
+    vec_foreach (name, &counting->reset_regions.strings)
+        run_writer_note(counting->writer,
+                        "The region '%s' was reset, so its simulated counts are unknown. Give the "
+                        "part before the reset another name.",
+                        *name);
+}
+
 static void simulate(struct counting *counting)
 {
     const struct counting_options *options = counting->options;
@@ -251,6 +271,7 @@ static void simulate(struct counting *counting)
     run_writer_note(
         counting->writer,
         "The program was run once more, under the simulator. Times are those of the native run.");
+    withhold_reset_regions(counting, &readout);
     readout_write(&readout, &counting->threads, 0, counting->writer);
 }
 

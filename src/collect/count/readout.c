@@ -12,6 +12,7 @@ void readout_deinit(struct readout *readout)
     readout_map_deinit(&readout->figures);
     readout_threads_deinit(&readout->threads);
     strset_deinit(&readout->strings);
+    strset_deinit(&readout->reset_regions);
 }
 
 void readout_add(struct readout *readout, struct figure_reading figure)
@@ -25,7 +26,7 @@ void readout_add(struct readout *readout, struct figure_reading figure)
         *sum = figure;
         return;
     }
-    sum->amount = figure.is_longest ? MAX(sum->amount, figure.amount) : sum->amount + figure.amount;
+    sum->amount += figure.amount;
     sum->share = MIN(sum->share, figure.share);
 }
 

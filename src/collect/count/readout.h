@@ -16,7 +16,6 @@ struct figure_reading {
     const char *unit; // RUN_UNIT_
     double amount;    // NAN if it is not known
     double share;     // of the time for which it had a counter
-    bool is_longest;  // amounts do not add up: the largest stands
 };
 
 struct readout_key {
@@ -32,6 +31,7 @@ struct readout {
     struct readout_map figures;
     struct readout_threads threads; // the process of each
     struct strset strings;
+    struct strset reset_regions;
 };
 
 void readout_deinit(struct readout *readout);

@@ -15,6 +15,16 @@ struct region_totals {
 
 MAP_TYPE(region_total_map, uint32_t, struct region_totals);
 
+// One thread's time in a region, and when the thread used markers at all.
+struct stint {
+    uint64_t began;
+    uint64_t ended;
+    double time;
+};
+
+VEC_TYPE(stint_vec, struct stint);
+MAP_TYPE(stint_map, const char *, struct stint_vec); // by a region's name in the readout
+
 void counted_regions_prepare(const struct counted_regions *regions)
 {
     struct board_head *head = marks_head(regions->marks);
@@ -83,7 +93,7 @@ struct figure_reading counted_path_figure(const struct counted_regions *regions,
 }
 
 static void read_sheet(const struct counted_regions *regions, const struct board_sheet *sheet,
-                       pid_t tid, struct readout *readout)
+                       pid_t tid, struct readout *readout, struct stint_map *stints)
 {
     AUTO(region_total_map_deinit) struct region_total_map totals = { 0 };
     for (uint32_t path = 1; path <= sheet_last_path(sheet); path++) {
@@ -96,26 +106,57 @@ static void read_sheet(const struct counted_regions *regions, const struct board
     vec_foreach (entry, &totals) {
         char name[BOARD_NAME_SIZE];
         sheet_name(sheet, entry->key, name);
+        if (sheet->regions[entry->key % BOARD_REGIONS].was_reset)
+            strset_add(&readout->reset_regions, name, NULL);
+        struct stint stint = { sheet->began,
+                               entry->value.is_cut_short ? regions->end_time : sheet->changed,
+                               ns_to_seconds(entry->value.time) };
+        vec_push(stint_map_get(stints, strset_intern(&readout->strings, name), NULL), stint);
         for (uint32_t i = 0; i < REGION_FIRST_EVENT + regions->event_count; i++) {
             struct figure_reading figure = figure_of(regions, sheet, &entry->value, i);
             figure.tid = tid;
             figure.region = name;
             readout_add(readout, figure);
             figure.tid = 0;
-            figure.is_longest = i == REGION_TIME;
+            figure.amount = i == REGION_TIME ? 0 : figure.amount; // which the stints give
             readout_add(readout, figure);
         }
     }
 }
 
+static int by_end(const void *left, const void *right)
+{
+    return COMPARE(((const struct stint *)left)->ended, ((const struct stint *)right)->ended);
+}
+
+// Threads that ran side by side count as the longest of them, and those that ran in turn add up.
+static double longest_succession(struct stint_vec *stints)
+{
+    vec_sort(stints, by_end);
+    AUTO_FREE double *best = new_array(double, stints->count + 1); // among the first so many
+    for (size_t i = 0; i < stints->count; i++) {
+        size_t before = i;
+        while (before && stints->items[before - 1].ended > stints->items[i].began)
+            before--;
+        best[i + 1] = fmax(best[i], best[before] + stints->items[i].time);
+    }
+    return best[stints->count];
+}
+
 void counted_regions_read(const struct counted_regions *regions, struct readout *readout)
 {
+    AUTO(stint_map_deinit) struct stint_map stints = { 0 };
     for (uint32_t number = 0; number < marks_sheet_count(regions->marks); number++) {
         const struct board_sheet *sheet = marks_sheet(regions->marks, number);
         pid_t tid = marks_head(regions->marks)->owners[number];
         if (!sheet)
             continue;
         readout_add_thread(readout, sheet->pid, tid);
-        read_sheet(regions, sheet, tid, readout);
+        read_sheet(regions, sheet, tid, readout, &stints);
+    }
+    vec_foreach (region, &stints) {
+        readout_add(readout, (struct figure_reading){ 0, region->key, "time", RUN_UNIT_SECONDS,
+                                                      longest_succession(&region->value), 1 });
+        vec_deinit(&region->value);
     }
 }

@@ -12,6 +12,7 @@
 #define ROW_HEIGHT 18
 #define LEGEND_TOP 570
 #define NAME_COLUMNS 60
+#define LABEL_STAGGER 90 // the roofs of two levels may lie close
 
 static const char *const level_colors[ROOFLINE_LEVELS] = { "#0072b2", "#009e73", "#b87800",
                                                            "#c0392b" };
@@ -133,9 +134,11 @@ static void draw_slope(const struct chart *chart, const struct roof *roof, const
     double y2 = y_of(chart, to * roof->value);
     draw_line(chart, x1, y1, x2, y2, color_of(roof->level), 2);
     fprintf(chart->stream,
-            "<text transform='translate(%.1f %.1f) rotate(%.1f)' x='14' y='-4' fill='%s'>"
+            "<text transform='translate(%.1f %.1f) rotate(%.1f)' x='%u' y='-4' fill='%s'>"
             "%s, %.0f GB/s</text>\n",
-            x1, y1, atan2(y2 - y1, x2 - x1) * 180 / M_PI, color_of(roof->level), name, roof->value);
+            x1, y1, atan2(y2 - y1, x2 - x1) * 180 / M_PI,
+            14 + LABEL_STAGGER * (MIN(roof->level, ROOFLINE_LEVELS) - 1), color_of(roof->level),
+            name, roof->value);
 }
 
 static void draw_roof(const struct chart *chart, const struct roof *roof)
@@ -158,12 +161,14 @@ static void draw_point(const struct chart *chart, const struct roofline_point *p
     const struct roofline_traffic *traffic = &point->levels[point->busiest];
     double x = x_of(chart, traffic->intensity);
     double y = y_of(chart, point->gflops);
-    double radius = 4 + 6 * sqrt(point->share);
+    // A region often lies on its loop, so it is a ring around that, with its number on the left.
+    double radius = (point->loop ? 4 : 8) + 6 * sqrt(point->share);
     fprintf(stream,
             "<circle cx='%.1f' cy='%.1f' r='%.1f' fill='%s' fill-opacity='%g' stroke='%s'/>\n"
-            "<text x='%.1f' y='%.1f'>%d</text>\n",
+            "<text x='%.1f' y='%.1f' text-anchor='%s'>%d</text>\n",
             x, y, radius, color_of(traffic->level), point->loop ? 0.75 : 0,
-            color_of(traffic->level), x + radius + 3, y + 4, number);
+            color_of(traffic->level), point->loop ? x + radius + 7 : x - radius - 3, y + 4,
+            point->loop ? "start" : "end", number);
     fprintf(stream, "<text x='%g' y='%d'>%d. ", LEFT, LEGEND_TOP + (number - 1) * ROW_HEIGHT,
             number);
     AUTO_FREE char *name = roofline_point_name(chart->roofline, point);

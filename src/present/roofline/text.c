@@ -72,7 +72,8 @@ void roofline_write_text(const struct roofline *roofline, const struct terminal 
     terminal_newline(terminal);
     terminal_paragraph(terminal, STYLE_DIM, "",
                        "Time and roofs are measured. Flops and bytes are estimates for the whole "
-                       "run, from iterations that were simulated and timed in a snapshot. The "
+                       "run, from iterations that were simulated and timed in a snapshot; on a "
+                       "busy machine they may be off by a third. The "
                        "bytes are those of the level that is nearest to its roof. For a chart, add "
                        "-o FILE.svg.");
 }

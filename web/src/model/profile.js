@@ -43,7 +43,9 @@ export class Profile {
     this.bucketSeconds = data.bucket_microseconds / 1e6;
     this.userModules = new Set(data.user_modules);
     this.slots = [SAMPLES, ...data.metrics];
-    this.metrics = this.whole(SAMPLES) ? [...data.metrics, SAMPLES] : data.metrics;
+    // Windows cover a few loops for a moment each, so their counts divide nothing up.
+    const whole = data.metrics.filter(({ basis }) => basis !== "simulated in windows");
+    this.metrics = this.whole(SAMPLES) ? [...whole, SAMPLES] : whole;
   }
 
   /**

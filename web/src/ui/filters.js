@@ -51,6 +51,7 @@ export function chip(key, text, href = linkWith({ [key]: null })) {
  */
 function rangeFields(profile, { buckets }) {
   const end = bucketStart(profile, profile.data.bucket_count);
+  const limits = [0, profile.data.bucket_count];
   const [from, to] = ["from", "to"].map((name, i) => {
     const input = h("input", {
       type: "number",
@@ -59,7 +60,7 @@ function rangeFields(profile, { buckets }) {
       max: end,
       step: profile.bucketSeconds,
       placeholder: i ? end : 0,
-      value: buckets && bucketStart(profile, buckets[i]),
+      value: buckets && buckets[i] !== limits[i] && bucketStart(profile, buckets[i]),
       "aria-label": `${name}, in seconds`,
       "data-focus": name,
     });

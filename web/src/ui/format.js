@@ -91,12 +91,14 @@ export function title(name) {
   return name.charAt(0).toUpperCase() + name.slice(1).replaceAll("_", " ");
 }
 
+const SHORT_ENOUGH = 32;
+
 /**
- * A function's name without its template arguments, for where there is little room.
+ * A long function's name without its template arguments, for where there is little room.
  * @param {string} name
  */
 export function shortName(name) {
-  if (name.includes("operator") || name.startsWith("<")) return name;
+  if (name.length <= SHORT_ENOUGH || name.includes("operator") || name.startsWith("<")) return name;
   let depth = 0;
   let short = "";
   for (const letter of name) {

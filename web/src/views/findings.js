@@ -153,10 +153,14 @@ function costliest(report) {
   return card([`Self ${metric}`, basis(report.basis[metric])], h("ol", "ranking", items), all);
 }
 
-/** @param {Document} advice */
-function noFindings({ failure }) {
-  const reason =
-    "No rule matched the hot code. Most rules rest on experiments, which this command makes:";
+/**
+ * @param {Document} advice
+ * @param {Table} report
+ */
+function noFindings({ failure }, report) {
+  const reason = report.totals?.samples
+    ? "No rule matched the hot code. Most rules rest on experiments, which this command makes:"
+    : "Advice needs samples of time, which this command takes:";
   return empty("No findings", failure ?? reason, "payoff ./program");
 }
 
@@ -171,5 +175,8 @@ export async function findingsView() {
   const largest = 1.1 * Math.max(2, ...findings.map(({ speedup_range: range }) => range?.[1] ?? 0));
   const cards = findings.map((finding, i) => findingCard(finding, i + 1, largest, loops));
   const aside = [costliest(report), advice.notes.length > 0 && card("Notes", notes(advice.notes))];
-  return [h("div", "stack", cards.length ? cards : noFindings(advice)), h("aside", "stack", aside)];
+  return [
+    h("div", "stack", cards.length ? cards : noFindings(advice, report)),
+    h("aside", "stack", aside),
+  ];
 }

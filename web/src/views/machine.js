@@ -37,7 +37,8 @@ function runCard({ run, started, kernel, version, notes: warnings }) {
     ["Exit status", run.status ?? format.UNKNOWN],
     [
       "Tasks",
-      `${format.plural(run.processes, "process", "processes")}, ${format.plural(run.threads, "thread")}`,
+      run.threads > 0 &&
+        `${format.plural(run.processes, "process", "processes")}, ${format.plural(run.threads, "thread")}`,
     ],
     ["Collector", run.rate ? `${run.collector}, at ${format.count(run.rate)} Hz` : run.collector],
     [

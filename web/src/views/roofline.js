@@ -32,7 +32,14 @@ function pointTable({ points, basis: bases }) {
       cell: (point) => h("a", { href: pointLink(point) }, pointName(point)),
     },
     { ...figure("Time", (point) => point.share, format.percent), basis: bases.time },
-    { ...figure("Flops a byte", (point) => point.intensity), basis: bases.flops },
+    {
+      ...figure(
+        "Flops a byte",
+        (point) => point.intensity,
+        (value) => (value === null ? "∞" : format.number(value)),
+      ),
+      basis: bases.flops,
+    },
     figure("GFLOP/s", (point) => point.gflops),
     figure("Its roof", (point) => point.roof_gflops),
     { title: "Set by", kind: "plain", value: (point) => point.limit },

@@ -127,15 +127,20 @@ function ceilings({ x, y, fastest }, roofs) {
  */
 function dot({ x, y }, point, number) {
   const [cx, cy] = [x.at(point.intensity ?? Infinity), y.at(Number(point.gflops))];
-  const r = 8 + 6 * Math.sqrt(point.share ?? 0);
+  // A region often lies on its loop, so it is a ring around that, with its number on the left.
+  const r = (point.address ? 8 : 13) + 6 * Math.sqrt(point.share ?? 0);
   const attributes = { href: pointLink(point), class: point.address ? "point" : "point region" };
   return svg(
     "a",
     { ...attributes, "aria-label": pointName(point) },
     point.roof_gflops !== null && svg("path", { d: `M${cx} ${cy}V${y.at(point.roof_gflops)}` }),
     svg("circle", { cx, cy, r }),
-    svg("text", { x: cx, y: cy + 4, class: "digit" }, number),
-    svg("text", { x: cx + r + 4, y: cy + 4 }, point.level),
+    svg("text", { x: point.address ? cx : cx - r - 8, y: cy + 4, class: "digit" }, number),
+    svg(
+      "text",
+      { x: cx + r + (point.address ? 9 : 4), y: cy + 4 },
+      point.intensity === null ? "∞" : point.level,
+    ),
   );
 }
 
@@ -157,6 +162,7 @@ function describe(point) {
  */
 export function rooflineChart(roofs, points, cores) {
   const shown = points.filter(({ threads, gflops }) => threads === cores && gflops);
+  shown.sort((a, b) => Number(Boolean(a.address)) - Number(Boolean(b.address))); // loops on top
   const [levels, arithmetic] = [
     roofs.filter((roof) => roof.gbytes),
     roofs.filter((roof) => roof.gflops),

@@ -119,6 +119,11 @@ function linkDown({ get }, level) {
   return linkWith({ ...Object.fromEntries(chosen), by: level.next, "rows-costs": null });
 }
 
+/** @param {string} key */
+function isFunction(key) {
+  return key === "function" || key === "inline";
+}
+
 /**
  * @param {string} key
  * @returns {Column<Entry>}
@@ -128,7 +133,7 @@ function keyColumn(key) {
     title: key === "cpu" ? "CPU" : format.title(key),
     kind: key === "function" ? "name" : "plain",
     value: ({ get }) => get(key),
-    cell: (entry) => format.shortName(label(entry, key)),
+    cell: (entry) => (isFunction(key) ? format.shortName(label(entry, key)) : label(entry, key)),
   };
 }
 

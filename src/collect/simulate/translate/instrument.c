@@ -206,7 +206,8 @@ void build_accesses(struct builder *builder, const struct step *step)
     }
 }
 
-// The predictor tells branches apart by site, so theirs are the same in every context.
+// The predictor tells branches apart by site, so theirs are the same in every context. An entry
+// before each says which context pays.
 static uint32_t branch_site(const struct builder *builder, const struct step *step)
 {
     return step->id ? first_site(builder, step) + step->usage.access_count : 0;
@@ -217,6 +218,8 @@ void build_branch_entry(struct builder *builder, const struct step *step)
     if (!has_model(builder, MODEL_BRANCH) || !step->id)
         return;
     build_claim_cursor(builder);
+    if (builder->has_contexts)
+        build_tag(builder, trace_payer_tag(build_site(builder, branch_site(builder, step))));
     uint32_t tag = trace_conditional_tag(branch_site(builder, step), true);
     if (step->insn.flow != X86_FLOW_BRANCH) {
         store_address(builder, X86_RCX);

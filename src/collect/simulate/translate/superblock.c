@@ -2,6 +2,7 @@
 #include "collect/simulate/translate/builder.h"
 
 #define FETCHES_PER_STEP 2
+#define BRANCH_ENTRIES 2
 
 static bool is_system_call(const struct step *step)
 {
@@ -92,7 +93,7 @@ enum translate_result superblock_decode(struct superblock *superblock,
             return result;
         if (result != TRANSLATE_DONE || (step->usage.is_repeated && superblock->count))
             break;
-        entries += FETCHES_PER_STEP + USAGE_MAX_ACCESSES + 1 + step->usage.lanes.count;
+        entries += FETCHES_PER_STEP + USAGE_MAX_ACCESSES + BRANCH_ENTRIES + step->usage.lanes.count;
         if (entries > TRACE_SLACK)
             break;
         superblock->count++;
