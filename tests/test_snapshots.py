@@ -83,6 +83,11 @@ def test_a_copy_holds_no_descriptor_or_lock(sampler, host):
     assert [row["process"] for row in report(RUN, "process")] == ["snapshot_host"]
 
 
+def test_a_copy_keeps_no_lock_that_is_taken_later_on_a_mapped_file(host):
+    with copied(*command(), host, "maps") as (recorder, _, _):
+        finish(recorder)
+
+
 def test_copies_that_run_write_nothing(host):
     with copied(*command("--budget", "20"), host, "writes") as (recorder, _, _):
         output = finish(recorder)
@@ -90,7 +95,7 @@ def test_copies_that_run_write_nothing(host):
     assert output == "." * rounds + f"{rounds}\n"
     assert Path("written").read_text() == "." * rounds
     assert int.from_bytes(Path("mapped").read_bytes(), "little") == rounds
-    assert sum(row["Ir"] for row in report(RUN, "function", "--metrics", "Ir")) > 0
+    assert sum(row["Ir"] or 0 for row in report(RUN, "function", "--metrics", "Ir")) > 0
 
 
 def test_holes_in_shared_memory_stay_holes(host):
@@ -174,6 +179,7 @@ def test_none_is_taken_unless_it_could_be_used(build, words):
 
 @pytest.mark.parametrize("habits, reason", [
     (["filtered"], "seccomp filter of its own"), (["adopts", "child"], "adopts orphans"),
+    (["plain", "reaper", "child"], "started it adopts orphans"),
 ])
 def test_a_program_that_could_notice_is_left_alone(host, habits, reason):
     payoff(*command()[1:], host, *habits, input="\n")

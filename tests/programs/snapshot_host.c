@@ -48,6 +48,18 @@ static void check_let_go(void)
     REQUIRE(flock(open("locked", O_RDWR), LOCK_EX | LOCK_NB) == 0);
 }
 
+static void map_for_reading(void)
+{
+    REQUIRE((file = open("locked", O_RDWR | O_CREAT, 0600)) >= 0 && ftruncate(file, MIB) == 0);
+    REQUIRE((memory = mmap(NULL, MIB, PROT_READ, MAP_PRIVATE, file, 0)) != MAP_FAILED);
+}
+
+static void lock_and_let_go(void)
+{
+    REQUIRE(flock(file, LOCK_EX) == 0 && munmap((char *)memory, MIB) == 0 && close(file) == 0);
+    REQUIRE(flock(open("locked", O_RDWR), LOCK_EX | LOCK_NB) == 0);
+}
+
 static void open_outputs(void)
 {
     REQUIRE((file = open("mapped", O_RDWR | O_CREAT, 0600)) >= 0 && ftruncate(file, MIB) == 0);
@@ -191,6 +203,7 @@ static const struct habit {
 } habits[] = {
     { "plain", do_nothing, do_nothing, do_nothing },
     { "holds", hold_things, do_nothing, check_let_go },
+    { "maps", map_for_reading, do_nothing, lock_and_let_go },
     { "writes", open_outputs, write_outputs, do_nothing },
     { "sparse", map_sparsely, do_nothing, check_sparse },
     { "wary", watch_for_strangers, check_childless, check_childless },
@@ -229,6 +242,8 @@ static void leave_a_parent(void)
 int main(int argc, char **argv)
 {
     for (int i = 2; i < argc; i++) {
+        if (!strcmp(argv[i], "reaper"))
+            adopt_orphans();
         if (!strcmp(argv[i], "child"))
             leave_a_parent();
         if (!strcmp(argv[i], "phases"))

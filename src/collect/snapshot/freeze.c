@@ -18,8 +18,14 @@
 #define PF_IO_WORKER 0x10
 #define GET_RSEQ_CONFIGURATION 0x420f
 
-static bool is_worth_stopping(pid_t pid, pid_t tid)
+static bool is_wait_for_child(long call)
 {
+    return call == SYS_wait4 || call == SYS_waitid;
+}
+
+static bool is_worth_stopping(const struct freeze *freeze, pid_t tid)
+{
+    pid_t pid = freeze->pid;
     char text[32] = "";
     AUTO_FD int fd = procfs_open(pid, tid, "syscall");
     if (read(fd, text, sizeof text - 1) <= 0)
@@ -28,7 +34,7 @@ static bool is_worth_stopping(pid_t pid, pid_t tid)
     if (!procfs_stat(pid, tid, &stat) || !stat.code_start || stat.flags & PF_IO_WORKER)
         return false;
     long call = text[0] == 'r' ? -1 : strtol(text, NULL, 10); // "running"
-    return call == -1 || call == SYS_futex;
+    return freeze->is_of_waiters ? is_wait_for_child(call) : call == -1 || call == SYS_futex;
 }
 
 static int interrupt_all(struct freeze *freeze, struct pid_vec *stopping)
@@ -36,7 +42,7 @@ static int interrupt_all(struct freeze *freeze, struct pid_vec *stopping)
     AUTO_VEC struct pid_vec tids = { 0 };
     procfs_threads(freeze->pid, &tids);
     vec_foreach (tid, &tids) {
-        if (!is_worth_stopping(freeze->pid, *tid))
+        if (!is_worth_stopping(freeze, *tid))
             continue;
         int errnum = tracer_interrupt(freeze->tracer, freeze->pid, *tid);
         if (errnum)
@@ -100,7 +106,9 @@ static bool save_thread(struct freeze *freeze, pid_t tid)
         ptrace(PTRACE_GETREGSET, tid, NT_X86_XSTATE, &xstate) < 0)
         return false;
     thread->xstate.count = xstate.iov_len;
-    if ((long)thread->regs.orig_rax < 0 && !is_in_restartable_sequence(tid, thread->regs.rip))
+    long call = (long)thread->regs.orig_rax;
+    if (freeze->is_of_waiters ? is_wait_for_child(call)
+                              : call < 0 && !is_in_restartable_sequence(tid, thread->regs.rip))
         vec_push(&freeze->injectable, tid);
     thread->was_running = !regs_rewind_broken_call(&thread->regs);
     return true;

@@ -7,10 +7,11 @@
 #include "collect/snapshot/snapshot.h"
 #include "target/tracer.h"
 
-// Set `pid` and `tracer`, which must be idle, and zero the rest.
+// Set `pid` and `tracer`, which must hold none of its threads, and zero the rest.
 struct freeze {
     pid_t pid;
     struct tracer *tracer;
+    bool is_of_waiters; // hold only the threads that wait for a child, which a stop cannot break
     struct frozen_thread_vec threads;
     struct pid_vec injectable; // those in which system calls may be injected
 };

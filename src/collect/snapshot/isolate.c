@@ -17,6 +17,9 @@
 #define COPY_NAME "payoff-copy"
 #define COPY_STEP (256 * KIB)
 
+// Mapped files that the copy only reads are copied too, up to this much: the program waits.
+#define MOST_DATA_FILE_BYTES (32 * MIB)
+
 struct isolation {
     struct snapshot *snapshot;
     struct injector *copy;
@@ -85,6 +88,21 @@ static bool must_replace(const struct isolation *isolation, const struct mapping
     const struct region *region = ranges_find(isolation->regions, mapping->start);
     bool is_known = region && region->inode == mapping->inode && region->range.end == mapping->end;
     return mapping->is_shared && (mapping->is_writable || !is_known || region->can_write_through);
+}
+
+// One that the program may yet lock, run or watch, and then expect to be closed. That is no
+// concern with its code, or the system's own files.
+static bool is_data_file(const struct mapping_list *maps, const struct mapping *mapping)
+{
+    bool is_of_system =
+        text_starts_with(mapping->path, "/usr/") || text_starts_with(mapping->path, "/etc/");
+    if (mapping->path[0] != '/' || is_of_system)
+        return false;
+    vec_foreach (other, maps) {
+        if (other->inode == mapping->inode && other->is_executable)
+            return false;
+    }
+    return true;
 }
 
 static bool is_all_zeros(const char *bytes, size_t size)
@@ -165,10 +183,15 @@ static struct error *replace_shared_mappings(struct isolation *isolation)
     if (!procfs_maps(snapshot->pid, &snapshot->maps) || !snapshot->maps.count)
         return error_errno("cannot read its mappings");
     uint64_t total = 0;
+    uint64_t room_for_files = MOST_DATA_FILE_BYTES;
     vec_foreach (mapping, &snapshot->maps) {
-        if (!must_replace(isolation, mapping))
+        uint64_t size = mapping->end - mapping->start;
+        if (must_replace(isolation, mapping))
+            total += size;
+        else if (size <= room_for_files && is_data_file(&snapshot->maps, mapping))
+            room_for_files -= size;
+        else
             continue;
-        total += mapping->end - mapping->start;
         if (total > MOST_SHARED_BYTES)
             return error_new("it has over %zu MiB of shared or locked mappings",
                              MOST_SHARED_BYTES / MIB);

@@ -22,6 +22,9 @@
 
 #define HELPER_FLAGS (CLONE_VM | CLONE_FILES | CLONE_FS)
 
+#define ADOPTIVE_ANCESTOR \
+    "a process that started it adopts orphans, and would become the copy's parent"
+
 struct taking {
     const struct take_client *client;
     struct region_list regions;
@@ -129,6 +132,35 @@ static bool adopts_orphans(struct injector *original)
     return memory_read(original->tid, answer_address, &answer, sizeof answer) && answer == 1;
 }
 
+// Only a process itself can say, so it is asked as it waits.
+static bool waits_for_orphans(struct tracer *tracer, pid_t pid)
+{
+    AUTO(freeze_deinit) struct freeze freeze = { pid, tracer, .is_of_waiters = true };
+    if (!succeeded(check_thread(pid, pid)) || freeze_begin(&freeze))
+        return false;
+    AUTO(freeze_end_injection) struct injector waiter = { 0 };
+    return succeeded(injector_init(&waiter, freeze.injectable.items[0])) && adopts_orphans(&waiter);
+}
+
+// Lists the processes between `pid` and payoff. False if payoff is no ancestor of it.
+static bool list_ancestors(pid_t pid, struct pid_vec *ancestors)
+{
+    for (struct task_stat stat; procfs_stat(pid, 0, &stat) && stat.parent_pid;
+         pid = stat.parent_pid) {
+        if (stat.parent_pid == getpid())
+            return true;
+        vec_push(ancestors, stat.parent_pid);
+    }
+    vec_deinit(ancestors);
+    return false;
+}
+
+static bool is_own_child(pid_t pid)
+{
+    struct task_stat stat;
+    return procfs_stat(pid, 0, &stat) && stat.parent_pid == getpid();
+}
+
 // The helper must be no child of the program's, so a go-between makes it and leaves it an orphan.
 // It goes to payoff if that is an ancestor, and else to the process that adopts all orphans.
 static struct error *make_orphan(struct taking *taking, struct injector *go_between)
@@ -162,14 +194,21 @@ static void reap_in_original(pid_t tid, pid_t child)
 
 static struct error *make_helper(struct taking *taking, pid_t tid)
 {
-    struct task_stat stat;
-    if (procfs_stat(taking->snapshot->origin, 0, &stat) && stat.parent_pid == getpid())
+    if (is_own_child(taking->snapshot->origin))
         return fork_original(taking, tid, HELPER_FLAGS | CLONE_PARENT, &taking->helper);
+    AUTO_VEC struct pid_vec ancestors = { 0 };
+    bool is_descendant = list_ancestors(taking->snapshot->origin, &ancestors);
+    vec_foreach (ancestor, &ancestors) {
+        if (waits_for_orphans(taking->freeze.tracer, *ancestor))
+            return error_new(ADOPTIVE_ANCESTOR);
+    }
     struct injector go_between = { 0 };
     TRY(fork_original(taking, tid, HELPER_FLAGS, &go_between));
     pid_t pid = go_between.tid;
     struct error *error = make_orphan(taking, &go_between);
     reap_in_original(tid, pid);
+    if (!error && is_descendant && !is_own_child(taking->helper.tid))
+        return error_new(ADOPTIVE_ANCESTOR); // one that could not be asked
     return error;
 }
 
