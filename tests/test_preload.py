@@ -38,6 +38,7 @@ def test_no_heap_preloads_nothing(build):
 
 
 @pytest.mark.parametrize("flags", [["-static"], ["-fsanitize=address"],
-                                   ["-fsanitize=address", "-static-libasan", "-s"]])
+                                   ["-fsanitize=address", "-static-libasan", "-s"],
+                                   ["-Wl,--undefined=mlockall"]])
 def test_programs_that_would_mind_do_without(build, flags):
     assert LIBRARY not in compare([build("surroundings.c", *flags)], ASAN_OPTIONS="detect_leaks=0")

@@ -32,7 +32,14 @@ static bool holds_sanitizer(const char *bytes, size_t size)
     return memmem(bytes, size, message, strlen(message));
 }
 
-static bool is_sanitized(Elf *elf)
+// The library's few MiB could take such a program over its limit.
+static bool locks_all_memory(const char *names, size_t size)
+{
+    static const char name[] = "\0mlockall";
+    return memmem(names, size, name, sizeof name);
+}
+
+static const char *content_objection(Elf *elf)
 {
     size_t names = 0;
     elf_getshdrstrndx(elf, &names);
@@ -43,11 +50,14 @@ static bool is_sanitized(Elf *elf)
         bool is_libraries = text_equal(name, ".dynstr");
         Elf_Data *data =
             is_libraries || text_equal(name, ".rodata") ? elf_getdata(section, NULL) : NULL;
-        if (data && data->d_buf &&
-            (is_libraries ? names_sanitizer : holds_sanitizer)(data->d_buf, data->d_size))
-            return true;
+        if (!data || !data->d_buf)
+            continue;
+        if ((is_libraries ? names_sanitizer : holds_sanitizer)(data->d_buf, data->d_size))
+            return SANITIZED;
+        if (is_libraries && locks_all_memory(data->d_buf, data->d_size))
+            return "it may call mlockall, which the library could make fail";
     }
-    return false;
+    return NULL;
 }
 
 static const char *loader_objection(Elf *elf, int fd)
@@ -94,7 +104,5 @@ const char *preload_objection(const char *path)
     AUTO_PTR(elf_end) Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
     if (!elf || elf_kind(elf) != ELF_K_ELF)
         return "it is a script";
-    if (is_sanitized(elf))
-        return SANITIZED;
-    return loader_objection(elf, fd) ?: environment_objection();
+    return content_objection(elf) ?: loader_objection(elf, fd) ?: environment_objection();
 }
