@@ -90,6 +90,11 @@ def test_the_x87_stack_is_kept_whole(experiment):
     assert not [problem for problem in problems(loop).values() if "crash" in problem]
 
 
+def test_a_column_too_long_to_be_seen_whole_is_known_by_its_neighbours(experiment):
+    ((stride, outer_step),) = groups(hottest(experiment("tall_columns")), "stride", "outer_step")
+    assert stride == 144 and outer_step in (4, 8)
+
+
 def test_a_column_walk_is_seen_and_straightened(experiment):
     loop = hottest(experiment("columns", *asking("unit", "PACKED+no_stores")))
     assert groups(loop, "pattern", "stride", "outer_step", "bytes") == [("strided", 6000, 4, 4)]

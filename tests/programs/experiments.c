@@ -71,6 +71,15 @@ KERNEL static void columns(double amount)
     }
 }
 
+KERNEL static void tall_columns(double amount)
+{
+    int *cells = (int *)grid;
+    for (int column = 0; column < 36; column++) {
+        for (int cell = column; cell < ROWS * ROWS; cell += 36)
+            cells[cell] += (int)amount;
+    }
+}
+
 KERNEL static void gather(double start)
 {
     long total = (long)start;
@@ -161,6 +170,7 @@ static const struct kernel {
     { "faint", faint, 4000 },
     { "spilt", spilt, 12000 },
     { "columns", columns, 3 },
+    { "tall_columns", tall_columns, 3 },
     { "gather", gather, 12 },
     { "chase", chase, 1 },
     { "filter", filter, 9 },

@@ -7,6 +7,8 @@
 #define RECENT_STORES 16
 #define ALIAS_PERIOD 4096
 
+#define HEAP_ALIGNMENT 16
+
 struct census census_of(const struct subject *subject)
 {
     return (struct census){ subject, .accesses = new_array(struct access, subject->insns.count) };
@@ -66,7 +68,24 @@ struct steps {
     uint64_t last;
     struct ballot inner;
     struct ballot outer;
+    uint64_t pitch; // the greatest divisor of all its steps, within instances and between them
 };
+
+static uint64_t common_divisor(uint64_t a, uint64_t b)
+{
+    return b ? common_divisor(b, a % b) : a;
+}
+
+// An instance may be too long for a ring to hold its start. But if its addresses have shifted by
+// less than the heap's alignment at other times, it walks other columns of the same table.
+static int64_t find_outer_step(const struct steps *steps, int64_t stride)
+{
+    bool has_other_columns =
+        !steps->outer.total && stride != CENSUS_UNKNOWN && llabs(stride) >= LINE_BYTES &&
+        steps->inner.agreeing == steps->inner.total && steps->pitch < HEAP_ALIGNMENT &&
+        stride % (int64_t)(2 * steps->pitch) == 0;
+    return has_other_columns ? (int64_t)steps->pitch : winner(&steps->outer, 0.5);
+}
 
 static void step_to(struct steps *steps, uint64_t address, uint64_t instance, bool is_whole,
                     bool is_recount)
@@ -79,6 +98,9 @@ static void step_to(struct steps *steps, uint64_t address, uint64_t instance, bo
         steps->instance = instance;
         steps->first = is_whole ? address : 0;
     }
+    if (steps->last)
+        steps->pitch =
+            common_divisor(steps->pitch, (uint64_t)llabs((int64_t)(address - steps->last)));
     steps->last = address;
 }
 
@@ -107,7 +129,7 @@ static void find_strides(struct census *census)
     count_steps(census, steps, true);
     for (size_t i = 0; i < census->subject->insns.count; i++) {
         census->accesses[i].stride = winner(&steps[i].inner, REGULAR_SHARE);
-        census->accesses[i].outer_step = winner(&steps[i].outer, 0.5);
+        census->accesses[i].outer_step = find_outer_step(&steps[i], census->accesses[i].stride);
     }
 }
 
