@@ -50,6 +50,11 @@ def test_a_growing_vector_and_its_freeing_are_one_finding(build, record):
     assert only["function"] == "list_neighbours" and only["share"] > 0.6
 
 
+def test_what_the_compiler_writes_for_a_class_is_blamed_on_its_user(build, record):
+    first = findings(record(build("../../bench/cases/subnets.cpp")))[0]
+    assert (first["cause"], first["function"]) == ("allocation", "count_allowed")
+
+
 def test_both_samplers_lead_to_the_same_advice(faults, record, sampler):
     first = findings(record(faults, "powers", "0.8", sampler=sampler))[0]
     assert (first["cause"], first["function"]) == ("call", "powers")

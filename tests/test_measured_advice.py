@@ -52,7 +52,8 @@ def test_mispredictions_explain_the_rest_only_if_the_data_come_in_order(build):
 
 
 @pytest.mark.parametrize("function, causes", [
-    ("rows", ["dependency"]), ("resumed_rows", ["dependency"]), ("one_long_row", [])])
+    ("rows", ["dependency"]), ("resumed_rows", ["dependency"]), ("series", ["dependency"]),
+    ("one_long_row", []), ("fixed_point", [])])
 def test_recurrences_are_interleaved_only_if_each_starts_afresh(build, function, causes):
     run = experiment_on(build("core_faults.c", "-fno-tree-vectorize"), function, function)
     as_modelled(run, function)

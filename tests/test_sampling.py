@@ -143,3 +143,8 @@ def test_a_32_bit_program_has_names_but_no_stacks(build, record, sampler):
     rows = report(run, "stack")
     assert share(rows, lambda row: row["stack"].startswith("[truncated];two_parts")) > 0.5
     assert notes(run).count("32-bit code") == 1
+
+
+def test_an_exec_makes_no_further_process_or_thread(record):
+    run = payoff_json("report", record("env", "env", "true"))["run"]
+    assert (run["processes"], run["threads"]) == (1, 1)

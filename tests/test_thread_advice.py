@@ -54,6 +54,20 @@ def test_threads_that_take_turns_at_a_lock_could_be_twice_as_fast():
     assert script.findings() == [("lock", "worker", 11, 2)]
 
 
+def test_a_lock_that_is_held_while_sleeping_saves_only_the_wait():
+    script = Script()
+    for tid, turn, other in (101, WHOLE[:500], WHOLE[500:]), (102, WHOLE[500:], WHOLE[:500]):
+        script.runs(tid, THREAD, turn[:20]).waits(tid, THREAD, turn[20:], state="sleep")
+        script.waits(tid, LOCK, other, addr=64)
+    assert script.findings() == [("lock", "worker", 11, 2)]
+
+
+def test_a_gain_is_of_the_time_asleep_too_however_busy_the_machine():
+    script = Script(other_time=900 * PERIOD).runs(100, [*MAIN, library("pow")], WHOLE[:200])
+    script.waits(100, MAIN, WHOLE[200:], state="sleep")
+    assert script.findings() == [("call", "main", 1, 1.25)]
+
+
 def test_the_time_in_taking_a_contended_lock_would_go_too():
     script = Script()
     for tid, turns, others in (101, EVEN, ODD), (102, ODD, EVEN):

@@ -116,6 +116,7 @@ def test_a_region_is_under_its_opener_and_spinning_is_waiting(build, record, com
     try:
         program = build("regions.c", "-fopenmp", compiler=compiler)
     except subprocess.CalledProcessError:
+        assert compiler != "gcc", "which always comes with its runtime"
         pytest.skip(f"{compiler} has no OpenMP runtime")
     run = record(program, env={**os.environ, "OMP_WAIT_POLICY": policy})
     work = [row for row in report(run, "stack") if ";work" in row["stack"]]

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "base/map.h"
 #include "base/text.h"
 #include "run/states.h"
 
@@ -71,13 +72,38 @@ static double longest_wait_for_cpu(const struct run *run)
     return longest;
 }
 
+static double total_wait(const struct run *run)
+{
+    uint32_t wait_time = run_find_metric(run, RUN_WAIT_TIME);
+    double sum = 0;
+    run_foreach (total, &run->totals)
+        sum += total->metric == wait_time ? seconds(total->amount) : 0;
+    return sum;
+}
+
+// A process has a row for each program that it runs, and so has its first thread.
+static void count_tasks(const struct run *run, struct overview *overview)
+{
+    AUTO(id_map_deinit) struct id_map pids = { 0 };
+    AUTO(id_map_deinit) struct id_map tids = { 0 };
+    run_foreach (process, &run->processes)
+        id_map_get(&pids, (uint64_t)process->recording << 32 | process->pid, NULL);
+    run_foreach (thread, &run->threads) {
+        const struct run_process *process = &run->processes.items[thread->process];
+        bool is_first = thread->tid == process->pid;
+        overview->thread_count += !is_first;
+        if (is_first)
+            id_map_get(&tids, (uint64_t)process->recording << 32 | thread->tid, NULL);
+    }
+    overview->process_count = pids.count;
+    overview->thread_count += tids.count;
+}
+
 struct overview overview_of(const struct run *run)
 {
     struct overview overview = {
         .first = &run->recordings.items[1],
         .file_count = run->recordings.count - 1,
-        .process_count = run->processes.count - 1,
-        .thread_count = run->threads.count - 1,
         .queued_time = longest_wait_for_cpu(run),
     };
     run_foreach (recording, &run->recordings) {
@@ -96,6 +122,9 @@ struct overview overview_of(const struct run *run)
         overview.throttled += MAX(recording->throttled, 0);
     }
     add_totals(run, &overview);
+    count_tasks(run, &overview);
+    if (overview.thread_count == 1)
+        overview.blocked_time = fmax(total_wait(run) - overview.queued_time, 0);
     if (overview.idle_time > 0) { // which has a process and a thread only for form's sake
         overview.process_count--;
         overview.thread_count--;

@@ -18,6 +18,7 @@ struct overview {
     double contended_time; // that other programs and the hypervisor took meanwhile
     double time;           // the CPU time in the run's rows
     double queued_time;    // the most that any one thread waited for a CPU
+    double blocked_time;   // for which a run's only thread waited for anything else; or 0
     int64_t samples;
     int64_t lost;
     int64_t throttled;

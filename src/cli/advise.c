@@ -20,7 +20,7 @@ static void write_advice(const struct output *output, const struct run *run,
         output_csv(output, &table);
     } else {
         overview_write_text(&overview, &output->terminal);
-        findings_write_text(advice, limit, overview.process_count > 1, &output->terminal);
+        findings_write_text(advice, limit, run->processes.count > 2, &output->terminal);
         terminal_notes(&output->terminal, &output->notes);
     }
 }

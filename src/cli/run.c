@@ -61,7 +61,7 @@ static struct error *summarize(const struct run *run, const char *path,
     overview_write_text(&overview, terminal);
     if (overview.samples) {
         TRY(write_views(run, terminal));
-        findings_write_text(&advice, SUMMARY_FINDINGS, overview.process_count > 1, terminal);
+        findings_write_text(&advice, SUMMARY_FINDINGS, run->processes.count > 2, terminal);
     }
     terminal_notes(terminal, &notes);
     terminal_newline(terminal);

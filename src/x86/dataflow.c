@@ -314,3 +314,76 @@ bool x86_starts_afresh(const struct x86_dataflow *flow, uint32_t inner, x86_reg_
     }
     return true;
 }
+
+static bool derives_from_next_element(struct query *query, const struct place *place,
+                                      struct point point, bool *has_element);
+
+static bool is_worked_out_from_element(struct query *query, const struct body_insn *writer,
+                                       const struct place *place, bool *has_element)
+{
+    int64_t step;
+    if (loads_next_element(query->body, writer))
+        return *has_element = true;
+    if (find_written_step(query, writer, place, &step))
+        return true;
+    if (!writer->is_valid || !is_pure(&writer->insn))
+        return false;
+    x86_foreach_operand (operand, &writer->insn) {
+        struct place input;
+        if (x86_is_data_input(&writer->insn, operand) &&
+            !find_operand_step(query, writer, operand, &step) &&
+            !(place_of(query->body, writer, operand, &input) &&
+              derives_from_next_element(query, &input, point_before(query->body, writer),
+                                        has_element)))
+            return false;
+    }
+    return true;
+}
+
+// Whether the value owes nothing to earlier iterations. Sets `has_element` if it owes anything to
+// an element that this one loads.
+static bool derives_from_next_element(struct query *query, const struct place *place,
+                                      struct point point, bool *has_element)
+{
+    AUTO_VEC struct sources sources = find_sources(query->body, place, point);
+    if (--query->fuel < 0 || sources.reaches_header)
+        return false;
+    vec_foreach (writer, &sources.writers) {
+        if (!is_worked_out_from_element(query, *writer, place, has_element))
+            return false;
+    }
+    return true;
+}
+
+// The vector registers that `inner` reads and leaves alone, and that the loop around it sets.
+static x86_reg_set arguments_of(const struct loop_body *body, uint32_t inner)
+{
+    AUTO(loop_body_deinit) struct loop_body part;
+    loop_body_init(&part, body->loops, inner);
+    x86_reg_set read = 0;
+    vec_foreach (insn, &part.insns) {
+        if (insn->is_valid && x86_traits_of(&insn->insn).is_float &&
+            !x86_memory_operand(&insn->insn))
+            read |= x86_read_registers(&insn->insn);
+    }
+    return read & ~part.writes & body->writes;
+}
+
+bool x86_takes_next_element(const struct x86_dataflow *flow, uint32_t inner)
+{
+    const struct loop_body *body = &flow->body;
+    const struct x86_loop *loop = &body->loops->loops.items[inner];
+    bool has_element = false;
+    x86_foreach_edge (from, &body->loops->cfg->blocks.items[loop->header].predecessors) {
+        if (x86_loop_contains(body->loops, inner, *from))
+            continue;
+        for (x86_reg_set rest = arguments_of(body, inner); rest; rest &= rest - 1) {
+            if (!x86_loop_contains(body->loops, loop->parent, *from) ||
+                !derives_from_next_element(&(struct query){ body, QUERY_FUEL },
+                                           &(struct place){ .reg = rest & -rest },
+                                           point_after_block(body, *from), &has_element))
+                return false;
+        }
+    }
+    return has_element;
+}

@@ -28,3 +28,7 @@ bool x86_find_stride(const struct x86_dataflow *flow, uint32_t insn, int64_t *st
 // Whether these registers come into `inner`, a loop directly within this one, with values that owe
 // nothing to its earlier instances.
 bool x86_starts_afresh(const struct x86_dataflow *flow, uint32_t inner, x86_reg_set registers);
+
+// Whether the numbers that each instance of `inner` works with come from the next element of an
+// array, and from no earlier instance.
+bool x86_takes_next_element(const struct x86_dataflow *flow, uint32_t inner);

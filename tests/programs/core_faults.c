@@ -66,6 +66,27 @@ KEEP static void resumed_rows(double *to, const double *from, long count)
     }
 }
 
+KEEP static void series(double *to, const double *from, long count)
+{
+    for (long point = 0; point < count / ROW; point++) {
+        double x = from[point] - 0.5, sum = 0;
+        for (long i = 0; i < ROW; i++)
+            sum = sum * x + from[i];
+        to[point] = sum;
+    }
+}
+
+KEEP static void fixed_point(double *to, const double *from, long count)
+{
+    double x = 0.5;
+    for (long step = 0; step < count / ROW; step++) {
+        double sum = 0;
+        for (long i = 0; i < ROW; i++)
+            sum = sum * x + from[i];
+        to[step] = x = sum / 8;
+    }
+}
+
 KEEP static void one_long_row(double *to, const double *from, long count)
 {
     double state = 0;
@@ -148,6 +169,8 @@ static const struct {
     { "one_long_row", one_long_row },
     { "clipped", clipped },
     { "resumed_rows", resumed_rows },
+    { "series", series },
+    { "fixed_point", fixed_point },
     { "one_divisor", one_divisor },
     { "three_divisors", three_divisors },
 };

@@ -22,6 +22,7 @@ struct finding *advice_add_delay(struct advice *advice, const struct evidence *e
     struct suspect suspect = { .place = place_of_frame(evidence->run, delay.frame),
                                .process = delay.process };
     place_find_user(evidence->run, &suspect.place);
+    suspect.place.line = delay.line ?: suspect.place.line;
     struct finding *finding = advice_add(advice, evidence, delay.cause, &suspect);
     finding->share = fmin(delay.elapsed / study->elapsed, 1);
     finding->is_wait_for_work = !delay.is_fixed_cost;

@@ -9,6 +9,7 @@ struct delay {
     uint32_t process;
     double elapsed; // that it affects
     double saving;
+    uint32_t line;      // if it is not the frame's
     bool is_fixed_cost; // it would not shrink if the program's own code were faster
 };
 

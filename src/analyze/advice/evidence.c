@@ -24,10 +24,30 @@ double evidence_time_at(const struct evidence *evidence, const struct stored_cod
     return evidence->run->frames.items[frame].address == address ? evidence->frame_time[frame] : 0;
 }
 
+// The compiler puts the constructors and destructors that it writes on their class's first line.
+static bool is_implicit_member(const struct run *run, const struct place *place)
+{
+    const char *text = run_source_line(run, place->file, place->line) ?: "";
+    text += strspn(text, " \t");
+    return (text_starts_with(text, "struct ") || text_starts_with(text, "class ")) &&
+           !strpbrk(text, "(=") && strstr(place_function_name(run, place) ?: "", "::");
+}
+
 struct place evidence_place(const struct evidence *evidence, uint32_t stack)
 {
-    struct place place = place_of_frame(evidence->run, evidence->run->stacks.items[stack].frame);
-    place_find_user(evidence->run, &place);
+    const struct run *run = evidence->run;
+    struct place place = place_of_frame(run, run->stacks.items[stack].frame);
+    place_find_user(run, &place);
+    while (is_implicit_member(run, &place)) {
+        struct place outer = place;
+        if (!place_step_out(run, &outer)) {
+            stack = run->stacks.items[stack].caller;
+            outer = place_of_frame(run, run->stacks.items[stack].frame);
+        }
+        if (!place_find_user(run, &outer))
+            break;
+        place = outer;
+    }
     return place;
 }
 
@@ -134,7 +154,8 @@ void evidence_init(struct evidence *evidence, const struct run *run)
     *evidence = (struct evidence){
         .run = run,
         .time = overview.time,
-        .span = fmax(overview.time, overview.elapsed - overview.contended_time - own_time(run)),
+        .span = fmax(overview.time + overview.blocked_time,
+                     overview.elapsed - overview.contended_time - own_time(run)),
         .samples = overview.samples,
         .frame_time = new_array(double, run->frames.count),
     };

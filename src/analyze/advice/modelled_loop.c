@@ -252,9 +252,10 @@ struct model_outcome modelled_loop_try(const struct modelled_loop *loop,
 
 double modelled_loop_gain(const struct modelled_loop *loop, struct model_outcome outcome)
 {
-    // What the model misses of the loop as it is, it is taken to miss of the changed one too.
-    double expected = outcome.cycles * loop->cycles / loop->estimate.cycles;
-    return isnan(outcome.cycles) ? NAN : loop->cycles / fmax(expected, loop->memory_cycles);
+    // What slows the loop beyond the model is taken to slow the changed one too, and its data.
+    // Where it beats the model, the limit that a fix would lift is the likeliest to be wrong.
+    double before = fmin(loop->cycles, fmax(loop->estimate.cycles, loop->memory_cycles));
+    return isnan(outcome.cycles) ? NAN : before / fmax(outcome.cycles, loop->memory_cycles);
 }
 
 static double whole_gain(const struct modelled_loop *loop, const struct evidence *evidence,

@@ -122,6 +122,13 @@ static const char *interchange_advice(const struct modelled_loop *loop, const st
                         partner, loop->compiler.is_fortran ? "column" : "row");
 }
 
+// One that is consecutive now, and would step over lines if the loops were swapped.
+static bool would_take_the_stride(const struct run_access_group *group)
+{
+    return group->stride && group->stride != RUN_UNKNOWN && !steps_over_lines(group) &&
+           group->outer_step != RUN_UNKNOWN && llabs(group->outer_step) >= LINE_BYTES;
+}
+
 static bool advise_stride(const struct modelled_loop *loop, struct evidence *evidence,
                           struct advice *advice)
 {
@@ -152,7 +159,11 @@ static bool advise_stride(const struct modelled_loop *loop, struct evidence *evi
         advice_explain(advice, finding,
                        "The compiler may then vectorise it, for about %.1f (modelled).",
                        forecast.ratio * loop->cycles);
-    finding->advice = interchange_advice(loop, evidence->run, advice);
+    finding->advice =
+        costliest_group(loop, would_take_the_stride)
+            ? "Swapping the loops would only move the stride to another array. Work in square "
+              "tiles of about 32 elements a side, or store this array transposed."
+            : interchange_advice(loop, evidence->run, advice);
     return true;
 }
 

@@ -13,6 +13,7 @@ struct chain_kind {
     bool is_float;
     bool is_false;
     bool is_through_memory;
+    bool moves_through_memory; // by a different element each time, so it is a true recurrence
 };
 
 struct remedy {
@@ -31,6 +32,7 @@ static struct chain_kind classify(const struct modelled_loop *loop)
         kind.is_float |= insn->traits.is_float;
         kind.is_false |= link->is_false;
         kind.is_through_memory |= link->is_through_memory;
+        kind.moves_through_memory |= link->is_through_memory && insn->walk > MODEL_WALK_FIXED;
     }
     return kind;
 }
@@ -62,9 +64,9 @@ static x86_reg_set carried_registers(const struct modelled_loop *loop)
 }
 
 // An instance that goes over the same data as the last is a repetition, and may need its results.
-static bool moves_on_to_other_data(const struct modelled_loop *loop)
+static bool moves_on_to_other_data(const struct modelled_loop *loop, bool has_new_arguments)
 {
-    bool moves_on = false;
+    bool moves_on = has_new_arguments;
     vec_foreach (group, &loop->measured.groups) {
         bool moves = (*group)->stride != RUN_UNKNOWN && (*group)->outer_step &&
                      (*group)->outer_step != RUN_UNKNOWN;
@@ -79,10 +81,11 @@ static bool has_independent_instances(const struct modelled_loop *loop)
 {
     const struct x86_loops *loops = loop->hot->code->loops;
     uint32_t parent = loops->loops.items[loop->hot->index].parent;
-    if (parent == X86_NONE || loop->path->mix.data_branches || !moves_on_to_other_data(loop))
+    if (parent == X86_NONE || loop->path->mix.data_branches || !loop->measured.experiment)
         return false;
     AUTO_PTR(x86_dataflow_destroy) struct x86_dataflow *outer = x86_dataflow_create(loops, parent);
-    return x86_starts_afresh(outer, loop->hot->index, carried_registers(loop));
+    return moves_on_to_other_data(loop, x86_takes_next_element(outer, loop->hot->index)) &&
+           x86_starts_afresh(outer, loop->hot->index, carried_registers(loop));
 }
 
 // A true recurrence cannot be cut, but several can run at once.
@@ -117,10 +120,14 @@ static struct remedy find_remedy(const struct modelled_loop *loop, const struct 
             modelled_loop_try(loop, evidence, MODEL_NO_FORWARDING),
             "for a value that it stores and loads again",
             "with that value in a register",
-            arena_printf(arena,
-                         "Keep the value in a local variable, and store it from there. Or, if the "
-                         "arrays never overlap, %s.",
-                         compiler_hint(&loop->compiler, HINT_NO_ALIAS)),
+            kind.moves_through_memory
+                ? "Keep the last result in a local variable, and use that instead of reading it "
+                  "back."
+                : arena_printf(
+                      arena,
+                      "Keep the value in a local variable, and store it from there. Or, if the "
+                      "arrays never overlap, %s.",
+                      compiler_hint(&loop->compiler, HINT_NO_ALIAS)),
         };
     }
     if (!kind.is_reduction)

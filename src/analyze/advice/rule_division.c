@@ -12,6 +12,8 @@ struct divisions {
     unsigned roots;
     unsigned invariant; // with the same divisor in every iteration
     bool are_integer;
+    bool are_wide;    // integers of 64 bits
+    bool are_chained; // each waits for the one before
     double time;
 };
 
@@ -24,6 +26,7 @@ static struct divisions find_divisions(const struct hot_loop *loop)
         } else if (hot->traits.operation == X86_OP_DIVIDE) {
             found.count++;
             found.are_integer |= !hot->traits.is_float;
+            found.are_wide |= !hot->traits.is_float && hot->traits.element_bytes == 8;
             found.invariant +=
                 loop->flow && x86_is_invariant(loop->flow, hot->index, x86_divisor(&hot->insn));
         } else {
@@ -41,12 +44,17 @@ static const char *advice_for(const struct divisions *divisions)
                "shift for it before the loop. A remainder that only wraps an index can be a "
                "comparison.";
     }
-    if (divisions->are_integer)
+    if (divisions->are_wide)
         return "Divide less often, or use 32-bit operands where the values fit.";
+    if (divisions->are_integer)
+        return "Divide less often: shifts, subtractions or a table may do the same.";
     if (divisions->invariant) {
         return "Take the reciprocal before the loop and multiply by it. The last bit of a result "
                "may change.";
     }
+    if (divisions->are_chained)
+        return "Each division waits for the one before. Keep the quotients if they recur, or work "
+               "on several independent problems in one loop.";
     return "Divide once by a shared divisor and multiply by the result, or let the loop be "
            "vectorised (-O3 -march=native -ffast-math). Either changes floating-point results.";
 }
@@ -205,6 +213,7 @@ static bool examine(struct evidence *evidence, const struct hot_loop *hot, void 
         return false;
     AUTO(modelled_loop_deinit) struct modelled_loop loop;
     modelled_loop_init(&loop, evidence, hot);
+    divisions.are_chained = waits_for_quotient(&loop);
     const struct run_variant *variant = measured_variant(&loop.measured, "NO_DIV");
     if (variant && !variant->is_partial)
         return advise_from_variant(&loop, evidence, &divisions, variant, advice);

@@ -8,7 +8,7 @@
 #define FEW_TRIPS 6
 
 // The outer loop has this much of its own time on the inner one's lines if that is bypassed.
-#define MOSTLY 0.6
+#define MUCH 0.35
 
 // What the outer loop needs for its own control in any case.
 #define OUTER_CONTROL 2
@@ -57,7 +57,7 @@ static bool may_bypass(const struct modelled_loop *loop, const struct run_loop *
            inner->is_innermost && inner->line != outer->line;
 }
 
-// A loop within the hot one that hardly runs, though its lines hold most of the time; or 0.
+// A loop within the hot one that hardly runs, though its lines hold much of the time; or 0.
 static uint32_t find_bypassed(const struct evidence *evidence, const struct modelled_loop *loop)
 {
     const struct run *run = evidence->run;
@@ -65,7 +65,7 @@ static uint32_t find_bypassed(const struct evidence *evidence, const struct mode
     run_foreach (inner, &run->loops) {
         uint32_t id = run_id(&run->loops, inner);
         if (may_bypass(loop, inner) &&
-            time_on_lines_of(evidence, hot, id) > MOSTLY * hot->suspect.time &&
+            time_on_lines_of(evidence, hot, id) > MUCH * hot->suspect.time &&
             time_in(evidence, hot->code, id) < 0.05 * hot->suspect.time)
             return id;
     }

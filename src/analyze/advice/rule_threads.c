@@ -72,6 +72,7 @@ static void report_fork_join(const struct evidence *evidence, struct advice *adv
                            team->process,
                            elapsed,
                            elapsed - team->work / team->size,
+                           .line = team_place(evidence->run, team).line,
                            .is_fixed_cost = true };
     struct finding *finding = advice_add_delay(advice, evidence, delay);
     if (!finding)
@@ -92,8 +93,12 @@ static void report_imbalance(const struct evidence *evidence, struct advice *adv
 {
     if (team->imbalance < NOTABLE_IMBALANCE * team->work / team->size)
         return;
-    struct delay delay = { "imbalance", team->frame, team->process, team->elapsed,
-                           .saving = team->imbalance };
+    struct delay delay = { "imbalance",
+                           team->frame,
+                           team->process,
+                           team->elapsed,
+                           .saving = team->imbalance,
+                           .line = team_place(evidence->run, team).line };
     struct finding *finding = advice_add_delay(advice, evidence, delay);
     if (!finding)
         return;

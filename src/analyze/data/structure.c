@@ -164,7 +164,8 @@ void structure_name_members(const struct structure *structure, bool are_hot, str
 {
     AUTO_VEC struct string_vec list = { 0 };
     vec_foreach (use, &structure->members) {
-        if (use->is_hot == are_hot)
+        bool is_compilers = text_starts_with(use->member->name ?: "", "_vptr");
+        if (use->is_hot == are_hot && (are_hot || !is_compilers))
             vec_push(&list, use->member->name);
     }
     text_add_list(names, &list, MOST_NAMES);

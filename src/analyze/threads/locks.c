@@ -109,6 +109,18 @@ static int locks_by_time(const void *left, const void *right)
     return COMPARE(b->time, a->time);
 }
 
+// Without the lock, its waiters would still have to work, and to wait for devices and the clock.
+static double longest_occupation(const struct thread_study *study,
+                                 const struct contended_lock *lock)
+{
+    double longest = 0;
+    vec_foreach (waiter, &lock->waiters) {
+        const double *roles = study->threads[waiter->id].roles;
+        longest = fmax(longest, roles[ROLE_WORK] + roles[ROLE_OUTSIDE]);
+    }
+    return longest;
+}
+
 static void finish(void *context, const struct survey *survey)
 {
     struct lock_state *state = context;
@@ -123,10 +135,11 @@ static void finish(void *context, const struct survey *survey)
     vec_foreach (sum, &state->moments)
         locks[sum->key.first].value.elapsed += fmin(sum->value, survey->slices.length);
 
-    double slack = fmax(study->elapsed - thread_study_least_elapsed(study), 0);
+    double least = thread_study_least_elapsed(study);
     vec_foreach (entry, &state->locks) {
         struct contended_lock *lock = &entry->value;
-        lock->saving = fmin(lock->elapsed, slack);
+        double slack = study->elapsed - fmax(least, longest_occupation(study, lock));
+        lock->saving = fmin(lock->elapsed, fmax(slack, 0));
         vec_sort(&lock->waiters, portions_by_time);
         vec_sort(&lock->sites, portions_by_time);
         if (lock->sites.count)

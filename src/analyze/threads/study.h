@@ -4,6 +4,7 @@
 // that would go if that wait did, at best. Every list is sorted, the costliest first.
 #pragma once
 
+#include "analyze/place.h"
 #include "analyze/threads/activity.h"
 #include "analyze/threads/slices.h"
 
@@ -49,6 +50,7 @@ struct contended_lock {
 struct team {
     bool is_openmp;
     uint32_t frame; // that opened the region, or where the busiest thread called most of its work
+    uint32_t body;  // the function that gcc made of the region, or 0
     uint32_t process;
     uint32_t size;
     double elapsed;
@@ -100,6 +102,9 @@ struct thread_study {
 // Borrows the run. Deinitialise the study even after an error.
 MUST_CHECK struct error *thread_study_init(struct thread_study *study, const struct run *run);
 void thread_study_deinit(struct thread_study *study);
+
+// In the user's code. For an OpenMP region, it is the directive.
+struct place team_place(const struct run *run, const struct team *team);
 
 // The time for which a thread was on a CPU.
 double thread_cpu_time(const struct thread_account *thread);

@@ -28,9 +28,8 @@ static void add_place_columns(struct table *table)
     add_key(table, "line", false);
 }
 
-static struct value *fill_place(const struct run *run, uint32_t frame, struct value *row)
+static struct value *fill_place(const struct run *run, struct place place, struct value *row)
 {
-    struct place place = place_of_frame(run, frame);
     place_find_user(run, &place);
     *row++ = value_text(place_function_name(run, &place));
     *row++ = value_text(run->files.items[place.file].path);
@@ -125,7 +124,7 @@ static void tabulate_locks(const struct thread_study *study, struct table *table
         struct value *row = table_add_row(table);
         *row++ = value_real(lock->time);
         *row++ = value_text(lock->name);
-        row = fill_place(study->run, lock->sites.items[0].id, row);
+        row = fill_place(study->run, place_of_frame(study->run, lock->sites.items[0].id), row);
         *row++ = value_text(lock->call);
         *row = value_text(list_waiters(study->run, &lock->waiters, &table->strings));
     }
@@ -149,7 +148,7 @@ static void tabulate_teams(const struct thread_study *study, struct table *table
         *row++ = value_real(team->imbalance);
         *row++ = value_real(team->is_openmp ? team->overhead : NAN);
         *row++ = value_text(team->is_openmp ? "openmp" : "threads");
-        fill_place(study->run, team->frame, row);
+        fill_place(study->run, team_place(study->run, team), row);
     }
 }
 
@@ -194,7 +193,7 @@ static void tabulate_mpi_calls(const struct thread_study *study, struct table *t
         struct value *row = table_add_row(table);
         *row++ = value_real(site->time);
         *row++ = value_text(site->call);
-        row = fill_place(study->run, site->frame, row);
+        row = fill_place(study->run, place_of_frame(study->run, site->frame), row);
         *row = rank_value(study->run, call_site_late_rank(site));
     }
 }

@@ -3,8 +3,6 @@
 
 #include <math.h>
 
-#include "analyze/place.h"
-
 // Threads that wait for a CPU fall behind by turns, which says nothing about their work.
 #define HARMLESS_QUEUE_SHARE 0.05
 
@@ -33,7 +31,28 @@ struct team_state {
     struct pair_sums work; // by member and slice
 };
 
-static void learn(void *context, UNUSED const struct survey *survey, const struct piece *piece)
+static uint32_t find_body(const struct run *run, uint32_t stack)
+{
+    for (; stack; stack = run->stacks.items[stack].caller) {
+        uint32_t function = run_stack_frame(run, stack)->function;
+        if (strstr(run->functions.items[function].name ?: "", "._omp_fn."))
+            return function;
+    }
+    return 0;
+}
+
+// gcc gives the call that opens a region the line of whatever came before it.
+struct place team_place(const struct run *run, const struct team *team)
+{
+    const struct run_function *body = &run->functions.items[team->body];
+    struct place place = place_of_frame(run, team->frame);
+    place_find_user(run, &place);
+    if (body->line && body->file == place.file)
+        place.line = body->line;
+    return place;
+}
+
+static void learn(void *context, const struct survey *survey, const struct piece *piece)
 {
     struct team_state *state = context;
     const struct activity *activity = piece->activity;
@@ -48,7 +67,9 @@ static void learn(void *context, UNUSED const struct survey *survey, const struc
     if (activity->role == ROLE_OPENMP)
         return;
     // A wait for a lock or for a device is not the region's fault.
-    state->regions.items[region].value.has_body = true;
+    struct draft *draft = &state->regions.items[region].value;
+    draft->has_body = true;
+    draft->team.body = draft->team.body ?: find_body(survey->study->run, activity->own_stack);
     member->work += piece->time;
     pair_sums_add(&state->work, position, piece->slice, piece->time);
 }

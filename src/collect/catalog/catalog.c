@@ -129,6 +129,8 @@ static struct catalog_function *describe_function(struct catalog *catalog,
                                                   const struct function *symbol)
 {
     struct source_function source = debuginfo_function(module->debuginfo, symbol->body.start);
+    if (source.name && !source.declared_at.line) // the compiler made it, as of an OpenMP region
+        source.declared_at = debuginfo_place(module->debuginfo, symbol->body.start).at;
     struct run_function row = {
         .name = symbol->name,
         .address = symbol->body.start,

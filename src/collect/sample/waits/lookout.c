@@ -172,6 +172,10 @@ static enum thread_state read_state(const struct watched *thread, const struct t
         return STATE_COUNT;
     if (stat.state == 'T')
         return STATE_SLEEP;
+    bool is_select = call->number == SYS_select || call->number == SYS_pselect6;
+    bool is_poll = call->number == SYS_poll || call->number == SYS_ppoll;
+    if ((is_select || is_poll) && !call->first_argument) // on no descriptors
+        return STATE_SLEEP;
     if (call->number >= 0)
         return syscall_wait_state((uint64_t)call->number, stat.state);
     if (stat.state == 'R')
