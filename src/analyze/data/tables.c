@@ -169,6 +169,21 @@ static void add_side_row(const struct run *run, struct side_key side, double tim
     memcpy(table_add_row(table), values, sizeof values);
 }
 
+// A row names a line, so the instructions of one line share it.
+static uint32_t first_frame_of_line(const struct run *run, const struct contention *contention,
+                                    uint32_t id)
+{
+    const struct run_frame *frame = &run->frames.items[id];
+    vec_foreach (sharer, &contention->sharers) {
+        const struct run_frame *other =
+            run_stack_frame(run, run->contexts.items[sharer->context].stack);
+        if (other->function == frame->function && other->inlined == frame->inlined &&
+            other->file == frame->file && other->line == frame->line)
+            return run_id(&run->frames, other);
+    }
+    return id;
+}
+
 void data_study_sides(const struct data_study *study, const struct contention *contention,
                       struct table *table)
 {
@@ -189,7 +204,8 @@ void data_study_sides(const struct data_study *study, const struct contention *c
     vec_foreach (sharer, &contention->sharers) {
         const struct run_context *context = &run->contexts.items[sharer->context];
         struct side_key key = { context->thread, sharer->start, context->datum,
-                                run->stacks.items[context->stack].frame };
+                                first_frame_of_line(run, contention,
+                                                    run->stacks.items[context->stack].frame) };
         *side_map_get(&sides, key, NULL) += sharer->time;
     }
     vec_foreach (side, &sides)
