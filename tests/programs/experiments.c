@@ -163,20 +163,13 @@ static const struct kernel {
     void (*run)(double);
     long passes; // between looks at the clock: about 20 ms
 } kernels[] = {
-    { "divide", divide, 12000 },
-    { "sum", sum, 8000 },
-    { "roots", roots, 6000 },
-    { "extended", extended, 6000 },
-    { "faint", faint, 4000 },
-    { "spilt", spilt, 12000 },
-    { "columns", columns, 3 },
-    { "tall_columns", tall_columns, 3 },
-    { "gather", gather, 12 },
-    { "chase", chase, 1 },
-    { "filter", filter, 9 },
-    { "checked", checked, 30000 },
-    { "calls", calls, 1400 },
-    { "side_door", side_door, 4000 },
+    { "divide", divide, 12000 },      { "sum", sum, 8000 },
+    { "roots", roots, 6000 },         { "extended", extended, 6000 },
+    { "faint", faint, 4000 },         { "spilt", spilt, 12000 },
+    { "columns", columns, 3 },        { "tall_columns", tall_columns, 3 },
+    { "gather", gather, 12 },         { "chase", chase, 1 },
+    { "filter", filter, 9 },          { "checked", checked, 30000 },
+    { "calls", calls, 1400 },         { "side_door", side_door, 4000 },
     { "automaton", automaton, 8000 },
 };
 

@@ -11,7 +11,7 @@ KEEP static void work(double seconds)
 
 KEEP static void lopsided(double unit)
 {
-    fflush(stdout); // gcc gives its line to the call of the runtime too
+    fflush(stdout);                 // gcc gives its line to the call of the runtime too
 #pragma omp parallel num_threads(2) // the region
     work(omp_get_thread_num() ? 5 * unit : unit);
 }
