@@ -38,6 +38,13 @@ def test_blocking_is_put_midway_between_sharing_a_fetch_by_two_passes_and_by_all
         UPDATE variant SET ratio = 0.2 WHERE name = 'DL1'""")
     assert time_left(run, "reuse") == pytest.approx(math.sqrt(0.2 * 0.6), abs=0.02)
 
+    for prefetched, cause in (0.7, "reuse"), (0.1, "latency"):
+        alter(run, f"""
+            UPDATE variant SET name = 'PREFETCH' WHERE name = 'CTRL'
+                AND loop NOT IN (SELECT loop FROM variant WHERE name = 'PREFETCH');
+            UPDATE variant SET ratio = {prefetched} WHERE name = 'PREFETCH'""")
+        assert payoff_json("advise", run)["findings"][0]["cause"] == cause
+
 
 def test_mispredictions_explain_the_rest_only_if_the_data_come_in_order(build):
     run = experiment_on(build(ROOT / "examples/loops.c"), "branch", "branch")
@@ -49,6 +56,15 @@ def test_mispredictions_explain_the_rest_only_if_the_data_come_in_order(build):
     assert time_left(run, "branch") < 0.15
     alter(run, "UPDATE access_group SET stride = 4160")
     assert time_left(run, "branch") == pytest.approx(1 - 0.5 * 150 / 100, abs=0.07)
+
+
+def test_a_merge_without_branches_would_wait_for_each_load(build):
+    run = experiment_on(build("merge.c"), "count_common")
+    alter(run, """
+        UPDATE experiment SET cycles = 40;
+        UPDATE variant SET ratio = 1, spread = 0;
+        UPDATE ceiling SET by_clock = 200 WHERE quantity = 'misprediction'""")
+    assert 40 * time_left(run, "branch") >= 6.5  # no load takes under 4 cycles, and 3 more steer
 
 
 @pytest.mark.parametrize("function, causes", [
@@ -79,6 +95,16 @@ def test_a_foreseeable_branch_gives_way_to_vectors(build):
     as_modelled(run, "clipped")
     (finding,) = payoff_json("advise", run)["findings"]
     assert finding["cause"] == "scalar" and "Replace the branch" in finding["advice"]
+
+
+@pytest.mark.parametrize("function, trips, is_advised", [
+    ("search", 1000, True), ("search", 100, False), ("open_search", 1000, False)])
+def test_only_a_long_search_with_a_known_end_is_offered_vectors(build, function, trips, is_advised):
+    run = experiment_on(build("core_faults.c", "-fno-tree-vectorize"), function, function)
+    as_modelled(run, function)
+    alter(run, f"UPDATE experiment SET trips = {trips}")
+    causes = [finding["cause"] for finding in payoff_json("advise", run)["findings"]]
+    assert ("scalar" in causes) == is_advised
 
 
 @two_cpus

@@ -57,8 +57,9 @@ static const char *obstacle_in(const struct model_insn *insn, unsigned changes)
         return "the loop uses x87 arithmetic";
     if (insn->role == MODEL_ROLE_RECURRENCE && !(changes & MODEL_NO_CHAIN))
         return "each iteration needs a result of the one before";
+    bool may_leave = insn->is_exit && !(changes & MODEL_LATE_EXIT);
     if (insn->role != MODEL_ROLE_CONTROL && !insn->is_check &&
-        (insn->is_exit || insn->flow == X86_FLOW_INDIRECT_JUMP))
+        (may_leave || insn->flow == X86_FLOW_INDIRECT_JUMP))
         return "the data decide where the loop goes";
     if (insn->traits.store_bytes && insn->walk == MODEL_WALK_IRREGULAR)
         return "the loop stores to places that may coincide";

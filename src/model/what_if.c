@@ -7,6 +7,7 @@
 
 #define UNROLL 4
 #define NATIVE_BUILD (MODEL_VECTORIZED | MODEL_FMA)
+#define UNHINDERED (MODEL_NO_CHAIN | MODEL_LATE_EXIT)
 
 static void add_cost(struct form_cost *sum, const struct form_cost *cost, double count)
 {
@@ -99,13 +100,14 @@ struct model_outcome model_what_if(const struct model_path *path, unsigned chang
     };
 }
 
-struct model_outcome model_native_build(const struct model_path *path,
+struct model_outcome model_native_build(const struct model_path *path, unsigned other_changes,
                                         const struct cost_table *costs)
 {
-    struct model_outcome wide = model_what_if(path, NATIVE_BUILD, costs);
+    unsigned changes = NATIVE_BUILD | other_changes;
+    struct model_outcome wide = model_what_if(path, changes, costs);
     if (costs->core.vector_bytes < WIDEST_VECTOR_BYTES || isnan(wide.cycles))
         return wide;
-    struct model_outcome half = model_what_if(path, NATIVE_BUILD | MODEL_HALF_WIDTH, costs);
+    struct model_outcome half = model_what_if(path, changes | MODEL_HALF_WIDTH, costs);
     if (isnan(half.cycles)) // it has that width already
         half = model_what_if(path, MODEL_HALF_WIDTH, costs);
     if (!(half.cycles > wide.cycles) || half.is_lower_bound)
@@ -147,7 +149,7 @@ void model_list_forms(const struct model_loop *loop, const struct core_costs *co
                       struct form_set *forms)
 {
     // Between them, these need every stand-in that any other combination does.
-    static const unsigned widths[] = { 0, MODEL_VECTORIZED | MODEL_NO_CHAIN,
+    static const unsigned widths[] = { 0, MODEL_VECTORIZED | UNHINDERED,
                                        MODEL_VECTOR_ARITHMETIC | MODEL_NO_CHAIN };
     static const unsigned others[] = { 0, MODEL_SINGLE_PRECISION | MODEL_FMA, MODEL_NO_DIVIDER };
     vec_foreach (path, &loop->paths) {
@@ -158,7 +160,7 @@ void model_list_forms(const struct model_loop *loop, const struct core_costs *co
                 list_stand_ins(path, *width | *other, core, forms);
         }
         list_stand_ins(path, MODEL_OPTIMIZED, core, forms);
-        list_stand_ins(path, NATIVE_BUILD | MODEL_HALF_WIDTH | MODEL_NO_CHAIN, core, forms);
+        list_stand_ins(path, NATIVE_BUILD | MODEL_HALF_WIDTH | UNHINDERED, core, forms);
         vec_foreach (stream, &path->streams) {
             if (stream->walk != MODEL_WALK_VARIABLE)
                 continue;

@@ -18,6 +18,7 @@ enum model_change {
     MODEL_NO_FORWARDING = 1 << 9, // what is stored and loaded again stays in a register too
     MODEL_OPTIMIZED = 1 << 10,    // variables stay in registers, and one count serves every address
     MODEL_HALF_WIDTH = 1 << 11,   // where the full width is 512 bits, vectors have 256
+    MODEL_LATE_EXIT = 1 << 12,    // a search tests a block of elements, and only then may leave
 };
 
 struct model_outcome {
@@ -34,7 +35,7 @@ struct model_outcome model_what_if(const struct model_path *path, unsigned chang
 
 // Vectorised, with FMA, as a build for this machine would be. Compilers often choose 256 bits where
 // there are 512, and the wider gains anything from nothing to twice as much, so this lies midway.
-struct model_outcome model_native_build(const struct model_path *path,
+struct model_outcome model_native_build(const struct model_path *path, unsigned other_changes,
                                         const struct cost_table *costs);
 
 // Why the path cannot be vectorised at any width, or NULL. Needs no costs.

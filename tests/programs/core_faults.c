@@ -138,6 +138,25 @@ KEEP static void three_divisors(double *to, const double *from, long count)
     }
 }
 
+KEEP static void search(double *to, const double *from, long count)
+{
+    double limit = (double)count;
+    long i = 0;
+    while (i < count && from[i] < limit)
+        i++;
+    *to = (double)i;
+}
+
+// Nothing but the value that it seeks says where the data end.
+KEEP static void open_search(double *to, const double *from, long count)
+{
+    double last = from[count - 1];
+    long i = 0;
+    while (from[i] < last)
+        i++;
+    *to = (double)i;
+}
+
 // The next two use too little of each record for vectors to help.
 KEEP static void unfused(double *to, const double *from, long count)
 {
@@ -173,6 +192,8 @@ static const struct {
     { "fixed_point", fixed_point },
     { "one_divisor", one_divisor },
     { "three_divisors", three_divisors },
+    { "search", search },
+    { "open_search", open_search },
 };
 
 int main(int argc, char **argv)

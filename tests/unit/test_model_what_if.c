@@ -25,12 +25,12 @@ TEST(vectors_do_several_iterations_at_once)
 TEST(a_native_build_lies_between_256_and_512_bits)
 {
     AUTO_TOY toy = TOY_LOOP(SCALE_AND_SHIFT, 4);
-    struct model_outcome outcome = model_native_build(toy.path, &toy.costs);
+    struct model_outcome outcome = model_native_build(toy.path, 0, &toy.costs);
     assert_near(outcome.cycles, 5 / 4.0 / 8);
     assert_true(outcome.leeway == 0);
 
     toy_set_vector_bytes(&toy, 64);
-    outcome = model_native_build(toy.path, &toy.costs);
+    outcome = model_native_build(toy.path, 0, &toy.costs);
     assert_near(outcome.cycles * (1 + outcome.leeway), 5 / 4.0 / 8);
     assert_near(outcome.cycles / (1 + outcome.leeway), 5 / 4.0 / 16);
 }

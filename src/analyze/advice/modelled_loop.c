@@ -378,7 +378,7 @@ void modelled_loops_visit(struct evidence *evidence, modelled_loop_rule *rule,
     hot_loops_visit(evidence, visit_loop, &(struct visit){ rule, advice });
 }
 
-static bool walks_through_neighbours(const struct model_path *path)
+bool walks_through_neighbours(const struct model_path *path)
 {
     bool has_stream = false;
     vec_foreach (stream, &path->streams) {
@@ -419,7 +419,7 @@ struct model_outcome modelled_loop_vectorize(const struct modelled_loop *loop,
 {
     if (!loop->is_trusted || !modelled_loop_suits_vectors(loop))
         return (struct model_outcome){ .cycles = NAN };
-    struct model_outcome outcome = model_native_build(loop->path, &evidence->costs);
+    struct model_outcome outcome = model_native_build(loop->path, 0, &evidence->costs);
     if (modelled_loop_needs_masks(loop))
         outcome.cycles *= (double)loop->hot->insns.count / (double)loop->path->insns.count;
     if (outcome.is_lower_bound || !(modelled_loop_gain(loop, outcome) >= LEAST_LOOP_GAIN))

@@ -28,6 +28,7 @@ advice_rule advise_short_loops;
 advice_rule advise_division;
 advice_rule advise_dependency;
 advice_rule advise_scalar;
+advice_rule advise_searches;
 advice_rule advise_throughput;
 advice_rule advise_small_calls;
 

@@ -1,38 +1,7 @@
 // `streams`, `reuse` and `bandwidth`: a loop walks through its data in order, and waits for it.
 #include <math.h>
 
-#include "analyze/advice/loop_data.h"
-
-// Data that is fetched this many times over is worth keeping.
-#define MANY_PASSES 4
-
-// A block of data is sized to stay in this cache.
-#define BLOCK_LEVEL 2
-
-static bool is_in_order(const struct run_access_group *group)
-{
-    return group->stride != RUN_UNKNOWN;
-}
-
-static bool is_out_of_order(const struct run_access_group *group)
-{
-    return !is_in_order(group);
-}
-
-// The forecast for a loop whose data arrive in `cycles`, and whose own work stays.
-static struct forecast forecast_with_data_in(const struct modelled_loop *loop, double cycles)
-{
-    const struct run_variant *in_l1 = measured_variant(&loop->measured, "DL1");
-    struct forecast forecast = forecast_of_variant(in_l1);
-    double arrival = cycles / loop->cycles;
-    forecast.worst = fmin(in_l1->ratio + arrival, 1);
-    if (arrival > forecast.ratio) {
-        forecast.basis = "modelled";
-        forecast.ratio = arrival;
-        forecast.best = fmax(forecast.best, 0.8 * arrival);
-    }
-    return forecast;
-}
+#include "analyze/advice/streaming.h"
 
 static void describe_rate(const struct modelled_loop *loop, struct advice *advice,
                           struct finding *finding)
@@ -65,32 +34,11 @@ static bool advise_streams(const struct modelled_loop *loop, struct evidence *ev
     return true;
 }
 
-// At least how many times over the loop fetches a group's data in the whole run.
-static double count_passes(const struct modelled_loop *loop, const struct run_access_group *group)
-{
-    double iterations = loop->hot->suspect.time * 1e9 / loop->measured.experiment->ns;
-    int64_t size = group->footprint != RUN_UNKNOWN ? group->footprint : group->mapping;
-    return size > 0 ? iterations * access_group_traffic(group) / (double)size : NAN;
-}
-
-// One pass must still come from afar. At best all share it, and at worst two. Only the algorithm
-// says how many can, so the estimate lies midway, as a ratio.
-static struct forecast share_fetches(struct forecast cached, double passes)
-{
-    double by_all = cached.ratio + (1 - cached.ratio) / passes;
-    double by_two = (1 + cached.ratio) / 2;
-    return (struct forecast){ "modelled", sqrt(by_all * by_two), cached.best,
-                              (1 + cached.worst) / 2 };
-}
-
 static bool advise_reuse(const struct modelled_loop *loop, struct evidence *evidence,
                          const struct run_access_group *group, struct advice *advice)
 {
-    double passes = count_passes(loop, group);
-    double from_block = loop_streaming_cycles(loop, evidence, BLOCK_LEVEL);
-    struct forecast forecast = forecast_with_data_in(loop, from_block);
-    forecast = share_fetches(forecast, passes);
-    if (!(passes >= MANY_PASSES) || isnan(from_block) || !forecast_is_worth_it(forecast))
+    struct forecast forecast = forecast_of_blocking(loop, evidence, group);
+    if (!forecast_is_worth_it(forecast))
         return false;
 
     struct finding *finding = modelled_loop_advise(loop, evidence, "reuse", forecast, advice);
@@ -98,7 +46,7 @@ static bool advise_reuse(const struct modelled_loop *loop, struct evidence *evid
                    "The loop goes over the same %s of %s at least %.0f times, and has to fetch it "
                    "again each time.",
                    size_in_words(access_group_size(group), advice),
-                   group_name(loop, evidence, group, "data", advice), passes);
+                   group_name(loop, evidence, group, "data", advice), count_passes(loop, group));
     describe_rate(loop, advice, finding);
     modelled_loop_quote(loop, measured_variant(&loop->measured, "DL1"), advice, finding);
     finding->advice = arena_printf(
@@ -141,11 +89,8 @@ static bool advise_fewer_bytes(const struct modelled_loop *loop, struct evidence
 static bool examine(const struct modelled_loop *loop, struct evidence *evidence,
                     struct advice *advice)
 {
-    const struct run_access_group *group = costliest_group(loop, is_in_order);
-    const struct run_access_group *scattered = costliest_group(loop, is_out_of_order);
-    if (!group || !loop->path || !loop->waits_for_memory || loop->level <= BLOCK_LEVEL ||
-        isnan(measured_ratio(&loop->measured, "DL1")) ||
-        (scattered && access_group_size(scattered) > access_group_size(group)))
+    const struct run_access_group *group = streamed_group(loop);
+    if (!group)
         return false;
     return advise_streams(loop, evidence, advice) || advise_reuse(loop, evidence, group, advice) ||
            advise_fewer_bytes(loop, evidence, group, advice);

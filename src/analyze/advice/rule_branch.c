@@ -10,6 +10,9 @@
 // Code without the branch does the work of both its sides, and then chooses.
 #define CHOOSING_COST 1.2
 
+// From a loaded value to the next address: a comparison, its outcome as a number, and an addition.
+#define STEERING_CYCLES 3
+
 static double slowest_path(const struct modelled_loop *loop, const struct evidence *evidence)
 {
     double cycles = NAN;
@@ -44,10 +47,44 @@ static bool may_wait_for_misses(const struct modelled_loop *loop)
     return loop->level > 2 && !streams;
 }
 
+static bool steps_otherwise_in(const struct model_path *path, uint64_t address, int64_t stride)
+{
+    vec_foreach (insn, &path->insns) {
+        if (insn->address == address)
+            return path->streams.items[insn->stream].stride != stride;
+    }
+    return false;
+}
+
+// As in a merge, where each comparison decides which list is read next.
+static bool branches_steer_loads(const struct model_loop *model)
+{
+    const struct model_path *main = model_main_path(model);
+    vec_foreach (insn, &main->insns) {
+        if (!insn->traits.load_bytes || insn->traits.store_bytes || !insn->walk)
+            continue;
+        vec_foreach (path, &model->paths) {
+            if (steps_otherwise_in(path, insn->address, main->streams.items[insn->stream].stride))
+                return true;
+        }
+    }
+    return false;
+}
+
+// A predicted branch lets the next load begin at once. Without one, that load waits for this.
+static double cycles_without_branches(const struct modelled_loop *loop,
+                                      const struct evidence *evidence)
+{
+    double cycles = fmax(CHOOSING_COST * slowest_path(loop, evidence), loop->memory_cycles);
+    if (branches_steer_loads(loop->model))
+        return fmax(cycles, evidence->costs.core.load_latency + STEERING_CYCLES);
+    return cycles;
+}
+
 static struct forecast forecast_without(const struct modelled_loop *loop,
                                         const struct evidence *evidence, double lost)
 {
-    double floor = fmax(CHOOSING_COST * slowest_path(loop, evidence), loop->memory_cycles);
+    double floor = cycles_without_branches(loop, evidence);
     double rest = fmax(loop->cycles - lost, floor);
     bool is_explained = lost >= EXPLAINING * (loop->cycles - floor) && !may_wait_for_misses(loop);
     return (struct forecast){

@@ -2,7 +2,7 @@
 // cannot foresee or cannot translate quickly.
 #include <math.h>
 
-#include "analyze/advice/loop_data.h"
+#include "analyze/advice/streaming.h"
 #include "base/text.h"
 #include "x86/operands.h"
 
@@ -178,11 +178,26 @@ static bool advise_reordering(const struct modelled_loop *loop, struct evidence 
     return true;
 }
 
+// Data that stay in a cache need neither prefetching nor larger pages. A stream that skips lines
+// is left out, since its trouble is more likely its order than its passes.
+static bool gains_more_by_blocking(const struct modelled_loop *loop,
+                                   const struct evidence *evidence)
+{
+    const struct run_access_group *group = streamed_group(loop);
+    if (!group || llabs(group->stride) > MAX((int64_t)group->bytes, LINE_BYTES))
+        return false;
+    struct forecast blocked = forecast_of_blocking(loop, evidence, group);
+    return forecast_is_worth_it(blocked) &&
+           blocked.ratio < fmin(measured_ratio(&loop->measured, "HUGE"),
+                                measured_ratio(&loop->measured, "PREFETCH"));
+}
+
 static bool examine(const struct modelled_loop *loop, struct evidence *evidence,
                     struct advice *advice)
 {
     const struct run_access_group *group = costliest_group(loop, is_scattered);
-    if (!group && loop->measured.groups.count >= MANY_STREAMS)
+    if (!group &&
+        (loop->measured.groups.count >= MANY_STREAMS || gains_more_by_blocking(loop, evidence)))
         return false;
     // Lines that fit in a cache but are spread thinly over their pages wait for the TLB instead.
     bool is_sparse = group && group->footprint != RUN_UNKNOWN && loop->level != LEVEL_MEMORY &&

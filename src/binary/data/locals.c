@@ -73,11 +73,12 @@ static void add_pieces(struct reader *reader, struct local local, const Dwarf_Op
     }
 }
 
+// Some names say nothing of the data. rustc gives `iter` to the hidden state of every `for` loop.
 static const char *variable_name(struct reader *reader, Dwarf_Die *die)
 {
     const char *name = die_string(die, DW_AT_name);
     if (!name || strcmp(name, "this") == 0 || strcmp(name, "self") == 0 ||
-        strncmp(name, "__", 2) == 0)
+        strcmp(name, "iter") == 0 || strncmp(name, "__", 2) == 0)
         return NULL;
     return strset_intern(&reader->types->strings, name);
 }

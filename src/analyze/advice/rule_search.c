@@ -1,0 +1,55 @@
+// `scalar`, for a search: a loop that may leave at any element tests them one at a time.
+#include <math.h>
+
+#include "analyze/advice/modelled_loop.h"
+
+// With fewer, testing the rest of the last block would take much of the gain.
+#define LEAST_TRIPS 256
+
+// It changes nothing, and knows where its data end, so it can safely look past what it finds.
+static bool is_bounded_search(const struct model_path *path)
+{
+    bool has_end = false;
+    bool may_find = false;
+    vec_foreach (insn, &path->insns) {
+        if (insn->traits.store_bytes || insn->role == MODEL_ROLE_REDUCTION)
+            return false;
+        has_end |= insn->is_exit && insn->role == MODEL_ROLE_CONTROL;
+        may_find |= insn->is_exit && insn->role != MODEL_ROLE_CONTROL && !insn->is_check;
+    }
+    return has_end && may_find && !path->mix.all.packed && walks_through_neighbours(path);
+}
+
+static bool examine(const struct modelled_loop *loop, struct evidence *evidence,
+                    struct advice *advice)
+{
+    const struct run_experiment *timed = loop->measured.experiment;
+    if (!loop->is_trusted || !timed || !(timed->trips >= LEAST_TRIPS) ||
+        loop->model->path_count > 1 || !is_bounded_search(loop->path))
+        return false;
+    struct model_outcome outcome =
+        model_native_build(loop->path, MODEL_LATE_EXIT, &evidence->costs);
+    if (outcome.is_lower_bound || !(modelled_loop_gain(loop, outcome) >= LEAST_LOOP_GAIN))
+        return false;
+
+    struct finding *finding = advice_add(advice, evidence, "scalar", &loop->hot->suspect);
+    advice_explain(advice, finding,
+                   "The loop tests about %.0f consecutive elements before it ends (measured). "
+                   "Since any of them could end it, the compiler tests one at a time.",
+                   timed->trips);
+    modelled_loop_promise(loop, evidence, outcome, "in vectors", advice, finding);
+    finding->advice = arena_printf(
+        &advice->arena,
+        "Test 64 elements in an inner loop with no exit, joining the results with | or &, and "
+        "leave "
+        "only between those blocks. To vectorise that, %s. For the full width, %s. Or, if the data "
+        "seldom change, sort or hash them.",
+        compiler_hint(&loop->compiler, HINT_VECTORIZE),
+        compiler_hint(&loop->compiler, HINT_NATIVE));
+    return true;
+}
+
+void advise_searches(struct evidence *evidence, struct advice *advice)
+{
+    modelled_loops_visit(evidence, examine, advice);
+}
