@@ -1,7 +1,7 @@
 // The access groups of a hot loop, as the rules about memory need them.
 #pragma once
 
-#include "analyze/advice/modelled_loop.h"
+#include "analyze/advice/forecast.h"
 
 // No processor's prefetchers are known to lose track of fewer streams than this.
 #define MANY_STREAMS 10

@@ -18,18 +18,10 @@
 #define UNEXPECTED_IF_SHARED 3.0
 // With its data in L1 a loop takes this much of its time, or more, if memory costs it nothing.
 #define CORE_BOUND_RATIO 0.95
-// A variant gains nothing that can be relied on unless three rounds in four came below this.
-#define SURELY_FASTER 0.9
-// How far a real fix's time may lie from its variant's, beyond the spread of the timings.
-#define VARIANT_ERROR 1.2
 // The model's usual error, which widens a gain's range.
 #define MODEL_ERROR 1.15
-// Between nothing, if the compiler declines, and the factor of two of the narrowest vectors.
-#define USUAL_VECTOR_GAIN 1.4
-// A vector loop may skip some elements, such as the other fields of a small record.
-#define LEAST_USED_SHARE 0.25
 
-static bool is_scattered(const struct model_stream *stream)
+bool stream_is_scattered(const struct model_stream *stream)
 {
     return stream->walk > MODEL_WALK_STRIDED ||
            (stream->walk == MODEL_WALK_STRIDED && llabs(stream->stride) >= LINE_BYTES);
@@ -39,7 +31,7 @@ static double scattered_time(const struct modelled_loop *loop, const struct evid
 {
     double time = 0;
     vec_foreach (insn, &loop->path->insns) {
-        if (insn->walk && is_scattered(&loop->path->streams.items[insn->stream]))
+        if (insn->walk && stream_is_scattered(&loop->path->streams.items[insn->stream]))
             time += evidence_time_at(evidence, loop->hot->code, insn->index);
     }
     return time;
@@ -115,7 +107,7 @@ static bool is_within(const struct model_path *part, const struct model_path *wh
 }
 
 // Samples cannot tell how often a branch skips a part of the main path.
-static bool takes_many_paths(const struct model_loop *model)
+bool takes_many_paths(const struct model_loop *model)
 {
     for (size_t i = 1; i < model->paths.count; i++) {
         if (is_within(&model->paths.items[i], model_main_path(model)))
@@ -304,61 +296,6 @@ void modelled_loop_promise(const struct modelled_loop *loop, const struct eviden
     }
 }
 
-struct forecast forecast_of_variant(const struct run_variant *variant)
-{
-    if (!variant)
-        return (struct forecast){ .ratio = NAN };
-    if (variant->ratio + variant->spread > SURELY_FASTER)
-        return (struct forecast){ "measured", 1, 1, 1 };
-    return (struct forecast){
-        .basis = "measured",
-        .ratio = variant->ratio,
-        .best = fmax(variant->ratio - variant->spread, variant->ratio / 2) / VARIANT_ERROR,
-        .worst = (variant->ratio + variant->spread) * VARIANT_ERROR,
-    };
-}
-
-struct finding *advice_add_forecast(struct advice *advice, const struct evidence *evidence,
-                                    const char *cause, const struct suspect *suspect,
-                                    struct forecast forecast)
-{
-    struct finding *finding = advice_add(advice, evidence, cause, suspect);
-    finding->basis = forecast.basis;
-    finding->speedup = evidence_speedup(evidence, suspect->time * (1 - fmin(forecast.ratio, 1)));
-    finding->least_speedup =
-        evidence_speedup(evidence, suspect->time * (1 - fmin(forecast.worst, 1)));
-    finding->most_speedup =
-        evidence_speedup(evidence, suspect->time * (1 - fmin(forecast.best, 1)));
-    return finding;
-}
-
-struct finding *modelled_loop_advise(const struct modelled_loop *loop,
-                                     const struct evidence *evidence, const char *cause,
-                                     struct forecast forecast, struct advice *advice)
-{
-    return advice_add_forecast(advice, evidence, cause, &loop->hot->suspect, forecast);
-}
-
-bool forecast_add_vectors(struct forecast *forecast, const struct modelled_loop *loop,
-                          double least_ratio)
-{
-    double ratio = fmax(forecast->ratio / USUAL_VECTOR_GAIN, least_ratio);
-    if (!compiler_vectorizes(&loop->compiler) || !(ratio < SURELY_FASTER * forecast->ratio))
-        return false;
-    forecast->basis = "modelled";
-    forecast->best *= ratio / forecast->ratio;
-    forecast->ratio = ratio;
-    return true;
-}
-
-void modelled_loop_quote(const struct modelled_loop *loop, const struct run_variant *variant,
-                         struct advice *advice, struct finding *finding)
-{
-    AUTO_FREE char *title = variant_title(variant->name);
-    advice_explain(advice, finding, "An iteration takes %.1f cycles; with %s, %.1f (measured).",
-                   loop->cycles, title, loop->cycles * variant->ratio);
-}
-
 struct visit {
     modelled_loop_rule *rule;
     struct advice *advice;
@@ -376,53 +313,4 @@ void modelled_loops_visit(struct evidence *evidence, modelled_loop_rule *rule,
                           struct advice *advice)
 {
     hot_loops_visit(evidence, visit_loop, &(struct visit){ rule, advice });
-}
-
-bool walks_through_neighbours(const struct model_path *path)
-{
-    bool has_stream = false;
-    vec_foreach (stream, &path->streams) {
-        if (is_scattered(stream) ||
-            stream->used_bytes < LEAST_USED_SHARE * (double)llabs(stream->stride))
-            return false;
-        has_stream |= stream->stride != 0;
-    }
-    return has_stream;
-}
-
-bool modelled_loop_needs_masks(const struct modelled_loop *loop)
-{
-    return loop->path->mix.data_branches > loop->path->mix.checks && takes_many_paths(loop->model);
-}
-
-// A vector takes every path, and keeps the results of one for each element.
-static bool can_mask_paths(const struct model_loop *model)
-{
-    vec_foreach (path, &model->paths) {
-        if (model_vector_obstacle(path) || !walks_through_neighbours(path))
-            return false;
-    }
-    return model->path_count <= (double)model->paths.count;
-}
-
-bool modelled_loop_suits_vectors(const struct modelled_loop *loop)
-{
-    if (!loop->path || loop->waits_for_memory)
-        return false;
-    if (takes_many_paths(loop->model))
-        return loop->is_trusted && modelled_loop_needs_masks(loop) && can_mask_paths(loop->model);
-    return !model_vector_obstacle(loop->path) && walks_through_neighbours(loop->path);
-}
-
-struct model_outcome modelled_loop_vectorize(const struct modelled_loop *loop,
-                                             const struct evidence *evidence)
-{
-    if (!loop->is_trusted || !modelled_loop_suits_vectors(loop))
-        return (struct model_outcome){ .cycles = NAN };
-    struct model_outcome outcome = model_native_build(loop->path, 0, &evidence->costs);
-    if (modelled_loop_needs_masks(loop))
-        outcome.cycles *= (double)loop->hot->insns.count / (double)loop->path->insns.count;
-    if (outcome.is_lower_bound || !(modelled_loop_gain(loop, outcome) >= LEAST_LOOP_GAIN))
-        outcome.cycles = NAN;
-    return outcome;
 }

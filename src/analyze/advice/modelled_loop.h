@@ -41,6 +41,12 @@ void modelled_loop_deinit(struct modelled_loop *loop);
 // The nearest cache that holds so many bytes, or LEVEL_MEMORY; 0 if unknown.
 unsigned level_holding(const struct machine_profile *machine, double bytes);
 
+// Whether each of its accesses is likely to fall on another line.
+bool stream_is_scattered(const struct model_stream *stream);
+
+// Whether the samples leave room for a good part of the iterations to go another way than the main.
+bool takes_many_paths(const struct model_loop *model);
+
 // Those that a rewriting could avoid. Both are NAN if either is unknown.
 struct mispredictions {
     double rate;    // in each iteration
@@ -63,39 +69,6 @@ void modelled_loop_promise(const struct modelled_loop *loop, const struct eviden
                            struct model_outcome outcome, const char *change, struct advice *advice,
                            struct finding *finding);
 
-// The loop's time after a fix, over its time now.
-struct forecast {
-    const char *basis;
-    double ratio;
-    double best;
-    double worst;
-};
-
-// With a ratio of NAN for NULL.
-struct forecast forecast_of_variant(const struct run_variant *variant);
-
-static inline bool forecast_is_worth_it(struct forecast forecast)
-{
-    return forecast.ratio * LEAST_LOOP_GAIN <= 1;
-}
-
-// Adds a finding at the suspect, or at the loop, with the gain for the whole program.
-struct finding *advice_add_forecast(struct advice *advice, const struct evidence *evidence,
-                                    const char *cause, const struct suspect *suspect,
-                                    struct forecast forecast);
-struct finding *modelled_loop_advise(const struct modelled_loop *loop,
-                                     const struct evidence *evidence, const char *cause,
-                                     struct forecast forecast, struct advice *advice);
-
-// For a fix that leaves a simple loop over consecutive elements, which some builds then vectorise:
-// lowers the forecast, but not below `least_ratio`. Returns whether it did.
-bool forecast_add_vectors(struct forecast *forecast, const struct modelled_loop *loop,
-                          double least_ratio);
-
-// Says what an iteration takes now, and what it took in the variant.
-void modelled_loop_quote(const struct modelled_loop *loop, const struct run_variant *variant,
-                         struct advice *advice, struct finding *finding);
-
 // A rule about one loop. Returns whether it made a finding.
 typedef bool modelled_loop_rule(const struct modelled_loop *loop, struct evidence *evidence,
                                 struct advice *advice);
@@ -103,16 +76,3 @@ typedef bool modelled_loop_rule(const struct modelled_loop *loop, struct evidenc
 // Calls `rule` for each hot loop that no finding explains yet.
 void modelled_loops_visit(struct evidence *evidence, modelled_loop_rule *rule,
                           struct advice *advice);
-
-// The outcome of vectorising, if the loop's shape allows that and it gains enough; else NAN.
-struct model_outcome modelled_loop_vectorize(const struct modelled_loop *loop,
-                                             const struct evidence *evidence);
-
-// Whether the data choose among the paths of an innermost loop, so that vectors must take them all.
-bool modelled_loop_needs_masks(const struct modelled_loop *loop);
-
-// Whether its accesses advance, and skip so little that vectors could make them.
-bool walks_through_neighbours(const struct model_path *path);
-
-// Whether every iteration is independent, but for reductions, and works on neighbouring elements.
-bool modelled_loop_suits_vectors(const struct modelled_loop *loop);

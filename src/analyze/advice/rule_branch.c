@@ -1,7 +1,7 @@
 // `branch`: a loop loses much of its time to branches that go now one way and now the other.
 #include <math.h>
 
-#include "analyze/advice/modelled_loop.h"
+#include "analyze/advice/forecast.h"
 
 // Mispredictions are the whole of what the model misses if they come to this much of it. The
 // penalty is measured on a branch whose condition is ready at once, and a real one is slower.

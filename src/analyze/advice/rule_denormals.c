@@ -1,5 +1,5 @@
 // `denormals`: a loop meets subnormal numbers, and runs faster when they are flushed to zero.
-#include "analyze/advice/modelled_loop.h"
+#include "analyze/advice/forecast.h"
 
 static const char *advice_for(const struct compiler *compiler)
 {

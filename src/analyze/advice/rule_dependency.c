@@ -1,7 +1,8 @@
 // `dependency`: each iteration waits for a result of the one before, and need not.
 #include <math.h>
 
-#include "analyze/advice/modelled_loop.h"
+#include "analyze/advice/forecast.h"
+#include "analyze/advice/vectorizing.h"
 
 #define ACCUMULATORS 4
 

@@ -1,7 +1,8 @@
 // `division`: the divider limits a loop, or much of its time is charged to divisions and roots.
 #include <math.h>
 
-#include "analyze/advice/modelled_loop.h"
+#include "analyze/advice/forecast.h"
+#include "analyze/advice/vectorizing.h"
 #include "base/text.h"
 
 #define LEAST_PART_OF_LOOP 0.3

@@ -1,7 +1,7 @@
 // `scalar`: a loop works on consecutive elements, one at a time or in narrow vectors.
 #include <math.h>
 
-#include "analyze/advice/modelled_loop.h"
+#include "analyze/advice/vectorizing.h"
 #include "analyze/loops/remarks.h"
 #include "base/text.h"
 

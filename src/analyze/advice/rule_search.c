@@ -1,7 +1,7 @@
 // `scalar`, for a search: a loop that may leave at any element tests them one at a time.
 #include <math.h>
 
-#include "analyze/advice/modelled_loop.h"
+#include "analyze/advice/vectorizing.h"
 
 // With fewer, testing the rest of the last block would take much of the gain.
 #define LEAST_TRIPS 256

@@ -1,7 +1,7 @@
 // `false-sharing` and `true-sharing`: threads take a cache line from one another.
 #include <math.h>
 
-#include "analyze/advice/modelled_loop.h"
+#include "analyze/advice/forecast.h"
 #include "analyze/data/sharing.h"
 #include "analyze/data/touched.h"
 #include "base/text.h"

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "analyze/advice/effort.h"
-#include "analyze/advice/modelled_loop.h"
+#include "analyze/advice/forecast.h"
 
 #define FEW_TRIPS 6
 

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "analyze/advice/effort.h"
-#include "analyze/advice/modelled_loop.h"
+#include "analyze/advice/forecast.h"
 #include "x86/traits.h"
 
 #define MOST_INSTRUCTIONS 24

@@ -2,7 +2,7 @@
 // with fewer instructions. One that could not is at the machine's limit, and gets no finding.
 #include <math.h>
 
-#include "analyze/advice/modelled_loop.h"
+#include "analyze/advice/forecast.h"
 
 static const struct remedy {
     enum model_change change;

@@ -2,7 +2,7 @@
 // one change of flags mends all of it.
 #include <math.h>
 
-#include "analyze/advice/modelled_loop.h"
+#include "analyze/advice/forecast.h"
 #include "analyze/advice/optimizing.h"
 #include "base/text.h"
 #include "x86/unoptimized.h"
