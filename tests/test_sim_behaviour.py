@@ -140,6 +140,12 @@ def test_an_untranslatable_instruction_is_named_and_the_program_goes_on(build):
     assert instructions("run.payoff")["tick"] == 1000 * TICK
 
 
+def test_a_program_that_limits_its_addresses_gets_the_simulators_back(build):
+    run = simulate(build("liberties.c", "-static"), "limited")
+    assert "limits its own address space" in notes(run)
+    assert instructions(run)["tick"] == 1000 * TICK
+
+
 def test_where_ptrace_is_refused_the_program_is_not_run(build):
     done = payoff("sim", "touch", "ran", status=125, wrapper=[build("refuse.c"), "ptrace"])
     assert "needs ptrace" in done.stderr and "seccomp" in done.stderr

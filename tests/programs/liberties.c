@@ -8,6 +8,7 @@
 #include <spawn.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/rseq.h>
 #include <sys/wait.h>
 #include <ucontext.h>
@@ -248,6 +249,13 @@ KEEP static void untranslatable(void)
     ticks(1000);
 }
 
+static void limited(void)
+{
+    ticks(1000);
+    REQUIRE(setrlimit(RLIMIT_AS, &(struct rlimit){ 1L << 33, 1L << 33 }) == 0);
+    REQUIRE(mmap(NULL, 1 << 20, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED);
+}
+
 static const struct {
     const char *name;
     void (*run)(void);
@@ -269,6 +277,7 @@ static const struct {
     { "jit_next_instruction", jit_next_instruction },
     { "crash", crash },
     { "killed", killed },
+    { "limited", limited },
     { "untranslatable", untranslatable },
 };
 

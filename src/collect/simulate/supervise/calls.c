@@ -5,11 +5,13 @@
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #undef MAP_TYPE // base/map.h has its own
 
 #include "collect/simulate/supervise/internal.h"
+#include "target/memory.h"
 #include "target/restart.h"
 #include "target/tracee.h"
 
@@ -36,6 +38,8 @@ static const uint16_t supervised_calls[] = {
     SYS_seccomp,
     SYS_rseq,
     SYS_mlockall,
+    SYS_setrlimit,
+    SYS_prlimit64,
 };
 
 static bool models_tlb(const struct supervisor *supervisor)
@@ -76,6 +80,22 @@ static const char *obstacle_of(const struct user_regs_struct *regs)
     }
 }
 
+// The simulator's own addresses would count against any such limit, and be beyond it.
+static bool limits_own_addresses(const struct sim_thread *thread)
+{
+    const struct user_regs_struct *regs = &thread->regs;
+    pid_t target = (pid_t)regs->rdi;
+    uint64_t given = 0;
+    if (regs->rax == SYS_setrlimit && (int)regs->rdi == RLIMIT_AS)
+        given = regs->rsi;
+    else if (regs->rax == SYS_prlimit64 && (int)regs->rsi == RLIMIT_AS &&
+             (!target || target == thread->pid))
+        given = regs->rdx;
+    struct rlimit limit;
+    return given && memory_read(thread->tid, given, &limit, sizeof limit) == sizeof limit &&
+           limit.rlim_cur != RLIM_INFINITY;
+}
+
 static void forget_code(struct supervisor *supervisor, struct sim_space *space, uint64_t start,
                         uint64_t size)
 {
@@ -114,6 +134,9 @@ void sim_begin_call(struct supervisor *supervisor, struct sim_thread *thread)
     const char *obstacle = obstacle_of(&thread->regs);
     if (obstacle) {
         sim_give_up(supervisor, thread, error_new("%s", obstacle));
+    } else if (limits_own_addresses(thread)) {
+        thread->space->must_be_unmapped = true;
+        sim_give_up(supervisor, thread, error_new("it limits its own address space"));
     } else if (thread->regs.rax == SYS_prctl && (int)thread->regs.rdi == BOARD_PRCTL) {
         sim_change_mark(supervisor, thread);
         refuse_call(supervisor, thread, EINVAL);

@@ -28,6 +28,7 @@ struct sim_space {
     char *command;
     struct shared_memory memory;
     struct translator translator;
+    bool must_be_unmapped; // once its last thread is let go
     enum wish wish;
     unsigned thread_count;
     uint32_t threads_made;

@@ -49,6 +49,8 @@ static void hold(struct sim_thread *thread)
 static void let_go(struct supervisor *supervisor, struct sim_thread *thread)
 {
     hold(thread);
+    if (thread->space && thread->space->must_be_unmapped && thread->space->thread_count == 1)
+        shared_memory_withdraw(&thread->space->memory, thread->tid);
     if (tracee_resume(thread->tid, PTRACE_DETACH, 0))
         sim_thread_destroy(supervisor, thread);
     else
