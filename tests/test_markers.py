@@ -102,6 +102,14 @@ def test_simulated_counts_are_exact_for_each_region(marked, use, options, loads)
             if row["function"] in WORK} == loads
 
 
+def test_a_plugins_regions_nest_in_the_programs(build):
+    plugin = build("marked_plugin.c", "-DPLUGIN", "-shared", "-fPIC", *MARKERS)
+    run = simulate(build("marked_plugin.c", *MARKERS), plugin)
+    rows = report(run, "regions", "--where", "function = 'load'")
+    # Each call also reads its return address.
+    assert {row["regions"]: row["Dr"] for row in rows} == {"outer": 2002, "outer;inner": 301}
+
+
 def test_a_simulated_thread_stays_one_thread(marked):
     assert len(report(simulate(marked, "threads"), "thread")) == 3
 

@@ -84,6 +84,18 @@ def test_a_killed_program_keeps_its_closed_regions_and_the_time_of_its_open_one(
     assert "left open" in document["notes"] and "not open" in document["notes"]
 
 
+def test_a_child_that_is_killed_in_a_region_leaves_its_time_unknown(marked):
+    regions = stat("sh", "-c", f"exec 2>&-; {marked} misuse; true")["regions"]
+    assert regions["a"]["time"] is None and regions["b"]["time"] > 0
+
+
+@pytest.mark.parametrize("option", ["--delay", "--duration"])
+def test_a_region_that_counting_starts_or_stops_in_is_unknown(marked, option):
+    document = stat(option, 1, marked, "lingers")
+    assert document["regions"]["a"]["time"] is None
+    assert "in the middle of some regions" in document["notes"]
+
+
 def test_a_pause_is_not_counted(marked, perf_events):
     document = stat("-e", "page-faults", marked, "pauses")
     assert document["totals"]["page-faults"] < 1000

@@ -5,7 +5,8 @@
 // head, and each thread that calls a marker claims a sheet, which that thread alone writes. So
 // there are no locks, and a program that is killed loses nothing.
 //
-// The library is linked statically. A later payoff must go on serving this layout under this name.
+// The library is linked statically, so a program and its plugins may each have a copy, and those
+// share a thread's sheet. A later payoff must go on serving this layout under this name.
 #pragma once
 
 #include <linux/perf_event.h>
@@ -74,6 +75,7 @@ struct board_head {
     struct board_counter counters[BOARD_COUNTERS];
 
     _Atomic uint32_t is_paused;
+    _Atomic uint32_t switches; // how often payoff has started or stopped counting
     _Atomic uint32_t troubles;
     _Atomic uint32_t sheets_claimed;
     _Atomic int32_t owners[BOARD_SHEETS]; // a thread's id, once its sheet is ready
@@ -84,6 +86,14 @@ struct board_reading {
     uint64_t count;
     uint64_t enabled;
     uint64_t running;
+};
+
+// A thread's own.
+struct thread_counters {
+    uint32_t count;
+    int fds[BOARD_COUNTERS]; // -1 for one that failed
+    uint64_t ids[BOARD_COUNTERS];
+    struct board_reading last[BOARD_COUNTERS];
 };
 
 struct board_region {
@@ -102,21 +112,26 @@ struct board_path {
     uint16_t region;
     uint16_t next; // that ends in the same region
     uint64_t calls;
-    uint64_t time; // for which it was the whole of what was open
+    uint64_t time;          // for which it was the whole of what was open
+    uint64_t doubtful_time; // between two changes that had a switch of payoff's between them
 };
 
 struct board_sheet {
     int32_t pid;
+    uint64_t program; // tells it from the sheet that the thread had before an exec
+    uint32_t users;   // copies of the library
     uint64_t began;
     uint32_t region_count; // these two are the highest numbers in use
     uint32_t path_count;
     uint32_t path;            // now
     uint32_t is_paused;       // as of the last change
+    uint32_t switches;        // likewise
     uint32_t is_closed;       // the thread has ended in good order
     uint64_t changed;         // when
     uint64_t call_cost;       // the least that a marker was seen to take; 0 if none was timed
     uint64_t failed_counters; // bits
     _Atomic uint64_t log_count;
+    struct thread_counters counters;
 
     uint16_t buckets[2 * BOARD_REGIONS]; // regions, by the hash of their names
     struct board_region regions[BOARD_REGIONS];

@@ -27,20 +27,21 @@ static int open_counter(const struct thread_counters *counters, uint32_t positio
     return fd < 0 ? -1 : move_out_of_the_way(fd);
 }
 
-static void give_up(struct thread_counters *counters, struct board_sheet *sheet, uint32_t position)
+static void give_up(struct board_sheet *sheet, uint32_t position)
 {
-    counters->fds[position] = -1;
+    sheet->counters.fds[position] = -1;
     sheet->failed_counters |= UINT64_C(1) << position;
     payoff_link_report(BOARD_NO_COUNTER);
 }
 
-void payoff_counters_open(struct thread_counters *counters, struct board_sheet *sheet)
+void payoff_counters_open(struct board_sheet *sheet)
 {
+    struct thread_counters *counters = &sheet->counters;
     *counters = (struct thread_counters){ .count = (*payoff_board)->counter_count };
     for (uint32_t i = 0; i < counters->count; i++) {
         counters->fds[i] = open_counter(counters, i);
         if (counters->fds[i] < 0 || ioctl(counters->fds[i], PERF_EVENT_IOC_ID, &counters->ids[i]))
-            give_up(counters, sheet, i);
+            give_up(sheet, i);
     }
 }
 
@@ -70,14 +71,14 @@ static bool read_counter(const struct thread_counters *counters, uint32_t positi
            syscall(SYS_read, counters->fds[position], reading, sizeof *reading) == sizeof *reading;
 }
 
-void payoff_counters_read(struct thread_counters *counters, struct board_sheet *sheet,
-                          struct board_reading *totals)
+void payoff_counters_read(struct board_sheet *sheet, struct board_reading *totals)
 {
+    struct thread_counters *counters = &sheet->counters;
     int saved_errno = errno;
     for (uint32_t i = 0; i < counters->count; i++) {
         struct board_reading now;
         if (!read_counter(counters, i, &now)) {
-            give_up(counters, sheet, i);
+            give_up(sheet, i);
             continue;
         }
         if (totals) {

@@ -8,13 +8,6 @@
 
 #pragma GCC visibility push(hidden)
 
-struct thread_counters {
-    uint32_t count;
-    int fds[BOARD_COUNTERS]; // -1 for one that failed
-    uint64_t ids[BOARD_COUNTERS];
-    struct board_reading last[BOARD_COUNTERS];
-};
-
 // link.c
 
 // Leads to NULL without payoff, and in a snapshot, whose regions must not pass for the program's.
@@ -23,7 +16,7 @@ extern struct board_head **payoff_board;
 bool payoff_link_find(void);
 // A child of fork() has none of the board mapped.
 bool payoff_link_renew(void);
-// NULL on failure.
+// The calling thread's, which is new unless another copy of the library uses it. NULL on failure.
 struct board_sheet *payoff_link_claim_sheet(uint32_t *number);
 struct board_sheet *payoff_link_map_sheet(uint32_t number);
 void payoff_link_unmap_sheet(struct board_sheet *sheet);
@@ -47,11 +40,10 @@ void payoff_sheet_reset(struct board_sheet *sheet, uint32_t region, uint32_t cou
 
 // counters.c
 
-void payoff_counters_open(struct thread_counters *counters, struct board_sheet *sheet);
+void payoff_counters_open(struct board_sheet *sheet);
 void payoff_counters_close(struct thread_counters *counters);
 // Adds what was counted since the last call to `totals`, unless that is NULL.
-void payoff_counters_read(struct thread_counters *counters, struct board_sheet *sheet,
-                          struct board_reading *totals);
+void payoff_counters_read(struct board_sheet *sheet, struct board_reading *totals);
 
 // regions.c: each does nothing without payoff.
 

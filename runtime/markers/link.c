@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <time.h>
@@ -103,7 +104,33 @@ void payoff_link_unmap_sheet(struct board_sheet *sheet)
     munmap(sheet, sizeof *sheet);
 }
 
-struct board_sheet *payoff_link_claim_sheet(uint32_t *number)
+// The kernel draws these bytes at each exec. Either half alone is a secret of the C library's.
+static uint64_t program_identity(void)
+{
+    uint64_t halves[2];
+    memcpy(halves, (const void *)getauxval(AT_RANDOM), sizeof halves);
+    return halves[0] ^ halves[1];
+}
+
+static struct board_sheet *find_own_sheet(uint32_t *number)
+{
+    struct board_head *board = *payoff_board;
+    uint32_t claimed = board->sheets_claimed;
+    uint32_t after = claimed < board->sheet_limit ? claimed : board->sheet_limit;
+    for (pid_t tid = gettid(); after && board->owners[after - 1] != tid;)
+        after--;
+    struct board_sheet *sheet = after ? payoff_link_map_sheet(after - 1) : NULL;
+    if (!sheet)
+        return NULL;
+    if (sheet->users && sheet->pid == getpid() && sheet->program == program_identity()) {
+        *number = after - 1;
+        return sheet;
+    }
+    payoff_link_unmap_sheet(sheet);
+    return NULL;
+}
+
+static struct board_sheet *claim_new_sheet(uint32_t *number)
 {
     struct board_head *board = *payoff_board;
     *number = board->sheets_claimed++;
@@ -115,8 +142,15 @@ struct board_sheet *payoff_link_claim_sheet(uint32_t *number)
     }
     sheet->pid = getpid();
     sheet->began = sheet->changed = payoff_link_now();
+    sheet->program = program_identity();
+    sheet->switches = board->switches;
     board->owners[*number] = gettid();
     return sheet;
+}
+
+struct board_sheet *payoff_link_claim_sheet(uint32_t *number)
+{
+    return find_own_sheet(number) ?: claim_new_sheet(number);
 }
 
 void payoff_link_ask(const struct board_socket *request)

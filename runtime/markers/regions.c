@@ -16,7 +16,6 @@ struct marked_thread {
     uint32_t calls;
     bool has_tried;
     volatile bool is_busy; // a marker in a signal handler must leave the sheet alone
-    struct thread_counters counters;
 };
 
 static _Thread_local struct marked_thread this_thread;
@@ -43,12 +42,15 @@ static void tell_simulator(const struct marked_thread *thread)
 static void settle(struct marked_thread *thread)
 {
     struct board_sheet *sheet = thread->sheet;
-    if (thread->counters.count)
-        payoff_counters_read(&thread->counters, sheet,
-                             sheet->is_paused ? NULL : sheet->readings[sheet->path]);
+    if (sheet->counters.count)
+        payoff_counters_read(sheet, sheet->is_paused ? NULL : sheet->readings[sheet->path]);
     uint64_t now = payoff_link_now();
     if (!sheet->is_paused)
         sheet->paths[sheet->path].time += now - sheet->changed;
+    uint32_t switches = (*payoff_board)->switches;
+    if (switches != sheet->switches)
+        sheet->paths[sheet->path].doubtful_time += now - sheet->changed;
+    sheet->switches = switches;
     sheet->changed = now;
 }
 
@@ -73,7 +75,8 @@ static void start_thread(struct marked_thread *thread)
     thread->has_tried = true;
     struct board_sheet *sheet = payoff_link_claim_sheet(&thread->number);
     if (sheet) {
-        payoff_counters_open(&thread->counters, sheet);
+        if (!sheet->users++)
+            payoff_counters_open(sheet);
         pthread_setspecific(ending, thread);
         thread->sheet = sheet;
     }
@@ -189,6 +192,15 @@ void payoff_region_end(const char *name)
         payoff_regions_end(name, name ? strlen(name) : 0);
 }
 
+// A switch that the thread asks for itself falls at a change, and leaves none of its time in doubt.
+static void ask_for_switch(const struct board_socket *request)
+{
+    struct board_sheet *sheet = payoff_regions_sheet();
+    payoff_link_ask(request);
+    if (sheet)
+        sheet->switches = (*payoff_board)->switches;
+}
+
 // The thread's own accounts change on the paused side of the wait for payoff.
 static void set_paused(bool is_paused)
 {
@@ -197,11 +209,12 @@ static void set_paused(bool is_paused)
         return;
     int saved_errno = errno;
     if (!is_paused)
-        payoff_link_ask(&board->resume);
+        ask_for_switch(&board->resume);
     board->is_paused = is_paused;
-    payoff_regions_sheet();
     if (is_paused)
-        payoff_link_ask(&board->pause);
+        ask_for_switch(&board->pause);
+    else
+        payoff_regions_sheet();
     errno = saved_errno;
 }
 
@@ -222,8 +235,10 @@ static void end_thread(void *context)
         return;
     thread->is_busy = true;
     settle(thread);
-    thread->sheet->is_closed = true;
-    payoff_counters_close(&thread->counters);
+    if (!--thread->sheet->users) {
+        thread->sheet->is_closed = true;
+        payoff_counters_close(&thread->sheet->counters);
+    }
     payoff_link_unmap_sheet(thread->sheet);
     thread->sheet = NULL;
 }
@@ -239,11 +254,16 @@ static void enter_again(struct marked_thread *thread, const struct board_sheet *
     enter(thread, name, strlen(name))->is_inherited = true;
 }
 
+// The child will not have its parent's sheet mapped.
 static _Thread_local uint32_t path_at_fork;
+static _Thread_local struct thread_counters counters_at_fork;
 
 static void before_fork(void)
 {
-    path_at_fork = *payoff_board && this_thread.sheet ? this_thread.sheet->path : 0;
+    const struct board_sheet *sheet = *payoff_board ? this_thread.sheet : NULL;
+    path_at_fork = sheet ? sheet->path : 0;
+    if (sheet)
+        counters_at_fork = sheet->counters;
 }
 
 // The child is in the regions that its parent was in.
@@ -251,12 +271,12 @@ static void start_child(void)
 {
     int saved_errno = errno;
     uint32_t parent_number = this_thread.number;
-    payoff_counters_close(&this_thread.counters);
+    payoff_counters_close(&counters_at_fork);
     this_thread = (struct marked_thread){ 0 };
     struct board_sheet *parent =
         payoff_link_renew() && path_at_fork ? payoff_link_map_sheet(parent_number) : NULL;
     if (parent) {
-        if (occupy())
+        if (occupy() && this_thread.sheet->users == 1)
             enter_again(&this_thread, parent, path_at_fork);
         this_thread.is_busy = false;
         payoff_link_unmap_sheet(parent);

@@ -112,7 +112,8 @@ void payoff_sheet_reset(struct board_sheet *sheet, uint32_t region, uint32_t cou
         if (former->region != region)
             sheet->paths[heir].calls += former->calls;
         sheet->paths[heir].time += former->time;
-        former->calls = former->time = 0;
+        sheet->paths[heir].doubtful_time += former->doubtful_time;
+        former->calls = former->time = former->doubtful_time = 0;
         move_readings(sheet->readings[path], sheet->readings[heir], counter_count);
     }
 }

@@ -121,6 +121,13 @@ static void forks(void)
     payoff_region_end("a");
 }
 
+static void lingers(void)
+{
+    payoff_region_begin("a");
+    sleep(2);
+    payoff_region_end("a");
+}
+
 static void misuse(void)
 {
     payoff_region_end("never begun");
@@ -194,7 +201,7 @@ int main(int argc, char **argv)
         { "nest", nest },       { "overlap", overlap }, { "flicker", flicker },
         { "threads", threads }, { "forks", forks },     { "misuse", misuse },
         { "pauses", pauses },   { "names", names },     { "closes", closes },
-        { "kernel", kernel },
+        { "kernel", kernel },   { "lingers", lingers },
     };
     rounds = argc > 2 ? atol(argv[2]) : 1000;
     for (size_t i = 0; argc > 1 && i < sizeof uses / sizeof *uses; i++) {

@@ -68,6 +68,7 @@ static void follow_timetable(struct repeat *repeat)
     if (is_wanted != watch->timetable.is_on) {
         if (watch->program->start_time)
             program_tally_set_collecting(repeat->tally, is_wanted);
+        marks_head(repeat->regions.marks)->switches += !watch->program->has_ended;
         watch_note_switch(watch, is_wanted);
         circumstances_set_collecting(&repeat->circumstances, is_wanted);
     }
@@ -207,6 +208,10 @@ static struct error *write_repeat(struct counting *counting, struct repeat *repe
     if (!has_threads)
         run_writer_note(counting->writer, "Not every thread's own counts are known: some outlived "
                                           "the program, or ended too fast to follow.");
+    if (repeat->readout.has_straddling_regions)
+        run_writer_note(counting->writer,
+                        "Counting started or stopped in the middle of some regions, so their "
+                        "figures are unknown. payoff record can follow that.");
     readout_write(&repeat->readout, &counting->threads, repeat->number, counting->writer);
     run_writer_commit(counting->writer);
     return NULL;

@@ -31,6 +31,7 @@ struct readout {
     struct readout_map figures;
     struct readout_threads threads; // the process of each
     struct strset strings;
+    bool has_straddling_regions; // that were open as counting started or stopped
     struct strset reset_regions;
 };
 

@@ -6,10 +6,15 @@
 
 _Static_assert(PLAN_MOST_COUNTERS <= BOARD_COUNTERS, "the board must hold any plan");
 
+// Figures are given if no more than this much of their time may belong to a pause, or be missing.
+#define MOST_DOUBT 0.02
+
 struct region_totals {
     uint64_t calls;
     uint64_t time;
+    uint64_t doubtful_time;
     bool is_cut_short; // its thread ended without a last reading
+    bool lacks_end;    // and nobody saw when
     struct board_reading readings[BOARD_COUNTERS];
 };
 
@@ -37,16 +42,37 @@ void counted_regions_prepare(const struct counted_regions *regions)
     }
 }
 
-// When a thread of the program itself was killed, it was at the end.
+// When a thread of the program itself was killed, it was at the end. A child may have gone earlier.
+static void add_open_end(const struct counted_regions *regions, const struct board_sheet *sheet,
+                         struct region_totals *totals)
+{
+    uint64_t rest = regions->end_time - MIN(sheet->changed, regions->end_time);
+    if (sheet->switches != marks_head(regions->marks)->switches)
+        totals->doubtful_time += rest;
+    if (sheet->is_paused)
+        return;
+    totals->time += rest;
+    totals->is_cut_short = true;
+    totals->lacks_end = sheet->pid != regions->pid;
+}
+
+static bool is_doubtful(const struct region_totals *totals)
+{
+    return (double)totals->doubtful_time > MOST_DOUBT * (double)totals->time;
+}
+
+static double seconds_in(const struct region_totals *totals)
+{
+    return totals->lacks_end || is_doubtful(totals) ? NAN : ns_to_seconds(totals->time);
+}
+
 static void add_path(const struct counted_regions *regions, const struct board_sheet *sheet,
                      uint32_t path, struct region_totals *totals)
 {
     totals->time += sheet->paths[path].time;
-    if (path == sheet->path && !sheet->is_closed && !sheet->is_paused &&
-        sheet->pid == regions->pid) {
-        totals->time += regions->end_time - MIN(sheet->changed, regions->end_time);
-        totals->is_cut_short = true;
-    }
+    totals->doubtful_time += sheet->paths[path].doubtful_time;
+    if (path == sheet->path && !sheet->is_closed)
+        add_open_end(regions, sheet, totals);
     for (size_t i = 0; i < regions->plan->counters.count; i++) {
         if (regions->plan->counters.items[i].event >= regions->event_count)
             break;
@@ -73,12 +99,10 @@ static struct figure_reading figure_of(const struct counted_regions *regions,
     if (figure == REGION_CALLS)
         return (struct figure_reading){ .name = "calls", RUN_UNIT_COUNT, (double)totals->calls, 1 };
     if (figure == REGION_TIME)
-        return (struct figure_reading){
-            .name = "time", RUN_UNIT_SECONDS, ns_to_seconds(totals->time), 1
-        };
+        return (struct figure_reading){ .name = "time", RUN_UNIT_SECONDS, seconds_in(totals), 1 };
     uint32_t event = figure - REGION_FIRST_EVENT;
     struct figure_reading reading = event_reading(regions->plan, event, totals->readings);
-    if (totals->is_cut_short || has_failed(regions->plan, sheet, event))
+    if (totals->is_cut_short || is_doubtful(totals) || has_failed(regions->plan, sheet, event))
         reading.amount = NAN;
     return reading;
 }
@@ -106,11 +130,15 @@ static void read_sheet(const struct counted_regions *regions, const struct board
     vec_foreach (entry, &totals) {
         char name[BOARD_NAME_SIZE];
         sheet_name(sheet, entry->key, name);
-        if (sheet->regions[entry->key % BOARD_REGIONS].was_reset)
+        const struct board_region *region = &sheet->regions[entry->key % BOARD_REGIONS];
+        if (region->was_reset)
             strset_add(&readout->reset_regions, name, NULL);
+        readout->has_straddling_regions |= is_doubtful(&entry->value);
         struct stint stint = { sheet->began,
                                entry->value.is_cut_short ? regions->end_time : sheet->changed,
-                               ns_to_seconds(entry->value.time) };
+                               seconds_in(&entry->value) };
+        if (region->is_inherited && entry->value.lacks_end) // its parent was in it meanwhile
+            stint.time = 0;
         vec_push(stint_map_get(stints, strset_intern(&readout->strings, name), NULL), stint);
         for (uint32_t i = 0; i < REGION_FIRST_EVENT + regions->event_count; i++) {
             struct figure_reading figure = figure_of(regions, sheet, &entry->value, i);
@@ -135,6 +163,8 @@ static double longest_succession(struct stint_vec *stints)
     vec_sort(stints, by_end);
     AUTO_FREE double *best = new_array(double, stints->count + 1); // among the first so many
     for (size_t i = 0; i < stints->count; i++) {
+        if (isnan(stints->items[i].time))
+            return NAN;
         size_t before = i;
         while (before && stints->items[before - 1].ended > stints->items[i].began)
             before--;
