@@ -75,15 +75,17 @@ class RunBuilder:
         return self.row("frame", function=function, address=frame.address, inlined=call,
                         file=self.file(file), line=line)
 
+    def thread(self, tid):
+        process = self.row("process", recording=1, pid=100, name="prog")
+        return self.row("thread", process=process, tid=tid, name="prog")
+
     def context(self, stack, tid=100, state="user"):
         """`stack` is frames or names from the root, or one string of names joined by ;"""
         caller = None
         for frame in stack.split(";") if isinstance(stack, str) else stack:
             caller = self.row("stack", caller=caller, frame=self.frame(frame))
-        process = self.row("process", recording=1, pid=100, name="prog")
-        thread = self.row("thread", process=process, tid=tid, name="prog")
-        return self.row("context", stack=caller, thread=thread, state=self.row("state", name=state),
-                        skid=0)
+        return self.row("context", stack=caller, thread=self.thread(tid),
+                        state=self.row("state", name=state), skid=0)
 
     def cost(self, context, metric, samples, amount):
         self.database.execute(

@@ -35,14 +35,18 @@ class Run(RunBuilder):
         self.insert("ceiling", machine=1, quantity=quantity, kernel=kernel, vector_bytes=16,
                     cores=cores, value=value, is_noisy=0, **rest)
 
-    def loop(self, name, seconds, counts, ns, threads=1, region=None):
+    def loop(self, name, seconds, counts, ns, threads=1, region=None, shares=(), addresses=()):
         function = self.row("function", module=self.row("module", path="/bin/prog"), name=name)
         place = dict(function=function, file=self.file("prog.c"), line=7)
         loop = self.insert("loop", address=4096, is_innermost=1, **place)
         stack = self.insert("stack", frame=self.insert("frame", address=4096, loop=loop, **place))
-        context = self.insert("context", stack=stack, skid=0,
-                              region=region and self.row("region", name=region))
-        self.cost(context, self.time, seconds * 1000, seconds * 1000 * PERIOD)
+        for where in shares or [{"region": region and self.row("region", name=region)}]:
+            context = self.insert("context", stack=stack, skid=0, **where)
+            samples = seconds * 1000 // max(len(shares), 1)
+            self.cost(context, self.time, samples, samples * PERIOD)
+        for address in addresses:
+            self.insert("sample", microseconds=0, context=context, metric=self.time, addr=address,
+                        is_from_clock=0)
         for metric, amount in {"loop_iterations": 1e6, **counts}.items():
             metric = self.row("metric", name=metric, unit="count", basis="simulated in windows",
                               is_sampled=0, has_callers=0)
@@ -88,6 +92,29 @@ def test_a_region_sums_its_loops():
     assert points[1]["levels"]["memory"] == {"bytes": 0, "intensity": None, "roof_gflops": None}
     assert (points[2]["flops"], points[2]["bytes"]) == (8e8 + 8e9, 32 * 4e8)
     assert points[2]["gflops"] == approx(8.8 / 3)
+
+
+def test_a_region_has_one_point_however_it_is_nested_and_the_rate_of_its_own_threads():
+    run = Run()
+    outer = run.row("region", name="all")
+    regions = [run.row("region", name="solve", parent=outer), run.row("region", name="solve")]
+    shares = [{"region": region, "thread": run.thread(tid=tid)}
+              for tid, region in enumerate(regions, 1)]
+    points = roofline(run.loop("triad", 2, TRIAD, ns=8, threads=2, shares=shares))["points"]
+    assert [(point["region"], point["flops"], point["gflops"]) for point in points] == [
+        (None, 5e8, approx(0.5)), ("solve", 5e8, approx(0.5)), ("all", 2.5e8, approx(0.25))]
+
+
+@pytest.mark.parametrize("steps, has_point", [((64, 64), True), ((1 << 22, 1 << 22), True),
+                                              ((64, 1 << 22), False)])
+def test_a_loop_that_has_small_data_and_then_large_has_no_point(steps, has_point):
+    run = Run()
+    for level, size in ("L1", 1 << 15), ("L2", 1 << 19):
+        run.insert("cache", machine=1, level=level, size=size, ways=8, line=64)
+    addresses = [step * (i % 48) for step in steps for i in range(480)]
+    document = roofline(run.loop("triad", 2, TRIAD, ns=8, addresses=addresses))
+    assert bool(document["points"]) == has_point
+    assert any("very different sizes" in note for note in document["notes"]) != has_point
 
 
 @pytest.mark.parametrize("run, words", [

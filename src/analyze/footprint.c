@@ -10,6 +10,11 @@
 // A gap this many times the usual one lies between two arrays, not within one.
 #define WIDEST_GAP 8
 
+#define STRETCH_SAMPLES 24
+#define LEAST_STRETCHES 6
+#define GOOD_PART 0.15
+#define FAR_MORE 32
+
 struct scan {
     const struct run *run;
     struct footprint_lines *lines;
@@ -17,9 +22,23 @@ struct scan {
 
 void footprints_deinit(struct footprints *footprints)
 {
-    vec_foreach (entry, &footprints->lines)
-        vec_deinit(&entry->value);
+    vec_foreach (entry, &footprints->lines) {
+        vec_deinit(&entry->value.first);
+        vec_deinit(&entry->value.stretch);
+        vec_deinit(&entry->value.stretch_bytes);
+    }
     footprint_lines_deinit(&footprints->lines);
+}
+
+static void add_line(struct sampled_lines *lines, uint64_t line)
+{
+    if (lines->first.count < MOST_ADDRESSES)
+        vec_push(&lines->first, line);
+    vec_push(&lines->stretch, line);
+    if (lines->stretch.count == STRETCH_SAMPLES) {
+        vec_push(&lines->stretch_bytes, (uint64_t)footprint_of_lines(&lines->stretch));
+        lines->stretch.count = 0;
+    }
 }
 
 static struct error *add_sample(void *context, const struct run_sample *sample)
@@ -27,11 +46,9 @@ static struct error *add_sample(void *context, const struct run_sample *sample)
     const struct scan *scan = context;
     const struct run_context *where = &scan->run->contexts.items[sample->context];
     uint64_t loop = run_stack_frame(scan->run, where->stack)->loop;
-    if (loop && sample->addr != RUN_UNKNOWN) {
-        struct u64_vec *lines = footprint_lines_get(scan->lines, loop << 32 | where->thread, NULL);
-        if (lines->count < MOST_ADDRESSES)
-            vec_push(lines, (uint64_t)sample->addr / LINE_BYTES);
-    }
+    if (loop && sample->addr != RUN_UNKNOWN)
+        add_line(footprint_lines_get(scan->lines, loop << 32 | where->thread, NULL),
+                 (uint64_t)sample->addr / LINE_BYTES);
     return NULL;
 }
 
@@ -86,15 +103,37 @@ double footprint_of_lines(struct u64_vec *lines)
            (recaptured < (double)lines->count / 2 ? fmin(spanned, recaptured) : spanned);
 }
 
-double footprints_of_loop(struct footprints *footprints, const struct run *run, uint32_t loop)
+// Those of the thread with the most samples there, or NULL.
+static struct sampled_lines *lines_of(struct footprints *footprints, const struct run *run,
+                                      uint32_t loop)
 {
     if (!footprints->is_scanned) // a failure leaves the footprints unknown
         succeeded(run_scan_samples(run, add_sample, &(struct scan){ run, &footprints->lines }));
     footprints->is_scanned = true;
-    struct u64_vec *most = NULL;
+    struct sampled_lines *most = NULL;
     vec_foreach (entry, &footprints->lines) {
-        if (entry->key >> 32 == loop && (!most || entry->value.count > most->count))
+        if (entry->key >> 32 == loop && (!most || entry->value.first.count > most->first.count))
             most = &entry->value;
     }
-    return most ? footprint_of_lines(most) : NAN;
+    return most;
+}
+
+double footprints_of_loop(struct footprints *footprints, const struct run *run, uint32_t loop)
+{
+    struct sampled_lines *lines = lines_of(footprints, run, loop);
+    return lines ? footprint_of_lines(&lines->first) : NAN;
+}
+
+bool footprints_vary(struct footprints *footprints, const struct run *run, uint32_t loop,
+                     double cache_bytes)
+{
+    struct sampled_lines *lines = lines_of(footprints, run, loop);
+    if (!lines || lines->stretch_bytes.count < LEAST_STRETCHES)
+        return false;
+    struct u64_vec *sizes = &lines->stretch_bytes;
+    vec_sort(sizes, compare_lines);
+    size_t part = (size_t)ceil(GOOD_PART * (double)sizes->count);
+    double small = (double)sizes->items[part];
+    double large = (double)sizes->items[sizes->count - 1 - part];
+    return small <= cache_bytes && large >= FAR_MORE * cache_bytes;
 }

@@ -4,7 +4,14 @@
 
 #include "run/run.h"
 
-MAP_TYPE(footprint_lines, uint64_t, struct u64_vec); // by loop and thread
+// The cache lines that one thread was sampled at in one loop.
+struct sampled_lines {
+    struct u64_vec first;   // as many as an estimate needs
+    struct u64_vec stretch; // the latest, until they are enough for an estimate of their own
+    struct u64_vec stretch_bytes;
+};
+
+MAP_TYPE(footprint_lines, uint64_t, struct sampled_lines); // by loop and thread
 
 // Zeroed, it is ready to use. The first question scans the run's samples.
 struct footprints {
@@ -17,5 +24,10 @@ void footprints_deinit(struct footprints *footprints);
 // Bytes, for the thread with the most samples there. NAN if too few of them have an address.
 double footprints_of_loop(struct footprints *footprints, const struct run *run, uint32_t loop);
 
-// The same from the numbers of sampled cache lines, which it sorts.
+// Whether the loop spends a good part of the run on data of at most `cache_bytes`, and another on
+// far more. A timing at one moment then says nothing of the other part.
+bool footprints_vary(struct footprints *footprints, const struct run *run, uint32_t loop,
+                     double cache_bytes);
+
+// A footprint from the numbers of sampled cache lines, which it sorts.
 double footprint_of_lines(struct u64_vec *lines);

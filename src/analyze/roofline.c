@@ -8,6 +8,7 @@
 #include "analyze/stored_machine.h"
 #include "base/file.h"
 #include "base/granules.h"
+#include "base/text.h"
 
 #define LEAST_SHARE 0.005
 #define LEAST_COVERAGE 0.5
@@ -141,7 +142,19 @@ static struct pace pace_of(struct survey *survey, const struct run_experiment *t
     return pace;
 }
 
-static void find_paces(struct survey *survey)
+static bool has_one_pace(struct survey *survey, uint32_t loop, struct strset *notes)
+{
+    const struct run *run = survey->run;
+    if (!footprints_vary(&survey->footprints, run, loop, profile_level_size(&survey->machine, 2)))
+        return true;
+    strset_printf(notes,
+                  "A loop in %s has no point: it goes over data of very different sizes, and was "
+                  "timed on only one. Record each size in a run of its own.",
+                  run->functions.items[run->loops.items[loop].function].name);
+    return false;
+}
+
+static void find_paces(struct survey *survey, struct strset *notes)
 {
     const struct run *run = survey->run;
     survey->paces = new_array(struct pace, run->loops.count);
@@ -152,7 +165,8 @@ static void find_paces(struct survey *survey)
     }
     run_foreach (timing, &run->experiments) {
         const struct loop_behaviour *seen = loop_behaviours_find(&survey->behaviours, timing->loop);
-        if (seen && !timing->problem && timing->ns > 0)
+        if (seen && !timing->problem && timing->ns > 0 &&
+            (seen->rates[RATE_FLOPS] == 0 || has_one_pace(survey, timing->loop, notes)))
             survey->paces[timing->loop] = pace_of(survey, timing, seen);
     }
 }
@@ -172,10 +186,32 @@ static void charge(struct roofline_point *point, const struct pace *pace, double
         point->element_bytes = pace->element_bytes;
 }
 
+// A name has a row for each way in which it is nested, and one point, at the first of those.
+static uint32_t first_namesake(const struct run *run, uint32_t region)
+{
+    uint32_t first = 1;
+    while (!text_equal(run->regions.items[first].name, run->regions.items[region].name))
+        first++;
+    return first;
+}
+
+// A region that only one of a loop's threads is in has only that thread's rate.
+static void limit_threads(const struct run *run, const struct id_map *members,
+                          struct roofline_point *regions)
+{
+    AUTO_FREE unsigned *counts = new_array(unsigned, run->regions.count);
+    vec_foreach (member, members)
+        counts[member->key >> 32]++;
+    for (size_t id = 1; id < run->regions.count; id++)
+        regions[id].threads = MIN(regions[id].threads, counts[id]);
+}
+
 // `points` has the loops by id, and then the regions.
 static void share_out_time(struct survey *survey, uint32_t metric, struct roofline_point *points)
 {
     const struct run *run = survey->run;
+    struct roofline_point *regions = points + run->loops.count;
+    AUTO(id_map_deinit) struct id_map members = { 0 }; // by region and thread
     run_foreach (total, &run->totals) {
         if (total->metric != metric)
             continue;
@@ -187,9 +223,13 @@ static void share_out_time(struct survey *survey, uint32_t metric, struct roofli
         if (loop && isnan(pace->flops))
             survey->unknown_time += time;
         charge(&points[loop], pace, time);
-        for (uint32_t id = context->region; id; id = run->regions.items[id].parent)
-            charge(&points[run->loops.count + id], pace, time);
+        for (uint32_t id = context->region; id; id = run->regions.items[id].parent) {
+            uint64_t region = first_namesake(run, id);
+            charge(&regions[region], pace, time);
+            id_map_get(&members, region << 32 | context->thread, NULL);
+        }
     }
+    limit_threads(run, &members, regions);
 }
 
 static double roof_over(const struct roofline *roofline, const struct roofline_point *point,
@@ -266,8 +306,8 @@ static void add_notes(const struct survey *survey, struct strset *notes)
                              "with payoff run, and if you did, with a larger --budget.");
     else if (survey->unknown_time > NOTABLE_GAP * survey->time)
         strset_printf(notes,
-                      "Loops with %.0f%% of the time have no point, as they were not both "
-                      "simulated and timed. payoff loops says why; a larger --budget may help.",
+                      "Loops with %.0f%% of the time have no point. Where one was not both "
+                      "simulated and timed, payoff loops says why; a larger --budget may help.",
                       100 * survey->unknown_time / survey->time);
     vec_foreach (point, &roofline->points) {
         AUTO_FREE char *name = roofline_point_name(roofline, point);
@@ -294,7 +334,7 @@ struct error *roofline_init(struct roofline *roofline, const struct run *run, st
     AUTO(survey_deinit) struct survey survey = { .roofline = roofline, .run = run };
     stored_machine_load(run, &survey.machine);
     behaviours_init(&survey.behaviours, run);
-    find_paces(&survey);
+    find_paces(&survey, notes);
     add_roofs(&survey, 1);
     add_points(&survey, metric);
     add_notes(&survey, notes);

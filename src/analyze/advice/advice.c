@@ -1,3 +1,5 @@
+#include <math.h>
+
 #include "analyze/advice/outlook.h"
 #include "analyze/advice/rule.h"
 #include "analyze/advice/verdict.h"
@@ -62,6 +64,25 @@ static void ask_for_lines(const struct run *run, const struct advice *advice, st
     }
 }
 
+static void doubt_varying_loops(struct evidence *evidence, struct advice *advice)
+{
+    const struct run *run = evidence->run;
+    double cache_bytes = profile_level_size(&evidence->machine, 2);
+    run_foreach (timing, &run->experiments) {
+        const struct run_loop *loop = &run->loops.items[timing->loop];
+        const char *module = run_module_name(run, run->functions.items[loop->function].module);
+        vec_foreach (finding, &advice->findings) {
+            if (finding->loop_address != loop->address || finding->module != module ||
+                !footprints_vary(&evidence->footprints, run, timing->loop, cache_bytes))
+                continue;
+            finding->least_speedup = fmin(finding->least_speedup, 1);
+            advice_explain(advice, finding,
+                           "The loop's data are small at some times and large at others. It was "
+                           "timed at one, so this may hold for only a part of its time.");
+        }
+    }
+}
+
 void advice_make(const struct run *run, struct advice *advice, struct strset *notes)
 {
     if (!run_has_time_samples(run)) {
@@ -77,6 +98,7 @@ void advice_make(const struct run *run, struct advice *advice, struct strset *no
         strset_printf(notes, "The findings on threads are incomplete: %s.", problem->message);
     array_foreach (rule, rules)
         (*rule)(&evidence, advice);
+    doubt_varying_loops(&evidence, advice);
     verdict_reach(advice);
     ask_for_lines(run, advice, notes);
     outlook_add_notes(&evidence, advice);
