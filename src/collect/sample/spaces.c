@@ -30,6 +30,7 @@ struct address_space {
     pid_t pid;
     struct region_vec regions; // in order, and none overlaps another
     size_t last_found;
+    bool has_lost_code;
     bool is_distrusted;
     uint64_t refresh_time;
     uint64_t next_search_time;
@@ -255,6 +256,15 @@ static bool read_maps(pid_t pid, struct mapping_list *list)
            procfs_maps(*vec_last(&threads), list) && list->count;
 }
 
+static bool is_still_mapped(const struct region *region, const struct mapping_list *list)
+{
+    vec_foreach (live, list) {
+        if (live->start <= region->start && region->start < live->end)
+            return live->inode == region->inode;
+    }
+    return false;
+}
+
 void space_refresh(struct address_space *space, uint64_t max_age)
 {
     uint64_t now = clock_now();
@@ -271,8 +281,15 @@ void space_refresh(struct address_space *space, uint64_t max_age)
         if (live->is_executable)
             overlay(&regions, keep_or_make_region(space, live));
     }
+    vec_foreach (old, &space->regions)
+        space->has_lost_code |= old->inode && !is_still_mapped(old, &list);
     vec_deinit(&space->regions);
     space->regions = regions;
+}
+
+bool space_has_lost_code(const struct address_space *space)
+{
+    return space->has_lost_code;
 }
 
 // Adds only the one mapping. Samples may lag behind the process, and then the rest of what /proc

@@ -42,6 +42,9 @@ void space_map(struct address_space *space, const struct code_mapping *mapping);
 // call this regularly: nothing else shows that one library has taken another's place.
 void space_refresh(struct address_space *space, uint64_t max_age);
 
+// Whether a refresh has ever found that a file's code was gone.
+bool space_has_lost_code(const struct address_space *space);
+
 // Says that reports of mappings were lost, so each space is refreshed when it is next used.
 void spaces_distrust(struct spaces *spaces);
 

@@ -26,11 +26,14 @@ void capture_deinit(struct capture *capture)
     vec_deinit(&capture->frames);
 }
 
-// Nothing announces that one library has taken another's place, so look as often as is cheap.
+// Nothing announces that one library has taken another's place, so look as often as is cheap. A
+// process that is known to unload code is looked at whenever it could have loaded more.
 static void refresh_mappings(struct process *process, struct address_space *space, uint64_t now)
 {
     uint64_t cheap_age = MAPS_COST_FACTOR * process->maps_cost;
-    uint64_t max_age = process->may_have_new_code ? cheap_age : MAX(cheap_age, MAPS_MAX_AGE);
+    uint64_t max_age = MAX(cheap_age, MAPS_MAX_AGE);
+    if (process->may_have_new_code)
+        max_age = space_has_lost_code(space) ? 0 : cheap_age;
     if (now - process->maps_time < max_age)
         return;
     space_refresh(space, 0);
