@@ -190,6 +190,20 @@ def test_an_unknown_time_is_not_called_measured():
     assert "ran for an unknown time" in overview and "measured" not in overview
 
 
+def test_a_function_is_found_without_the_parameters_that_its_file_gives():
+    Path("profile").write_text(SMALL)
+    payoff("import", "profile", "-o", "run")
+    assert "f(int, char)" in payoff("report", "run", "--callers", "f").stdout
+
+
+def test_runs_that_lack_one_anothers_metrics_are_said_to():
+    for name, text in ("one", SMALL), ("other", SMALL.replace("D1mr", "Bcm")):
+        Path("profile").write_text(text)
+        payoff("import", "profile", "-o", name)
+    assert "collected D1mr and Bcm" in payoff("report", "one", "other").stdout
+    assert "Only some" not in payoff("report", "one").stdout
+
+
 def test_mistakes_on_the_command_line(build):
     Path("profile").write_text(SMALL)
     assert "No such file" in payoff("import", "absent", status=1).stderr

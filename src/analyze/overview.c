@@ -9,6 +9,7 @@
 #include "run/states.h"
 
 #define FEW_SAMPLES 100
+#define MOST_METRICS_NAMED 6
 #define WORTH_EXPLAINING 0.1 // seconds
 
 static double seconds(int64_t ns)
@@ -295,12 +296,37 @@ static void check_sources(const struct run *run, struct strset *notes)
     }
 }
 
+// A run that never waited has no metric for that, and its waits truly are 0.
+static void check_common_metrics(const struct run *run, struct strset *notes)
+{
+    AUTO_FREE size_t *holders = new_array(size_t, run->metrics.count);
+    vec_foreach (part, &run->parts) {
+        vec_foreach (metric, &part->metrics)
+            holders[*metric]++;
+    }
+    AUTO_VEC struct string_vec partial = { 0 };
+    run_foreach (metric, &run->metrics) {
+        if (holders[run_id(&run->metrics, metric)] < run->parts.count - 1 &&
+            !text_equal(metric->name, RUN_WAIT_TIME))
+            vec_push(&partial, metric->name);
+    }
+    if (!partial.count)
+        return;
+    AUTO(strbuf_deinit) struct strbuf names = { 0 };
+    text_add_list(&names, &partial, MOST_METRICS_NAMED);
+    strset_printf(notes,
+                  "Only some of these runs collected %s. The others add nothing to those, so their "
+                  "sums and ratios are too low. Read runs of one kind together.",
+                  strbuf_text(&names));
+}
+
 void overview_add_warnings(const struct run *run, struct strset *notes)
 {
     struct overview overview = overview_of(run);
     run_foreach (note, &run->notes)
         strset_add(notes, note->text, NULL);
     check_recordings(run, notes);
+    check_common_metrics(run, notes);
     check_sample_count(&overview, notes);
     check_gaps(&overview, notes);
     check_names(run, notes);

@@ -68,6 +68,10 @@ enum name_likeness name_likeness(const char *name, const char *given, const char
 {
     if (text_equal(name, given))
         return NAME_SAME;
+    // Other tools' files keep the parameters. "f(int) [clone .cold]" is only a part of f.
+    bool has_parameters = strchr(name, '(') && !text_ends_with(name, "]");
+    AUTO_FREE char *cut = has_parameters ? name_without_parameters(name) : NULL;
+    name = cut ?: name;
     if (text_equal(name, plain))
         return NAME_SAME_BUT_PARAMETERS;
     AUTO(strbuf_deinit) struct strbuf abridged = { 0 };

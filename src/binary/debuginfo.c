@@ -16,7 +16,7 @@
 // The pages of a large file that were read once would otherwise add up in payoff's resident size.
 #define UNITS_BETWEEN_RELEASES 16
 
-#define ENTRY_CODE_SIZE 48 // that of _start, with its padding
+#define ENTRY_CODE_SIZE 288 // that of _start, and of the compiler's start-up code that follows
 
 struct unit {
     Dwarf_Die die; // the skeleton, if the unit is split
