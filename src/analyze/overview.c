@@ -248,8 +248,11 @@ static void check_gaps(const struct overview *overview, struct strset *notes)
     if (overview->time > WORTH_EXPLAINING && overview->unsampled_time > overview->time / 20) {
         strset_printf(notes,
                       "%.2f s of CPU time is shown as [unsampled]: the clocks saw it and no sample "
-                      "did, as happens with processes that last only an instant.",
-                      overview->unsampled_time);
+                      "did, as happens with processes that last only an instant%s.",
+                      overview->unsampled_time,
+                      text_equal(overview->first->collector, "ptrace")
+                          ? ", and under ptrace with code between very frequent system calls"
+                          : "");
     }
 }
 

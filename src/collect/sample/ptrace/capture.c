@@ -44,7 +44,7 @@ static void refresh_mappings(struct process *process, struct address_space *spac
 }
 
 static void post_sample(struct capture *capture, struct thread *thread,
-                        const struct thread_stop *stop, uint64_t cpu_time)
+                        const struct thread_stop *stop, uint64_t cpu_time, bool is_in_call)
 {
     struct ptrace_tasks *tasks = capture->tasks;
     struct raw_sample sample = {
@@ -53,8 +53,8 @@ static void post_sample(struct capture *capture, struct thread *thread,
         .pid = stop->pid,
         .tid = stop->tid,
         .cpu = thread->stat.cpu,
-        .is_in_kernel = stop->place != STOP_IN_USER_CODE,
-        .has_syscall = stop->place != STOP_IN_USER_CODE,
+        .is_in_kernel = is_in_call,
+        .has_syscall = is_in_call,
         .syscall = (uint32_t)stop->regs->orig_rax,
         .has_regs = true,
         .regs = regs_to_x86(stop->regs),
@@ -80,6 +80,27 @@ static void post_sample(struct capture *capture, struct thread *thread,
     lookout_add_sample(tasks->lookout, &sample);
 }
 
+static uint64_t longest_sample(const struct capture *capture)
+{
+    return MAX(MOST_PERIODS_IN_SAMPLE * capture->period, LONG_SAMPLE);
+}
+
+// What the call is not allowed waits for a stop in user code. If none comes, calls must follow each
+// other closely, and then the way into and out of them counts too.
+static void charge_call(struct capture *capture, struct thread *thread,
+                        const struct thread_stop *stop, uint64_t cpu_time)
+{
+    uint64_t wanted = MIN(cpu_time, longest_sample(capture));
+    uint64_t taken = allowance_take_kernel(&thread->allowance, wanted, capture->period);
+    bool is_in_call = taken > 0;
+    if (!taken && cpu_time > longest_sample(capture))
+        taken = allowance_take_crossing(&thread->allowance, wanted, capture->period);
+    if (!taken)
+        return;
+    thread->charged_time += taken;
+    post_sample(capture, thread, stop, taken, is_in_call);
+}
+
 void capture_stop(struct capture *capture, const struct thread_stop *stop)
 {
     struct ptrace_tasks *tasks = capture->tasks;
@@ -100,8 +121,14 @@ void capture_stop(struct capture *capture, const struct thread_stop *stop)
     bool will_do = stop->place == STOP_IN_USER_CODE && cpu_time > OVERDUE_PERIODS * capture->period;
     if (!fairness_allows(&capture->fairness, &thread->tick, stop, queued) && !will_do)
         return;
+    allowance_update(&thread->allowance, thread->stat.system_time, cpu_time);
+    if (stop->place == STOP_IN_CALL) {
+        charge_call(capture, thread, stop, cpu_time);
+        return;
+    }
     thread->charged_time = thread->schedule.cpu_time;
-    if (stop->place != STOP_AFTER_TRANSFER) // which is known to have taken all of it
-        cpu_time = MIN(cpu_time, MAX(MOST_PERIODS_IN_SAMPLE * capture->period, LONG_SAMPLE));
-    post_sample(capture, thread, stop, cpu_time);
+    bool was_transferring = stop->place == STOP_AFTER_TRANSFER; // which took all of it
+    post_sample(capture, thread, stop,
+                was_transferring ? cpu_time : MIN(cpu_time, longest_sample(capture)),
+                was_transferring);
 }

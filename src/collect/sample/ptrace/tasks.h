@@ -4,6 +4,7 @@
 
 #include "base/map.h"
 #include "collect/sample/clocks.h"
+#include "collect/sample/ptrace/allowance.h"
 #include "collect/sample/ptrace/fairness.h"
 #include "collect/sample/spaces.h"
 #include "collect/sample/waits/lookout.h"
@@ -46,8 +47,9 @@ struct thread {
     struct task_schedule at_stop; // when it last stopped for the sampler
     uint64_t charged_time;        // the CPU time that samples stand for, or never will
     uint64_t tallied_time;        // its CPU time when collection last went on or off
-    struct tick tick;             // the one that last interrupted it
-    bool was_refused;             // the last attempt to attach to it failed
+    struct allowance allowance;
+    struct tick tick; // the one that last interrupted it
+    bool was_refused; // the last attempt to attach to it failed
 };
 
 MAP_TYPE(process_table, pid_t, struct process *);
