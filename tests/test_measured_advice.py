@@ -107,6 +107,29 @@ def test_only_a_long_search_with_a_known_end_is_offered_vectors(build, function,
     assert ("scalar" in causes) == is_advised
 
 
+def test_a_brief_loop_that_its_data_end_is_blamed_on_its_exit(build):
+    run = experiment_on(build("core_faults.c", "-fno-tree-vectorize"), "little_sorts",
+                        "little_sorts")
+    alter(run, "UPDATE variant SET ratio = 1, spread = 0")
+    assert "branch" in [finding["cause"] for finding in payoff_json("advise", run)["findings"]]
+
+
+def test_short_loops_side_by_side_share_the_outer_ones_time(build):
+    run = experiment_on(build("core_faults.c", "-fno-tree-vectorize"), "brief_pair", "brief_pair")
+    alter(run, "UPDATE variant SET ratio = 1, spread = 0; UPDATE experiment SET trips = 3")
+    shares = [finding["share"] for finding in payoff_json("advise", run)["findings"]
+              if finding["cause"] == "short-loop"]
+    assert shares and sum(shares) <= 1.001
+
+
+def test_a_chain_that_short_instances_overlap_is_no_limit(build):
+    run = experiment_on(build("core_faults.c", "-fno-tree-vectorize"), "product", "product")
+    as_modelled(run, "product")
+    assert "waits for the running result" in payoff("advise", run).stdout
+    alter(run, "UPDATE experiment SET cycles = cycles / 2, trips = 7")
+    assert "waits for the running result" not in payoff("advise", run).stdout
+
+
 @two_cpus
 @pytest.mark.parametrize("kind, words", [("true", "stores made loads"), ("false", "other threads")])
 def test_only_a_private_copy_saves_the_atomic_update_too(build, record, kind, words):

@@ -17,38 +17,45 @@
 
 struct scan {
     const struct run *run;
-    struct footprint_lines *lines;
+    struct footprints *footprints;
 };
 
 void footprints_deinit(struct footprints *footprints)
 {
-    vec_foreach (entry, &footprints->lines) {
-        vec_deinit(&entry->value.first);
-        vec_deinit(&entry->value.stretch);
-        vec_deinit(&entry->value.stretch_bytes);
-    }
+    vec_foreach (entry, &footprints->lines)
+        vec_deinit(&entry->value);
     footprint_lines_deinit(&footprints->lines);
+    vec_foreach (entry, &footprints->stretches) {
+        vec_deinit(&entry->value.lines);
+        vec_deinit(&entry->value.bytes);
+    }
+    footprint_stretches_deinit(&footprints->stretches);
 }
 
-static void add_line(struct sampled_lines *lines, uint64_t line)
+static void extend_stretch(struct stretches *stretches, uint64_t line)
 {
-    if (lines->first.count < MOST_ADDRESSES)
-        vec_push(&lines->first, line);
-    vec_push(&lines->stretch, line);
-    if (lines->stretch.count == STRETCH_SAMPLES) {
-        vec_push(&lines->stretch_bytes, (uint64_t)footprint_of_lines(&lines->stretch));
-        lines->stretch.count = 0;
+    vec_push(&stretches->lines, line);
+    if (stretches->lines.count == STRETCH_SAMPLES) {
+        vec_push(&stretches->bytes, (uint64_t)footprint_of_lines(&stretches->lines));
+        stretches->lines.count = 0;
     }
 }
 
 static struct error *add_sample(void *context, const struct run_sample *sample)
 {
     const struct scan *scan = context;
+    struct footprints *all = scan->footprints;
     const struct run_context *where = &scan->run->contexts.items[sample->context];
-    uint64_t loop = run_stack_frame(scan->run, where->stack)->loop;
-    if (loop && sample->addr != RUN_UNKNOWN)
-        add_line(footprint_lines_get(scan->lines, loop << 32 | where->thread, NULL),
-                 (uint64_t)sample->addr / LINE_BYTES);
+    uint64_t frame = scan->run->stacks.items[where->stack].frame;
+    uint64_t loop = scan->run->frames.items[frame].loop;
+    if (!loop || sample->addr == RUN_UNKNOWN)
+        return NULL;
+    uint64_t line = (uint64_t)sample->addr / LINE_BYTES;
+    struct u64_vec *lines = footprint_lines_get(&all->lines, loop << 32 | where->thread, NULL);
+    if (lines->count < MOST_ADDRESSES)
+        vec_push(lines, line);
+    extend_stretch(footprint_stretches_get(&all->stretches, frame << 32 | where->thread, NULL),
+                   line);
     return NULL;
 }
 
@@ -103,37 +110,42 @@ double footprint_of_lines(struct u64_vec *lines)
            (recaptured < (double)lines->count / 2 ? fmin(spanned, recaptured) : spanned);
 }
 
-// Those of the thread with the most samples there, or NULL.
-static struct sampled_lines *lines_of(struct footprints *footprints, const struct run *run,
-                                      uint32_t loop)
+static void scan_once(struct footprints *footprints, const struct run *run)
 {
     if (!footprints->is_scanned) // a failure leaves the footprints unknown
-        succeeded(run_scan_samples(run, add_sample, &(struct scan){ run, &footprints->lines }));
+        succeeded(run_scan_samples(run, add_sample, &(struct scan){ run, footprints }));
     footprints->is_scanned = true;
-    struct sampled_lines *most = NULL;
-    vec_foreach (entry, &footprints->lines) {
-        if (entry->key >> 32 == loop && (!most || entry->value.first.count > most->first.count))
-            most = &entry->value;
-    }
-    return most;
 }
 
 double footprints_of_loop(struct footprints *footprints, const struct run *run, uint32_t loop)
 {
-    struct sampled_lines *lines = lines_of(footprints, run, loop);
-    return lines ? footprint_of_lines(&lines->first) : NAN;
+    scan_once(footprints, run);
+    struct u64_vec *most = NULL;
+    vec_foreach (entry, &footprints->lines) {
+        if (entry->key >> 32 == loop && (!most || entry->value.count > most->count))
+            most = &entry->value;
+    }
+    return most ? footprint_of_lines(most) : NAN;
+}
+
+static bool sizes_vary(struct u64_vec *sizes, double cache_bytes)
+{
+    if (sizes->count < LEAST_STRETCHES)
+        return false;
+    vec_sort(sizes, compare_lines);
+    size_t part = (size_t)ceil(GOOD_PART * (double)sizes->count);
+    return (double)sizes->items[part] <= cache_bytes &&
+           (double)sizes->items[sizes->count - 1 - part] >= FAR_MORE * cache_bytes;
 }
 
 bool footprints_vary(struct footprints *footprints, const struct run *run, uint32_t loop,
                      double cache_bytes)
 {
-    struct sampled_lines *lines = lines_of(footprints, run, loop);
-    if (!lines || lines->stretch_bytes.count < LEAST_STRETCHES)
-        return false;
-    struct u64_vec *sizes = &lines->stretch_bytes;
-    vec_sort(sizes, compare_lines);
-    size_t part = (size_t)ceil(GOOD_PART * (double)sizes->count);
-    double small = (double)sizes->items[part];
-    double large = (double)sizes->items[sizes->count - 1 - part];
-    return small <= cache_bytes && large >= FAR_MORE * cache_bytes;
+    scan_once(footprints, run);
+    vec_foreach (entry, &footprints->stretches) {
+        if (run->frames.items[entry->key >> 32].loop == loop &&
+            sizes_vary(&entry->value.bytes, cache_bytes))
+            return true;
+    }
+    return false;
 }

@@ -4,18 +4,19 @@
 
 #include "run/run.h"
 
-// The cache lines that one thread was sampled at in one loop.
-struct sampled_lines {
-    struct u64_vec first;   // as many as an estimate needs
-    struct u64_vec stretch; // the latest, until they are enough for an estimate of their own
-    struct u64_vec stretch_bytes;
+// What one instruction of one thread went over, in one stretch of its samples after another.
+struct stretches {
+    struct u64_vec lines; // of the one that is not yet whole
+    struct u64_vec bytes;
 };
 
-MAP_TYPE(footprint_lines, uint64_t, struct sampled_lines); // by loop and thread
+MAP_TYPE(footprint_lines, uint64_t, struct u64_vec);       // by loop and thread
+MAP_TYPE(footprint_stretches, uint64_t, struct stretches); // by frame and thread
 
 // Zeroed, it is ready to use. The first question scans the run's samples.
 struct footprints {
     struct footprint_lines lines;
+    struct footprint_stretches stretches;
     bool is_scanned;
 };
 
@@ -24,8 +25,8 @@ void footprints_deinit(struct footprints *footprints);
 // Bytes, for the thread with the most samples there. NAN if too few of them have an address.
 double footprints_of_loop(struct footprints *footprints, const struct run *run, uint32_t loop);
 
-// Whether the loop spends a good part of the run on data of at most `cache_bytes`, and another on
-// far more. A timing at one moment then says nothing of the other part.
+// Whether an access of the loop's spends a good part of the run on data of at most `cache_bytes`,
+// and another on far more. A timing at one moment then says nothing of the other part.
 bool footprints_vary(struct footprints *footprints, const struct run *run, uint32_t loop,
                      double cache_bytes);
 

@@ -157,6 +157,35 @@ KEEP static void open_search(double *to, const double *from, long count)
     *to = (double)i;
 }
 
+// Sorts by insertion, in groups of five.
+KEEP static void little_sorts(double *to, const double *from, long count)
+{
+    static unsigned long seed = 1;
+    for (long i = 0; i < count; i++) {
+        seed = seed * 6364136223846793005 + 1;
+        double value = *from * (double)(seed >> 40);
+        long first = i - i % 5, at = i;
+        for (; at > first && to[at - 1] > value; at--)
+            to[at] = to[at - 1];
+        to[at] = value;
+    }
+}
+
+// Each copy of the inner loop has only a part of the outer one's time.
+KEEP static void brief_pair(double *to, const double *from, long count)
+{
+    long width = count / 333;
+    for (long i = 0; i < count - 2 * width; i++) {
+        double left = 0, right = 0;
+        for (long j = 0; j < width; j++)
+            left += from[i + j];
+        __asm__ volatile("" : "+r"(width));
+        for (long j = 0; j < width; j++)
+            right += from[i + width + j];
+        to[i] = left / right / (double)(i + 1);
+    }
+}
+
 // The next two use too little of each record for vectors to help.
 KEEP static void unfused(double *to, const double *from, long count)
 {
@@ -193,6 +222,8 @@ static const struct {
     { "one_divisor", one_divisor },
     { "three_divisors", three_divisors },
     { "search", search },
+    { "little_sorts", little_sorts },
+    { "brief_pair", brief_pair },
     { "open_search", open_search },
 };
 

@@ -9,12 +9,12 @@
 // core does. Each rule leaves alone what an earlier one has explained, so that one fix has one
 // finding.
 static advice_rule *const rules[] = {
-    advise_brief_threads, advise_threads,    advise_mpi_wait,    advise_io_wait,
-    advise_page_faults,   advise_syscalls,   advise_unoptimized, advise_allocation,
-    advise_library_calls, advise_sharing,    advise_denormals,   advise_access_patterns,
-    advise_layout,        advise_latency,    advise_branches,    advise_bandwidth,
-    advise_short_loops,   advise_division,   advise_dependency,  advise_scalar,
-    advise_searches,      advise_throughput, advise_small_calls,
+    advise_brief_threads, advise_threads,          advise_mpi_wait,    advise_io_wait,
+    advise_page_faults,   advise_syscalls,         advise_unoptimized, advise_allocation,
+    advise_library_calls, advise_sharing,          advise_denormals,   advise_access_patterns,
+    advise_layout,        advise_latency,          advise_branches,    advise_bandwidth,
+    advise_short_loops,   advise_division,         advise_dependency,  advise_scalar,
+    advise_searches,      advise_unforeseen_exits, advise_throughput,  advise_small_calls,
 };
 
 struct finding *advice_add(struct advice *advice, const struct evidence *evidence,

@@ -85,3 +85,28 @@ void effort_add_loop(struct effort *effort, const struct evidence *evidence,
         effort->dividing += own.dividing;
     }
 }
+
+double effort_time_in(const struct evidence *evidence, const struct stored_code *code,
+                      uint32_t loop)
+{
+    struct effort effort = { 0 };
+    effort_add_loop(&effort, evidence, code, loop, 0);
+    return effort.time;
+}
+
+struct effort effort_around(const struct evidence *evidence, const struct stored_code *code,
+                            uint32_t loop)
+{
+    const struct run *run = evidence->run;
+    uint32_t parent = run->loops.items[loop].parent;
+    double all_inner = 0;
+    run_foreach (inner, &run->loops) {
+        if (inner->parent == parent)
+            all_inner += effort_time_in(evidence, code, run_id(&run->loops, inner));
+    }
+    double part = all_inner > 0 ? effort_time_in(evidence, code, loop) / all_inner : 1;
+    struct effort effort = { 0 };
+    effort_add_loop(&effort, evidence, code, parent, part);
+    effort.time *= part;
+    return effort;
+}

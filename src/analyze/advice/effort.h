@@ -23,3 +23,12 @@ struct effort effort_of_block(const struct evidence *evidence, const struct stor
 // Loop 0 is the rest of the function.
 void effort_add_loop(struct effort *effort, const struct evidence *evidence,
                      const struct stored_code *code, uint32_t loop, double times);
+
+// The time in a loop's own instructions.
+double effort_time_in(const struct evidence *evidence, const struct stored_code *code,
+                      uint32_t loop);
+
+// An inner loop's part of one iteration of the loop around it. Those that lie side by side, as the
+// copies of an unrolled one do, share that by their time.
+struct effort effort_around(const struct evidence *evidence, const struct stored_code *code,
+                            uint32_t loop);

@@ -43,10 +43,21 @@ static double dispatch_time(const struct evidence *evidence, const struct stored
     return time;
 }
 
+static bool is_own(const struct evidence *evidence, uint32_t function)
+{
+    vec_foreach (burden, &evidence->burdens) {
+        if (run_stack_frame(evidence->run, burden->own_stack)->function == function)
+            return true;
+    }
+    return false;
+}
+
+// The C library's printf would pass for one, were it not someone else's.
 static bool is_interpreter(struct evidence *evidence, uint32_t function, double time)
 {
     const struct stored_code *code = evidence_code(evidence, function);
-    return code && code->cfg->insns.count >= INTERPRETER_INSTRUCTIONS &&
+    return code && is_own(evidence, function) &&
+           code->cfg->insns.count >= INTERPRETER_INSTRUCTIONS &&
            dispatch_time(evidence, code) > DISPATCH_SHARE * time &&
            hottest_block_time(evidence, code) < HOT_SPOT_SHARE * time;
 }

@@ -31,6 +31,7 @@ advice_rule advise_scalar;
 advice_rule advise_searches;
 advice_rule advise_throughput;
 advice_rule advise_small_calls;
+advice_rule advise_unforeseen_exits;
 
 // Adds a finding at the suspect's place, with its share and no gain. The pointer lasts until the
 // next is added.

@@ -57,6 +57,16 @@ static bool advise_reuse(const struct modelled_loop *loop, struct evidence *evid
     return true;
 }
 
+static void note_full_speed(const struct modelled_loop *loop, struct evidence *evidence)
+{
+    const struct place *place = &loop->hot->suspect.place;
+    AUTO_FREE char *where = place->line ? xasprintf(" on line %u", place->line) : xstrdup("");
+    strset_printf(evidence->notes,
+                  "The loop in %s%s streams from %s as fast as this machine can (measured). Only "
+                  "moving fewer bytes would make it faster.",
+                  place_function_name(evidence->run, place), where, level_name(loop->level));
+}
+
 static bool advise_fewer_bytes(const struct modelled_loop *loop, struct evidence *evidence,
                                const struct run_access_group *group, struct advice *advice)
 {
@@ -67,12 +77,7 @@ static bool advise_fewer_bytes(const struct modelled_loop *loop, struct evidence
         return false;
     if (!forecast_is_worth_it(forecast)) {
         if (loop->hot->suspect.time >= LEAST_SHARE * evidence->time)
-            strset_printf(
-                evidence->notes,
-                "The loop in %s streams from %s as fast as this machine can (measured). Only "
-                "moving fewer bytes would make it faster.",
-                place_function_name(evidence->run, &loop->hot->suspect.place),
-                level_name(loop->level));
+            note_full_speed(loop, evidence);
         return true;
     }
     struct finding *finding = modelled_loop_advise(loop, evidence, "bandwidth", forecast, advice);

@@ -1,7 +1,9 @@
 // `branch`: a loop loses much of its time to branches that go now one way and now the other.
 #include <math.h>
 
+#include "analyze/advice/effort.h"
 #include "analyze/advice/forecast.h"
+#include "analyze/advice/vectorizing.h"
 
 // Mispredictions are the whole of what the model misses if they come to this much of it. The
 // penalty is measured on a branch whose condition is ready at once, and a real one is slower.
@@ -12,6 +14,9 @@
 
 // From a loaded value to the next address: a comparison, its outcome as a number, and an addition.
 #define STEERING_CYCLES 3
+
+// A loop that goes round no more than this could take a fixed number of steps instead.
+#define FEW_TRIPS 8
 
 static double slowest_path(const struct modelled_loop *loop, const struct evidence *evidence)
 {
@@ -122,4 +127,49 @@ static bool examine(const struct modelled_loop *loop, struct evidence *evidence,
 void advise_branches(struct evidence *evidence, struct advice *advice)
 {
     modelled_loops_visit(evidence, examine, advice);
+}
+
+static bool is_ended_by_data(const struct model_path *path)
+{
+    vec_foreach (insn, &path->insns) {
+        if (insn->is_exit && !insn->is_check && insn->role != MODEL_ROLE_CONTROL)
+            return true;
+    }
+    return false;
+}
+
+// The cost of a missed exit falls mostly on the code after it, so the outer loop counts too.
+static bool examine_exit(const struct modelled_loop *loop, struct evidence *evidence,
+                         struct advice *advice)
+{
+    const struct hot_loop *hot = loop->hot;
+    const struct loop_behaviour *seen = loop_behaviours_find(&evidence->behaviours, hot->id);
+    if (!seen || !loop->path || !(seen->mean_trips <= FEW_TRIPS) || !is_ended_by_data(loop->path) ||
+        !evidence->run->loops.items[hot->id].parent || !walks_through_neighbours(loop->path))
+        return false;
+    double missed = seen->rates[RATE_MISPREDICTIONS] * seen->mean_trips;
+    if (!(missed >= EXPLAINING))
+        return false;
+    struct suspect both = hot->suspect;
+    both.time += effort_around(evidence, hot->code, hot->id).time;
+    double ratio = loop->estimate.cycles * seen->mean_trips;
+    ratio /= ratio + missed * loop_mispredictions(loop, evidence).penalty;
+    struct forecast forecast = { "bound", ratio, ratio, .worst = 1 };
+    if (!forecast_is_worth_it(forecast))
+        return false;
+
+    struct finding *finding = advice_add_forecast(advice, evidence, "branch", &both, forecast);
+    advice_explain(advice, finding,
+                   "The data end the loop after %.1f iterations on average, and the processor "
+                   "guesses wrong %.1f times in each such pass (simulated).",
+                   seen->mean_trips, missed);
+    finding->advice =
+        "Take a fixed number of steps with no branch on the data, as a sorting network "
+        "or a comparison of whole words does; or make the passes more alike.";
+    return true;
+}
+
+void advise_unforeseen_exits(struct evidence *evidence, struct advice *advice)
+{
+    modelled_loops_visit(evidence, examine_exit, advice);
 }

@@ -9,6 +9,9 @@
 // The processor overlaps shorter instances by itself.
 #define LEAST_TRIPS_TO_INTERLEAVE 64
 
+// Two times differ by more than their noise if one is this many times the other.
+#define NOTABLY_LESS 1.25
+
 struct chain_kind {
     bool is_reduction;
     bool is_float;
@@ -182,6 +185,8 @@ static struct forecast measure_remedy(const struct modelled_loop *loop, double m
     if (packs_accumulators(loop))
         forecast.ratio = fmin(forecast.ratio, fmax(forecast.ratio / 2, 1.0 / ACCUMULATORS));
     forecast.best = fmin(forecast.best, forecast.ratio);
+    if (forecast.ratio * NOTABLY_LESS < measured_ratio(&loop->measured, "NO_RECUR"))
+        forecast.basis = "modelled";
     return forecast;
 }
 
@@ -189,6 +194,10 @@ static bool examine(const struct modelled_loop *loop, struct evidence *evidence,
                     struct advice *advice)
 {
     if (!loop->is_trusted || loop->estimate.bound != MODEL_DEPENDENCY)
+        return false;
+    // The chains of short instances overlap, and then the loop beats its own.
+    if (loop->cycles * NOTABLY_LESS < loop->estimate.cycles &&
+        loop->measured.experiment->trips < LEAST_TRIPS_TO_INTERLEAVE)
         return false;
     struct remedy remedy = find_remedy(loop, evidence, &advice->arena);
     double gain = modelled_loop_gain(loop, remedy.outcome);

@@ -15,12 +15,33 @@
 #define SLOWEST_SECOND_LEVEL 12
 #define SLOWEST_WALK 800
 
+// No prefetcher gets going within so few.
+#define BRIEF_VISIT_BYTES (2 * LINE_BYTES)
+
 // Only a guess at the new order could be timed, so the range of such a gain is wide.
 #define REORDERING_ERROR 2
 
 static bool is_scattered(const struct run_access_group *group)
 {
     return group->stride == RUN_UNKNOWN;
+}
+
+// A few elements in a row, at a new place each time, as in a graph's lists of neighbours.
+static bool is_brief_visit(const struct modelled_loop *loop, const struct run_access_group *group)
+{
+    return group->stride && !is_scattered(group) && group->outer_step == RUN_UNKNOWN &&
+           loop->measured.experiment->trips * (double)llabs(group->stride) <= BRIEF_VISIT_BYTES &&
+           group_time(loop, group) > MOSTLY * loop->hot->suspect.time;
+}
+
+// The costliest group whose addresses the processor cannot foresee, or NULL.
+static const struct run_access_group *unforeseen_group(const struct modelled_loop *loop)
+{
+    vec_foreach (group, &loop->measured.groups) {
+        if (is_brief_visit(loop, *group))
+            return *group;
+    }
+    return costliest_group(loop, is_scattered);
 }
 
 static bool is_any(UNUSED const struct run_access_group *group)
@@ -40,17 +61,28 @@ static double time_in_far_jumps(const struct modelled_loop *loop, const struct e
 {
     double time = 0;
     vec_foreach (group, &loop->measured.groups) {
-        if (is_scattered(*group) &&
+        if ((is_scattered(*group) || is_brief_visit(loop, *group)) &&
             access_group_size(*group) > profile_level_size(&evidence->machine, 2))
             time += group_time(loop, *group);
     }
     return time;
 }
 
-// A walk along a list has; a search of a tree has not.
 static bool has_one_path(const struct modelled_loop *loop)
 {
     return loop->path && loop->model->path_count < 2;
+}
+
+// A search of a tree or of a sorted array chooses its way, by a branch or a conditional move.
+static bool walks_list(const struct modelled_loop *loop, const struct run_access_group *group)
+{
+    if (!text_equal(group->pattern, RUN_PATTERN_CHASE) || !has_one_path(loop))
+        return false;
+    vec_foreach (insn, &loop->path->insns) {
+        if (insn->role == MODEL_ROLE_RECURRENCE && strstr(insn->form.name, "cmov"))
+            return false;
+    }
+    return true;
 }
 
 // The cycles of an iteration if nothing missed; NAN if memory is not what it waits for.
@@ -113,6 +145,8 @@ static void describe_scatter(const struct modelled_loop *loop, struct evidence *
         how = "and each address comes from the load before it, so no two can overlap";
     else if (text_equal(group->pattern, RUN_PATTERN_INDIRECT))
         how = "at addresses that it first has to load";
+    else if (!is_scattered(group))
+        how = "and reads only a few elements at each place";
     advice_explain(advice, finding, "The loop jumps about in %s of %s, %s.",
                    size_in_words((double)group->span, advice),
                    group_name(loop, evidence, group, "memory", advice), how);
@@ -153,7 +187,7 @@ static bool advise_reordering(const struct modelled_loop *loop, struct evidence 
         return false;
     double ratio = fmax(computing, streaming) / loop->cycles;
     struct forecast forecast = { "modelled", ratio, ratio, ratio * REORDERING_ERROR };
-    bool is_chase = text_equal(group->pattern, RUN_PATTERN_CHASE) && has_one_path(loop);
+    bool is_chase = walks_list(loop, group);
     // Nodes can be moved into the order of their visits; the order of lookups may be anything.
     if (!is_chase)
         forecast = (struct forecast){ "bound", ratio, ratio, .worst = 1 };
@@ -173,8 +207,8 @@ static bool advise_reordering(const struct modelled_loop *loop, struct evidence 
     finding->advice =
         is_chase ? "Keep the nodes in an array, in the order in which they are visited; or make "
                    "them smaller, or walk several chains at once."
-                 : "Sort or bucket the accesses so that neighbours come together, or shrink the "
-                   "data until it fits in a cache.";
+                 : "Prefetch where a later address is known early, or order the work so that "
+                   "neighbours come together, or shrink the data until it fits in a cache.";
     return true;
 }
 
@@ -195,7 +229,7 @@ static bool gains_more_by_blocking(const struct modelled_loop *loop,
 static bool examine(const struct modelled_loop *loop, struct evidence *evidence,
                     struct advice *advice)
 {
-    const struct run_access_group *group = costliest_group(loop, is_scattered);
+    const struct run_access_group *group = unforeseen_group(loop);
     if (!group &&
         (loop->measured.groups.count >= MANY_STREAMS || gains_more_by_blocking(loop, evidence)))
         return false;

@@ -20,12 +20,21 @@ static bool is_bounded_search(const struct model_path *path)
     return has_end && may_find && !path->mix.all.packed && walks_through_neighbours(path);
 }
 
+// NAN if neither an experiment nor the simulator saw it end.
+static double trips_of(const struct modelled_loop *loop, const struct evidence *evidence)
+{
+    if (loop->measured.experiment && loop->measured.experiment->trips > 0)
+        return loop->measured.experiment->trips;
+    const struct loop_behaviour *seen = loop_behaviours_find(&evidence->behaviours, loop->hot->id);
+    return seen ? seen->mean_trips : NAN;
+}
+
 static bool examine(const struct modelled_loop *loop, struct evidence *evidence,
                     struct advice *advice)
 {
-    const struct run_experiment *timed = loop->measured.experiment;
-    if (!loop->is_trusted || !timed || !(timed->trips >= LEAST_TRIPS) ||
-        loop->model->path_count > 1 || !is_bounded_search(loop->path))
+    double trips = trips_of(loop, evidence);
+    if (!loop->is_trusted || !(trips >= LEAST_TRIPS) || loop->model->path_count > 1 ||
+        !is_bounded_search(loop->path))
         return false;
     struct model_outcome outcome =
         model_native_build(loop->path, MODEL_LATE_EXIT, &evidence->costs);
@@ -34,9 +43,9 @@ static bool examine(const struct modelled_loop *loop, struct evidence *evidence,
 
     struct finding *finding = advice_add(advice, evidence, "scalar", &loop->hot->suspect);
     advice_explain(advice, finding,
-                   "The loop tests about %.0f consecutive elements before it ends (measured). "
+                   "The loop goes round about %.0f times over consecutive elements (estimated). "
                    "Since any of them could end it, the compiler tests one at a time.",
-                   timed->trips);
+                   trips);
     modelled_loop_promise(loop, evidence, outcome, "in vectors", advice, finding);
     finding->advice = arena_printf(
         &advice->arena,

@@ -38,14 +38,6 @@ static double time_on_lines_of(const struct evidence *evidence, const struct hot
     return time;
 }
 
-static double time_in(const struct evidence *evidence, const struct stored_code *code,
-                      uint32_t loop)
-{
-    struct effort effort = { 0 };
-    effort_add_loop(&effort, evidence, code, loop, 0);
-    return effort.time;
-}
-
 // A compiler may give the way round an inner loop's leftovers a cycle of its own, which then lies
 // beside that loop and keeps all the tests for how many are left.
 static bool may_bypass(const struct modelled_loop *loop, const struct run_loop *inner)
@@ -66,7 +58,7 @@ static uint32_t find_bypassed(const struct evidence *evidence, const struct mode
         uint32_t id = run_id(&run->loops, inner);
         if (may_bypass(loop, inner) &&
             time_on_lines_of(evidence, hot, id) > MUCH * hot->suspect.time &&
-            time_in(evidence, hot->code, id) < 0.05 * hot->suspect.time)
+            effort_time_in(evidence, hot->code, id) < 0.05 * hot->suspect.time)
             return id;
     }
     return 0;
@@ -107,10 +99,9 @@ static bool examine(const struct modelled_loop *loop, struct evidence *evidence,
     if (!bypassed && !is_short)
         return false;
 
-    struct effort effort = { 0 };
-    effort_add_loop(&effort, evidence, hot->code, bypassed ? hot->id : row->parent, 1);
-    if (!bypassed)
-        effort_add_loop(&effort, evidence, hot->code, hot->id, trips);
+    struct effort effort =
+        bypassed ? (struct effort){ 0 } : effort_around(evidence, hot->code, hot->id);
+    effort_add_loop(&effort, evidence, hot->code, hot->id, bypassed ? 1 : trips);
     struct finding *finding = add_finding(loop, evidence, bypassed ?: hot->id, &effort, advice);
     if (!finding)
         return false;

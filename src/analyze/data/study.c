@@ -153,6 +153,21 @@ static void suggest_order(const struct structure *structure, struct strbuf *text
                   text_plural(structure->ordered_hot_lines));
 }
 
+// Whether a tenth of the cost of the objects that hold the structure has no field.
+static bool has_unnamed_accesses(const struct data_study *study, const struct structure *structure)
+{
+    const struct run *run = study->run;
+    AUTO_FREE bool *holds = new_array(bool, run->objects.count);
+    run_foreach (datum, &run->data)
+        holds[datum->object] |= datum->object && datum->type == structure->type;
+    double unnamed = 0;
+    run_foreach (datum, &run->data) {
+        if (holds[datum->object] && !datum->field)
+            unnamed += study->costs.by_datum[run_id(&run->data, datum)];
+    }
+    return 10 * unnamed > unnamed + structure->cost;
+}
+
 void data_study_suggest(const struct data_study *study, const struct structure *structure,
                         struct strbuf *text)
 {
@@ -165,6 +180,9 @@ void data_study_suggest(const struct data_study *study, const struct structure *
         structure_name_members(structure, true, text);
         strbuf_printf(text, " in a structure of %" PRId64 " bytes, and move the rest to another.",
                       structure->split_size);
+        if (has_unnamed_accesses(study, structure))
+            strbuf_puts(text,
+                        " But many accesses to it have no known field: check what those use.");
     }
     if (structure->order.count)
         suggest_order(structure, text);

@@ -2,6 +2,9 @@
 
 #include "analyze/place.h"
 
+// An object's row names the variables that have this much of its cost.
+#define NAMED_PART 0.1
+
 struct object_sum {
     double cost;
     double estimated;
@@ -38,6 +41,27 @@ static struct object_sum *sum_objects(const struct data_study *study, const bool
     return sums;
 }
 
+// One line may allocate several arrays, and one array may go by several names.
+static struct value variables_of(const struct data_study *study, uint32_t object,
+                                 struct object_sum sum, struct table *table)
+{
+    const struct run *run = study->run;
+    const char *top = run->data.items[sum.top_datum].variable;
+    if (!object || !top || run->objects.items[object].variable)
+        return value_text(run->objects.items[object].variable ?: top);
+    AUTO(strset_deinit) struct strset names = { 0 };
+    strset_add(&names, top, NULL);
+    run_foreach (datum, &run->data) {
+        if (datum->object == object && datum->variable &&
+            study->costs.by_datum[run_id(&run->data, datum)] >= NAMED_PART * sum.cost)
+            strset_add(&names, datum->variable, NULL);
+    }
+    AUTO(strbuf_deinit) struct strbuf list = { 0 };
+    vec_foreach (name, &names.strings)
+        strbuf_join(&list, ", ", *name);
+    return table_keep(table, value_text(strbuf_text(&list)));
+}
+
 static void add_object_row(const struct data_study *study, uint32_t id, struct object_sum sum,
                            struct table *table)
 {
@@ -49,7 +73,7 @@ static void add_object_row(const struct data_study *study, uint32_t id, struct o
         value_text(object->name ?: "[unattributed]"),
         value_text(object->kind),
         value_text(run->types.items[top->type].name),
-        value_text(object->variable ?: top->variable),
+        variables_of(study, id, sum, table),
         id ? value_if_known(object->size) : (struct value){ 0 },
         value_text(2 * sum.estimated > sum.cost ? "estimated" : NULL),
         value_text(run->functions.items[object->function].name),

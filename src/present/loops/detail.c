@@ -110,7 +110,9 @@ static void write_paths(const struct sheet *sheet)
     strbuf_printf(&text, "%.6g lead round the loop; this is path %zu", model->path_count,
                   sheet->view->path + 1);
     if (!isnan(model->main_share))
-        strbuf_printf(&text, ". Path 1 holds %s of the loop's samples",
+        strbuf_printf(&text,
+                      ". The instructions of path 1 have %s of the loop's samples, but a path that "
+                      "skips some of them may be taken more often",
                       figure_rough_percent(model->main_share).text);
     strbuf_puts(&text, ". See another with --path N.");
     write_labelled(sheet->terminal, "Paths", strbuf_text(&text));
