@@ -17,6 +17,8 @@
 
 // A loop that goes round no more than this could take a fixed number of steps instead.
 #define FEW_TRIPS 8
+// The outer loop's time that its missed exits can explain, for each second of its own.
+#define MOST_AFTER_EXIT 1.5
 
 static double slowest_path(const struct modelled_loop *loop, const struct evidence *evidence)
 {
@@ -151,7 +153,8 @@ static bool examine_exit(const struct modelled_loop *loop, struct evidence *evid
     if (!(missed >= EXPLAINING))
         return false;
     struct suspect both = hot->suspect;
-    both.time += effort_around(evidence, hot->code, hot->id).time;
+    both.time +=
+        fmin(effort_around(evidence, hot->code, hot->id).time, MOST_AFTER_EXIT * both.time);
     double ratio = loop->estimate.cycles * seen->mean_trips;
     ratio /= ratio + missed * loop_mispredictions(loop, evidence).penalty;
     struct forecast forecast = { "bound", ratio, ratio, .worst = 1 };
