@@ -187,3 +187,9 @@ def test_the_joint_gain_counts_only_the_fixes_that_have_an_estimate(record):
     assert None in bases  # that of `unoptimized`, with no code to count
     estimated = len(bases) - bases.count(None)
     assert f"the {estimated} fixes with an estimate could" in payoff("advise", run).stdout
+
+
+def test_an_interpreter_is_called_one(record):
+    script = "def f(n): return n if n < 2 else f(n - 1) + f(n - 2)\nf(35)"
+    run = record("/usr/bin/python3", "-c", script)
+    assert "main loop of an interpreter" in " ".join(payoff_json("advise", run)["notes"])

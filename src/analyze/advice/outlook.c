@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "analyze/loops/prospects.h"
+#include "run/user_code.h"
 
 // Findings that gain this much together leave no need for more.
 #define ENOUGH_GAIN 1.25
@@ -43,21 +44,15 @@ static double dispatch_time(const struct evidence *evidence, const struct stored
     return time;
 }
 
-static bool is_own(const struct evidence *evidence, uint32_t function)
-{
-    vec_foreach (burden, &evidence->burdens) {
-        if (run_stack_frame(evidence->run, burden->own_stack)->function == function)
-            return true;
-    }
-    return false;
-}
-
-// The C library's printf would pass for one, were it not someone else's.
+// The C library's printf has the same shape.
 static bool is_interpreter(struct evidence *evidence, uint32_t function, double time)
 {
+    const struct run *run = evidence->run;
+    const char *path = run->modules.items[run->functions.items[function].module].path;
+    if (!path || is_runtime_module(path))
+        return false;
     const struct stored_code *code = evidence_code(evidence, function);
-    return code && is_own(evidence, function) &&
-           code->cfg->insns.count >= INTERPRETER_INSTRUCTIONS &&
+    return code && code->cfg->insns.count >= INTERPRETER_INSTRUCTIONS &&
            dispatch_time(evidence, code) > DISPATCH_SHARE * time &&
            hottest_block_time(evidence, code) < HOT_SPOT_SHARE * time;
 }
@@ -77,8 +72,8 @@ static void describe_shape(struct evidence *evidence)
             strset_printf(
                 evidence->notes,
                 "%s looks like the main loop of an interpreter, whose profile is flat. The larger "
-                "gains "
-                "lie in the program that it interprets, which needs that language's own profiler.",
+                "gains lie in the program that it interprets, which needs that language's own "
+                "profiler.",
                 run->functions.items[function].name);
     }
     if (is_flat) {
