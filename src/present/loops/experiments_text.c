@@ -78,8 +78,8 @@ static void write_timing(const struct run_experiment *experiment, const struct t
     if (experiment->threads > 1)
         strbuf_printf(&text, ", in each of %u threads", experiment->threads);
     if (text_equal(experiment->meter, RUN_METER_BATCHED))
-        strbuf_puts(&text, ". Its instances are short, so that includes a few cycles for each "
-                           "that are the experiment's own");
+        strbuf_puts(&text, ". Its instances are short, so that is its usual share of the time from "
+                           "one to the next, and reads high if they were shorter than usual");
     if (text_equal(experiment->meter, RUN_METER_FENCED))
         strbuf_puts(&text, ". Its instances are short, and were timed without overlapping the "
                            "code around them");
