@@ -1,6 +1,7 @@
 """perf.data, against public recordings from real counters and against perf's own reports."""
 
 import csv
+import os
 import re
 import shutil
 import subprocess
@@ -60,12 +61,12 @@ def test_another_machines_code_gets_no_names_from_this_one():
 @pytest.fixture
 def perf_record(build):
     """perf_record(*options) gives a recording of call_graph.c, or of another program."""
-    def record(*options, program=None, output="perf.data"):
+    def record(*options, program=None, output="perf.data", wrapper=()):
         if not shutil.which("perf"):
             pytest.skip("perf is not installed")
         command = ["perf", "record", "--no-bpf-event", "-q", *options, "-o", output, "--",
                    program or build("call_graph.c")]
-        done = subprocess.run(command, capture_output=True)
+        done = subprocess.run([*wrapper, *command], capture_output=True)
         if done.returncode:
             pytest.skip(f"perf cannot record this here: {done.stderr.decode()[:200]}")
         return done.stdout if output == "-" else Path(output)
@@ -149,7 +150,9 @@ def test_perfs_own_copy_names_a_deleted_program(perf_record, build):
 
 
 def test_damage_is_located_and_what_came_before_is_kept(perf_record):
-    whole = perf_record(*CLOCK).read_bytes()
+    # perf writes one CPU's records after another's, so a move could put the mappings past the cut.
+    one_cpu = ("taskset", "--cpu-list", str(min(os.sched_getaffinity(0))))
+    whole = perf_record(*CLOCK, wrapper=one_cpu).read_bytes()
     start, size = (int.from_bytes(whole[at:at + 8], "little") for at in (40, 48))
     offset = start
     samples = 0
