@@ -187,12 +187,17 @@ static void charge(struct roofline_point *point, const struct pace *pace, double
 }
 
 // A name has a row for each way in which it is nested, and one point, at the first of those.
-static uint32_t first_namesake(const struct run *run, uint32_t region)
+// Gives that for each region. The caller frees the array.
+static uint32_t *find_first_namesakes(const struct run *run)
 {
-    uint32_t first = 1;
-    while (!text_equal(run->regions.items[first].name, run->regions.items[region].name))
-        first++;
-    return first;
+    uint32_t *firsts = new_array(uint32_t, run->regions.count);
+    for (uint32_t id = 1; id < run->regions.count; id++) {
+        uint32_t first = 1;
+        while (!text_equal(run->regions.items[first].name, run->regions.items[id].name))
+            first++;
+        firsts[id] = first;
+    }
+    return firsts;
 }
 
 // A region that only one of a loop's threads is in has only that thread's rate.
@@ -211,6 +216,7 @@ static void share_out_time(struct survey *survey, uint32_t metric, struct roofli
 {
     const struct run *run = survey->run;
     struct roofline_point *regions = points + run->loops.count;
+    AUTO_FREE uint32_t *firsts = find_first_namesakes(run);
     AUTO(id_map_deinit) struct id_map members = { 0 }; // by region and thread
     run_foreach (total, &run->totals) {
         if (total->metric != metric)
@@ -224,7 +230,7 @@ static void share_out_time(struct survey *survey, uint32_t metric, struct roofli
             survey->unknown_time += time;
         charge(&points[loop], pace, time);
         for (uint32_t id = context->region; id; id = run->regions.items[id].parent) {
-            uint64_t region = first_namesake(run, id);
+            uint64_t region = firsts[id];
             charge(&regions[region], pace, time);
             id_map_get(&members, region << 32 | context->thread, NULL);
         }

@@ -114,6 +114,7 @@ struct model_mix {
     uint32_t spill_loads;
     uint32_t spill_stores;
     uint32_t data_branches; // that depend on data, not on a count
+    uint32_t data_exits;    // those of them that can leave the loop, checks apart
     uint32_t checks;
     uint32_t code_bytes;
     uint32_t unroll; // copies of the source's body, apart from vector lanes; inferred

@@ -85,6 +85,7 @@ static void count_insn(const struct model_insn *insn, struct model_mix *mix)
     mix->gathers += traits->is_gather;
     mix->data_branches += insn->role != MODEL_ROLE_CONTROL &&
                           (insn->flow == X86_FLOW_BRANCH || insn->flow == X86_FLOW_INDIRECT_JUMP);
+    mix->data_exits += insn->is_exit && !insn->is_check && insn->role != MODEL_ROLE_CONTROL;
     if (insn->walk) {
         mix->load_bytes += traits->load_bytes;
         mix->store_bytes += traits->store_bytes;

@@ -4,6 +4,11 @@
 
 #include "analyze/data/touched.h"
 
+bool group_is_scattered(const struct run_access_group *group)
+{
+    return group->stride == RUN_UNKNOWN;
+}
+
 const struct run_variant *group_in_l1(const struct modelled_loop *loop,
                                       const struct run_access_group *group)
 {

@@ -8,6 +8,9 @@
 
 typedef bool group_test(const struct run_access_group *group);
 
+// Whether its addresses take no even steps.
+bool group_is_scattered(const struct run_access_group *group);
+
 // Of the groups that pass, the one whose own DL1 gained most or, failing that, that has most
 // time and data. NULL if none passes.
 const struct run_access_group *costliest_group(const struct modelled_loop *loop, group_test *test);

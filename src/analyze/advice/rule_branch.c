@@ -131,22 +131,13 @@ void advise_branches(struct evidence *evidence, struct advice *advice)
     modelled_loops_visit(evidence, examine, advice);
 }
 
-static bool is_ended_by_data(const struct model_path *path)
-{
-    vec_foreach (insn, &path->insns) {
-        if (insn->is_exit && !insn->is_check && insn->role != MODEL_ROLE_CONTROL)
-            return true;
-    }
-    return false;
-}
-
 // The cost of a missed exit falls mostly on the code after it, so the outer loop counts too.
 static bool examine_exit(const struct modelled_loop *loop, struct evidence *evidence,
                          struct advice *advice)
 {
     const struct hot_loop *hot = loop->hot;
     const struct loop_behaviour *seen = loop_behaviours_find(&evidence->behaviours, hot->id);
-    if (!seen || !loop->path || !(seen->mean_trips <= FEW_TRIPS) || !is_ended_by_data(loop->path) ||
+    if (!seen || !loop->path || !(seen->mean_trips <= FEW_TRIPS) || !loop->path->mix.data_exits ||
         !evidence->run->loops.items[hot->id].parent || !walks_through_neighbours(loop->path))
         return false;
     double missed = seen->rates[RATE_MISPREDICTIONS] * seen->mean_trips;

@@ -21,15 +21,10 @@
 // Only a guess at the new order could be timed, so the range of such a gain is wide.
 #define REORDERING_ERROR 2
 
-static bool is_scattered(const struct run_access_group *group)
-{
-    return group->stride == RUN_UNKNOWN;
-}
-
 // A few elements in a row, at a new place each time, as in a graph's lists of neighbours.
 static bool is_brief_visit(const struct modelled_loop *loop, const struct run_access_group *group)
 {
-    return group->stride && !is_scattered(group) && group->outer_step == RUN_UNKNOWN &&
+    return group->stride && !group_is_scattered(group) && group->outer_step == RUN_UNKNOWN &&
            loop->measured.experiment->trips * (double)llabs(group->stride) <= BRIEF_VISIT_BYTES &&
            group_time(loop, group) > MOSTLY * loop->hot->suspect.time;
 }
@@ -41,7 +36,7 @@ static const struct run_access_group *unforeseen_group(const struct modelled_loo
         if (is_brief_visit(loop, *group))
             return *group;
     }
-    return costliest_group(loop, is_scattered);
+    return costliest_group(loop, group_is_scattered);
 }
 
 static bool is_any(UNUSED const struct run_access_group *group)
@@ -61,7 +56,7 @@ static double time_in_far_jumps(const struct modelled_loop *loop, const struct e
 {
     double time = 0;
     vec_foreach (group, &loop->measured.groups) {
-        if ((is_scattered(*group) || is_brief_visit(loop, *group)) &&
+        if ((group_is_scattered(*group) || is_brief_visit(loop, *group)) &&
             access_group_size(*group) > profile_level_size(&evidence->machine, 2))
             time += group_time(loop, *group);
     }
@@ -145,7 +140,7 @@ static void describe_scatter(const struct modelled_loop *loop, struct evidence *
         how = "and each address comes from the load before it, so no two can overlap";
     else if (text_equal(group->pattern, RUN_PATTERN_INDIRECT))
         how = "at addresses that it first has to load";
-    else if (!is_scattered(group))
+    else if (!group_is_scattered(group))
         how = "and reads only a few elements at each place";
     advice_explain(advice, finding, "The loop jumps about in %s of %s, %s.",
                    size_in_words((double)group->span, advice),

@@ -10,14 +10,13 @@
 static bool is_bounded_search(const struct model_path *path)
 {
     bool has_end = false;
-    bool may_find = false;
     vec_foreach (insn, &path->insns) {
         if (insn->traits.store_bytes || insn->role == MODEL_ROLE_REDUCTION)
             return false;
         has_end |= insn->is_exit && insn->role == MODEL_ROLE_CONTROL;
-        may_find |= insn->is_exit && insn->role != MODEL_ROLE_CONTROL && !insn->is_check;
     }
-    return has_end && may_find && !path->mix.all.packed && walks_through_neighbours(path);
+    return has_end && path->mix.data_exits && !path->mix.all.packed &&
+           walks_through_neighbours(path);
 }
 
 // NAN if neither an experiment nor the simulator saw it end.
@@ -50,9 +49,8 @@ static bool examine(const struct modelled_loop *loop, struct evidence *evidence,
     finding->advice = arena_printf(
         &advice->arena,
         "Test 64 elements in an inner loop with no exit, joining the results with | or &, and "
-        "leave "
-        "only between those blocks. To vectorise that, %s. For the full width, %s. Or, if the data "
-        "seldom change, sort or hash them.",
+        "leave only between those blocks. To vectorise that, %s. For the full width, %s. Or, if "
+        "the data seldom change, sort or hash them.",
         compiler_hint(&loop->compiler, HINT_VECTORIZE),
         compiler_hint(&loop->compiler, HINT_NATIVE));
     return true;

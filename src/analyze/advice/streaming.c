@@ -7,18 +7,13 @@
 
 static bool is_in_order(const struct run_access_group *group)
 {
-    return group->stride != RUN_UNKNOWN;
-}
-
-static bool is_out_of_order(const struct run_access_group *group)
-{
-    return !is_in_order(group);
+    return !group_is_scattered(group);
 }
 
 const struct run_access_group *streamed_group(const struct modelled_loop *loop)
 {
     const struct run_access_group *group = costliest_group(loop, is_in_order);
-    const struct run_access_group *scattered = costliest_group(loop, is_out_of_order);
+    const struct run_access_group *scattered = costliest_group(loop, group_is_scattered);
     if (!group || !loop->path || !loop->waits_for_memory || loop->level <= BLOCK_LEVEL ||
         isnan(measured_ratio(&loop->measured, "DL1")))
         return NULL;
