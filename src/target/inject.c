@@ -2,15 +2,14 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <sys/wait.h>
 
 #include "base/text.h"
 #include "target/memory.h"
 #include "target/procfs.h"
 #include "target/tracee.h"
+#include "target/wait.h"
 
 #define SYSCALL_BYTES "\x0f\x05"
-#define SYSCALL_TRAP_BIT 0x80
 #define HIGHEST_ERRNO 4095
 
 static uint64_t search_mapping(pid_t tid, const struct mapping *mapping)
@@ -69,17 +68,15 @@ void injector_deinit(struct injector *injector)
 static bool run_to_call_stop(struct injector *injector)
 {
     while (tracee_resume(injector->tid, PTRACE_SYSCALL, 0)) {
-        siginfo_t info = { 0 };
-        id_t tid = (id_t)injector->tid;
-        TEMP_FAILURE_RETRY(waitid(P_PID, tid, &info, WEXITED | WSTOPPED | WNOWAIT | __WALL));
-        if (info.si_code != CLD_TRAPPED || info.si_status >> 8 == PTRACE_EVENT_EXIT)
+        struct wait_event event = wait_next(injector->tid, WAIT_FOREVER);
+        if (!wait_is_stop(event) || event.kind == WAIT_EXIT)
             break;
-        waitid(P_PID, tid, &(siginfo_t){ 0 }, WSTOPPED | WNOHANG | __WALL);
-        if ((info.si_status & ~SYSCALL_TRAP_BIT) == SIGTRAP)
+        wait_consume(injector->tid);
+        if (event.kind == WAIT_SYSCALL || wait_pending_signal(event) == SIGTRAP)
             return true;
-        if (info.si_status == SIGSTOP)
+        if (wait_pending_signal(event) == SIGSTOP)
             injector->was_told_to_stop = true;
-        else if (!(info.si_status >> 8))
+        else if (event.kind == WAIT_SIGNAL)
             break; // a fault, or a seccomp filter's SIGSYS
     }
     return false;

@@ -2,10 +2,10 @@
 
 #include <signal.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 
 #include "target/procfs.h"
 #include "target/tracee.h"
+#include "target/wait.h"
 
 static bool is_thread_of(pid_t program, pid_t tid)
 {
@@ -14,31 +14,30 @@ static bool is_thread_of(pid_t program, pid_t tid)
 }
 
 // The kernel sends SIGTRAP after a traced exec. It is meant for the tracer, and would be fatal.
-static bool is_exec_trap(pid_t tid, int status)
+static bool is_exec_trap(pid_t tid, int signal)
 {
     struct user_regs_struct regs;
-    return status == SIGTRAP && tracee_get_regs(tid, &regs) && regs.rax == 0 &&
+    return signal == SIGTRAP && tracee_get_regs(tid, &regs) && regs.rax == 0 &&
            (regs.orig_rax == SYS_execve || regs.orig_rax == SYS_execveat);
 }
 
-static bool let_go(pid_t tid, int status)
+static bool let_go(pid_t tid, int signal)
 {
-    waitid(P_PID, (id_t)tid, &(siginfo_t){ 0 }, WSTOPPED | WNOHANG | __WALL);
-    bool is_signal = status < NSIG && !is_exec_trap(tid, status);
-    return tracee_resume(tid, PTRACE_DETACH, is_signal ? status : 0);
+    wait_consume(tid);
+    return tracee_resume(tid, PTRACE_DETACH, is_exec_trap(tid, signal) ? 0 : signal);
 }
 
 // Returns whether there was one.
 static bool release_next(pid_t program, const struct tracer *tracer)
 {
-    siginfo_t info = { 0 };
-    waitid(P_ALL, 0, &info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL);
-    pid_t tid = info.si_pid;
-    if (!tid || (tracer && tracer_may_hold(tracer, program, tid)) || !is_thread_of(program, tid))
+    struct wait_event event = wait_peek(WAIT_ANY);
+    pid_t tid = event.tid;
+    if (tid <= 0 || (tracer && tracer_may_hold(tracer, program, tid)) ||
+        !is_thread_of(program, tid))
         return false;
-    if (info.si_code == CLD_TRAPPED)
-        return let_go(tid, info.si_status);
-    return tid != program && waitpid(tid, NULL, WNOHANG | __WALL) == tid;
+    if (wait_is_stop(event))
+        return let_go(tid, wait_pending_signal(event));
+    return tid != program && wait_reap(tid);
 }
 
 void strays_release(pid_t program, const struct tracer *tracer)

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <sys/wait.h>
 
 #include "base/clock.h"
 #include "target/privilege.h"
@@ -11,11 +10,11 @@
 #include "target/seize.h"
 #include "target/tracee.h"
 #include "target/transfer.h"
+#include "target/wait.h"
 
 // Never PTRACE_O_EXITKILL: the program outlives payoff. A first thread that exited while traced
 // could not be let go until its whole process ended, hence the stop at exit.
 #define TRACE_OPTIONS (PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT)
-#define SYSCALL_TRAP (SIGTRAP | 0x80)
 #define AUDIT_INTERVAL (100 * NS_PER_MS)
 #define RELEASE_PATIENCE NS_PER_S
 
@@ -35,12 +34,6 @@ struct tracer {
     VEC(struct hold) holds;
     bool is_releasing;
     bool met_job_control;
-};
-
-// Why a thread stopped.
-struct trap {
-    int event; // a PTRACE_EVENT, or 0
-    int signal;
 };
 
 struct tracer *tracer_create(pid_t program, struct tracer_client client)
@@ -106,17 +99,6 @@ int tracer_interrupt(struct tracer *tracer, pid_t pid, pid_t tid)
     return 0;
 }
 
-static bool is_job_control(struct trap trap)
-{
-    return trap.event == PTRACE_EVENT_STOP && trap.signal != SIGTRAP;
-}
-
-static int signal_to_deliver(struct trap trap)
-{
-    return trap.event || trap.signal == SYSCALL_TRAP ? 0 : trap.signal;
-}
-
-// Whether the kernel would have dropped the signal unseen, had the thread not been traced.
 static void report(struct tracer *tracer, const struct hold *hold, enum stop_place place,
                    const struct user_regs_struct *regs)
 {
@@ -140,20 +122,21 @@ static bool begin_transfer(struct hold *hold, const struct user_regs_struct *reg
            transfer_prepare(hold->transfer) && tracee_resume(hold->tid, PTRACE_SYSCALL, 0);
 }
 
-static bool handle_first_stop(struct tracer *tracer, struct hold *hold, struct trap trap)
+static bool handle_first_stop(struct tracer *tracer, struct hold *hold, struct wait_event event)
 {
     struct user_regs_struct regs;
     if (!tracee_get_regs(hold->tid, &regs))
         return false;
     restart_broken_call(hold->tid, &regs);
     report(tracer, hold, place_of(&regs), &regs);
-    return begin_transfer(hold, &regs, signal_to_deliver(trap));
+    return begin_transfer(hold, &regs, wait_pending_signal(event));
 }
 
-static bool should_transfer_go_on(const struct tracer *tracer, struct hold *hold, struct trap trap)
+static bool should_transfer_go_on(const struct tracer *tracer, struct hold *hold,
+                                  struct wait_event event)
 {
-    if (trap.signal != SYSCALL_TRAP) {
-        int signal = signal_to_deliver(trap);
+    if (event.kind != WAIT_SYSCALL) {
+        int signal = wait_pending_signal(event);
         return !tracer->is_releasing && (!signal || transfer_outlasts(hold->transfer, signal));
     }
     hold->is_in_call = !hold->is_in_call;
@@ -164,15 +147,16 @@ static bool should_transfer_go_on(const struct tracer *tracer, struct hold *hold
            !tracer->is_releasing && transfer_prepare(hold->transfer);
 }
 
-static bool handle_transfer_stop(struct tracer *tracer, struct hold *hold, struct trap trap)
+static bool handle_transfer_stop(struct tracer *tracer, struct hold *hold, struct wait_event event)
 {
-    return should_transfer_go_on(tracer, hold, trap) && tracee_resume(hold->tid, PTRACE_SYSCALL, 0);
+    return should_transfer_go_on(tracer, hold, event) &&
+           tracee_resume(hold->tid, PTRACE_SYSCALL, 0);
 }
 
 static void handle_exec(struct tracer *tracer, struct hold *hold)
 {
     // The thread may have a new id, and then the kernel takes no orders until this stop is used up.
-    waitid(P_PID, (id_t)hold->tid, &(siginfo_t){ 0 }, WSTOPPED | WNOHANG | __WALL);
+    wait_consume(hold->tid);
     drop_transfer(hold); // it was the former first thread's
     if (!privilege_is_at_stake(hold->pid))
         return;
@@ -181,32 +165,31 @@ static void handle_exec(struct tracer *tracer, struct hold *hold)
         tracer->client.harmed(tracer->client.context, error->message);
 }
 
-static bool handle_trap(struct tracer *tracer, struct hold *hold, struct trap trap)
+static bool handle_trap(struct tracer *tracer, struct hold *hold, struct wait_event event)
 {
-    if (trap.event == PTRACE_EVENT_EXEC)
+    if (event.kind == WAIT_EXEC)
         handle_exec(tracer, hold);
-    else if (is_job_control(trap))
+    else if (event.kind == WAIT_GROUP_STOP)
         tracer->met_job_control = true;
-    else if (trap.event != PTRACE_EVENT_EXIT)
-        return (hold->transfer ? handle_transfer_stop : handle_first_stop)(tracer, hold, trap);
+    else if (event.kind != WAIT_EXIT)
+        return (hold->transfer ? handle_transfer_stop : handle_first_stop)(tracer, hold, event);
     return false;
 }
 
 // These return whether the thread is still traced.
 
-static bool handle_stop(struct tracer *tracer, struct hold *hold, int status)
+static bool handle_stop(struct tracer *tracer, struct hold *hold, struct wait_event event)
 {
-    struct trap trap = { .event = status >> 8, .signal = status & 0xff };
-    if (handle_trap(tracer, hold, trap))
+    if (handle_trap(tracer, hold, event))
         return true;
     if (hold->transfer) {
         const struct user_regs_struct *regs = transfer_finish(hold->transfer);
-        if (trap.event != PTRACE_EVENT_EXIT)
+        if (event.kind != WAIT_EXIT)
             report(tracer, hold, STOP_AFTER_TRANSFER, regs);
         drop_transfer(hold);
     }
     // This fails if it has just been killed, and then there is more to hear from it.
-    return !tracee_resume(hold->tid, PTRACE_DETACH, signal_to_deliver(trap));
+    return !tracee_resume(hold->tid, PTRACE_DETACH, wait_pending_signal(event));
 }
 
 // A thread that executes a program takes over the process's id, and its own vanishes.
@@ -233,16 +216,15 @@ static bool audit(struct hold *hold)
 
 static bool attend(struct tracer *tracer, struct hold *hold)
 {
-    // Only peek. Once a stop has been waited for, its signal would be lost if payoff died.
-    siginfo_t info = { 0 };
-    if (waitid(P_PID, (id_t)hold->tid, &info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL) < 0)
+    struct wait_event event = wait_peek(hold->tid);
+    if (event.kind == WAIT_GONE)
         return follow_exec(tracer, hold) && attend(tracer, hold);
-    if (!info.si_pid)
+    if (event.kind == WAIT_RUNNING)
         return audit(hold);
-    if (info.si_code == CLD_TRAPPED)
-        return handle_stop(tracer, hold, info.si_status);
+    if (wait_is_stop(event))
+        return handle_stop(tracer, hold, event);
     if (hold->tid != tracer->program)
-        waitpid(hold->tid, NULL, WNOHANG | __WALL); // which hands a process on to its real parent
+        wait_reap(hold->tid);
     return false;
 }
 
@@ -270,13 +252,15 @@ bool tracer_is_idle(const struct tracer *tracer)
     return true;
 }
 
+static enum wait_progress step_to_idle(void *tracer)
+{
+    tracer_handle_stops(tracer);
+    return tracer_is_idle(tracer) ? WAIT_DONE : WAIT_SLEEP;
+}
+
 static void wait_until_idle(struct tracer *tracer)
 {
-    uint64_t deadline = clock_now() + RELEASE_PATIENCE;
-    struct timespec pause = ns_to_timespec(100 * NS_PER_US);
-    for (tracer_handle_stops(tracer); !tracer_is_idle(tracer) && clock_now() < deadline;
-         tracer_handle_stops(tracer))
-        nanosleep(&pause, NULL);
+    wait_loop(step_to_idle, tracer, clock_now() + RELEASE_PATIENCE);
 }
 
 void tracer_release_all(struct tracer *tracer)

@@ -5,15 +5,14 @@
 #include <signal.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
-#include <sys/wait.h>
 
 #include "base/clock.h"
 #include "target/memory.h"
 #include "target/restart.h"
 #include "target/tracee.h"
+#include "target/wait.h"
 
 #define STOP_PATIENCE (200 * NS_PER_MS)
-#define INTERRUPT_STATUS (PTRACE_EVENT_STOP << 8 | SIGTRAP)
 #define LARGEST_XSTATE (16 * KIB)
 #define PF_IO_WORKER 0x10
 #define GET_RSEQ_CONFIGURATION 0x420f
@@ -55,16 +54,7 @@ static int interrupt_all(struct freeze *freeze, struct pid_vec *stopping)
 // The stop is only peeked at, and so left for the tracer. Any other than ours spoils the moment.
 static bool await_stop(pid_t tid, uint64_t deadline)
 {
-    struct timespec pause = ns_to_timespec(20 * NS_PER_US);
-    do {
-        siginfo_t info = { 0 };
-        if (waitid(P_PID, (id_t)tid, &info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL) < 0)
-            return false;
-        if (info.si_pid)
-            return info.si_code == CLD_TRAPPED && info.si_status == INTERRUPT_STATUS;
-        nanosleep(&pause, NULL);
-    } while (clock_now() < deadline);
-    return false;
+    return wait_next(tid, deadline).kind == WAIT_INTERRUPT;
 }
 
 // The kernel must abort such a sequence when the thread goes on, and would not after an injection.

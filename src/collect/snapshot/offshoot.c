@@ -8,6 +8,7 @@
 
 #include "base/alloc.h"
 #include "target/tracee.h"
+#include "target/wait.h"
 
 #define TRACE_OPTIONS (PTRACE_O_TRACESYSGOOD | PTRACE_O_EXITKILL | PTRACE_O_TRACESECCOMP)
 
@@ -16,10 +17,9 @@ struct error *offshoot_create(struct injector *parent, uint64_t flags, struct in
     pid_t tid = (pid_t)INJECT(parent, SYS_clone, flags | CLONE_PTRACE);
     if (tid < 0)
         return error_errno("cannot fork");
-    int status = 0;
-    TEMP_FAILURE_RETRY(waitpid(tid, &status, __WALL));
-    if (!WIFSTOPPED(status))
+    if (!wait_is_stop(wait_next(tid, WAIT_FOREVER)))
         return error_new("the copy was killed, perhaps for lack of memory");
+    wait_consume(tid);
     ptrace(PTRACE_SETOPTIONS, tid, NULL, TRACE_OPTIONS);
     *child = *parent;
     child->tid = tid;
@@ -27,19 +27,12 @@ struct error *offshoot_create(struct injector *parent, uint64_t flags, struct in
     return NULL;
 }
 
-void offshoot_bury(pid_t tid)
-{
-    int status;
-    while (TEMP_FAILURE_RETRY(waitpid(tid, &status, __WALL)) == tid && WIFSTOPPED(status))
-        tracee_resume(tid, PTRACE_CONT, 0);
-}
-
 void offshoot_kill(struct injector *child)
 {
     if (!child->tid)
         return;
     kill(child->tid, SIGKILL);
-    offshoot_bury(child->tid);
+    wait_reap_killed(child->tid);
     child->tid = 0;
 }
 

@@ -8,10 +8,6 @@
 MUST_CHECK struct error *offshoot_create(struct injector *parent, uint64_t flags,
                                          struct injector *child);
 
-// Waits for the end of one that has been killed. It is then its parent's to reap, if that is not
-// payoff.
-void offshoot_bury(pid_t tid);
-
 // Kills and buries a process of one thread. Does nothing if `child` is not ready.
 void offshoot_kill(struct injector *child);
 

@@ -1,10 +1,9 @@
 #include "collect/snapshot/snapshot.h"
 
-#include <sys/wait.h>
-
 #include "base/text.h"
 #include "collect/sample/spaces.h"
 #include "collect/snapshot/offshoot.h"
+#include "target/wait.h"
 
 void frozen_threads_deinit(struct frozen_thread_vec *threads)
 {
@@ -39,9 +38,8 @@ void snapshot_list_deinit(struct snapshot_list *list)
 
 bool snapshot_is_alive(const struct snapshot *snapshot)
 {
-    siginfo_t info = { 0 };
-    int options = WEXITED | WNOHANG | WNOWAIT | __WALL;
-    return waitid(P_PID, (id_t)snapshot->pid, &info, options) == 0 && !info.si_pid;
+    enum wait_kind kind = wait_peek(snapshot->pid).kind;
+    return kind != WAIT_ENDED && kind != WAIT_GONE;
 }
 
 void snapshot_find_code(struct snapshot *snapshot, struct spaces *spaces)

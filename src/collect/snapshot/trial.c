@@ -7,19 +7,16 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
-#include <sys/wait.h>
 
 #include "base/clock.h"
 #include "collect/snapshot/freeze.h"
 #include "collect/snapshot/offshoot.h"
 #include "target/tracee.h"
+#include "target/wait.h"
 
 #define THREAD_FLAGS (CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD)
 
 #define INT3 "\xcc"
-
-// In case something else has taken a SIGCHLD.
-#define LONGEST_SLEEP (5 * NS_PER_MS)
 
 static struct error *restore_thread(pid_t tid, const struct frozen_thread *frozen)
 {
@@ -67,18 +64,8 @@ static void pin_threads(struct trial *trial)
     }
 }
 
-static sigset_t child_signal(void)
-{
-    sigset_t set;
-    sigemptyset(&set);
-    sigaddset(&set, SIGCHLD);
-    return set;
-}
-
 static void prepare_to_wait(void)
 {
-    sigset_t set = child_signal();
-    pthread_sigmask(SIG_BLOCK, &set, NULL);
     signal(SIGCHLD, SIG_DFL);
     prctl(PR_SET_TIMERSLACK, 1);
 }
@@ -108,8 +95,8 @@ void trial_destroy(struct trial *trial)
     if (pid) {
         kill(pid, SIGKILL);
         while (trial->tids.count > 1)
-            offshoot_bury(vec_pop(&trial->tids));
-        offshoot_bury(pid);
+            wait_reap_killed(vec_pop(&trial->tids));
+        wait_reap_killed(pid);
         struct injector copy = trial->snapshot->copy;
         offshoot_reap(&copy, pid);
     }
@@ -244,30 +231,29 @@ static bool is_fault(int signal)
 // No signal is ever delivered. An end is only peeked at, so that the id stays the trial's.
 static bool attend(struct trial *trial, struct trial_thread *thread)
 {
-    siginfo_t info = { 0 };
-    id_t tid = (id_t)thread->tid;
-    int failure = waitid(P_PID, tid, &info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL);
-    if (!failure && !info.si_pid)
+    struct wait_event event = wait_peek(thread->tid);
+    if (event.kind == WAIT_RUNNING)
         return false;
-    if (info.si_code != CLD_TRAPPED) {
+    if (!wait_is_stop(event)) {
         vec_foreach (other, &trial->threads)
             other->is_stopped = other->is_parked = true;
         conclude(trial, (struct trial_outcome){ .state = TRIAL_CRASHED, .signal = SIGKILL });
         return true;
     }
-    waitid(P_PID, tid, &(siginfo_t){ 0 }, WSTOPPED | WNOHANG | __WALL);
-    if (info.si_status >> 8 == PTRACE_EVENT_SECCOMP)
+    wait_consume(thread->tid);
+    if (event.kind == WAIT_SECCOMP)
         handle_call(trial, thread);
-    else if (is_fault(info.si_status))
-        handle_crash(trial, thread, info.si_status);
+    else if (is_fault(wait_pending_signal(event)))
+        handle_crash(trial, thread, event.signal);
     else
         handle_pause(trial, thread);
     return true;
 }
 
-// Returns whether any thread is not stopped.
-static bool serve(struct trial *trial, uint64_t deadline)
+// Done once every thread is stopped, or, unless they are being stopped, once there is reason to.
+static enum wait_progress serve(void *context)
 {
+    struct trial *trial = context;
     bool has_news = false;
     bool is_running = false;
     vec_foreach (thread, &trial->threads) {
@@ -275,13 +261,10 @@ static bool serve(struct trial *trial, uint64_t deadline)
             has_news |= attend(trial, thread);
         is_running |= !thread->is_stopped;
     }
-    uint64_t now = clock_now();
-    if (is_running && !has_news && now < deadline) {
-        sigset_t set = child_signal();
-        struct timespec timeout = ns_to_timespec(MIN(deadline - now, LONGEST_SLEEP));
-        sigtimedwait(&set, NULL, &timeout);
-    }
-    return is_running;
+    bool must_stop = trial->outcome.state != TRIAL_RUNNING || trial->has_hit_breakpoint;
+    if (!is_running || (must_stop && !trial->is_stopping))
+        return WAIT_DONE;
+    return has_news ? WAIT_AGAIN : WAIT_SLEEP;
 }
 
 void trial_resume(struct trial *trial)
@@ -290,7 +273,7 @@ void trial_resume(struct trial *trial)
         return;
     if (CPU_COUNT(&trial->spare_cpus))
         sched_setaffinity(0, sizeof trial->spare_cpus, &trial->spare_cpus);
-    trial->is_stopping = false;
+    trial->is_stopping = trial->has_hit_breakpoint = false;
     vec_foreach (thread, &trial->threads) {
         if (thread->is_stopped && !thread->is_parked) {
             thread->is_stopped = false;
@@ -301,9 +284,7 @@ void trial_resume(struct trial *trial)
 
 struct trial_outcome trial_wait(struct trial *trial, uint64_t deadline)
 {
-    while (trial->outcome.state == TRIAL_RUNNING && serve(trial, deadline) &&
-           clock_now() < deadline)
-        continue;
+    wait_loop(serve, trial, deadline);
     return trial->outcome;
 }
 
@@ -314,8 +295,7 @@ struct trial_outcome trial_stop(struct trial *trial)
         if (!thread->is_stopped)
             ptrace(PTRACE_INTERRUPT, thread->tid, NULL, NULL);
     }
-    while (serve(trial, UINT64_MAX))
-        continue;
+    wait_loop(serve, trial, WAIT_FOREVER);
     return trial->outcome;
 }
 
@@ -325,11 +305,8 @@ bool trial_run_to(struct trial *trial, uint64_t address, uint64_t deadline)
     if (!trial_read(trial, address, &original, 1) || !trial_write(trial, address, INT3, 1))
         return false;
     trial->breakpoint = address;
-    trial->has_hit_breakpoint = false;
     trial_resume(trial);
-    while (trial->outcome.state == TRIAL_RUNNING && !trial->has_hit_breakpoint &&
-           serve(trial, deadline) && clock_now() < deadline)
-        continue;
+    wait_loop(serve, trial, deadline);
     trial_stop(trial);
     return trial_write(trial, address, &original, 1) && trial->has_hit_breakpoint &&
            trial->outcome.state == TRIAL_RUNNING;

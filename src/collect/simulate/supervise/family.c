@@ -3,12 +3,12 @@
 #include <errno.h>
 #include <sched.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 
 #include "collect/simulate/supervise/internal.h"
 #include "target/memory.h"
 #include "target/privilege.h"
 #include "target/tracee.h"
+#include "target/wait.h"
 
 static uint64_t clone_flags(const struct sim_thread *parent)
 {
@@ -56,7 +56,7 @@ static void destroy_if_known(struct supervisor *supervisor, pid_t tid)
 void sim_handle_exec(struct supervisor *supervisor, pid_t pid)
 {
     // The kernel takes no orders for a thread with a new id until this stop is used up.
-    waitid(P_PID, (id_t)pid, &(siginfo_t){ 0 }, WSTOPPED | WNOHANG | __WALL);
+    wait_consume(pid);
     unsigned long former_tid = (unsigned long)pid;
     ptrace(PTRACE_GETEVENTMSG, pid, NULL, &former_tid);
     destroy_if_known(supervisor, (pid_t)former_tid);

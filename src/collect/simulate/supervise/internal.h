@@ -149,7 +149,7 @@ void sim_handle_signal(struct supervisor *supervisor, struct sim_thread *thread,
 void sim_deliver_deferred(struct sim_thread *thread);
 
 // At the stop after an excused step. Returns whether the stop was only that step's.
-bool sim_end_excuse(struct sim_thread *thread, int status);
+bool sim_end_excuse(struct sim_thread *thread, int signal);
 void sim_mask_signals(struct sim_thread *thread);
 
 // calls.c

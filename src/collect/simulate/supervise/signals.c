@@ -139,14 +139,14 @@ static void excuse_access(struct sim_thread *thread)
     tracee_resume(thread->tid, PTRACE_SINGLESTEP, 0);
 }
 
-bool sim_end_excuse(struct sim_thread *thread, int status)
+bool sim_end_excuse(struct sim_thread *thread, int signal)
 {
     thread->is_excused = false;
     thread->regs.eflags |= ALIGNMENT_CHECK_FLAG;
     tracee_set_regs(thread->tid, &thread->regs);
-    if (status == SIGTRAP)
+    if (signal == SIGTRAP)
         sim_continue(thread, 0);
-    return status == SIGTRAP;
+    return signal == SIGTRAP;
 }
 
 static void handle_in_translation(struct supervisor *supervisor, struct sim_thread *thread,

@@ -1,9 +1,8 @@
 // Decides where a stopped thread goes next.
 #include "collect/simulate/supervise/internal.h"
 
-#include <sys/wait.h>
-
 #include "target/tracee.h"
+#include "target/wait.h"
 
 #define VSYSCALL_PAGE UINT64_C(0xffffffffff600000)
 
@@ -43,7 +42,7 @@ static void hold(struct sim_thread *thread)
     thread->phase = PHASE_HELD;
     thread->regs.gs_base = thread->own_gs_base;
     tracee_set_regs(thread->tid, &thread->regs);
-    waitid(P_PID, (id_t)thread->tid, &(siginfo_t){ 0 }, WSTOPPED | WNOHANG | __WALL);
+    wait_consume(thread->tid);
 }
 
 static void let_go(struct supervisor *supervisor, struct sim_thread *thread)

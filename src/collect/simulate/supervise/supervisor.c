@@ -1,19 +1,17 @@
 // Finds the threads that have stopped, and sorts out why. A stop is only peeked at: resuming the
 // thread uses it up, and other children of payoff's are left for their owners.
 #include <errno.h>
-#include <sys/wait.h>
 
 #include "base/clock.h"
 #include "collect/simulate/supervise/internal.h"
 #include "target/restart.h"
 #include "target/seize.h"
 #include "target/tracee.h"
+#include "target/wait.h"
 
 #define TRACE_OPTIONS                                                                         \
     (PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | \
      PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT | PTRACE_O_EXITKILL)
-#define SYSCALL_TRAP (SIGTRAP | 0x80)
-#define PEEK (WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL)
 
 // So that a busy program cannot keep the caller from its signals and its clock.
 #define STOPS_PER_TURN 64
@@ -118,57 +116,59 @@ static void handle_ending(struct supervisor *supervisor, struct sim_thread *thre
     sim_thread_retire(supervisor, thread);
 }
 
-static void handle_stop(struct supervisor *supervisor, struct sim_thread *thread, int status)
+static void handle_stop(struct supervisor *supervisor, struct sim_thread *thread,
+                        struct wait_event event)
 {
-    int event = status >> 8;
-    int signal = status & 0xff;
-    if (event == PTRACE_EVENT_EXEC) {
+    if (event.kind == WAIT_EXEC) {
         sim_handle_exec(supervisor, thread->pid);
         return;
     }
     if (!tracee_get_regs(thread->tid, &thread->regs))
         return; // it has just been killed
-    if (thread->is_excused && sim_end_excuse(thread, status))
+    if (thread->is_excused && sim_end_excuse(thread, wait_pending_signal(event)))
         return;
     thread->job_stop = 0;
-    thread->can_take_signal = !event && signal != SYSCALL_TRAP;
+    thread->can_take_signal = event.kind == WAIT_SIGNAL;
     if (thread->can_take_signal)
-        sim_handle_signal(supervisor, thread, signal);
-    else if (!event)
+        sim_handle_signal(supervisor, thread, event.signal);
+    else if (event.kind == WAIT_SYSCALL)
         handle_call_stop(supervisor, thread);
-    else if (event == PTRACE_EVENT_EXIT)
+    else if (event.kind == WAIT_EXIT)
         handle_ending(supervisor, thread);
-    else if (event != PTRACE_EVENT_STOP)
-        sim_handle_birth(supervisor, thread);
-    else if (signal == SIGTRAP)
+    else if (event.kind == WAIT_INTERRUPT)
         handle_interruption(supervisor, thread);
+    else if (event.kind == WAIT_GROUP_STOP)
+        handle_job_control(supervisor, thread, event.signal);
     else
-        handle_job_control(supervisor, thread, signal);
+        sim_handle_birth(supervisor, thread);
 }
 
-static void handle_report(struct supervisor *supervisor, struct sim_thread *thread,
-                          const siginfo_t *report)
+// Returns whether there was anything to handle.
+static bool handle_event(struct supervisor *supervisor, struct sim_thread *thread,
+                         struct wait_event event)
 {
-    if (report->si_code == CLD_TRAPPED) {
-        handle_stop(supervisor, thread, report->si_status);
-        return;
+    if (wait_is_stop(event)) {
+        handle_stop(supervisor, thread, event);
+        return true;
     }
+    if (event.kind != WAIT_ENDED)
+        return false;
     if (thread->tid != supervisor->child)
-        waitpid(thread->tid, NULL, WNOHANG | __WALL); // which hands a process on to its real parent
+        wait_reap(thread->tid);
     sim_thread_destroy(supervisor, thread);
+    return true;
 }
 
 // A thread whose maker was killed before it could report it must still be seen off.
-static bool see_off_stray(const struct supervisor *supervisor, const siginfo_t *report)
+static bool see_off_stray(const struct supervisor *supervisor, struct wait_event event)
 {
     uint64_t pid;
-    if (!procfs_status_field(report->si_pid, 0, "Tgid", 10, &pid) || (pid_t)pid == report->si_pid ||
+    if (!procfs_status_field(event.tid, 0, "Tgid", 10, &pid) || (pid_t)pid == event.tid ||
         !sim_thread_map_find(&supervisor->threads, (pid_t)pid))
         return false;
-    if (report->si_code != CLD_TRAPPED)
-        return waitpid(report->si_pid, NULL, WNOHANG | __WALL) > 0;
-    return report->si_status >> 8 == PTRACE_EVENT_EXIT &&
-           tracee_resume(report->si_pid, PTRACE_CONT, 0);
+    if (event.kind == WAIT_ENDED)
+        return wait_reap(event.tid);
+    return event.kind == WAIT_EXIT && tracee_resume(event.tid, PTRACE_CONT, 0);
 }
 
 // Each thread in turn, so that none is kept waiting by a busier one.
@@ -179,25 +179,20 @@ static bool attend_to_each(struct supervisor *supervisor)
         if (i >= supervisor->threads.count)
             continue;
         struct sim_thread *thread = supervisor->threads.items[i].value;
-        siginfo_t report = { 0 };
-        if (waitid(P_PID, (id_t)thread->tid, &report, PEEK) == 0 && report.si_pid) {
-            handle_report(supervisor, thread, &report);
-            has_found = true;
-        }
+        has_found |= handle_event(supervisor, thread, wait_peek(thread->tid));
     }
     return has_found;
 }
 
 static bool attend_to_first(struct supervisor *supervisor)
 {
-    siginfo_t report = { 0 };
-    if (waitid(P_ALL, 0, &report, PEEK) < 0 || !report.si_pid)
+    struct wait_event event = wait_peek(WAIT_ANY);
+    if (event.tid <= 0)
         return false;
-    struct sim_thread **thread = sim_thread_map_find(&supervisor->threads, report.si_pid);
+    struct sim_thread **thread = sim_thread_map_find(&supervisor->threads, event.tid);
     if (!thread)
-        return attend_to_each(supervisor) || see_off_stray(supervisor, &report);
-    handle_report(supervisor, *thread, &report);
-    return true;
+        return attend_to_each(supervisor) || see_off_stray(supervisor, event);
+    return handle_event(supervisor, *thread, event);
 }
 
 bool supervisor_attend(struct supervisor *supervisor)
@@ -245,22 +240,17 @@ bool supervisor_is_idle(const struct supervisor *supervisor)
     return true;
 }
 
+static enum wait_progress step_to_idle(void *supervisor)
+{
+    bool is_busy = supervisor_attend(supervisor);
+    if (supervisor_is_idle(supervisor))
+        return WAIT_DONE;
+    return is_busy ? WAIT_AGAIN : WAIT_SLEEP;
+}
+
 void supervisor_wait_until_idle(struct supervisor *supervisor, uint64_t deadline)
 {
-    sigset_t child_signal, former;
-    sigemptyset(&child_signal);
-    sigaddset(&child_signal, SIGCHLD);
-    pthread_sigmask(SIG_BLOCK, &child_signal, &former);
-    for (;;) {
-        bool is_busy = supervisor_attend(supervisor);
-        uint64_t now = clock_now();
-        if (now >= deadline || supervisor_is_idle(supervisor))
-            break;
-        // Another thread of payoff's may take the signal, so the wait is short.
-        struct timespec pause = ns_to_timespec(is_busy ? 0 : MIN(deadline - now, NS_PER_MS));
-        sigtimedwait(&child_signal, NULL, &pause);
-    }
-    pthread_sigmask(SIG_SETMASK, &former, NULL);
+    wait_loop(step_to_idle, supervisor, deadline);
 }
 
 static void set_every_wish(struct supervisor *supervisor, enum wish wish)
