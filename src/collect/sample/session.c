@@ -11,7 +11,7 @@
 #include "collect/sample/conclusion.h"
 #include "collect/sample/recorder.h"
 #include "collect/sample/sampler.h"
-#include "collect/snapshot/keeper.h"
+#include "collect/snapshot/scheduler.h"
 #include "run/paths.h"
 
 #define SYSTEM_NAME "system"
@@ -24,7 +24,7 @@ struct session {
     struct run_path claim;
     struct feed *feed;
     struct sampler *sampler;
-    struct keeper *keeper; // NULL if no snapshots are taken
+    struct snapshot_scheduler *scheduler; // NULL if no snapshots are taken
     unsigned rate;
     struct circumstances circumstances;
     struct run_writer *writer;
@@ -37,8 +37,8 @@ static void session_deinit(struct session *session)
         catalog_destroy(session->catalog);
     if (session->writer)
         run_writer_destroy(session->writer);
-    if (session->keeper)
-        keeper_destroy(session->keeper);
+    if (session->scheduler)
+        scheduler_destroy(session->scheduler);
     if (session->sampler)
         session->sampler->type->destroy(session->sampler);
     if (session->watch)
@@ -133,15 +133,15 @@ static void follow_to_end(struct session *session)
 {
     struct watch *watch = session->watch;
     if (session->options->takes_snapshots && watch->scope != WATCH_SYSTEM)
-        session->keeper = keeper_create(watch, session->sampler, session->feed);
+        session->scheduler = scheduler_create(watch, session->sampler, session->feed);
     while (!watch->end_time) {
         session->sampler->type->run(session->sampler);
-        if (session->keeper)
-            keeper_attend(session->keeper);
+        if (session->scheduler)
+            scheduler_attend(session->scheduler);
         follow_timetable(session);
     }
-    if (session->keeper)
-        keeper_finish(session->keeper);
+    if (session->scheduler)
+        scheduler_finish(session->scheduler);
 }
 
 static struct error *collect(struct session *session)
@@ -159,8 +159,8 @@ static struct error *collect(struct session *session)
     follow_to_end(session);
     sampler->type->finish(sampler);
     conclude_recording(session->watch, &session->circumstances);
-    if (session->keeper)
-        keeper_discount(session->keeper, &session->circumstances.recording);
+    if (session->scheduler)
+        scheduler_discount(session->scheduler, &session->circumstances.recording);
     recorder_finish(recorder, session->circumstances.recording);
     if (preload_messages(session->preload))
         job_write_messages(session->writer, preload_messages(session->preload));
@@ -236,7 +236,7 @@ static struct error *add_aftermath(struct session *session)
     watch_return_signals(session->watch);
     static const struct snapshot_list none;
     aftermath_collect(session->writer, session->catalog, session->claim.path,
-                      session->keeper ? keeper_snapshots(session->keeper) : &none,
+                      session->scheduler ? scheduler_snapshots(session->scheduler) : &none,
                       &session->options->aftermath);
     return run_writer_finish(session->writer);
 }

@@ -11,7 +11,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "collect/snapshot/offshoot.h"
+#include "collect/snapshot/clone.h"
 #include "target/memory.h"
 
 #define COPY_NAME "payoff-copy"
@@ -133,7 +133,7 @@ static void copy_run(pid_t pid, struct address_range run, uint64_t distance, cha
     for (uint64_t at = run.start; at < run.end; at += COPY_STEP) {
         size_t size = memory_read(pid, at, buffer, MIN(COPY_STEP, run.end - at));
         if (!is_all_zeros(buffer, size))
-            offshoot_write(pid, at + distance, buffer, size);
+            clone_write(pid, at + distance, buffer, size);
     }
 }
 
@@ -215,7 +215,7 @@ static struct error *change_identity(struct snapshot *snapshot, struct injector 
     long scratch = INJECT(copy, SYS_mmap, 0, SNAPSHOT_SCRATCH_SIZE, PROT_READ | PROT_WRITE,
                           MAP_PRIVATE | MAP_ANONYMOUS, UINT64_MAX);
     static const char words[] = "/\0" COPY_NAME;
-    if (scratch == -1 || !offshoot_write(copy->tid, (uint64_t)scratch, words, sizeof words))
+    if (scratch == -1 || !clone_write(copy->tid, (uint64_t)scratch, words, sizeof words))
         return error_errno("cannot write to the copy");
     snapshot->scratch = (uint64_t)scratch;
     INJECT(copy, SYS_chdir, snapshot->scratch);

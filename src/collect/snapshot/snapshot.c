@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "collect/sample/spaces.h"
-#include "collect/snapshot/offshoot.h"
+#include "collect/snapshot/clone.h"
 #include "target/wait.h"
 
 void frozen_threads_deinit(struct frozen_thread_vec *threads)
@@ -14,7 +14,7 @@ void frozen_threads_deinit(struct frozen_thread_vec *threads)
 
 void snapshot_destroy(struct snapshot *snapshot)
 {
-    offshoot_kill(&snapshot->copy);
+    clone_kill(&snapshot->copy);
     frozen_threads_deinit(&snapshot->threads);
     vec_foreach (input, &snapshot->inputs)
         free(input->path);

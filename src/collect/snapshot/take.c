@@ -8,9 +8,9 @@
 #include <sys/syscall.h>
 
 #include "base/clock.h"
+#include "collect/snapshot/clone.h"
 #include "collect/snapshot/freeze.h"
 #include "collect/snapshot/isolate.h"
-#include "collect/snapshot/offshoot.h"
 #include "target/headroom.h"
 #include "target/memory.h"
 #include "target/seize.h"
@@ -35,7 +35,7 @@ struct taking {
 
 static void taking_deinit(struct taking *taking)
 {
-    offshoot_kill(&taking->helper);
+    clone_kill(&taking->helper);
     vec_deinit(&taking->regions);
     freeze_deinit(&taking->freeze);
     if (taking->snapshot)
@@ -116,10 +116,10 @@ static void part_pages(struct taking *taking)
     }
 }
 
-static struct error *make_offshoot(const struct taking *taking, struct injector *parent,
-                                   uint64_t flags, struct injector *child)
+static struct error *make_clone(const struct taking *taking, struct injector *parent,
+                                uint64_t flags, struct injector *child)
 {
-    TRY(offshoot_create(parent, flags, child));
+    TRY(clone_create(parent, flags, child));
     taking->client->made(taking->client->context, child->tid);
     return NULL;
 }
@@ -165,9 +165,9 @@ static bool is_own_child(pid_t pid)
 // It goes to payoff if that is an ancestor, and else to the process that adopts all orphans.
 static struct error *make_orphan(struct taking *taking, struct injector *go_between)
 {
-    struct error *error = make_offshoot(taking, go_between, HELPER_FLAGS, &taking->helper);
+    struct error *error = make_clone(taking, go_between, HELPER_FLAGS, &taking->helper);
     prctl(PR_SET_CHILD_SUBREAPER, true);
-    offshoot_kill(go_between);
+    clone_kill(go_between);
     prctl(PR_SET_CHILD_SUBREAPER, false);
     return error;
 }
@@ -182,14 +182,14 @@ static struct error *fork_original(struct taking *taking, pid_t tid, uint64_t fl
     TRY(injector_init(&original, tid));
     if (!(flags & CLONE_PARENT) && adopts_orphans(&original))
         return error_new("it adopts orphans, and would become the copy's parent");
-    return make_offshoot(taking, &original, flags, child);
+    return make_clone(taking, &original, flags, child);
 }
 
 static void reap_in_original(pid_t tid, pid_t child)
 {
     AUTO(freeze_end_injection) struct injector original = { 0 };
     if (succeeded(injector_init(&original, tid)))
-        offshoot_reap(&original, child);
+        clone_reap(&original, child);
 }
 
 static struct error *make_helper(struct taking *taking, pid_t tid)
@@ -232,11 +232,11 @@ static struct error *copy_frozen(struct taking *taking)
     TRY(survey_memory(taking));
     list_own_pages(taking);
     TRY(make_helper(taking, tid));
-    TRY(make_offshoot(taking, &taking->helper, CLONE_PARENT, &snapshot->copy));
+    TRY(make_clone(taking, &taking->helper, CLONE_PARENT, &snapshot->copy));
     snapshot->pid = snapshot->copy.tid;
     struct error *error = snapshot_isolate(snapshot, &taking->regions);
     if (error)
-        offshoot_kill(&snapshot->copy);
+        clone_kill(&snapshot->copy);
     part_pages(taking);
     return error;
 }

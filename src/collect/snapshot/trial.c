@@ -9,8 +9,8 @@
 #include <sys/uio.h>
 
 #include "base/clock.h"
+#include "collect/snapshot/clone.h"
 #include "collect/snapshot/freeze.h"
-#include "collect/snapshot/offshoot.h"
 #include "target/tracee.h"
 #include "target/wait.h"
 
@@ -33,7 +33,7 @@ static struct error *build_threads(struct trial *trial)
     for (size_t i = 0; i < frozen->count; i++) {
         struct injector thread = trial->leader;
         if (i)
-            TRY(offshoot_create(&trial->leader, THREAD_FLAGS, &thread));
+            TRY(clone_create(&trial->leader, THREAD_FLAGS, &thread));
         vec_push(&trial->tids, thread.tid);
         vec_push(&trial->threads,
                  (struct trial_thread){ thread.tid, frozen->items[i].was_running, true, false });
@@ -79,7 +79,7 @@ struct error *trial_create(const struct snapshot *snapshot, struct trial **resul
     if (!snapshot_is_alive(snapshot))
         return error_new("the snapshot was killed, perhaps for lack of memory");
     struct injector copy = snapshot->copy;
-    TRY(offshoot_create(&copy, 0, &trial->leader));
+    TRY(clone_create(&copy, 0, &trial->leader));
     TRY(build_threads(trial));
     TRY(trial_confine(trial));
     pin_threads(trial);
@@ -98,7 +98,7 @@ void trial_destroy(struct trial *trial)
             wait_reap_killed(vec_pop(&trial->tids));
         wait_reap_killed(pid);
         struct injector copy = trial->snapshot->copy;
-        offshoot_reap(&copy, pid);
+        clone_reap(&copy, pid);
     }
     sched_setaffinity(0, sizeof trial->own_cpus, &trial->own_cpus);
     vec_foreach (area, &trial->areas)

@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "collect/snapshot/offshoot.h"
+#include "collect/snapshot/clone.h"
 #include "collect/snapshot/regions.h"
 #include "collect/snapshot/trial_internal.h"
 #include "target/memory.h"
@@ -27,7 +27,7 @@ bool trial_read(const struct trial *trial, uint64_t address, void *buffer, size_
 
 bool trial_write(const struct trial *trial, uint64_t address, const void *bytes, size_t size)
 {
-    return offshoot_write(trial_pid(trial), address, bytes, size);
+    return clone_write(trial_pid(trial), address, bytes, size);
 }
 
 static uint64_t distance(uint64_t a, uint64_t b)

@@ -1,4 +1,4 @@
-#include "collect/snapshot/offshoot.h"
+#include "collect/snapshot/clone.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,7 +12,7 @@
 
 #define TRACE_OPTIONS (PTRACE_O_TRACESYSGOOD | PTRACE_O_EXITKILL | PTRACE_O_TRACESECCOMP)
 
-struct error *offshoot_create(struct injector *parent, uint64_t flags, struct injector *child)
+struct error *clone_create(struct injector *parent, uint64_t flags, struct injector *child)
 {
     pid_t tid = (pid_t)INJECT(parent, SYS_clone, flags | CLONE_PTRACE);
     if (tid < 0)
@@ -27,7 +27,7 @@ struct error *offshoot_create(struct injector *parent, uint64_t flags, struct in
     return NULL;
 }
 
-void offshoot_kill(struct injector *child)
+void clone_kill(struct injector *child)
 {
     if (!child->tid)
         return;
@@ -36,12 +36,12 @@ void offshoot_kill(struct injector *child)
     child->tid = 0;
 }
 
-void offshoot_reap(struct injector *parent, pid_t pid)
+void clone_reap(struct injector *parent, pid_t pid)
 {
     INJECT(parent, SYS_wait4, (uint64_t)pid, 0, __WALL | WNOHANG);
 }
 
-bool offshoot_write(pid_t pid, uint64_t address, const void *bytes, size_t size)
+bool clone_write(pid_t pid, uint64_t address, const void *bytes, size_t size)
 {
     AUTO_FREE char *path = xasprintf("/proc/%d/mem", pid);
     AUTO_FD int memory = open(path, O_WRONLY | O_CLOEXEC);

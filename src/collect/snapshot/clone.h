@@ -5,14 +5,14 @@
 #include "target/inject.h"
 
 // `flags` are clone()'s. `child` is ready for INJECT(), and needs no injector_deinit().
-MUST_CHECK struct error *offshoot_create(struct injector *parent, uint64_t flags,
-                                         struct injector *child);
+MUST_CHECK struct error *clone_create(struct injector *parent, uint64_t flags,
+                                      struct injector *child);
 
 // Kills and buries a process of one thread. Does nothing if `child` is not ready.
-void offshoot_kill(struct injector *child);
+void clone_kill(struct injector *child);
 
 // Has the parent reap one that was buried.
-void offshoot_reap(struct injector *parent, pid_t pid);
+void clone_reap(struct injector *parent, pid_t pid);
 
 // All or nothing. It writes even to code.
-bool offshoot_write(pid_t pid, uint64_t address, const void *bytes, size_t size);
+bool clone_write(pid_t pid, uint64_t address, const void *bytes, size_t size);

@@ -1,0 +1,350 @@
+#include "collect/snapshot/scheduler.h"
+
+#include <poll.h>
+
+#include "base/clock.h"
+#include "collect/sample/spaces.h"
+#include "collect/snapshot/phases.h"
+#include "collect/snapshot/take.h"
+#include "target/aversion.h"
+#include "target/headroom.h"
+
+#define MOST_KEPT 4
+#define LOOK_INTERVAL (25 * NS_PER_MS)
+#define RETRY_INTERVAL (3 * NS_PER_MS)
+#define REST_INTERVAL NS_PER_S
+#define CHOOSY_TRIES 8
+#define MOST_TRIES 40
+
+// A phase is judged by this much of the past, once it has had this much CPU time.
+#define PHASE_SPAN (100 * NS_PER_MS)
+#define LEAST_PHASE_TIME (60 * NS_PER_MS)
+#define LEAST_NEW_SHARE 0.6
+
+// The pauses may add up to this much, and this share of the time so far.
+#define FREE_PAUSE (100 * NS_PER_MS)
+#define PAUSE_SHARE 0.05
+#define NOTABLE_PAUSE_SHARE 0.10
+
+// First guesses at a pause, until one has been timed.
+#define FIXED_COST (3 * NS_PER_MS)
+#define USUAL_NS_PER_BYTE 0.6
+
+// A process that takes memory faster than this, in bytes a second, is probably setting up.
+#define SETUP_GROWTH 40e6
+#define LONGEST_SETUP (5 * NS_PER_S)
+
+#define MEMORY_CHECK_INTERVAL (100 * NS_PER_MS)
+#define LEAST_HEADROOM (48 * MIB)
+
+MAP_TYPE(refused_set, pid_t, bool);
+
+struct memory_use {
+    pid_t pid;
+    uint64_t bytes;
+    uint64_t time;
+};
+
+struct snapshot_scheduler {
+    struct watch *watch;
+    struct sampler *sampler;
+    struct feed *feed;
+    struct tracer *tracer;
+    struct spaces *spaces;
+    struct aversion_cache aversions;
+    struct phases phases;
+    struct phase phase; // that is being considered
+    struct snapshot_list snapshots;
+    struct refused_set refused;
+    struct memory_use last_use;
+    bool has_given_up; // for a while, at least once
+    unsigned taken;
+    unsigned tries; // at this phase
+    uint64_t next_memory_check;
+    uint64_t pause_time;
+    uint64_t largest_bytes;
+    double ns_per_byte;
+};
+
+static void on_sample(void *context, const struct raw_sample *sample)
+{
+    struct snapshot_scheduler *scheduler = context;
+    if (sample->has_regs && !sample->is_in_kernel && sample->cpu_time)
+        phases_add(&scheduler->phases, (struct recent_sample){ sample->pid, sample->regs.ip,
+                                                               sample->time, sample->cpu_time });
+}
+
+static void on_stop(void *context UNUSED, const struct thread_stop *stop UNUSED)
+{
+}
+
+static void on_harm(void *context, const char *message)
+{
+    struct snapshot_scheduler *scheduler = context;
+    feed_note(scheduler->feed, "%s.", message);
+}
+
+struct snapshot_scheduler *scheduler_create(struct watch *watch, struct sampler *sampler,
+                                            struct feed *feed)
+{
+    struct snapshot_scheduler *scheduler = new_object(struct snapshot_scheduler);
+    scheduler->watch = watch;
+    scheduler->sampler = sampler;
+    scheduler->feed = feed;
+    scheduler->tracer = tracer_create(watch->program ? watch->program->pid : 0,
+                                      (struct tracer_client){ on_stop, on_harm, scheduler });
+    scheduler->spaces = spaces_create();
+    scheduler->ns_per_byte = USUAL_NS_PER_BYTE;
+    feed_listen(feed, on_sample, scheduler);
+    watch_set_errand(watch, clock_now() + LEAST_PHASE_TIME);
+    return scheduler;
+}
+
+void scheduler_destroy(struct snapshot_scheduler *scheduler)
+{
+    snapshot_list_deinit(&scheduler->snapshots);
+    tracer_destroy(scheduler->tracer);
+    spaces_destroy(scheduler->spaces);
+    aversion_cache_deinit(&scheduler->aversions);
+    phases_deinit(&scheduler->phases);
+    vec_deinit(&scheduler->phase.addresses);
+    refused_set_deinit(&scheduler->refused);
+    free(scheduler);
+}
+
+static void drop(struct snapshot_scheduler *scheduler, size_t index)
+{
+    struct snapshot_list *list = &scheduler->snapshots;
+    snapshot_destroy(list->items[index]);
+    for (list->count--; index < list->count; index++)
+        list->items[index] = list->items[index + 1];
+}
+
+static size_t least_worthy(const struct snapshot_scheduler *scheduler, uint64_t *worth)
+{
+    size_t least = 0;
+    *worth = UINT64_MAX;
+    for (size_t i = 0; i < scheduler->snapshots.count; i++) {
+        uint64_t own = phases_worth(&scheduler->phases, scheduler->snapshots.items[i]);
+        if (own < *worth) {
+            *worth = own;
+            least = i;
+        }
+    }
+    return least;
+}
+
+static void give_way_to_program(struct snapshot_scheduler *scheduler, uint64_t now)
+{
+    if (now < scheduler->next_memory_check)
+        return;
+    scheduler->next_memory_check = now + MEMORY_CHECK_INTERVAL;
+    for (size_t i = scheduler->snapshots.count; i--;) {
+        const struct snapshot *snapshot = scheduler->snapshots.items[i];
+        if (snapshot_is_alive(snapshot) &&
+            headroom_of(snapshot->pid) > LEAST_HEADROOM + snapshot->resident_bytes / 2)
+            continue;
+        feed_note(scheduler->feed,
+                  "A snapshot was given up, as memory ran short or it was killed.");
+        drop(scheduler, i);
+    }
+}
+
+// Also reads how much memory it has.
+static bool is_setting_up(struct snapshot_scheduler *scheduler, uint64_t now)
+{
+    struct memory_use last = scheduler->last_use;
+    struct memory_use use = { .pid = scheduler->phase.pid, .time = now };
+    procfs_status_field(use.pid, 0, "RssAnon", 10, &use.bytes);
+    use.bytes *= KIB;
+    scheduler->last_use = use;
+    if (last.pid != use.pid || now - last.time > PHASE_SPAN)
+        return true;
+    double growth = ((double)use.bytes - (double)last.bytes) / ns_to_seconds(now - last.time);
+    uint64_t patience = use.bytes < 64 * MIB ? 4 * LEAST_PHASE_TIME : LONGEST_SETUP;
+    return growth > SETUP_GROWTH && scheduler->phase.new_time < patience;
+}
+
+// Beyond the allowance, only code that has had most of the time gets a snapshot.
+static bool is_worth_cost(const struct snapshot_scheduler *scheduler, uint64_t now)
+{
+    uint64_t new_time = scheduler->phase.new_time;
+    uint64_t worth;
+    least_worthy(scheduler, &worth);
+    if (scheduler->snapshots.count == MOST_KEPT && new_time < 2 * worth)
+        return false;
+    double cost = FIXED_COST + scheduler->ns_per_byte * (double)scheduler->last_use.bytes;
+    double allowance = FREE_PAUSE + PAUSE_SHARE * (double)(now - scheduler->watch->start_time);
+    return (double)scheduler->pause_time + cost <= allowance ||
+           (2 * new_time > scheduler->phases.total_time && (double)new_time > cost / 2);
+}
+
+static bool is_due(struct snapshot_scheduler *scheduler, uint64_t now)
+{
+    struct phase *phase = &scheduler->phase;
+    vec_deinit(&phase->addresses);
+    uint64_t span = MAX(PHASE_SPAN, 32 * scheduler->phases.recent[0].cpu_time);
+    if (!scheduler->watch->timetable.is_on ||
+        !phases_current(&scheduler->phases, &scheduler->snapshots, now - span, phase) ||
+        refused_set_find(&scheduler->refused, phase->pid))
+        return false;
+    return (scheduler->tries || !is_setting_up(scheduler, now)) &&
+           phase->new_share >= LEAST_NEW_SHARE && phase->new_time >= LEAST_PHASE_TIME &&
+           is_worth_cost(scheduler, now);
+}
+
+static bool is_wanted(void *context, uint64_t ip)
+{
+    const struct snapshot_scheduler *scheduler = context;
+    return scheduler->tries > CHOOSY_TRIES ||
+           (phases_are_near(&scheduler->phase.addresses, ip) &&
+            !phases_cover(&scheduler->snapshots, scheduler->phase.pid, ip));
+}
+
+static void on_made(void *context, pid_t pid)
+{
+    struct snapshot_scheduler *scheduler = context;
+    watch_disown(scheduler->watch, pid);
+    scheduler->sampler->type->count_waits(scheduler->sampler, false);
+}
+
+static void keep_up(void *context)
+{
+    struct snapshot_scheduler *scheduler = context;
+    if (scheduler->sampler->type->keep_up)
+        scheduler->sampler->type->keep_up(scheduler->sampler);
+}
+
+// This takes long only if a stop cut a transfer short, which must then be seen to its end.
+static void release_threads(struct snapshot_scheduler *scheduler)
+{
+    for (tracer_handle_stops(scheduler->tracer); !tracer_is_idle(scheduler->tracer);
+         tracer_handle_stops(scheduler->tracer)) {
+        poll(&(struct pollfd){ scheduler->watch->fd, POLLIN, 0 }, 1, 1);
+        watch_check(scheduler->watch);
+        keep_up(scheduler);
+        if (watch_end_requests(scheduler->watch) > 1)
+            tracer_release_all(scheduler->tracer);
+    }
+}
+
+// A process that may be traced by its ancestor must not be found taken.
+static struct error *check_aversions(struct snapshot_scheduler *scheduler, pid_t pid)
+{
+    const char *reason = aversion_in_family(&scheduler->aversions, pid, scheduler->watch->root);
+    return reason ? error_new("%s", reason) : NULL;
+}
+
+static bool has_snapshot_of(const struct snapshot_scheduler *scheduler, pid_t pid)
+{
+    vec_foreach (snapshot, &scheduler->snapshots) {
+        if ((*snapshot)->origin == pid)
+            return true;
+    }
+    return false;
+}
+
+static void refuse(struct snapshot_scheduler *scheduler, pid_t pid, const char *reason)
+{
+    refused_set_get(&scheduler->refused, pid, NULL);
+    struct task_stat stat;
+    if (procfs_stat(pid, 0, &stat) && stat.state != 'Z')
+        feed_note(
+            scheduler->feed,
+            has_snapshot_of(scheduler, pid)
+                ? "A later phase of %s got no snapshot: %s."
+                : "No snapshot was taken of %s, so its loops are modelled, and neither timed nor "
+                  "simulated: %s.",
+            stat.name, reason);
+}
+
+static void keep(struct snapshot_scheduler *scheduler, struct snapshot *snapshot, uint64_t start)
+{
+    snapshot->time = start - scheduler->watch->start_time;
+    snapshot->pause = clock_now() - start;
+    scheduler->taken++;
+    scheduler->largest_bytes = MAX(scheduler->largest_bytes, snapshot->resident_bytes);
+    if (snapshot->resident_bytes > 32 * MIB)
+        scheduler->ns_per_byte = (double)snapshot->pause / (double)snapshot->resident_bytes;
+    snapshot->recent = scheduler->phase.addresses;
+    scheduler->phase.addresses = (struct u64_vec){ 0 };
+    snapshot_find_code(snapshot, scheduler->spaces);
+    uint64_t worth;
+    if (scheduler->snapshots.count == MOST_KEPT)
+        drop(scheduler, least_worthy(scheduler, &worth));
+    vec_push(&scheduler->snapshots, snapshot);
+}
+
+// Returns false if it is worth trying again at once.
+static bool try_to_take(struct snapshot_scheduler *scheduler)
+{
+    pid_t pid = scheduler->phase.pid;
+    struct take_client client = { is_wanted, on_made, keep_up, scheduler };
+    struct snapshot *snapshot = NULL;
+    AUTO_PTR(error_destroy) struct error *error = check_aversions(scheduler, pid);
+    if (scheduler->sampler->type->let_go)
+        scheduler->sampler->type->let_go(scheduler->sampler);
+    uint64_t start = clock_now();
+    if (!error)
+        error = snapshot_take(pid, scheduler->tracer, &client, &snapshot);
+    release_threads(scheduler);
+    scheduler->sampler->type->count_waits(scheduler->sampler, true);
+    if (error || snapshot)
+        scheduler->pause_time += clock_now() - start;
+    if (error)
+        refuse(scheduler, pid, error->message);
+    else if (snapshot)
+        keep(scheduler, snapshot, start);
+    return error || snapshot;
+}
+
+void scheduler_attend(struct snapshot_scheduler *scheduler)
+{
+    struct watch *watch = scheduler->watch;
+    uint64_t now = clock_now();
+    if (watch->end_time || now < watch->errand_time)
+        return;
+    watch_set_errand(watch, TIMETABLE_NEVER);
+    give_way_to_program(scheduler, now);
+    bool has_missed = !watch_must_stop(watch) && is_due(scheduler, now) && !try_to_take(scheduler);
+    scheduler->tries = has_missed ? scheduler->tries + 1 : 0;
+    uint64_t pause = has_missed ? RETRY_INTERVAL : LOOK_INTERVAL;
+    if (scheduler->tries == MOST_TRIES) {
+        scheduler->has_given_up = true;
+        scheduler->tries = 0;
+        pause = REST_INTERVAL;
+    }
+    watch_set_errand(watch, clock_now() + pause);
+}
+
+void scheduler_finish(struct snapshot_scheduler *scheduler)
+{
+    feed_listen(scheduler->feed, NULL, NULL);
+    if (scheduler->has_given_up && !scheduler->taken)
+        feed_note(scheduler->feed,
+                  "No snapshot was taken, so loops are modelled, and neither timed nor simulated: "
+                  "the threads could not be stopped together in their own code.");
+    uint64_t elapsed = scheduler->watch->end_time - scheduler->watch->start_time;
+    double share = (double)scheduler->pause_time / (double)(elapsed - scheduler->pause_time);
+    if (share > NOTABLE_PAUSE_SHARE && scheduler->pause_time > FREE_PAUSE)
+        feed_note(scheduler->feed,
+                  "Snapshots of %zu MiB held the program for %.2f s, which made it take %.0f%% "
+                  "longer. The profile leaves that out. --no-snapshots does without them.",
+                  scheduler->largest_bytes / MIB, ns_to_seconds(scheduler->pause_time),
+                  100 * share);
+}
+
+const struct snapshot_list *scheduler_snapshots(const struct snapshot_scheduler *scheduler)
+{
+    return &scheduler->snapshots;
+}
+
+void scheduler_discount(const struct snapshot_scheduler *scheduler, struct run_recording *recording)
+{
+    int64_t pause = MIN((int64_t)scheduler->pause_time, recording->elapsed);
+    recording->snapshots = scheduler->taken;
+    recording->snapshot_time = pause;
+    recording->elapsed -= pause;
+    if (recording->other_time != RUN_UNKNOWN)
+        recording->other_time = MAX(recording->other_time - pause, 0);
+}
