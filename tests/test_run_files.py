@@ -46,7 +46,7 @@ def test_foreign_files():
 
 
 def test_a_newer_file(run):
-    assert_all_refuse(alter(run, "PRAGMA user_version = 2"), "Open it with a newer payoff")
+    assert_all_refuse(alter(run, "PRAGMA user_version = 99"), "Open it with a newer payoff")
 
 
 @pytest.mark.parametrize("damage", [

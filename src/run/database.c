@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "run/migration.h"
 #include "run/schema.h"
 
 #define BUSY_TIMEOUT_MS 10000
@@ -43,7 +44,7 @@ bool database_is_run_file(const char *path)
     return succeeded(read_header(path, &header, &size));
 }
 
-static struct error *check_header(const char *path)
+static struct error *check_header(const char *path, uint32_t *result)
 {
     struct header header = { 0 };
     off_t size = 0;
@@ -57,6 +58,7 @@ static struct error *check_header(const char *path)
     uint16_t page_size = be16toh(header.page_size);
     if (!format || !page_size || size % page_size)
         return database_damaged(error_new("it is truncated, or its header is wrong"), path);
+    *result = format;
     return NULL;
 }
 
@@ -156,7 +158,8 @@ static struct error *undo_last_commit(const char *path)
 
 struct error *database_open_run(const char *path, sqlite3 **result)
 {
-    TRY(check_header(path));
+    uint32_t format = 0;
+    TRY(check_header(path, &format));
     AUTO_PTR(sqlite3_close) sqlite3 *database = NULL;
     TRY(database_open(path, SQLITE_OPEN_READONLY, &database));
     int code = begin_reading(database);
@@ -170,6 +173,7 @@ struct error *database_open_run(const char *path, sqlite3 **result)
         return error_new("%s is locked by another program. Try again when that has ended", path);
     if (code != SQLITE_OK)
         return database_damaged(database_error(database), path);
+    TRY(database_damaged(migration_apply(database, format), path));
     *result = take(&database);
     return NULL;
 }

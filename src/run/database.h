@@ -12,7 +12,7 @@ DEFINE_AUTO_PTR(sqlite3_stmt, sqlite3_finalize)
 bool database_is_run_file(const char *path);
 
 // Opens a run file, read-only, and holds it as it is now even if it is still being recorded.
-// A foreign, truncated or newer file gets an error that says so.
+// A foreign, truncated or newer file gets an error that says so. An older one reads as current.
 MUST_CHECK struct error *database_open_run(const char *path, sqlite3 **result);
 
 // Opens any database, taking `path` as a file name whatever it looks like.

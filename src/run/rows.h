@@ -225,6 +225,7 @@ struct run_file {
     const char *path;
     int64_t modified;
     bool is_user;
+    const char *digest; // source_digest() of its contents when recorded
 };
 
 struct run_source {

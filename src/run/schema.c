@@ -180,6 +180,7 @@ static const struct schema_field file_fields[] = {
     NEEDED_TEXT(file, path),
     FIELD(file, modified),
     FIELD(file, is_user),
+    FIELD(file, digest),
 };
 
 static const struct schema_field source_fields[] = {

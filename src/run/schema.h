@@ -1,5 +1,8 @@
 // The run file's tables as data, from which they are created, written, read and checked.
 // For use inside run/ alone.
+//
+// Tables and columns may be added, and migration.h then makes older files read as if they had them.
+// So a column that is added to an older table cannot be a required one.
 #pragma once
 
 #include <sqlite3.h>
@@ -9,7 +12,7 @@
 #include "run/rows.h"
 
 #define RUN_APPLICATION_ID 0x5061794f // "PayO"
-#define RUN_FORMAT 1
+#define RUN_FORMAT 2
 
 enum field_type {
     FIELD_TEXT,
@@ -48,7 +51,7 @@ struct schema_table {
 extern const struct schema_table schema[RUN_TABLE_COUNT];
 
 // SQL, for the caller to free. It names the fields in order, and then any id.
-char *schema_create_sql(const struct schema_table *table);
+char *schema_create_sql(const struct schema_table *table, const char *database_name);
 char *schema_insert_sql(const struct schema_table *table, size_t rows, const char *on_conflict);
 char *schema_columns_sql(const struct schema_table *table);
 

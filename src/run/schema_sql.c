@@ -34,7 +34,7 @@ static void define_column(struct strbuf *columns, const struct schema_field *fie
         strbuf_printf(columns, " REFERENCES %s", schema[field->target].name);
 }
 
-char *schema_create_sql(const struct schema_table *table)
+char *schema_create_sql(const struct schema_table *table, const char *database_name)
 {
     AUTO(strbuf_deinit) struct strbuf columns = { 0 };
     if (!table->key)
@@ -42,10 +42,10 @@ char *schema_create_sql(const struct schema_table *table)
     for (size_t i = 0; i < table->field_count; i++)
         define_column(&columns, &table->fields[i]);
     if (table->key && table->key[0]) {
-        return xasprintf("CREATE TABLE %s (%s, PRIMARY KEY (%s)) WITHOUT ROWID", table->name,
-                         strbuf_text(&columns), table->key);
+        return xasprintf("CREATE TABLE %s.%s (%s, PRIMARY KEY (%s)) WITHOUT ROWID", database_name,
+                         table->name, strbuf_text(&columns), table->key);
     }
-    return xasprintf("CREATE TABLE %s (%s)", table->name, strbuf_text(&columns));
+    return xasprintf("CREATE TABLE %s.%s (%s)", database_name, table->name, strbuf_text(&columns));
 }
 
 // A list with an item for each column: `item`, or its name if that is NULL.

@@ -45,7 +45,7 @@ static struct error *create_table(struct run_writer *writer, enum run_table tabl
     static const char add_to_total[] = "ON CONFLICT DO UPDATE SET "
                                        "samples = samples + excluded.samples, "
                                        "amount = amount + excluded.amount";
-    AUTO_FREE char *create = schema_create_sql(&schema[table]);
+    AUTO_FREE char *create = schema_create_sql(&schema[table], "main");
 
     TRY(database_execute(writer->database, create));
     bool is_bulky = table == RUN_FRAMES || table == RUN_STACKS || table == RUN_CONTEXTS ||
