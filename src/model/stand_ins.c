@@ -1,6 +1,6 @@
 #include "model/stand_ins.h"
 
-#include "machine/jit.h"
+#include "x86/assembly.h"
 
 enum shape {
     SHAPE_BINARY,
@@ -51,16 +51,16 @@ static void add_vector_operands(ZydisEncoderRequest *request, enum shape shape,
                                 struct stand_in stand_in)
 {
     unsigned bytes = stand_in.vector_bytes;
-    ZydisEncoderOperand memory = jit_mem(ZYDIS_REGISTER_RSI, 0, bytes);
-    add_operand(request, shape == SHAPE_STORE ? memory : jit_vector(1, bytes));
+    ZydisEncoderOperand memory = asm_mem(ZYDIS_REGISTER_RSI, 0, bytes);
+    add_operand(request, shape == SHAPE_STORE ? memory : asm_vector(1, bytes));
     if (bytes == 64)
-        add_operand(request, JIT_REG(K0));
+        add_operand(request, ASM_REG(K0));
     if (stand_in.has_avx && (shape == SHAPE_BINARY || shape == SHAPE_SHIFT))
-        add_operand(request, jit_vector(2, bytes));
+        add_operand(request, asm_vector(2, bytes));
     if (shape == SHAPE_SHIFT)
-        add_operand(request, jit_imm(3));
+        add_operand(request, asm_imm(3));
     else
-        add_operand(request, shape == SHAPE_LOAD ? memory : jit_vector(3, bytes));
+        add_operand(request, shape == SHAPE_LOAD ? memory : asm_vector(3, bytes));
 }
 
 bool stand_in_form(struct stand_in stand_in, struct insn_form *form)
@@ -70,8 +70,8 @@ bool stand_in_form(struct stand_in stand_in, struct insn_form *form)
     if (stand_in.is_double && template->for_doubles[0])
         request.mnemonic = template->for_doubles[stand_in.has_avx];
     if (template->shape == SHAPE_SCALAR) {
-        add_operand(&request, JIT_REG(RBX));
-        add_operand(&request, JIT_REG(RSI));
+        add_operand(&request, ASM_REG(RBX));
+        add_operand(&request, ASM_REG(RSI));
     } else {
         add_vector_operands(&request, template->shape, stand_in);
     }

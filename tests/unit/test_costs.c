@@ -173,15 +173,15 @@ TEST(a_benchmark_runs_the_form_that_it_is_named_for)
         struct specimen specimen;
         assert_true(specimen_init(&specimen, form));
         for (unsigned serial = 0; serial < 14; serial++) {
-            AUTO(jit_deinit) struct jit jit = { 0 };
+            AUTO(assembly_deinit) struct assembly code = { 0 };
             struct placement placement = specimen_place(&specimen, serial, serial % 2);
-            specimen_emit(&specimen, &placement, &jit);
-            const uint8_t *bytes = (const uint8_t *)jit.bytes.items;
+            specimen_emit(&specimen, &placement, &code);
+            const uint8_t *bytes = code.pieces.items[0].bytes;
             struct insn_form emitted =
-                form_of((struct snippet){ bytes, NULL, bytes + jit.bytes.count });
+                form_of((struct snippet){ bytes, NULL, bytes + asm_here(&code) });
             assert_string_equal(emitted.name, form->name);
-            specimen_emit_renewal(&specimen, &jit);
-            assert_false(jit.failed);
+            specimen_emit_renewal(&specimen, &code);
+            assert_false(code.failed);
         }
     }
 }

@@ -127,12 +127,12 @@ TEST(every_kernel_can_be_encoded_whatever_this_processor_has)
         AUTO(survey_plan_deinit) struct survey_plan plan;
         survey_plan_init(&plan, &topology, 0, 8 * GIB);
         vec_foreach (ceiling, &plan.ceilings) {
-            AUTO(jit_deinit) struct jit jit = { 0 };
+            AUTO(assembly_deinit) struct assembly code = { 0 };
             if (ceiling->key.quantity == QUANTITY_BANDWIDTH)
-                kernel_emit_stream(&jit, ceiling->key, ceiling->working_set, *extensions);
+                kernel_emit_stream(&code, ceiling->key, ceiling->working_set, *extensions);
             else if (ceiling->key.quantity == QUANTITY_FLOPS)
-                kernel_emit_flops(&jit, ceiling->key, *extensions);
-            assert_false(jit.failed);
+                kernel_emit_flops(&code, ceiling->key, *extensions);
+            assert_false(code.failed);
         }
     }
     vec_deinit(&topology.cpus);
@@ -142,16 +142,16 @@ static void assert_kernel_writes_its_share(struct ceiling_key key, uint64_t work
                                            unsigned extensions)
 {
     static const double arrays[] = { [KERNEL_STORE] = 1, [KERNEL_COPY] = 2, [KERNEL_TRIAD] = 3 };
-    AUTO(jit_deinit) struct jit jit = { 0 };
-    double bytes = kernel_emit_stream(&jit, key, working_set, extensions);
-    assert_ok(jit_finish(&jit));
+    AUTO(assembly_deinit) struct assembly code = { 0 };
+    double bytes = kernel_emit_stream(&code, key, working_set, extensions);
+    assert_ok(assembly_load(&code));
     size_t count = (working_set + KERNEL_SLACK) / sizeof(double);
     double *elements = (double *)probe_map(count * sizeof(double), false);
     for (size_t i = 0; i < count; i++)
         elements[i] = (double)i + 0.5;
     // A store kernel stores the first vector, which would hide the change to that vector itself.
     size_t hidden = key.kernel == KERNEL_STORE && !key.misalignment ? key.vector_bytes : 0;
-    ((timed_code *)jit.entry)(1, &elements);
+    ((timed_code *)code.entry)(1, &elements);
 
     size_t changed = 0;
     for (size_t i = 0; i < count; i++)

@@ -112,7 +112,7 @@ static void emit_header(struct builder *builder, bool has_springboard)
     asm_bind(&builder->code, subject->header);
     // The jump that is patched in must not cover the start of a second instruction.
     if (subject->insns.items[subject->header].insn.info.length < 2)
-        ASM(&builder->code, XCHG, JIT_REG(AX), JIT_REG(AX));
+        ASM(&builder->code, XCHG, ASM_REG(AX), ASM_REG(AX));
     stub_iteration(&builder->stubs);
     rewrite_header(&builder->code, builder->stubs.plan);
 }

@@ -35,8 +35,8 @@ static ZydisEncoderOperand resized(ZydisEncoderOperand operand, unsigned size)
 static ZydisEncoderOperand slot_operand(const struct plan *plan, int64_t offset, unsigned size)
 {
     if (plan->slot_base)
-        return jit_mem(plan->slot_base, offset, size);
-    return jit_mem(ZYDIS_REGISTER_GS, (int64_t)offsetof(struct workspace, slots) + offset, size);
+        return asm_mem(plan->slot_base, offset, size);
+    return asm_mem(ZYDIS_REGISTER_GS, (int64_t)offsetof(struct workspace, slots) + offset, size);
 }
 
 static ZydisRegister cursor_of(const struct plan *plan, const struct subject_insn *insn)
@@ -59,7 +59,7 @@ static ZydisEncoderOperand operand_for(const struct plan *plan, const struct sub
     case AT_NO_RETURN:
         return is_store ? slot_operand(plan, edit->store_offset, size) : real_operand(insn, 0);
     case AT_WALK:
-        return jit_mem(cursor_of(plan, insn), edit->offset, size);
+        return asm_mem(cursor_of(plan, insn), edit->offset, size);
     case AT_ALIGNED:
         return real_operand(insn, edit->offset);
     default:
@@ -91,7 +91,7 @@ static void load_general(struct assembly *code, const struct subject_insn *insn,
 {
     unsigned size = MIN(from.mem.size, 8U);
     emit_load(code, insn, size < 4 ? ZYDIS_MNEMONIC_MOVZX : ZYDIS_MNEMONIC_MOV,
-              jit_reg(asm_general_part(reg, MAX(size, 4U))), resized(from, size));
+              asm_gpr(x86_gpr_of(reg), MAX(size, 4U)), resized(from, size));
 }
 
 static void load_vector(struct assembly *code, const struct subject_insn *insn, ZydisRegister reg,
@@ -104,7 +104,7 @@ static void load_vector(struct assembly *code, const struct subject_insn *insn, 
     };
     unsigned size = from.mem.size;
     emit_load(code, insn, loads[MIN(size / 8, 2U)][is_legacy(insn)],
-              jit_vector((unsigned)ZydisRegisterGetId(reg), size), from);
+              asm_vector((unsigned)ZydisRegisterGetId(reg), size), from);
 }
 
 // The general or vector register that the instruction names first and writes, or none.
@@ -146,9 +146,9 @@ static void emit_store_as_load(struct assembly *code, const struct plan *plan,
 
 static void clear_register(struct assembly *code, ZydisRegister reg, bool is_avx)
 {
-    ZydisEncoderOperand low = jit_vector((unsigned)ZydisRegisterGetId(reg), 16);
+    ZydisEncoderOperand low = asm_vector((unsigned)ZydisRegisterGetId(reg), 16);
     if (!is_vector(reg))
-        ASM(code, MOV, jit_reg(asm_general_part(reg, 4)), jit_imm(1));
+        ASM(code, MOV, asm_gpr(x86_gpr_of(reg), 4), asm_imm(1));
     else if (is_avx)
         ASM(code, VXORPS, low, low, low);
     else
@@ -176,9 +176,9 @@ static bool emit_no_access(struct assembly *code, const struct plan *plan,
 
     unsigned idle = idle_vector(plan->subject);
     const ZydisEncoderOperand stand_ins[] = {
-        jit_vector(idle, 16), jit_vector(idle, 32),
-        jit_vector(idle, 64), jit_reg(asm_general_part(ZYDIS_REGISTER_RSP, size)),
-        JIT_REG(ESP),
+        asm_vector(idle, 16), asm_vector(idle, 32),
+        asm_vector(idle, 64), asm_gpr(x86_gpr_of(ZYDIS_REGISTER_RSP), size),
+        ASM_REG(ESP),
     };
     request.prefixes &= ~ZYDIS_ATTRIB_HAS_SEGMENT;
     request.evex.broadcast = ZYDIS_BROADCAST_MODE_INVALID;
@@ -234,7 +234,7 @@ static bool emit_update_in_two_places(struct assembly *code, const struct plan *
     if (edit->offset == edit->store_offset || !plan->temporary || is_atomic ||
         (edit->destination != AT_SLOT && edit->destination != AT_NO_RETURN))
         return false;
-    ZydisEncoderOperand value = jit_reg(asm_general_part(plan->temporary, insn->memory->size / 8));
+    ZydisEncoderOperand value = asm_gpr(x86_gpr_of(plan->temporary), insn->memory->size / 8);
     ZydisEncoderRequest update = asm_request_of(&insn->insn);
     update.operands[memory_position(insn)] = value;
     load_general(code, insn, plan->temporary, operand_for(plan, insn, edit, false));
@@ -310,13 +310,13 @@ void rewrite_header(struct assembly *code, const struct plan *plan)
 {
     for (size_t i = 0; i < plan->walk_count; i++) {
         const struct walk *walk = &plan->walks[i];
-        ASM(code, LEA, jit_reg(walk->cursor), jit_mem(walk->cursor, walk->step, 8));
+        ASM(code, LEA, asm_reg(walk->cursor), asm_mem(walk->cursor, walk->step, 8));
     }
     x86_reg_set general = plan->cleared;
     for (ZydisRegister reg; (reg = take_general_register(&general));)
         clear_register(code, reg, false);
     for (unsigned number = 0; number < 32; number++) {
-        ZydisRegister reg = jit_vector(number, 16).reg.value;
+        ZydisRegister reg = asm_vector(number, 16).reg.value;
         if (plan->cleared & x86_reg_bit(reg))
             clear_register(code, reg, uses_avx(plan->subject));
     }
@@ -324,5 +324,5 @@ void rewrite_header(struct assembly *code, const struct plan *plan)
 
 void rewrite_as_lea(struct assembly *code, const struct subject_insn *insn, ZydisRegister reg)
 {
-    ASM(code, LEA, jit_reg(reg), resized(real_operand(insn, 0), insn->insn.info.address_width / 8));
+    ASM(code, LEA, asm_reg(reg), resized(real_operand(insn, 0), insn->insn.info.address_width / 8));
 }

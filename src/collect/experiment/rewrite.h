@@ -2,8 +2,8 @@
 // register that the original leaves alone, but for the registers that the plan borrows.
 #pragma once
 
-#include "collect/experiment/assembly.h"
 #include "collect/experiment/plan.h"
+#include "x86/assembly.h"
 
 // For an instruction that does not jump.
 void rewrite_insn(struct assembly *code, const struct plan *plan, const struct subject_insn *insn);

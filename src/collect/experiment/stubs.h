@@ -2,8 +2,8 @@
 // are dead at the header, so an entry may change them; nothing else here does.
 #pragma once
 
-#include "collect/experiment/assembly.h"
 #include "collect/experiment/copy.h"
+#include "x86/assembly.h"
 
 struct stubs {
     struct assembly *code;

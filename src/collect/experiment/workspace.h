@@ -48,6 +48,6 @@ struct workspace {
     _Alignas(LINE_BYTES) uint8_t slots[SLOT_BYTES]; // where accesses go to stay in L1
 };
 
-// An operand for collect/experiment/assembly.h.
+// An operand for x86/assembly.h.
 #define IN_WORKSPACE(field) \
-    jit_mem(ZYDIS_REGISTER_GS, (int64_t)offsetof(struct workspace, field), 8)
+    asm_mem(ZYDIS_REGISTER_GS, (int64_t)offsetof(struct workspace, field), 8)

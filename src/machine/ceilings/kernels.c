@@ -43,17 +43,18 @@ static const ZydisMnemonic mnemonics[2][4][4] = {
 };
 
 struct emitter {
-    struct jit *jit;
+    struct assembly *code;
     unsigned width;
     unsigned element;
     bool has_avx;
     bool has_fma;
 };
 
-static struct emitter emitter_for(struct jit *jit, struct ceiling_key key, unsigned extensions)
+static struct emitter emitter_for(struct assembly *code, struct ceiling_key key,
+                                  unsigned extensions)
 {
     return (struct emitter){
-        .jit = jit,
+        .code = code,
         .width = key.vector_bytes,
         .element = key.element_bytes ?: sizeof(double),
         .has_avx = extensions & EXTENSION_AVX,
@@ -69,14 +70,14 @@ static ZydisMnemonic mnemonic_of(const struct emitter *emitter, enum operation o
 
 static void load(const struct emitter *emitter, unsigned reg, ZydisRegister base, int64_t offset)
 {
-    JIT_EMIT(emitter->jit, mnemonic_of(emitter, MOVE), jit_vector(reg, emitter->width),
-             jit_mem(base, offset, emitter->width));
+    ASM_EMIT(emitter->code, mnemonic_of(emitter, MOVE), asm_vector(reg, emitter->width),
+             asm_mem(base, offset, emitter->width));
 }
 
 static void store(const struct emitter *emitter, unsigned reg, ZydisRegister base, int64_t offset)
 {
-    JIT_EMIT(emitter->jit, mnemonic_of(emitter, MOVE), jit_mem(base, offset, emitter->width),
-             jit_vector(reg, emitter->width));
+    ASM_EMIT(emitter->code, mnemonic_of(emitter, MOVE), asm_mem(base, offset, emitter->width),
+             asm_vector(reg, emitter->width));
 }
 
 // `reg` += `other`, *= `other`, or += `other` * CONSTANT.
@@ -84,23 +85,23 @@ static void compute(const struct emitter *emitter, enum operation operation, uns
                     unsigned other)
 {
     ZydisMnemonic mnemonic = mnemonic_of(emitter, operation);
-    ZydisEncoderOperand target = jit_vector(reg, emitter->width);
-    ZydisEncoderOperand source = jit_vector(other, emitter->width);
+    ZydisEncoderOperand target = asm_vector(reg, emitter->width);
+    ZydisEncoderOperand source = asm_vector(other, emitter->width);
     if (operation == FUSED)
-        JIT_EMIT(emitter->jit, mnemonic, target, source, jit_vector(CONSTANT, emitter->width));
+        ASM_EMIT(emitter->code, mnemonic, target, source, asm_vector(CONSTANT, emitter->width));
     else if (emitter->has_avx)
-        JIT_EMIT(emitter->jit, mnemonic, target, target, source);
+        ASM_EMIT(emitter->code, mnemonic, target, target, source);
     else
-        JIT_EMIT(emitter->jit, mnemonic, target, source);
+        ASM_EMIT(emitter->code, mnemonic, target, source);
 }
 
-static void repeat_and_return(const struct emitter *emitter, size_t top)
+static void repeat_and_return(const struct emitter *emitter, uint32_t top)
 {
-    JIT(emitter->jit, DEC, JIT_REG(RDI));
-    jit_branch(emitter->jit, ZYDIS_MNEMONIC_JNZ, top);
+    ASM(emitter->code, DEC, ASM_REG(RDI));
+    asm_long_branch(emitter->code, ASM_NOT_ZERO, top);
     if (emitter->has_avx)
-        JIT(emitter->jit, VZEROUPPER);
-    JIT(emitter->jit, RET);
+        ASM(emitter->code, VZEROUPPER);
+    ASM(emitter->code, RET);
 }
 
 static unsigned count_arrays(struct ceiling_key key)
@@ -122,9 +123,9 @@ static void emit_step(const struct emitter *emitter, struct ceiling_key key, int
     if (key.kernel != KERNEL_STORE)
         load(emitter, 0, ZYDIS_REGISTER_RAX, at + apart);
     if (key.kernel == KERNEL_TRIAD && emitter->has_fma) {
-        JIT_EMIT(emitter->jit, mnemonic_of(emitter, FUSED), jit_vector(0, emitter->width),
-                 jit_vector(CONSTANT, emitter->width),
-                 jit_mem(ZYDIS_REGISTER_RAX, at + 2 * apart, emitter->width));
+        ASM_EMIT(emitter->code, mnemonic_of(emitter, FUSED), asm_vector(0, emitter->width),
+                 asm_vector(CONSTANT, emitter->width),
+                 asm_mem(ZYDIS_REGISTER_RAX, at + 2 * apart, emitter->width));
     } else if (key.kernel == KERNEL_TRIAD) {
         load(emitter, 1, ZYDIS_REGISTER_RAX, at + 2 * apart);
         compute(emitter, MULTIPLY, 1, CONSTANT);
@@ -133,36 +134,38 @@ static void emit_step(const struct emitter *emitter, struct ceiling_key key, int
     store(emitter, key.kernel == KERNEL_STORE ? CONSTANT : 0, ZYDIS_REGISTER_RAX, at);
 }
 
-double kernel_emit_stream(struct jit *jit, struct ceiling_key key, uint64_t working_set,
+double kernel_emit_stream(struct assembly *code, struct ceiling_key key, uint64_t working_set,
                           unsigned extensions)
 {
-    struct emitter emitter = emitter_for(jit, key, extensions);
+    struct emitter emitter = emitter_for(code, key, extensions);
     unsigned arrays = count_arrays(key);
     int64_t step = UNROLL * key.vector_bytes;
     int64_t length = MAX((int64_t)(working_set / arrays) / step, 1) * step;
     int64_t apart = roundup(length + key.misalignment, (int64_t)PAGE_BYTES) + SKEW;
 
-    JIT(jit, MOV, JIT_REG(RSI), jit_mem(ZYDIS_REGISTER_RSI, 0, 8));
-    JIT(jit, LEA, JIT_REG(RDX), jit_mem(ZYDIS_REGISTER_RSI, length, 8));
+    ASM(code, MOV, ASM_REG(RSI), asm_mem(ZYDIS_REGISTER_RSI, 0, 8));
+    ASM(code, LEA, ASM_REG(RDX), asm_mem(ZYDIS_REGISTER_RSI, length, 8));
     load(&emitter, CONSTANT, ZYDIS_REGISTER_RSI, 0);
-    size_t sweep = jit_here(jit);
-    JIT(jit, MOV, JIT_REG(RAX), JIT_REG(RSI));
-    size_t top = jit_align(jit, 64);
+    uint32_t sweep = asm_label_here(code);
+    ASM(code, MOV, ASM_REG(RAX), ASM_REG(RSI));
+    asm_align(code, 64);
+    uint32_t top = asm_label_here(code);
     for (int64_t at = 0; at < step; at += key.vector_bytes)
         emit_step(&emitter, key, at + key.misalignment, apart);
-    JIT(jit, ADD, JIT_REG(RAX), jit_imm(step));
-    JIT(jit, CMP, JIT_REG(RAX), JIT_REG(RDX));
-    jit_branch(jit, ZYDIS_MNEMONIC_JB, top);
+    ASM(code, ADD, ASM_REG(RAX), asm_imm(step));
+    ASM(code, CMP, ASM_REG(RAX), ASM_REG(RDX));
+    asm_long_branch(code, ASM_BELOW, top);
     repeat_and_return(&emitter, sweep);
     return (double)length * arrays;
 }
 
-double kernel_emit_flops(struct jit *jit, struct ceiling_key key, unsigned extensions)
+double kernel_emit_flops(struct assembly *code, struct ceiling_key key, unsigned extensions)
 {
-    struct emitter emitter = emitter_for(jit, key, extensions);
+    struct emitter emitter = emitter_for(code, key, extensions);
     for (unsigned reg = 0; reg <= CONSTANT; reg++)
         load(&emitter, reg, ZYDIS_REGISTER_RSI, 0);
-    size_t top = jit_align(jit, 64);
+    asm_align(code, 64);
+    uint32_t top = asm_label_here(code);
     for (unsigned i = 0; i < 4 * ACCUMULATORS; i++) {
         enum operation unfused = i % 2 ? ADD : MULTIPLY;
         compute(&emitter, key.kernel == KERNEL_FMA ? FUSED : unfused, i % ACCUMULATORS, CONSTANT);

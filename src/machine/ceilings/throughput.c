@@ -60,17 +60,17 @@ struct reading probe_bandwidth(struct rig *rig, const struct planned_ceiling *ce
     for (unsigned core = 0; core < cores; core++)
         if (!reserve_area(rig, core, ceiling->working_set))
             return NO_READING;
-    AUTO(jit_deinit) struct jit jit = { 0 };
-    double bytes = kernel_emit_stream(&jit, ceiling->key, ceiling->working_set, rig->extensions);
-    if (!succeeded(jit_finish(&jit)))
+    AUTO(assembly_deinit) struct assembly code = { 0 };
+    double bytes = kernel_emit_stream(&code, ceiling->key, ceiling->working_set, rig->extensions);
+    if (!succeeded(assembly_load(&code)))
         return NO_READING;
 
     if (cores == 1 && ceiling->working_set <= LONGEST_SHORT_SWEEP) {
         fill_area(rig->areas);
-        return rate_of(stopwatch_measure(jit.entry, rig->areas, NULL), bytes, 1);
+        return rate_of(stopwatch_measure(code.entry, rig->areas, NULL), bytes, 1);
     }
     struct crew_job job = {
-        .code = jit.entry,
+        .code = code.entry,
         .prepare = fill_area,
         .iterations = howmany(LEAST_ROUND_BYTES, ceiling->working_set),
         .rounds = ceiling->key.level == LEVEL_MEMORY ? 1 : 3,
@@ -81,9 +81,9 @@ struct reading probe_bandwidth(struct rig *rig, const struct planned_ceiling *ce
 
 struct reading probe_flops(struct rig *rig, const struct planned_ceiling *ceiling)
 {
-    AUTO(jit_deinit) struct jit jit = { 0 };
-    double flops = kernel_emit_flops(&jit, ceiling->key, rig->extensions);
-    if (!succeeded(jit_finish(&jit)))
+    AUTO(assembly_deinit) struct assembly code = { 0 };
+    double flops = kernel_emit_flops(&code, ceiling->key, rig->extensions);
+    if (!succeeded(assembly_load(&code)))
         return NO_READING;
 
     // Sums and products of ones never become subnormal.
@@ -91,7 +91,7 @@ struct reading probe_flops(struct rig *rig, const struct planned_ceiling *ceilin
     double doubles[] = { [0 ... 7] = 1 };
     void *ones = ceiling->key.element_bytes == sizeof(float) ? (void *)singles : doubles;
     if (ceiling->key.cores == 1)
-        return rate_of(stopwatch_measure(jit.entry, ones, NULL), flops, 1);
-    struct crew_job job = { jit.entry, NULL, FLOPS_ITERATIONS, 5, NULL, ceiling->key.cores };
+        return rate_of(stopwatch_measure(code.entry, ones, NULL), flops, 1);
+    struct crew_job job = { code.entry, NULL, FLOPS_ITERATIONS, 5, NULL, ceiling->key.cores };
     return time_with_crew(rig, job, ones, flops);
 }

@@ -20,10 +20,10 @@ static double time_variant(struct workbench *bench, bench_emitter *emit, unsigne
     return workbench_time(bench, &(struct bench_plan){ emit, &variant, .data = BENCH_PLAIN_DATA });
 }
 
-static void emit_fillers(struct jit *jit, UNUSED unsigned group, const void *context)
+static void emit_fillers(struct assembly *code, UNUSED unsigned group, const void *context)
 {
     const struct variant *variant = context;
-    workbench_fill(variant->bench, jit, 0, variant->choice);
+    workbench_fill(variant->bench, code, 0, variant->choice);
 }
 
 // A loop of so many fillers, and its own decrement and branch.
@@ -34,26 +34,26 @@ static double time_small_loop(struct workbench *bench, unsigned fillers, unsigne
                                                        .offset = offset });
 }
 
-static void emit_pair(struct jit *jit, const struct variant *variant, bool is_parted)
+static void emit_pair(struct assembly *code, const struct variant *variant, bool is_parted)
 {
-    jit_align(jit, 16);
+    asm_align(code, 16);
     if (!is_parted)
-        JIT(jit, MOV, JIT_REG(R9), bench_gpr(BENCH_SMALL, 8));
-    JIT_EMIT(jit, variant->choice, JIT_REG(R8), bench_gpr(BENCH_ZERO, 8));
+        ASM(code, MOV, ASM_REG(R9), asm_gpr(BENCH_SMALL, 8));
+    ASM_EMIT(code, variant->choice, ASM_REG(R8), asm_gpr(BENCH_ZERO, 8));
     if (is_parted)
-        JIT(jit, MOV, JIT_REG(R9), bench_gpr(BENCH_SMALL, 8));
-    bench_emit_branch(jit);
-    workbench_fill(variant->bench, jit, 0, FUSION_FILLERS);
+        ASM(code, MOV, ASM_REG(R9), asm_gpr(BENCH_SMALL, 8));
+    bench_emit_branch(code);
+    workbench_fill(variant->bench, code, 0, FUSION_FILLERS);
 }
 
-static void emit_close_pair(struct jit *jit, UNUSED unsigned group, const void *variant)
+static void emit_close_pair(struct assembly *code, UNUSED unsigned group, const void *variant)
 {
-    emit_pair(jit, variant, false);
+    emit_pair(code, variant, false);
 }
 
-static void emit_parted_pair(struct jit *jit, UNUSED unsigned group, const void *variant)
+static void emit_parted_pair(struct assembly *code, UNUSED unsigned group, const void *variant)
 {
-    emit_pair(jit, variant, true);
+    emit_pair(code, variant, true);
 }
 
 static double time_fusion(struct workbench *bench, ZydisMnemonic mnemonic)
@@ -70,25 +70,25 @@ enum forwarding {
 };
 
 // The add keeps the core from seeing that nothing changes; it takes one cycle.
-static void emit_forwarding(struct jit *jit, unsigned group, const void *context)
+static void emit_forwarding(struct assembly *code, unsigned group, const void *context)
 {
     const struct variant *variant = context;
-    ZydisEncoderOperand slot = jit_mem(bench_gpr(BENCH_BASE, 8).reg.value, BENCH_FORM_STORES, 8);
+    ZydisEncoderOperand slot = asm_mem(asm_gpr(BENCH_BASE, 8).reg.value, BENCH_FORM_STORES, 8);
     if (variant->choice == FORWARD_VECTOR) {
         bool has_avx = variant->bench->extensions & EXTENSION_AVX;
-        JIT_EMIT(jit, has_avx ? ZYDIS_MNEMONIC_VMOVSD : ZYDIS_MNEMONIC_MOVSD, slot, JIT_REG(XMM3));
-        JIT_EMIT(jit, has_avx ? ZYDIS_MNEMONIC_VMOVSD : ZYDIS_MNEMONIC_MOVSD, JIT_REG(XMM3), slot);
+        ASM_EMIT(code, has_avx ? ZYDIS_MNEMONIC_VMOVSD : ZYDIS_MNEMONIC_MOVSD, slot, ASM_REG(XMM3));
+        ASM_EMIT(code, has_avx ? ZYDIS_MNEMONIC_VMOVSD : ZYDIS_MNEMONIC_MOVSD, ASM_REG(XMM3), slot);
         return;
     }
     ZydisEncoderOperand same_slot = slot;
     if (variant->choice == FORWARD_MOVING) { // spelt otherwise, as a[i] and then a[i - 1] are
         slot.mem.displacement = same_slot.mem.displacement += group * 8 % BENCH_AREA_BYTES;
-        same_slot.mem.index = bench_gpr(BENCH_ZERO, 8).reg.value;
+        same_slot.mem.index = asm_gpr(BENCH_ZERO, 8).reg.value;
         same_slot.mem.scale = 8;
     }
-    JIT(jit, MOV, slot, JIT_REG(R8));
-    JIT(jit, MOV, JIT_REG(R8), same_slot);
-    JIT(jit, ADD, JIT_REG(R8), bench_gpr(BENCH_SMALL, 8));
+    ASM(code, MOV, slot, ASM_REG(R8));
+    ASM(code, MOV, ASM_REG(R8), same_slot);
+    ASM(code, ADD, ASM_REG(R8), asm_gpr(BENCH_SMALL, 8));
 }
 
 static double time_load(struct workbench *bench, const struct crossings *crossings,
@@ -97,7 +97,7 @@ static double time_load(struct workbench *bench, const struct crossings *crossin
     const ZydisEncoderRequest request = {
         .mnemonic = mnemonic,
         .operand_count = 2,
-        .operands = { target, jit_mem(ZYDIS_REGISTER_RSI, 0, 8) },
+        .operands = { target, asm_mem(ZYDIS_REGISTER_RSI, 0, 8) },
     };
     struct insn_form form;
     struct specimen specimen;
@@ -142,8 +142,8 @@ void core_time(struct workbench *bench, const struct crossings *crossings, struc
     time_front_end(bench, core);
     ZydisMnemonic vector_load =
         bench->extensions & EXTENSION_AVX ? ZYDIS_MNEMONIC_VMOVSD : ZYDIS_MNEMONIC_MOVSD;
-    core->load_latency = time_load(bench, crossings, ZYDIS_MNEMONIC_MOV, JIT_REG(R8));
-    core->vector_load_latency = time_load(bench, crossings, vector_load, JIT_REG(XMM3));
+    core->load_latency = time_load(bench, crossings, ZYDIS_MNEMONIC_MOV, ASM_REG(R8));
+    core->vector_load_latency = time_load(bench, crossings, vector_load, ASM_REG(XMM3));
     core->fixed_forwarding = latency_tidy(time_variant(bench, emit_forwarding, FORWARD_FIXED) - 1);
     core->moving_forwarding =
         latency_tidy(time_variant(bench, emit_forwarding, FORWARD_MOVING) - 1);

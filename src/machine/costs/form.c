@@ -1,7 +1,7 @@
 #include "machine/costs/form.h"
 
 #include "base/text.h"
-#include "machine/jit.h"
+#include "x86/assembly.h"
 #include "x86/operands.h"
 
 bool insn_is_idiom(const struct x86_insn *insn)
@@ -133,8 +133,8 @@ struct insn_form insn_form_of(const struct x86_insn *insn, const uint8_t *bytes)
     bool is_push = insn->info.mnemonic == ZYDIS_MNEMONIC_PUSH;
     if (is_push || insn->info.mnemonic == ZYDIS_MNEMONIC_POP) {
         ZydisEncoderRequest move = { .mnemonic = ZYDIS_MNEMONIC_MOV, .operand_count = 2 };
-        move.operands[is_push] = JIT_REG(RBX);
-        move.operands[!is_push] = jit_mem(ZYDIS_REGISTER_RSP, 0, 8);
+        move.operands[is_push] = ASM_REG(RBX);
+        move.operands[!is_push] = asm_mem(ZYDIS_REGISTER_RSP, 0, 8);
         struct x86_insn decoded;
         insn_form_encode(&move, &decoded, &form);
     }

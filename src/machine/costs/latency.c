@@ -26,7 +26,7 @@ double latency_tidy(double cycles)
 
 static ZydisEncoderOperand mask_register(uint8_t number)
 {
-    return jit_reg(ZydisRegisterEncode(ZYDIS_REGCLASS_MASK, number));
+    return asm_reg(ZydisRegisterEncode(ZYDIS_REGCLASS_MASK, number));
 }
 
 static ZydisMnemonic vector_move(const struct workbench *bench)
@@ -35,35 +35,35 @@ static ZydisMnemonic vector_move(const struct workbench *bench)
 }
 
 static void emit_to_hub(const struct chain *chain, enum specimen_kind kind, uint8_t number,
-                        struct jit *jit)
+                        struct assembly *code)
 {
     if (kind == SPECIMEN_GPR) {
-        JIT(jit, OR, bench_gpr(HUB, 8), bench_gpr(number, 8));
+        ASM(code, OR, asm_gpr(HUB, 8), asm_gpr(number, 8));
     } else if (kind == SPECIMEN_VECTOR) {
-        JIT_EMIT(jit, vector_move(chain->bench), bench_gpr(HUB, 8), jit_vector(number, 16));
+        ASM_EMIT(code, vector_move(chain->bench), asm_gpr(HUB, 8), asm_vector(number, 16));
     } else if (kind == SPECIMEN_MASK) {
-        JIT(jit, KMOVW, bench_gpr(HUB, 4), mask_register(number));
+        ASM(code, KMOVW, asm_gpr(HUB, 4), mask_register(number));
     } else {
         bool sets_zero = chain->specimen->insn.info.cpu_flags->modified & ZYDIS_CPUFLAG_ZF;
-        JIT_EMIT(jit, sets_zero ? ZYDIS_MNEMONIC_CMOVZ : ZYDIS_MNEMONIC_CMOVB, bench_gpr(HUB, 8),
-                 bench_gpr(BENCH_SMALL, 8));
+        ASM_EMIT(code, sets_zero ? ZYDIS_MNEMONIC_CMOVZ : ZYDIS_MNEMONIC_CMOVB, asm_gpr(HUB, 8),
+                 asm_gpr(BENCH_SMALL, 8));
     }
 }
 
 // Two xors leave a general register as it was, so an address or a divisor stays valid.
 static void emit_from_hub(const struct chain *chain, enum specimen_kind kind, uint8_t number,
-                          struct jit *jit)
+                          struct assembly *code)
 {
     if (kind == SPECIMEN_GPR || kind == SPECIMEN_MEMORY) {
-        ZydisEncoderOperand target = bench_gpr(kind == SPECIMEN_GPR ? number : BENCH_BASE, 8);
-        JIT(jit, XOR, target, bench_gpr(HUB, 8));
-        JIT(jit, XOR, target, bench_gpr(HUB, 8));
+        ZydisEncoderOperand target = asm_gpr(kind == SPECIMEN_GPR ? number : BENCH_BASE, 8);
+        ASM(code, XOR, target, asm_gpr(HUB, 8));
+        ASM(code, XOR, target, asm_gpr(HUB, 8));
     } else if (kind == SPECIMEN_VECTOR) {
-        JIT_EMIT(jit, vector_move(chain->bench), jit_vector(number, 16), bench_gpr(HUB, 8));
+        ASM_EMIT(code, vector_move(chain->bench), asm_vector(number, 16), asm_gpr(HUB, 8));
     } else if (kind == SPECIMEN_MASK) {
-        JIT(jit, KMOVW, mask_register(number), bench_gpr(HUB, 4));
+        ASM(code, KMOVW, mask_register(number), asm_gpr(HUB, 4));
     } else {
-        JIT(jit, CMP, bench_gpr(HUB, 8), bench_gpr(BENCH_SMALL, 8));
+        ASM(code, CMP, asm_gpr(HUB, 8), asm_gpr(BENCH_SMALL, 8));
     }
 }
 
@@ -77,11 +77,11 @@ static double step_latency(const struct crossings *crossings, enum specimen_kind
     return is_from_hub && kind != SPECIMEN_FLAGS ? 2 : 1;
 }
 
-static void emit_round_trip(struct jit *jit, UNUSED unsigned group, const void *context)
+static void emit_round_trip(struct assembly *code, UNUSED unsigned group, const void *context)
 {
     const struct chain *chain = context;
-    emit_to_hub(chain, chain->input, 3, jit);
-    emit_from_hub(chain, chain->input, 3, jit);
+    emit_to_hub(chain, chain->input, 3, code);
+    emit_from_hub(chain, chain->input, 3, code);
 }
 
 static double time_crossing(struct workbench *bench, enum specimen_kind kind)
@@ -109,7 +109,7 @@ static uint8_t spare_number(enum specimen_kind kind, unsigned serial)
     return kind < ARRAY_SIZE(firsts) ? (uint8_t)(firsts[kind] + serial) : 0;
 }
 
-static void emit_direct(struct jit *jit, unsigned group, const void *context)
+static void emit_direct(struct assembly *code, unsigned group, const void *context)
 {
     const struct chain *chain = context;
     const struct specimen *specimen = chain->specimen;
@@ -119,11 +119,11 @@ static void emit_direct(struct jit *jit, unsigned group, const void *context)
         placement.numbers[specimen->result] = spare_number(kind, group % 2);
         placement.numbers[chain->input] = spare_number(kind, 1 - group % 2);
     }
-    specimen_emit_renewal(specimen, jit);
-    specimen_emit(specimen, &placement, jit);
+    specimen_emit_renewal(specimen, code);
+    specimen_emit(specimen, &placement, code);
 }
 
-static void emit_by_hub(struct jit *jit, UNUSED unsigned group, const void *context)
+static void emit_by_hub(struct assembly *code, UNUSED unsigned group, const void *context)
 {
     const struct chain *chain = context;
     const struct specimen *specimen = chain->specimen;
@@ -131,11 +131,11 @@ static void emit_by_hub(struct jit *jit, UNUSED unsigned group, const void *cont
     struct placement placement = specimen_place(specimen, 0, true);
     if (!input->is_fixed)
         placement.numbers[chain->input] = spare_number(input->kind, 1);
-    specimen_emit_renewal(specimen, jit);
-    emit_from_hub(chain, input->kind, placement.numbers[chain->input], jit);
-    specimen_emit(specimen, &placement, jit);
+    specimen_emit_renewal(specimen, code);
+    emit_from_hub(chain, input->kind, placement.numbers[chain->input], code);
+    specimen_emit(specimen, &placement, code);
     emit_to_hub(chain, specimen->operands[specimen->result].kind,
-                placement.numbers[specimen->result], jit);
+                placement.numbers[specimen->result], code);
 }
 
 static double time_chain(struct workbench *bench, const struct specimen *specimen, unsigned input,

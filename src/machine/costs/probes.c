@@ -28,57 +28,57 @@ struct mixture {
 
 static ZydisEncoderOperand probe_memory(unsigned area, unsigned serial, unsigned bytes)
 {
-    return jit_mem(bench_gpr(BENCH_BASE, 8).reg.value, area + serial * bytes % BENCH_AREA_BYTES,
+    return asm_mem(asm_gpr(BENCH_BASE, 8).reg.value, area + serial * bytes % BENCH_AREA_BYTES,
                    bytes);
 }
 
 // Two loads to each store, all with an index, which the simplest address units cannot take.
-static void emit_address_probe(struct jit *jit, unsigned serial, ZydisEncoderOperand target)
+static void emit_address_probe(struct assembly *code, unsigned serial, ZydisEncoderOperand target)
 {
     bool is_store = serial % 3 == 2;
     ZydisEncoderOperand memory = is_store ? probe_memory(BENCH_PROBE_STORES, serial / 3, 8)
                                           : probe_memory(BENCH_PROBE_LOADS, serial, 8);
-    memory.mem.index = bench_gpr(BENCH_ZERO, 8).reg.value;
+    memory.mem.index = asm_gpr(BENCH_ZERO, 8).reg.value;
     memory.mem.scale = 1;
     if (is_store)
-        JIT(jit, MOV, memory, bench_gpr(BENCH_SMALL, 8));
+        ASM(code, MOV, memory, asm_gpr(BENCH_SMALL, 8));
     else
-        JIT(jit, MOV, target, memory);
+        ASM(code, MOV, target, memory);
 }
 
-static void emit_integer_probe(struct jit *jit, enum cost_unit unit, unsigned serial)
+static void emit_integer_probe(struct assembly *code, enum cost_unit unit, unsigned serial)
 {
-    ZydisEncoderOperand target = bench_gpr(X86_R12 + serial % 3, 8);
-    ZydisEncoderOperand source = bench_gpr(BENCH_SMALL, 8);
+    ZydisEncoderOperand target = asm_gpr(X86_R12 + serial % 3, 8);
+    ZydisEncoderOperand source = asm_gpr(BENCH_SMALL, 8);
     switch (unit) {
     case UNIT_INTEGER:
-        JIT(jit, CMP, bench_gpr(BENCH_LARGE, 8), source);
+        ASM(code, CMP, asm_gpr(BENCH_LARGE, 8), source);
         break;
     case UNIT_SHIFT:
-        JIT(jit, RORX, target, source, jit_imm(3));
+        ASM(code, RORX, target, source, asm_imm(3));
         break;
     case UNIT_SELECT:
-        JIT(jit, CMOVZ, target, source);
+        ASM(code, CMOVZ, target, source);
         break;
     case UNIT_INTEGER_MULTIPLY:
-        JIT(jit, IMUL, target, source, jit_imm(3));
+        ASM(code, IMUL, target, source, asm_imm(3));
         break;
     case UNIT_BRANCH:
-        bench_emit_branch(jit);
+        bench_emit_branch(code);
         break;
     case UNIT_LOAD:
-        JIT(jit, MOV, target, probe_memory(BENCH_PROBE_LOADS, serial, 8));
+        ASM(code, MOV, target, probe_memory(BENCH_PROBE_LOADS, serial, 8));
         break;
     case UNIT_STORE:
-        JIT(jit, MOV, probe_memory(BENCH_PROBE_STORES, serial, 8), source);
+        ASM(code, MOV, probe_memory(BENCH_PROBE_STORES, serial, 8), source);
         break;
     case UNIT_ADDRESS:
-        emit_address_probe(jit, serial, target);
+        emit_address_probe(code, serial, target);
         break;
     default:
-        JIT(jit, MOV, JIT_REG(RAX), bench_gpr(BENCH_LARGE, 8));
-        JIT(jit, XOR, JIT_REG(EDX), JIT_REG(EDX));
-        JIT(jit, DIV, bench_gpr(BENCH_SMALL, 4));
+        ASM(code, MOV, ASM_REG(RAX), asm_gpr(BENCH_LARGE, 8));
+        ASM(code, XOR, ASM_REG(EDX), ASM_REG(EDX));
+        ASM(code, DIV, asm_gpr(BENCH_SMALL, 4));
     }
 }
 
@@ -95,43 +95,43 @@ static const ZydisMnemonic vector_probes[UNIT_COUNT][2] = {
     [UNIT_FLOAT_DIVIDER] = BOTH(DIVPS),
 };
 
-static void emit_vector_probe(struct jit *jit, const struct mixture *mixture, unsigned serial)
+static void emit_vector_probe(struct assembly *code, const struct mixture *mixture, unsigned serial)
 {
     bool has_avx = mixture->bench->extensions & EXTENSION_AVX;
     enum cost_unit unit = mixture->unit;
     ZydisMnemonic mnemonic = vector_probes[unit][has_avx];
     unsigned bytes = mixture->vector_bytes;
-    ZydisEncoderOperand target = jit_vector(10 + serial % 6, bytes);
-    ZydisEncoderOperand source = jit_vector(1, bytes);
-    ZydisEncoderOperand last = unit == UNIT_VECTOR_SHIFT ? jit_imm(3) : jit_vector(2, bytes);
+    ZydisEncoderOperand target = asm_vector(10 + serial % 6, bytes);
+    ZydisEncoderOperand source = asm_vector(1, bytes);
+    ZydisEncoderOperand last = unit == UNIT_VECTOR_SHIFT ? asm_imm(3) : asm_vector(2, bytes);
     if (unit == UNIT_VECTOR_LOAD)
-        JIT_EMIT(jit, mnemonic, target, probe_memory(BENCH_PROBE_LOADS, serial, bytes));
+        ASM_EMIT(code, mnemonic, target, probe_memory(BENCH_PROBE_LOADS, serial, bytes));
     else if (unit == UNIT_VECTOR_STORE)
-        JIT_EMIT(jit, mnemonic, probe_memory(BENCH_PROBE_STORES, serial, bytes), source);
+        ASM_EMIT(code, mnemonic, probe_memory(BENCH_PROBE_STORES, serial, bytes), source);
     else if (has_avx && unit != UNIT_CONVERT)
-        JIT_EMIT(jit, mnemonic, target, source, last);
+        ASM_EMIT(code, mnemonic, target, source, last);
     else
-        JIT_EMIT(jit, mnemonic, target, last);
+        ASM_EMIT(code, mnemonic, target, last);
 }
 
-static void emit_mixture(struct jit *jit, unsigned group, const void *context)
+static void emit_mixture(struct assembly *code, unsigned group, const void *context)
 {
     const struct mixture *mixture = context;
     unsigned first = group * mixture->count;
     if (mixture->specimen) {
         struct placement placement = specimen_place(mixture->specimen, group, mixture->count);
-        specimen_emit_renewal(mixture->specimen, jit);
-        specimen_emit(mixture->specimen, &placement, jit);
+        specimen_emit_renewal(mixture->specimen, code);
+        specimen_emit(mixture->specimen, &placement, code);
     }
     if (mixture->unit == UNIT_COUNT) {
-        workbench_fill(mixture->bench, jit, first, mixture->count);
+        workbench_fill(mixture->bench, code, first, mixture->count);
         return;
     }
     for (unsigned serial = first; serial < first + mixture->count; serial++) {
         if (vector_probes[mixture->unit][0])
-            emit_vector_probe(jit, mixture, serial);
+            emit_vector_probe(code, mixture, serial);
         else
-            emit_integer_probe(jit, mixture->unit, serial);
+            emit_integer_probe(code, mixture->unit, serial);
     }
 }
 
@@ -276,7 +276,7 @@ static double time_register_reads(struct workbench *bench, struct probes *probes
 
 static double slots_among(struct workbench *bench, const struct specimen *specimen, unsigned count)
 {
-    AUTO(jit_deinit) struct jit scrap = { 0 };
+    AUTO(assembly_deinit) struct assembly scrap = { 0 };
     unsigned others = count + specimen_emit_renewal(specimen, &scrap);
     double cycles =
         time_mixture(bench, (struct mixture){ bench, specimen, UNIT_COUNT, count, 16, false });
@@ -324,7 +324,7 @@ bool probes_time_form(struct workbench *bench, struct probes *probes,
         return false;
     cost->slots = time_slots(bench, specimen, cost->throughput);
 
-    AUTO(jit_deinit) struct jit scrap = { 0 };
+    AUTO(assembly_deinit) struct assembly scrap = { 0 };
     double explained = (cost->slots + specimen_emit_renewal(specimen, &scrap)) * bench->slot;
     for (enum cost_unit unit = 0; unit < UNIT_OTHER; unit++) {
         if (may_use(specimen, unit, cost->throughput))

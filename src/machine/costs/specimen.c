@@ -239,7 +239,7 @@ static bool is_used_up(const struct specimen *specimen, enum specimen_kind kind,
     return is_read && is_written;
 }
 
-unsigned specimen_emit_renewal(const struct specimen *specimen, struct jit *jit)
+unsigned specimen_emit_renewal(const struct specimen *specimen, struct assembly *code)
 {
     bool dividend = is_used_up(specimen, SPECIMEN_GPR, X86_RAX);
     bool upper_half = is_used_up(specimen, SPECIMEN_GPR, X86_RDX);
@@ -247,31 +247,31 @@ unsigned specimen_emit_renewal(const struct specimen *specimen, struct jit *jit)
     bool vector_mask = is_used_up(specimen, SPECIMEN_VECTOR, GATHER_MASK);
     bool mask = is_used_up(specimen, SPECIMEN_MASK, BENCH_MASK);
     if (dividend)
-        JIT(jit, MOV, JIT_REG(RAX), bench_gpr(BENCH_LARGE, 8));
+        ASM(code, MOV, ASM_REG(RAX), asm_gpr(BENCH_LARGE, 8));
     if (upper_half)
-        JIT(jit, XOR, JIT_REG(EDX), JIT_REG(EDX));
+        ASM(code, XOR, ASM_REG(EDX), ASM_REG(EDX));
     if (flags)
-        JIT(jit, XOR, bench_gpr(BENCH_ZERO, 4), bench_gpr(BENCH_ZERO, 4));
+        ASM(code, XOR, asm_gpr(BENCH_ZERO, 4), asm_gpr(BENCH_ZERO, 4));
     if (vector_mask) {
-        ZydisEncoderOperand ones = jit_vector(GATHER_MASK, specimen->data.vector_bytes);
-        JIT(jit, VPCMPEQD, ones, ones, ones);
+        ZydisEncoderOperand ones = asm_vector(GATHER_MASK, specimen->data.vector_bytes);
+        ASM(code, VPCMPEQD, ones, ones, ones);
     }
     if (mask)
-        JIT(jit, KXNORW, JIT_REG(K1), JIT_REG(K0), JIT_REG(K0));
+        ASM(code, KXNORW, ASM_REG(K1), ASM_REG(K0), ASM_REG(K0));
     return (unsigned)dividend + upper_half + flags + vector_mask + mask;
 }
 
 static ZydisRegister renumbered(ZydisRegister reg, uint8_t number)
 {
     if (register_kind(reg) == SPECIMEN_GPR)
-        return bench_gpr(number, ZydisRegisterGetWidth(ZYDIS_MACHINE_MODE_LONG_64, reg) / 8)
+        return asm_gpr(number, ZydisRegisterGetWidth(ZYDIS_MACHINE_MODE_LONG_64, reg) / 8)
             .reg.value;
     return ZydisRegisterEncode(ZydisRegisterGetClass(reg), number);
 }
 
 static void place_sum(struct ZydisEncoderOperandMem_ *sum, uint8_t number)
 {
-    ZydisRegister chosen = bench_gpr(number, 8).reg.value;
+    ZydisRegister chosen = asm_gpr(number, 8).reg.value;
     if (sum->base)
         sum->base = chosen;
     if (sum->index)
@@ -282,24 +282,24 @@ static void place_sum(struct ZydisEncoderOperandMem_ *sum, uint8_t number)
 static void place_access(const struct specimen *specimen, struct ZydisEncoderOperandMem_ *access,
                          unsigned offset)
 {
-    access->base = bench_gpr(BENCH_BASE, 8).reg.value;
+    access->base = asm_gpr(BENCH_BASE, 8).reg.value;
     access->displacement = offset;
     if (is_gather(specimen))
         access->index = renumbered(access->index, GATHER_INDEX);
     else if (access->index)
-        access->index = bench_gpr(BENCH_ZERO, 8).reg.value;
+        access->index = asm_gpr(BENCH_ZERO, 8).reg.value;
 }
 
 void specimen_emit(const struct specimen *specimen, const struct placement *placement,
-                   struct jit *jit)
+                   struct assembly *code)
 {
     if (specimen->insn.flow != X86_FLOW_NEXT) {
-        bench_emit_branch(jit);
+        bench_emit_branch(code);
         return;
     }
     if (specimen->insn.info.mnemonic == ZYDIS_MNEMONIC_NOP) {
         static const uint8_t long_nop[] = { 0x0f, 0x1f, 0x40, 0 };
-        jit_append(jit, long_nop, sizeof long_nop);
+        asm_bytes(code, long_nop, sizeof long_nop);
         return;
     }
     ZydisEncoderRequest request = specimen->request;
@@ -314,5 +314,5 @@ void specimen_emit(const struct specimen *specimen, const struct placement *plac
         else
             operand->reg.value = renumbered(operand->reg.value, placement->numbers[i]);
     }
-    jit_encode(jit, &request);
+    code->failed |= !asm_try(code, &request);
 }

@@ -51,7 +51,7 @@ bool specimen_init(struct specimen *specimen, const struct insn_form *form);
 struct placement specimen_place(const struct specimen *specimen, unsigned serial, bool is_sharing);
 
 // Renews the inputs that an instance uses up, such as a dividend. Gives the instructions emitted.
-unsigned specimen_emit_renewal(const struct specimen *specimen, struct jit *jit);
+unsigned specimen_emit_renewal(const struct specimen *specimen, struct assembly *code);
 
 void specimen_emit(const struct specimen *specimen, const struct placement *placement,
-                   struct jit *jit);
+                   struct assembly *code);

@@ -34,104 +34,97 @@
 
 static const enum x86_gpr callee_saved[] = { X86_RBX, X86_RBP, X86_R12, X86_R13, X86_R14, X86_R15 };
 
-ZydisEncoderOperand bench_gpr(unsigned number, unsigned bytes)
-{
-    if (bytes == 1) // ah to bh come before spl
-        return jit_reg(
-            ZydisRegisterEncode(ZYDIS_REGCLASS_GPR8, (uint8_t)(number < 4 ? number : number + 4)));
-    ZydisRegisterClass class = bytes == 2 ? ZYDIS_REGCLASS_GPR16 : ZYDIS_REGCLASS_GPR32;
-    return jit_reg(ZydisRegisterEncode(bytes == 8 ? ZYDIS_REGCLASS_GPR64 : class, (uint8_t)number));
-}
-
 // Some Intel cores decode anew each time any 32 bytes whose end a branch touches.
-static void keep_clear_of_boundary(struct jit *jit, size_t length)
+static void keep_clear_of_boundary(struct assembly *code, size_t length)
 {
-    if (jit_here(jit) % 32 + length >= 32)
-        jit_align(jit, 32);
+    if (asm_here(code) % 32 + length >= 32)
+        asm_align(code, 32);
 }
 
-void bench_emit_branch(struct jit *jit)
+void bench_emit_branch(struct assembly *code)
 {
     static const uint8_t jc_next[] = { 0x72, 0 };
-    keep_clear_of_boundary(jit, sizeof jc_next);
-    jit_append(jit, jc_next, sizeof jc_next);
+    keep_clear_of_boundary(code, sizeof jc_next);
+    asm_bytes(code, jc_next, sizeof jc_next);
 }
 
-static void emit_vector_zero(struct jit *jit, unsigned extensions)
+static void emit_vector_zero(struct assembly *code, unsigned extensions)
 {
     if (extensions & EXTENSION_AVX)
-        JIT(jit, VXORPS, JIT_REG(XMM0), JIT_REG(XMM0), JIT_REG(XMM0));
+        ASM(code, VXORPS, ASM_REG(XMM0), ASM_REG(XMM0), ASM_REG(XMM0));
     else
-        JIT(jit, XORPS, JIT_REG(XMM0), JIT_REG(XMM0));
+        ASM(code, XORPS, ASM_REG(XMM0), ASM_REG(XMM0));
 }
 
 // Nops will not do: some cores fuse them with their neighbours.
-void workbench_fill(const struct workbench *bench, struct jit *jit, unsigned first, unsigned count)
+void workbench_fill(const struct workbench *bench, struct assembly *code, unsigned first,
+                    unsigned count)
 {
     for (unsigned i = first; i < first + count; i++) {
         unsigned kind = i % (bench->filler + 1);
         if (kind == 0)
-            JIT(jit, XOR, bench_gpr(BENCH_ZERO, 4), bench_gpr(BENCH_ZERO, 4));
+            ASM(code, XOR, asm_gpr(BENCH_ZERO, 4), asm_gpr(BENCH_ZERO, 4));
         else if (kind == 1)
-            emit_vector_zero(jit, bench->extensions);
+            emit_vector_zero(code, bench->extensions);
         else
-            JIT(jit, MOV, JIT_REG(R14), bench_gpr(BENCH_SMALL, 8));
+            ASM(code, MOV, ASM_REG(R14), asm_gpr(BENCH_SMALL, 8));
     }
 }
 
-static void emit_prologue(struct jit *jit, unsigned extensions, unsigned vector_bytes)
+static void emit_prologue(struct assembly *code, unsigned extensions, unsigned vector_bytes)
 {
     array_foreach (saved, callee_saved)
-        JIT(jit, PUSH, bench_gpr(*saved, 8));
+        ASM(code, PUSH, asm_gpr(*saved, 8));
     for (unsigned number = 0; number < X86_GPR_COUNT; number++) {
         if (number != X86_RSP && number != X86_RDI && number != BENCH_BASE)
-            JIT(jit, MOV, bench_gpr(number, 4), jit_imm(BENCH_SMALL_VALUE));
+            ASM(code, MOV, asm_gpr(number, 4), asm_imm(BENCH_SMALL_VALUE));
     }
-    JIT(jit, MOV, bench_gpr(BENCH_ZERO, 4), jit_imm(0));
-    JIT(jit, MOV, bench_gpr(BENCH_LARGE, 4), jit_imm(LARGE_VALUE));
+    ASM(code, MOV, asm_gpr(BENCH_ZERO, 4), asm_imm(0));
+    ASM(code, MOV, asm_gpr(BENCH_LARGE, 4), asm_imm(LARGE_VALUE));
     ZydisMnemonic load =
         extensions & EXTENSION_AVX ? ZYDIS_MNEMONIC_VMOVUPS : ZYDIS_MNEMONIC_MOVUPS;
     for (unsigned number = 1; number < 16; number++) {
-        JIT_EMIT(jit, load, jit_vector(number, vector_bytes),
-                 jit_mem(ZYDIS_REGISTER_RSI, BENCH_FORM_LOADS, vector_bytes));
+        ASM_EMIT(code, load, asm_vector(number, vector_bytes),
+                 asm_mem(ZYDIS_REGISTER_RSI, BENCH_FORM_LOADS, vector_bytes));
     }
-    emit_vector_zero(jit, extensions);
+    emit_vector_zero(code, extensions);
     if (extensions & EXTENSION_AVX512)
-        JIT(jit, KXNORQ, JIT_REG(K1), JIT_REG(K0), JIT_REG(K0));
-    JIT(jit, TEST, JIT_REG(RDI), JIT_REG(RDI));
+        ASM(code, KXNORQ, ASM_REG(K1), ASM_REG(K0), ASM_REG(K0));
+    ASM(code, TEST, ASM_REG(RDI), ASM_REG(RDI));
 }
 
-static void emit_epilogue(struct jit *jit, unsigned extensions)
+static void emit_epilogue(struct assembly *code, unsigned extensions)
 {
     if (extensions & EXTENSION_AVX)
-        JIT(jit, VZEROUPPER);
+        ASM(code, VZEROUPPER);
     for (size_t i = ARRAY_SIZE(callee_saved); i-- > 0;)
-        JIT(jit, POP, bench_gpr(callee_saved[i], 8));
-    JIT(jit, RET);
+        ASM(code, POP, asm_gpr(callee_saved[i], 8));
+    ASM(code, RET);
 }
 
 // Gives the number of groups, or 0 if the code could not be made.
 static unsigned assemble(const struct workbench *bench, const struct bench_plan *plan,
-                         struct jit *jit)
+                         struct assembly *code)
 {
-    emit_prologue(jit, bench->extensions, plan->data.vector_bytes);
-    jit_align(jit, 64);
+    emit_prologue(code, bench->extensions, plan->data.vector_bytes);
+    asm_align(code, 64);
     for (unsigned i = 0; i < plan->offset; i++)
-        JIT(jit, NOP);
-    size_t top = jit_here(jit);
+        ASM(code, NOP);
+    size_t start = asm_here(code);
+    uint32_t top = asm_label_here(code);
     unsigned groups = 0;
     if (plan->groups) {
         while (groups < plan->groups)
-            plan->emit(jit, groups++, plan->context);
+            plan->emit(code, groups++, plan->context);
     } else {
-        while (!jit->failed && (jit_here(jit) - top < BODY_BYTES || groups % LEAST_GROUPS))
-            plan->emit(jit, groups++, plan->context);
-        keep_clear_of_boundary(jit, 9);
+        while (!code->failed && (asm_here(code) - start < BODY_BYTES || groups % LEAST_GROUPS))
+            plan->emit(code, groups++, plan->context);
+        keep_clear_of_boundary(code, 9);
     }
-    JIT(jit, DEC, JIT_REG(RDI));
-    jit_branch(jit, ZYDIS_MNEMONIC_JNZ, top);
-    emit_epilogue(jit, bench->extensions);
-    return succeeded(jit_finish(jit)) ? groups : 0;
+    ASM(code, DEC, ASM_REG(RDI));
+    asm_long_branch(code, ASM_NOT_ZERO, top);
+    emit_epilogue(code, bench->extensions);
+    return succeeded(assembly_load(code)) ? groups : 0;
 }
 
 static double time_canary(struct workbench *bench)
@@ -201,8 +194,8 @@ static void fill_scratch(struct workbench *bench, uint64_t pattern)
 
 double workbench_time(struct workbench *bench, const struct bench_plan *plan)
 {
-    AUTO(jit_deinit) struct jit jit = { 0 };
-    unsigned groups = assemble(bench, plan, &jit);
+    AUTO(assembly_deinit) struct assembly code = { 0 };
+    unsigned groups = assemble(bench, plan, &code);
     if (!groups)
         return NAN;
     fill_scratch(bench, plan->data.pattern);
@@ -214,7 +207,7 @@ double workbench_time(struct workbench *bench, const struct bench_plan *plan)
     double least = INFINITY;
     for (int attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
         bool was_quiet = await_quiet(bench);
-        struct timing timing = stopwatch_measure(jit.entry, bench->scratch, &rounds);
+        struct timing timing = stopwatch_measure(code.entry, bench->scratch, &rounds);
         least = fmin(least, timing.cycles / groups);
         if (was_quiet && !timing.is_noisy && is_quiet(bench))
             return timing.cycles / groups;
@@ -223,9 +216,9 @@ double workbench_time(struct workbench *bench, const struct bench_plan *plan)
     return least;
 }
 
-static void emit_filler(struct jit *jit, unsigned group, const void *bench)
+static void emit_filler(struct assembly *code, unsigned group, const void *bench)
 {
-    workbench_fill(bench, jit, group, 1);
+    workbench_fill(bench, code, group, 1);
 }
 
 // A core that is shared may come near a whole number by chance, but not again and again.
@@ -294,5 +287,5 @@ void workbench_init(struct workbench *bench, double known_width, uint64_t patien
 
 void workbench_deinit(struct workbench *bench)
 {
-    jit_deinit(&bench->canary);
+    assembly_deinit(&bench->canary);
 }

@@ -2,7 +2,7 @@
 // quiet. For one pinned thread. Private to this folder.
 #pragma once
 
-#include "machine/jit.h"
+#include "x86/assembly.h"
 #include "x86/regs.h"
 
 // What the loop's body finds in the general registers. It may change rax, rcx, rdx and r8 to r14.
@@ -32,9 +32,9 @@ struct bench_data {
 
 struct workbench {
     unsigned extensions;
-    unsigned filler;   // which mixture of instructions issues fastest
-    double slot;       // the cycles that each of those takes
-    struct jit canary; // a loop of them, which slows when the core's other thread is busy
+    unsigned filler;        // which mixture of instructions issues fastest
+    double slot;            // the cycles that each of those takes
+    struct assembly canary; // a loop of them, which slows when the core's other thread is busy
     double canary_cycles;
     uint64_t patience_ns;   // how much longer it will wait, in all, for that thread to rest
     size_t seat;            // counts its moves from CPU to CPU
@@ -55,7 +55,7 @@ void workbench_deinit(struct workbench *bench);
 bool workbench_has_full_width(const struct workbench *bench);
 
 // Emits the `group`th repetition of what is to be timed.
-typedef void bench_emitter(struct jit *jit, unsigned group, const void *context);
+typedef void bench_emitter(struct assembly *code, unsigned group, const void *context);
 
 struct bench_plan {
     bench_emitter *emit;
@@ -71,10 +71,8 @@ struct bench_plan {
 double workbench_time(struct workbench *bench, const struct bench_plan *plan);
 
 // Emits instructions that take a slot each, and as little else as can be. `first` numbers them.
-void workbench_fill(const struct workbench *bench, struct jit *jit, unsigned first, unsigned count);
+void workbench_fill(const struct workbench *bench, struct assembly *code, unsigned first,
+                    unsigned count);
 
 // Emits a branch that is not taken unless the carry flag is set.
-void bench_emit_branch(struct jit *jit);
-
-// The part of a general register that has this many bytes.
-ZydisEncoderOperand bench_gpr(unsigned number, unsigned bytes);
+void bench_emit_branch(struct assembly *code);

@@ -1,5 +1,5 @@
-// Writes the few kinds of instruction that instrumentation is made of. Zydis's encoder searches its
-// tables for each one, which would cost more than all the rest of translation.
+// Writes the few kinds of instruction that instrumentation is made of. x86/assembly.h would serve,
+// but Zydis searches its tables for each one, which costs more than all the rest of translation.
 //
 // Places are offsets in the code cache. The caller sees to it that there is room.
 #pragma once

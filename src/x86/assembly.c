@@ -1,4 +1,6 @@
-#include "collect/experiment/assembly.h"
+#include "x86/assembly.h"
+
+#include <sys/mman.h>
 
 #include "x86/operands.h"
 
@@ -10,8 +12,17 @@
 
 void assembly_deinit(struct assembly *code)
 {
+    if (code->entry)
+        munmap(code->entry, code->size);
     vec_deinit(&code->pieces);
     vec_deinit(&code->labels);
+    *code = (struct assembly){ 0 };
+}
+
+static void add_piece(struct assembly *code, struct asm_piece piece)
+{
+    vec_push(&code->pieces, piece);
+    code->size += piece.length;
 }
 
 uint32_t asm_new_label(struct assembly *code)
@@ -25,19 +36,70 @@ void asm_bind(struct assembly *code, uint32_t label)
     code->labels.items[label] = (uint32_t)code->pieces.count;
 }
 
-ZydisRegister asm_general_part(ZydisRegister reg, unsigned bytes)
+uint32_t asm_label_here(struct assembly *code)
 {
-    uint8_t number = (uint8_t)x86_gpr_of(reg);
-    switch (bytes) {
-    case 1: // ah, ch, dh and bh come between bl and spl
-        return ZydisRegisterEncode(ZYDIS_REGCLASS_GPR8, number < 4 ? number : number + 4);
-    case 2:
-        return ZydisRegisterEncode(ZYDIS_REGCLASS_GPR16, number);
-    case 4:
-        return ZydisRegisterEncode(ZYDIS_REGCLASS_GPR32, number);
-    default:
-        return ZydisRegisterEncode(ZYDIS_REGCLASS_GPR64, number);
+    uint32_t label = asm_new_label(code);
+    asm_bind(code, label);
+    return label;
+}
+
+ZydisEncoderOperand asm_reg(ZydisRegister reg)
+{
+    return (ZydisEncoderOperand){ .type = ZYDIS_OPERAND_TYPE_REGISTER, .reg.value = reg };
+}
+
+ZydisEncoderOperand asm_imm(int64_t value)
+{
+    return (ZydisEncoderOperand){ .type = ZYDIS_OPERAND_TYPE_IMMEDIATE, .imm.s = value };
+}
+
+ZydisEncoderOperand asm_mem(ZydisRegister base, int64_t offset, unsigned bytes)
+{
+    return (ZydisEncoderOperand){
+        .type = ZYDIS_OPERAND_TYPE_MEMORY,
+        .mem = { .base = base, .displacement = offset, .size = (uint16_t)bytes },
+    };
+}
+
+ZydisEncoderOperand asm_gpr(unsigned number, unsigned bytes)
+{
+    if (bytes == 1) // ah, ch, dh and bh come between bl and spl
+        return asm_reg(
+            ZydisRegisterEncode(ZYDIS_REGCLASS_GPR8, (uint8_t)(number < 4 ? number : number + 4)));
+    ZydisRegisterClass class = ZYDIS_REGCLASS_GPR64;
+    if (bytes == 2 || bytes == 4)
+        class = bytes == 2 ? ZYDIS_REGCLASS_GPR16 : ZYDIS_REGCLASS_GPR32;
+    return asm_reg(ZydisRegisterEncode(class, (uint8_t)number));
+}
+
+ZydisEncoderOperand asm_vector(unsigned number, unsigned bytes)
+{
+    ZydisRegisterClass class = ZYDIS_REGCLASS_XMM;
+    if (bytes > 16)
+        class = bytes > 32 ? ZYDIS_REGCLASS_ZMM : ZYDIS_REGCLASS_YMM;
+    return asm_reg(ZydisRegisterEncode(class, (uint8_t)number));
+}
+
+void asm_bytes(struct assembly *code, const uint8_t *bytes, size_t size)
+{
+    for (size_t at = 0; at < size; at += ZYDIS_MAX_INSTRUCTION_LENGTH) {
+        struct asm_piece piece = { .length = (uint8_t)MIN(size - at, sizeof piece.bytes) };
+        memcpy(piece.bytes, bytes + at, piece.length);
+        add_piece(code, piece);
     }
+}
+
+size_t asm_here(const struct assembly *code)
+{
+    return code->size;
+}
+
+void asm_align(struct assembly *code, size_t boundary)
+{
+    size_t gap = -code->size % boundary;
+    AUTO_FREE uint8_t *nops = xmalloc(boundary);
+    ZydisEncoderNopFill(nops, gap);
+    asm_bytes(code, nops, gap);
 }
 
 static bool is_rip_relative(const ZydisDecodedOperand *operand)
@@ -53,7 +115,7 @@ void asm_copy(struct assembly *code, const struct x86_insn *insn, const uint8_t 
         if (is_rip_relative(operand) && x86_fixed_address(insn, operand, &piece.target))
             piece.patch_at = insn->info.raw.disp.offset;
     }
-    vec_push(&code->pieces, piece);
+    add_piece(code, piece);
 }
 
 ZydisEncoderRequest asm_request_of(const struct x86_insn *insn)
@@ -99,7 +161,7 @@ bool asm_try(struct assembly *code, const ZydisEncoderRequest *request)
     struct x86_insn made;
     if (piece.target && x86_skim(piece.bytes, length, 0, &made))
         piece.patch_at = made.info.raw.disp.offset;
-    vec_push(&code->pieces, piece);
+    add_piece(code, piece);
     return true;
 }
 
@@ -121,7 +183,7 @@ static ZydisEncoderRequest with_empty_mask(ZydisEncoderRequest request)
     if (request.operand_count && request.operand_count < ZYDIS_ENCODER_MAX_OPERANDS) {
         memmove(&request.operands[2], &request.operands[1],
                 (request.operand_count++ - 1U) * sizeof *request.operands);
-        request.operands[1] = JIT_REG(K0);
+        request.operands[1] = ASM_REG(K0);
     }
     return request;
 }
@@ -134,22 +196,33 @@ void asm_emit(struct assembly *code, ZydisEncoderRequest request)
     code->failed |= !asm_try(code, &request);
 }
 
+static uint8_t long_branch_size(unsigned condition)
+{
+    return condition == ASM_ALWAYS ? 5 : 6;
+}
+
+static void add_branch(struct assembly *code, unsigned condition, uint32_t label, uint8_t size)
+{
+    add_piece(code, (struct asm_piece){ .length = size,
+                                        .condition = (uint8_t)condition,
+                                        .is_branch = true,
+                                        .label = label });
+}
+
 void asm_branch(struct assembly *code, unsigned condition, uint32_t label)
 {
-    vec_push(&code->pieces, (struct asm_piece){ .length = SHORT_BRANCH_SIZE,
-                                                .condition = (uint8_t)condition,
-                                                .is_branch = true,
-                                                .label = label });
+    add_branch(code, condition, label, SHORT_BRANCH_SIZE);
+}
+
+void asm_long_branch(struct assembly *code, unsigned condition, uint32_t label)
+{
+    add_branch(code, condition, label, long_branch_size(condition));
 }
 
 void asm_jump_out(struct assembly *code, uint64_t target)
 {
-    vec_push(&code->pieces, (struct asm_piece){
-                                .bytes = { JMP_NEAR },
-                                .length = 5,
-                                .patch_at = 1,
-                                .target = target,
-                            });
+    add_piece(code,
+              (struct asm_piece){ { JMP_NEAR }, .length = 5, .patch_at = 1, .target = target });
 }
 
 size_t assembly_offset(const struct assembly *code, uint32_t label)
@@ -180,7 +253,7 @@ static bool lengthen_branches(struct assembly *code)
             continue;
         int64_t distance = branch_distance(code, piece);
         if (distance != (int8_t)distance) {
-            piece->length = piece->condition == ASM_ALWAYS ? 5 : 6;
+            piece->length = long_branch_size(piece->condition);
             has_grown = true;
         }
     }
@@ -190,10 +263,10 @@ static bool lengthen_branches(struct assembly *code)
 size_t assembly_lay_out(struct assembly *code)
 {
     vec_push(&code->pieces, (struct asm_piece){ 0 }); // for a label at the very end
-    size_t size = assign_offsets(code);
-    while (lengthen_branches(code))
-        size = assign_offsets(code);
-    return size;
+    do {
+        code->size = assign_offsets(code);
+    } while (lengthen_branches(code));
+    return code->size;
 }
 
 static void write_branch(const struct assembly *code, const struct asm_piece *branch, uint8_t *at)
@@ -226,4 +299,18 @@ bool assembly_write(const struct assembly *code, uint64_t address, uint8_t *byte
         memcpy(at + piece->patch_at, &narrow, sizeof narrow);
     }
     return true;
+}
+
+struct error *assembly_load(struct assembly *code)
+{
+    size_t size = assembly_lay_out(code);
+    void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (pages == MAP_FAILED)
+        return error_errno("cannot map memory for a benchmark");
+    code->entry = pages;
+    if (code->failed || !assembly_write(code, (uintptr_t)pages, pages))
+        return error_new("cannot encode an instruction of a benchmark");
+    if (mprotect(pages, size, PROT_READ | PROT_EXEC) < 0)
+        return error_errno("this system does not let payoff run the benchmarks that it generates");
+    return NULL;
 }
