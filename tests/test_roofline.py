@@ -7,6 +7,7 @@ import pytest
 from pytest import approx
 
 from harness import payoff, payoff_json, simulate
+from promises import broken_fields
 from run_builder import PERIOD, RunBuilder, make_run
 
 # For a million iterations of a[i] = b[i] + 3 * c[i], with all three in memory.
@@ -159,3 +160,7 @@ def test_a_plain_run_gives_a_triad_its_intensity(build, snapshots):
     assert point["function"] == "triad"
     assert point["levels"]["L1"]["intensity"] == approx(2 / 24, rel=0.01)
     assert point["levels"]["L2"]["intensity"] == approx(2 / 32, rel=0.02)
+
+
+def test_the_json_keeps_its_promised_fields():
+    assert broken_fields("roofline", roofline(Run().loop("triad", 2, TRIAD, ns=5))) == {}
