@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collect/experiment/agenda.h"
-#include "collect/experiment/recipe.h"
+#include "run/recipe.h"
 #include "run/writer.h"
 
 VEC_TYPE(recipe_vec, struct recipe);

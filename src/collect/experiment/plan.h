@@ -9,7 +9,7 @@
 #pragma once
 
 #include "collect/experiment/census.h"
-#include "collect/experiment/recipe.h"
+#include "run/recipe.h"
 
 enum form {
     FORM_WHOLE,

@@ -1,4 +1,4 @@
-#include "collect/experiment/recipe.h"
+#include "run/recipe.h"
 
 #include <strings.h>
 
