@@ -8,7 +8,7 @@
 
 // A reading's name, or a formula's.
 struct source {
-    const char *basis; // NULL if it is known nowhere
+    enum basis basis; // none if it is known nowhere
     bool is_seconds;
     bool is_measured_reading;
     const struct formula *formula;
@@ -107,10 +107,11 @@ static struct error *compile(void *context, uint32_t position, bool *is_known)
         TRY(formula_compile(source->formula, &reckoning->names, &reckoning->strings, compile,
                             reckoning, &source->expression));
         source->is_compiling = false;
-        source->basis = strcasecmp(source->expression.text, "null") == 0 ? NULL : "measured";
+        source->basis =
+            strcasecmp(source->expression.text, "null") == 0 ? BASIS_NONE : BASIS_MEASURED;
         vec_foreach (input, &source->expression.inputs) {
-            const char *basis = reckoning->sources.items[*input].basis;
-            if (!basis || text_equal(source->basis, "measured"))
+            enum basis basis = reckoning->sources.items[*input].basis;
+            if (!basis || source->basis == BASIS_MEASURED)
                 source->basis = basis;
         }
     }

@@ -15,7 +15,7 @@ struct count_figure {
 
 struct count_metric {
     const char *name;
-    const char *basis; // NULL if it is known nowhere
+    enum basis basis; // none if it is known nowhere
     bool is_seconds;
 };
 

@@ -34,8 +34,8 @@ void inventory_list(const struct string_vec *paths, struct table *table, struct 
     static const struct column columns[] = {
         { .name = "run", .kind = COLUMN_PATH },
         { .name = "started", .is_rigid = true },
-        { .name = "elapsed", .kind = COLUMN_SECONDS, .basis = "measured" },
-        { .name = "cpu_time", .kind = COLUMN_SECONDS, .basis = "measured", .is_detail = true },
+        { .name = "elapsed", .kind = COLUMN_SECONDS, .basis = BASIS_MEASURED },
+        { .name = "cpu_time", .kind = COLUMN_SECONDS, .basis = BASIS_MEASURED, .is_detail = true },
         { .name = "status" },
         { .name = "collector", .is_detail = true },
         { .name = "note", .is_optional = true },

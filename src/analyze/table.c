@@ -44,7 +44,6 @@ void table_deinit(struct table *table)
 void table_add_column(struct table *table, struct column column)
 {
     column.name = strset_intern(&table->strings, column.name);
-    column.basis = strset_intern(&table->strings, column.basis);
     vec_push(&table->columns, column);
 }
 

@@ -37,7 +37,7 @@ enum column_kind {
 struct column {
     const char *name;
     enum column_kind kind;
-    const char *basis;  // of a figure: "measured", "simulated" or "modelled"
+    enum basis basis;   // of a figure
     struct value total; // over all rows, those left out too
     double whole;       // what a share of this figure is a share of; 0 if it has none
     bool is_brief;      // people see its share alone if it is a time, and a blank for 0

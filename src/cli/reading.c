@@ -2,7 +2,6 @@
 
 #include "analyze/job.h"
 #include "base/progress.h"
-#include "base/text.h"
 #include "present/csv.h"
 #include "present/json.h"
 #include "present/overview_text.h"
@@ -35,7 +34,8 @@ void output_csv(const struct output *output, const struct table *table)
 static bool has_simulated_column(const struct table *table)
 {
     vec_foreach (column, &table->columns) {
-        if (!column->is_detail && column->basis && text_starts_with(column->basis, "simulated"))
+        if (!column->is_detail &&
+            (column->basis == BASIS_SIMULATED || column->basis == BASIS_WINDOWED))
             return true;
     }
     return false;

@@ -46,7 +46,7 @@ static void add_text_columns(struct table *table, struct block block, size_t thr
 static void describe(const struct count_metric *metric, const struct count_figure *figure,
                      struct strbuf *text)
 {
-    strbuf_puts(text, isnan(figure->mean) ? "unknown" : metric->basis ?: "unknown");
+    strbuf_puts(text, basis_name(isnan(figure->mean) ? BASIS_UNKNOWN : metric->basis ?: BASIS_UNKNOWN));
     if (!isnan(figure->mean) && figure->share < 1)
         strbuf_printf(text, ", scaled from %.0f%%", 100 * figure->share);
     if (figure->deviation > 0 && figure->mean != 0)
@@ -143,7 +143,8 @@ void counts_write_json(const struct counts *counts, const struct run *run, FILE 
 {
     json_t *bases = json_object();
     vec_foreach (metric, &counts->metrics)
-        json_object_set_new(bases, metric->name, json_string(metric->basis ?: "unknown"));
+        json_object_set_new(bases, metric->name,
+                            json_string(basis_name(metric->basis ?: BASIS_UNKNOWN)));
     json_add_member("repeats", json_integer(counts->repeats), stream);
     json_add_member("basis", bases, stream);
     json_t *regions = json_array();
@@ -182,7 +183,7 @@ void counts_write_csv(const struct counts *counts, FILE *stream)
                 value_of(figure->mean, metric),
                 value_real(figure->deviation),
                 value_real(isnan(figure->mean) ? NAN : figure->share),
-                value_text(metric->basis ?: "unknown"),
+                value_text(basis_name(metric->basis ?: BASIS_UNKNOWN)),
             };
             if (figure->is_present)
                 memcpy(table_add_row(&table), values, sizeof values);

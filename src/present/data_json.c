@@ -102,7 +102,7 @@ json_t *json_of_data(const struct data_study *study)
 
     json_t *json = json_object();
     json_object_set_new(json, "metric", json_of_text(study->costs.name));
-    json_object_set_new(json, "basis", json_of_text(study->costs.basis));
+    json_object_set_new(json, "basis", json_of_text(basis_name(study->costs.basis)));
     json_object_set_new(json, "memory", json_of_part(study, study->memory_cost));
     json_object_set_new(json, "unattributed", json_of_part(study, study->unattributed_cost));
     json_object_set_new(json, "objects", json_of_rows(&study->objects));

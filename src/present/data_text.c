@@ -27,8 +27,8 @@ static void write_objects(const struct data_study *study, const struct terminal 
     terminal_paragraph(
         terminal, STYLE_BOLD, "",
         "Instructions that touch memory have %s of the %s (%s); %s has no known object.",
-        figure_percent(study->memory_cost / costs->whole).text, costs->name, costs->basis,
-        figure_percent(study->unattributed_cost / costs->whole).text);
+        figure_percent(study->memory_cost / costs->whole).text, costs->name,
+        basis_name(costs->basis), figure_percent(study->unattributed_cost / costs->whole).text);
     write_table(&study->objects, terminal);
 }
 

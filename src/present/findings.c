@@ -23,11 +23,11 @@ static void describe_gain(const struct finding *finding, struct strbuf *text)
     int digits = digits_for(finding->speedup);
     if (!finding->basis)
         strbuf_puts(text, "gain not estimated");
-    else if (text_equal(finding->basis, "bound"))
+    else if (finding->basis == BASIS_BOUND)
         strbuf_printf(text, "a fix gains at most %.*fx (bound)", digits, finding->speedup);
     else
         strbuf_printf(text, "a fix gains about %.*fx (%s)", digits, finding->speedup,
-                      finding->basis);
+                      basis_name(finding->basis));
 }
 
 static void write_heading(const struct finding *finding, size_t number, bool names_process,
@@ -71,7 +71,7 @@ static void write_joint_gain(const struct advice *advice, const struct terminal 
 {
     size_t estimated = 0;
     vec_foreach (finding, &advice->findings)
-        estimated += finding->basis != NULL;
+        estimated += finding->basis != BASIS_NONE;
     if (estimated < 2 || advice->speedup <= 1)
         return;
     terminal_newline(terminal);
@@ -118,7 +118,7 @@ static json_t *json_of_finding(const struct finding *finding)
                         finding->basis ? json_pack("[oo]", json_of_real(finding->least_speedup),
                                                    json_of_real(finding->most_speedup))
                                        : json_null());
-    json_object_set_new(object, "basis", json_of_text(finding->basis));
+    json_object_set_new(object, "basis", json_of_text(basis_name(finding->basis)));
     json_object_set_new(object, "evidence", json_of_strings(&finding->evidence));
     json_object_set_new(object, "advice", json_of_text(finding->advice));
     return object;
@@ -142,11 +142,16 @@ void findings_tabulate(const struct advice *advice, size_t limit, struct table *
         const struct finding *finding = &advice->findings.items[i];
         const struct value none = { 0 };
         const struct value values[ARRAY_SIZE(titles)] = {
-            value_text(finding->cause),  value_text(finding->process),
-            value_text(finding->module), value_text(finding->function),
-            value_text(finding->file),   finding->line ? value_integer(finding->line) : none,
-            value_real(finding->share),  finding->basis ? value_real(finding->speedup) : none,
-            value_text(finding->basis),  value_text(finding->advice),
+            value_text(finding->cause),
+            value_text(finding->process),
+            value_text(finding->module),
+            value_text(finding->function),
+            value_text(finding->file),
+            finding->line ? value_integer(finding->line) : none,
+            value_real(finding->share),
+            finding->basis ? value_real(finding->speedup) : none,
+            value_text(basis_name(finding->basis)),
+            value_text(finding->advice),
         };
         memcpy(table_add_row(table), values, sizeof values);
     }

@@ -193,7 +193,7 @@ json_t *json_of_bases(const struct table *table)
     json_t *bases = json_object();
     vec_foreach (column, &table->columns) {
         if (column->basis)
-            set_member(bases, column->name, json_of_text(column->basis));
+            set_member(bases, column->name, json_of_text(basis_name(column->basis)));
     }
     return bases;
 }

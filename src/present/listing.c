@@ -315,7 +315,7 @@ static void write_heading(const struct run *run, const struct annotation *annota
     for (size_t i = LINE_FIGURES; i < annotation->lines.columns.count; i++) {
         const struct column *column = &annotation->lines.columns.items[i];
         // The totals of windows are of some milliseconds, and say nothing of the function's run.
-        bool is_windowed = text_equal(column->basis, RUN_BASIS_WINDOWED);
+        bool is_windowed = column->basis == BASIS_WINDOWED;
         if (simulation_is_ingredient(column->name) || (is_windowed && column->is_detail))
             continue;
         strbuf_join(&text, ", ", column->name);

@@ -116,32 +116,34 @@ void table_write_text(const struct table *table, const struct terminal *terminal
     }
 }
 
-static void describe_basis(const struct table *table, const char *basis, struct strbuf *footer)
+static void describe_basis(const struct table *table, enum basis basis, struct strbuf *footer)
 {
+    const char *word = basis_name(basis);
     AUTO(strbuf_deinit) struct strbuf names = { 0 };
     bool has_others = false;
     vec_foreach (column, &table->columns) {
         if (column->is_detail || !column->basis)
             continue;
-        if (text_equal(column->basis, basis))
+        if (column->basis == basis)
             strbuf_join(&names, ", ", column->name);
         else
             has_others = true;
     }
     if (names.count && has_others)
-        strbuf_printf(footer, "%c%s: %s. ", basis[0] - 'a' + 'A', basis + 1, strbuf_text(&names));
+        strbuf_printf(footer, "%c%s: %s. ", word[0] - 'a' + 'A', word + 1, strbuf_text(&names));
     else if (names.count)
-        strbuf_printf(footer, "All figures are %s. ", basis);
+        strbuf_printf(footer, "All figures are %s. ", word);
 }
 
 void table_write_footer(const struct table *table, const struct terminal *terminal)
 {
-    static const char *const bases[] = { "measured", "simulated", RUN_BASIS_WINDOWED, "modelled" };
     AUTO(strbuf_deinit) struct strbuf footer = { 0 };
     if (!table->row_count && !table->omitted_rows)
         strbuf_puts(&footer, "No rows.");
-    for (size_t i = 0; table->row_count && i < ARRAY_SIZE(bases); i++)
-        describe_basis(table, bases[i], &footer);
+    stored_basis_foreach (basis) {
+        if (table->row_count)
+            describe_basis(table, basis, &footer);
+    }
     if (table->omitted_rows) {
         strbuf_printf(&footer, "%s%s more row%s; --limit 0 shows all.",
                       table->omits_branches ? "At least " : "",

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/macros.h"
+#include "run/basis.h"
 #include "run/rows_data.h"
 
 // An int64_t that was not measured. It is NULL in the file.
@@ -166,8 +167,8 @@ struct run_message {
 struct run_metric {
     const char *name;
     const char *event;
-    const char *unit;  // "ns" or "count"
-    const char *basis; // "measured", "simulated", RUN_BASIS_WINDOWED or "modelled"
+    const char *unit; // "ns" or "count"
+    enum basis basis;
     bool is_sampled;
     bool has_callers;   // its stacks go past the innermost frame, so inclusive sums mean something
     int64_t period;     // the amount of a sample that states none
@@ -208,7 +209,7 @@ struct run_reading {
     const char *region; // with all that is within it; NULL for all of the run
     const char *name;
     const char *unit; // RUN_UNIT_
-    const char *basis;
+    enum basis basis;
     uint32_t repeat; // from 1; none for the simulated run
     double amount;
     double share; // of the time for which it had a counter; `amount` is scaled up to the whole
@@ -414,9 +415,6 @@ struct run_sample {
 #define RUN_UNSAMPLED "[unsampled]"
 #define RUN_IDLE "[idle]"
 #define RUN_RUNNABLE "[runnable]"
-
-// Counts for moments of the run. They compare with each other, and not with its time.
-#define RUN_BASIS_WINDOWED "simulated in windows"
 
 #define RUN_COLLECTOR_STAT "stat"
 #define RUN_NOTE_INCOMPLETE "The counts are incomplete" // begins such a note

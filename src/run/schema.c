@@ -15,6 +15,7 @@
 #define PLACE(row, member) .name = #member, .offset = offsetof(struct run_##row, member)
 #define FIELD(row, member) { PLACE(row, member), TYPE_OF(((struct run_##row *)0)->member) }
 #define NEEDED_TEXT(row, member) { PLACE(row, member), FIELD_TEXT, .is_required = true }
+#define BASIS(row) { PLACE(row, basis), FIELD_BASIS, .is_required = true }
 #define LINK(row, member, table) { PLACE(row, member), FIELD_REFERENCE, table }
 #define NEEDED_LINK(row, member, table) { PLACE(row, member), FIELD_REFERENCE, table, true }
 
@@ -124,7 +125,7 @@ static const struct schema_field message_fields[] = {
 static const struct schema_field metric_fields[] = {
     NEEDED_TEXT(metric, name),
     NEEDED_TEXT(metric, unit),
-    NEEDED_TEXT(metric, basis),
+    BASIS(metric),
     FIELD(metric, event),
     FIELD(metric, period),
     FIELD(metric, is_sampled),
@@ -163,7 +164,7 @@ static const struct schema_field reading_fields[] = {
     FIELD(reading, region),
     NEEDED_TEXT(reading, name),
     NEEDED_TEXT(reading, unit),
-    NEEDED_TEXT(reading, basis),
+    BASIS(reading),
     FIELD(reading, repeat),
     FIELD(reading, amount),
     FIELD(reading, share),

@@ -16,6 +16,7 @@
 
 enum field_type {
     FIELD_TEXT,
+    FIELD_BASIS, // an enum basis, stored by name
     FIELD_BYTES,
     FIELD_BOOL,
     FIELD_INT32,

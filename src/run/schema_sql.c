@@ -9,6 +9,7 @@ static const struct {
     size_t size;
 } field_types[] = {
     [FIELD_TEXT] = { "TEXT", sizeof(const char *) },
+    [FIELD_BASIS] = { "TEXT", sizeof(enum basis) },
     [FIELD_BYTES] = { "BLOB", sizeof(struct run_bytes) },
     [FIELD_BOOL] = { "INTEGER", sizeof(bool) },
     [FIELD_INT32] = { "INTEGER", sizeof(int32_t) },
@@ -82,6 +83,9 @@ static int bind_field(sqlite3_stmt *insert, int column, enum field_type type, co
     switch (type) {
     case FIELD_TEXT:
         return sqlite3_bind_text(insert, column, *(const char *const *)value, -1, SQLITE_STATIC);
+    case FIELD_BASIS:
+        return sqlite3_bind_text(insert, column, basis_name(*(const enum basis *)value), -1,
+                                 SQLITE_STATIC);
     case FIELD_BYTES:
         return sqlite3_bind_blob64(insert, column, bytes->bytes, bytes->size, SQLITE_STATIC);
     case FIELD_BOOL:
@@ -140,6 +144,9 @@ static bool read_field(const struct schema_field *field, sqlite3_value *column,
     case FIELD_TEXT:
         *(const char **)value = strset_intern(strings, (const char *)sqlite3_value_text(column));
         return *(const char **)value;
+    case FIELD_BASIS:
+        *(enum basis *)value = basis_named((const char *)sqlite3_value_text(column));
+        return *(enum basis *)value != BASIS_NONE;
     case FIELD_BYTES:
         *(struct run_bytes *)value = copy_bytes(column, &strings->arena);
         return true;

@@ -127,9 +127,9 @@ static void write_sound_run(const char *path)
     ADD(RUN_RECORDINGS, run_recording, "prog", "./prog", "note", "perf", .elapsed = 400000000,
         .user_time = 400000000, .rate = 1000, .cpus = 2, .is_complete = true);
     ADD(RUN_NOTES, run_note, "A note.");
-    ADD(RUN_METRICS, run_metric, "time", "cpu-clock", "ns", "measured", true, true,
+    ADD(RUN_METRICS, run_metric, "time", "cpu-clock", "ns", BASIS_MEASURED, true, true,
         .period = 1000000);
-    ADD(RUN_METRICS, run_metric, "Ir", .unit = "count", .basis = "simulated");
+    ADD(RUN_METRICS, run_metric, "Ir", .unit = "count", .basis = BASIS_SIMULATED);
     ADD(RUN_PROCESSES, run_process, "prog", "./prog", 1, 100);
     ADD(RUN_THREADS, run_thread, "prog", 1, .tid = 100);
     ADD(RUN_STATES, run_state, .name = "user");

@@ -47,7 +47,7 @@ void advice_explain(struct advice *advice, struct finding *finding, const char *
 void finding_bound_gain(struct finding *finding, const struct evidence *evidence,
                         const struct suspect *suspect)
 {
-    finding->basis = "bound";
+    finding->basis = BASIS_BOUND;
     finding->speedup = finding->most_speedup = evidence_speedup(evidence, suspect->time);
     finding->least_speedup = 1;
 }

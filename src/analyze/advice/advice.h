@@ -22,7 +22,7 @@ struct finding {
     bool is_minor;         // too small to be reported but together with its kin
 
     // Of the whole program. Without a basis, it has not been estimated.
-    const char *basis; // "measured", "simulated", "modelled", "bound" or NULL
+    enum basis basis;
     double speedup;
     double least_speedup;
     double most_speedup;

@@ -26,7 +26,7 @@ struct finding *advice_add_delay(struct advice *advice, const struct evidence *e
     struct finding *finding = advice_add(advice, evidence, delay.cause, &suspect);
     finding->share = fmin(delay.elapsed / study->elapsed, 1);
     finding->is_wait_for_work = !delay.is_fixed_cost;
-    finding->basis = "bound";
+    finding->basis = BASIS_BOUND;
     finding->speedup = finding->most_speedup = delay_speedup(evidence, delay.saving);
     finding->least_speedup = 1;
     return finding;

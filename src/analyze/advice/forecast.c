@@ -14,9 +14,9 @@ struct forecast forecast_of_variant(const struct run_variant *variant)
     if (!variant)
         return (struct forecast){ .ratio = NAN };
     if (variant->ratio + variant->spread > SURELY_FASTER)
-        return (struct forecast){ "measured", 1, 1, 1 };
+        return (struct forecast){ BASIS_MEASURED, 1, 1, 1 };
     return (struct forecast){
-        .basis = "measured",
+        .basis = BASIS_MEASURED,
         .ratio = variant->ratio,
         .best = fmax(variant->ratio - variant->spread, variant->ratio / 2) / VARIANT_ERROR,
         .worst = (variant->ratio + variant->spread) * VARIANT_ERROR,
@@ -50,7 +50,7 @@ bool forecast_add_vectors(struct forecast *forecast, const struct modelled_loop 
     double ratio = fmax(forecast->ratio / USUAL_VECTOR_GAIN, least_ratio);
     if (!compiler_vectorizes(&loop->compiler) || !(ratio < SURELY_FASTER * forecast->ratio))
         return false;
-    forecast->basis = "modelled";
+    forecast->basis = BASIS_MODELLED;
     forecast->best *= ratio / forecast->ratio;
     forecast->ratio = ratio;
     return true;

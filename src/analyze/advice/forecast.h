@@ -5,7 +5,7 @@
 
 // The loop's time after a fix, over its time now.
 struct forecast {
-    const char *basis;
+    enum basis basis;
     double ratio;
     double best;
     double worst;

@@ -277,7 +277,7 @@ void modelled_loop_promise(const struct modelled_loop *loop, const struct eviden
         return;
     }
     double gain = modelled_loop_gain(loop, outcome);
-    finding->basis = "modelled";
+    finding->basis = BASIS_MODELLED;
     finding->speedup = whole_gain(loop, evidence, gain);
     double slowest = outcome.cycles * (1 + outcome.leeway);
     struct model_outcome fastest = { .cycles = outcome.cycles / (1 + outcome.leeway) };

@@ -94,7 +94,7 @@ static bool advise_simulated_conflict(const struct modelled_loop *loop, struct e
         return false;
     double share = seen->rates[RATE_CONFLICT] / seen->rates[RATE_L1_MISSES];
     double ratio = variant->ratio + (1 - variant->ratio) * (1 - share);
-    struct forecast forecast = { "simulated", ratio, variant->ratio, (1 + ratio) / 2 };
+    struct forecast forecast = { BASIS_SIMULATED, ratio, variant->ratio, (1 + ratio) / 2 };
     if (!(share > MOST) || !forecast_is_worth_it(forecast))
         return false;
 
@@ -140,14 +140,14 @@ static bool advise_stride(const struct modelled_loop *loop, struct evidence *evi
     if (!variant && group && steps_over_lines(group) && llabs(group->outer_step) < LINE_BYTES) {
         variant = measured_variant(&loop->measured, "DL1");
         double least = forecast_of_variant(variant).ratio;
-        forecast = (struct forecast){ "bound", least, least, .worst = 1 };
+        forecast = (struct forecast){ BASIS_BOUND, least, least, .worst = 1 };
     }
     double without_chain = fmin(measured_ratio(&loop->measured, "NO_RECUR"), 1);
     if (!group || !forecast_is_worth_it(forecast) || forecast.ratio > 0.9 * without_chain)
         return false;
 
     bool gains_vectors =
-        !text_equal(forecast.basis, "bound") && forecast_consecutive(&forecast, loop, evidence);
+        forecast.basis != BASIS_BOUND && forecast_consecutive(&forecast, loop, evidence);
     struct finding *finding = modelled_loop_advise(loop, evidence, "stride", forecast, advice);
     advice_explain(advice, finding,
                    "The loop steps through %s %" PRId64 " bytes at a time, and uses %u of them. "

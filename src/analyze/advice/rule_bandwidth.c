@@ -72,7 +72,7 @@ static bool advise_fewer_bytes(const struct modelled_loop *loop, struct evidence
 {
     double at_roof = loop_streaming_cycles(loop, evidence, loop->level);
     double ratio = forecast_with_data_in(loop, at_roof).ratio;
-    struct forecast forecast = { "bound", ratio, ratio, .worst = 1 };
+    struct forecast forecast = { BASIS_BOUND, ratio, ratio, .worst = 1 };
     if (isnan(at_roof))
         return false;
     if (!forecast_is_worth_it(forecast)) {

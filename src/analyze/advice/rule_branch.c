@@ -95,7 +95,7 @@ static struct forecast forecast_without(const struct modelled_loop *loop,
     double rest = fmax(loop->cycles - lost, floor);
     bool is_explained = lost >= EXPLAINING * (loop->cycles - floor) && !may_wait_for_misses(loop);
     return (struct forecast){
-        .basis = "simulated",
+        .basis = BASIS_SIMULATED,
         .ratio = (is_explained ? floor : rest) / loop->cycles,
         .best = floor / loop->cycles / CHOOSING_COST,
         .worst = fmax(loop->cycles - lost / 2, floor) / loop->cycles,
@@ -148,7 +148,7 @@ static bool examine_exit(const struct modelled_loop *loop, struct evidence *evid
         fmin(effort_around(evidence, hot->code, hot->id).time, MOST_AFTER_EXIT * both.time);
     double ratio = loop->estimate.cycles * seen->mean_trips;
     ratio /= ratio + missed * loop_mispredictions(loop, evidence).penalty;
-    struct forecast forecast = { "bound", ratio, ratio, .worst = 1 };
+    struct forecast forecast = { BASIS_BOUND, ratio, ratio, .worst = 1 };
     if (!forecast_is_worth_it(forecast))
         return false;
 

@@ -54,7 +54,7 @@ void advise_brief_threads(struct evidence *evidence, struct advice *advice)
     struct finding *finding = advice_add_delay(advice, evidence, delay);
     if (!finding)
         return;
-    finding->basis = "modelled";
+    finding->basis = BASIS_MODELLED;
     finding->most_speedup =
         delay_speedup(evidence, evidence->threads.elapsed * unplaced / overview.time);
     vec_foreach (burden, &evidence->burdens)

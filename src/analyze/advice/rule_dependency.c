@@ -186,7 +186,7 @@ static struct forecast measure_remedy(const struct modelled_loop *loop, double m
         forecast.ratio = fmin(forecast.ratio, fmax(forecast.ratio / 2, 1.0 / ACCUMULATORS));
     forecast.best = fmin(forecast.best, forecast.ratio);
     if (forecast.ratio * NOTABLY_LESS < measured_ratio(&loop->measured, "NO_RECUR"))
-        forecast.basis = "modelled";
+        forecast.basis = BASIS_MODELLED;
     return forecast;
 }
 

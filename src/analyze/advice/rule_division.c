@@ -169,7 +169,7 @@ static bool advise_shared_divisor(const struct modelled_loop *loop, const struct
         return false;
     // Multiplications take the divisions' place, which the variant leaves empty.
     double overlapped = fmax(variant->ratio, remaining);
-    struct forecast forecast = { "modelled", MULTIPLYING_COST * overlapped, overlapped,
+    struct forecast forecast = { BASIS_MODELLED, MULTIPLYING_COST * overlapped, overlapped,
                                  fmin(variant->ratio + remaining, 1) };
     if (!forecast_is_worth_it(forecast))
         return false;
@@ -196,7 +196,7 @@ static bool advise_from_variant(const struct modelled_loop *loop, const struct e
         (!is_whole_fix && !isnan(modelled_loop_vectorize(loop, evidence).cycles)))
         return false;
     if (!is_whole_fix)
-        forecast = (struct forecast){ "bound", variant->ratio, variant->ratio, .worst = 1 };
+        forecast = (struct forecast){ BASIS_BOUND, variant->ratio, variant->ratio, .worst = 1 };
 
     struct finding *finding = modelled_loop_advise(loop, evidence, "division", forecast, advice);
     explain(loop->hot, divisions, advice, finding);
@@ -237,7 +237,7 @@ static bool examine(struct evidence *evidence, const struct hot_loop *hot, void 
                                    : "with multiplications in their place",
                           advice, finding);
     if (is_bound && finding->basis) {
-        finding->basis = "bound";
+        finding->basis = BASIS_BOUND;
         finding->least_speedup = 1;
         finding->most_speedup = finding->speedup;
     }

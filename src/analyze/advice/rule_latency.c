@@ -181,11 +181,11 @@ static bool advise_reordering(const struct modelled_loop *loop, struct evidence 
     if (!group || loop->level < 2 || isnan(computing) || isnan(streaming))
         return false;
     double ratio = fmax(computing, streaming) / loop->cycles;
-    struct forecast forecast = { "modelled", ratio, ratio, ratio * REORDERING_ERROR };
+    struct forecast forecast = { BASIS_MODELLED, ratio, ratio, ratio * REORDERING_ERROR };
     bool is_chase = walks_list(loop, group);
     // Nodes can be moved into the order of their visits; the order of lookups may be anything.
     if (!is_chase)
-        forecast = (struct forecast){ "bound", ratio, ratio, .worst = 1 };
+        forecast = (struct forecast){ BASIS_BOUND, ratio, ratio, .worst = 1 };
     if (!forecast_is_worth_it(forecast) || loses_more_to_branches(loop, evidence, ratio))
         return false;
 

@@ -57,9 +57,9 @@ static struct forecast model_packing(const struct modelled_loop *loop,
     double streaming =
         fetched / profile_bytes_per_cycle(&evidence->machine, KERNEL_LOAD, loop->level);
     if (isnan(streaming) || isnan(loop->cycles))
-        return (struct forecast){ "bound", ratio, ratio, 1 };
+        return (struct forecast){ BASIS_BOUND, ratio, ratio, 1 };
     double likely = fmax(ratio, loop->cycles / streaming);
-    return (struct forecast){ "modelled", likely, ratio, sqrt(likely) };
+    return (struct forecast){ BASIS_MODELLED, likely, ratio, sqrt(likely) };
 }
 
 static void explain_structure(const struct modelled_loop *loop, const struct run *run,

@@ -92,8 +92,8 @@ static struct forecast model_contention(const struct inquiry *inquiry)
     double own = is_atomic(inquiry) ? ATOMIC_NS : PLAIN_NS;
     double best = own / (own + transfer_ns(inquiry->evidence));
     if (isnan(best))
-        return (struct forecast){ "bound", 0, 0, 1 };
-    return (struct forecast){ "modelled", sqrt(best), best, 1 };
+        return (struct forecast){ BASIS_BOUND, 0, 0, 1 };
+    return (struct forecast){ BASIS_MODELLED, sqrt(best), best, 1 };
 }
 
 // Seconds of CPU time.
@@ -186,7 +186,7 @@ static void report(struct inquiry *inquiry, struct advice *advice)
     const char *cause = inquiry->contention->is_false ? "false-sharing" : "true-sharing";
     struct finding *finding = advice_add(advice, evidence, cause, suspect);
     bool is_timed = 2 * saving.timed > suspect->time;
-    finding->basis = is_timed ? "measured" : model.basis;
+    finding->basis = is_timed ? BASIS_MEASURED : model.basis;
     finding->speedup = evidence_speedup(evidence, saving.likely);
     finding->least_speedup = evidence_speedup(evidence, saving.least);
     finding->most_speedup = evidence_speedup(evidence, saving.most);

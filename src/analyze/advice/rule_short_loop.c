@@ -69,7 +69,7 @@ static struct finding *add_finding(const struct modelled_loop *loop, struct evid
                                    struct advice *advice)
 {
     double ratio = (effort->work + OUTER_CONTROL) / effort->all;
-    struct forecast forecast = { "modelled", ratio, ratio / COUNTING_ERROR,
+    struct forecast forecast = { BASIS_MODELLED, ratio, ratio / COUNTING_ERROR,
                                  ratio * COUNTING_ERROR };
     if (!forecast_is_worth_it(forecast))
         return NULL;

@@ -127,7 +127,7 @@ static void examine(struct evidence *evidence, struct advice *advice, struct sus
             add_callee(&callers, evidence, run_stack_frame(run, burden->stack)->function);
     }
     double ratio = inlined_ratio(&callers);
-    struct forecast forecast = { "modelled", ratio, ratio / COUNTING_ERROR / COUNTING_ERROR,
+    struct forecast forecast = { BASIS_MODELLED, ratio, ratio / COUNTING_ERROR / COUNTING_ERROR,
                                  ratio * COUNTING_ERROR };
     // A loop that takes far longer than its callees is slow for reasons of its own.
     suspect.time += fmin(callers.loop.time, 2 * suspect.time);

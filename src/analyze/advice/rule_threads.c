@@ -78,7 +78,7 @@ static void report_fork_join(const struct evidence *evidence, struct advice *adv
     if (!finding)
         return;
     // No bound: in so brief a region the work is slow too, for its data keeps changing cores.
-    finding->basis = "modelled";
+    finding->basis = BASIS_MODELLED;
     finding->most_speedup = delay_speedup(evidence, elapsed);
     advice_explain(advice, finding,
                    "The region lasts %.2f s in all. For %.2f s of that no thread works: they are "

@@ -79,7 +79,7 @@ static bool advise_scarce_unit(const struct modelled_loop *loop, struct evidence
     double next = fmax(model_next_bound(estimate, NULL), loop->memory_cycles);
     for (enum cost_unit unit = 0; unit < UNIT_COUNT; unit++)
         next = unit == estimate->busiest ? next : fmax(next, estimate->pressure[unit]);
-    struct forecast forecast = { "bound", next / estimate->cycles, next / estimate->cycles, 1 };
+    struct forecast forecast = { BASIS_BOUND, next / estimate->cycles, next / estimate->cycles, 1 };
     if (estimate->bound != MODEL_PORTS || !remedy || !forecast_is_worth_it(forecast))
         return false;
     struct finding *finding = modelled_loop_advise(loop, evidence, "ports", forecast, advice);

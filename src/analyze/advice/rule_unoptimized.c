@@ -114,10 +114,10 @@ static void report(struct evidence *evidence, struct advice *advice, const struc
                    enum build build, struct prospect prospect)
 {
     double ratio = prospect.left / prospect.known;
-    struct forecast forecast = { "modelled", ratio, ratio / OPTIMIZING_ERROR,
+    struct forecast forecast = { BASIS_MODELLED, ratio, ratio / OPTIMIZING_ERROR,
                                  ratio * OPTIMIZING_ERROR };
     if (prospect.known < suspect->time / 2)
-        forecast.basis = NULL;
+        forecast.basis = BASIS_NONE;
     struct finding *finding =
         advice_add_forecast(advice, evidence, "unoptimized", suspect, forecast);
     const char *producer = producer_of(evidence->run, suspect->place.function);

@@ -27,7 +27,7 @@ struct forecast forecast_with_data_in(const struct modelled_loop *loop, double c
     double arrival = cycles / loop->cycles;
     forecast.worst = fmin(in_l1->ratio + arrival, 1);
     if (arrival > forecast.ratio) {
-        forecast.basis = "modelled";
+        forecast.basis = BASIS_MODELLED;
         forecast.ratio = arrival;
         forecast.best = fmax(forecast.best, 0.8 * arrival);
     }
@@ -47,7 +47,7 @@ static struct forecast share_fetches(struct forecast cached, double passes)
 {
     double by_all = cached.ratio + (1 - cached.ratio) / passes;
     double by_two = (1 + cached.ratio) / 2;
-    return (struct forecast){ "modelled", sqrt(by_all * by_two), cached.best,
+    return (struct forecast){ BASIS_MODELLED, sqrt(by_all * by_two), cached.best,
                               (1 + cached.worst) / 2 };
 }
 

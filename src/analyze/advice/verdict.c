@@ -27,7 +27,7 @@ static double saving(const struct finding *finding)
 
 static bool is_bound(const struct finding *finding)
 {
-    return text_equal(finding->basis, "bound");
+    return finding->basis == BASIS_BOUND;
 }
 
 // A call or a wait can be done away with, but a loop's divisions or misses seldom all can.
@@ -69,8 +69,8 @@ static void absorb(struct finding *first, struct finding *other)
         first->least_speedup = add_speedups(first->least_speedup, other->least_speedup);
         first->most_speedup = add_speedups(first->most_speedup, other->most_speedup);
     }
-    if (!text_equal(first->basis, other->basis))
-        first->basis = "modelled";
+    if (first->basis != other->basis)
+        first->basis = BASIS_MODELLED;
     vec_deinit(&other->evidence);
     other->cause = NULL;
 }

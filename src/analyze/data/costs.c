@@ -33,7 +33,7 @@ void data_costs_init(struct data_costs *costs, const struct run *run)
     const struct run_metric *metric = &run->metrics.items[id];
     *costs = (struct data_costs){
         .name = text_equal(metric->name, "D1mr") ? MISSES : metric->name ?: "time",
-        .basis = metric->basis ?: "measured",
+        .basis = metric->basis ?: BASIS_MEASURED,
         .is_time = !id || text_equal(metric->unit, "ns"),
         .by_datum = new_array(double, run->data.count),
     };

@@ -7,7 +7,7 @@
 
 struct data_costs {
     const char *name;
-    const char *basis;
+    enum basis basis;
     bool is_time;
     double whole;
     double *by_datum; // item 0 is the cost of instructions that touch no memory

@@ -86,7 +86,7 @@ static void keep_sharing(struct data_study *study, const bool *types)
 static void add_notes(const struct data_study *study, struct strset *notes)
 {
     const struct run *run = study->run;
-    if (text_equal(study->costs.basis, "simulated")) {
+    if (study->costs.basis == BASIS_SIMULATED) {
         strset_printf(notes, "A simulation keeps no addresses, so it has types and fields, but "
                              "objects only where the code names a global variable.");
     } else if (run->heap_uses.count <= 1) {

@@ -126,10 +126,10 @@ void tabulate_objects(const struct data_study *study, const bool *types, struct 
 void tabulate_heap(const struct data_study *study, const bool *types, struct table *table)
 {
     static const struct column columns[] = {
-        { "peak", COLUMN_COUNT, .basis = "measured" },
-        { "at_peak", COLUMN_COUNT, .basis = "measured" },
-        { "bytes", COLUMN_COUNT, .basis = "measured" },
-        { "blocks", COLUMN_COUNT, .basis = "measured" },
+        { "peak", COLUMN_COUNT, .basis = BASIS_MEASURED },
+        { "at_peak", COLUMN_COUNT, .basis = BASIS_MEASURED },
+        { "bytes", COLUMN_COUNT, .basis = BASIS_MEASURED },
+        { "blocks", COLUMN_COUNT, .basis = BASIS_MEASURED },
         { .name = "tracking" },
         { .name = "site" },
     };
@@ -212,7 +212,7 @@ void data_study_sides(const struct data_study *study, const struct contention *c
                       struct table *table)
 {
     const struct column columns[] = {
-        { "time", COLUMN_SECONDS, .basis = "measured" },
+        { "time", COLUMN_SECONDS, .basis = BASIS_MEASURED },
         { .name = "thread" },
         { .name = "access" },
         { .name = "offset" },

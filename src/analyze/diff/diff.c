@@ -176,7 +176,7 @@ static void match_rows(struct comparison *comparison)
 // numbers is taken for a count. Counts from windows depend on how long those happened to be.
 static bool adds_up(const struct column *column)
 {
-    if (text_equal(column->basis, RUN_BASIS_WINDOWED))
+    if (column->basis == BASIS_WINDOWED)
         return false;
     return column->kind == COLUMN_NUMBER ? column->total.type == VALUE_INTEGER
                                          : column_is_figure(column);
@@ -225,7 +225,7 @@ static void add_figure_columns(struct comparison *comparison)
         const double figures[] = { change.before, change.after, change.after - change.before };
         for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++) {
             AUTO_FREE char *name = xasprintf("%s_%s", total->metric, suffixes[i]);
-            const char *basis = after->columns.items[table_find_column(after, total->metric)].basis;
+            enum basis basis = after->columns.items[table_find_column(after, total->metric)].basis;
             table_add_column(&diff->table, (struct column){ name, total->kind, basis,
                                                             change_value(total->kind, figures[i]),
                                                             .is_detail = total != main });

@@ -183,7 +183,7 @@ void behaviours_init(struct loop_behaviours *behaviours, const struct run *run)
     uint32_t iterations = run_find_metric(run, "loop_iterations");
     if (!iterations)
         return;
-    bool is_estimate = text_equal(run->metrics.items[iterations].basis, RUN_BASIS_WINDOWED);
+    bool is_estimate = run->metrics.items[iterations].basis == BASIS_WINDOWED;
     AUTO(arena_deinit) struct arena arena = { 0 };
     AUTO(loop_sums_deinit) struct loop_sums sums = { 0 };
     sum_by_loop(run, &arena, &sums);

@@ -25,7 +25,7 @@ static struct value amount_of(const struct measures *measures, const struct meas
         return value_integer(count);
     }
     if (measures->window_slot && !sums[measures->window_slot] &&
-        text_equal(measure->column.basis, RUN_BASIS_WINDOWED))
+        measure->column.basis == BASIS_WINDOWED)
         return (struct value){ 0 };
     if (measure->column.kind == COLUMN_SECONDS)
         return value_real((double)sums[measure->slot] / (double)NS_PER_S);
@@ -38,9 +38,9 @@ static bool is_headline(const struct run *run, const struct run_metric *metric)
     static const char *const usual[] = { "Ir",    "D1m[rw]",      "DLm[rw]",      "B[ci]m",
                                          "calls", "dtlb2_misses", "invalidations" };
     static const char *const without_caches[] = { "Dr", "Dw" };
-    if (text_equal(metric->basis, RUN_BASIS_WINDOWED))
+    if (metric->basis == BASIS_WINDOWED)
         return false;
-    if (!text_equal(metric->basis, "simulated") || !run_find_metric(run, "Ir"))
+    if (metric->basis != BASIS_SIMULATED || !run_find_metric(run, "Ir"))
         return true;
     return text_matches_any(metric->name, usual, ARRAY_SIZE(usual)) ||
            (!run_find_metric(run, "D1mr") &&
@@ -55,7 +55,7 @@ static void add_metric(struct measures *measures, const struct tally *tally, uin
     struct measure measure = { { metric->name, kind, .basis = metric->basis }, .slot = id };
     measure.column.whole = value_number(amount_of(measures, &measure, tally->whole.items));
     measure.needs_events = metric->is_sampled && kind == COLUMN_COUNT;
-    measure.needs_simulation = text_equal(metric->basis, "simulated");
+    measure.needs_simulation = metric->basis == BASIS_SIMULATED;
     measure.column.is_detail = !is_headline(tally->run, metric);
     if (text_equal(metric->name, RUN_WAIT_TIME))
         measure.column.is_detail = !tally_find_key(tally, "state");
@@ -79,7 +79,7 @@ static void add_run_measures(struct measures *measures, const struct tally *tall
         is_sampled |= metric->is_sampled;
     if (is_sampled)
         add(measures,
-            (struct measure){ { "samples", COLUMN_COUNT, .basis = "measured" }, .slot = 0 });
+            (struct measure){ { "samples", COLUMN_COUNT, .basis = BASIS_MEASURED }, .slot = 0 });
     measures->main = measures->all.count;
     measures->window_slot = run_find_metric(run, "Ir");
     measures->has_readings = run->readings.count > 1;
@@ -107,7 +107,7 @@ static void inherit_from_inputs(const struct measures *measures, struct measure 
     vec_foreach (position, &measure->expression.inputs) {
         const struct measure *input = &measures->all.items[*position];
         if (input->column.basis &&
-            (!measure->column.basis || text_equal(measure->column.basis, "measured")))
+            (!measure->column.basis || measure->column.basis == BASIS_MEASURED))
             measure->column.basis = input->column.basis;
         measure->needs_events |= input->needs_events;
         measure->needs_simulation |= input->needs_simulation;
@@ -116,7 +116,7 @@ static void inherit_from_inputs(const struct measures *measures, struct measure 
     measure->is_unknown |= measure->needs_events && measure->needs_simulation;
     measure->is_unknown |= strcasecmp(measure->expression.text, "null") == 0;
     if (measure->is_unknown)
-        measure->column.basis = "unknown";
+        measure->column.basis = BASIS_UNKNOWN;
 }
 
 static struct error *compile(struct measures *measures, struct measure *measure)

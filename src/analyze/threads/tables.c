@@ -18,7 +18,7 @@ static void add_key(struct table *table, const char *name, bool is_detail)
 
 static void add_figure(struct table *table, const char *name, enum column_kind kind)
 {
-    table_add_column(table, (struct column){ name, kind, .basis = "measured" });
+    table_add_column(table, (struct column){ name, kind, .basis = BASIS_MEASURED });
 }
 
 static void add_place_columns(struct table *table)

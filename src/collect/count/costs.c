@@ -36,7 +36,7 @@ static void post(struct posting *posting, const struct figure_reading *whole,
     vec_push(parts, (struct part){ .amount = rest });
     bool is_time = text_equal(whole->unit, RUN_UNIT_SECONDS);
     struct run_metric metric = { whole->name, whole->name, is_time ? "ns" : "count",
-                                 .basis = "measured" };
+                                 .basis = BASIS_MEASURED };
     uint32_t id = run_writer_add(posting->writer, RUN_METRICS, &metric);
     vec_foreach (part, parts) {
         const uint32_t *thread = id_map_find(&posting->threads, (uint64_t)part->tid);

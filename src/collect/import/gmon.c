@@ -57,7 +57,7 @@ static uint32_t context_of(struct gmon *gmon, uint32_t caller, uint32_t frame)
 
 static void add_time_metric(struct gmon *gmon, uint32_t rate)
 {
-    struct run_metric time = { "time", .unit = "ns", .basis = "measured", .is_sampled = true,
+    struct run_metric time = { "time", .unit = "ns", .basis = BASIS_MEASURED, .is_sampled = true,
                                .period = (int64_t)(NS_PER_S / rate) };
     gmon->time_metric = run_writer_add(gmon->writer, RUN_METRICS, &time);
     gmon->rate = rate;
@@ -137,7 +137,7 @@ static bool read_arc(struct gmon *gmon, struct cursor *bytes)
     gmon->arcs++;
     gmon->misfits += !follows_call(gmon->origin.image, to);
     if (!gmon->calls_metric) {
-        struct run_metric calls = { "calls", .unit = "count", .basis = "measured",
+        struct run_metric calls = { "calls", .unit = "count", .basis = BASIS_MEASURED,
                                     .period = RUN_UNKNOWN };
         gmon->calls_metric = run_writer_add(gmon->writer, RUN_METRICS, &calls);
     }

@@ -13,7 +13,7 @@ static struct run_metric metric_row(const struct sample_event *event)
         .name = event->is_timer ? "time" : event->name,
         .event = event->name,
         .unit = event->is_time ? "ns" : "count",
-        .basis = "measured",
+        .basis = BASIS_MEASURED,
         .is_sampled = true,
         .has_callers = event->has_callers,
         .period = event->period ? (int64_t)event->period : RUN_UNKNOWN,

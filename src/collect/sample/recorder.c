@@ -250,7 +250,7 @@ static void write_first_rows(struct recorder *recorder)
         .name = "time",
         .event = "cpu-clock",
         .unit = "ns",
-        .basis = "measured",
+        .basis = BASIS_MEASURED,
         .is_sampled = true,
         .has_callers = true,
         .period = (int64_t)(NS_PER_S / MAX(recorder->recording.rate, 1)),

@@ -67,7 +67,7 @@ void state_writer_amend(struct state_writer *states, const struct raw_sample *sa
     static const struct run_metric wait_time = {
         .name = RUN_WAIT_TIME,
         .unit = "ns",
-        .basis = "measured",
+        .basis = BASIS_MEASURED,
         .is_sampled = true,
         .has_callers = true,
         .period = RUN_UNKNOWN,

@@ -1,5 +1,5 @@
 // Simulates the program for a moment at each of its hot loops, in trials of its snapshots. The
-// counts go where `payoff sim` puts its own, with the basis RUN_BASIS_WINDOWED.
+// counts go where `payoff sim` puts its own, with the basis BASIS_WINDOWED.
 #pragma once
 
 #include "collect/catalog/catalog.h"

@@ -60,5 +60,6 @@ char *export_title(const struct export_request *request, uint32_t metric)
 {
     const struct run_metric *row = &request->run->metrics.items[metric];
     return xasprintf("%s: %s (%s)%s%s", request->run->recordings.items[1].program, row->name,
-                     row->basis, request->where ? ", only where " : "", request->where ?: "");
+                     basis_name(row->basis), request->where ? ", only where " : "",
+                     request->where ?: "");
 }

@@ -32,11 +32,11 @@ static int64_t choose_unit(const struct export_request *request, const struct ru
     bool is_time = text_equal(metric->unit, "ns");
     if (is_time && metric->period > 0 && !request->metric) {
         strset_printf(request->notes, "Each weight of 1 is %s ns of %s (%s).",
-                      figure_count(metric->period).text, metric->name, metric->basis);
+                      figure_count(metric->period).text, metric->name, basis_name(metric->basis));
         return metric->period;
     }
     strset_printf(request->notes, "The weights are %s%s (%s).", is_time ? "nanoseconds of " : "",
-                  metric->name, metric->basis);
+                  metric->name, basis_name(metric->basis));
     return 1;
 }
 

@@ -45,7 +45,7 @@ static json_t *json_of_walk(const struct tally *tally)
 static json_t *json_of_metric(const struct run_metric *metric)
 {
     return json_pack("{so so so sb}", "name", json_of_text(metric->name), "unit",
-                     json_of_text(metric->unit), "basis", json_of_text(metric->basis),
+                     json_of_text(metric->unit), "basis", json_of_text(basis_name(metric->basis)),
                      "has_callers", metric->has_callers);
 }
 

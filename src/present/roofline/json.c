@@ -69,6 +69,6 @@ json_t *json_of_roofline(const struct roofline *roofline)
     vec_foreach (point, &roofline->points)
         json_array_append_new(points, json_of_point(roofline->run, point));
     return json_pack("{s{ss ss ss ss} so so}", "basis", "roofs", "measured", "time", "measured",
-                     "flops", RUN_BASIS_WINDOWED, "bytes", RUN_BASIS_WINDOWED, "roofs", roofs,
-                     "points", points);
+                     "flops", basis_name(BASIS_WINDOWED), "bytes", basis_name(BASIS_WINDOWED),
+                     "roofs", roofs, "points", points);
 }

@@ -112,7 +112,7 @@ void models_metrics_init(struct models_metrics *metrics, const struct models_pla
 {
     *metrics = (struct models_metrics){ .writer = writer };
     metrics->has_callers = plan->config.models & MODEL_CALLS;
-    metrics->basis = plan->is_windowed ? RUN_BASIS_WINDOWED : "simulated";
+    metrics->basis = plan->is_windowed ? BASIS_WINDOWED : BASIS_SIMULATED;
     array_foreach (source, sources) {
         if (is_counted(source, plan))
             add_metric(metrics, source);

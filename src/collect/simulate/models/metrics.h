@@ -20,7 +20,7 @@ struct models_metrics {
     uint32_t counters[SITE_ROLES][SITE_COUNTERS]; // likewise
     uint32_t invalidations;
     bool has_callers; // with the calls model
-    const char *basis;
+    enum basis basis;
 };
 
 // Describes the modelled hardware, and adds the metrics of the chosen models in Cachegrind's order.
