@@ -4,9 +4,27 @@
 
 #include "base/text.h"
 
-static const char *const names[CHANGE_COUNT] = {
-    "CTRL",   "LS",       "FP",        "DL1", "DROP",  "UNIT", "PACKED", "ALIGNED",  "PREFETCH",
-    "NO_DIV", "NO_RECUR", "NO_STORES", "S2L", "ALONE", "FTZ",  "HUGE",   "PRESSURE",
+static const struct {
+    const char *name;
+    const char *title;
+} changes[CHANGE_COUNT] = {
+    [CHANGE_CTRL] = { "CTRL", "loop control only" },
+    [CHANGE_LS] = { "LS", "loads and stores only" },
+    [CHANGE_FP] = { "FP", "no loads or stores" },
+    [CHANGE_DL1] = { "DL1", "data in L1" },
+    [CHANGE_DROP] = { "DROP", "no moving accesses" },
+    [CHANGE_UNIT] = { "UNIT", "consecutive addresses" },
+    [CHANGE_PACKED] = { "PACKED", "only the bytes it uses, side by side" },
+    [CHANGE_ALIGNED] = { "ALIGNED", "aligned accesses" },
+    [CHANGE_PREFETCH] = { "PREFETCH", "prefetches" },
+    [CHANGE_NO_DIV] = { "NO_DIV", "no division or root" },
+    [CHANGE_NO_RECUR] = { "NO_RECUR", "no wait on the last iteration" },
+    [CHANGE_NO_STORES] = { "NO_STORES", "no stores" },
+    [CHANGE_S2L] = { "S2L", "stores made loads" },
+    [CHANGE_ALONE] = { "ALONE", "the other threads waiting" },
+    [CHANGE_FTZ] = { "FTZ", "subnormals flushed to zero" },
+    [CHANGE_HUGE] = { "HUGE", "huge pages" },
+    [CHANGE_PRESSURE] = { "PRESSURE", "other cores streaming memory" },
 };
 
 #define GROUP_CHANGES \
@@ -22,7 +40,7 @@ static char *join_names(struct recipe recipe, const char *separator)
     for (unsigned change = 0; change < CHANGE_COUNT; change++) {
         if (!(recipe.changes & 1U << change))
             continue;
-        strbuf_printf(&text, "%s%s", text.count ? separator : "", names[change]);
+        strbuf_printf(&text, "%s%s", text.count ? separator : "", changes[change].name);
         if (recipe.group && (GROUP_CHANGES & 1U << change))
             strbuf_printf(&text, ":%u", recipe.group);
     }
@@ -34,10 +52,26 @@ char *recipe_name(struct recipe recipe)
     return join_names(recipe, "+");
 }
 
+char *recipe_title(const char *name)
+{
+    struct recipe recipe;
+    if (!succeeded(recipe_parse(name, &recipe)))
+        return xstrdup(name);
+    struct strbuf title = { 0 };
+    for (unsigned change = 0; change < CHANGE_COUNT; change++) {
+        if (recipe.changes & 1U << change)
+            strbuf_join(&title, " and ", changes[change].title);
+        if (recipe.group && (recipe.changes & GROUP_CHANGES & 1U << change))
+            strbuf_printf(&title, " for group %u", recipe.group);
+    }
+    return title.count ? strbuf_take(&title) : xstrdup("unchanged");
+}
+
 static struct error *parse_group(const char *number, unsigned change, struct recipe *recipe)
 {
     if (!(GROUP_CHANGES & 1U << change))
-        return error_usage("%s applies to the whole loop. Drop ':%s'", names[change], number);
+        return error_usage("%s applies to the whole loop. Drop ':%s'", changes[change].name,
+                           number);
     unsigned group;
     if (!text_to_unsigned(number, &group) || !group)
         return error_usage("'%s' is no access group. payoff loops numbers them from 1", number);
@@ -53,7 +87,7 @@ static struct error *parse_change(char *text, struct recipe *recipe)
     if (strcasecmp(name, "REF") == 0 && !text)
         return NULL;
     for (unsigned change = 0; change < CHANGE_COUNT; change++) {
-        if (strcasecmp(name, names[change]) == 0) {
+        if (strcasecmp(name, changes[change].name) == 0) {
             recipe->changes |= 1U << change;
             return text ? parse_group(text, change, recipe) : NULL;
         }

@@ -40,3 +40,6 @@ MUST_CHECK struct error *recipe_parse(const char *text, struct recipe *recipe);
 
 // Its one proper spelling. The caller frees it.
 char *recipe_name(struct recipe recipe);
+
+// What the variant with this name does, such as "data in L1". The caller frees it.
+char *recipe_title(const char *name);

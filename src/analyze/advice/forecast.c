@@ -59,7 +59,7 @@ bool forecast_add_vectors(struct forecast *forecast, const struct modelled_loop 
 void modelled_loop_quote(const struct modelled_loop *loop, const struct run_variant *variant,
                          struct advice *advice, struct finding *finding)
 {
-    AUTO_FREE char *title = variant_title(variant->name);
+    AUTO_FREE char *title = recipe_title(variant->name);
     advice_explain(advice, finding, "An iteration takes %.1f cycles; with %s, %.1f (measured).",
                    loop->cycles, title, loop->cycles * variant->ratio);
 }

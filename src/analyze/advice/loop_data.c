@@ -12,9 +12,8 @@ bool group_is_scattered(const struct run_access_group *group)
 const struct run_variant *group_in_l1(const struct modelled_loop *loop,
                                       const struct run_access_group *group)
 {
-    AUTO_FREE char *name =
-        loop->measured.groups.count > 1 ? xasprintf("DL1:%u", group->number) : xstrdup("DL1");
-    const struct run_variant *variant = measured_variant(&loop->measured, name);
+    struct recipe recipe = { WITH(DL1), loop->measured.groups.count > 1 ? group->number : 0 };
+    const struct run_variant *variant = measured_recipe(&loop->measured, recipe);
     return variant && !variant->is_partial ? variant : NULL;
 }
 

@@ -9,8 +9,6 @@
 #define MOST_SCATTERED_SHARE 0.5
 // Streaming that takes this much of the model's cycles leaves nothing worth gaining.
 #define MEMORY_BOUND_SHARE 0.85
-// A loop waits for memory if it takes less than this much of its time with its data in L1.
-#define MEMORY_BOUND_RATIO 0.7
 // Measured cycles over the model's, up to which the model is right, and past which it is wrong.
 #define AS_EXPECTED 1.3
 #define UNEXPECTED 2.0
@@ -89,7 +87,7 @@ static void place_data(struct modelled_loop *loop, struct evidence *evidence)
     loop->level = level_holding(&evidence->machine, data_size(loop, evidence));
     if (loop->path)
         guess_at_memory(loop, evidence);
-    double in_l1 = measured_ratio(&loop->measured, "DL1");
+    double in_l1 = measured_ratio(&loop->measured, WITH(DL1));
     bool is_as_expected = measured_cycles(&loop->measured) < AS_EXPECTED * loop->estimate.cycles;
     // With the data in L1 already, whatever that variant gains is the doing of its simpler code.
     if (is_as_expected && (loop->level == 1 || isnan(in_l1)))
@@ -131,7 +129,7 @@ static double outer_time(const struct evidence *evidence, const struct hot_loop 
 static double most_excess(const struct modelled_loop *loop)
 {
     bool fills_core = loop->estimate.bound != MODEL_DEPENDENCY &&
-                      measured_ratio(&loop->measured, "DL1") >= CORE_BOUND_RATIO;
+                      measured_ratio(&loop->measured, WITH(DL1)) >= CORE_BOUND_RATIO;
     return fills_core ? UNEXPECTED_IF_SHARED : UNEXPECTED;
 }
 

@@ -21,7 +21,7 @@ static bool model_loop(struct evidence *evidence, const struct hot_loop *hot, vo
     struct model_outcome outcome = model_what_if(loop.path, MODEL_OPTIMIZED, &evidence->costs);
     if (isnan(outcome.cycles) || outcome.is_lower_bound)
         return false;
-    double waiting = loop.waits_for_memory ? 1 - measured_ratio(&loop.measured, "DL1") : 0;
+    double waiting = loop.waits_for_memory ? 1 - measured_ratio(&loop.measured, WITH(DL1)) : 0;
     double cycles = fmax(COMPILER_SLACK * outcome.cycles, loop.memory_cycles);
     *optimized_ratio_map_get(&optimizing->loops, hot->id, NULL) =
         fmin(fmax(cycles / loop.cycles, waiting), 1);

@@ -91,7 +91,7 @@ static void add_up_loops(struct evidence *evidence)
     loop_study_estimate(&study, &evidence->costs);
     double in_l1 = 0;
     vec_foreach (loop, &study.loops)
-        in_l1 += loop->time * fmax(1 - measured_ratio(&loop->measured, "DL1"), 0);
+        in_l1 += loop->time * fmax(1 - measured_ratio(&loop->measured, WITH(DL1)), 0);
     if (evidence_speedup(evidence, in_l1) >= NOTABLE_GAIN)
         strset_printf(evidence->notes,
                       "If every loop that was timed had its data in L1, the program would be %.2fx "

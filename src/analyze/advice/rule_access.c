@@ -88,7 +88,7 @@ static bool advise_simulated_conflict(const struct modelled_loop *loop, struct e
                                       struct advice *advice)
 {
     const struct loop_behaviour *seen = loop_behaviours_find(&evidence->behaviours, loop->hot->id);
-    const struct run_variant *variant = measured_variant(&loop->measured, "DL1");
+    const struct run_variant *variant = measured_variant(&loop->measured, WITH(DL1));
     const struct run_access_group *group = costliest_group(loop, has_round_stride);
     if (!seen || !variant || !group)
         return false;
@@ -133,16 +133,17 @@ static bool advise_stride(const struct modelled_loop *loop, struct evidence *evi
                           struct advice *advice)
 {
     // Once the loops are swapped, a sum is no longer carried by the inner one.
-    const struct run_variant *variant = measured_variant(&loop->measured, "UNIT+NO_RECUR")
-                                            ?: measured_variant(&loop->measured, "UNIT");
+    const struct run_variant *variant =
+        measured_variant(&loop->measured, WITH(UNIT) | WITH(NO_RECUR))
+            ?: measured_variant(&loop->measured, WITH(UNIT));
     const struct run_access_group *group = costliest_group(loop, has_near_outer_step);
     struct forecast forecast = forecast_of_variant(variant);
     if (!variant && group && steps_over_lines(group) && llabs(group->outer_step) < LINE_BYTES) {
-        variant = measured_variant(&loop->measured, "DL1");
+        variant = measured_variant(&loop->measured, WITH(DL1));
         double least = forecast_of_variant(variant).ratio;
         forecast = (struct forecast){ BASIS_BOUND, least, least, .worst = 1 };
     }
-    double without_chain = fmin(measured_ratio(&loop->measured, "NO_RECUR"), 1);
+    double without_chain = fmin(measured_ratio(&loop->measured, WITH(NO_RECUR)), 1);
     if (!group || !forecast_is_worth_it(forecast) || forecast.ratio > 0.9 * without_chain)
         return false;
 
@@ -175,7 +176,7 @@ static bool splits_lines(const struct run_access_group *group)
 static bool advise_alignment(const struct modelled_loop *loop, struct evidence *evidence,
                              struct advice *advice)
 {
-    const struct run_variant *variant = measured_variant(&loop->measured, "ALIGNED");
+    const struct run_variant *variant = measured_variant(&loop->measured, WITH(ALIGNED));
     const struct run_access_group *group = costliest_group(loop, splits_lines);
     struct forecast forecast = forecast_of_variant(variant);
     if (!group || !forecast_is_worth_it(forecast))

@@ -26,7 +26,7 @@ static bool advise_streams(const struct modelled_loop *loop, struct evidence *ev
     describe_rate(loop, advice, finding);
     advice_explain(advice, finding, "A loop with few streams gets %.1f GB/s here (measured).",
                    loop_traffic(loop) / loop->measured.experiment->ns * loop->cycles / at_roof);
-    const struct run_variant *prefetched = measured_variant(&loop->measured, "PREFETCH");
+    const struct run_variant *prefetched = measured_variant(&loop->measured, WITH(PREFETCH));
     if (forecast_is_worth_it(forecast_of_variant(prefetched)))
         modelled_loop_quote(loop, prefetched, advice, finding);
     finding->advice = "Split the loop into several that each use a few of the arrays, or "
@@ -48,7 +48,7 @@ static bool advise_reuse(const struct modelled_loop *loop, struct evidence *evid
                    size_in_words(access_group_size(group), advice),
                    group_name(loop, evidence, group, "data", advice), count_passes(loop, group));
     describe_rate(loop, advice, finding);
-    modelled_loop_quote(loop, measured_variant(&loop->measured, "DL1"), advice, finding);
+    modelled_loop_quote(loop, measured_variant(&loop->measured, WITH(DL1)), advice, finding);
     finding->advice = arena_printf(
         &advice->arena,
         "Do several passes on one block of about %s before going on to the next, or fuse the loops "

@@ -15,7 +15,7 @@ static const char *advice_for(const struct compiler *compiler)
 static bool examine(const struct modelled_loop *loop, struct evidence *evidence,
                     struct advice *advice)
 {
-    const struct run_variant *flushed = measured_variant(&loop->measured, "FTZ");
+    const struct run_variant *flushed = measured_variant(&loop->measured, WITH(FTZ));
     struct forecast forecast = forecast_of_variant(flushed);
     if (!forecast_is_worth_it(forecast))
         return false;

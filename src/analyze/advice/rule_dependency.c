@@ -170,7 +170,8 @@ static bool packs_accumulators(const struct modelled_loop *loop)
 // says how far that can go.
 static struct forecast measure_remedy(const struct modelled_loop *loop, double modelled_gain)
 {
-    struct forecast forecast = forecast_of_variant(measured_variant(&loop->measured, "NO_RECUR"));
+    struct forecast forecast =
+        forecast_of_variant(measured_variant(&loop->measured, WITH(NO_RECUR)));
     struct chain_kind kind = classify(loop);
     // It cuts the whole chain, of which a local variable or interleaving spares only a part.
     bool leaves_part = kind.is_through_memory || !(kind.is_reduction || kind.is_false);
@@ -178,14 +179,14 @@ static struct forecast measure_remedy(const struct modelled_loop *loop, double m
         return forecast_of_variant(NULL);
     if (!forecast.basis || !kind.is_reduction)
         return forecast;
-    double control = fmax(measured_ratio(&loop->measured, "CTRL"), 0);
+    double control = fmax(measured_ratio(&loop->measured, WITH(CTRL)), 0);
     double unrolled = forecast.ratio - control * (ACCUMULATORS - 1) / ACCUMULATORS;
     forecast.ratio = fmin(fmax(unrolled, 1 / modelled_gain), forecast.ratio);
     // The compiler then keeps pairs of accumulators in vectors, at the least.
     if (packs_accumulators(loop))
         forecast.ratio = fmin(forecast.ratio, fmax(forecast.ratio / 2, 1.0 / ACCUMULATORS));
     forecast.best = fmin(forecast.best, forecast.ratio);
-    if (forecast.ratio * NOTABLY_LESS < measured_ratio(&loop->measured, "NO_RECUR"))
+    if (forecast.ratio * NOTABLY_LESS < measured_ratio(&loop->measured, WITH(NO_RECUR)))
         forecast.basis = BASIS_MODELLED;
     return forecast;
 }
@@ -208,7 +209,8 @@ static bool examine(const struct modelled_loop *loop, struct evidence *evidence,
     struct finding *finding = modelled_loop_advise(loop, evidence, "dependency", forecast, advice);
     explain_chain(loop, remedy.cause, advice, finding);
     if (forecast.basis)
-        modelled_loop_quote(loop, measured_variant(&loop->measured, "NO_RECUR"), advice, finding);
+        modelled_loop_quote(loop, measured_variant(&loop->measured, WITH(NO_RECUR)), advice,
+                            finding);
     else
         modelled_loop_promise(loop, evidence, remedy.outcome, remedy.change, advice, finding);
     if (forecast.basis && classify(loop).is_reduction)

@@ -215,7 +215,7 @@ static bool examine(struct evidence *evidence, const struct hot_loop *hot, void 
     AUTO(modelled_loop_deinit) struct modelled_loop loop;
     modelled_loop_init(&loop, evidence, hot);
     divisions.are_chained = waits_for_quotient(&loop);
-    const struct run_variant *variant = measured_variant(&loop.measured, "NO_DIV");
+    const struct run_variant *variant = measured_variant(&loop.measured, WITH(NO_DIV));
     if (variant && !variant->is_partial)
         return advise_from_variant(&loop, evidence, &divisions, variant, advice);
     if (!is_suspect(&loop, evidence, &divisions))

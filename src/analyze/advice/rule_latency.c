@@ -84,7 +84,7 @@ static bool walks_list(const struct modelled_loop *loop, const struct run_access
 static double cycles_without_misses(const struct modelled_loop *loop,
                                     const struct evidence *evidence)
 {
-    double in_l1 = measured_ratio(&loop->measured, "DL1");
+    double in_l1 = measured_ratio(&loop->measured, WITH(DL1));
     if (!isnan(in_l1))
         return loop->waits_for_memory ? fmax(in_l1 * loop->cycles, loop->estimate.cycles) : NAN;
     double time = loop->hot->suspect.time;
@@ -111,7 +111,7 @@ static bool misses_explain(const struct modelled_loop *loop, const struct eviden
 static bool advise_huge_pages(const struct modelled_loop *loop, struct evidence *evidence,
                               struct advice *advice)
 {
-    const struct run_variant *variant = measured_variant(&loop->measured, "HUGE");
+    const struct run_variant *variant = measured_variant(&loop->measured, WITH(HUGE));
     const struct run_access_group *group = costliest_group(loop, is_any);
     struct forecast forecast = forecast_of_variant(variant);
     if (!group || !forecast_is_worth_it(forecast) ||
@@ -150,7 +150,7 @@ static void describe_scatter(const struct modelled_loop *loop, struct evidence *
 static bool advise_prefetch(const struct modelled_loop *loop, struct evidence *evidence,
                             const struct run_access_group *group, struct advice *advice)
 {
-    const struct run_variant *variant = measured_variant(&loop->measured, "PREFETCH");
+    const struct run_variant *variant = measured_variant(&loop->measured, WITH(PREFETCH));
     struct forecast forecast = forecast_of_variant(variant);
     if (!forecast_is_worth_it(forecast))
         return false;
@@ -195,7 +195,7 @@ static bool advise_reordering(const struct modelled_loop *loop, struct evidence 
                    "An iteration takes %.1f cycles (measured); with the same bytes in order, it "
                    "would take %.1f (modelled).",
                    loop->cycles, ratio * loop->cycles);
-    const struct run_variant *huge = measured_variant(&loop->measured, "HUGE");
+    const struct run_variant *huge = measured_variant(&loop->measured, WITH(HUGE));
     if (forecast_is_worth_it(forecast_of_variant(huge)))
         advice_explain(advice, finding, "With huge pages alone, it takes %.1f (measured).",
                        huge->ratio * loop->cycles);
@@ -217,8 +217,8 @@ static bool gains_more_by_blocking(const struct modelled_loop *loop,
         return false;
     struct forecast blocked = forecast_of_blocking(loop, evidence, group);
     return forecast_is_worth_it(blocked) &&
-           blocked.ratio < fmin(measured_ratio(&loop->measured, "HUGE"),
-                                measured_ratio(&loop->measured, "PREFETCH"));
+           blocked.ratio < fmin(measured_ratio(&loop->measured, WITH(HUGE)),
+                                measured_ratio(&loop->measured, WITH(PREFETCH)));
 }
 
 static bool examine(const struct modelled_loop *loop, struct evidence *evidence,

@@ -114,7 +114,7 @@ static bool examine(const struct modelled_loop *loop, struct evidence *evidence,
     bool is_wasteful = structure.hot_bytes && 2 * structure.hot_bytes <= structure.size &&
                        4 * cost >= loop->hot->suspect.time;
 
-    const struct run_variant *variant = measured_variant(&loop->measured, "PACKED");
+    const struct run_variant *variant = measured_variant(&loop->measured, WITH(PACKED));
     const struct run_access_group *group = costliest_group(loop, is_sparse);
     struct forecast forecast = forecast_of_variant(variant);
     if (!variant && is_wasteful)

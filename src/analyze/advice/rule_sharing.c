@@ -116,8 +116,8 @@ static void save(struct saving *saving, double time, struct forecast forecast)
 static const struct run_variant *variant_like_fix(const struct inquiry *inquiry,
                                                   const struct measured_loop *loop)
 {
-    const struct run_variant *alone = measured_variant(loop, "ALONE");
-    const struct run_variant *reading = measured_variant(loop, "S2L");
+    const struct run_variant *alone = measured_variant(loop, WITH(ALONE));
+    const struct run_variant *reading = measured_variant(loop, WITH(S2L));
     bool loses_atomics = !inquiry->contention->is_false && is_atomic(inquiry);
     return loses_atomics && alone && reading && reading->ratio < alone->ratio ? reading : alone;
 }
@@ -192,7 +192,7 @@ static void report(struct inquiry *inquiry, struct advice *advice)
     finding->most_speedup = evidence_speedup(evidence, saving.most);
     explain(inquiry, advice, finding);
     if (is_timed) {
-        AUTO_FREE char *title = variant_title(saving.variant);
+        AUTO_FREE char *title = recipe_title(saving.variant);
         advice_explain(advice, finding, "The gain is what the loop showed with %s.", title);
     }
     vec_foreach (burden, &evidence->burdens) {

@@ -36,7 +36,7 @@ static struct model_outcome try_remedy(const struct modelled_loop *loop,
     struct model_outcome outcome = modelled_loop_try(loop, evidence, remedy->change);
     if (remedy->change == MODEL_UNROLLED && scatters(loop->path))
         outcome.cycles = NAN;
-    double least = loop->estimate.cycles * (1 - 0.75 * measured_ratio(&loop->measured, "CTRL"));
+    double least = loop->estimate.cycles * (1 - 0.75 * measured_ratio(&loop->measured, WITH(CTRL)));
     if (remedy->change == MODEL_UNROLLED && least > outcome.cycles)
         outcome.cycles = least;
     return outcome;

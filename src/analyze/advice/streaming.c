@@ -15,14 +15,14 @@ const struct run_access_group *streamed_group(const struct modelled_loop *loop)
     const struct run_access_group *group = costliest_group(loop, is_in_order);
     const struct run_access_group *scattered = costliest_group(loop, group_is_scattered);
     if (!group || !loop->path || !loop->waits_for_memory || loop->level <= BLOCK_LEVEL ||
-        isnan(measured_ratio(&loop->measured, "DL1")))
+        isnan(measured_ratio(&loop->measured, WITH(DL1))))
         return NULL;
     return scattered && access_group_size(scattered) > access_group_size(group) ? NULL : group;
 }
 
 struct forecast forecast_with_data_in(const struct modelled_loop *loop, double cycles)
 {
-    const struct run_variant *in_l1 = measured_variant(&loop->measured, "DL1");
+    const struct run_variant *in_l1 = measured_variant(&loop->measured, WITH(DL1));
     struct forecast forecast = forecast_of_variant(in_l1);
     double arrival = cycles / loop->cycles;
     forecast.worst = fmin(in_l1->ratio + arrival, 1);

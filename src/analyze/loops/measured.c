@@ -46,8 +46,9 @@ double measured_cycles(const struct measured_loop *loop)
     return loop->experiment && loop->experiment->cycles > 0 ? loop->experiment->cycles : NAN;
 }
 
-const struct run_variant *measured_variant(const struct measured_loop *loop, const char *name)
+const struct run_variant *measured_recipe(const struct measured_loop *loop, struct recipe recipe)
 {
+    AUTO_FREE char *name = recipe_name(recipe);
     vec_foreach (variant, &loop->variants) {
         if (text_equal((*variant)->name, name) && (*variant)->ratio > 0)
             return *variant;
@@ -55,9 +56,14 @@ const struct run_variant *measured_variant(const struct measured_loop *loop, con
     return NULL;
 }
 
-double measured_ratio(const struct measured_loop *loop, const char *name)
+const struct run_variant *measured_variant(const struct measured_loop *loop, unsigned changes)
 {
-    const struct run_variant *variant = measured_variant(loop, name);
+    return measured_recipe(loop, (struct recipe){ .changes = changes });
+}
+
+double measured_ratio(const struct measured_loop *loop, unsigned changes)
+{
+    const struct run_variant *variant = measured_variant(loop, changes);
     return variant && !variant->is_partial ? variant->ratio : NAN;
 }
 
@@ -83,17 +89,18 @@ double access_group_size(const struct run_access_group *group)
 
 struct verdict measured_verdict(const struct measured_loop *loop)
 {
-    double accesses = measured_ratio(loop, "LS");
-    double arithmetic = measured_ratio(loop, "FP");
+    double accesses = measured_ratio(loop, WITH(LS));
+    double arithmetic = measured_ratio(loop, WITH(FP));
+    AUTO_FREE char *in_l1_name = recipe_name((struct recipe){ .changes = WITH(DL1) });
     // With no address that moves, all its data is in L1 already.
-    bool is_in_l1 = !loop->groups.count && !has_variant(loop, "DL1");
-    double in_l1 = is_in_l1 ? 1 : measured_ratio(loop, "DL1");
+    bool is_in_l1 = !loop->groups.count && !has_variant(loop, in_l1_name);
+    double in_l1 = is_in_l1 ? 1 : measured_ratio(loop, WITH(DL1));
     struct verdict verdict = { .most_gain = NAN };
     if (isnan(accesses) || isnan(in_l1))
         return verdict;
 
     // Loads and stores that hit L1 are work for the core like any other.
-    if (accesses < LIKENESS * in_l1 || in_l1 > LIKENESS)
+    if (accesses < LIKENESS * in_l1 || in_l1 >= MEMORY_BOUND_RATIO)
         verdict.side = SIDE_CORE;
     else
         verdict.side = in_l1 < LIKENESS * accesses ? SIDE_MEMORY : SIDE_BOTH;
@@ -107,46 +114,4 @@ const char *limiting_side_name(enum limiting_side side)
 {
     static const char *const names[] = { NULL, "core", "memory", "both" };
     return names[side];
-}
-
-static const char *title_of_change(const char *name)
-{
-    static const char *const titles[][2] = {
-        { "REF", "unchanged" },
-        { "CTRL", "loop control only" },
-        { "LS", "loads and stores only" },
-        { "FP", "no loads or stores" },
-        { "DL1", "data in L1" },
-        { "DROP", "no moving accesses" },
-        { "UNIT", "consecutive addresses" },
-        { "PACKED", "only the bytes it uses, side by side" },
-        { "ALIGNED", "aligned accesses" },
-        { "PREFETCH", "prefetches" },
-        { "NO_DIV", "no division or root" },
-        { "NO_RECUR", "no wait on the last iteration" },
-        { "NO_STORES", "no stores" },
-        { "S2L", "stores made loads" },
-        { "ALONE", "the other threads waiting" },
-        { "FTZ", "subnormals flushed to zero" },
-        { "HUGE", "huge pages" },
-        { "PRESSURE", "other cores streaming memory" },
-    };
-    array_foreach (title, titles) {
-        if (text_equal((*title)[0], name))
-            return (*title)[1];
-    }
-    return name;
-}
-
-char *variant_title(const char *name)
-{
-    struct strbuf title = { 0 };
-    AUTO_FREE char *copy = xstrdup(name);
-    for (char *rest = copy; rest;) {
-        char *group = strsep(&rest, "+");
-        strbuf_join(&title, " and ", title_of_change(strsep(&group, ":")));
-        if (group)
-            strbuf_printf(&title, " for group %s", group);
-    }
-    return strbuf_take(&title);
 }

@@ -1,6 +1,7 @@
 // What the experiments found of a loop, as a run file has it: see docs/experiments.md.
 #pragma once
 
+#include "run/recipe.h"
 #include "run/run.h"
 
 // Of several files' experiments on one loop, the first that worked counts.
@@ -16,11 +17,15 @@ void measured_loop_deinit(struct measured_loop *loop);
 // For one iteration. NAN if the loop was not timed.
 double measured_cycles(const struct measured_loop *loop);
 
-// NULL unless that variant was timed.
-const struct run_variant *measured_variant(const struct measured_loop *loop, const char *name);
+// NULL unless that variant was timed. `changes` are a recipe's, as in WITH(UNIT) | WITH(NO_RECUR).
+const struct run_variant *measured_recipe(const struct measured_loop *loop, struct recipe recipe);
+const struct run_variant *measured_variant(const struct measured_loop *loop, unsigned changes);
 
 // NAN unless it was timed, and with nothing of it left undone.
-double measured_ratio(const struct measured_loop *loop, const char *name);
+double measured_ratio(const struct measured_loop *loop, unsigned changes);
+
+// A loop waits for memory if it takes less than this much of its time with its data in L1.
+#define MEMORY_BOUND_RATIO 0.7
 
 // The bytes of the cache lines that a group goes over: at least these, if it was not seen whole.
 double access_group_size(const struct run_access_group *group);
@@ -45,6 +50,3 @@ struct verdict measured_verdict(const struct measured_loop *loop);
 
 // "core", "memory" or "both"; NULL if unknown.
 const char *limiting_side_name(enum limiting_side side);
-
-// What a variant does, such as "with its data in L1". The caller frees it.
-char *variant_title(const char *name);

@@ -25,7 +25,7 @@ static json_t *json_of_group(const struct run_access_group *group)
 
 static json_t *json_of_variant(const struct run_variant *variant)
 {
-    AUTO_FREE char *title = variant_title(variant->name);
+    AUTO_FREE char *title = recipe_title(variant->name);
     return json_pack("{so so so so so sb so}", "name", json_of_text(variant->name), "title",
                      json_of_text(title), "ratio", json_of_rounded(variant->ratio), "spread",
                      json_of_rounded(variant->spread), "rounds", json_of_line(variant->rounds),

@@ -15,16 +15,25 @@ static void add_ratio(struct grid *grid, const struct run_variant *variant)
         grid_add(grid, "-");
 }
 
+// It only shows where the time goes: no change to the source does the like.
+static bool is_probe(const struct run_variant *variant)
+{
+    struct recipe recipe;
+    if (!succeeded(recipe_parse(variant->name, &recipe)))
+        return true;
+    return recipe.changes & (WITH(CTRL) | WITH(LS) | WITH(FP) | WITH(DL1) | WITH(DROP)) ||
+           recipe.changes == WITH(NO_STORES) || recipe.changes == WITH(S2L) ||
+           recipe.changes == WITH(PRESSURE);
+}
+
 // The variant that gains most, of those that stand for a change to the source.
 static const struct run_variant *best_fix(const struct measured_loop *measured)
 {
-    static const char *const probes[] = { "CTRL*", "LS*",       "FP*", "DL1*",
-                                          "DROP*", "NO_STORES", "S2L", "PRESSURE" };
     const struct run_variant *best = NULL;
     vec_foreach (item, &measured->variants) {
         const struct run_variant *variant = *item;
         if (variant->ratio + variant->spread < 0.9 && (!best || variant->ratio < best->ratio) &&
-            !text_matches_any(variant->name, probes, ARRAY_SIZE(probes)))
+            !is_probe(variant))
             best = variant;
     }
     return best;
@@ -39,8 +48,8 @@ static void add_summary_row(const struct loop_study *study, const struct studied
     grid_add(grid, "%s", label);
     grid_add(grid, "%.2f", measured_cycles(measured));
     grid_add(grid, "%s", limiting_side_name(measured_verdict(measured).side) ?: "-");
-    add_ratio(grid, measured_variant(measured, "LS"));
-    add_ratio(grid, measured_variant(measured, "DL1"));
+    add_ratio(grid, measured_variant(measured, WITH(LS)));
+    add_ratio(grid, measured_variant(measured, WITH(DL1)));
     const struct run_variant *best = best_fix(measured);
     if (best)
         grid_add(grid, "%s %.2f", best->name, best->ratio);
@@ -106,7 +115,7 @@ static void write_variants(const struct measured_loop *measured, const struct te
     bool has_partial = false;
     vec_foreach (item, &measured->variants) {
         const struct run_variant *variant = *item;
-        AUTO_FREE char *title = variant_title(variant->name);
+        AUTO_FREE char *title = recipe_title(variant->name);
         has_partial |= variant->is_partial;
         if (variant->problem)
             continue;
