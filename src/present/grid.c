@@ -2,7 +2,6 @@
 
 #include "present/escape.h"
 
-#define GAP 2
 #define NARROWEST_CUT 12
 
 VEC_TYPE(width_vec, size_t);
@@ -17,7 +16,7 @@ void grid_add(struct grid *grid, const char *format, ...)
 {
     AUTO_FREE char *text = FORMATTED(format);
     vec_push(&grid->cells,
-             (struct grid_cell){ arena_strdup(&grid->arena, text), grid->style, false });
+             (struct grid_cell){ arena_strdup(&grid->arena, text), .style = grid->style });
 }
 
 void grid_end_row(struct grid *grid)
@@ -61,7 +60,7 @@ static void fit(const struct grid *grid, struct width_vec *widths, size_t room)
 {
     size_t total = 0;
     vec_foreach (width, widths)
-        total += *width + (total ? GAP : 0);
+        total += *width + (total ? GRID_GAP : 0);
     for (; total > room; total--) {
         size_t *widest = NULL;
         for (size_t column = 0; column < widths->count; column++) {
@@ -75,33 +74,40 @@ static void fit(const struct grid *grid, struct width_vec *widths, size_t room)
     }
 }
 
+void grid_write_cell(struct grid_line *line, struct grid_cell cell, size_t width)
+{
+    const struct terminal *terminal = line->terminal;
+    size_t margin = cell.is_right ? width - MIN(escaped_width(cell.text), width) : cell.margin;
+    size_t used = 0;
+    if (cell.text[0]) {
+        terminal_space(terminal, line->owed + margin);
+        line->owed = 0;
+        used = margin +
+               terminal_write_cut(terminal, cell.style, cell.text, width - margin, cell.keeps_end);
+    }
+    size_t padded = MIN(width, line->widest_padding);
+    line->owed += padded - MIN(used, padded) + GRID_GAP;
+}
+
 void grid_write(const struct grid *grid, size_t indent, const struct terminal *terminal)
 {
     AUTO_VEC struct width_vec widths = { 0 };
     measure(grid, &widths);
     fit(grid, &widths, terminal->width - indent);
 
+    struct grid_line line = { terminal, SIZE_MAX, indent };
     bool is_heading = true;
     size_t column = 0;
-    size_t spaces = indent; // owed, and written only if something follows them
-    vec_foreach (cell, &grid->cells) {
-        size_t width = widths.items[column];
-        size_t padding = width - MIN(escaped_width(cell->text), width);
-        bool is_right = alignment_of(grid, column) == 'r';
-        spaces += is_right ? padding : 0;
-        if (cell->text[0]) {
-            terminal_space(terminal, spaces);
-            terminal_write_cut(terminal, is_heading ? STYLE_BOLD : cell->style, cell->text, width,
-                               false);
-            spaces = 0;
-        }
-        spaces += GAP + (is_right ? 0 : padding);
-        column++;
-        if (cell->ends_row) {
+    vec_foreach (stored, &grid->cells) {
+        struct grid_cell cell = *stored;
+        cell.style = is_heading ? STYLE_BOLD : cell.style;
+        cell.is_right = alignment_of(grid, column) == 'r';
+        grid_write_cell(&line, cell, widths.items[column++]);
+        if (cell.ends_row) {
             terminal_newline(terminal);
             is_heading = false;
             column = 0;
-            spaces = indent;
+            line.owed = indent;
         }
     }
 }

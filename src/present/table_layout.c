@@ -128,7 +128,7 @@ size_t table_layout_width(const struct table_layout *layout)
 {
     size_t width = 0;
     vec_foreach (shown, layout)
-        width += (width ? COLUMN_GAP : 0) + shown->width;
+        width += (width ? GRID_GAP : 0) + shown->width;
     return width;
 }
 

@@ -4,8 +4,7 @@
 
 #include "analyze/table.h"
 #include "base/strbuf.h"
-
-#define COLUMN_GAP 2
+#include "present/grid.h"
 
 struct shown_column {
     const struct column *column;

@@ -6,15 +6,8 @@
 #include "base/text.h"
 #include "present/escape.h"
 #include "present/table_layout.h"
-#include "run/rows.h"
 
-// Where nothing is cut, a cell that is wider than this pushes along only the rest of its own row.
-#define WIDEST_PADDING 64
-
-struct line {
-    const struct terminal *terminal;
-    size_t owed; // spaces, which are written only if something follows them
-};
+#define WIDEST_PADDING 64 // where nothing is cut
 
 void table_format_value(const struct column *column, struct value value, struct strbuf *text)
 {
@@ -50,21 +43,12 @@ static bool keeps_end(const struct shown_column *shown, const char *text)
     return shown->column->kind == COLUMN_PATH && !shown->shows_base_names;
 }
 
-static void write_cell(struct line *line, const struct shown_column *shown, enum style style,
+static void write_cell(struct grid_line *line, const struct shown_column *shown, enum style style,
                        size_t margin, const char *text)
 {
-    if (shown->is_number)
-        margin = shown->width - MIN(escaped_width(text), shown->width);
-    size_t used = 0;
-    if (text[0]) {
-        terminal_space(line->terminal, line->owed + margin);
-        line->owed = 0;
-        used = margin + terminal_write_cut(line->terminal, style, text, shown->width - margin,
-                                           keeps_end(shown, text));
-    }
-    bool is_unlimited = line->terminal->width == UNLIMITED_WIDTH;
-    size_t padded = is_unlimited ? MIN(shown->width, WIDEST_PADDING) : shown->width;
-    line->owed += padded - MIN(used, padded) + COLUMN_GAP;
+    struct grid_cell cell = { text, style, .is_right = shown->is_number,
+                              .keeps_end = keeps_end(shown, text), .margin = margin };
+    grid_write_cell(line, cell, shown->width);
 }
 
 // Each row as a paragraph for each value.
@@ -82,7 +66,7 @@ static void write_records(const struct table *table, const struct terminal *term
             AUTO(strbuf_deinit) struct strbuf lead = { 0 };
             AUTO(strbuf_deinit) struct strbuf text = { 0 };
             size_t used = escape_to_width(&lead, column->name, widest, false);
-            strbuf_printf(&lead, "%*s", (int)(widest - used + COLUMN_GAP), "");
+            strbuf_printf(&lead, "%*s", (int)(widest - used + GRID_GAP), "");
             table_format_value(column, *value++, &text);
             terminal_paragraph(terminal, STYLE_PLAIN, strbuf_text(&lead), "%s", strbuf_text(&text));
         }
@@ -98,7 +82,9 @@ void table_write_text(const struct table *table, const struct terminal *terminal
         write_records(table, terminal);
         return;
     }
-    struct line line = { .terminal = terminal };
+    struct grid_line line = { terminal, .widest_padding = terminal->width == UNLIMITED_WIDTH
+                                                              ? WIDEST_PADDING
+                                                              : SIZE_MAX };
     vec_foreach (shown, &layout)
         write_cell(&line, shown, STYLE_BOLD, 0, shown->column->name);
     terminal_newline(terminal);
