@@ -1,12 +1,15 @@
 """Where `payoff html` and `payoff view` put the page, and what they refuse."""
 
+import base64
+import json
 import os
 import re
+import zlib
 from pathlib import Path
 
 import pytest
-from harness import payoff
-from run_builder import make_run
+from harness import payoff, payoff_json
+from run_builder import RunBuilder, at, make_run
 
 
 @pytest.fixture(autouse=True)
@@ -98,3 +101,21 @@ def test_view_says_so_if_the_browser_cannot_start(run, monkeypatch):
     done = payoff("view")
     assert "Could not start ./absent" in done.stderr
     assert Path(done.stdout.strip()).exists()
+
+
+def test_the_page_holds_what_the_commands_print_though_lines_have_shifted():
+    lines = ["load();", "work();", "store();"]
+    sides = [RunBuilder().source("prog.c", *["// new"] * shift, *lines) for shift in (0, 2)]
+    for shift, side in zip((0, 2), sides):
+        for line, count in enumerate((300, 900 - 400 * shift, 500), 1 + shift):
+            side.sample([at("main", line)], count)
+    before, after = sides[0].save("a.payoff"), sides[1].save("b.payoff")
+    payoff("html", after, "--baseline", before, "-o", "page.html")
+    packed = dict(re.findall(r'id="document-([^"]+)">([^<]*)', Path("page.html").read_text()))
+
+    def document(name):
+        return json.loads(zlib.decompress(base64.b64decode(packed[name])))
+    for command in "advise", "report", "data":
+        assert document(command) == payoff_json(command, after)
+    for key in "module", "function", "loop", "line":
+        assert document(f"diff-{key}") == payoff_json("diff", before, after, "--by", key)

@@ -1,26 +1,33 @@
 #include "present/data.h"
 
-#include "cli/reading.h"
+#include "cli/documents.h"
 #include "present/json.h"
-#include "present/overview_text.h"
 
 #define USUAL_OBJECTS 10
 
-static void write_json(const struct output *output, const struct data_study *study)
+static struct error *show(const struct run *run, const char *type, unsigned limit,
+                          struct output *output)
 {
-    struct overview overview = overview_of(study->run);
-    json_begin_document(&output->notes, stdout);
-    json_add_member("run", json_of_overview(&overview), stdout);
-    json_add_members(json_of_data(study), stdout);
-    json_end_document(stdout);
+    AUTO(data_study_deinit) struct data_study study = { 0 };
+    TRY(data_study_init(&study, run, type, &output->notes));
+    table_limit(&study.objects, limit);
+    table_limit(&study.heap, limit);
+    if (output->is_csv) {
+        output_csv(output, &study.objects);
+        return NULL;
+    }
+    output_open(output, run);
+    if (output->is_json)
+        json_add_members(json_of_data(&study), output->terminal.stream);
+    else
+        data_write_text(&study, limit, &output->terminal);
+    output_close(output);
+    return NULL;
 }
 
-static void write_text(const struct output *output, const struct data_study *study, size_t limit)
+struct error *data_document(const struct run *run, unsigned limit, struct output *output)
 {
-    struct overview overview = overview_of(study->run);
-    overview_write_text(&overview, &output->terminal);
-    data_write_text(study, limit, &output->terminal);
-    terminal_notes(&output->terminal, &output->notes);
+    return show(run, NULL, limit, output);
 }
 
 static struct error *data(struct invocation *call)
@@ -42,20 +49,7 @@ static struct error *data(struct invocation *call)
     TRY(output_begin(&output));
     AUTO_PTR(run_destroy) struct run *run = NULL;
     TRY(load_runs(&call->operands, &output.notes, &run));
-
-    AUTO(data_study_deinit) struct data_study study = { 0 };
-    TRY(data_study_init(&study, run, type, &output.notes));
-    if (!has_limit && output_is_text(&output))
-        limit = USUAL_OBJECTS;
-    table_limit(&study.objects, limit);
-    table_limit(&study.heap, limit);
-    if (output.is_json)
-        write_json(&output, &study);
-    else if (output.is_csv)
-        output_csv(&output, &study.objects);
-    else
-        write_text(&output, &study, limit);
-    return NULL;
+    return show(run, type, has_limit || !output_is_text(&output) ? limit : USUAL_OBJECTS, &output);
 }
 
 const struct command data_command = {

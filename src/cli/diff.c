@@ -2,9 +2,10 @@
 
 #include <math.h>
 
+#include "analyze/diff/align.h"
 #include "base/strbuf.h"
 #include "base/text.h"
-#include "cli/reading.h"
+#include "cli/documents.h"
 #include "present/diff_output.h"
 
 struct request {
@@ -88,13 +89,33 @@ static struct error *check_whole(const struct run *run, const char *argument)
                      argument);
 }
 
-static struct error *load_side(const char *argument, struct strset *notes, struct run **run)
+static struct error *show(const struct run *before, const struct query *query,
+                          const struct string_vec *limits, struct output *output)
 {
-    AUTO(strset_deinit) struct strset warnings = { 0 };
-    TRY(load_runs(&(struct string_vec){ .items = &argument, .count = 1 }, &warnings, run));
-    vec_foreach (warning, &warnings.strings)
-        strset_printf(notes, "%s: %s", argument, *warning);
-    return NULL;
+    AUTO(diff_deinit) struct diff diff = { 0 };
+    AUTO(strbuf_deinit) struct strbuf excess = { 0 };
+    const struct run *after = query->run;
+    TRY(diff_runs(before, query, &diff));
+    diff_add_warnings(before, after, &output->notes);
+    vec_foreach (limit, limits)
+        TRY(check_limit(&diff, *limit, &excess, &output->notes));
+
+    if (!output_is_text(output))
+        table_limit(&diff.table, query->view.limit);
+    if (output->is_json)
+        diff_write_json(&diff, before, after, &output->notes, output->terminal.stream);
+    else if (output->is_csv)
+        output_csv(output, &diff.table);
+    else
+        diff_write_text(&diff, before, after, query->view.limit, &output->notes, &output->terminal);
+    fflush(output->terminal.stream);
+    return excess.count ? error_new("%s", strbuf_text(&excess)) : NULL;
+}
+
+struct error *diff_document(const struct run *before, const struct query *after,
+                            struct output *output)
+{
+    return show(before, after, &(struct string_vec){ 0 }, output);
 }
 
 static struct error *compare(struct invocation *call)
@@ -113,25 +134,9 @@ static struct error *compare(struct invocation *call)
         TRY(check_whole(before, call->operands.items[0]));
         TRY(check_whole(after, call->operands.items[1]));
     }
-
-    AUTO(diff_deinit) struct diff diff = { 0 };
-    AUTO(strbuf_deinit) struct strbuf excess = { 0 };
+    align_runs(before, after);
     struct query query = { .run = after, .settings = &settings, .view = request.view };
-    TRY(diff_runs(before, &query, &diff));
-    diff_add_warnings(before, after, &output.notes);
-    vec_foreach (limit, &request.limits)
-        TRY(check_limit(&diff, *limit, &excess, &output.notes));
-
-    if (!output_is_text(&output))
-        table_limit(&diff.table, request.view.limit);
-    if (output.is_json)
-        diff_write_json(&diff, before, after, &output.notes, stdout);
-    else if (output.is_csv)
-        output_csv(&output, &diff.table);
-    else
-        diff_write_text(&diff, before, after, request.view.limit, &output.notes, &output.terminal);
-    fflush(stdout);
-    return excess.count ? error_new("%s", strbuf_text(&excess)) : NULL;
+    return show(before, &query, &request.limits, &output);
 }
 
 const struct command diff_command = {

@@ -4,13 +4,11 @@
 
 #include "analyze/stored_model.h"
 #include "base/text.h"
-#include "cli/reading.h"
+#include "cli/documents.h"
 #include "collect/binary_run.h"
 #include "machine/costs/measure.h"
 #include "machine/topology.h"
-#include "present/json.h"
 #include "present/loops/view.h"
-#include "present/overview_text.h"
 #include "run/database.h"
 
 // What text shows unless --limit says otherwise. JSON and CSV hold every loop.
@@ -124,11 +122,7 @@ static struct error *load(const struct string_vec *operands, struct request *req
                              "program or library, or a run of one",
                              *path);
     }
-    TRY(load_runs(operands, notes, run));
-    if (text_equal((*run)->recordings.items[1].collector, RUN_COLLECTOR_STAT))
-        return error_new("payoff stat keeps no code, so this run has no loops. Name the binary, or "
-                         "make a run with: payoff PROGRAM");
-    return NULL;
+    return load_runs(operands, notes, run);
 }
 
 static bool is_from_this_processor(const struct run *run)
@@ -158,41 +152,36 @@ static void find_costs(const struct loop_study *study, struct cost_table *costs,
         strset_printf(notes, "Measuring instruction costs: %s.", error->message);
 }
 
-static void write_heading(const struct request *request, const struct run *run,
-                          const struct terminal *terminal)
-{
-    if (request->is_binary) {
-        terminal_paragraph(terminal, STYLE_BOLD, "",
-                           "The loops of %s, as they would run on this %s.",
-                           run->recordings.items[1].program, topology_of_host()->name);
-    } else {
-        struct overview overview = overview_of(run);
-        overview_write_text(&overview, terminal);
-    }
-    terminal_newline(terminal);
-}
-
 static void write_loops(const struct request *request, const struct output *output)
 {
     const struct loops_view *view = &request->view;
-    if (output->is_json) {
-        json_begin_document(&output->notes, stdout);
-        loops_add_json(view, stdout);
-        json_end_document(stdout);
-    } else if (output->is_csv) {
+    const struct run *run = view->study->run;
+    if (output->is_csv) {
         AUTO(table_deinit) struct table table = { 0 };
         loops_tabulate(view, &table);
         output_csv(output, &table);
-    } else {
-        write_heading(request, view->study->run, &output->terminal);
-        loops_write_text(view, &output->terminal);
-        terminal_notes(&output->terminal, &output->notes);
+        return;
     }
+    output_open(output, output->is_json || request->is_binary ? NULL : run);
+    if (output->is_json) {
+        loops_add_json(view, output->terminal.stream);
+    } else {
+        if (request->is_binary)
+            terminal_paragraph(&output->terminal, STYLE_BOLD, "",
+                               "The loops of %s, as they would run on this %s.",
+                               run->recordings.items[1].program, topology_of_host()->name);
+        terminal_newline(&output->terminal);
+        loops_write_text(view, &output->terminal);
+    }
+    output_close(output);
 }
 
 static struct error *show_loops(const struct run *run, struct request *request,
                                 struct output *output)
 {
+    if (text_equal(run->recordings.items[1].collector, RUN_COLLECTOR_STAT))
+        return error_new("payoff stat keeps no code, so this run has no loops. Name the binary, or "
+                         "make a run with: payoff PROGRAM");
     AUTO(cost_table_deinit) struct cost_table costs = { 0 };
     AUTO(loop_study_deinit) struct loop_study study;
     TRY(loop_study_init(&study, run, &request->filter));
@@ -210,6 +199,17 @@ static struct error *show_loops(const struct run *run, struct request *request,
     request->view.sources = &sources;
     write_loops(request, output);
     return NULL;
+}
+
+struct error *loops_document(const struct run *run, unsigned limit, struct output *output)
+{
+    struct request request = {
+        .view = { .limit = limit,
+                  .syntax = X86_SYNTAX_ATT,
+                  .shows_detail = true,
+                  .shows_pipeline = true },
+    };
+    return show_loops(run, &request, output);
 }
 
 static struct error *loops(struct invocation *call)

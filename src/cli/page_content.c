@@ -1,58 +1,40 @@
 #include "cli/page_content.h"
 
+#include "analyze/diff/align.h"
 #include "base/clock.h"
+#include "cli/documents.h"
 #include "present/json.h"
 #include "present/page/page.h"
 #include "present/page/run_documents.h"
 
-#define MOST_OPTIONS 4
+#define MOST_COMPARED_ROWS 2000
 
-struct printout {
-    const char *name; // of the document
-    const struct command *command;
-    const char *options[MOST_OPTIONS];
+static const struct section {
+    const char *name;
+    run_document *write;
+    unsigned limit;
+} sections[] = {
+    { "advise", advise_document, 0 },     { "report", report_document, 12 },
+    { "threads", threads_document, 20 },  { "data", data_document, 500 },
+    { "roofline", roofline_document, 0 }, { "loops", loops_document, 100 },
 };
 
-static const struct printout of_one_run[] = {
-    { "advise", &advise_command, { 0 } },
-    { "report", &report_command, { "--limit=12" } },
-    { "threads", &threads_command, { "--limit=20" } },
-    { "data", &data_command, { "--limit=500" } },
-    { "roofline", &roofline_command, { 0 } },
-    { "loops", &loops_command, { "--pipeline", "--limit=100" } },
+struct document {
+    const struct strset *notes;
+    struct query query;
+    const struct section *section; // or else it is a comparison
+    const struct run *before;
 };
 
-static const struct printout of_two_runs[] = {
-    { "diff-module", &diff_command, { "--by=module", "--limit=2000" } },
-    { "diff-function", &diff_command, { "--by=function", "--limit=2000" } },
-    { "diff-loop", &diff_command, { "--by=loop", "--limit=2000" } },
-    { "diff-line", &diff_command, { "--by=line", "--limit=2000" } },
-};
-
-struct printing {
-    const struct printout *printout;
-    const struct string_vec *operands;
-};
-
-static struct error *write_printout(const void *context, FILE *stream)
+static struct error *write_document(const void *context, FILE *stream)
 {
-    const struct printing *printing = context;
-    AUTO_VEC struct string_vec words = { 0 };
-    for (const char *const *option = printing->printout->options; *option; option++)
-        vec_push(&words, *option);
-    vec_push(&words, "--json");
-    vec_push(&words, "--");
-    vec_foreach (operand, printing->operands)
-        vec_push(&words, *operand);
-    vec_push(&words, NULL);
-
-    struct invocation call = { printing->printout->command, .arguments = (char **)words.items };
-    FILE *real_output = stdout;
-    stdout = stream; // which glibc allows
-    struct error *error = call.command->run(&call);
-    stdout = real_output;
-    vec_deinit(&call.operands);
-    return error;
+    const struct document *document = context;
+    AUTO(output_deinit) struct output output = { .is_json = true, .terminal.stream = stream };
+    vec_foreach (note, &document->notes->strings)
+        strset_add(&output.notes, *note, NULL);
+    if (document->section)
+        return document->section->write(document->query.run, document->section->limit, &output);
+    return diff_document(document->before, &document->query, &output);
 }
 
 static struct error *write_failure(const void *context, FILE *stream)
@@ -64,46 +46,44 @@ static struct error *write_failure(const void *context, FILE *stream)
     return NULL;
 }
 
-static struct error *add_printouts(const struct run *run, FILE *page)
+static struct error *add_sections(struct document document, FILE *page)
 {
-    AUTO_VEC struct string_vec paths = { 0 };
-    run_foreach (part, &run->parts)
-        vec_push(&paths, part->path);
-    array_foreach (printout, of_one_run) {
-        struct printing printing = { printout, &paths };
+    array_foreach (section, sections) {
+        document.section = section;
         AUTO_PTR(error_destroy)
-        struct error *failure = page_add_document(printout->name, write_printout, &printing, page);
+        struct error *failure = page_add_document(section->name, write_document, &document, page);
         if (failure)
-            TRY(page_add_document(printout->name, write_failure, failure, page));
+            TRY(page_add_document(section->name, write_failure, failure, page));
     }
     return NULL;
 }
 
-static struct error *add_comparison(const struct page_request *request, const struct run *run,
-                                    FILE *page)
+static struct error *add_comparison(const struct page_request *request,
+                                    const struct document *after, FILE *page)
 {
-    const char *after =
-        request->operands->count ? request->operands->items[0] : run->parts.items[1].path;
-    const char *sides[] = { request->baseline, after };
-    array_foreach (printout, of_two_runs) {
-        struct printing printing = { printout, &(struct string_vec){ sides, .count = 2 } };
-        TRY(page_add_document(printout->name, write_printout, &printing, page));
-    }
-    AUTO(strset_deinit) struct strset notes = { 0 }; // the comparisons have them already
+    static const char *const keys[] = { "module", "function", "loop", "line" };
+    AUTO(strset_deinit) struct strset notes = { 0 };
     AUTO_PTR(run_destroy) struct run *before = NULL;
-    TRY(load_runs(&(struct string_vec){ sides, .count = 1 }, &notes, &before));
-    return page_add_breakdown("baseline", before, page);
+    TRY(load_side(request->baseline, &notes, &before));
+    notes_add_side(&notes,
+                   request->operands->count ? request->operands->items[0]
+                                            : after->query.run->parts.items[1].path,
+                   after->notes);
+    TRY(page_add_breakdown("baseline", before, page));
+    align_runs(before, after->query.run);
+    struct document document = { &notes, after->query, .before = before };
+    array_foreach (key, keys) {
+        AUTO_FREE char *name = xasprintf("diff-%s", *key);
+        document.query.view = (struct view){ .by = *key, .limit = MOST_COMPARED_ROWS };
+        TRY(page_add_document(name, write_document, &document, page));
+    }
+    return NULL;
 }
-
-struct summary {
-    const struct run *run;
-    const struct strset *notes;
-};
 
 static struct error *write_summary(const void *context, FILE *stream)
 {
-    const struct summary *summary = context;
-    struct overview overview = overview_of(summary->run);
+    const struct document *summary = context;
+    struct overview overview = overview_of(summary->query.run);
     int64_t started = overview.first->started;
     json_begin_document(summary->notes, stream);
     json_add_member("run", json_of_overview(&overview), stream);
@@ -122,16 +102,16 @@ struct error *page_write(const struct page_request *request, const struct run *r
 {
     AUTO(settings_deinit) struct settings settings = { 0 };
     TRY(settings_load(&settings));
+    struct document document = { notes, .query = { .run = run, .settings = &settings } };
     page_begin(page);
     if (request->baseline)
-        TRY(error_wrap(add_comparison(request, run, page), "comparing with the baseline"));
-    TRY(page_add_document("summary", write_summary, &(struct summary){ run, notes }, page));
-    TRY(add_printouts(run, page));
+        TRY(error_wrap(add_comparison(request, &document, page), "comparing with the baseline"));
+    TRY(page_add_document("summary", write_summary, &document, page));
+    TRY(add_sections(document, page));
     TRY(page_add_machine(run, page));
     TRY(page_add_timeline(run, page));
     TRY(page_add_breakdown("profile", run, page));
-    TRY(page_add_listings(&(struct query){ .run = run, .settings = &settings },
-                          &request->source_map, page));
+    TRY(page_add_listings(&document.query, &request->source_map, page));
     page_end(page);
     return NULL;
 }

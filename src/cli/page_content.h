@@ -1,5 +1,4 @@
-// What goes into a page. Most of it is what other commands print under --json: they are run here,
-// so the page and the terminal cannot disagree.
+// What goes into a page. Most of it is the documents that other commands print under --json.
 #pragma once
 
 #include "cli/reading.h"

@@ -23,10 +23,31 @@ void output_deinit(struct output *output)
     strset_deinit(&output->notes);
 }
 
+void output_open(const struct output *output, const struct run *run)
+{
+    if (output->is_json)
+        json_begin_document(&output->notes, output->terminal.stream);
+    if (!run)
+        return;
+    struct overview overview = overview_of(run);
+    if (output->is_json)
+        json_add_member("run", json_of_overview(&overview), output->terminal.stream);
+    else
+        overview_write_text(&overview, &output->terminal);
+}
+
+void output_close(const struct output *output)
+{
+    if (output->is_json)
+        json_end_document(output->terminal.stream);
+    else
+        terminal_notes(&output->terminal, &output->notes);
+}
+
 void output_csv(const struct output *output, const struct table *table)
 {
-    table_write_csv(table, stdout);
-    fflush(stdout);
+    table_write_csv(table, output->terminal.stream);
+    fflush(output->terminal.stream);
     struct terminal errors = terminal_on(stderr);
     terminal_notes(&errors, &output->notes);
 }
@@ -47,25 +68,19 @@ void output_table(const struct output *output, const struct run *run, const stru
         output_csv(output, table);
         return;
     }
-    struct overview overview = run ? overview_of(run) : (struct overview){ 0 };
+    output_open(output, run);
     if (output->is_json) {
-        json_begin_document(&output->notes, stdout);
-        if (run)
-            json_add_member("run", json_of_overview(&overview), stdout);
-        json_add_totals(table, stdout);
-        json_add_rows("rows", table, stdout);
-        json_end_document(stdout);
-        return;
-    }
-    if (run) {
-        overview_write_text(&overview, &output->terminal);
-        if (has_simulated_column(table))
+        json_add_totals(table, output->terminal.stream);
+        json_add_rows("rows", table, output->terminal.stream);
+    } else {
+        if (run && has_simulated_column(table))
             simulation_write_hardware(run, &output->terminal);
-        terminal_newline(&output->terminal);
+        if (run)
+            terminal_newline(&output->terminal);
+        table_write_text(table, &output->terminal);
+        table_write_footer(table, &output->terminal);
     }
-    table_write_text(table, &output->terminal);
-    table_write_footer(table, &output->terminal);
-    terminal_notes(&output->terminal, &output->notes);
+    output_close(output);
 }
 
 struct error *complete_view(const struct settings *settings, const struct output *output,
@@ -88,5 +103,19 @@ struct error *load_runs(const struct string_vec *arguments, struct strset *notes
     TRY(run_paths_expand(arguments, &arena, &paths));
     TRY(job_load(&paths, notes, result));
     overview_add_warnings(*result, notes);
+    return NULL;
+}
+
+void notes_add_side(struct strset *notes, const char *side, const struct strset *warnings)
+{
+    vec_foreach (warning, &warnings->strings)
+        strset_printf(notes, "%s: %s", side, *warning);
+}
+
+struct error *load_side(const char *argument, struct strset *notes, struct run **run)
+{
+    AUTO(strset_deinit) struct strset warnings = { 0 };
+    TRY(load_runs(&(struct string_vec){ .items = &argument, .count = 1 }, &warnings, run));
+    notes_add_side(notes, argument, &warnings);
     return NULL;
 }

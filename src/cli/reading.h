@@ -16,7 +16,7 @@ struct output {
     bool is_json;
     bool is_csv;
     struct strset notes;
-    struct terminal terminal; // standard output, once output_begin() has been called
+    struct terminal terminal; // has the stream, for every format
 };
 
 // clang-format off
@@ -26,7 +26,7 @@ struct output {
     { "--where", "EXPR", "Count only the costs for which this SQL condition on keys holds", .text = (where) }
 // clang-format on
 
-// Checks the options, and lets progress be shown.
+// Checks the options, chooses standard output, and lets progress be shown.
 MUST_CHECK struct error *output_begin(struct output *output);
 void output_deinit(struct output *output);
 
@@ -34,6 +34,11 @@ static inline bool output_is_text(const struct output *output)
 {
     return !output->is_json && !output->is_csv;
 }
+
+// JSON or text begins with the overview of `run`, if that is given, and text ends with the notes.
+// Between these, add members to the terminal's stream, or write to the terminal.
+void output_open(const struct output *output, const struct run *run);
+void output_close(const struct output *output);
 
 // Writes a table and the notes in the chosen format, under the run's overview if `run` is given.
 void output_table(const struct output *output, const struct run *run, const struct table *table);
@@ -49,3 +54,7 @@ MUST_CHECK struct error *complete_view(const struct settings *settings, const st
 // Loads the runs that RUN arguments name, and adds their warnings to `notes`.
 MUST_CHECK struct error *load_runs(const struct string_vec *arguments, struct strset *notes,
                                    struct run **result);
+
+// For one of two runs that are compared. Each warning goes in `notes` after the side's name.
+MUST_CHECK struct error *load_side(const char *argument, struct strset *notes, struct run **run);
+void notes_add_side(struct strset *notes, const char *side, const struct strset *warnings);

@@ -1,5 +1,5 @@
 #include "analyze/query/vocabulary.h"
-#include "cli/reading.h"
+#include "cli/documents.h"
 
 // What a tree shows as text unless --limit says otherwise.
 #define USUAL_TREE_ROWS 200
@@ -67,24 +67,35 @@ static struct error *parse(struct invocation *call, struct request *request, str
     return output_begin(output);
 }
 
+static struct error *show(const struct run *run, struct request request, struct output *output)
+{
+    AUTO(settings_deinit) struct settings settings = { 0 };
+    AUTO(table_deinit) struct table table = { 0 };
+    TRY(settings_load(&settings));
+    request.query.run = run;
+    request.query.settings = &settings;
+    if (request.lists_names)
+        vocabulary_list(&settings, &table);
+    else
+        TRY(answer(&request, output, &table));
+    output_table(output, run, &table);
+    return NULL;
+}
+
+struct error *report_document(const struct run *run, unsigned limit, struct output *output)
+{
+    return show(run, (struct request){ .query.view.limit = limit, .has_limit = true }, output);
+}
+
 static struct error *report(struct invocation *call)
 {
     AUTO(output_deinit) struct output output = { 0 };
-    AUTO(settings_deinit) struct settings settings = { 0 };
     AUTO_PTR(run_destroy) struct run *run = NULL;
-    AUTO(table_deinit) struct table table = { 0 };
-    struct request request = { .query.settings = &settings };
+    struct request request = { 0 };
     TRY(parse(call, &request, &output));
-    TRY(settings_load(&settings));
-    if (request.lists_names) {
-        vocabulary_list(&settings, &table);
-    } else {
+    if (!request.lists_names)
         TRY(load_runs(&call->operands, &output.notes, &run));
-        request.query.run = run;
-        TRY(answer(&request, &output, &table));
-    }
-    output_table(&output, run, &table);
-    return NULL;
+    return show(run, request, &output);
 }
 
 const struct command report_command = {

@@ -1,9 +1,8 @@
 #include "present/roofline/roofline.h"
 
 #include "base/text.h"
-#include "cli/reading.h"
+#include "cli/documents.h"
 #include "present/json.h"
-#include "present/overview_text.h"
 
 static struct error *save_chart(const struct roofline *roofline, const char *path)
 {
@@ -17,27 +16,32 @@ static struct error *save_chart(const struct roofline *roofline, const char *pat
     return NULL;
 }
 
-static void write_json(const struct output *output, const struct roofline *roofline)
+static struct error *show(const struct run *run, const char *chart, struct output *output)
 {
-    json_begin_document(&output->notes, stdout);
-    json_add_members(json_of_roofline(roofline), stdout);
-    json_end_document(stdout);
+    AUTO(roofline_deinit) struct roofline roofline = { 0 };
+    TRY(roofline_init(&roofline, run, &output->notes));
+    if (chart)
+        TRY(save_chart(&roofline, chart));
+    if (output->is_csv) {
+        AUTO(table_deinit) struct table table = { 0 };
+        roofline_tabulate(&roofline, &table);
+        output_csv(output, &table);
+        return NULL;
+    }
+    output_open(output, output->is_json ? NULL : run);
+    if (output->is_json) {
+        json_add_members(json_of_roofline(&roofline), output->terminal.stream);
+    } else {
+        terminal_newline(&output->terminal);
+        roofline_write_text(&roofline, &output->terminal);
+    }
+    output_close(output);
+    return NULL;
 }
 
-static void write_csv(const struct output *output, const struct roofline *roofline)
+struct error *roofline_document(const struct run *run, UNUSED unsigned limit, struct output *output)
 {
-    AUTO(table_deinit) struct table table = { 0 };
-    roofline_tabulate(roofline, &table);
-    output_csv(output, &table);
-}
-
-static void write_text(const struct output *output, const struct roofline *roofline)
-{
-    struct overview overview = overview_of(roofline->run);
-    overview_write_text(&overview, &output->terminal);
-    terminal_newline(&output->terminal);
-    roofline_write_text(roofline, &output->terminal);
-    terminal_notes(&output->terminal, &output->notes);
+    return show(run, NULL, output);
 }
 
 static struct error *show_roofline(struct invocation *call)
@@ -57,17 +61,7 @@ static struct error *show_roofline(struct invocation *call)
     TRY(output_begin(&output));
     AUTO_PTR(run_destroy) struct run *run = NULL;
     TRY(load_runs(&call->operands, &output.notes, &run));
-    AUTO(roofline_deinit) struct roofline roofline = { 0 };
-    TRY(roofline_init(&roofline, run, &output.notes));
-    if (chart)
-        TRY(save_chart(&roofline, chart));
-    if (output.is_json)
-        write_json(&output, &roofline);
-    else if (output.is_csv)
-        write_csv(&output, &roofline);
-    else
-        write_text(&output, &roofline);
-    return NULL;
+    return show(run, chart, &output);
 }
 
 const struct command roofline_command = {

@@ -1,32 +1,35 @@
 #include "present/threads.h"
-#include "cli/reading.h"
-#include "present/json.h"
-#include "present/overview_text.h"
+#include "cli/documents.h"
 
 #define JSON_SLICES 100
 
 static void write_view(const struct output *output, const struct threads_view *view)
 {
-    struct overview overview = overview_of(view->study->run);
-    if (output->is_json) {
-        json_begin_document(&output->notes, stdout);
-        json_add_member("run", json_of_overview(&overview), stdout);
-        threads_add_json(view, stdout);
-        json_end_document(stdout);
-    } else if (output->is_csv) {
+    if (output->is_csv) {
         AUTO(table_deinit) struct table table = { 0 };
         thread_sections[0].tabulate(view->study, &table);
         table_limit(&table, view->limit);
         output_csv(output, &table);
-    } else {
-        overview_write_text(&overview, &output->terminal);
-        threads_write_text(view, &output->terminal);
-        terminal_notes(&output->terminal, &output->notes);
+        return;
     }
+    output_open(output, view->study->run);
+    if (output->is_json)
+        threads_add_json(view, output->terminal.stream);
+    else
+        threads_write_text(view, &output->terminal);
+    output_close(output);
 }
 
-static struct error *show(const struct output *output, const struct run *run, size_t limit)
+struct error *threads_document(const struct run *run, unsigned limit, struct output *output)
 {
+    if (!run_has_time_samples(run) || run->threads.count < 2)
+        return error_new(
+            "this run has no samples of its threads' time. Make one with: payoff record PROGRAM");
+    if (!run_find_metric(run, RUN_WAIT_TIME)) {
+        strset_printf(&output->notes,
+                      "No waits were seen. They are not recorded with -a, in imported "
+                      "runs, or where /proc/PID/schedstat is missing.");
+    }
     AUTO(thread_study_deinit) struct thread_study study = { 0 };
     AUTO(timeline_deinit) struct timeline timeline = { 0 };
     TRY(thread_study_init(&study, run));
@@ -54,15 +57,8 @@ static struct error *threads(struct invocation *call)
     TRY(output_begin(&output));
     AUTO_PTR(run_destroy) struct run *run = NULL;
     TRY(load_runs(&call->operands, &output.notes, &run));
-    if (!run_has_time_samples(run) || run->threads.count < 2)
-        return error_new(
-            "this run has no samples of its threads' time. Make one with: payoff record PROGRAM");
-    if (!run_find_metric(run, RUN_WAIT_TIME)) {
-        strset_printf(&output.notes,
-                      "No waits were seen. They are not recorded with -a, in imported "
-                      "runs, or where /proc/PID/schedstat is missing.");
-    }
-    return show(&output, run, has_limit || !output_is_text(&output) ? limit : USUAL_ROWS);
+    return threads_document(run, has_limit || !output_is_text(&output) ? limit : USUAL_ROWS,
+                            &output);
 }
 
 const struct command threads_command = {

@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "analyze/diff/align.h"
 #include "analyze/diff/scatter.h"
 #include "analyze/query/tally.h"
 #include "base/suggest.h"
@@ -294,9 +293,8 @@ static char *metrics_to_compare(const struct run *run, const char *of_view)
     return xstrdup(of_view);
 }
 
-struct error *diff_runs(struct run *before, const struct query *query, struct diff *diff)
+struct error *diff_runs(const struct run *before, const struct query *query, struct diff *diff)
 {
-    align_runs(before, query->run);
     AUTO(comparison_deinit)
     struct comparison comparison = { .sides = { { .run = before }, { .run = query->run } },
                                      .diff = diff };

@@ -33,8 +33,8 @@ struct diff {
     bool has_rows_after;
 };
 
-// `query` has the run after; its limit is not used. Aligns `before` with that, and so changes it.
-MUST_CHECK struct error *diff_runs(struct run *before, const struct query *query,
+// `query` has the run after; its limit is not used. Call align_runs() first.
+MUST_CHECK struct error *diff_runs(const struct run *before, const struct query *query,
                                    struct diff *diff);
 void diff_deinit(struct diff *diff);
 
