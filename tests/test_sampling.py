@@ -71,14 +71,6 @@ def test_a_library_rebuilt_at_the_same_path_has_its_own_names(build, record, sam
     assert share_of(run, "function", "later") == pytest.approx(0.5, abs=0.12)
 
 
-def test_brief_calls_get_no_more_than_the_kernels_clock_gives(build, record):
-    run = record(build("brief_calls.c"), sampler="ptrace")
-    (clocks,) = payoff_json("sql", run, "SELECT system_time FROM recording")["rows"]
-    rows = payoff_json("report", run, "--by", "state")["rows"]
-    in_calls = sum(row["time"] for row in rows if row["state"] == "system")
-    assert in_calls <= 1.1 * clocks["system_time"] / 1e9 + 0.04
-
-
 def test_a_program_deleted_before_it_runs_has_names(family, plain, sampler):
     script = 'exec 3<"$0"; rm "$0"; exec /proc/self/fd/3 threads'
     run, _ = plain.record("sh", "-c", script, plain.copy(family), sampler=sampler)

@@ -41,7 +41,10 @@ static bool may_confer_privilege(pid_t pid)
 
 bool privilege_is_at_stake(pid_t pid)
 {
-    return may_confer_privilege(pid) && !is_trusted_tracer();
+    // A process that has renounced new privileges, as it must to confine itself, has lost none.
+    uint64_t has_renounced = 0;
+    procfs_status_field(pid, 0, "NoNewPrivs", 10, &has_renounced);
+    return !has_renounced && may_confer_privilege(pid) && !is_trusted_tracer();
 }
 
 // The name that was given to exec, or 0.

@@ -5,6 +5,7 @@
 #include <paths.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -131,6 +132,7 @@ static _Noreturn void run_child(const struct program *program, int gate)
     if (TEMP_FAILURE_RETRY(read(gate, &go, sizeof go)) != sizeof go)
         _exit(EXIT_PAYOFF_FAILED);
     inheritance_restore();
+    prctl(PR_SET_PTRACER, getppid()); // so that Yama lets payoff's other children attach too
     if (program->before_exec.call)
         program->before_exec.call(program->before_exec.context);
     int errnum = execute(program);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sys/syscall.h>
 
+#include "target/procfs.h"
 #include "target/tracee.h"
 
 // Results that only the kernel and tracers see.
@@ -67,10 +68,26 @@ static bool is_restartable(uint64_t number)
     return false;
 }
 
+bool thread_is_confined(pid_t tid)
+{
+    uint64_t mode = 0, filters = UINT64_MAX, own_filters = 0;
+    procfs_status_field(tid, 0, "Seccomp", 10, &mode);
+    return mode && (!procfs_status_field(tid, 0, "Seccomp_filters", 10, &filters) ||
+                    !procfs_status_field(getpid(), 0, "Seccomp_filters", 10, &own_filters) ||
+                    filters != own_filters);
+}
+
+static bool must_be_made_again(pid_t tid, const struct user_regs_struct *regs)
+{
+    // The kernel would go on with restart_syscall, for which a filter may kill the program.
+    if ((long)regs->rax == -ERESTART_RESTARTBLOCK)
+        return thread_is_confined(tid);
+    return (long)regs->rax == -EINTR && is_restartable(regs->orig_rax);
+}
+
 void restart_broken_call(pid_t tid, const struct user_regs_struct *regs)
 {
-    if (!regs_are_leaving_call(regs) || (long)regs->rax != -EINTR ||
-        !is_restartable(regs->orig_rax))
+    if (!regs_are_leaving_call(regs) || !must_be_made_again(tid, regs))
         return;
     struct user_regs_struct mended = *regs;
     mended.rax = (uint64_t)-ERESTARTNOHAND;

@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "target/procfs.h"
 
 #define PATIENCE (10 * NS_PER_MS)
@@ -21,7 +22,7 @@ int seize(pid_t tid, unsigned options)
 
 // The kernel restarts an interrupted attach whatever the handler's flags, so only a jump leaves it.
 static struct {
-    bool is_ready;
+    pid_t owner; // a fork does not inherit the timer
     timer_t timer;
     volatile sig_atomic_t is_armed;
     sigjmp_buf escape;
@@ -35,15 +36,17 @@ static void on_watchdog(int number UNUSED)
 
 static bool prepare_watchdog(void)
 {
-    if (watchdog.is_ready)
+    if (watchdog.owner == getpid())
         return true;
     struct sigaction action = { .sa_handler = on_watchdog, .sa_flags = SA_NODEFER | SA_RESTART };
     sigaction(SIGURG, &action, NULL);
     sigaddset(&action.sa_mask, SIGURG);
     pthread_sigmask(SIG_UNBLOCK, &action.sa_mask, NULL);
     struct sigevent event = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGURG };
-    watchdog.is_ready = timer_create(CLOCK_MONOTONIC, &event, &watchdog.timer) == 0;
-    return watchdog.is_ready;
+    if (timer_create(CLOCK_MONOTONIC, &event, &watchdog.timer) < 0)
+        return false;
+    watchdog.owner = getpid();
+    return true;
 }
 
 static void set_watchdog(uint64_t period)
@@ -66,6 +69,20 @@ int seize_another(pid_t tid, unsigned options)
     int errnum = seize(tid, options);
     set_watchdog(0);
     return errnum;
+}
+
+pid_t seize_find_tracer(pid_t pid, pid_t tid)
+{
+    uint64_t tracer = 0;
+    procfs_status_field(pid, tid, "TracerPid", 10, &tracer);
+    return (pid_t)tracer;
+}
+
+bool seize_is_by_agent(pid_t pid, pid_t tid)
+{
+    pid_t tracer = seize_find_tracer(pid, tid);
+    struct task_stat stat;
+    return tracer && procfs_stat(tracer, 0, &stat) && text_equal(stat.name, AGENT_NAME);
 }
 
 // No process has the id 0, so any answer but that one comes from a filter.
@@ -92,14 +109,14 @@ static bool is_guarded(pid_t pid, pid_t tid)
 
 struct error *seize_explain(pid_t pid, pid_t tid, int errnum)
 {
-    uint64_t tracer = 0;
+    pid_t tracer = seize_find_tracer(pid, tid);
     long scope = 0;
     file_read_integer(YAMA_SCOPE, &scope);
     if (is_call_filtered())
         return error_new("a seccomp filter refuses ptrace. Allow that call; for a container, start "
                          "it with --cap-add SYS_PTRACE");
-    if (procfs_status_field(pid, tid, "TracerPid", 10, &tracer) && tracer)
-        return explain_tracer((pid_t)tracer);
+    if (tracer)
+        return explain_tracer(tracer);
     if (scope >= 3)
         return error_new("kernel.yama.ptrace_scope is %ld, which forbids ptrace until the next "
                          "boot. Boot with it set to 1",
@@ -142,9 +159,9 @@ struct error *seize_probe(void)
 
 struct error *seize_check(pid_t pid)
 {
-    uint64_t tracer = 0;
-    if (procfs_status_field(pid, 0, "TracerPid", 10, &tracer) && tracer)
-        return explain_tracer((pid_t)tracer);
+    pid_t tracer = seize_find_tracer(pid, 0);
+    if (tracer && !seize_is_by_agent(pid, 0))
+        return explain_tracer(tracer);
     AUTO_FD int memory = procfs_open(pid, 0, "mem"); // which takes the same permission
     return memory < 0 && errno != ESRCH ? seize_explain(pid, 0, errno) : NULL;
 }

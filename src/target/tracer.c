@@ -25,6 +25,8 @@ struct hold {
     uint64_t audit_time;       // when to check that a stop can still come
     bool is_zombie;            // it needs nothing more but to be reaped
     struct transfer *transfer; // that it is completing, or NULL
+    bool is_insured;           // it can complete that alone
+    bool is_mended;            // tracer_await() has seen to its stop
     bool is_in_call;           // between the two stops of one of the transfer's calls
 };
 
@@ -32,6 +34,7 @@ struct tracer {
     pid_t program;
     struct tracer_client client;
     VEC(struct hold) holds;
+    bool outlives_payoff;
     bool is_releasing;
     bool met_job_control;
 };
@@ -41,6 +44,11 @@ struct tracer *tracer_create(pid_t program, struct tracer_client client)
     struct tracer *tracer = new_object(struct tracer);
     *tracer = (struct tracer){ .program = program, .client = client };
     return tracer;
+}
+
+void tracer_outlive_payoff(struct tracer *tracer)
+{
+    tracer->outlives_payoff = true;
 }
 
 static void drop_transfer(struct hold *hold)
@@ -90,7 +98,7 @@ int tracer_interrupt(struct tracer *tracer, pid_t pid, pid_t tid)
         ptrace(PTRACE_INTERRUPT, pid, NULL, NULL) == 0)
         errnum = 0;
     if (errnum)
-        return errnum;
+        return errnum == EPERM && seize_is_by_agent(pid, tid) ? EBUSY : errnum;
     // A thread that was in the midst of an exec has taken the process's id.
     if (ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) < 0)
         ptrace(PTRACE_INTERRUPT, pid, NULL, NULL);
@@ -106,51 +114,57 @@ static void report(struct tracer *tracer, const struct hold *hold, enum stop_pla
     tracer->client.stopped(tracer->client.context, &stop);
 }
 
-static enum stop_place place_of(const struct user_regs_struct *regs)
+// Sets the thread up to go on as if it had not been stopped. From then on payoff may die.
+static void mend(const struct tracer *tracer, struct hold *hold,
+                 const struct user_regs_struct *regs, int signal)
 {
-    if ((long)regs->orig_rax < 0)
-        return STOP_IN_USER_CODE;
-    return result_is_interruption((long)regs->rax) ? STOP_IN_WAIT : STOP_IN_CALL;
+    restart_broken_call(hold->tid, regs);
+    hold->transfer = transfer_create(hold->tid, regs);
+    if (!hold->transfer)
+        return;
+    hold->is_insured = !tracer->outlives_payoff && transfer_insure(hold->transfer);
+    if ((signal && !transfer_outlasts(hold->transfer, signal)) || !transfer_prepare(hold->transfer))
+        drop_transfer(hold);
 }
 
 // The handlers below return whether the thread has been resumed, still traced, for a transfer.
-
-static bool begin_transfer(struct hold *hold, const struct user_regs_struct *regs, int signal)
-{
-    hold->transfer = transfer_create(hold->tid, regs);
-    return hold->transfer && (!signal || transfer_outlasts(hold->transfer, signal)) &&
-           transfer_prepare(hold->transfer) && tracee_resume(hold->tid, PTRACE_SYSCALL, 0);
-}
 
 static bool handle_first_stop(struct tracer *tracer, struct hold *hold, struct wait_event event)
 {
     struct user_regs_struct regs;
     if (!tracee_get_regs(hold->tid, &regs))
         return false;
-    restart_broken_call(hold->tid, &regs);
-    report(tracer, hold, place_of(&regs), &regs);
-    return begin_transfer(hold, &regs, wait_pending_signal(event));
+    mend(tracer, hold, &regs, wait_pending_signal(event));
+    report(tracer, hold, (long)regs.orig_rax < 0 ? STOP_IN_USER_CODE : STOP_IN_CALL, &regs);
+    return hold->transfer && tracee_resume(hold->tid, PTRACE_SYSCALL, 0);
 }
 
-static bool should_transfer_go_on(const struct tracer *tracer, struct hold *hold,
-                                  struct wait_event event)
+// Counts the call that has just ended, if any, and sets up the next.
+static bool should_transfer_go_on(struct hold *hold, struct wait_event event, bool is_interrupted)
 {
     if (event.kind != WAIT_SYSCALL) {
         int signal = wait_pending_signal(event);
-        return !tracer->is_releasing && (!signal || transfer_outlasts(hold->transfer, signal));
+        return !signal || transfer_outlasts(hold->transfer, signal);
     }
     hold->is_in_call = !hold->is_in_call;
     if (hold->is_in_call)
         return true;
     struct user_regs_struct regs;
-    return tracee_get_regs(hold->tid, &regs) && transfer_advance(hold->transfer, (long)regs.rax) &&
-           !tracer->is_releasing && transfer_prepare(hold->transfer);
+    return tracee_get_regs(hold->tid, &regs) &&
+           transfer_advance(hold->transfer, (long)regs.rax, is_interrupted) &&
+           transfer_prepare(hold->transfer);
 }
 
 static bool handle_transfer_stop(struct tracer *tracer, struct hold *hold, struct wait_event event)
 {
-    return should_transfer_go_on(tracer, hold, event) &&
-           tracee_resume(hold->tid, PTRACE_SYSCALL, 0);
+    if (!should_transfer_go_on(hold, event, tracer->is_releasing))
+        return false;
+    if (!tracer->is_releasing)
+        return tracee_resume(hold->tid, PTRACE_SYSCALL, 0);
+    if (hold->is_insured)
+        drop_transfer(hold); // it goes on alone
+    // One that is entering its call can be told only once it has left it.
+    return hold->transfer && hold->is_in_call && tracee_resume(hold->tid, PTRACE_SYSCALL, 0);
 }
 
 static void handle_exec(struct tracer *tracer, struct hold *hold)
@@ -243,6 +257,42 @@ bool tracer_handle_stops(struct tracer *tracer)
     return tracer->met_job_control;
 }
 
+struct awaited {
+    struct tracer *tracer;
+    pid_t tid;
+};
+
+static enum wait_progress step_to_stop(void *context)
+{
+    const struct awaited *awaited = context;
+    // Looked at first, so that the stop that ends the wait is mended too.
+    bool is_running = wait_peek(awaited->tid).kind == WAIT_RUNNING;
+    vec_foreach (hold, &awaited->tracer->holds) {
+        struct user_regs_struct regs;
+        if (hold->transfer || (hold->is_mended && hold->tid != awaited->tid) ||
+            wait_peek(hold->tid).kind != WAIT_INTERRUPT || !tracee_get_regs(hold->tid, &regs))
+            continue;
+        mend(awaited->tracer, hold, &regs, 0);
+        hold->is_mended = true;
+    }
+    return is_running ? WAIT_SLEEP : WAIT_DONE;
+}
+
+bool tracer_await(struct tracer *tracer, pid_t tid, uint64_t deadline,
+                  struct user_regs_struct *regs)
+{
+    if (!wait_loop(step_to_stop, &(struct awaited){ tracer, tid }, deadline) ||
+        wait_peek(tid).kind != WAIT_INTERRUPT)
+        return false;
+    vec_foreach (hold, &tracer->holds) {
+        if (hold->tid == tid && hold->transfer) {
+            *regs = *transfer_regs(hold->transfer);
+            return true;
+        }
+    }
+    return tracee_get_regs(tid, regs);
+}
+
 bool tracer_is_idle(const struct tracer *tracer)
 {
     vec_foreach (hold, &tracer->holds) {
@@ -266,7 +316,7 @@ static void wait_until_idle(struct tracer *tracer)
 void tracer_release_all(struct tracer *tracer)
 {
     wait_until_idle(tracer);
-    // What is left is a transfer whose other end is in no hurry. It has to end short.
+    // What is left is a transfer whose other end is in no hurry. It is left to end alone.
     tracer->is_releasing = true;
     vec_foreach (hold, &tracer->holds)
         ptrace(PTRACE_INTERRUPT, hold->tid, NULL, NULL);

@@ -2,8 +2,10 @@
 //
 // A thread is traced only from tracer_interrupt() until its stop has been handled, so for nearly
 // all the time its signals, children and debuggers meet no tracer. What the interruption breaks is
-// mended before the thread goes on: see restart.h, transfer.h and privilege.h. If payoff dies, the
-// kernel lets the threads go, each with any signal that it was about to take.
+// mended before the thread goes on: see restart.h, transfer.h and privilege.h. If the tracer dies,
+// the kernel lets the threads go, each with any signal that it was about to take. A thread that has
+// been mended needs it no longer; one that has only been interrupted does, so whatever stops
+// threads often must do it from a process that outlives payoff.
 //
 // All calls come from one thread, the one that started the program. Only for 64-bit processes.
 #pragma once
@@ -17,8 +19,7 @@ struct tracer;
 
 enum stop_place {
     STOP_IN_USER_CODE,
-    STOP_IN_CALL,        // it was at work in a system call
-    STOP_IN_WAIT,        // it was asleep in a system call, or about to be
+    STOP_IN_CALL,
     STOP_AFTER_TRANSFER, // a second stop, when a call that the first cut short has been completed
 };
 
@@ -42,10 +43,20 @@ struct tracer_client {
 struct tracer *tracer_create(pid_t program, struct tracer_client client);
 void tracer_destroy(struct tracer *tracer);
 
+// Says that this is such a process, which need not have threads complete their transfers alone.
+void tracer_outlive_payoff(struct tracer *tracer);
+
 // Asks a thread to stop, and does not wait for it. Gives 0 or an errno value: EPERM if it may not
 // be traced, ESRCH if it has gone, EBUSY if it is worth trying later. A thread that stops for
 // some other reason first, such as job control or its own exit, is let go unreported.
 int tracer_interrupt(struct tracer *tracer, pid_t pid, pid_t tid);
+
+// Waits for the stop that was asked for, and leaves the thread stopped until tracer_handle_stops().
+// Gives the registers that it stopped with, or false if it stopped for another reason, or not in
+// time. It and all others that stop meanwhile are mended at once. Inject no call into one that is
+// leaving a call with a result.
+bool tracer_await(struct tracer *tracer, pid_t tid, uint64_t deadline,
+                  struct user_regs_struct *regs);
 
 // Handles the stops that have come, each of which raises SIGCHLD. Never waits. Returns whether it
 // let go of a thread that job control has stopped, for which the kernel raises no further SIGCHLD.

@@ -11,12 +11,12 @@
 
 #include "base/text.h"
 #include "base/vec.h"
+#include "target/landing.h"
 #include "target/memory.h"
 #include "target/procfs.h"
 #include "target/restart.h"
 #include "target/tracee.h"
 
-#define SYSCALL_LENGTH 2
 #define MOST_IN_ONE_CALL ((size_t)0x7ffff000) // the kernel moves no more, interrupted or not
 #define LAST_PTY_MAJOR (UNIX98_PTY_SLAVE_MAJOR + UNIX98_PTY_MAJOR_COUNT - 1)
 
@@ -69,13 +69,11 @@ struct transfer {
     const struct call *call;
     struct user_regs_struct regs; // as the original call left them, with the total so far in RAX
     VEC(struct iovec) parts;      // in the thread's memory
+    uint64_t vector_address;      // where those are, if they are in an array
     struct iovec current;         // what the latest call was asked to move
-};
-
-// What a repeated call reads its arguments from, below the thread's stack.
-struct scratch {
-    struct iovec part;
-    struct msghdr message;
+    size_t next_part;
+    uint64_t landing; // or 0
+    unsigned frames_made;
 };
 
 static unsigned long long *argument(struct user_regs_struct *regs, int index)
@@ -97,6 +95,7 @@ static bool read_vector(struct transfer *transfer, uint64_t address, size_t coun
 {
     if (count > IOV_MAX)
         return false;
+    transfer->vector_address = address;
     vec_resize(&transfer->parts, count);
     size_t size = count * sizeof(struct iovec);
     return memory_read(transfer->tid, address, transfer->parts.items, size) == size;
@@ -142,6 +141,7 @@ static bool find_remainder(struct transfer *transfer)
         if (skip < part->iov_len) {
             transfer->current.iov_base = (void *)((uint64_t)part->iov_base + skip);
             transfer->current.iov_len = MIN(part->iov_len - skip, MOST_IN_ONE_CALL - total);
+            transfer->next_part = (size_t)(part - transfer->parts.items) + 1;
             return total < MOST_IN_ONE_CALL;
         }
         skip -= part->iov_len;
@@ -219,39 +219,82 @@ void transfer_destroy(struct transfer *transfer)
     free(transfer);
 }
 
+// A filter may allow a call only from where the program makes it.
+bool transfer_insure(struct transfer *transfer)
+{
+    transfer->landing = thread_is_confined(transfer->tid) ? 0 : landing_install(transfer->tid);
+    return transfer->landing;
+}
+
+const struct user_regs_struct *transfer_regs(const struct transfer *transfer)
+{
+    return &transfer->regs;
+}
+
+// Writes what a repeated call needs below the thread's stack, and gives the address, or 0. Two
+// places take turns, so that the frame in use holds good until the registers change.
+static uint64_t write_frame(struct transfer *transfer)
+{
+    const struct user_regs_struct *regs = &transfer->regs;
+    size_t size =
+        transfer->landing ? sizeof(struct landing_frame) : offsetof(struct landing_frame, call);
+    size_t depth = transfer->landing ? (transfer->frames_made++ % 2 + 1) * size : size;
+    uint64_t at = (regs->rsp - RED_ZONE_SIZE - depth) & ~UINT64_C(15);
+    struct landing_frame frame = {
+        .part = transfer->current,
+        .message = { .msg_iov = (void *)at, .msg_iovlen = 1 },
+        .call = transfer->call->number,
+        .next_part = transfer->vector_address + transfer->next_part * sizeof(struct iovec),
+        .parts_left = transfer->parts.count - transfer->next_part,
+        .stack = regs->rsp,
+        .total = regs->rax,
+        .rdi = regs->rdi,
+        .rsi = regs->rsi,
+        .rdx = regs->rdx,
+        .r10 = regs->r10,
+        .flags = regs->eflags,
+        .rip = regs->rip,
+    };
+    return tracee_write(transfer->tid, at, &frame, size) ? at : 0;
+}
+
 // Describes the current part in the arguments. It must be the same call as before: a seccomp
 // filter might kill the program for any other.
-static bool aim_at_current(const struct transfer *transfer, struct user_regs_struct *regs)
+static void aim_at_current(const struct transfer *transfer, uint64_t frame,
+                           struct user_regs_struct *regs)
 {
     int index = transfer->call->data_argument;
-    uint64_t at = (regs->rsp - RED_ZONE_SIZE - sizeof(struct scratch)) & ~UINT64_C(15);
-    struct scratch scratch = { transfer->current, { .msg_iov = (void *)at, .msg_iovlen = 1 } };
     switch (transfer->call->shape) {
     case SHAPE_BUFFER:
         *argument(regs, index) = (uint64_t)transfer->current.iov_base;
         *argument(regs, index + 1) = transfer->current.iov_len;
-        return true;
+        break;
     case SHAPE_VECTOR:
-        *argument(regs, index) = at;
+        *argument(regs, index) = frame + offsetof(struct landing_frame, part);
         *argument(regs, index + 1) = 1;
-        return tracee_write(transfer->tid, at, &scratch.part, sizeof scratch.part);
+        break;
     case SHAPE_MESSAGE:
-        *argument(regs, index) = at + offsetof(struct scratch, message);
-        return tracee_write(transfer->tid, at, &scratch, sizeof scratch);
+        *argument(regs, index) = frame + offsetof(struct landing_frame, message);
+        break;
     case SHAPE_SIZE:
         *argument(regs, index) = transfer->current.iov_len;
-        return true;
+        break;
     }
-    return false;
 }
 
 bool transfer_prepare(struct transfer *transfer)
 {
+    bool needs_frame = transfer->landing || transfer->vector_address;
+    uint64_t frame = needs_frame ? write_frame(transfer) : 0;
+    if (needs_frame && !frame)
+        return false;
     struct user_regs_struct regs = transfer->regs;
-    regs.rip -= SYSCALL_LENGTH;
+    regs.rip = transfer->landing ?: regs.rip - SYSCALL_INSTRUCTION_SIZE;
+    regs.rsp = transfer->landing ? frame : regs.rsp;
     regs.rax = transfer->call->number;
     regs.orig_rax = UINT64_MAX; // so that the kernel restarts nothing itself
-    return aim_at_current(transfer, &regs) && tracee_set_regs(transfer->tid, &regs);
+    aim_at_current(transfer, frame, &regs);
+    return tracee_set_regs(transfer->tid, &regs);
 }
 
 bool transfer_outlasts(const struct transfer *transfer, int signal)
@@ -274,13 +317,14 @@ static bool has_signal_to_take(pid_t tid)
 }
 
 // A call that a signal cut short is not over yet: that signal may turn out to be an ignored one.
-bool transfer_advance(struct transfer *transfer, long result)
+bool transfer_advance(struct transfer *transfer, long result, bool is_interrupted)
 {
     if (result <= 0)
         return result_is_interruption(result);
     transfer->regs.rax += (uint64_t)result;
     bool fell_short = (size_t)result < transfer->current.iov_len;
-    return find_remainder(transfer) && (!fell_short || has_signal_to_take(transfer->tid));
+    return find_remainder(transfer) &&
+           (!fell_short || is_interrupted || has_signal_to_take(transfer->tid));
 }
 
 const struct user_regs_struct *transfer_finish(struct transfer *transfer)

@@ -15,6 +15,13 @@ struct transfer;
 struct transfer *transfer_create(pid_t tid, const struct user_regs_struct *regs);
 void transfer_destroy(struct transfer *transfer);
 
+// Has the thread complete it alone if it is let go after transfer_prepare(): see landing.h. Returns
+// whether that is possible.
+bool transfer_insure(struct transfer *transfer);
+
+// The registers as the original call left them, with the total so far as the result.
+const struct user_regs_struct *transfer_regs(const struct transfer *transfer);
+
 // Whether the program ignores this signal, which would then not have ended the transfer.
 bool transfer_outlasts(const struct transfer *transfer, int signal);
 
@@ -22,8 +29,9 @@ bool transfer_outlasts(const struct transfer *transfer, int signal);
 bool transfer_prepare(struct transfer *transfer);
 
 // Counts the result of that call. Returns whether there is more to do, which there is not once
-// the call has failed or fallen short of its own accord.
-bool transfer_advance(struct transfer *transfer, long result);
+// the call has failed or fallen short of its own accord. `is_interrupted` says that the tracer
+// ended it.
+bool transfer_advance(struct transfer *transfer, long result, bool is_interrupted);
 
 // Puts the thread back as it left the original call, with the total so far as the result.
 // Gives those registers.

@@ -13,7 +13,7 @@
 
 DEFINE_AUTO_PTR(struct watch, watch_destroy)
 
-static void add_source(struct watch *watch, int fd)
+void watch_add_source(struct watch *watch, int fd)
 {
     if (fd >= 0)
         epoll_ctl(watch->fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){ EPOLLIN, { .fd = fd } });
@@ -31,10 +31,10 @@ static struct error *open_sources(struct watch *watch)
     watch->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
     if (watch->fd < 0 || watch->timer < 0)
         return error_advise(error_errno("cannot make a timer"), "Raise ulimit -n");
-    add_source(watch, watch->timer);
-    add_source(watch, watch->program ? program_fd(watch->program) : watch->signals->fd);
+    watch_add_source(watch, watch->timer);
+    watch_add_source(watch, watch->program ? program_fd(watch->program) : watch->signals->fd);
     if (watch->running)
-        add_source(watch, watch->running->end_fd);
+        watch_add_source(watch, watch->running->end_fd);
     return NULL;
 }
 
@@ -42,7 +42,7 @@ static struct error *open_listeners(struct watch *watch)
 {
     for (enum control_request request = 0; request < CONTROL_REQUEST_COUNT; request++) {
         TRY(control_listen(request, &watch->listeners[request]));
-        add_source(watch, watch->listeners[request]);
+        watch_add_source(watch, watch->listeners[request]);
     }
     return NULL;
 }

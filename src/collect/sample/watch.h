@@ -56,6 +56,9 @@ MUST_CHECK struct error *watch_create(const struct watch_options *options, struc
                                       struct watch **result);
 void watch_destroy(struct watch *watch);
 
+// Makes the watch's descriptor readable whenever this one is, until this one is closed.
+void watch_add_source(struct watch *watch, int fd);
+
 // Starts the timetable.
 void watch_begin(struct watch *watch);
 

@@ -1,20 +1,15 @@
 #include "collect/sample/perf/peeks.h"
 
-#include <errno.h>
-
 #include "base/clock.h"
-#include "base/random.h"
+#include "collect/sample/agent/agents.h"
 #include "collect/sample/kernel_entry.h"
-#include "collect/sample/release.h"
 #include "target/aversion.h"
 #include "target/memory.h"
 #include "target/procfs.h"
 #include "target/seize.h"
-#include "target/strays.h"
 #include "target/tracee.h"
 
 #define INTERVAL (5 * NS_PER_MS)
-#define MOST_STOPS_IN_ROUND 8
 
 // A thread is worth stopping while it gains this much kernel time within each window.
 #define WINDOW (200 * NS_PER_MS)
@@ -24,6 +19,7 @@
 
 struct candidate {
     pid_t pid;
+    struct task_stat stat; // at the last review
     uint64_t review_time;
     uint64_t window_start;
     uint64_t kernel_time; // at the start of the window
@@ -37,34 +33,13 @@ struct peeks {
     struct perf_tasks *tasks;
     struct watch *watch;
     bool is_wanted;
-    struct tracer *tracer; // made when first needed
+    bool is_probed;
+    struct agents *agents; // NULL once it has finished
     struct candidate_map candidates;
     struct aversion_cache aversions;
-    struct random random;
-    size_t turn;
-    uint64_t stop_time; // of the last round that asked for a stop
     struct frame_vec frames;
     struct stack_window window;
 };
-
-struct peeks *peeks_create(struct perf_tasks *tasks, struct watch *watch, bool is_wanted)
-{
-    struct peeks *peeks = new_object(struct peeks);
-    peeks->tasks = tasks;
-    peeks->watch = watch;
-    peeks->is_wanted = is_wanted;
-    return peeks;
-}
-
-void peeks_destroy(struct peeks *peeks)
-{
-    if (peeks->tracer)
-        tracer_destroy(peeks->tracer);
-    candidate_map_deinit(&peeks->candidates);
-    aversion_cache_deinit(&peeks->aversions);
-    vec_deinit(&peeks->frames);
-    free(peeks);
-}
 
 static void post(struct peeks *peeks, struct address_space *space, struct raw_sample *sample)
 {
@@ -83,12 +58,10 @@ static void post(struct peeks *peeks, struct address_space *space, struct raw_sa
     clocks_add_sample(peeks->tasks->clocks, sample);
 }
 
-// A thread that was asleep in its call was using no CPU there.
 static void on_stop(void *context, const struct thread_stop *stop)
 {
     struct peeks *peeks = context;
-    if (!peeks->watch->timetable.is_on || stop->place == STOP_IN_WAIT ||
-        !regs_are_64_bit(stop->regs))
+    if (!peeks->watch->timetable.is_on || !regs_are_64_bit(stop->regs))
         return;
     struct raw_sample sample = {
         .time = clock_now(),
@@ -116,15 +89,48 @@ static void on_harm(void *context, const char *message)
     feed_note(peeks->tasks->feed, "%s.", message);
 }
 
+static void on_refusal(void *context, pid_t tid, int errnum UNUSED)
+{
+    struct peeks *peeks = context;
+    struct candidate *candidate = candidate_map_find(&peeks->candidates, tid);
+    if (candidate)
+        candidate->spared_until = clock_now() + NS_PER_S;
+}
+
+struct peeks *peeks_create(struct perf_tasks *tasks, struct watch *watch, bool is_wanted)
+{
+    struct peeks *peeks = new_object(struct peeks);
+    peeks->tasks = tasks;
+    peeks->watch = watch;
+    peeks->is_wanted = is_wanted;
+    peeks->agents = agents_create(
+        watch, INTERVAL, (struct agents_client){ { on_stop, on_harm, peeks }, on_refusal });
+    return peeks;
+}
+
+void peeks_destroy(struct peeks *peeks)
+{
+    peeks_finish(peeks);
+    candidate_map_deinit(&peeks->candidates);
+    aversion_cache_deinit(&peeks->aversions);
+    vec_deinit(&peeks->frames);
+    free(peeks);
+}
+
 static void review(struct peeks *peeks, pid_t tid, struct candidate *candidate, uint64_t now)
 {
     struct task_stat stat;
     candidate->review_time = now;
     if (!procfs_stat(candidate->pid, tid, &stat))
         return;
+    if (stat.stack_start != candidate->stat.stack_start ||
+        stat.code_start != candidate->stat.code_start)
+        candidate->wanted_until = 0; // it has become another program
+    candidate->stat = stat;
     bool is_heavy =
         candidate->window_start && stat.system_time >= candidate->kernel_time + LEAST_KERNEL_TIME;
-    if (is_heavy && !aversion_in_family(&peeks->aversions, candidate->pid, peeks->watch->root))
+    if (is_heavy && stat.code_start &&
+        !aversion_in_family(&peeks->aversions, candidate->pid, peeks->watch->root))
         candidate->wanted_until = now + WINDOW;
     if (is_heavy || now - candidate->window_start > WINDOW) {
         candidate->window_start = now;
@@ -148,68 +154,38 @@ static void review_busy_threads(struct peeks *peeks, uint64_t now)
     }
 }
 
-// A blocked thread is left alone, and so is one that may have become another program.
-static bool stop_thread(struct peeks *peeks, pid_t tid, struct candidate *candidate, uint64_t now)
+static bool may_trace(struct peeks *peeks)
 {
-    struct task_stat stat;
-    if (now >= candidate->wanted_until || now < candidate->spared_until ||
-        !procfs_stat(candidate->pid, tid, &stat) || stat.state != 'R' || !stat.code_start ||
-        aversion_of(&peeks->aversions, candidate->pid).reason)
-        return false;
-    if (!peeks->tracer) {
-        pid_t child = peeks->watch->program ? peeks->watch->program->pid : 0;
+    if (!peeks->is_probed)
         peeks->is_wanted = succeeded(seize_probe());
-        peeks->tracer = tracer_create(child, (struct tracer_client){ on_stop, on_harm, peeks });
+    peeks->is_probed = true;
+    return peeks->is_wanted;
+}
+
+static void propose_threads(struct peeks *peeks, uint64_t now)
+{
+    review_busy_threads(peeks, now);
+    vec_foreach (entry, &peeks->candidates) {
+        const struct candidate *candidate = &entry->value;
+        if (now < candidate->wanted_until && now >= candidate->spared_until && may_trace(peeks))
+            agents_propose(peeks->agents, candidate->pid, entry->key, &candidate->stat);
     }
-    int errnum = peeks->is_wanted ? tracer_interrupt(peeks->tracer, candidate->pid, tid) : EPERM;
-    if (errnum == EPERM)
-        candidate->spared_until = now + NS_PER_S;
-    return !errnum;
 }
 
 void peeks_poll(struct peeks *peeks)
 {
-    const struct watch *watch = peeks->watch;
-    uint64_t now = clock_now();
-    if (!peeks->is_wanted || !watch->timetable.is_on || watch_must_stop(watch))
-        return;
-    review_busy_threads(peeks, now);
-    // An errand may want the threads for itself.
-    if (now - peeks->stop_time < INTERVAL / 2 || watch->errand_time - now < INTERVAL / 2)
-        return;
-    unsigned stops = 0;
-    for (size_t left = peeks->candidates.count; left > 0 && stops < MOST_STOPS_IN_ROUND; left--) {
-        peeks->turn = (peeks->turn + 1) % peeks->candidates.count;
-        struct candidate_map_entry *entry = &peeks->candidates.items[peeks->turn];
-        stops += stop_thread(peeks, entry->key, &entry->value, now);
-    }
-    if (stops)
-        peeks->stop_time = now;
+    if (peeks->is_wanted && peeks->watch->timetable.is_on && !watch_must_stop(peeks->watch))
+        propose_threads(peeks, clock_now());
+    agents_commit(peeks->agents);
 }
 
-bool peeks_attend(struct peeks *peeks)
+struct agents *peeks_agents(const struct peeks *peeks)
 {
-    bool met_job_control = peeks->tracer && tracer_handle_stops(peeks->tracer);
-    if (peeks->watch->program)
-        strays_release(peeks->watch->program->pid, peeks->tracer);
-    return met_job_control;
-}
-
-bool peeks_are_idle(const struct peeks *peeks)
-{
-    return !peeks->tracer || tracer_is_idle(peeks->tracer);
-}
-
-// Uneven, so that stops cannot fall in step with a rhythm of the program's.
-uint64_t peeks_pause(struct peeks *peeks, uint64_t usual)
-{
-    if (clock_now() - peeks->stop_time > WINDOW)
-        return usual;
-    return MIN(usual, INTERVAL / 2 + random_below(&peeks->random, INTERVAL));
+    return peeks->agents;
 }
 
 void peeks_finish(struct peeks *peeks)
 {
-    if (peeks->tracer)
-        release_traced_threads(peeks->watch, peeks->tracer);
+    if (peeks->agents)
+        agents_destroy(take(&peeks->agents));
 }

@@ -6,9 +6,8 @@
 // touched. All calls come from the thread that started the program.
 #pragma once
 
+#include "collect/sample/agent/agents.h"
 #include "collect/sample/perf/tasks.h"
-#include "collect/sample/watch.h"
-#include "target/tracer.h"
 
 struct peeks;
 
@@ -19,15 +18,8 @@ void peeks_destroy(struct peeks *peeks);
 // Call it after each round.
 void peeks_poll(struct peeks *peeks);
 
-// Lets go of the threads that have stopped. Call it after watch_check(), which uses up SIGCHLD.
-// Returns whether watch_check() must be called again at once.
-bool peeks_attend(struct peeks *peeks);
-
-// Whether no thread is held.
-bool peeks_are_idle(const struct peeks *peeks);
-
-// How soon the next round should begin: `usual`, or sooner while some thread is being stopped.
-uint64_t peeks_pause(struct peeks *peeks, uint64_t usual);
+// What stops the threads, for the caller to attend to until peeks_finish().
+struct agents *peeks_agents(const struct peeks *peeks);
 
 // Lets every thread go.
 void peeks_finish(struct peeks *peeks);

@@ -173,13 +173,15 @@ static void set_collecting(struct sampler *base, bool is_on)
 static bool handle_news(struct perf_sampler *sampler)
 {
     struct watch *watch = sampler->watch;
+    struct agents *agents = peeks_agents(sampler->peeks);
     for (;;) {
         bool must_give_way = watch_check(watch);
-        if (peeks_attend(sampler->peeks))
+        if (agents_attend(agents))
             continue;
         // Were payoff to stop while it held a thread, that thread could not go on either.
-        if (must_give_way || !watch_must_stop(watch) || !peeks_are_idle(sampler->peeks))
+        if (must_give_way || !watch_must_stop(watch) || !agents_are_idle(agents))
             return must_give_way;
+        agents_rest(agents);
         watch_stop(watch);
     }
 }
@@ -187,20 +189,20 @@ static bool handle_news(struct perf_sampler *sampler)
 static void run(struct sampler *base)
 {
     struct perf_sampler *sampler = (struct perf_sampler *)base;
-    uint64_t round_time = clock_now();
     time_slice_ask_for(SHORT_SLICE);
-    for (bool has_news = true; !has_news || !handle_news(sampler);) {
+    for (bool must_give_way = handle_news(sampler); !must_give_way;) {
         peeks_poll(sampler->peeks);
-        uint64_t pause =
-            stacks_pause(sampler->intake.tasks.stacks, peeks_pause(sampler->peeks, ROUND_PAUSE));
-        has_news = stream_wait(events_stream(sampler->events), sampler->watch->fd, pause) ||
-                   !peeks_are_idle(sampler->peeks);
-        if (!has_news || peeks_are_idle(sampler->peeks) || clock_now() > round_time + ROUND_PAUSE) {
-            run_round(sampler); // which a stopped thread should not have to wait for
-            round_time = clock_now();
-        }
+        uint64_t pause = stacks_pause(sampler->intake.tasks.stacks, ROUND_PAUSE);
+        if (stream_wait(events_stream(sampler->events), sampler->watch->fd, pause))
+            must_give_way = handle_news(sampler);
+        run_round(sampler); // after the news, so that a stopped thread need not wait for it
     }
     time_slice_ask_for(0);
+}
+
+static void let_go(struct sampler *base)
+{
+    agents_rest(peeks_agents(((struct perf_sampler *)base)->peeks));
 }
 
 static void keep_up(struct sampler *base)
@@ -260,6 +262,7 @@ const struct sampler_type perf_sampler = {
     .set_collecting = set_collecting,
     .run = run,
     .keep_up = keep_up,
+    .let_go = let_go,
     .count_waits = count_waits,
     .finish = finish,
     .destroy = destroy,

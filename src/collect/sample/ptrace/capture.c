@@ -8,21 +8,17 @@
 #define MOST_PERIODS_IN_SAMPLE 12
 #define LONG_SAMPLE (50 * NS_PER_MS)
 
-#define OVERDUE_PERIODS 6
-
 #define MAPS_LEAST_COST (10 * NS_PER_US)
 #define MAPS_COST_FACTOR 100 // reading mappings takes about 1% of the time at most
 #define MAPS_MAX_AGE (100 * NS_PER_MS)
 
 void capture_init(struct capture *capture, struct ptrace_tasks *tasks, uint64_t period)
 {
-    *capture = (struct capture){ .tasks = tasks, .period = period };
-    fairness_init(&capture->fairness);
+    *capture = (struct capture){ .tasks = tasks, .period = period, .random = { clock_now() } };
 }
 
 void capture_deinit(struct capture *capture)
 {
-    fairness_deinit(&capture->fairness);
     vec_deinit(&capture->frames);
 }
 
@@ -44,8 +40,9 @@ static void refresh_mappings(struct process *process, struct address_space *spac
 }
 
 static void post_sample(struct capture *capture, struct thread *thread,
-                        const struct thread_stop *stop, uint64_t cpu_time, bool is_in_call)
+                        const struct thread_stop *stop, uint64_t cpu_time)
 {
+    bool is_in_call = stop->place != STOP_IN_USER_CODE;
     struct ptrace_tasks *tasks = capture->tasks;
     struct raw_sample sample = {
         .time = clock_now(),
@@ -80,55 +77,37 @@ static void post_sample(struct capture *capture, struct thread *thread,
     lookout_add_sample(tasks->lookout, &sample);
 }
 
-static uint64_t longest_sample(const struct capture *capture)
+// A stop waits for the end of a long call, so the kernel's time since the last one counts as well.
+static uint64_t longest_sample(const struct capture *capture, const struct thread *thread,
+                               const struct thread_stop *stop)
 {
-    return MAX(MOST_PERIODS_IN_SAMPLE * capture->period, LONG_SAMPLE);
+    uint64_t longest = MAX(MOST_PERIODS_IN_SAMPLE * capture->period, LONG_SAMPLE);
+    if (stop->place == STOP_IN_USER_CODE)
+        return longest;
+    return longest + thread->stat.system_time - MIN(thread->system_time, thread->stat.system_time);
 }
 
-// What the call is not allowed waits for a stop in user code. If none comes, calls must follow each
-// other closely, and then the way into and out of them counts too.
-static void charge_call(struct capture *capture, struct thread *thread,
-                        const struct thread_stop *stop, uint64_t cpu_time)
+// No tick asked for the stop that ends a transfer. It counts as often as one would have come.
+static bool is_fair(struct capture *capture, const struct thread_stop *stop, uint64_t cpu_time)
 {
-    uint64_t wanted = MIN(cpu_time, longest_sample(capture));
-    uint64_t taken = allowance_take_kernel(&thread->allowance, wanted, capture->period);
-    bool is_in_call = taken > 0;
-    if (!taken && cpu_time > longest_sample(capture))
-        taken = allowance_take_crossing(&thread->allowance, wanted, capture->period);
-    if (!taken)
-        return;
-    thread->charged_time += taken;
-    post_sample(capture, thread, stop, taken, is_in_call);
+    return stop->place != STOP_AFTER_TRANSFER ||
+           random_below(&capture->random, capture->period) < cpu_time;
 }
 
 void capture_stop(struct capture *capture, const struct thread_stop *stop)
 {
     struct ptrace_tasks *tasks = capture->tasks;
     struct thread *thread = ptrace_tasks_thread(tasks, stop->tid);
-    if (!thread)
+    if (!thread || !ptrace_tasks_read_stat(tasks, thread) ||
+        !ptrace_tasks_read_schedule(tasks, thread))
         return;
-    uint64_t earlier_queue_time = thread->schedule.queue_time;
-    if (!ptrace_tasks_read_stat(tasks, thread) || !ptrace_tasks_read_schedule(tasks, thread))
-        return;
-    thread->at_stop = thread->schedule;
+    thread->was_refused = false;
     if (thread->schedule.cpu_time <= thread->charged_time)
         return;
-
     uint64_t cpu_time = thread->schedule.cpu_time - thread->charged_time;
-    uint64_t queued = thread->schedule.queue_time - earlier_queue_time;
-    // Only an interrupt can have parked a thread in user code, so that will do when fair stops are
-    // few.
-    bool will_do = stop->place == STOP_IN_USER_CODE && cpu_time > OVERDUE_PERIODS * capture->period;
-    if (!fairness_allows(&capture->fairness, &thread->tick, stop, queued) && !will_do)
+    if (!is_fair(capture, stop, cpu_time))
         return;
-    allowance_update(&thread->allowance, thread->stat.system_time, cpu_time);
-    if (stop->place == STOP_IN_CALL) {
-        charge_call(capture, thread, stop, cpu_time);
-        return;
-    }
+    post_sample(capture, thread, stop, MIN(cpu_time, longest_sample(capture, thread, stop)));
     thread->charged_time = thread->schedule.cpu_time;
-    bool was_transferring = stop->place == STOP_AFTER_TRANSFER; // which took all of it
-    post_sample(capture, thread, stop,
-                was_transferring ? cpu_time : MIN(cpu_time, longest_sample(capture)),
-                was_transferring);
+    thread->system_time = thread->stat.system_time;
 }

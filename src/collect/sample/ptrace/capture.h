@@ -1,7 +1,8 @@
-// Makes a sample of a stopped thread: decides whether the stop is a fair one and how much CPU time
-// it stands for, unwinds the stack in place, and posts the result.
+// Makes a sample of a stopped thread: decides how much CPU time it stands for, unwinds the stack in
+// place, and posts the result.
 #pragma once
 
+#include "base/random.h"
 #include "collect/sample/ptrace/tasks.h"
 #include "collect/sample/unwind.h"
 #include "target/memory.h"
@@ -10,7 +11,7 @@
 struct capture {
     struct ptrace_tasks *tasks;
     uint64_t period; // between ticks, on average
-    struct fairness fairness;
+    struct random random;
     struct frame_vec frames;
 
     struct stack_window window;

@@ -1,22 +1,21 @@
-// The sampler for where perf_event is refused. At each tick it interrupts the threads that are
-// running, and samples each as it stops.
+// The sampler for where perf_event is refused. At each tick it looks for the threads that are at
+// work, for the agents to stop, and it samples each that they do.
 #include "collect/sample/sampler.h"
 
-#include <errno.h>
 #include <poll.h>
 
 #include "base/clock.h"
-#include "base/random.h"
+#include "collect/sample/agent/agents.h"
 #include "collect/sample/ptrace/capture.h"
 #include "collect/sample/ptrace/discovery.h"
-#include "collect/sample/release.h"
+#include "collect/sample/time_slice.h"
 #include "target/seize.h"
-#include "target/strays.h"
 
 #define DEFAULT_RATE 250
 #define QUIET_POLLS_UNTIL_IDLE 8
 #define IDLE_POLLS_PER_TICK 16
 #define PAUSED_INTERVAL (20 * NS_PER_MS)
+#define SHORT_SLICE (100 * NS_PER_US)
 #define RETRY_INTERVAL NS_PER_S
 #define EXEC_PATIENCE (100 * NS_PER_MS)
 
@@ -30,11 +29,9 @@ struct ptrace_sampler {
     struct ptrace_tasks tasks;
     struct discovery discovery;
     struct capture capture;
-    struct tracer *tracer;
-    struct random random;
-    size_t idle_turn; // the idle threads take turns, from this position in the table
+    struct agents *agents; // NULL once it has finished
+    size_t idle_turn;      // the idle threads take turns, from this position in the table
     bool has_run;
-    struct pid_vec chosen; // the threads to interrupt at this tick
 };
 
 static void on_stop(void *context, const struct thread_stop *stop)
@@ -50,6 +47,36 @@ static void on_harm(void *context, const char *message)
     feed_note(sampler->tasks.feed, "%s.", message);
 }
 
+static bool runs_user_code(const struct thread *thread)
+{
+    return thread->stat.code_start && !(thread->stat.flags & (PF_EXITING | PF_IO_WORKER));
+}
+
+static void note_unsampled(struct ptrace_sampler *sampler, struct process *process,
+                           const char *reason)
+{
+    feed_note(sampler->tasks.feed, "The ptrace sampler took no samples of %s: %s.", process->name,
+              reason);
+    process->retry_time = clock_now() + RETRY_INTERVAL;
+}
+
+// A thread also refuses for a moment as it exits, or as another's exec replaces it.
+static void on_refusal(void *context, pid_t tid, int errnum)
+{
+    struct ptrace_sampler *sampler = context;
+    struct thread *thread = ptrace_tasks_thread(&sampler->tasks, tid);
+    if (!thread)
+        return;
+    if (!thread->was_refused) {
+        thread->was_refused = true;
+        return;
+    }
+    AUTO_PTR(error_destroy) struct error *error = seize_explain(thread->process->pid, tid, errnum);
+    if (ptrace_tasks_read_stat(&sampler->tasks, thread) && runs_user_code(thread) &&
+        thread->was_refused)
+        note_unsampled(sampler, thread->process, error->message);
+}
+
 static struct error *create(struct watch *watch, const struct sampler_options *options,
                             struct feed *feed, struct sampler **result)
 {
@@ -59,12 +86,12 @@ static struct error *create(struct watch *watch, const struct sampler_options *o
     struct ptrace_sampler *sampler = new_object(struct ptrace_sampler);
     sampler->base = (struct sampler){ .type = &ptrace_sampler, .sees_kernel = true };
     sampler->watch = watch;
-    sampler->random.state = clock_now();
     ptrace_tasks_init(&sampler->tasks, feed);
     discovery_init(&sampler->discovery);
     capture_init(&sampler->capture, &sampler->tasks, NS_PER_S / options->rate);
-    pid_t child = watch->program ? watch->program->pid : 0;
-    sampler->tracer = tracer_create(child, (struct tracer_client){ on_stop, on_harm, sampler });
+    sampler->agents =
+        agents_create(watch, sampler->capture.period,
+                      (struct agents_client){ { on_stop, on_harm, sampler }, on_refusal });
     if (watch->running)
         ptrace_tasks_add(&sampler->tasks, watch->root, watch->root);
     *result = &sampler->base;
@@ -74,11 +101,11 @@ static struct error *create(struct watch *watch, const struct sampler_options *o
 static void destroy(struct sampler *base)
 {
     struct ptrace_sampler *sampler = (struct ptrace_sampler *)base;
-    tracer_destroy(sampler->tracer);
+    if (sampler->agents)
+        agents_destroy(sampler->agents);
     capture_deinit(&sampler->capture);
     discovery_deinit(&sampler->discovery);
     ptrace_tasks_deinit(&sampler->tasks);
-    vec_deinit(&sampler->chosen);
     free(sampler);
 }
 
@@ -89,12 +116,7 @@ static bool has_run_since(const struct thread *thread, const struct task_schedul
            (!then->turns && thread->stat.state == 'R');
 }
 
-static bool runs_user_code(const struct thread *thread)
-{
-    return thread->stat.code_start && !(thread->stat.flags & (PF_EXITING | PF_IO_WORKER));
-}
-
-// Chooses the thread if it is running. Returns false if it has ended.
+// Returns false if it has ended.
 static bool poll_thread(struct ptrace_sampler *sampler, struct thread *thread)
 {
     struct task_schedule before = thread->schedule;
@@ -108,22 +130,30 @@ static bool poll_thread(struct ptrace_sampler *sampler, struct thread *thread)
         return true;
     }
     thread->quiet_polls = 0;
-    if (!ptrace_tasks_read_stat(&sampler->tasks, thread))
-        return false;
-    if (thread->stat.state == 'R' && runs_user_code(thread) &&
-        has_run_since(thread, &thread->at_stop))
-        vec_push(&sampler->chosen, thread->tid);
-    return true;
+    return ptrace_tasks_read_stat(&sampler->tasks, thread);
+}
+
+// A thread that ran lately is proposed even if it is asleep just now: it may work in short bursts.
+static void propose_thread(struct ptrace_sampler *sampler, struct thread *thread, uint64_t now)
+{
+    struct process *process = thread->process;
+    if (!sampler->tasks.is_collecting || thread->quiet_polls == QUIET_POLLS_UNTIL_IDLE ||
+        !runs_user_code(thread) || now < process->retry_time)
+        return;
+    const char *reason = ptrace_tasks_reason_to_spare(&sampler->tasks, process);
+    if (!reason)
+        agents_propose(sampler->agents, process->pid, thread->tid, &thread->stat);
+    else if (thread->stat.state == 'R')
+        note_unsampled(sampler, process, reason);
 }
 
 // Polls every active thread and a few of the idle ones, so that thousands of those cost little.
-static void choose_threads(struct ptrace_sampler *sampler)
+static void poll_threads(struct ptrace_sampler *sampler, uint64_t now)
 {
     const struct thread_table *threads = &sampler->tasks.threads;
     AUTO_VEC struct pid_vec ended = { 0 };
     size_t first = sampler->idle_turn;
     unsigned idle_polls = 0;
-    sampler->chosen.count = 0;
     for (size_t i = 0; i < threads->count; i++) {
         size_t at = (first + i) % threads->count;
         struct thread *thread = threads->items[at].value;
@@ -133,66 +163,22 @@ static void choose_threads(struct ptrace_sampler *sampler)
             idle_polls++;
             sampler->idle_turn = at + 1;
         }
-        if (!poll_thread(sampler, thread))
+        if (poll_thread(sampler, thread))
+            propose_thread(sampler, thread, now);
+        else
             vec_push(&ended, thread->tid);
     }
     vec_foreach (tid, &ended)
         ptrace_tasks_remove(&sampler->tasks, ptrace_tasks_thread(&sampler->tasks, *tid));
 }
 
-static void note_unsampled(struct ptrace_sampler *sampler, struct process *process,
-                           const char *reason)
-{
-    feed_note(sampler->tasks.feed, "The ptrace sampler took no samples of %s: %s.", process->name,
-              reason);
-    process->retry_time = clock_now() + RETRY_INTERVAL;
-}
-
-// A thread also refuses for a moment as it exits, or as another's exec replaces it.
-static void handle_refusal(struct ptrace_sampler *sampler, struct thread *thread, int errnum)
-{
-    if (!thread->was_refused) {
-        thread->was_refused = true;
-        return;
-    }
-    struct process *process = thread->process;
-    AUTO_PTR(error_destroy) struct error *error = seize_explain(process->pid, thread->tid, errnum);
-    if (ptrace_tasks_read_stat(&sampler->tasks, thread) && runs_user_code(thread) &&
-        thread->was_refused)
-        note_unsampled(sampler, process, error->message);
-}
-
-static void interrupt_thread(struct ptrace_sampler *sampler, struct thread *thread,
-                             struct tick tick)
-{
-    struct process *process = thread->process;
-    if (tick.time < process->retry_time)
-        return;
-    const char *reason = ptrace_tasks_reason_to_spare(&sampler->tasks, process);
-    if (reason) {
-        note_unsampled(sampler, process, reason);
-        return;
-    }
-    int errnum = tracer_interrupt(sampler->tracer, process->pid, thread->tid);
-    if (!errnum) {
-        thread->tick = tick;
-        thread->was_refused = false;
-    } else if (errnum != EBUSY && errnum != ESRCH) {
-        handle_refusal(sampler, thread, errnum);
-    }
-}
-
 static void run_tick(struct ptrace_sampler *sampler, uint64_t now)
 {
-    struct tick tick = fairness_begin_tick(&sampler->capture.fairness, now);
     discovery_poll(&sampler->discovery, &sampler->tasks, now);
     clocks_poll(sampler->tasks.clocks, now);
     lookout_poll(sampler->tasks.lookout, now);
-    choose_threads(sampler);
-    if (!sampler->tasks.is_collecting)
-        return;
-    vec_foreach (tid, &sampler->chosen)
-        interrupt_thread(sampler, ptrace_tasks_thread(&sampler->tasks, *tid), tick);
+    poll_threads(sampler, now);
+    agents_commit(sampler->agents);
 }
 
 // Uneven, so that ticks cannot fall in step with a rhythm of the program's.
@@ -201,7 +187,7 @@ static uint64_t next_interval(struct ptrace_sampler *sampler)
     uint64_t period = sampler->capture.period;
     if (!sampler->tasks.is_collecting)
         return MAX(period, PAUSED_INTERVAL);
-    return period / 2 + random_below(&sampler->random, period + 1);
+    return period / 2 + random_below(&sampler->capture.random, period + 1);
 }
 
 static void wait_for_event(const struct watch *watch, uint64_t deadline)
@@ -218,13 +204,12 @@ static bool handle_events(struct ptrace_sampler *sampler)
     for (;;) {
         // Checking uses up SIGCHLD, so the stops are looked at after it.
         bool must_give_way = watch_check(watch);
-        if (tracer_handle_stops(sampler->tracer))
+        if (agents_attend(sampler->agents))
             continue;
-        if (watch->program)
-            strays_release(watch->program->pid, sampler->tracer);
         // Were payoff to stop while it held a thread, that thread could not go on either.
-        if (must_give_way || !watch_must_stop(watch) || !tracer_is_idle(sampler->tracer))
+        if (must_give_way || !watch_must_stop(watch) || !agents_are_idle(sampler->agents))
             return must_give_way;
+        agents_rest(sampler->agents);
         watch_stop(watch);
     }
 }
@@ -256,6 +241,7 @@ static void run(struct sampler *base)
     if (!sampler->has_run && sampler->watch->scope == WATCH_PROGRAM)
         add_program(sampler);
     sampler->has_run = true;
+    time_slice_ask_for(SHORT_SLICE); // a stopped thread waits for us
     uint64_t due = clock_now() + next_interval(sampler) / 2;
     while (!handle_events(sampler)) {
         uint64_t now = clock_now();
@@ -270,13 +256,7 @@ static void run(struct sampler *base)
 
 static void let_go(struct sampler *base)
 {
-    struct ptrace_sampler *sampler = (struct ptrace_sampler *)base;
-    uint64_t deadline = clock_now() + PAUSED_INTERVAL;
-    while (!tracer_is_idle(sampler->tracer) && clock_now() < deadline) {
-        wait_for_event(sampler->watch, deadline);
-        watch_check(sampler->watch);
-        tracer_handle_stops(sampler->tracer);
-    }
+    agents_rest(((struct ptrace_sampler *)base)->agents);
 }
 
 static void count_waits(struct sampler *base, bool is_on)
@@ -288,7 +268,7 @@ static void finish(struct sampler *base)
 {
     struct ptrace_sampler *sampler = (struct ptrace_sampler *)base;
     struct ptrace_tasks *tasks = &sampler->tasks;
-    release_traced_threads(sampler->watch, sampler->tracer);
+    agents_destroy(take(&sampler->agents));
     while (tasks->threads.count)
         ptrace_tasks_remove(tasks, vec_last(&tasks->threads)->value);
     struct rusage usage;

@@ -4,8 +4,6 @@
 
 #include "base/map.h"
 #include "collect/sample/clocks.h"
-#include "collect/sample/ptrace/allowance.h"
-#include "collect/sample/ptrace/fairness.h"
 #include "collect/sample/spaces.h"
 #include "collect/sample/waits/lookout.h"
 #include "target/aversion.h"
@@ -44,12 +42,10 @@ struct thread {
     struct task_schedule schedule;
     unsigned quiet_polls; // how many in a row found that it had not run
 
-    struct task_schedule at_stop; // when it last stopped for the sampler
-    uint64_t charged_time;        // the CPU time that samples stand for, or never will
-    uint64_t tallied_time;        // its CPU time when collection last went on or off
-    struct allowance allowance;
-    struct tick tick; // the one that last interrupted it
-    bool was_refused; // the last attempt to attach to it failed
+    uint64_t charged_time; // the CPU time that samples stand for, or never will
+    uint64_t tallied_time; // its CPU time when collection last went on or off
+    uint64_t system_time;  // its time in the kernel at its last sample
+    bool was_refused;      // the last attempt to attach to it failed
 };
 
 MAP_TYPE(process_table, pid_t, struct process *);
