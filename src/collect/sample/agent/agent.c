@@ -16,7 +16,7 @@
 
 #define SOCKET STDIN_FILENO
 #define SHORT_SLICE (100 * NS_PER_US)
-#define STOP_PATIENCE (10 * NS_PER_MS)
+#define STOP_PATIENCE (25 * NS_PER_MS)
 #define PARK_PATIENCE (500 * NS_PER_US)
 #define HARM_PATIENCE NS_PER_S
 #define IDLE_INTERVAL (100 * NS_PER_MS) // the tracer has checks to make without being told
@@ -141,8 +141,9 @@ static void run_tick(struct agent *agent)
 {
     uint64_t start = clock_now();
     const struct followed_thread *thread = preemption_find(&agent->preemption);
-    uint64_t rest = MAX(agent->period, LEAST_REST_FACTOR * (clock_now() - start));
-    agent->due = start + interval_around(agent, rest);
+    uint64_t rest = LEAST_REST_FACTOR * (clock_now() - start);
+    agent->due = MAX(agent->due + interval_around(agent, agent->period),
+                     start + interval_around(agent, MAX(rest, agent->period / 4)));
     agent->mailbox->is_busy = true;
     if (thread && !agent->mailbox->must_rest && agent->mailbox->state == MAILBOX_EMPTY)
         stop_thread(agent, thread);
