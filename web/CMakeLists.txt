@@ -24,5 +24,4 @@ file(CONFIGURE OUTPUT ${source} CONTENT "${code}" @ONLY)
 set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS "${inputs}")
 
 add_library(page_assets STATIC ${source})
-target_include_directories(page_assets PRIVATE ${PROJECT_SOURCE_DIR}/src)
-target_compile_definitions(page_assets PRIVATE PAYOFF_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_include_directories(page_assets PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR})

@@ -22,7 +22,8 @@
     for (__typeof__(&(array)[0]) item = (array); item < (array) + ARRAY_SIZE(array); item++)
 
 // Defines `name` as the text of a file, given by its path from the top of the source tree.
-#define EMBED_FILE(name, path)                                                   \
-    __asm__(".pushsection .rodata\n" #name ":\n"                                 \
-            ".incbin \"" PAYOFF_SOURCE_DIR "/" path "\"\n.byte 0\n.popsection"); \
+// The assembler looks for it along the include path.
+#define EMBED_FILE(name, path)                             \
+    __asm__(".pushsection .rodata\n" #name ":\n"           \
+            ".incbin \"" path "\"\n.byte 0\n.popsection"); \
     extern const char name[] __attribute__((visibility("hidden")))

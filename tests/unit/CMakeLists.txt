@@ -12,6 +12,7 @@ file(GLOB HELPERS CONFIGURE_DEPENDS *.c)
 list(REMOVE_ITEM HELPERS ${TESTS})
 add_library(unit_helpers STATIC ${HELPERS})
 target_link_libraries(unit_helpers core_sanitized PkgConfig::CMOCKA)
+target_compile_definitions(unit_helpers PRIVATE PAYOFF_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 # Emulated vectors are passed by value, which GCC would remark on.
 set_source_files_properties(test_models_avx512.c PROPERTIES COMPILE_OPTIONS "-O2;-Wno-psabi")
