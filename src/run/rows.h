@@ -7,6 +7,7 @@
 #include "base/macros.h"
 #include "run/basis.h"
 #include "run/rows_data.h"
+#include "run/rows_replay.h"
 
 // An int64_t that was not measured. It is NULL in the file.
 #define RUN_UNKNOWN INT64_MIN
@@ -48,6 +49,9 @@ enum run_table {
     RUN_HEAP_USES,
     RUN_DATA,
     RUN_ACCESSES,
+    RUN_REPLAYS,
+    RUN_REPLAY_SITES,
+    RUN_REPLAY_GAINS,
     RUN_STACKS,
     RUN_CONTEXTS,
     RUN_TOTALS,

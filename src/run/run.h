@@ -64,6 +64,9 @@ struct run {
             VEC(struct run_heap_use) heap_uses;
             VEC(struct run_datum) data;
             VEC(struct run_access) accesses;
+            VEC(struct run_replay) replays;
+            VEC(struct run_replay_site) replay_sites;
+            VEC(struct run_replay_gain) replay_gains;
             VEC(struct run_stack) stacks;
             VEC(struct run_context) contexts;
             VEC(struct run_total) totals;

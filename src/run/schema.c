@@ -355,6 +355,41 @@ static const struct schema_field access_fields[] = {
     NEEDED_LINK(access, datum, RUN_DATA),
 };
 
+static const struct schema_field replay_fields[] = {
+    NEEDED_LINK(replay, function, RUN_FUNCTIONS),
+    FIELD(replay, time),
+    FIELD(replay, basis),
+    FIELD(replay, problem),
+    FIELD(replay, windows),
+    FIELD(replay, memory),
+    FIELD(replay, branches),
+    FIELD(replay, fetch),
+    FIELD(replay, core),
+    FIELD(replay, error),
+    FIELD(replay, ipc),
+    FIELD(replay, core_ipc),
+    FIELD(replay, core_limit),
+    FIELD(replay, is_apportioned),
+};
+
+static const struct schema_field replay_site_fields[] = {
+    NEEDED_LINK(replay_site, frame, RUN_FRAMES),
+    NEEDED_TEXT(replay_site, kind),
+    FIELD(replay_site, share),
+    LINK(replay_site, datum, RUN_DATA),
+    FIELD(replay_site, miss_rate),
+    FIELD(replay_site, latency),
+};
+
+static const struct schema_field replay_gain_fields[] = {
+    NEEDED_LINK(replay_gain, frame, RUN_FRAMES),
+    NEEDED_TEXT(replay_gain, kind),
+    FIELD(replay_gain, share),
+    FIELD(replay_gain, error),
+    FIELD(replay_gain, windows),
+    FIELD(replay_gain, is_bound),
+};
+
 static const struct schema_field stack_fields[] = {
     LINK(stack, caller, RUN_STACKS),
     NEEDED_LINK(stack, frame, RUN_FRAMES),
@@ -428,6 +463,9 @@ const struct schema_table schema[RUN_TABLE_COUNT] = {
     [RUN_HEAP_USES] = { TABLE(heap_use) },
     [RUN_DATA] = { SHARED_TABLE(datum) },
     [RUN_ACCESSES] = { SHARED_TABLE(access) },
+    [RUN_REPLAYS] = { TABLE(replay) },
+    [RUN_REPLAY_SITES] = { TABLE(replay_site) },
+    [RUN_REPLAY_GAINS] = { TABLE(replay_gain) },
     [RUN_STACKS] = { SHARED_TABLE(stack) },
     [RUN_CONTEXTS] = { TABLE(context) },
     [RUN_TOTALS] = { TABLE(total), .key = "context, metric" },
