@@ -1,16 +1,9 @@
-// payoff's place in an MPI job, and what it records of one.
+// Where a rank of an MPI job saves its run, and what it records of its messages.
 #pragma once
 
 #include "run/paths.h"
 #include "run/writer.h"
-
-struct job_rank {
-    unsigned rank;
-    unsigned ranks; // 0 outside a job
-};
-
-// From the variables that Open MPI, MPICH and its kin, or Slurm's srun set.
-struct job_rank job_rank_here(void);
+#include "target/mpi_rank.h"
 
 // Claims the place for the run file, given -o, which may be NULL and may name a folder. The folder
 // is made if need be.

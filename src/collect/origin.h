@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 struct image;
 struct jit_site;
@@ -22,4 +23,11 @@ struct code_origin {
     const char *problem;   // why a CODE_FILE has no image; its addresses are then file offsets
     struct jit_site *site; // CODE_ANONYMOUS: where its process describes it, or NULL
     bool is_payoffs;       // it is the library that payoff preloads
+};
+
+struct raw_frame {
+    const struct code_origin *origin;
+    uint64_t address;
+    bool is_return; // the address follows a call; false where the code was interrupted
+    uint64_t sp;    // the live stack pointer in the frame; 0 if unknown
 };

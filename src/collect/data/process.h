@@ -5,6 +5,7 @@
 #include "collect/catalog/data.h"
 #include "collect/data/heap.h"
 #include "collect/preload/preload.h"
+#include "collect/sample/feed.h"
 #include "collect/sample/unwind.h"
 #include "target/procfs.h"
 

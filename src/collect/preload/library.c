@@ -1,6 +1,6 @@
 #include "collect/preload/library.h"
 
-#include "collect/job.h"
+#include "target/mpi_rank.h"
 
 extern const uint8_t preload_blob[], preload_blob_end[];
 extern const uint8_t preload_mpi_blob[], preload_mpi_blob_end[];

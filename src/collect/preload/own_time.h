@@ -1,6 +1,7 @@
 // Keeps the preloaded library out of the profile: its time is payoff's, not the program's.
 #pragma once
 
+#include "collect/sample/feed.h"
 #include "collect/sample/unwind.h"
 #include "run/writer.h"
 

@@ -3,7 +3,10 @@
 // same path is another file. For one thread's use.
 #pragma once
 
-#include "collect/sample/feed.h"
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "collect/origin.h"
 
 struct code_files;
 

@@ -152,8 +152,9 @@ void feed_task(struct feed *feed, const struct task_event *event)
     pthread_mutex_unlock(&feed->lock);
 }
 
-void feed_file(struct feed *feed, const struct file_event *event)
+static void post_file(void *context, const struct file_event *event)
 {
+    struct feed *feed = context;
     pthread_mutex_lock(&feed->lock);
     void *copy = arena_copy(&feed->batch.arena, event, sizeof *event);
     vec_push(&feed->batch.messages, (struct message){ MESSAGE_FILE, copy });
@@ -272,4 +273,14 @@ bool feed_deliver(struct feed *feed, uint64_t deadline, const struct feed_handle
     if (batch.lost || batch.throttled)
         handlers->loss(context, batch.lost, batch.throttled);
     return is_open;
+}
+
+static void post_note(void *feed, const char *text)
+{
+    feed_note(feed, "%s", text);
+}
+
+void feed_follow_spaces(struct feed *feed, struct spaces *spaces)
+{
+    spaces_report_to(spaces, (struct spaces_listener){ post_file, post_note, feed });
 }

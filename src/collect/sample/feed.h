@@ -8,8 +8,8 @@
 #include <sys/types.h>
 
 #include "base/macros.h"
-#include "collect/origin.h"
 #include "collect/sample/event.h"
+#include "collect/sample/spaces.h"
 #include "run/states.h"
 #include "x86/regs.h"
 
@@ -21,13 +21,6 @@ struct marks;
 
 // From this many frames on, what a stack shares with its thread's last is not handled again.
 #define FEED_DEEP_STACK 128
-
-struct raw_frame {
-    const struct code_origin *origin;
-    uint64_t address;
-    bool is_return; // the address follows a call; false where the code was interrupted
-    uint64_t sp;    // the live stack pointer in the frame; 0 if unknown
-};
 
 // Time off the CPU, which ends at its sample's `time`.
 struct sample_wait {
@@ -93,22 +86,16 @@ struct clock_time {
     uint32_t mark;     // as in a sample
 };
 
-// A process has loaded an ELF file, whose addresses are then `bias` higher. With no origin, its
-// memory has gone: it has ended, or runs another program.
-struct file_event {
-    pid_t pid;
-    const struct code_origin *origin;
-    uint64_t bias;
-};
-
 // The sampler's side.
 
 // Has samples looked up in these marks as they are posted, while they are still recent.
 void feed_use_marks(struct feed *feed, struct marks *marks);
 
+// Posts what `spaces` reports from now on.
+void feed_follow_spaces(struct feed *feed, struct spaces *spaces);
+
 void feed_sample(struct feed *feed, const struct raw_sample *sample);
 void feed_task(struct feed *feed, const struct task_event *event);
-void feed_file(struct feed *feed, const struct file_event *event);
 void feed_clock_time(struct feed *feed, const struct clock_time *time);
 
 // For a source that can wait, such as a file: returns once the next sample is sure to have room.

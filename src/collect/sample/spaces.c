@@ -40,7 +40,7 @@ MAP_TYPE(space_table, pid_t, struct address_space *);
 
 struct spaces {
     struct code_files *files;
-    struct feed *feed; // may be NULL
+    struct spaces_listener listener; // may be zeroed
     bool is_recorded;
     struct space_table by_pid;
     VEC(struct jit_site *) sites; // they outlive their spaces
@@ -81,9 +81,22 @@ void spaces_destroy(struct spaces *spaces)
     free(spaces);
 }
 
-void spaces_report_to(struct spaces *spaces, struct feed *feed)
+void spaces_report_to(struct spaces *spaces, struct spaces_listener listener)
 {
-    spaces->feed = feed;
+    spaces->listener = listener;
+}
+
+static void report_file(const struct spaces *spaces, struct file_event event)
+{
+    if (spaces->listener.file)
+        spaces->listener.file(spaces->listener.context, &event);
+}
+
+void space_note(const struct address_space *space, const char *text)
+{
+    const struct spaces_listener *listener = &space->all->listener;
+    if (listener->note)
+        listener->note(listener->context, text);
 }
 
 struct address_space *spaces_get(struct spaces *spaces, pid_t pid)
@@ -116,8 +129,7 @@ void spaces_remove(struct spaces *spaces, pid_t pid)
         return;
     space_destroy(*space);
     space_table_remove(&spaces->by_pid, pid);
-    if (spaces->feed)
-        feed_file(spaces->feed, &(struct file_event){ .pid = pid });
+    report_file(spaces, (struct file_event){ .pid = pid });
 }
 
 void spaces_distrust(struct spaces *spaces)
@@ -212,9 +224,9 @@ static struct region make_region(struct address_space *space, const struct code_
         region.address_bias = mapping->start - address;
     else
         region.file = &not_loaded_as_code;
-    if (space->all->feed && region.file->image)
-        feed_file(space->all->feed,
-                  &(struct file_event){ space->pid, &region.file->origin, region.address_bias });
+    if (region.file->image)
+        report_file(space->all,
+                    (struct file_event){ space->pid, &region.file->origin, region.address_bias });
     return region;
 }
 

@@ -15,6 +15,20 @@ struct code_place {
     struct cfi *cfi;     // NULL if the file has no image or is not for x86-64
 };
 
+// A process has loaded an ELF file, whose addresses are then `bias` higher. With no origin, its
+// memory has gone: it has ended, or runs another program.
+struct file_event {
+    pid_t pid;
+    const struct code_origin *origin;
+    uint64_t bias;
+};
+
+struct spaces_listener {
+    void (*file)(void *context, const struct file_event *event);
+    void (*note)(void *context, const char *text); // a warning for the user
+    void *context;
+};
+
 struct spaces *spaces_create(void);
 
 // For processes that are gone: /proc is never read, since others may have their ids by now.
@@ -22,8 +36,11 @@ struct spaces *spaces_create(void);
 struct spaces *spaces_create_recorded(const struct code_archive *archive);
 void spaces_destroy(struct spaces *spaces);
 
-// Posts each ELF file that a process loads from now on, and the end of each space.
-void spaces_report_to(struct spaces *spaces, struct feed *feed);
+// Reports each ELF file that a process loads from now on, and the end of each space.
+void spaces_report_to(struct spaces *spaces, struct spaces_listener listener);
+
+// Passes a warning to the listener, if there is one.
+void space_note(const struct address_space *space, const char *text);
 
 // The space of a process, which starts empty.
 struct address_space *spaces_get(struct spaces *spaces, pid_t pid);

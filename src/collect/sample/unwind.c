@@ -15,8 +15,8 @@
 struct unwind_walk unwind_begin(const struct unwind_start *start)
 {
     if (start->is_32_bit)
-        feed_note(start->feed, "Stacks of 32-bit code are not unwound, so its samples show no "
-                               "callers. Build it for x86-64 to see them.");
+        space_note(start->space, "Stacks of 32-bit code are not unwound, so its samples show no "
+                                 "callers. Build it for x86-64 to see them.");
     return (struct unwind_walk){
         .space = start->space,
         .stack = start->stack,

@@ -19,10 +19,9 @@ struct stack_reader {
 struct unwind_start {
     const struct x86_regs *regs;
     uint32_t known_regs; // a bit for each enum x86_gpr that holds a value; RSP must
-    bool is_32_bit;      // such code is not unwound, and `feed` gets a note that says so
+    bool is_32_bit;      // such code is not unwound, and a note says so
     struct address_space *space;
     struct stack_reader stack;
-    struct feed *feed;
 };
 
 // Appends the frames, innermost first: always at least one. Returns whether they reach the root.

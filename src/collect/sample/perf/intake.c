@@ -10,12 +10,12 @@ void intake_init(struct intake *intake, struct feed *feed, struct intake_options
     intake->tasks = (struct perf_tasks){
         .feed = feed,
         .spaces = options.archive ? spaces_create_recorded(options.archive) : spaces_create(),
-        .stacks = stacks_create(feed, !options.is_system_wide && !options.archive),
+        .stacks = stacks_create(!options.is_system_wide && !options.archive),
         .clocks = clocks_create(feed, options.sees_kernel),
         .is_recorded = options.archive,
     };
     intake->tasks.lookout = lookout_create(feed, intake->tasks.spaces);
-    spaces_report_to(intake->tasks.spaces, feed);
+    feed_follow_spaces(feed, intake->tasks.spaces);
 }
 
 void intake_deinit(struct intake *intake)

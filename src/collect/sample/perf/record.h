@@ -6,6 +6,8 @@
 
 #include "base/cursor.h"
 #include "collect/sample/code_files.h"
+#include "collect/sample/event.h"
+#include "x86/regs.h"
 
 struct perf_sample {
     uint64_t ip;

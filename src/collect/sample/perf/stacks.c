@@ -37,7 +37,6 @@ struct live_window {
 MAP_TYPE(chain_map, pid_t, struct chain);
 
 struct stacks {
-    struct feed *feed;
     bool reads_live_memory;
     struct chain_map chains; // of the threads that have been deep
     struct link_vec copied;  // the current sample's frames in the copy, innermost first
@@ -48,10 +47,9 @@ struct stacks {
     uint64_t patience;  // the least that a chain had in that round
 };
 
-struct stacks *stacks_create(struct feed *feed, bool reads_live_memory)
+struct stacks *stacks_create(bool reads_live_memory)
 {
     struct stacks *stacks = new_object(struct stacks);
-    stacks->feed = feed;
     stacks->reads_live_memory = reads_live_memory;
     return stacks;
 }
@@ -196,7 +194,6 @@ bool stacks_unwind(struct stacks *stacks, const struct perf_record *record,
         .is_32_bit = sample->regs_abi == PERF_SAMPLE_REGS_ABI_32,
         .space = space,
         .stack = { read_copy, &copy },
-        .feed = stacks->feed,
     });
     stacks->copied.count = 0;
     enum unwind_result result;

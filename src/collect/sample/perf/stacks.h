@@ -11,7 +11,7 @@
 struct stacks;
 
 // Without `reads_live_memory`, a stack that is deeper than the copy stays truncated.
-struct stacks *stacks_create(struct feed *feed, bool reads_live_memory);
+struct stacks *stacks_create(bool reads_live_memory);
 void stacks_destroy(struct stacks *stacks);
 
 // Call it before each batch of samples, all of which must have been taken by now.

@@ -62,7 +62,6 @@ static void post_sample(struct capture *capture, struct thread *thread,
         .is_32_bit = !regs_are_64_bit(stop->regs),
         .space = spaces_get(tasks->spaces, stop->pid),
         .stack = { stack_window_read, &capture->window },
-        .feed = tasks->feed,
     };
     refresh_mappings(thread->process, start.space, sample.time);
     struct code_place place = space_locate(start.space, sample.regs.ip);

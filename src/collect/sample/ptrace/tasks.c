@@ -18,7 +18,7 @@ void ptrace_tasks_init(struct ptrace_tasks *tasks, struct feed *feed)
         .spare_fds = MIN(open_files.rlim_cur / 4, MOST_FDS),
     };
     tasks->lookout = lookout_create(feed, tasks->spaces);
-    spaces_report_to(tasks->spaces, feed);
+    feed_follow_spaces(feed, tasks->spaces);
 }
 
 static void close_file(struct ptrace_tasks *tasks, int *fd)
