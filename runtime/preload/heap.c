@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <unwind.h>
 
-#include "runtime/preload/lottery.h"
+#include "runtime/preload/heap_sampler.h"
 #include "runtime/preload/preload.h"
 #include "runtime/preload/shortcut.h"
 #include "runtime/preload/tracked.h"

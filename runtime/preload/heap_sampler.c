@@ -1,4 +1,4 @@
-#include "runtime/preload/lottery.h"
+#include "runtime/preload/heap_sampler.h"
 
 #include "runtime/preload/preload.h"
 #include "runtime/preload/tracked.h"

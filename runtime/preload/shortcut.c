@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "runtime/preload/lottery.h"
+#include "runtime/preload/heap_sampler.h"
 #include "runtime/preload/tracked.h"
 
 #define PAGE_SIZE 4096

@@ -1,4 +1,4 @@
-#include "analyze/advice/library.h"
+#include "analyze/library.h"
 
 #include <string.h>
 

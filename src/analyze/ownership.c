@@ -1,6 +1,6 @@
-#include "analyze/advice/ownership.h"
+#include "analyze/ownership.h"
 
-#include "analyze/advice/library.h"
+#include "analyze/library.h"
 #include "analyze/place.h"
 #include "base/text.h"
 #include "run/user_code.h"

@@ -1,5 +1,5 @@
 // What instructions touch.
-#include "collect/catalog/internal.h"
+#include "catalog/internal.h"
 #include "x86/operands.h"
 
 // How far after a load its store is sought.

@@ -1,9 +1,9 @@
-#include "collect/binary_run.h"
+#include "catalog/binary_run.h"
 
 #include "base/file.h"
 #include "binary/image.h"
-#include "collect/catalog/catalog.h"
-#include "collect/machine_rows.h"
+#include "catalog/catalog.h"
+#include "catalog/machine_rows.h"
 
 static struct error *describe(struct image *image, const char *function, const char *run_path)
 {

@@ -1,6 +1,6 @@
 // Modules, functions and frames.
 #include "base/clock.h"
-#include "collect/catalog/internal.h"
+#include "catalog/internal.h"
 #include "run/user_code.h"
 
 #define UNKNOWN_NAME "[unknown]"

@@ -3,7 +3,7 @@
 // and source of the functions that turn out hot. For one thread at a time.
 #pragma once
 
-#include "collect/origin.h"
+#include "catalog/maps/origin.h"
 #include "run/writer.h"
 #include "x86/loops.h"
 

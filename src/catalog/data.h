@@ -3,7 +3,7 @@
 #pragma once
 
 #include "binary/data/typing.h"
-#include "collect/catalog/catalog.h"
+#include "catalog/catalog.h"
 
 // What an instruction does to memory, whatever the address.
 struct catalog_access {

@@ -1,7 +1,7 @@
 // Chooses the functions whose code and source the run file carries, and stores them.
 #include "base/progress.h"
 #include "base/text.h"
-#include "collect/catalog/internal.h"
+#include "catalog/internal.h"
 #include "x86/operands.h"
 
 // Past this much machine code, only what is hot in itself is stored, not all the user's functions.

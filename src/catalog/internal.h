@@ -5,7 +5,7 @@
 #include "base/arena.h"
 #include "binary/code.h"
 #include "binary/kernel.h"
-#include "collect/catalog/data.h"
+#include "catalog/data.h"
 
 MAP_TYPE(catalog_function_map, uint64_t, struct catalog_function *);
 MAP_TYPE(catalog_module_map, const struct code_origin *, struct catalog_module *);

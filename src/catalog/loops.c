@@ -3,7 +3,7 @@
 // Compilers give the branches that repeat or leave a loop the line of its `for` or `while`. But
 // such a branch may have been inlined from an iterator, so the statement is looked for in the
 // innermost inlined call that holds both that branch and most of the loop.
-#include "collect/catalog/internal.h"
+#include "catalog/internal.h"
 
 #define MOST_PROBES 24
 #define MOST_BRANCHES 64

@@ -1,4 +1,4 @@
-#include "collect/machine_rows.h"
+#include "catalog/machine_rows.h"
 
 static int64_t size_or_unknown(uint64_t size)
 {

@@ -1,4 +1,4 @@
-#include "collect/job.h"
+#include "catalog/mpi_job.h"
 
 #include <errno.h>
 #include <sys/stat.h>

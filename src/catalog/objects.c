@@ -1,5 +1,5 @@
 // Variables as objects.
-#include "collect/catalog/internal.h"
+#include "catalog/internal.h"
 
 // From a frame's upper bound to where rbp points, in a function that keeps a frame pointer.
 #define FRAME_POINTER_DEPTH 16

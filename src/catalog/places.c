@@ -1,5 +1,5 @@
 // Source files and inlined calls.
-#include "collect/catalog/internal.h"
+#include "catalog/internal.h"
 #include "run/source_map.h"
 #include "run/user_code.h"
 

@@ -6,9 +6,9 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "collect/catalog/internal.h"
-#include "collect/remarks/records.h"
-#include "collect/remarks/search.h"
+#include "catalog/internal.h"
+#include "catalog/remarks/records.h"
+#include "catalog/remarks/search.h"
 #include "run/source_map.h"
 
 #define TIME_LIMIT (2 * NS_PER_S)

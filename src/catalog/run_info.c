@@ -1,4 +1,4 @@
-#include "collect/circumstances.h"
+#include "catalog/run_info.h"
 
 #include <cpuid.h>
 #include <inttypes.h>
@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "collect/job.h"
+#include "catalog/mpi_job.h"
 #include "target/procfs.h"
 
 static const char *processor_name(struct arena *arena)

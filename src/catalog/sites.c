@@ -4,7 +4,7 @@
 // makes an object for its caller serves many arrays, so its caller's line is part of the name.
 #include "base/file.h"
 #include "base/text.h"
-#include "collect/catalog/internal.h"
+#include "catalog/internal.h"
 #include "run/user_code.h"
 
 // A call, in a function that may have been inlined.

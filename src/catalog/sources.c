@@ -1,5 +1,5 @@
 // Stores the source lines of hot functions, and no more of a file than those.
-#include "collect/catalog/internal.h"
+#include "catalog/internal.h"
 #include "run/source_map.h"
 
 static void want_line(struct catalog *catalog, uint32_t file, uint32_t line)

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "cli/options.h"
-#include "collect/sample/control.h"
+#include "control/control.h"
 
 static struct error *ctl(struct invocation *call)
 {

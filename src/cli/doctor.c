@@ -1,9 +1,9 @@
+#include "workflow/doctor.h"
 #include "base/strbuf.h"
 #include "cli/event_choice.h"
 #include "cli/reading.h"
-#include "collect/checkup.h"
-#include "collect/count/proof.h"
 #include "present/json.h"
+#include "workflow/doctor_counters.h"
 
 static void write_checks(const struct checkup *checkup, const struct terminal *terminal)
 {

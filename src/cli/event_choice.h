@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analyze/query/settings.h"
-#include "collect/pmu/plan.h"
+#include "pmu/plan.h"
 
 // The plan borrows from the settings.
 void event_choice_begin(const struct settings *settings, enum event_use use,

@@ -1,4 +1,4 @@
-#include "collect/import/import.h"
+#include "import/import.h"
 
 #include "analyze/overview.h"
 #include "base/progress.h"

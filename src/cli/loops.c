@@ -4,8 +4,8 @@
 
 #include "analyze/stored_model.h"
 #include "base/text.h"
+#include "catalog/binary_run.h"
 #include "cli/documents.h"
-#include "collect/binary_run.h"
 #include "machine/costs/measure.h"
 #include "machine/topology.h"
 #include "present/loops/view.h"

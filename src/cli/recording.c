@@ -9,9 +9,9 @@
 #include "base/text.h"
 #include "cli/event_choice.h"
 #include "cli/options.h"
-#include "collect/sample/session.h"
 #include "run/source_map.h"
 #include "target/program.h"
+#include "workflow/record.h"
 
 #define HIGHEST_RATE 100000
 #define USUAL_BUDGET 8

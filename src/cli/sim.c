@@ -3,9 +3,9 @@
 #include "base/progress.h"
 #include "cli/options.h"
 #include "cli/recording.h"
-#include "collect/simulate/simulation.h"
 #include "present/simulation_text.h"
 #include "run/source_map.h"
+#include "workflow/sim.h"
 
 #define CACHE_SHAPE "SIZE,WAYS,LINE"
 #define TLB_SHAPE "ENTRIES,WAYS"

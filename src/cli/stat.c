@@ -6,11 +6,11 @@
 #include "cli/event_choice.h"
 #include "cli/reading.h"
 #include "cli/recording.h"
-#include "collect/count/counting.h"
 #include "present/counts_output.h"
 #include "present/json.h"
 #include "present/overview_text.h"
 #include "run/paths.h"
+#include "workflow/stat.h"
 
 #define USUAL_GROUP "BASIC"
 #define MOST_REPEATS 10000

@@ -1,4 +1,4 @@
-#include "collect/sample/control.h"
+#include "control/control.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-#include "collect/sample/conclusion.h"
+#include "control/finish.h"
 
 void conclude_recording(const struct watch *watch, struct circumstances *circumstances)
 {

@@ -1,4 +1,4 @@
-#include "collect/sample/timetable.h"
+#include "control/timetable.h"
 
 struct timetable timetable_begin(struct timetable_options options, uint64_t now)
 {

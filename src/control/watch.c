@@ -1,4 +1,4 @@
-#include "collect/sample/watch.h"
+#include "control/watch.h"
 
 #include <sys/epoll.h>
 #include <sys/timerfd.h>

@@ -2,8 +2,8 @@
 // the timetable and `payoff ctl`. One descriptor stands for them all. For one thread's use.
 #pragma once
 
-#include "collect/sample/control.h"
-#include "collect/sample/timetable.h"
+#include "control/control.h"
+#include "control/timetable.h"
 #include "target/meter.h"
 #include "target/own_signals.h"
 #include "target/program.h"

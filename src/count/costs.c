@@ -1,10 +1,10 @@
-#include "collect/count/costs.h"
+#include "count/costs.h"
 
 #include <math.h>
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "collect/catalog/catalog.h"
+#include "catalog/catalog.h"
 
 #define COUNTED_CODE "[counted]"
 

@@ -4,7 +4,7 @@
 // thread's. A metric that is unknown anywhere is left out, because a cost cannot be unknown.
 #pragma once
 
-#include "collect/count/regions.h"
+#include "count/regions.h"
 
 // `threads` has the run file's id for each of the readout's threads, in order.
 void counted_costs_write(const struct counted_regions *regions, const struct readout *readout,

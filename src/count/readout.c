@@ -1,4 +1,4 @@
-#include "collect/count/readout.h"
+#include "count/readout.h"
 
 #include <math.h>
 

@@ -5,7 +5,7 @@
 
 #include "base/map.h"
 #include "base/strset.h"
-#include "collect/pmu/plan.h"
+#include "pmu/plan.h"
 #include "run/writer.h"
 #include "runtime/markers/board.h"
 

@@ -1,4 +1,4 @@
-#include "collect/count/regions.h"
+#include "count/regions.h"
 
 #include <math.h>
 

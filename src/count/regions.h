@@ -1,8 +1,8 @@
 // The calls, times and counts of marked regions, in a counted run.
 #pragma once
 
-#include "collect/count/marks.h"
-#include "collect/count/readout.h"
+#include "count/readout.h"
+#include "markers/marks.h"
 
 struct counted_regions {
     struct marks *marks;

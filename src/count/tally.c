@@ -1,10 +1,10 @@
-#include "collect/count/tally.h"
+#include "count/tally.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 
-#include "collect/sample/perf/events.h"
+#include "record/perf/events.h"
 
 // For all the rings of one CPU; it is within what every user may lock.
 #define RING_BUDGET (384 * KIB)

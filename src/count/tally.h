@@ -3,7 +3,7 @@
 // A thread that ends leaves its counts in a ring. The first thread leaves none, and gets the rest.
 #pragma once
 
-#include "collect/count/readout.h"
+#include "count/readout.h"
 
 struct program_tally;
 

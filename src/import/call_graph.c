@@ -1,6 +1,6 @@
-#include "collect/import/call_graph.h"
+#include "import/call_graph.h"
 
-#include "collect/import/components.h"
+#include "import/components.h"
 
 // A part that would be less than this of the whole is not worth a stack of its own. Such parts
 // are handed out whole, in turn, or the stacks would grow with the number of paths.

@@ -1,5 +1,5 @@
 // Kosaraju's two walks, without recursion: a file may hold a chain of any length.
-#include "collect/import/components.h"
+#include "import/components.h"
 
 #define UNVISITED UINT32_MAX
 

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "binary/image.h"
-#include "collect/import/job.h"
+#include "import/job.h"
 
 #define MAGIC "gmon"
 #define MAGIC_SIZE 4

@@ -2,8 +2,8 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "collect/import/job.h"
-#include "collect/import/litter.h"
+#include "import/job.h"
+#include "import/temp_files.h"
 #include "run/database.h"
 #include "run/paths.h"
 

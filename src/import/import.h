@@ -4,7 +4,7 @@
 // the place. If nothing can be kept, that is an error, and whatever was at the output stays.
 #pragma once
 
-#include "collect/catalog/catalog.h"
+#include "catalog/catalog.h"
 
 struct import_options {
     const char *input;  // a file, a folder from `perf record --threads`, or "-"

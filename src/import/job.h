@@ -2,8 +2,8 @@
 // its two functions and give it a row in import.c.
 #pragma once
 
-#include "collect/import/import.h"
-#include "collect/import/input.h"
+#include "import/import.h"
+#include "import/input.h"
 
 struct import_job {
     const struct import_options *options;

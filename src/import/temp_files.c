@@ -1,4 +1,4 @@
-#include "collect/import/litter.h"
+#include "import/temp_files.h"
 
 #include <signal.h>
 #include <unistd.h>

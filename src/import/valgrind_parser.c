@@ -1,4 +1,4 @@
-#include "collect/import/valgrind_parser.h"
+#include "import/valgrind_parser.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -3,7 +3,7 @@
 
 #include "base/strset.h"
 #include "base/text.h"
-#include "collect/count/marks.h"
+#include "markers/marks.h"
 
 #define DISTORTING_SHARE 0.05
 #define MOST_NAMED_REGIONS 10

@@ -5,12 +5,12 @@
 
 #undef MAP_TYPE // base/map.h has its own
 
-#include "collect/count/marks.h"
+#include "markers/marks.h"
 
 #include "base/clock.h"
 #include "base/map.h"
 #include "base/text.h"
-#include "collect/sample/control.h"
+#include "control/control.h"
 
 #define UNKNOWN_REGION "[unknown]"
 

@@ -1,11 +1,11 @@
-#include "collect/snapshot/windows.h"
+#include "measure/windows.h"
 
 #include "base/clock.h"
 #include "base/progress.h"
-#include "collect/experiment/agenda.h"
-#include "collect/simulate/ledger.h"
-#include "collect/simulate/window.h"
-#include "collect/snapshot/trial.h"
+#include "measure/worklist.h"
+#include "simulate/count_writer.h"
+#include "simulate/supervise/window.h"
+#include "snapshot/trial.h"
 
 #define MODELS "cache,branch,tlb,locality"
 #define SHORTEST_WINDOW (150 * NS_PER_MS)

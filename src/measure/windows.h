@@ -2,9 +2,9 @@
 // counts go where `payoff sim` puts its own, with the basis BASIS_WINDOWED.
 #pragma once
 
-#include "collect/catalog/catalog.h"
-#include "collect/snapshot/snapshot.h"
+#include "catalog/catalog.h"
 #include "run/run.h"
+#include "snapshot/snapshot.h"
 
 // `run` is the writer's file as committed, and `catalog` named its code. What goes wrong becomes a
 // note.

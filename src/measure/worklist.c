@@ -1,4 +1,4 @@
-#include "collect/experiment/agenda.h"
+#include "measure/worklist.h"
 
 #include <math.h>
 

@@ -1,8 +1,8 @@
 // Which loops of a run are worth an experiment, and in which snapshot each is soonest found.
 #pragma once
 
-#include "collect/snapshot/snapshot.h"
 #include "run/run.h"
+#include "snapshot/snapshot.h"
 
 struct agenda_item {
     uint32_t loop;

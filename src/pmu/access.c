@@ -1,4 +1,4 @@
-#include "collect/sample/perf/access.h"
+#include "pmu/access.h"
 
 #include <errno.h>
 #include <sched.h>

@@ -1,12 +1,12 @@
-#include "collect/pmu/encode.h"
+#include "pmu/encode.h"
 
 #include <errno.h>
 #include <fnmatch.h>
 
 #include "base/suggest.h"
 #include "base/text.h"
-#include "collect/pmu/generic_names.h"
-#include "collect/pmu/vendor_names.h"
+#include "pmu/generic_names.h"
+#include "pmu/vendor_names.h"
 
 #define DEEPEST_ALIAS 8
 #define MOST_TERMS 64

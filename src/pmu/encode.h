@@ -1,8 +1,8 @@
 // Turns an event, as it was written, into the codes that one kind of core has for it.
 #pragma once
 
-#include "collect/pmu/pmus.h"
-#include "collect/pmu/spec.h"
+#include "pmu/pmus.h"
+#include "pmu/spec.h"
 
 // A name that is defined in the settings: a weighted sum such as "r01c7 + 2 * r04c7", or "none".
 struct event_alias {

@@ -1,4 +1,4 @@
-#include "collect/pmu/generic_names.h"
+#include "pmu/generic_names.h"
 
 #define HARDWARE(event) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##event
 #define SOFTWARE(event) PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##event

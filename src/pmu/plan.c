@@ -1,9 +1,9 @@
-#include "collect/pmu/plan.h"
+#include "pmu/plan.h"
 
 #include <errno.h>
 
 #include "base/text.h"
-#include "collect/sample/perf/access.h"
+#include "pmu/access.h"
 
 // IBS takes only multiples of 16.
 #define TRIAL_PERIOD 0x100000

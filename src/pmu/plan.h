@@ -7,7 +7,7 @@
 
 #include <sys/types.h>
 
-#include "collect/pmu/encode.h"
+#include "pmu/encode.h"
 
 #define PLAN_MOST_COUNTERS 48
 

@@ -1,4 +1,4 @@
-#include "collect/pmu/pmus.h"
+#include "pmu/pmus.h"
 
 #include <cpuid.h>
 #include <ctype.h>

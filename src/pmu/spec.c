@@ -1,7 +1,7 @@
-#include "collect/pmu/spec.h"
+#include "pmu/spec.h"
 
 #include "base/text.h"
-#include "collect/pmu/pmus.h"
+#include "pmu/pmus.h"
 
 #define MODIFIERS "ukpP"
 

@@ -1,4 +1,4 @@
-#include "collect/pmu/vendor_names.h"
+#include "pmu/vendor_names.h"
 
 #include <errno.h>
 #include <perfmon/pfmlib_perf_event.h>

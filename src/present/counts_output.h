@@ -1,7 +1,7 @@
 // The figures of `payoff stat`, for people and for scripts.
 #pragma once
 
-#include "analyze/counts.h"
+#include "analyze/query/counts.h"
 #include "present/terminal.h"
 
 // A table for the program and one for each region, with a column for each of the first threads.

@@ -1,4 +1,4 @@
-#include "collect/sample/clocks.h"
+#include "record/clocks.h"
 
 #include "base/clock.h"
 #include "base/map.h"

@@ -6,7 +6,7 @@
 
 #include <sys/resource.h>
 
-#include "collect/sample/feed.h"
+#include "record/feed.h"
 
 struct clocks;
 

@@ -1,12 +1,12 @@
-#include "collect/sample/feed.h"
+#include "record/feed.h"
 
 #include <pthread.h>
 
 #include "base/arena.h"
 #include "base/clock.h"
 #include "base/vec.h"
-#include "collect/count/marks.h"
-#include "collect/sample/frame_memory.h"
+#include "markers/marks.h"
+#include "record/frame_memory.h"
 
 // Some 80,000 ordinary samples: over a minute of one thread at the default rate.
 #define QUEUE_LIMIT (48 * MIB)

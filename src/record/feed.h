@@ -8,8 +8,8 @@
 #include <sys/types.h>
 
 #include "base/macros.h"
-#include "collect/sample/event.h"
-#include "collect/sample/spaces.h"
+#include "catalog/maps/spaces.h"
+#include "record/event.h"
 #include "run/states.h"
 #include "x86/regs.h"
 

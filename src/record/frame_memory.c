@@ -1,4 +1,4 @@
-#include "collect/sample/frame_memory.h"
+#include "record/frame_memory.h"
 
 void frame_memory_deinit(struct frame_memory *memory)
 {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "collect/sample/feed.h"
+#include "record/feed.h"
 
 // The frames lie at the end of the room, so that the outer ones never move.
 struct remembered_stack {

@@ -1,4 +1,4 @@
-#include "collect/sample/kernel_entry.h"
+#include "record/kernel_entry.h"
 
 #include "base/granules.h"
 #include "binary/image.h"

@@ -1,8 +1,8 @@
 // Why a sampled thread was in the kernel, as far as its user registers and its code tell.
 #pragma once
 
-#include "collect/catalog/catalog.h"
-#include "collect/sample/feed.h"
+#include "catalog/catalog.h"
+#include "record/feed.h"
 
 // Whether the registers are those of an instruction that faulted and is about to be tried again.
 // It is at `address` of `image`, which may be NULL.

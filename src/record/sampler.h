@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/error.h"
-#include "collect/sample/feed.h"
-#include "collect/sample/watch.h"
+#include "control/watch.h"
+#include "record/feed.h"
 
 struct event_plan;
 

@@ -1,4 +1,4 @@
-#include "collect/sample/time_slice.h"
+#include "record/time_slice.h"
 
 #include <sched.h>
 #include <sys/syscall.h>

@@ -1,4 +1,4 @@
-#include "run/clerk.h"
+#include "run/inserter.h"
 
 #include <signal.h>
 #include <sys/param.h>

@@ -3,9 +3,9 @@
 #include <errno.h>
 
 #include "base/map.h"
-#include "run/clerk.h"
 #include "run/database.h"
 #include "run/identity.h"
+#include "run/inserter.h"
 
 // Stacks and contexts remembered, at about 40 bytes each. Some programs never stop making new ones.
 #define INTERN_LIMIT 390000

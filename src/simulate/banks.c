@@ -1,4 +1,4 @@
-#include "collect/simulate/banks.h"
+#include "simulate/banks.h"
 
 void sim_banks_deinit(struct sim_banks *banks)
 {

@@ -4,7 +4,7 @@
 // moved to the bank of the mark that it leaves. A zeroed set is empty and ready to use.
 #pragma once
 
-#include "collect/simulate/harvest.h"
+#include "simulate/results.h"
 
 struct bank_place {
     uint32_t instruction;

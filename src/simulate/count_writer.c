@@ -1,9 +1,9 @@
-#include "collect/simulate/ledger.h"
+#include "simulate/count_writer.h"
 
-#include "collect/catalog/data.h"
+#include "catalog/data.h"
 
-#include "collect/simulate/banks.h"
-#include "collect/simulate/trips.h"
+#include "simulate/banks.h"
+#include "simulate/trips.h"
 
 // Counts come in order of address, so what was needed for earlier ones can be freed as they go by.
 #define INSTRUCTIONS_PER_CLEARING 2048

@@ -1,9 +1,9 @@
 // Writes what simulated threads have counted to a run file, as metrics of their instructions.
 #pragma once
 
-#include "collect/catalog/catalog.h"
-#include "collect/count/marks.h"
-#include "collect/simulate/harvest.h"
+#include "catalog/catalog.h"
+#include "markers/marks.h"
+#include "simulate/results.h"
 
 struct ledger;
 

@@ -1,5 +1,5 @@
 // The program can write to its counters, if only by a wild pointer, so no id in them is trusted.
-#include "collect/simulate/harvest.h"
+#include "simulate/results.h"
 
 struct tally {
     const struct inventory *inventory;

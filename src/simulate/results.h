@@ -3,8 +3,8 @@
 
 #include <sys/types.h>
 
-#include "collect/simulate/translate/inventory.h"
 #include "runtime/guest/state.h"
+#include "simulate/translate/inventory.h"
 
 // A block that was left early, for a fault.
 struct block_exit {

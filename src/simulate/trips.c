@@ -1,4 +1,4 @@
-#include "collect/simulate/trips.h"
+#include "simulate/trips.h"
 
 static int compare_with_place(const struct counted_function *function, size_t position,
                               uint64_t address)

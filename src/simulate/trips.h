@@ -2,7 +2,7 @@
 // the counts of its instructions and branches.
 #pragma once
 
-#include "collect/simulate/harvest.h"
+#include "simulate/results.h"
 #include "x86/loops.h"
 
 // One function in one context.

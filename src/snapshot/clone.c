@@ -1,4 +1,4 @@
-#include "collect/snapshot/clone.h"
+#include "snapshot/clone.h"
 
 #include <errno.h>
 #include <fcntl.h>

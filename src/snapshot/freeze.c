@@ -1,4 +1,4 @@
-#include "collect/snapshot/freeze.h"
+#include "snapshot/freeze.h"
 
 #include <elf.h>
 #include <errno.h>

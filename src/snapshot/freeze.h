@@ -4,7 +4,7 @@
 // and it could do nothing in a copy.
 #pragma once
 
-#include "collect/snapshot/snapshot.h"
+#include "snapshot/snapshot.h"
 #include "target/tracer.h"
 
 // Set `pid` and `tracer`, which must hold none of its threads, and zero the rest.

@@ -1,4 +1,4 @@
-#include "collect/snapshot/isolate.h"
+#include "snapshot/isolate.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -11,7 +11,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "collect/snapshot/clone.h"
+#include "snapshot/clone.h"
 #include "target/memory.h"
 
 #define COPY_NAME "payoff-copy"

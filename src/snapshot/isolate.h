@@ -1,8 +1,8 @@
 // Cuts a new copy off from all that it shares with the original, while that is still frozen.
 #pragma once
 
-#include "collect/snapshot/regions.h"
-#include "collect/snapshot/snapshot.h"
+#include "snapshot/regions.h"
+#include "snapshot/snapshot.h"
 
 // Memory that is shared for writing is copied into the snapshot, up to this much.
 #define MOST_SHARED_BYTES (512 * MIB)

@@ -1,4 +1,4 @@
-#include "collect/snapshot/phases.h"
+#include "snapshot/phases.h"
 
 #define PATCH_BYTES 64
 #define MOST_PATCHES 65536

@@ -5,7 +5,7 @@
 #include <sys/types.h>
 
 #include "base/map.h"
-#include "collect/snapshot/snapshot.h"
+#include "snapshot/snapshot.h"
 
 #define RECENT_SAMPLES 256
 

@@ -1,4 +1,4 @@
-#include "collect/snapshot/regions.h"
+#include "snapshot/regions.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,8 +1,8 @@
-#include "collect/snapshot/snapshot.h"
+#include "snapshot/snapshot.h"
 
 #include "base/text.h"
-#include "collect/sample/spaces.h"
-#include "collect/snapshot/clone.h"
+#include "catalog/maps/spaces.h"
+#include "snapshot/clone.h"
 #include "target/wait.h"
 
 void frozen_threads_deinit(struct frozen_thread_vec *threads)

@@ -1,4 +1,4 @@
-#include "collect/snapshot/take.h"
+#include "snapshot/take.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -8,9 +8,9 @@
 #include <sys/syscall.h>
 
 #include "base/clock.h"
-#include "collect/snapshot/clone.h"
-#include "collect/snapshot/freeze.h"
-#include "collect/snapshot/isolate.h"
+#include "snapshot/clone.h"
+#include "snapshot/freeze.h"
+#include "snapshot/isolate.h"
 #include "target/headroom.h"
 #include "target/memory.h"
 #include "target/seize.h"

@@ -5,7 +5,7 @@
 // program's threads, and the program keeps the very pages that it had, huge ones too.
 #pragma once
 
-#include "collect/snapshot/snapshot.h"
+#include "snapshot/snapshot.h"
 #include "target/tracer.h"
 
 struct take_client {

@@ -1,5 +1,5 @@
 // A trial's life: its threads, and their stops.
-#include "collect/snapshot/trial_internal.h"
+#include "snapshot/trial_internal.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -9,8 +9,8 @@
 #include <sys/uio.h>
 
 #include "base/clock.h"
-#include "collect/snapshot/clone.h"
-#include "collect/snapshot/freeze.h"
+#include "snapshot/clone.h"
+#include "snapshot/freeze.h"
 #include "target/tracee.h"
 #include "target/wait.h"
 

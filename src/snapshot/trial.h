@@ -9,7 +9,7 @@
 // One trial at a time. All calls come from the thread that took the snapshot.
 #pragma once
 
-#include "collect/snapshot/snapshot.h"
+#include "snapshot/snapshot.h"
 #include "target/inject.h"
 
 struct trial;

@@ -11,7 +11,7 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
-#include "collect/snapshot/trial_internal.h"
+#include "snapshot/trial_internal.h"
 
 #define LONGEST_READ (64 * MIB)
 #define MOST_SIGNALLED_THREADS 1024

@@ -4,7 +4,7 @@
 #include <sched.h>
 #include <signal.h>
 
-#include "collect/snapshot/trial.h"
+#include "snapshot/trial.h"
 
 struct trial_thread {
     pid_t tid;

@@ -5,9 +5,9 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "collect/snapshot/clone.h"
-#include "collect/snapshot/regions.h"
-#include "collect/snapshot/trial_internal.h"
+#include "snapshot/clone.h"
+#include "snapshot/regions.h"
+#include "snapshot/trial_internal.h"
 #include "target/memory.h"
 
 #ifndef MADV_COLLAPSE

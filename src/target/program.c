@@ -15,7 +15,7 @@
 #include "base/vec.h"
 #include "target/inheritance.h"
 #include "target/relay.h"
-#include "target/strays.h"
+#include "target/traceme.h"
 
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
 

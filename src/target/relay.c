@@ -9,7 +9,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "target/procfs.h"
-#include "target/witness.h"
+#include "target/sentinel.h"
 
 // Faults are payoff's own, as are the signals of its failed writes. The tracer uses SIGURG.
 static const int own_signals[] = { SIGSEGV, SIGBUS,  SIGILL,  SIGFPE, SIGTRAP,

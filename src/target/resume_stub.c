@@ -1,4 +1,4 @@
-#include "target/landing.h"
+#include "target/resume_stub.h"
 
 #include "base/text.h"
 #include "target/memory.h"

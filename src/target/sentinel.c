@@ -1,4 +1,4 @@
-#include "target/witness.h"
+#include "target/sentinel.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -1,4 +1,4 @@
-#include "target/aversion.h"
+#include "target/trace_hazard.h"
 
 #include <gelf.h>
 #include <sys/stat.h>

@@ -1,4 +1,4 @@
-#include "target/strays.h"
+#include "target/traceme.h"
 
 #include <signal.h>
 #include <sys/syscall.h>

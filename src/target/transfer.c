@@ -11,10 +11,10 @@
 
 #include "base/text.h"
 #include "base/vec.h"
-#include "target/landing.h"
 #include "target/memory.h"
 #include "target/procfs.h"
 #include "target/restart.h"
+#include "target/resume_stub.h"
 #include "target/tracee.h"
 
 #define MOST_IN_ONE_CALL ((size_t)0x7ffff000) // the kernel moves no more, interrupted or not

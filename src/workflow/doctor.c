@@ -1,4 +1,4 @@
-#include "collect/checkup.h"
+#include "workflow/doctor.h"
 
 #include <dlfcn.h>
 #include <gnu/libc-version.h>
@@ -6,8 +6,8 @@
 
 #include "binary/debuginfo.h"
 #include "binary/kernel.h"
-#include "collect/sample/perf/access.h"
-#include "collect/sample/sampler.h"
+#include "pmu/access.h"
+#include "record/sampler.h"
 
 #define AMPLE_LOCKED_MEMORY (2 * MIB)
 

@@ -2,13 +2,13 @@
 
 #undef MAP_TYPE // base/map.h has its own
 
-#include "collect/count/proof.h"
+#include "workflow/doctor_counters.h"
 
 #include <math.h>
 
 #include "base/granules.h"
-#include "collect/count/readout.h"
-#include "collect/sample/perf/access.h"
+#include "count/readout.h"
+#include "pmu/access.h"
 
 #define ROUNDS 4000000
 #define PAGES 4096

@@ -1,12 +1,12 @@
-#include "collect/aftermath.h"
+#include "workflow/post_run.h"
 
 #include <math.h>
 
 #include "base/clock.h"
-#include "collect/machine_rows.h"
-#include "collect/snapshot/windows.h"
+#include "catalog/machine_rows.h"
 #include "machine/ceilings/survey.h"
 #include "machine/costs/measure.h"
+#include "measure/windows.h"
 
 #define LONGEST_BUDGET_S 1e6
 

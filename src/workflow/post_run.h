@@ -1,13 +1,13 @@
 // What is added to a run once the program has ended, and the machine is free to be measured.
 #pragma once
 
-#include "collect/catalog/catalog.h"
-#include "collect/experiment/experiments.h"
-#include "collect/snapshot/snapshot.h"
+#include "catalog/catalog.h"
 #include "machine/costs/form.h"
 #include "machine/costs/table.h"
+#include "measure/variants/experiments.h"
 #include "run/run.h"
 #include "run/writer.h"
+#include "snapshot/snapshot.h"
 
 struct aftermath_options {
     bool measures; // else the machine is only described

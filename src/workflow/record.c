@@ -1,18 +1,18 @@
-#include "collect/sample/session.h"
+#include "workflow/record.h"
 
 #include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "collect/circumstances.h"
-#include "collect/count/marks.h"
-#include "collect/job.h"
-#include "collect/preload/preload.h"
-#include "collect/sample/conclusion.h"
-#include "collect/sample/recorder.h"
-#include "collect/sample/sampler.h"
-#include "collect/snapshot/scheduler.h"
+#include "catalog/mpi_job.h"
+#include "catalog/run_info.h"
+#include "control/finish.h"
+#include "markers/marks.h"
+#include "record/preload/preload.h"
+#include "record/sampler.h"
+#include "record/write/recorder.h"
 #include "run/paths.h"
+#include "workflow/snapshot_schedule.h"
 
 #define SYSTEM_NAME "system"
 

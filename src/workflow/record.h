@@ -2,9 +2,9 @@
 // the last commit.
 #pragma once
 
-#include "collect/aftermath.h"
-#include "collect/catalog/catalog.h"
-#include "collect/sample/watch.h"
+#include "catalog/catalog.h"
+#include "control/watch.h"
+#include "workflow/post_run.h"
 
 struct event_plan;
 

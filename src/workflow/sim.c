@@ -1,16 +1,16 @@
-#include "collect/simulate/simulation.h"
+#include "workflow/sim.h"
 
 #include <poll.h>
 #include <sys/personality.h>
 
 #include "base/clock.h"
-#include "collect/circumstances.h"
-#include "collect/job.h"
-#include "collect/machine_rows.h"
-#include "collect/simulate/ledger.h"
-#include "collect/simulate/supervise/supervisor.h"
+#include "catalog/machine_rows.h"
+#include "catalog/mpi_job.h"
+#include "catalog/run_info.h"
+#include "simulate/count_writer.h"
+#include "simulate/supervise/supervisor.h"
 #include "target/program.h"
-#include "target/strays.h"
+#include "target/traceme.h"
 
 #define QUERY_PERSONALITY 0xffffffff
 #define BETWEEN_COMMITS NS_PER_S

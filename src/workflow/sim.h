@@ -1,8 +1,8 @@
 // Runs a program under the simulator from start to end, and writes its run file.
 #pragma once
 
-#include "collect/catalog/catalog.h"
-#include "collect/simulate/models/plan.h"
+#include "catalog/catalog.h"
+#include "simulate/models/plan.h"
 
 struct simulation_options {
     char *const *argv;

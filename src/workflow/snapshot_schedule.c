@@ -1,13 +1,13 @@
-#include "collect/snapshot/scheduler.h"
+#include "workflow/snapshot_schedule.h"
 
 #include <poll.h>
 
 #include "base/clock.h"
-#include "collect/sample/spaces.h"
-#include "collect/snapshot/phases.h"
-#include "collect/snapshot/take.h"
-#include "target/aversion.h"
+#include "catalog/maps/spaces.h"
+#include "snapshot/phases.h"
+#include "snapshot/take.h"
 #include "target/headroom.h"
+#include "target/trace_hazard.h"
 
 #define MOST_KEPT 4
 #define LOOK_INTERVAL (25 * NS_PER_MS)

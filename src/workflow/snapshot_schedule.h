@@ -2,9 +2,9 @@
 // All calls come from the sampler's thread.
 #pragma once
 
-#include "collect/sample/sampler.h"
-#include "collect/snapshot/snapshot.h"
+#include "record/sampler.h"
 #include "run/rows.h"
+#include "snapshot/snapshot.h"
 
 struct snapshot_scheduler;
 

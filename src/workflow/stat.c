@@ -1,4 +1,4 @@
-#include "collect/count/counting.h"
+#include "workflow/stat.h"
 
 #include <math.h>
 #include <poll.h>
@@ -6,13 +6,13 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "collect/count/costs.h"
-#include "collect/count/simulated.h"
-#include "collect/count/tally.h"
-#include "collect/job.h"
-#include "collect/machine_rows.h"
-#include "collect/sample/conclusion.h"
-#include "target/strays.h"
+#include "catalog/machine_rows.h"
+#include "catalog/mpi_job.h"
+#include "control/finish.h"
+#include "count/costs.h"
+#include "count/tally.h"
+#include "target/traceme.h"
+#include "workflow/stat_sim.h"
 
 #define POLL_PAUSE_MS 20
 #define UNKNOWN_NAME "[unknown]"

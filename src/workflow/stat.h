@@ -1,9 +1,9 @@
 // Counts a program's events into a run file: whole, by thread and by marked region.
 #pragma once
 
-#include "collect/pmu/plan.h"
-#include "collect/sample/timetable.h"
-#include "collect/simulate/models/plan.h"
+#include "control/timetable.h"
+#include "pmu/plan.h"
+#include "simulate/models/plan.h"
 
 struct counting_options {
     char *const *argv;

@@ -1,8 +1,8 @@
-#include "collect/count/simulated.h"
+#include "workflow/stat_sim.h"
 
 #include "base/text.h"
-#include "collect/simulate/simulation.h"
 #include "run/run.h"
+#include "workflow/sim.h"
 
 struct sum_key {
     uint32_t thread;

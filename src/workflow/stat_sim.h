@@ -1,8 +1,8 @@
 // The counts for `payoff stat --simulate`.
 #pragma once
 
-#include "collect/count/readout.h"
-#include "collect/simulate/models/plan.h"
+#include "count/readout.h"
+#include "simulate/models/plan.h"
 
 // Runs the program under the simulator, and sums its counts by thread and region. The simulator's
 // own run file is made beside `neighbour`, and removed. Its warnings go to `writer`.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/random.h"
-#include "collect/simulate/models/memory.h"
+#include "simulate/models/memory.h"
 
 #define BENCH_THREADS 3
 #define BENCH_SITES 64

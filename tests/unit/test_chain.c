@@ -1,5 +1,5 @@
 #include "base/random.h"
-#include "collect/sample/perf/chain.h"
+#include "record/perf/chain.h"
 #include "unit.h"
 
 #define LOOK_INTERVAL 1000

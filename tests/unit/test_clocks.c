@@ -1,5 +1,5 @@
 #include "base/clock.h"
-#include "collect/sample/clocks.h"
+#include "record/clocks.h"
 #include "unit.h"
 
 // Milliseconds posted for threads 1 to 3.

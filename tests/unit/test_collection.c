@@ -2,10 +2,10 @@
 #include <errno.h>
 
 #include "base/random.h"
-#include "collect/sample/perf/access.h"
-#include "collect/sample/perf/admission.h"
-#include "collect/sample/perf/intake.h"
-#include "collect/sample/timetable.h"
+#include "control/timetable.h"
+#include "pmu/access.h"
+#include "record/perf/dispatcher.h"
+#include "record/perf/task_filter.h"
 #include "unit.h"
 
 #define OURS 5000000

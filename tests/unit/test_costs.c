@@ -4,7 +4,7 @@
 
 #include "machine/costs/cache.h"
 #include "machine/costs/measure.h"
-#include "machine/costs/specimen.h"
+#include "machine/costs/test_insn.h"
 #include "machine/store.h"
 #include "x86_fixture.h"
 

@@ -1,7 +1,7 @@
 // Properties of what is known of a register, and of the tracked heap.
 #include "base/random.h"
 #include "binary/data/content.h"
-#include "collect/data/heap.h"
+#include "record/data/heap.h"
 #include "unit.h"
 
 enum {

@@ -1,7 +1,7 @@
 // Settings, filters and optimisation records, fuzzed.
 #include "analyze/query/expression.h"
 #include "analyze/query/settings.h"
-#include "collect/remarks/records.h"
+#include "catalog/remarks/records.h"
 #include "fuzz.h"
 #include "unit.h"
 

@@ -1,6 +1,6 @@
 #include "base/random.h"
 #include "base/strbuf.h"
-#include "collect/sample/jit/formats.h"
+#include "record/jit/formats.h"
 #include "unit.h"
 
 #define NOW 1000

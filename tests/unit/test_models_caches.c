@@ -1,5 +1,5 @@
-#include "collect/simulate/models/geometry.h"
 #include "models_fixture.h"
+#include "simulate/models/geometry.h"
 #include "unit.h"
 
 #define BASE 0x7f0000000000

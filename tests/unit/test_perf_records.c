@@ -3,8 +3,8 @@
 #include <sys/sysmacros.h>
 
 #include "base/random.h"
-#include "collect/sample/perf/record.h"
-#include "collect/sample/perf/ring.h"
+#include "record/perf/record.h"
+#include "record/perf/ring.h"
 #include "unit.h"
 
 #define PAIR(low, high) ((uint64_t)(high) << 32 | (low))

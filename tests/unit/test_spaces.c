@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "base/random.h"
-#include "collect/sample/spaces.h"
+#include "catalog/maps/spaces.h"
 #include "unit.h"
 
 #define PAGE 4096

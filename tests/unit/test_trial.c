@@ -12,9 +12,9 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
-#include "collect/snapshot/regions.h"
-#include "collect/snapshot/take.h"
-#include "collect/snapshot/trial.h"
+#include "snapshot/regions.h"
+#include "snapshot/take.h"
+#include "snapshot/trial.h"
 #include "target/memory.h"
 #include "target/seize.h"
 #include "target/tracee.h"

@@ -7,7 +7,7 @@
 #undef MAP_TYPE // base/map.h has its own
 
 #include "base/clock.h"
-#include "collect/simulate/window.h"
+#include "simulate/supervise/window.h"
 #include "target/seize.h"
 #include "target/tracee.h"
 #include "unit.h"

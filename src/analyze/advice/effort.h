@@ -2,7 +2,7 @@
 // This is a rough guide to time, for code that the loop model cannot take: nests, and calls.
 #pragma once
 
-#include "analyze/advice/evidence.h"
+#include "analyze/loops/evidence.h"
 
 // How far off a gain from counting may be.
 #define COUNTING_ERROR 1.5

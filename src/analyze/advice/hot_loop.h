@@ -1,7 +1,7 @@
 // The loops that hold much of a run's time, decoded, for the rules that read instructions.
 #pragma once
 
-#include "analyze/advice/suspects.h"
+#include "analyze/advice/hot_spots.h"
 #include "x86/dataflow.h"
 #include "x86/traits.h"
 

@@ -1,4 +1,4 @@
-#include "analyze/advice/suspects.h"
+#include "analyze/advice/hot_spots.h"
 
 void suspects_deinit(struct suspects *suspects)
 {

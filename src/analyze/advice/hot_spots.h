@@ -2,7 +2,7 @@
 // A zeroed set is empty and ready to use.
 #pragma once
 
-#include "analyze/advice/evidence.h"
+#include "analyze/loops/evidence.h"
 
 // Below these, a finding would be noise or not worth the reading.
 #define LEAST_SHARE 0.05

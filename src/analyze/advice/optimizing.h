@@ -1,7 +1,7 @@
 // What code that was built without optimisation would take with it.
 #pragma once
 
-#include "analyze/advice/evidence.h"
+#include "analyze/loops/evidence.h"
 
 MAP_TYPE(optimized_ratio_map, uint64_t, double);
 

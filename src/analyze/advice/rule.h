@@ -3,8 +3,8 @@
 #pragma once
 
 #include "analyze/advice/advice.h"
-#include "analyze/advice/evidence.h"
-#include "analyze/advice/suspects.h"
+#include "analyze/advice/hot_spots.h"
+#include "analyze/loops/evidence.h"
 
 typedef void advice_rule(struct evidence *evidence, struct advice *advice);
 

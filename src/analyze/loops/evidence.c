@@ -1,9 +1,9 @@
-#include "analyze/advice/evidence.h"
+#include "analyze/loops/evidence.h"
 
 #include <math.h>
 
-#include "analyze/advice/ownership.h"
 #include "analyze/overview.h"
+#include "analyze/ownership.h"
 #include "base/clock.h"
 #include "base/text.h"
 

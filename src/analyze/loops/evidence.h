@@ -2,8 +2,8 @@
 // to.
 #pragma once
 
-#include "analyze/advice/library.h"
 #include "analyze/footprint.h"
+#include "analyze/library.h"
 #include "analyze/loops/behaviour.h"
 #include "analyze/place.h"
 #include "analyze/stored_machine.h"

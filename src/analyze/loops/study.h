@@ -5,7 +5,7 @@
 //     loop_study_estimate(&study, &costs);
 #pragma once
 
-#include "analyze/advice/evidence.h"
+#include "analyze/loops/evidence.h"
 #include "analyze/loops/measured.h"
 #include "model/what_if.h"
 

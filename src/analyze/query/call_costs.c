@@ -1,4 +1,4 @@
-#include "analyze/call_costs.h"
+#include "analyze/query/call_costs.h"
 
 struct walk {
     struct call_costs *costs;

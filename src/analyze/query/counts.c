@@ -1,4 +1,4 @@
-#include "analyze/counts.h"
+#include "analyze/query/counts.h"
 
 #include <math.h>
 

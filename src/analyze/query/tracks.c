@@ -1,4 +1,4 @@
-#include "analyze/tracks.h"
+#include "analyze/query/tracks.h"
 
 #include "base/clock.h"
 #include "base/text.h"

@@ -1,6 +1,6 @@
 #include "analyze/threads/activity.h"
 
-#include "analyze/advice/ownership.h"
+#include "analyze/ownership.h"
 #include "base/text.h"
 #include "run/stored_code.h"
 #include "run/user_code.h"

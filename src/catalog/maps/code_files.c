@@ -1,4 +1,4 @@
-#include "collect/sample/code_files.h"
+#include "catalog/maps/code_files.h"
 
 #include <elf.h>
 #include <fcntl.h>
@@ -11,7 +11,7 @@
 #include "base/strset.h"
 #include "base/text.h"
 #include "binary/cfi.h"
-#include "collect/preload/library.h"
+#include "catalog/maps/preload_library.h"
 
 #define DELETED_SUFFIX " (deleted)"
 #define VDSO_PATH "[vdso]"

@@ -6,7 +6,7 @@
 #include <sys/types.h>
 
 #include "base/error.h"
-#include "collect/origin.h"
+#include "catalog/maps/origin.h"
 
 struct code_files;
 

@@ -1,4 +1,4 @@
-#include "collect/sample/jit/site.h"
+#include "catalog/maps/jit_site.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>

@@ -6,7 +6,7 @@
 
 #include <sys/stat.h>
 
-#include "collect/sample/code_files.h"
+#include "catalog/maps/code_files.h"
 
 struct jit_site {
     struct code_origin origin; // of all the process's generated code

@@ -1,4 +1,4 @@
-#include "collect/preload/library.h"
+#include "catalog/maps/preload_library.h"
 
 #include "target/mpi_rank.h"
 

@@ -1,9 +1,9 @@
-#include "collect/sample/spaces.h"
+#include "catalog/maps/spaces.h"
 
 #include "base/clock.h"
 #include "base/map.h"
 #include "binary/image.h"
-#include "collect/sample/jit/site.h"
+#include "catalog/maps/jit_site.h"
 #include "target/procfs.h"
 
 // Reading /proc in vain must be rare: a broken stack has an unknown address in every sample, and

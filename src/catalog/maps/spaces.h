@@ -3,7 +3,7 @@
 // For one thread's use. Origins that are given out live until spaces_destroy.
 #pragma once
 
-#include "collect/sample/code_files.h"
+#include "catalog/maps/code_files.h"
 
 struct spaces;        // of all processes
 struct address_space; // of one; valid until spaces_remove

@@ -1,4 +1,4 @@
-#include "collect/sample/unwind.h"
+#include "catalog/maps/unwind.h"
 
 // Enough for 2 MiB of the smallest frames.
 #define MAX_DEPTH (1u << 17)

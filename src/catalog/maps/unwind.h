@@ -4,7 +4,7 @@
 
 #include "base/vec.h"
 #include "binary/cfi.h"
-#include "collect/sample/spaces.h"
+#include "catalog/maps/spaces.h"
 
 VEC_TYPE(frame_vec, struct raw_frame);
 

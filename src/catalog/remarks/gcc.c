@@ -4,7 +4,7 @@
 #include <zlib.h>
 
 #include "base/text.h"
-#include "collect/remarks/records.h"
+#include "catalog/remarks/records.h"
 
 // The vectoriser tries ever narrower vectors, and gives as its verdict the failure of the last try,
 // which is this. The first try's failure is the one that tells why.

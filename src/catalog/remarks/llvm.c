@@ -3,7 +3,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "collect/remarks/records.h"
+#include "catalog/remarks/records.h"
 
 // Each of these takes a NULL node as one that lacks what is asked for.
 

@@ -1,4 +1,4 @@
-#include "collect/remarks/records.h"
+#include "catalog/remarks/records.h"
 
 #include <ctype.h>
 

@@ -1,4 +1,4 @@
-#include "collect/remarks/search.h"
+#include "catalog/remarks/search.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "collect/remarks/records.h"
+#include "catalog/remarks/records.h"
 
 #define MOST_ENTRIES 20000
 #define TIME_LIMIT (100 * NS_PER_MS)

@@ -1,4 +1,4 @@
-#include "collect/import/perf/binaries.h"
+#include "import/perf/binaries.h"
 
 #include <elf.h>
 #include <sys/auxv.h>

@@ -3,8 +3,8 @@
 // recording and has the same inode.
 #pragma once
 
-#include "collect/import/job.h"
-#include "collect/import/perf/header.h"
+#include "import/job.h"
+#include "import/perf/header.h"
 
 // Both are borrowed.
 struct binaries {

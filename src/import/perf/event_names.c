@@ -1,4 +1,4 @@
-#include "collect/import/perf/event_names.h"
+#include "import/perf/event_names.h"
 
 #include "base/clock.h"
 #include "base/text.h"

@@ -1,7 +1,7 @@
 // Makes the events of a recording into metrics.
 #pragma once
 
-#include "collect/import/perf/header.h"
+#include "import/perf/header.h"
 
 // Fills in `sampled` for each event that has no name there yet. A name is perf's, without the
 // modifiers unless they alone tell two events apart. The first clock becomes the timer.

@@ -1,4 +1,4 @@
-#include "collect/import/perf/header.h"
+#include "import/perf/header.h"
 
 #include "base/text.h"
 

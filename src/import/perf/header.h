@@ -5,7 +5,7 @@
 
 #include "base/map.h"
 #include "base/strset.h"
-#include "collect/sample/perf/record.h"
+#include "record/perf/record.h"
 
 struct recorded_event {
     struct perf_event_attr attr;

@@ -1,6 +1,6 @@
-#include "collect/import/perf/layout.h"
+#include "import/perf/layout.h"
 
-#include "collect/import/job.h"
+#include "import/job.h"
 
 #define MAGIC_SIZE 8
 #define MAGIC "PERFILE2"

@@ -1,7 +1,7 @@
 // The outer layout of perf.data, in its file and pipe forms.
 #pragma once
 
-#include "collect/import/perf/header.h"
+#include "import/perf/header.h"
 
 struct perf_layout {
     struct cursor records; // over the whole file, so that its offsets are the file's

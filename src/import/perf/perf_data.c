@@ -1,9 +1,9 @@
 // Imports perf.data: layout -> reader -> sorter -> replay.
 #include <sys/stat.h>
 
-#include "collect/import/perf/layout.h"
-#include "collect/import/perf/reader.h"
-#include "collect/import/perf/replay.h"
+#include "import/perf/layout.h"
+#include "import/perf/reader.h"
+#include "import/perf/replay.h"
 
 VEC_TYPE(input_vec, struct input);
 

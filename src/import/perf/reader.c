@@ -1,4 +1,4 @@
-#include "collect/import/perf/reader.h"
+#include "import/perf/reader.h"
 
 #include <zstd.h>
 

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/progress.h"
-#include "collect/import/perf/sorter.h"
+#include "import/perf/sorter.h"
 
 // Set the first three, which are borrowed, and zero the rest.
 struct perf_reader {

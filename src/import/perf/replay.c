@@ -1,12 +1,12 @@
-#include "collect/import/perf/replay.h"
+#include "import/perf/replay.h"
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "collect/import/perf/binaries.h"
-#include "collect/import/perf/event_names.h"
-#include "collect/sample/perf/aim.h"
-#include "collect/sample/perf/intake.h"
-#include "collect/sample/recorder.h"
+#include "import/perf/binaries.h"
+#include "import/perf/event_names.h"
+#include "record/perf/dispatcher.h"
+#include "record/perf/skid.h"
+#include "record/write/recorder.h"
 
 // A run's costs must have a sum that fits an int64_t. No real recording comes near.
 #define MOST_IN_ALL ((uint64_t)INT64_MAX / 4)

@@ -2,8 +2,8 @@
 // samples go through.
 #pragma once
 
-#include "collect/import/job.h"
-#include "collect/import/perf/header.h"
+#include "import/job.h"
+#include "import/perf/header.h"
 
 struct replay;
 

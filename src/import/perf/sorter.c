@@ -1,4 +1,4 @@
-#include "collect/import/perf/sorter.h"
+#include "import/perf/sorter.h"
 
 // A small compressed file can unpack to any size. Past this, order gives way to memory.
 #define MOST_COPIED_BYTES (1024 * MIB)

@@ -4,7 +4,7 @@
 // from the round before, but never than one from the round before that.
 #pragma once
 
-#include "collect/import/perf/header.h"
+#include "import/perf/header.h"
 
 struct sorted_record {
     uint64_t time;

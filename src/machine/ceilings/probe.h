@@ -5,8 +5,8 @@
 #include <math.h>
 
 #include "base/granules.h"
-#include "machine/ceilings/crew.h"
 #include "machine/ceilings/plan.h"
+#include "machine/ceilings/worker_pool.h"
 
 // Memory that one core streams through. The kernels know that `bytes` comes first.
 struct stream_area {

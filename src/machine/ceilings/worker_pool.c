@@ -1,4 +1,4 @@
-#include "machine/ceilings/crew.h"
+#include "machine/ceilings/worker_pool.h"
 
 #include <math.h>
 #include <pthread.h>

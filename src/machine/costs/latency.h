@@ -1,7 +1,7 @@
 // Times chains in which each instruction waits for the one before. Private to this folder.
 #pragma once
 
-#include "machine/costs/specimen.h"
+#include "machine/costs/test_insn.h"
 
 // A move between two files of registers can be timed only with the move back, so each is given half
 // of the round trip. Any cycle in a real loop crosses both ways too.

@@ -1,4 +1,4 @@
-#include "machine/costs/workbench.h"
+#include "machine/costs/microbench.h"
 
 #include <math.h>
 #include <xmmintrin.h>

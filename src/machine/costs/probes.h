@@ -3,7 +3,7 @@
 // Private to this folder.
 #pragma once
 
-#include "machine/costs/specimen.h"
+#include "machine/costs/test_insn.h"
 
 // Cycles for each instruction of each probe alone, timed when first needed: with 16-byte vectors,
 // and with 64-byte ones, beside which some cores close a port. A zeroed set is ready to use.

@@ -1,4 +1,4 @@
-#include "machine/costs/specimen.h"
+#include "machine/costs/test_insn.h"
 
 #include "x86/operands.h"
 

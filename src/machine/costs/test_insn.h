@@ -3,8 +3,8 @@
 #pragma once
 
 #include "machine/costs/form.h"
+#include "machine/costs/microbench.h"
 #include "machine/costs/table.h"
-#include "machine/costs/workbench.h"
 
 enum specimen_kind {
     SPECIMEN_NONE, // an immediate, or a register that carries no value

@@ -2,8 +2,8 @@
 #include <math.h>
 
 #include "base/map.h"
-#include "collect/experiment/census.h"
-#include "collect/experiment/slice.h"
+#include "measure/variants/access_log.h"
+#include "measure/variants/slice.h"
 
 // Accesses that keep closer than this, or than their stride, are of one array or record.
 #define NEAR_BYTES 256

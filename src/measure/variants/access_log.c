@@ -1,4 +1,4 @@
-#include "collect/experiment/census.h"
+#include "measure/variants/access_log.h"
 
 // A step is an access's stride if this share of its steps agree.
 #define REGULAR_SHARE 0.8

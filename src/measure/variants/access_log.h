@@ -1,8 +1,8 @@
 // Where a loop's accesses go, from the addresses that a copy of it recorded.
 #pragma once
 
-#include "collect/experiment/subject.h"
-#include "collect/experiment/workspace.h"
+#include "measure/variants/subject.h"
+#include "measure/variants/workspace.h"
 #include "run/rows.h"
 
 #define CENSUS_UNKNOWN RUN_UNKNOWN

@@ -1,4 +1,4 @@
-#include "collect/experiment/bench.h"
+#include "measure/variants/bench.h"
 
 #include <math.h>
 

@@ -6,8 +6,8 @@
 #pragma once
 
 #include "base/quantile.h"
-#include "collect/experiment/agenda.h"
-#include "collect/experiment/lab.h"
+#include "measure/variants/harness.h"
+#include "measure/worklist.h"
 
 struct bench {
     const struct agenda_item *item;

@@ -1,7 +1,7 @@
-#include "collect/experiment/copy.h"
+#include "measure/variants/copy.h"
 
-#include "collect/experiment/rewrite.h"
-#include "collect/experiment/stubs.h"
+#include "measure/variants/rewrite.h"
+#include "measure/variants/stubs.h"
 
 #define LONGEST_STUB 320
 #define LONGEST_REWRITE 128

@@ -5,8 +5,8 @@
 // but for the distances in them.
 #pragma once
 
-#include "collect/experiment/plan.h"
-#include "collect/snapshot/trial.h"
+#include "measure/variants/plan.h"
+#include "snapshot/trial.h"
 
 enum copy_kind {
     COPY_TIMED,   // adds up the time and the iterations of each instance

@@ -1,8 +1,8 @@
-#include "collect/experiment/experiments.h"
+#include "measure/variants/experiments.h"
 
 #include "base/clock.h"
 #include "base/progress.h"
-#include "collect/experiment/inquiry.h"
+#include "measure/variants/loop_experiment.h"
 
 // Less than this for a loop gives too few variants to tell anything by.
 #define LEAST_ALLOWANCE_NS (500 * NS_PER_MS)

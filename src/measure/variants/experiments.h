@@ -1,9 +1,9 @@
 // Times altered copies of a run's hot loops in its snapshots: see docs/experiments.md.
 #pragma once
 
-#include "collect/snapshot/snapshot.h"
 #include "run/run.h"
 #include "run/writer.h"
+#include "snapshot/snapshot.h"
 
 struct experiment_options {
     struct string_vec functions; // whose loops to take, in place of the hottest

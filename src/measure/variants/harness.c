@@ -1,12 +1,12 @@
 // Setting a lab up, and the versions in it.
-#include "collect/experiment/lab.h"
+#include "measure/variants/harness.h"
 
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <x86intrin.h>
 
 #include "base/clock.h"
-#include "collect/experiment/pressure.h"
+#include "measure/variants/pressure.h"
 #include "target/tracee.h"
 
 #define MXCSR_FLAGS 0x3f

@@ -2,7 +2,7 @@
 // as they run, and the copies timed in short bursts.
 #pragma once
 
-#include "collect/experiment/copy.h"
+#include "measure/variants/copy.h"
 
 // An altered loop, ready to run. It is there twice, so that a burst can warm the caches in one copy
 // and be timed in the other.

@@ -3,8 +3,8 @@
 #include <x86intrin.h>
 
 #include "base/clock.h"
-#include "collect/experiment/lab.h"
-#include "collect/experiment/pressure.h"
+#include "measure/variants/harness.h"
+#include "measure/variants/pressure.h"
 #include "target/tracee.h"
 
 #define WARM_NS (350 * NS_PER_US)

@@ -1,10 +1,10 @@
-#include "collect/experiment/inquiry.h"
+#include "measure/variants/loop_experiment.h"
 
 #include <math.h>
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "collect/experiment/bench.h"
+#include "measure/variants/bench.h"
 #include "run/stored_code.h"
 
 #define MOST_ROUNDS 25

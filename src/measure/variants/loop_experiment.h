@@ -1,7 +1,7 @@
 // The experiments on one loop: which variants are tried, in what order, and their rows.
 #pragma once
 
-#include "collect/experiment/agenda.h"
+#include "measure/worklist.h"
 #include "run/recipe.h"
 #include "run/writer.h"
 

@@ -1,6 +1,6 @@
-#include "collect/experiment/plan.h"
+#include "measure/variants/plan.h"
 
-#include "collect/experiment/slice.h"
+#include "measure/variants/slice.h"
 
 // A branch that was reached less often than this is not known to go only one way.
 #define LEAST_ARRIVALS 200

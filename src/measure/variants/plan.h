@@ -8,7 +8,7 @@
 // a variant back: it is made to go that way always.
 #pragma once
 
-#include "collect/experiment/census.h"
+#include "measure/variants/access_log.h"
 #include "run/recipe.h"
 
 enum form {

@@ -1,6 +1,6 @@
 // Changes to the way in which one access group reaches memory.
-#include "collect/experiment/plan.h"
-#include "collect/experiment/slice.h"
+#include "measure/variants/plan.h"
+#include "measure/variants/slice.h"
 
 // A prefetch runs ahead by this many iterations, or by this many bytes if that is more.
 #define AHEAD_ITERATIONS 24

@@ -1,7 +1,7 @@
 // What each change wishes for, before the loop's control has had its say.
 #include "base/text.h"
-#include "collect/experiment/plan.h"
-#include "collect/experiment/slice.h"
+#include "measure/variants/plan.h"
+#include "measure/variants/slice.h"
 
 // A table of this size stays in the L1 of any processor, if it is in constant use.
 #define SMALL_TABLE (8 * 1024)

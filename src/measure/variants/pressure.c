@@ -1,4 +1,4 @@
-#include "collect/experiment/pressure.h"
+#include "measure/variants/pressure.h"
 
 #include <pthread.h>
 #include <sched.h>

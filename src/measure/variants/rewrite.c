@@ -1,4 +1,4 @@
-#include "collect/experiment/rewrite.h"
+#include "measure/variants/rewrite.h"
 
 static bool is_legacy(const struct subject_insn *insn)
 {

@@ -2,7 +2,7 @@
 // register that the original leaves alone, but for the registers that the plan borrows.
 #pragma once
 
-#include "collect/experiment/plan.h"
+#include "measure/variants/plan.h"
 #include "x86/assembly.h"
 
 // For an instruction that does not jump.

@@ -1,4 +1,4 @@
-#include "collect/experiment/slice.h"
+#include "measure/variants/slice.h"
 
 struct slice slice_of_nothing(const struct subject *subject)
 {

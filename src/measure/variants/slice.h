@@ -4,7 +4,7 @@
 // they are spelt alike, so a variant can still go astray; the trial's watchdog is for that.
 #pragma once
 
-#include "collect/experiment/subject.h"
+#include "measure/variants/subject.h"
 
 enum need {
     NEED_NONE,

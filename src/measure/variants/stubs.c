@@ -1,6 +1,6 @@
-#include "collect/experiment/stubs.h"
+#include "measure/variants/stubs.h"
 
-#include "collect/experiment/rewrite.h"
+#include "measure/variants/rewrite.h"
 
 #define TALLY(stubs, field) IN_WORKSPACE(tallies[(stubs)->tally].field)
 

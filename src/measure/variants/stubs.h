@@ -2,7 +2,7 @@
 // are dead at the header, so an entry may change them; nothing else here does.
 #pragma once
 
-#include "collect/experiment/copy.h"
+#include "measure/variants/copy.h"
 #include "x86/assembly.h"
 
 struct stubs {

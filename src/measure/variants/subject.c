@@ -1,6 +1,6 @@
-#include "collect/experiment/subject.h"
+#include "measure/variants/subject.h"
 
-#include "collect/experiment/slice.h"
+#include "measure/variants/slice.h"
 #include "x86/dataflow.h"
 
 #define MOST_INSTRUCTIONS 4000

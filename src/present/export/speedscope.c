@@ -1,7 +1,7 @@
 // speedscope's own format, with a profile for each track.
 #include <inttypes.h>
 
-#include "analyze/tracks.h"
+#include "analyze/query/tracks.h"
 #include "base/text.h"
 #include "present/export/export.h"
 #include "present/json.h"

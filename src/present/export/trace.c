@@ -2,7 +2,7 @@
 // it on their stacks.
 #include <inttypes.h>
 
-#include "analyze/tracks.h"
+#include "analyze/query/tracks.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "present/export/export.h"

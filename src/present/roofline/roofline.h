@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "analyze/roofline.h"
+#include "analyze/roofline/roofline.h"
 #include "analyze/table.h"
 #include "present/terminal.h"
 

@@ -1,4 +1,4 @@
-#include "collect/sample/agent/agent.h"
+#include "record/agent/agent.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -11,7 +11,7 @@
 
 #include "base/clock.h"
 #include "base/random.h"
-#include "collect/sample/time_slice.h"
+#include "record/time_slice.h"
 #include "target/seize.h"
 
 #define SOCKET STDIN_FILENO

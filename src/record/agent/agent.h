@@ -8,7 +8,7 @@
 
 #include <stdatomic.h>
 
-#include "collect/sample/agent/preemption.h"
+#include "record/agent/preemption.h"
 #include "target/tracer.h"
 
 #define AGENT_MOST_CANDIDATES 4096

@@ -1,4 +1,4 @@
-#include "collect/sample/agent/agents.h"
+#include "record/agent/agents.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -9,8 +9,8 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
-#include "collect/sample/agent/agent.h"
-#include "target/strays.h"
+#include "record/agent/agent.h"
+#include "target/traceme.h"
 
 #define REST_PATIENCE (20 * NS_PER_MS)
 #define REST_POLL_INTERVAL (100 * NS_PER_US)

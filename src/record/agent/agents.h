@@ -10,8 +10,8 @@
 // payoff itself stops it. All calls come from the thread that started the program.
 #pragma once
 
-#include "collect/sample/agent/preemption.h"
-#include "collect/sample/watch.h"
+#include "control/watch.h"
+#include "record/agent/preemption.h"
 #include "target/tracer.h"
 
 struct agents;

@@ -1,4 +1,4 @@
-#include "collect/sample/agent/preemption.h"
+#include "record/agent/preemption.h"
 
 #include <sys/resource.h>
 

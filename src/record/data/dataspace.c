@@ -1,7 +1,7 @@
-#include "collect/data/dataspace.h"
+#include "record/data/dataspace.h"
 
-#include "collect/data/locate.h"
-#include "collect/data/placement.h"
+#include "record/data/locate.h"
+#include "record/data/placement.h"
 
 // News of the heap waits for the samples of its time. With none, it must not pile up.
 #define MOST_NEWS 32768

@@ -2,9 +2,9 @@
 // type and field an instruction touched. For the recorder's thread.
 #pragma once
 
-#include "collect/catalog/data.h"
-#include "collect/preload/preload.h"
-#include "collect/sample/feed.h"
+#include "catalog/data.h"
+#include "record/feed.h"
+#include "record/preload/preload.h"
 
 struct dataspace;
 

@@ -1,4 +1,4 @@
-#include "collect/data/heap.h"
+#include "record/data/heap.h"
 
 #include <math.h>
 

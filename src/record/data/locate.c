@@ -1,4 +1,4 @@
-#include "collect/data/locate.h"
+#include "record/data/locate.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 // Finds the object that holds a live address.
 #pragma once
 
-#include "collect/data/process.h"
+#include "record/data/process.h"
 
 // An access, and the address that it went to.
 struct touch {

@@ -1,4 +1,4 @@
-#include "collect/data/placement.h"
+#include "record/data/placement.h"
 
 #include <sys/syscall.h>
 

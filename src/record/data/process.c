@@ -1,4 +1,4 @@
-#include "collect/data/process.h"
+#include "record/data/process.h"
 
 #include "base/clock.h"
 #include "runtime/preload/heap.h"

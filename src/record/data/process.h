@@ -2,11 +2,11 @@
 // mappings. For the recorder's thread.
 #pragma once
 
-#include "collect/catalog/data.h"
-#include "collect/data/heap.h"
-#include "collect/preload/preload.h"
-#include "collect/sample/feed.h"
-#include "collect/sample/unwind.h"
+#include "catalog/data.h"
+#include "catalog/maps/unwind.h"
+#include "record/data/heap.h"
+#include "record/feed.h"
+#include "record/preload/preload.h"
 #include "target/procfs.h"
 
 struct loaded_file {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/cursor.h"
-#include "collect/sample/jit/table.h"
+#include "record/jit/table.h"
 
 // The state of reading one file. A zeroed one is ready to use.
 struct jit_reading {

@@ -1,5 +1,5 @@
 // jitdump, as specified in the Linux sources: a header, then records that each have a time.
-#include "collect/sample/jit/formats.h"
+#include "record/jit/formats.h"
 
 #define MAGIC 0x4A695444
 #define HEADER_SIZE 40

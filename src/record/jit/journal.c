@@ -1,4 +1,4 @@
-#include "collect/sample/jit/journal.h"
+#include "record/jit/journal.h"
 
 #include "base/clock.h"
 

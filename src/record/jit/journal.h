@@ -2,8 +2,8 @@
 // For the recorder's thread.
 #pragma once
 
-#include "collect/sample/jit/formats.h"
-#include "collect/sample/jit/site.h"
+#include "catalog/maps/jit_site.h"
+#include "record/jit/formats.h"
 #include "run/writer.h"
 
 struct jit_file {

@@ -1,6 +1,6 @@
-#include "collect/sample/jit/names.h"
+#include "record/jit/names.h"
 
-#include "collect/sample/jit/journal.h"
+#include "record/jit/journal.h"
 
 #define AMBIGUOUS_NAME "[ambiguous]"
 

@@ -2,8 +2,8 @@
 // yet is written without one, and rewritten when one turns up. For the recorder's thread.
 #pragma once
 
-#include "collect/catalog/catalog.h"
-#include "collect/sample/feed.h"
+#include "catalog/catalog.h"
+#include "record/feed.h"
 
 struct jit_names;
 

@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "base/text.h"
-#include "collect/sample/jit/formats.h"
+#include "record/jit/formats.h"
 
 static bool take_number(char **text, uint64_t *number)
 {

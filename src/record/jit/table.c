@@ -1,4 +1,4 @@
-#include "collect/sample/jit/table.h"
+#include "record/jit/table.h"
 
 #include "base/granules.h"
 

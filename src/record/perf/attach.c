@@ -1,4 +1,4 @@
-#include "collect/sample/perf/attach.h"
+#include "record/perf/attach.h"
 
 #include <errno.h>
 

@@ -1,8 +1,8 @@
 // Puts perf events on every thread of a running process and of its descendants.
 #pragma once
 
-#include "collect/sample/perf/events.h"
-#include "collect/sample/perf/tasks.h"
+#include "record/perf/events.h"
+#include "record/perf/tasks.h"
 
 // Also makes the threads and their mappings known to `tasks`. A descendant that may not be sampled
 // gets a note; only the refusal of `root` itself is an error.

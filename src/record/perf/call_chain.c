@@ -1,4 +1,4 @@
-#include "collect/sample/perf/call_chain.h"
+#include "record/perf/call_chain.h"
 
 #include "run/user_code.h"
 

@@ -2,8 +2,8 @@
 // innermost first.
 #pragma once
 
-#include "collect/sample/perf/record.h"
-#include "collect/sample/unwind.h"
+#include "catalog/maps/unwind.h"
+#include "record/perf/record.h"
 
 // For a sample in the kernel. Appends at least the sampled place.
 void call_chain_add_kernel(const struct perf_sample *sample, struct frame_vec *frames);

@@ -1,4 +1,4 @@
-#include "collect/sample/perf/chain.h"
+#include "record/perf/chain.h"
 
 // The looks that must agree at first, and again for each that does not. A thread that flits
 // between two chains gets through so many about once in a thousand tries.

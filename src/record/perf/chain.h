@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/vec.h"
-#include "collect/sample/feed.h"
+#include "record/feed.h"
 
 struct link {
     uint64_t sp;

@@ -1,6 +1,6 @@
-#include "collect/sample/perf/intake.h"
+#include "record/perf/dispatcher.h"
 
-#include "collect/sample/perf/call_chain.h"
+#include "record/perf/call_chain.h"
 
 static const struct code_origin unmapped = { .kind = CODE_UNMAPPED };
 

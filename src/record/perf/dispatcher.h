@@ -1,7 +1,7 @@
 // Turns perf records, in order of time, into posts to the feed.
 #pragma once
 
-#include "collect/sample/perf/tasks.h"
+#include "record/perf/tasks.h"
 
 struct intake {
     struct perf_tasks tasks; // its parts are owned here

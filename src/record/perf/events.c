@@ -1,4 +1,4 @@
-#include "collect/sample/perf/events.h"
+#include "record/perf/events.h"
 
 #include <errno.h>
 #include <sys/ioctl.h>

@@ -5,10 +5,10 @@
 // for a program that payoff starts, one that gives a thread's CPU time there as it ends.
 #pragma once
 
-#include "collect/sample/perf/access.h"
-#include "collect/sample/perf/stream.h"
-#include "collect/sample/perf/triggers.h"
-#include "collect/sample/watch.h"
+#include "control/watch.h"
+#include "pmu/access.h"
+#include "record/perf/stream.h"
+#include "record/perf/triggers.h"
 
 #define EVENTS_EVERY_THREAD (-1)
 

@@ -1,4 +1,4 @@
-#include "collect/sample/perf/idle.h"
+#include "record/perf/idle.h"
 
 #include "base/clock.h"
 #include "target/procfs.h"

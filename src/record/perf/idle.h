@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "collect/sample/feed.h"
+#include "record/feed.h"
 
 MAP_TYPE(idle_times, int, uint64_t);
 

@@ -1,12 +1,12 @@
-#include "collect/sample/perf/peeks.h"
+#include "record/perf/kernel_callers.h"
 
 #include "base/clock.h"
-#include "collect/sample/agent/agents.h"
-#include "collect/sample/kernel_entry.h"
-#include "target/aversion.h"
+#include "record/agent/agents.h"
+#include "record/kernel_entry.h"
 #include "target/memory.h"
 #include "target/procfs.h"
 #include "target/seize.h"
+#include "target/trace_hazard.h"
 #include "target/tracee.h"
 
 #define INTERVAL (5 * NS_PER_MS)

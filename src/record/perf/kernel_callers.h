@@ -6,8 +6,8 @@
 // touched. All calls come from the thread that started the program.
 #pragma once
 
-#include "collect/sample/agent/agents.h"
-#include "collect/sample/perf/tasks.h"
+#include "record/agent/agents.h"
+#include "record/perf/tasks.h"
 
 struct peeks;
 

@@ -1,4 +1,4 @@
-#include "collect/sample/perf/record.h"
+#include "record/perf/record.h"
 
 #include <asm/perf_regs.h>
 #include <sys/mman.h>

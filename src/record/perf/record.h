@@ -5,8 +5,8 @@
 #include <linux/perf_event.h>
 
 #include "base/cursor.h"
-#include "collect/sample/code_files.h"
-#include "collect/sample/event.h"
+#include "catalog/maps/code_files.h"
+#include "record/event.h"
 #include "x86/regs.h"
 
 struct perf_sample {

@@ -1,4 +1,4 @@
-#include "collect/sample/perf/ring.h"
+#include "record/perf/ring.h"
 
 #include <sys/mman.h>
 #include <sys/user.h>

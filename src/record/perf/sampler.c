@@ -1,14 +1,14 @@
 // The sampler on perf events. It wakes for a round every few milliseconds, and turns the records
 // that the kernel has written meanwhile into posts to the feed.
-#include "collect/sample/sampler.h"
-#include "collect/sample/time_slice.h"
+#include "record/sampler.h"
+#include "record/time_slice.h"
 
 #include "base/clock.h"
-#include "collect/sample/perf/admission.h"
-#include "collect/sample/perf/attach.h"
-#include "collect/sample/perf/idle.h"
-#include "collect/sample/perf/intake.h"
-#include "collect/sample/perf/peeks.h"
+#include "record/perf/attach.h"
+#include "record/perf/dispatcher.h"
+#include "record/perf/idle.h"
+#include "record/perf/kernel_callers.h"
+#include "record/perf/task_filter.h"
 
 // Short enough to catch the files and the command line of a brief process.
 #define ROUND_PAUSE (10 * NS_PER_MS)

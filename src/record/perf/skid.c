@@ -1,4 +1,4 @@
-#include "collect/sample/perf/aim.h"
+#include "record/perf/skid.h"
 
 // Intel's and AMD's own codes for unhalted cycles.
 #define INTEL_CYCLES 0x3c

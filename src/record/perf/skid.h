@@ -3,7 +3,7 @@
 
 #include <linux/perf_event.h>
 
-#include "collect/sample/event.h"
+#include "record/event.h"
 
 // `misc` is from the record's header.
 enum sample_aim perf_sample_aim(const struct perf_event_attr *attr, uint16_t misc);

@@ -1,9 +1,9 @@
-#include "collect/sample/perf/stacks.h"
+#include "record/perf/stacks.h"
 
 #include "base/clock.h"
 #include "base/map.h"
 #include "base/random.h"
-#include "collect/sample/perf/chain.h"
+#include "record/perf/chain.h"
 #include "target/memory.h"
 
 // How many of the copy's outermost return addresses must still be in live memory.

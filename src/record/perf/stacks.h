@@ -5,8 +5,8 @@
 // sample and after it, and has long been steady. docs/stacks.md gives the rules and their limit.
 #pragma once
 
-#include "collect/sample/perf/record.h"
-#include "collect/sample/unwind.h"
+#include "catalog/maps/unwind.h"
+#include "record/perf/record.h"
 
 struct stacks;
 

@@ -1,4 +1,4 @@
-#include "collect/sample/perf/stream.h"
+#include "record/perf/stream.h"
 
 #include "base/clock.h"
 

@@ -4,8 +4,8 @@
 
 #include <poll.h>
 
-#include "collect/sample/perf/record.h"
-#include "collect/sample/perf/ring.h"
+#include "record/perf/record.h"
+#include "record/perf/ring.h"
 
 struct stream_source {
     int fd;

@@ -1,4 +1,4 @@
-#include "collect/sample/perf/admission.h"
+#include "record/perf/task_filter.h"
 
 #include "target/tree.h"
 

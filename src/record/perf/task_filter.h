@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "collect/sample/perf/record.h"
+#include "record/perf/record.h"
 
 struct thread_on_cpu {
     pid_t tid;

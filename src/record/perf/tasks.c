@@ -1,4 +1,4 @@
-#include "collect/sample/perf/tasks.h"
+#include "record/perf/tasks.h"
 
 #include <errno.h>
 #include <sched.h>

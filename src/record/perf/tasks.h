@@ -4,9 +4,9 @@
 #pragma once
 
 #include "base/map.h"
-#include "collect/sample/clocks.h"
-#include "collect/sample/perf/stacks.h"
-#include "collect/sample/waits/lookout.h"
+#include "record/clocks.h"
+#include "record/perf/stacks.h"
+#include "record/waits/wait_poller.h"
 
 struct process_threads {
     unsigned count;

@@ -1,10 +1,10 @@
-#include "collect/sample/perf/triggers.h"
+#include "record/perf/triggers.h"
 
 #include <sys/ioctl.h>
 
 #include "base/clock.h"
-#include "collect/sample/perf/access.h"
-#include "collect/sample/perf/aim.h"
+#include "pmu/access.h"
+#include "record/perf/skid.h"
 
 // Faults come in bursts, which a rate follows badly. A prime keeps step with no loop.
 #define SOFTWARE_PERIOD 7

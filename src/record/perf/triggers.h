@@ -2,8 +2,8 @@
 // so all have the layout of its own sampling event.
 #pragma once
 
-#include "collect/pmu/plan.h"
-#include "collect/sample/perf/intake.h"
+#include "pmu/plan.h"
+#include "record/perf/dispatcher.h"
 
 struct triggers;
 

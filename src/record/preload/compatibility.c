@@ -1,4 +1,4 @@
-#include "collect/preload/tolerance.h"
+#include "record/preload/compatibility.h"
 
 #include <fcntl.h>
 #include <gelf.h>

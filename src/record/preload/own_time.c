@@ -1,4 +1,4 @@
-#include "collect/preload/own_time.h"
+#include "record/preload/own_time.h"
 
 #include "base/clock.h"
 

@@ -1,8 +1,8 @@
 // Keeps the preloaded library out of the profile: its time is payoff's, not the program's.
 #pragma once
 
-#include "collect/sample/feed.h"
-#include "collect/sample/unwind.h"
+#include "catalog/maps/unwind.h"
+#include "record/feed.h"
 #include "run/writer.h"
 
 // A zeroed one is ready to use.

@@ -1,12 +1,12 @@
-#include "collect/preload/preload.h"
+#include "record/preload/preload.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
 
 #include "base/clock.h"
 #include "base/vec.h"
-#include "collect/preload/library.h"
-#include "collect/preload/tolerance.h"
+#include "catalog/maps/preload_library.h"
+#include "record/preload/compatibility.h"
 
 // A writer that was killed leaves its slot unfinished for good.
 #define LONGEST_WRITE (2 * NS_PER_S)

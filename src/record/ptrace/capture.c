@@ -1,7 +1,7 @@
-#include "collect/sample/ptrace/capture.h"
+#include "record/ptrace/capture.h"
 
 #include "base/clock.h"
-#include "collect/sample/kernel_entry.h"
+#include "record/kernel_entry.h"
 #include "target/tracee.h"
 
 // One sample speaks for no more than this. Longer gaps mean that the sampler was not looking.

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/random.h"
-#include "collect/sample/ptrace/tasks.h"
-#include "collect/sample/unwind.h"
+#include "catalog/maps/unwind.h"
+#include "record/ptrace/tasks.h"
 #include "target/memory.h"
 #include "target/tracer.h"
 

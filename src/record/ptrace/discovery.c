@@ -1,4 +1,4 @@
-#include "collect/sample/ptrace/discovery.h"
+#include "record/ptrace/discovery.h"
 
 #include <fcntl.h>
 

@@ -5,7 +5,7 @@
 // is first seen is missed.
 #pragma once
 
-#include "collect/sample/ptrace/tasks.h"
+#include "record/ptrace/tasks.h"
 
 struct discovery {
     int last_id_fd;

@@ -1,14 +1,14 @@
 // The sampler for where perf_event is refused. At each tick it looks for the threads that are at
 // work, for the agents to stop, and it samples each that they do.
-#include "collect/sample/sampler.h"
+#include "record/sampler.h"
 
 #include <poll.h>
 
 #include "base/clock.h"
-#include "collect/sample/agent/agents.h"
-#include "collect/sample/ptrace/capture.h"
-#include "collect/sample/ptrace/discovery.h"
-#include "collect/sample/time_slice.h"
+#include "record/agent/agents.h"
+#include "record/ptrace/capture.h"
+#include "record/ptrace/discovery.h"
+#include "record/time_slice.h"
 #include "target/seize.h"
 
 #define DEFAULT_RATE 250

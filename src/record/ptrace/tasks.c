@@ -1,4 +1,4 @@
-#include "collect/sample/ptrace/tasks.h"
+#include "record/ptrace/tasks.h"
 
 #include "base/clock.h"
 #include "base/text.h"

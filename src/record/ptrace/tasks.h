@@ -3,11 +3,11 @@
 #pragma once
 
 #include "base/map.h"
-#include "collect/sample/clocks.h"
-#include "collect/sample/spaces.h"
-#include "collect/sample/waits/lookout.h"
-#include "target/aversion.h"
+#include "catalog/maps/spaces.h"
+#include "record/clocks.h"
+#include "record/waits/wait_poller.h"
 #include "target/procfs.h"
+#include "target/trace_hazard.h"
 
 struct process {
     pid_t pid;

@@ -1,4 +1,4 @@
-#include "collect/sample/waits/blocked_stack.h"
+#include "record/waits/blocked_stack.h"
 
 #include "binary/eh_frame.h"
 #include "x86/decode.h"

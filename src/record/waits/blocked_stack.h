@@ -5,7 +5,7 @@
 
 #include "base/map.h"
 #include "binary/ranges.h"
-#include "collect/sample/unwind.h"
+#include "catalog/maps/unwind.h"
 #include "target/memory.h"
 #include "target/procfs.h"
 

@@ -1,4 +1,4 @@
-#include "collect/sample/waits/syscalls.h"
+#include "record/waits/syscalls.h"
 
 #include "base/text.h"
 

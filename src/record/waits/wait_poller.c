@@ -1,12 +1,12 @@
-#include "collect/sample/waits/lookout.h"
+#include "record/waits/wait_poller.h"
 
 #include <sched.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include "base/clock.h"
-#include "collect/sample/waits/blocked_stack.h"
-#include "collect/sample/waits/syscalls.h"
+#include "record/waits/blocked_stack.h"
+#include "record/waits/syscalls.h"
 
 // A thread that stays in one wait is looked at less and less often.
 #define SHORTEST_GAP (7 * NS_PER_MS)

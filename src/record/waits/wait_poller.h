@@ -7,7 +7,7 @@
 #pragma once
 
 #include "base/vec.h"
-#include "collect/sample/spaces.h"
+#include "catalog/maps/spaces.h"
 
 struct lookout;
 

@@ -1,4 +1,4 @@
-#include "collect/sample/backlog.h"
+#include "record/write/backlog.h"
 
 #define BACKLOG_LIMIT (32 * MIB)
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/vec.h"
-#include "collect/sample/feed.h"
+#include "record/feed.h"
 
 struct held_sample {
     struct raw_sample sample; // its frames are the backlog's own copy

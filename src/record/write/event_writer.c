@@ -1,4 +1,4 @@
-#include "collect/sample/event_writer.h"
+#include "record/write/event_writer.h"
 
 #include <linux/perf_event.h>
 

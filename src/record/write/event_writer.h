@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "collect/sample/feed.h"
+#include "record/feed.h"
 #include "run/writer.h"
 
 MAP_TYPE(event_metric_map, const struct sample_event *, uint32_t);

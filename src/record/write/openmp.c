@@ -1,4 +1,4 @@
-#include "collect/sample/openmp.h"
+#include "record/write/openmp.h"
 
 #include "run/user_code.h"
 

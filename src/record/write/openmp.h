@@ -4,8 +4,8 @@
 #pragma once
 
 #include "base/map.h"
-#include "collect/catalog/catalog.h"
-#include "collect/sample/unwind.h"
+#include "catalog/catalog.h"
+#include "catalog/maps/unwind.h"
 
 struct openmp_body {
     const struct catalog_function *function; // that the compiler made of the region

@@ -1,4 +1,4 @@
-#include "collect/sample/recorder.h"
+#include "record/write/recorder.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -6,16 +6,16 @@
 
 #include "base/clock.h"
 #include "base/progress.h"
-#include "collect/count/marks.h"
-#include "collect/data/dataspace.h"
-#include "collect/preload/own_time.h"
-#include "collect/sample/backlog.h"
-#include "collect/sample/event_writer.h"
-#include "collect/sample/kernel_entry.h"
-#include "collect/sample/openmp.h"
-#include "collect/sample/roster.h"
-#include "collect/sample/stack_writer.h"
-#include "collect/sample/state_writer.h"
+#include "markers/marks.h"
+#include "record/data/dataspace.h"
+#include "record/kernel_entry.h"
+#include "record/preload/own_time.h"
+#include "record/write/backlog.h"
+#include "record/write/event_writer.h"
+#include "record/write/openmp.h"
+#include "record/write/stack_writer.h"
+#include "record/write/state_writer.h"
+#include "record/write/task_table.h"
 
 // Little is left to do when the program ends, if deliveries are frequent.
 #define BETWEEN_DELIVERIES (100 * NS_PER_MS)

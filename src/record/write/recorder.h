@@ -2,8 +2,8 @@
 // It does the slow work, naming code and writing, so it has a thread of its own.
 #pragma once
 
-#include "collect/catalog/catalog.h"
-#include "collect/sample/feed.h"
+#include "catalog/catalog.h"
+#include "record/feed.h"
 
 struct recorder;
 

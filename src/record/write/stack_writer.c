@@ -1,4 +1,4 @@
-#include "collect/sample/stack_writer.h"
+#include "record/write/stack_writer.h"
 
 #include "base/clock.h"
 #include "base/map.h"

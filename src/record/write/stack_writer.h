@@ -2,8 +2,8 @@
 // For the recorder's thread.
 #pragma once
 
-#include "collect/catalog/data.h"
-#include "collect/sample/jit/names.h"
+#include "catalog/data.h"
+#include "record/jit/names.h"
 
 struct stack_writer;
 

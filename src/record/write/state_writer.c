@@ -1,7 +1,7 @@
-#include "collect/sample/state_writer.h"
+#include "record/write/state_writer.h"
 
-#include "collect/sample/kernel_entry.h"
-#include "collect/sample/waits/syscalls.h"
+#include "record/kernel_entry.h"
+#include "record/waits/syscalls.h"
 
 #define NO_SYSCALL UINT32_MAX
 

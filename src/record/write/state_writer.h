@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/map.h"
-#include "collect/catalog/catalog.h"
-#include "collect/sample/feed.h"
+#include "catalog/catalog.h"
+#include "record/feed.h"
 
 struct state_writer {
     struct run_writer *writer;

@@ -1,4 +1,4 @@
-#include "collect/sample/roster.h"
+#include "record/write/task_table.h"
 
 #include "base/file.h"
 #include "base/map.h"

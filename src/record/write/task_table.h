@@ -2,7 +2,7 @@
 // that a storm of short-lived processes costs the file nothing.
 #pragma once
 
-#include "collect/sample/feed.h"
+#include "record/feed.h"
 #include "run/writer.h"
 
 struct roster;

@@ -1,4 +1,4 @@
-#include "collect/simulate/models/geometry.h"
+#include "simulate/models/geometry.h"
 
 #include <ctype.h>
 #include <errno.h>

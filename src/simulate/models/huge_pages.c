@@ -1,8 +1,8 @@
 // Finds where a process can have huge pages, from its smaps.
 #include <inttypes.h>
 
-#include "collect/simulate/models/memory.h"
 #include "runtime/models/state.h"
+#include "simulate/models/memory.h"
 #include "target/procfs.h"
 
 #define HUGE_PAGE_BYTES (2 * MIB)

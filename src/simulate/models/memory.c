@@ -1,4 +1,4 @@
-#include "collect/simulate/models/memory.h"
+#include "simulate/models/memory.h"
 
 #include <cpuid.h>
 

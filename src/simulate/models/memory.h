@@ -8,8 +8,8 @@
 
 #include <sys/types.h>
 
-#include "collect/simulate/models/plan.h"
 #include "runtime/models/trace.h"
+#include "simulate/models/plan.h"
 
 // Position-independent and read-only, for any address that is a multiple of 64. It begins with
 //

@@ -1,6 +1,6 @@
-#include "collect/simulate/models/metrics.h"
+#include "simulate/models/metrics.h"
 
-#include "collect/simulate/models/geometry.h"
+#include "simulate/models/geometry.h"
 
 #define FETCH (1u << SITE_FETCH)
 #define READ (1u << SITE_READ)

@@ -1,8 +1,8 @@
 // Writes what the models counted to a run file.
 #pragma once
 
-#include "collect/simulate/models/memory.h"
 #include "run/writer.h"
+#include "simulate/models/memory.h"
 
 // Decides which metrics a site's counts go to.
 enum site_role {

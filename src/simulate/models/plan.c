@@ -1,12 +1,12 @@
-#include "collect/simulate/models/plan.h"
+#include "simulate/models/plan.h"
 
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "collect/simulate/models/geometry.h"
 #include "runtime/models/first_level.h"
 #include "runtime/models/reuse.h"
 #include "runtime/models/trace.h"
+#include "simulate/models/geometry.h"
 
 // Threads see each other's writes only as they drain, so for sharing they must drain often.
 #define SHARING_TRACE_LIMIT 16

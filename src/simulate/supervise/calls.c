@@ -10,7 +10,7 @@
 
 #undef MAP_TYPE // base/map.h has its own
 
-#include "collect/simulate/supervise/internal.h"
+#include "simulate/supervise/internal.h"
 #include "target/memory.h"
 #include "target/restart.h"
 #include "target/tracee.h"

@@ -4,7 +4,7 @@
 #include <sched.h>
 #include <sys/syscall.h>
 
-#include "collect/simulate/supervise/internal.h"
+#include "simulate/supervise/internal.h"
 #include "target/memory.h"
 #include "target/privilege.h"
 #include "target/tracee.h"

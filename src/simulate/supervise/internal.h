@@ -8,11 +8,11 @@
 #include <signal.h>
 #include <sys/user.h>
 
-#include "collect/simulate/banks.h"
-#include "collect/simulate/supervise/shared_memory.h"
-#include "collect/simulate/supervise/supervisor.h"
-#include "collect/simulate/translate/translator.h"
-#include "target/aversion.h"
+#include "simulate/banks.h"
+#include "simulate/supervise/shared_memory.h"
+#include "simulate/supervise/supervisor.h"
+#include "simulate/translate/translator.h"
+#include "target/trace_hazard.h"
 
 enum wish {
     WISH_RUN,

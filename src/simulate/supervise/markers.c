@@ -1,5 +1,5 @@
 // A simulated thread has called a marker.
-#include "collect/simulate/supervise/internal.h"
+#include "simulate/supervise/internal.h"
 
 // The stack pointer never rises above this, so only a marker ends the region.
 #define UNTIL_MARKED UINT64_MAX

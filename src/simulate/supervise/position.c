@@ -1,5 +1,5 @@
 // Between the registers of translated code and the program's own.
-#include "collect/simulate/supervise/internal.h"
+#include "simulate/supervise/internal.h"
 #include "target/restart.h"
 #include "target/tracee.h"
 

@@ -1,4 +1,4 @@
-#include "collect/simulate/supervise/shared_memory.h"
+#include "simulate/supervise/shared_memory.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -7,7 +7,7 @@
 
 #undef MAP_TYPE // base/map.h has its own
 
-#include "collect/simulate/translate/code_cache.h"
+#include "simulate/translate/code_cache.h"
 #include "target/inject.h"
 #include "target/memory.h"
 #include "target/tracee.h"

@@ -4,8 +4,8 @@
 #pragma once
 
 #include "base/vec.h"
-#include "collect/simulate/models/memory.h"
 #include "runtime/guest/state.h"
+#include "simulate/models/memory.h"
 
 struct shared_memory {
     int fd;

@@ -2,7 +2,7 @@
 // point, from which those are worked out. Any other signal is held back until the thread has come
 // to its next superblock or system call.
 #include "base/clock.h"
-#include "collect/simulate/supervise/internal.h"
+#include "simulate/supervise/internal.h"
 #include "target/restart.h"
 #include "target/tracee.h"
 #include "target/transfer.h"

@@ -1,5 +1,5 @@
 // The lives of threads and of their address spaces.
-#include "collect/simulate/supervise/internal.h"
+#include "simulate/supervise/internal.h"
 #include "target/tracee.h"
 #include "target/transfer.h"
 

@@ -1,5 +1,5 @@
 // Decides where a stopped thread goes next.
-#include "collect/simulate/supervise/internal.h"
+#include "simulate/supervise/internal.h"
 
 #include "target/tracee.h"
 #include "target/wait.h"

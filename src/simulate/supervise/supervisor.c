@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "base/clock.h"
-#include "collect/simulate/supervise/internal.h"
+#include "simulate/supervise/internal.h"
 #include "target/restart.h"
 #include "target/seize.h"
 #include "target/tracee.h"

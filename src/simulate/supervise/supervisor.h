@@ -8,12 +8,12 @@
 // tkill(), so a seccomp filter must allow those.
 #pragma once
 
-#include "collect/count/marks.h"
+#include "markers/marks.h"
 #include <sys/user.h>
 
-#include "collect/sample/spaces.h"
-#include "collect/simulate/harvest.h"
-#include "collect/simulate/region.h"
+#include "catalog/maps/spaces.h"
+#include "simulate/results.h"
+#include "simulate/translate/region.h"
 #include "target/procfs.h"
 
 struct supervisor;

@@ -1,6 +1,6 @@
 // A signal that the program ignores still stops a traced thread, and so cuts a long transfer short.
 // The thread makes the calls for the remainder natively, and they are not counted.
-#include "collect/simulate/supervise/internal.h"
+#include "simulate/supervise/internal.h"
 #include "target/tracee.h"
 #include "target/transfer.h"
 

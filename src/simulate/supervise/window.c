@@ -1,4 +1,4 @@
-#include "collect/simulate/window.h"
+#include "simulate/supervise/window.h"
 
 #include "base/clock.h"
 

@@ -1,7 +1,7 @@
 // Simulates a stopped process for a while, from wherever its threads stand.
 #pragma once
 
-#include "collect/simulate/supervise/supervisor.h"
+#include "simulate/supervise/supervisor.h"
 
 struct sim_window {
     const struct models_plan *plan;

@@ -1,7 +1,7 @@
 // What the parts of the translator share while they translate one superblock. For them alone.
 #pragma once
 
-#include "collect/simulate/translate/translator.h"
+#include "simulate/translate/translator.h"
 
 #define SUPERBLOCK_MAX_STEPS 64
 

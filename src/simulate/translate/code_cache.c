@@ -1,6 +1,6 @@
-#include "collect/simulate/translate/code_cache.h"
+#include "simulate/translate/code_cache.h"
 
-#include "collect/simulate/models/memory.h"
+#include "simulate/models/memory.h"
 
 #define COLD_END (256 * MIB)
 #define ROOM_PER_TRANSLATION (64 * KIB)

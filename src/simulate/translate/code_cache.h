@@ -5,8 +5,8 @@
 #pragma once
 
 #include "base/map.h"
-#include "collect/simulate/translate/emit.h"
 #include "runtime/guest/state.h"
+#include "simulate/translate/emit.h"
 
 #define CODE_CACHE_SIZE (1024 * MIB)
 

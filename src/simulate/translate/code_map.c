@@ -1,4 +1,4 @@
-#include "collect/simulate/translate/code_map.h"
+#include "simulate/translate/code_map.h"
 
 #include "target/memory.h"
 

@@ -1,8 +1,8 @@
 // The executable memory of a process, as the source of the code to translate.
 #pragma once
 
-#include "collect/sample/spaces.h"
-#include "collect/simulate/region.h"
+#include "catalog/maps/spaces.h"
+#include "simulate/translate/region.h"
 #include "target/procfs.h"
 
 #define CODE_PIECE_SIZE 512

@@ -1,4 +1,4 @@
-#include "collect/simulate/translate/emit.h"
+#include "simulate/translate/emit.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 // The ways into a superblock, and what is checked there. Where the flags must be kept, a test is
 // made with jrcxz, the one conditional jump that needs none. It reaches only 128 bytes.
-#include "collect/simulate/translate/builder.h"
+#include "simulate/translate/builder.h"
 
 // An indirect jump finds its entry by the low bits of the target, which it leaves in rcx.
 // `skipped` bytes are left for the caller to fill before the code that runs if all is well.

@@ -6,7 +6,7 @@
 // the oldest stamp, and enters the miss in the trace for the next level. That is exact LRU.
 //
 // The TLB model needs to see the hits too. With it, every fetch is entered in the trace.
-#include "collect/simulate/translate/builder.h"
+#include "simulate/translate/builder.h"
 
 #define PAGE_SHIFT 12u
 #define MOST_STAMPED_WAYS 32

@@ -1,6 +1,6 @@
 // Transfers of control. Direct ones are chained. An indirect one borrows rcx for its target, and
 // jumps through the thread's table to an entry that checks it.
-#include "collect/simulate/translate/builder.h"
+#include "simulate/translate/builder.h"
 #include "x86/operands.h"
 
 #define BRANCH_OPCODE_SIZE 2

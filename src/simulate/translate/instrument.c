@@ -1,5 +1,5 @@
 // The code that counts blocks, and enters accesses and branches in the trace.
-#include "collect/simulate/translate/builder.h"
+#include "simulate/translate/builder.h"
 #include "x86/operands.h"
 
 static bool has_model(const struct builder *builder, unsigned models)

@@ -1,4 +1,4 @@
-#include "collect/simulate/translate/inventory.h"
+#include "simulate/translate/inventory.h"
 
 #include "runtime/guest/state.h"
 

@@ -4,9 +4,9 @@
 #pragma once
 
 #include "base/address_map.h"
-#include "collect/origin.h"
-#include "collect/simulate/models/metrics.h"
-#include "collect/simulate/translate/usage.h"
+#include "catalog/maps/origin.h"
+#include "simulate/models/metrics.h"
+#include "simulate/translate/usage.h"
 
 // Work that is counted apart from an instruction's executions: once for each active lane or for
 // each repetition of a string instruction.

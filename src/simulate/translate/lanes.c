@@ -1,6 +1,6 @@
 // Masked instructions, gathers and scatters leave their mask and their indices in the thread's
 // locals, and a helper counts and traces the lanes that are active.
-#include "collect/simulate/translate/builder.h"
+#include "simulate/translate/builder.h"
 
 #define SCRATCH_AS_REG_FIELD 0xd0 // ModRM: r10 with the prefix's R bit, and another register
 

@@ -1,4 +1,4 @@
-#include "collect/simulate/region.h"
+#include "simulate/translate/region.h"
 
 #include "base/map.h"
 #include "base/short_name.h"

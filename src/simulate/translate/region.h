@@ -5,7 +5,7 @@
 #include "base/cleanup.h"
 #include "base/strbuf.h"
 #include "base/vec.h"
-#include "collect/origin.h"
+#include "catalog/maps/origin.h"
 
 struct sim_region;
 

@@ -1,6 +1,6 @@
 // Lends r10 and r11 back to the instructions that use them, and copies instructions.
 // What the program writes to either goes to the thread's locals at once.
-#include "collect/simulate/translate/builder.h"
+#include "simulate/translate/builder.h"
 #include "x86/operands.h"
 
 #define BIT(gpr) (1u << (gpr))

@@ -1,5 +1,5 @@
 // Decides where a superblock ends, and translates its instructions in turn.
-#include "collect/simulate/translate/builder.h"
+#include "simulate/translate/builder.h"
 
 #define FETCHES_PER_STEP 2
 #define BRANCH_ENTRIES 2

@@ -1,9 +1,9 @@
-#include "collect/simulate/translate/translator.h"
+#include "simulate/translate/translator.h"
 
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "collect/simulate/translate/builder.h"
+#include "simulate/translate/builder.h"
 
 // A trap costs as much as several translations, so it pays to guess. Wrong guesses cost time too,
 // and spread out the code that does run.

@@ -6,9 +6,9 @@
 #pragma once
 
 #include "base/error.h"
-#include "collect/simulate/translate/code_cache.h"
-#include "collect/simulate/translate/code_map.h"
-#include "collect/simulate/translate/inventory.h"
+#include "simulate/translate/code_cache.h"
+#include "simulate/translate/code_map.h"
+#include "simulate/translate/inventory.h"
 
 struct translator {
     const struct models_config *config;

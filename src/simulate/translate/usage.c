@@ -1,4 +1,4 @@
-#include "collect/simulate/translate/usage.h"
+#include "simulate/translate/usage.h"
 
 #include "base/text.h"
 #include "x86/operands.h"
