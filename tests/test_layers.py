@@ -16,8 +16,8 @@ def check(path, header):
 
 
 @pytest.mark.parametrize("path, header", [
-    ("run/a.c", "run/a.h"), ("analyze/query/a.h", "base/vec.h"), ("cli/a.c", "a.h"),
-    ("a.c", "runtime/a.h"),
+    ("run/a.c", "run/a.h"), ("analyze/query/a.h", "base/vec.h"), ("cli/a.c", "collect/a.h"),
+    ("collect/a.c", "runtime/a.h"),
 ])
 def test_allowed(path, header):
     done = check(path, header)
@@ -25,7 +25,7 @@ def test_allowed(path, header):
 
 
 @pytest.mark.parametrize("path, header", [
-    ("base/a.h", "x86/decode.h"), ("analyze/query/a.c", "a.h"),
+    ("base/a.h", "x86/decode.h"), ("analyze/query/a.c", "collect/a.h"),
     ("analyze/a.c", "target/a.h"), ("present/a.c", "target/a.h"), ("analyze/a.c", "runtime/a.h"),
     ("run/a.c", "base/../cli/a.h"), ("run/a.c", "a.h"),
 ])

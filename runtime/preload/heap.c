@@ -1,6 +1,6 @@
-// Stands in for the allocator, and tells payoff of the blocks that the lottery picks. C++, Fortran
-// and Rust allocate through these functions too. For any other block, a call goes straight on to
-// the real function, and leaves no frame on the stack.
+// Stands in for the allocator, and tells payoff of the blocks that the heap sampler picks. C++,
+// Fortran and Rust allocate through these functions too. For any other block, a call goes straight
+// on to the real function, and leaves no frame on the stack.
 #include "runtime/preload/heap.h"
 
 #include <dlfcn.h>
@@ -75,7 +75,7 @@ static uint64_t begin(size_t size)
     find_allocator();
     if (is_tracking || !preload_wants(CHANNEL_TRACKS_HEAP))
         return 0;
-    uint64_t weight = lottery_draw(size);
+    uint64_t weight = heap_sampler_draw(size);
     is_tracking = weight;
     return weight;
 }
@@ -125,7 +125,7 @@ void track_free(void *block)
 // If the product overflows, the call fails and nothing is tracked.
 EXPORTED void *calloc(size_t nmemb, size_t size)
 {
-    if (lottery_passes_over(nmemb * size))
+    if (heap_sampler_passes_over(nmemb * size))
         return real.calloc(nmemb, size);
     uint64_t weight = begin(nmemb * size);
     return finish(real.calloc(nmemb, size), nmemb * size, weight);
@@ -135,7 +135,7 @@ EXPORTED void *realloc(void *ptr, size_t size)
 {
     if (tracked_may_hold(ptr))
         forget(ptr);
-    if (lottery_passes_over(size))
+    if (heap_sampler_passes_over(size))
         return real.realloc(ptr, size);
     uint64_t weight = begin(size);
     return finish(real.realloc(ptr, size), size, weight);
@@ -143,19 +143,19 @@ EXPORTED void *realloc(void *ptr, size_t size)
 
 EXPORTED void *memalign(size_t alignment, size_t size)
 {
-    uint64_t weight = lottery_passes_over(size) ? 0 : begin(size);
+    uint64_t weight = heap_sampler_passes_over(size) ? 0 : begin(size);
     return finish(real.memalign(alignment, size), size, weight);
 }
 
 EXPORTED void *aligned_alloc(size_t alignment, size_t size)
 {
-    uint64_t weight = lottery_passes_over(size) ? 0 : begin(size);
+    uint64_t weight = heap_sampler_passes_over(size) ? 0 : begin(size);
     return finish(real.aligned_alloc(alignment, size), size, weight);
 }
 
 EXPORTED int posix_memalign(void **memptr, size_t alignment, size_t size)
 {
-    uint64_t weight = lottery_passes_over(size) ? 0 : begin(size);
+    uint64_t weight = heap_sampler_passes_over(size) ? 0 : begin(size);
     int failure = real.posix_memalign(memptr, alignment, size);
     finish(failure ? NULL : *memptr, size, weight);
     return failure;

@@ -19,17 +19,17 @@ struct budget {
     _Atomic uint64_t paid_until; // the time by which the blocks tracked so far are earned
 };
 
-struct ticket {
+struct thread_draw {
     uint64_t mean_gap; // that the thread's current gap was drawn with; 0 before the first
 };
 
 static struct budget small_budget;
 static struct budget large_budget;
 
-__thread int64_t lottery_small_bytes;
+__thread int64_t heap_sampler_small_bytes;
 static __thread int64_t large_bytes;
-static __thread struct ticket small_ticket;
-static __thread struct ticket large_ticket;
+static __thread struct thread_draw small_thread_draw;
+static __thread struct thread_draw large_thread_draw;
 static __thread uint64_t random_state;
 
 // Charges for one block, and gives the mean gap that the debt now calls for.
@@ -67,13 +67,15 @@ static uint64_t weigh(size_t size, uint64_t mean_gap, int64_t *bytes_left)
     return weight;
 }
 
-static uint64_t draw(size_t size, struct budget *budget, struct ticket *ticket, int64_t *bytes_left)
+static uint64_t draw(size_t size, struct budget *budget, struct thread_draw *thread_draw,
+                     int64_t *bytes_left)
 {
-    uint64_t weight = ticket->mean_gap > 1 ? weigh(size, ticket->mean_gap, bytes_left) : size;
+    uint64_t weight =
+        thread_draw->mean_gap > 1 ? weigh(size, thread_draw->mean_gap, bytes_left) : size;
     uint64_t mean_gap = spend(budget);
-    if (mean_gap != ticket->mean_gap || *bytes_left <= 0)
+    if (mean_gap != thread_draw->mean_gap || *bytes_left <= 0)
         *bytes_left = random_gap(mean_gap);
-    ticket->mean_gap = mean_gap;
+    thread_draw->mean_gap = mean_gap;
     return weight;
 }
 
@@ -85,14 +87,14 @@ static uint64_t draw_large(size_t size)
     if (!stands_out && (large_bytes -= (int64_t)size) > 0)
         return 0;
     last_size = size;
-    return stands_out ? size : draw(size, &large_budget, &large_ticket, &large_bytes);
+    return stands_out ? size : draw(size, &large_budget, &large_thread_draw, &large_bytes);
 }
 
-uint64_t lottery_draw(size_t size)
+uint64_t heap_sampler_draw(size_t size)
 {
     if (!size || size > INT64_MAX / 2)
         return 0;
     if (size < HEAP_LARGE_BLOCK)
-        return draw(size, &small_budget, &small_ticket, &lottery_small_bytes);
+        return draw(size, &small_budget, &small_thread_draw, &heap_sampler_small_bytes);
     return draw_large(size);
 }

@@ -12,7 +12,7 @@
 #define QUOTE(text) #text
 #define NUMBER(macro) QUOTE(macro)
 
-// These do as lottery_passes_over() and tracked_may_hold() do.
+// These do as heap_sampler_passes_over() and tracked_may_hold() do.
 // clang-format off
 __asm__(".pushsection .text\n"
         ".p2align 7\n" // so both lie in one page
@@ -22,7 +22,7 @@ __asm__(".pushsection .text\n"
         "malloc: .cfi_startproc\n"
         "    cmp $" NUMBER(HEAP_LARGE_BLOCK) ", %rdi\n"
         "    jae after_malloc_jump\n"
-        "    mov lottery_small_bytes@gottpoff(%rip), %rax\n"
+        "    mov heap_sampler_small_bytes@gottpoff(%rip), %rax\n"
         "    sub %rdi, %fs:(%rax)\n"
         "    {disp32} jg real_malloc_stub\n"
         "after_malloc_jump:\n"

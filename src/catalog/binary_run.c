@@ -21,7 +21,7 @@ static struct error *describe(struct image *image, const char *function, const c
     struct catalog_options options = { .omits_source = true };
     struct code_origin origin = { CODE_FILE, image_path(image), .image = image };
     AUTO_PTR(catalog_destroy) struct catalog *catalog = catalog_create(writer, &options);
-    catalog_exhibit_loops(catalog, &origin, function);
+    catalog_store_loops(catalog, &origin, function);
     return run_writer_finish(writer);
 }
 

@@ -66,9 +66,9 @@ void catalog_charge(struct catalog *catalog, struct catalog_function *const *fun
                     size_t depth, uint64_t weight);
 
 // Stores the code and source of what has become hot. Call it before each commit.
-void catalog_exhibit(struct catalog *catalog, bool is_last_call);
+void catalog_store_code(struct catalog *catalog, bool is_last_call);
 
 // For a file that is not run: stores each function that has a loop or, if `name` (which may be
 // NULL) is that of any functions, only those. The origin must have an image.
-void catalog_exhibit_loops(struct catalog *catalog, const struct code_origin *origin,
-                           const char *name);
+void catalog_store_loops(struct catalog *catalog, const struct code_origin *origin,
+                         const char *name);

@@ -26,7 +26,7 @@ void catalog_charge(struct catalog *catalog, struct catalog_function *const *fun
     }
 }
 
-static bool deserves_exhibit(const struct catalog *catalog, const struct catalog_function *function,
+static bool deserves_storing(const struct catalog *catalog, const struct catalog_function *function,
                              bool is_last_call)
 {
     if (!function->symbol || function->is_exhibited || !function->charges)
@@ -126,11 +126,11 @@ static void review_module(struct catalog *catalog, struct catalog_module *module
     }
 }
 
-void catalog_exhibit(struct catalog *catalog, bool is_last_call)
+void catalog_store_code(struct catalog *catalog, bool is_last_call)
 {
     for (size_t id = 1; id < catalog->functions.count; id++) {
         struct catalog_function *function = catalog->functions.items[id];
-        if (!deserves_exhibit(catalog, function, is_last_call))
+        if (!deserves_storing(catalog, function, is_last_call))
             continue;
         exhibit(catalog, function);
         if (!function->module->was_diagnosed)
@@ -143,8 +143,8 @@ void catalog_exhibit(struct catalog *catalog, bool is_last_call)
     }
 }
 
-void catalog_exhibit_loops(struct catalog *catalog, const struct code_origin *origin,
-                           const char *name)
+void catalog_store_loops(struct catalog *catalog, const struct code_origin *origin,
+                         const char *name)
 {
     struct catalog_module *module = catalog_module_of(catalog, origin);
     size_t position = 0;

@@ -141,23 +141,24 @@ static bool is_named_after(const struct record_file *file, const char *source)
     return strstr(path_base(file->path), stem);
 }
 
-enum promise {
-    PROMISE_NONE,
-    PROMISE_POSSIBLE,
-    PROMISE_NAMED_AFTER_SOURCE
+enum record_match {
+    RECORD_MATCH_NONE,
+    RECORD_MATCH_POSSIBLE,
+    RECORD_MATCH_NAMED_AFTER_SOURCE
 };
 
-static enum promise promise_of(const struct matcher *matcher, const struct record_file *file)
+static enum record_match record_match_of(const struct matcher *matcher,
+                                         const struct record_file *file)
 {
-    enum promise promise = PROMISE_NONE;
+    enum record_match record_match = RECORD_MATCH_NONE;
     vec_foreach (candidate, &matcher->candidates) {
         if (!may_come_from(candidate, file))
             continue;
         if (is_named_after(file, matcher->catalog->files.items[candidate->function->file].path))
-            return PROMISE_NAMED_AFTER_SOURCE;
-        promise = PROMISE_POSSIBLE;
+            return RECORD_MATCH_NAMED_AFTER_SOURCE;
+        record_match = RECORD_MATCH_POSSIBLE;
     }
-    return promise;
+    return record_match;
 }
 
 static void find_records(const struct matcher *matcher, struct record_search *search)
@@ -185,11 +186,13 @@ static void match_records(struct matcher *matcher, uint64_t deadline)
     int64_t linked = source_modified(matcher->module->row.path);
     matcher->unmatched = matcher->candidates.count;
     AUTO_FREE bool *was_read = new_array(bool, search.files.count);
-    for (enum promise least = PROMISE_NAMED_AFTER_SOURCE; least != PROMISE_NONE; least--) {
+    for (enum record_match least = RECORD_MATCH_NAMED_AFTER_SOURCE; least != RECORD_MATCH_NONE;
+         least--) {
         for (size_t i = 0; i < search.files.count && matcher->unmatched && clock_now() < deadline;
              i++) {
             const struct record_file *file = &search.files.items[i];
-            if (!was_read[i] && file->modified <= linked && promise_of(matcher, file) >= least) {
+            if (!was_read[i] && file->modified <= linked &&
+                record_match_of(matcher, file) >= least) {
                 read_record(matcher, file);
                 was_read[i] = true;
             }

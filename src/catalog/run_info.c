@@ -48,17 +48,16 @@ static uint32_t usable_cpus(void)
     return sched_getaffinity(0, sizeof usable, &usable) == 0 ? (uint32_t)CPU_COUNT(&usable) : 0;
 }
 
-void circumstances_init(struct circumstances *circumstances, char *const *argv)
+void run_info_init(struct run_info *run_info, char *const *argv)
 {
-    *circumstances =
-        (struct circumstances){ .before = read_machine_times(), .during.are_known = true };
-    struct arena *arena = &circumstances->arena;
+    *run_info = (struct run_info){ .before = read_machine_times(), .during.are_known = true };
+    struct arena *arena = &run_info->arena;
     AUTO(strbuf_deinit) struct strbuf command = { 0 };
     for (char *const *word = argv; *word; word++)
         text_add_shell_word(&command, *word);
     struct job_rank place = job_rank_here();
     struct utsname system;
-    circumstances->recording = (struct run_recording){
+    run_info->recording = (struct run_recording){
         .program = path_base(argv[0]),
         .command = arena_strdup(arena, strbuf_text(&command)),
         .version = PAYOFF_VERSION,
@@ -77,41 +76,40 @@ void circumstances_init(struct circumstances *circumstances, char *const *argv)
     };
 }
 
-void circumstances_deinit(struct circumstances *circumstances)
+void run_info_deinit(struct run_info *run_info)
 {
-    arena_deinit(&circumstances->arena);
+    arena_deinit(&run_info->arena);
 }
 
-void circumstances_pause(struct circumstances *circumstances)
+void run_info_pause(struct run_info *run_info)
 {
-    if (circumstances->is_paused)
+    if (run_info->is_paused)
         return;
-    circumstances->is_paused = true;
-    const struct machine_times *before = &circumstances->before;
+    run_info->is_paused = true;
+    const struct machine_times *before = &run_info->before;
     struct machine_times after = read_machine_times();
-    struct machine_times *during = &circumstances->during;
+    struct machine_times *during = &run_info->during;
     during->are_known &= before->are_known && after.are_known;
     during->busy += after.busy - before->busy;
     during->stolen += after.stolen - before->stolen;
     during->own += after.own - before->own;
 }
 
-void circumstances_set_collecting(struct circumstances *circumstances, bool is_on)
+void run_info_set_collecting(struct run_info *run_info, bool is_on)
 {
     if (!is_on) {
-        circumstances_pause(circumstances);
+        run_info_pause(run_info);
         return;
     }
-    circumstances->is_paused = false;
-    circumstances->before = read_machine_times();
+    run_info->is_paused = false;
+    run_info->before = read_machine_times();
 }
 
-void circumstances_conclude_part(struct circumstances *circumstances, uint64_t elapsed,
-                                 const struct rusage *usage)
+void run_info_conclude_part(struct run_info *run_info, uint64_t elapsed, const struct rusage *usage)
 {
-    circumstances_pause(circumstances);
-    const struct machine_times *during = &circumstances->during;
-    struct run_recording *recording = &circumstances->recording;
+    run_info_pause(run_info);
+    const struct machine_times *during = &run_info->during;
+    struct run_recording *recording = &run_info->recording;
     recording->is_complete = true;
     recording->elapsed = (int64_t)elapsed;
     if (during->are_known)
@@ -125,9 +123,8 @@ void circumstances_conclude_part(struct circumstances *circumstances, uint64_t e
         recording->other_time = MAX(during->busy - ours, 0);
 }
 
-void circumstances_conclude(struct circumstances *circumstances, const struct program *program)
+void run_info_conclude(struct run_info *run_info, const struct program *program)
 {
-    circumstances_conclude_part(circumstances, program->end_time - program->start_time,
-                                &program->usage);
-    circumstances->recording.status = program->exit_status;
+    run_info_conclude_part(run_info, program->end_time - program->start_time, &program->usage);
+    run_info->recording.status = program->exit_status;
 }

@@ -13,7 +13,7 @@ struct machine_times {
     int64_t own; // payoff's
 };
 
-struct circumstances {
+struct run_info {
     struct run_recording recording; // the collector adds its own name, rate and label
     struct machine_times before;    // when collection last went on
     struct machine_times during;    // collection, up to its last pause
@@ -22,17 +22,17 @@ struct circumstances {
 };
 
 // Call it as the program starts.
-void circumstances_init(struct circumstances *circumstances, char *const *argv);
-void circumstances_deinit(struct circumstances *circumstances);
+void run_info_init(struct run_info *run_info, char *const *argv);
+void run_info_deinit(struct run_info *run_info);
 
 // Call it as soon as the program has ended.
-void circumstances_conclude(struct circumstances *circumstances, const struct program *program);
+void run_info_conclude(struct run_info *run_info, const struct program *program);
 
 // For a collector that is not at work all the time. What happens in a pause is left out.
-void circumstances_pause(struct circumstances *circumstances);
-void circumstances_set_collecting(struct circumstances *circumstances, bool is_on);
+void run_info_pause(struct run_info *run_info);
+void run_info_set_collecting(struct run_info *run_info, bool is_on);
 
 // Concludes a recording of anything but one whole run of a program. `usage` is that of the sampled
 // processes during `elapsed`, or NULL if it is unknown.
-void circumstances_conclude_part(struct circumstances *circumstances, uint64_t elapsed,
-                                 const struct rusage *usage);
+void run_info_conclude_part(struct run_info *run_info, uint64_t elapsed,
+                            const struct rusage *usage);

@@ -16,24 +16,24 @@ struct step {
 };
 
 // Goes outwards through the calls, and reads no more debug information than it must.
-struct climb {
+struct caller_walk {
     struct catalog *catalog;
     const struct code_point *calls;
     size_t count;
     size_t level; // among the inlined functions of the first call
 };
 
-static bool climb_step(struct climb *climb, struct step *step)
+static bool caller_walk_step(struct caller_walk *caller_walk, struct step *step)
 {
-    for (; climb->count; climb->calls++, climb->count--, climb->level = 0) {
-        struct code_point call = *climb->calls;
+    for (; caller_walk->count; caller_walk->calls++, caller_walk->count--, caller_walk->level = 0) {
+        struct code_point call = *caller_walk->calls;
         if (!call.origin || !call.origin->image || is_runtime_module(call.origin->path))
             continue;
-        struct catalog_module *module = catalog_module_of(climb->catalog, call.origin);
+        struct catalog_module *module = catalog_module_of(caller_walk->catalog, call.origin);
         struct source_function outer = debuginfo_function(module->debuginfo, call.address);
         const struct function *symbol = symbols_find(module->symbols, call.address);
         struct source_place place = debuginfo_place(module->debuginfo, call.address);
-        size_t level = climb->level++;
+        size_t level = caller_walk->level++;
         if (level > place.inline_count || !symbol)
             continue;
         bool is_inlined = level < place.inline_count;
@@ -48,20 +48,20 @@ static bool climb_step(struct climb *climb, struct step *step)
     return false;
 }
 
-static bool is_users(const struct climb *climb, const struct step *step)
+static bool is_users(const struct caller_walk *caller_walk, const struct step *step)
 {
     if (!step->at.file)
         return !is_runtime_function(step->function) && !strcasestr(step->function, "alloc");
-    return is_user_source(step->at.file, &climb->catalog->options->user_code);
+    return is_user_source(step->at.file, &caller_walk->catalog->options->user_code);
 }
 
 // A thread's first function returns void * too, so the outermost wrapper will do if nothing calls
 // it.
-static bool climb_to_user(struct climb *climb, struct step *found)
+static bool caller_walk_to_user(struct caller_walk *caller_walk, struct step *found)
 {
     bool has_found = false;
-    for (struct step step; climb_step(climb, &step);) {
-        if (!is_users(climb, &step))
+    for (struct step step; caller_walk_step(caller_walk, &step);) {
+        if (!is_users(caller_walk, &step))
             continue;
         *found = step;
         has_found = true;
@@ -88,9 +88,10 @@ static void spell_step(const struct step *step, struct strbuf *name)
 }
 
 // The caller of a function that may be recursive.
-static bool climb_out_of(struct climb *climb, const struct step *inner, struct step *caller)
+static bool caller_walk_out_of(struct caller_walk *caller_walk, const struct step *inner,
+                               struct step *caller)
 {
-    while (climb_to_user(climb, caller)) {
+    while (caller_walk_to_user(caller_walk, caller)) {
         if (!text_equal(caller->function, inner->function))
             return true;
     }
@@ -99,14 +100,14 @@ static bool climb_out_of(struct climb *climb, const struct step *inner, struct s
 
 uint32_t catalog_heap_site(struct catalog *catalog, const struct code_point *calls, size_t count)
 {
-    struct climb climb = { catalog, calls, count, 0 };
+    struct caller_walk caller_walk = { catalog, calls, count, 0 };
     struct step site, caller;
-    if (!climb_to_user(&climb, &site))
+    if (!caller_walk_to_user(&caller_walk, &site))
         return catalog_plain_object(catalog, RUN_OBJECT_HEAP, "[other heap blocks]");
     AUTO(strbuf_deinit) struct strbuf name = { 0 };
     spell_step(&site, &name);
     if ((site.result == RESULT_POINTER || is_constructor(site.function)) &&
-        climb_out_of(&climb, &site, &caller))
+        caller_walk_out_of(&caller_walk, &site, &caller))
         spell_step(&caller, &name);
 
     struct catalog_module *module = catalog_module_of(catalog, site.call.origin);

@@ -5,9 +5,9 @@
 #include "present/json.h"
 #include "workflow/doctor_counters.h"
 
-static void write_checks(const struct checkup *checkup, const struct terminal *terminal)
+static void write_checks(const struct doctor_report *doctor_report, const struct terminal *terminal)
 {
-    vec_foreach (check, &checkup->checks) {
+    vec_foreach (check, &doctor_report->checks) {
         AUTO_FREE char *lead = xasprintf("%-4s %-19s", check->works ? "ok" : "no", check->name);
         terminal_paragraph(terminal, check->works ? STYLE_PLAIN : STYLE_WARM, lead, "%s",
                            check->detail);
@@ -15,31 +15,32 @@ static void write_checks(const struct checkup *checkup, const struct terminal *t
     terminal_newline(terminal);
 }
 
-static void write_text(const struct checkup *checkup, const struct terminal *terminal)
+static void write_text(const struct doctor_report *doctor_report, const struct terminal *terminal)
 {
-    write_checks(checkup, terminal);
+    write_checks(doctor_report, terminal);
     terminal_paragraph(terminal, STYLE_BOLD, "", "%s",
-                       checkup->can_sample ? "payoff can profile programs here."
-                                           : "payoff cannot profile here until one of the two "
-                                             "samplers, perf or ptrace, is allowed.");
+                       doctor_report->can_sample
+                           ? "payoff can profile programs here."
+                           : "payoff cannot profile here until one of the two "
+                             "samplers, perf or ptrace, is allowed.");
 }
 
-static void write_json(const struct checkup *checkup, const struct output *output)
+static void write_json(const struct doctor_report *doctor_report, const struct output *output)
 {
     json_t *checks = json_array();
-    vec_foreach (check, &checkup->checks) {
+    vec_foreach (check, &doctor_report->checks) {
         json_array_append_new(checks,
                               json_pack("{sssbso}", "name", check->name, "works", check->works,
                                         "detail", json_of_text(check->detail)));
     }
     json_begin_document(&output->notes, stdout);
-    json_add_member("can_sample", json_boolean(checkup->can_sample), stdout);
+    json_add_member("can_sample", json_boolean(doctor_report->can_sample), stdout);
     json_add_member("checks", checks, stdout);
     json_end_document(stdout);
 }
 
 static struct error *check_set(const struct settings *settings, const struct event_set *set,
-                               struct checkup *checkup)
+                               struct doctor_report *doctor_report)
 {
     AUTO(event_plan_deinit) struct event_plan plan;
     event_choice_begin(settings, set->is_group ? EVENTS_COUNTED : EVENTS_SAMPLED, &plan);
@@ -52,10 +53,10 @@ static struct error *check_set(const struct settings *settings, const struct eve
             strbuf_join(&absent, ", ", event->name);
     }
     const char *detail = arena_printf(
-        &checkup->arena, "%s %s %s", set->is_group ? "the group" : "the preset",
+        &doctor_report->arena, "%s %s %s", set->is_group ? "the group" : "the preset",
         absent.count ? "lacks" : "has", absent.count ? strbuf_text(&absent) : "all its events");
-    vec_push(&checkup->checks, (struct check){ arena_strdup(&checkup->arena, set->name),
-                                               has_hardware || !absent.count, detail });
+    vec_push(&doctor_report->checks, (struct check){ arena_strdup(&doctor_report->arena, set->name),
+                                                     has_hardware || !absent.count, detail });
     return NULL;
 }
 
@@ -63,18 +64,18 @@ static struct error *check_counters(const struct output *output)
 {
     AUTO(settings_deinit) struct settings settings = { 0 };
     AUTO(event_plan_deinit) struct event_plan plan = { 0 };
-    AUTO(checkup_deinit) struct checkup checkup = { 0 };
+    AUTO(doctor_report_deinit) struct doctor_report doctor_report = { 0 };
     TRY(settings_load(&settings));
     event_choice_begin(&settings, EVENTS_COUNTED, &plan);
-    TRY(counter_proofs_run(&plan, &checkup));
-    checkup.can_sample = plan.counters.count;
+    TRY(counter_selftests_run(&plan, &doctor_report));
+    doctor_report.can_sample = plan.counters.count;
     vec_foreach (set, &settings.sets)
-        TRY(check_set(&settings, set, &checkup));
+        TRY(check_set(&settings, set, &doctor_report));
     if (output->is_json) {
-        write_json(&checkup, output);
+        write_json(&doctor_report, output);
         return NULL;
     }
-    write_checks(&checkup, &output->terminal);
+    write_checks(&doctor_report, &output->terminal);
     terminal_paragraph(&output->terminal, STYLE_BOLD, "",
                        "The processor is %s. -e also takes perf's names, libpfm4's and raw codes. "
                        "payoff sim and payoff stat --simulate need no counters.",
@@ -100,12 +101,12 @@ static struct error *doctor(struct invocation *call)
     if (checks_counters)
         return check_counters(&output);
 
-    AUTO(checkup_deinit) struct checkup checkup;
-    checkup_init(&checkup);
+    AUTO(doctor_report_deinit) struct doctor_report doctor_report;
+    doctor_report_init(&doctor_report);
     if (output.is_json)
-        write_json(&checkup, &output);
+        write_json(&doctor_report, &output);
     else
-        write_text(&checkup, &output.terminal);
+        write_text(&doctor_report, &output.terminal);
     return NULL;
 }
 

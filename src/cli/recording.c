@@ -23,8 +23,8 @@ static void session_options_deinit(struct session_options *options)
 {
     vec_deinit(&options->catalog.user_code);
     vec_deinit(&options->catalog.source_map);
-    vec_deinit(&options->aftermath.experiments.functions);
-    vec_deinit(&options->aftermath.experiments.variants);
+    vec_deinit(&options->post_run.experiments.functions);
+    vec_deinit(&options->post_run.experiments.variants);
 }
 
 // The options that are checked or converted before the session gets them.
@@ -45,12 +45,12 @@ static struct error *read_options(struct invocation *call, struct session_option
 {
     const struct option options[] = {
         { "--budget", "S", "Seconds to spend measuring once the program ends (default: 8)",
-          .seconds = &session->aftermath.budget },
+          .seconds = &session->post_run.budget },
         { "--function", "NAME",
           "Experiment on this function's loops, not the hottest; may be repeated",
-          .list = &session->aftermath.experiments.functions },
+          .list = &session->post_run.experiments.functions },
         { "--variant", "A+B", "Time this variant of each loop too; may be repeated",
-          .list = &session->aftermath.experiments.variants },
+          .list = &session->post_run.experiments.variants },
         { "--no-snapshots", NULL, "Take no copy of the program, and so time and simulate no loop",
           .flag = &wishes->omits_snapshots },
         { "--output", "FILE",
@@ -86,7 +86,7 @@ static struct error *read_options(struct invocation *call, struct session_option
         { "--quiet", NULL, "Print nothing but errors", "-q", .flag = &wishes->is_quiet },
         { 0 },
     };
-    return options_parse(call, session->aftermath.measures ? options : options + MEASURING_OPTIONS);
+    return options_parse(call, session->post_run.measures ? options : options + MEASURING_OPTIONS);
 }
 
 static struct error *check_sampling(const struct session_options *session,
@@ -131,7 +131,7 @@ static struct error *choose_events(struct sampling_choice *events, struct sessio
     if (text_equal(session->sampler, "ptrace"))
         return error_usage("the ptrace sampler has only a timer. Drop --sampler, or the events");
     session->events = &events->plan;
-    session->omits_timer = !session->aftermath.measures;
+    session->omits_timer = !session->post_run.measures;
     return sampling_choice_plan(events, session->watch.is_system_wide);
 }
 
@@ -139,15 +139,15 @@ static struct error *parse(struct invocation *call, struct session_options *sess
                            struct sampling_choice *events, bool *is_quiet)
 {
     struct wishes wishes = { .events = events };
-    session->aftermath = (struct aftermath_options){ call->command == &run_command, USUAL_BUDGET,
-                                                     .list_forms = stored_model_list_forms };
+    session->post_run = (struct post_run_options){ call->command == &run_command, USUAL_BUDGET,
+                                                   .list_forms = stored_model_list_forms };
     TRY(read_options(call, session, &wishes));
     TRY(choose_watch(call, &wishes, &session->watch));
     TRY(check_sampling(session, &wishes));
     TRY(choose_events(events, session));
-    TRY(experiments_check(&session->aftermath.experiments));
+    TRY(experiments_check(&session->post_run.experiments));
     session->takes_snapshots =
-        session->aftermath.measures && session->aftermath.budget > 0 && !wishes.omits_snapshots;
+        session->post_run.measures && session->post_run.budget > 0 && !wishes.omits_snapshots;
     *is_quiet = wishes.is_quiet;
     return source_map_check(&session->catalog.source_map);
 }

@@ -4,4 +4,4 @@
 #include "catalog/run_info.h"
 #include "control/watch.h"
 
-void conclude_recording(const struct watch *watch, struct circumstances *circumstances);
+void conclude_recording(const struct watch *watch, struct run_info *run_info);

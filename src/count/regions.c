@@ -21,14 +21,15 @@ struct region_totals {
 MAP_TYPE(region_total_map, uint32_t, struct region_totals);
 
 // One thread's time in a region, and when the thread used markers at all.
-struct stint {
+struct thread_span {
     uint64_t began;
     uint64_t ended;
     double time;
 };
 
-VEC_TYPE(stint_vec, struct stint);
-MAP_TYPE(stint_map, const char *, struct stint_vec); // by a region's name in the readout
+VEC_TYPE(thread_span_vec, struct thread_span);
+MAP_TYPE(thread_span_map, const char *,
+         struct thread_span_vec); // by a region's name in the readout
 
 void counted_regions_prepare(const struct counted_regions *regions)
 {
@@ -117,7 +118,7 @@ struct figure_reading counted_path_figure(const struct counted_regions *regions,
 }
 
 static void read_sheet(const struct counted_regions *regions, const struct board_sheet *sheet,
-                       pid_t tid, struct readout *readout, struct stint_map *stints)
+                       pid_t tid, struct readout *readout, struct thread_span_map *thread_spans)
 {
     AUTO(region_total_map_deinit) struct region_total_map totals = { 0 };
     for (uint32_t path = 1; path <= sheet_last_path(sheet); path++) {
@@ -134,12 +135,14 @@ static void read_sheet(const struct counted_regions *regions, const struct board
         if (region->was_reset)
             strset_add(&readout->reset_regions, name, NULL);
         readout->has_straddling_regions |= is_doubtful(&entry->value);
-        struct stint stint = { sheet->began,
-                               entry->value.is_cut_short ? regions->end_time : sheet->changed,
-                               seconds_in(&entry->value) };
+        struct thread_span thread_span = { sheet->began,
+                                           entry->value.is_cut_short ? regions->end_time
+                                                                     : sheet->changed,
+                                           seconds_in(&entry->value) };
         if (region->is_inherited && entry->value.lacks_end) // its parent was in it meanwhile
-            stint.time = 0;
-        vec_push(stint_map_get(stints, strset_intern(&readout->strings, name), NULL), stint);
+            thread_span.time = 0;
+        vec_push(thread_span_map_get(thread_spans, strset_intern(&readout->strings, name), NULL),
+                 thread_span);
         for (uint32_t i = 0; i < REGION_FIRST_EVENT + regions->event_count; i++) {
             struct figure_reading figure = figure_of(regions, sheet, &entry->value, i);
             figure.tid = tid;
@@ -154,37 +157,38 @@ static void read_sheet(const struct counted_regions *regions, const struct board
 
 static int by_end(const void *left, const void *right)
 {
-    return COMPARE(((const struct stint *)left)->ended, ((const struct stint *)right)->ended);
+    return COMPARE(((const struct thread_span *)left)->ended,
+                   ((const struct thread_span *)right)->ended);
 }
 
 // Threads that ran side by side count as the longest of them, and those that ran in turn add up.
-static double longest_succession(struct stint_vec *stints)
+static double longest_succession(struct thread_span_vec *thread_spans)
 {
-    vec_sort(stints, by_end);
-    AUTO_FREE double *best = new_array(double, stints->count + 1); // among the first so many
-    for (size_t i = 0; i < stints->count; i++) {
-        if (isnan(stints->items[i].time))
+    vec_sort(thread_spans, by_end);
+    AUTO_FREE double *best = new_array(double, thread_spans->count + 1); // among the first so many
+    for (size_t i = 0; i < thread_spans->count; i++) {
+        if (isnan(thread_spans->items[i].time))
             return NAN;
         size_t before = i;
-        while (before && stints->items[before - 1].ended > stints->items[i].began)
+        while (before && thread_spans->items[before - 1].ended > thread_spans->items[i].began)
             before--;
-        best[i + 1] = fmax(best[i], best[before] + stints->items[i].time);
+        best[i + 1] = fmax(best[i], best[before] + thread_spans->items[i].time);
     }
-    return best[stints->count];
+    return best[thread_spans->count];
 }
 
 void counted_regions_read(const struct counted_regions *regions, struct readout *readout)
 {
-    AUTO(stint_map_deinit) struct stint_map stints = { 0 };
+    AUTO(thread_span_map_deinit) struct thread_span_map thread_spans = { 0 };
     for (uint32_t number = 0; number < marks_sheet_count(regions->marks); number++) {
         const struct board_sheet *sheet = marks_sheet(regions->marks, number);
         pid_t tid = marks_head(regions->marks)->owners[number];
         if (!sheet)
             continue;
         readout_add_thread(readout, sheet->pid, tid);
-        read_sheet(regions, sheet, tid, readout, &stints);
+        read_sheet(regions, sheet, tid, readout, &thread_spans);
     }
-    vec_foreach (region, &stints) {
+    vec_foreach (region, &thread_spans) {
         readout_add(readout, (struct figure_reading){ 0, region->key, "time", RUN_UNIT_SECONDS,
                                                       longest_succession(&region->value), 1 });
         vec_deinit(&region->value);

@@ -209,7 +209,7 @@ struct error *import_gmon(const struct import_job *job)
     if (gmon.misfits > gmon.arcs / 4)
         return error_new("its addresses do not fit %s. " REMEDY, image_path(image));
 
-    catalog_exhibit(catalog, true);
+    catalog_store_code(catalog, true);
     recording.rate = gmon.rate;
     recording.is_complete = !damage;
     run_writer_replace(job->writer, RUN_RECORDINGS, recording_id, &recording);

@@ -91,11 +91,11 @@ static struct error *write_and_rename(const struct format *format, const struct 
     AUTO_FREE char *draft = xasprintf("%s.%d.partial", path, getpid());
     AUTO_FREE char *draft_journal = xasprintf("%s-journal", draft);
     AUTO_FREE char *old_journal = xasprintf("%s-journal", path);
-    const char *litter[] = { draft, draft_journal, path };
-    struct string_vec paths = { .items = litter, .count = claim->is_placeholder ? 3 : 2 };
-    litter_watch(&paths);
+    const char *temp_files[] = { draft, draft_journal, path };
+    struct string_vec paths = { .items = temp_files, .count = claim->is_placeholder ? 3 : 2 };
+    temp_files_watch(&paths);
     struct error *error = write_run(format, *job, draft);
-    litter_forget();
+    temp_files_forget();
     if (!error && rename(draft, path) != 0)
         error = error_errno("cannot write %s", path);
     unlink(error ? draft : old_journal);

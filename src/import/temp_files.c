@@ -5,18 +5,18 @@
 
 static const int endings[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXFSZ };
 static struct sigaction former_actions[ARRAY_SIZE(endings)];
-static const struct string_vec *litter;
+static const struct string_vec *temp_files;
 
 static void remove_and_end(int signal)
 {
-    vec_foreach (path, litter)
+    vec_foreach (path, temp_files)
         unlink(*path);
     raise(signal);
 }
 
-void litter_watch(const struct string_vec *paths)
+void temp_files_watch(const struct string_vec *paths)
 {
-    litter = paths;
+    temp_files = paths;
     struct sigaction action = { .sa_handler = remove_and_end, .sa_flags = (int)SA_RESETHAND };
     for (size_t i = 0; i < ARRAY_SIZE(endings); i++) {
         sigaction(endings[i], NULL, &former_actions[i]);
@@ -25,9 +25,9 @@ void litter_watch(const struct string_vec *paths)
     }
 }
 
-void litter_forget(void)
+void temp_files_forget(void)
 {
     for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
         sigaction(endings[i], &former_actions[i], NULL);
-    litter = NULL;
+    temp_files = NULL;
 }

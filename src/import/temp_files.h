@@ -3,6 +3,6 @@
 
 #include "base/vec.h"
 
-// `paths` is borrowed until litter_forget().
-void litter_watch(const struct string_vec *paths);
-void litter_forget(void);
+// `paths` is borrowed until temp_files_forget().
+void temp_files_watch(const struct string_vec *paths);
+void temp_files_forget(void);

@@ -9,7 +9,7 @@
 #define MOST_NAMED_REGIONS 10
 
 // What all threads did with the regions of one name.
-struct conduct {
+struct region_use {
     uint64_t stray_ends;
     uint64_t left_open; // in so many threads
     uint64_t calls;
@@ -17,72 +17,75 @@ struct conduct {
     uint64_t marker_time; // the part of that which the markers took
 };
 
-struct review {
+struct region_uses {
     struct strset names;
-    VEC(struct conduct) conducts; // by name
+    VEC(struct region_use) region_uses; // by name
 };
 
-static void review_deinit(struct review *review)
+static void region_uses_deinit(struct region_uses *region_uses)
 {
-    strset_deinit(&review->names);
-    vec_deinit(&review->conducts);
+    strset_deinit(&region_uses->names);
+    vec_deinit(&region_uses->region_uses);
 }
 
-static struct conduct *conduct_of(struct review *review, const struct board_sheet *sheet,
-                                  uint32_t region)
+static struct region_use *region_use_of(struct region_uses *region_uses,
+                                        const struct board_sheet *sheet, uint32_t region)
 {
     char name[BOARD_NAME_SIZE];
     sheet_name(sheet, region, name);
-    uint32_t number = strset_add(&review->names, name, NULL);
-    vec_resize(&review->conducts, review->names.strings.count);
-    return &review->conducts.items[number];
+    uint32_t number = strset_add(&region_uses->names, name, NULL);
+    vec_resize(&region_uses->region_uses, region_uses->names.strings.count);
+    return &region_uses->region_uses.items[number];
 }
 
 // One marker's worth of a region's own pair falls inside it, and both of each pair within it.
-static void review_path(struct review *review, const struct board_sheet *sheet, uint32_t path)
+static void region_uses_path(struct region_uses *region_uses, const struct board_sheet *sheet,
+                             uint32_t path)
 {
     const struct board_path *totals = &sheet->paths[path];
-    conduct_of(review, sheet, totals->region)->calls += totals->calls;
+    region_use_of(region_uses, sheet, totals->region)->calls += totals->calls;
     for (uint32_t outer = path; outer; outer = sheet_parent(sheet, outer)) {
-        struct conduct *conduct = conduct_of(review, sheet, sheet->paths[outer].region);
-        conduct->time += totals->time;
-        conduct->marker_time += (outer == path ? 1 : 2) * totals->calls * sheet->call_cost;
+        struct region_use *region_use =
+            region_use_of(region_uses, sheet, sheet->paths[outer].region);
+        region_use->time += totals->time;
+        region_use->marker_time += (outer == path ? 1 : 2) * totals->calls * sheet->call_cost;
     }
 }
 
-static void review_sheet(struct review *review, const struct board_sheet *sheet)
+static void region_uses_sheet(struct region_uses *region_uses, const struct board_sheet *sheet)
 {
     for (uint32_t number = 1; number <= sheet->region_count % BOARD_REGIONS; number++) {
         const struct board_region *region = &sheet->regions[number];
-        struct conduct *conduct = conduct_of(review, sheet, number);
-        conduct->stray_ends += region->stray_ends;
-        conduct->left_open += region->depth && !region->is_inherited;
+        struct region_use *region_use = region_use_of(region_uses, sheet, number);
+        region_use->stray_ends += region->stray_ends;
+        region_use->left_open += region->depth && !region->is_inherited;
     }
     for (uint32_t path = 1; path <= sheet_last_path(sheet); path++)
-        review_path(review, sheet, path);
+        region_uses_path(region_uses, sheet, path);
 }
 
 // Returns whether there was anything to say.
-static bool note_conduct(const char *name, const struct conduct *conduct, struct run_writer *writer)
+static bool note_region_use(const char *name, const struct region_use *region_use,
+                            struct run_writer *writer)
 {
-    if (conduct->stray_ends)
+    if (region_use->stray_ends)
         run_writer_note(writer,
                         "The region '%s' was ended %" PRIu64 " time%s when it was not open, which "
                         "was ignored. Begin and end it in the same thread, with the same name.",
-                        name, conduct->stray_ends, text_plural(conduct->stray_ends));
-    if (conduct->left_open)
+                        name, region_use->stray_ends, text_plural(region_use->stray_ends));
+    if (region_use->left_open)
         run_writer_note(writer,
                         "The region '%s' was left open in %" PRIu64 " thread%s, so it lasts to the "
                         "thread's end. End it on every way out.",
-                        name, conduct->left_open, text_plural(conduct->left_open));
-    double share = (double)conduct->marker_time / (double)MAX(conduct->time, 1);
-    bool is_distorted = conduct->calls && share >= DISTORTING_SHARE;
+                        name, region_use->left_open, text_plural(region_use->left_open));
+    double share = (double)region_use->marker_time / (double)MAX(region_use->time, 1);
+    bool is_distorted = region_use->calls && share >= DISTORTING_SHARE;
     if (is_distorted)
         run_writer_note(writer,
                         "Markers take about %.0f%% of the time in the region '%s', which lasts "
                         "%" PRIu64 " ns a call. Mark longer stretches, such as a whole loop.",
-                        100 * MIN(share, 1), name, conduct->time / conduct->calls);
-    return conduct->stray_ends || conduct->left_open || is_distorted;
+                        100 * MIN(share, 1), name, region_use->time / region_use->calls);
+    return region_use->stray_ends || region_use->left_open || is_distorted;
 }
 
 static void note_troubles(uint32_t troubles, struct run_writer *writer)
@@ -113,14 +116,15 @@ void marks_write_notes(struct marks *marks, struct run_writer *writer)
     if (marks_failure(marks))
         run_writer_note(writer, "Any markers in the program were ignored: %s.",
                         marks_failure(marks));
-    AUTO(review_deinit) struct review review = { 0 };
+    AUTO(region_uses_deinit) struct region_uses region_uses = { 0 };
     for (uint32_t number = 0; number < marks_sheet_count(marks); number++) {
         const struct board_sheet *sheet = marks_sheet(marks, number);
         if (sheet)
-            review_sheet(&review, sheet);
+            region_uses_sheet(&region_uses, sheet);
     }
     size_t named = 0;
-    for (size_t i = 0; i < review.conducts.count && named < MOST_NAMED_REGIONS; i++)
-        named += note_conduct(review.names.strings.items[i], &review.conducts.items[i], writer);
+    for (size_t i = 0; i < region_uses.region_uses.count && named < MOST_NAMED_REGIONS; i++)
+        named += note_region_use(region_uses.names.strings.items[i],
+                                 &region_uses.region_uses.items[i], writer);
     note_troubles(marks_head(marks)->troubles, writer);
 }

@@ -27,7 +27,7 @@ struct windows {
     const struct string_vec *functions;
     uint64_t deadline;
     struct models_plan plan;
-    struct ledger *ledger; // NULL until there are counts
+    struct count_writer *count_writer; // NULL until there are counts
     struct progress progress;
     uint64_t shown_time; // up to which the progress has been added
 
@@ -56,21 +56,22 @@ static bool fits_last_level(const struct windows *windows)
     return windows->snapshot->resident_bytes < (lines << shape.line_shift);
 }
 
-static void on_harvest(void *context, const struct sim_harvest *harvest)
+static void on_results(void *context, const struct sim_results *results)
 {
     struct windows *windows = context;
     const struct snapshot *snapshot = windows->snapshot;
     const struct pid_vec *tids = trial_tids(windows->trial);
-    struct ledger_window window = { .fits_last_level = fits_last_level(windows),
-                                    .is_filled = windows->is_filled };
+    struct count_writer_window window = { .fits_last_level = fits_last_level(windows),
+                                          .is_filled = windows->is_filled };
     for (size_t i = 0; i < tids->count; i++) {
-        if (tids->items[i] == harvest->tid)
+        if (tids->items[i] == results->tid)
             window.thread =
                 thread_in_run(windows->run, snapshot->origin, snapshot->threads.items[i].tid);
     }
-    if (!windows->ledger)
-        windows->ledger = ledger_create(windows->writer, windows->catalog, &windows->plan, 0);
-    ledger_add_window(windows->ledger, harvest, &window);
+    if (!windows->count_writer)
+        windows->count_writer =
+            count_writer_create(windows->writer, windows->catalog, &windows->plan, 0);
+    count_writer_add_window(windows->count_writer, results, &window);
 }
 
 // The window ends there, and what it counted so far still holds.
@@ -121,7 +122,7 @@ static struct error *open_window(struct windows *windows, const struct snapshot 
     struct sim_window window = {
         .plan = &windows->plan,
         .spaces = snapshot->spaces,
-        .client = { on_harvest, on_trouble, .context = windows, .answer = on_call },
+        .client = { on_results, on_trouble, .context = windows, .answer = on_call },
         .fill_time = 7 * length / 10,
         .warm_time = length / 10,
         .count_time = 2 * length / 10,
@@ -134,46 +135,47 @@ static struct error *open_window(struct windows *windows, const struct snapshot 
     return error;
 }
 
-static uint64_t live_address(const struct run *run, const struct agenda_item *item)
+static uint64_t live_address(const struct run *run, const struct worklist_item *item)
 {
     const struct run_loop *loop = &run->loops.items[item->loop];
     uint32_t module = run->functions.items[loop->function].module;
     return snapshot_live_address(item->snapshot, run->modules.items[module].path, loop->address);
 }
 
-static bool needs_window(const struct windows *windows, const struct agenda_item *item)
+static bool needs_window(const struct windows *windows, const struct worklist_item *item)
 {
     const struct run *run = windows->run;
     if (!item->snapshot || !live_address(run, item))
         return false;
     uint64_t iterations = 0;
     run_foreach (frame, &run->frames) {
-        if (windows->ledger && frame->loop == item->loop)
-            iterations += ledger_iterations_at(windows->ledger, run_id(&run->frames, frame));
+        if (windows->count_writer && frame->loop == item->loop)
+            iterations +=
+                count_writer_iterations_at(windows->count_writer, run_id(&run->frames, frame));
     }
     return iterations < ENOUGH_ITERATIONS;
 }
 
-static bool is_hot(const struct windows *windows, const struct agenda_item *item)
+static bool is_hot(const struct windows *windows, const struct worklist_item *item)
 {
     return windows->functions->count || item->share >= LEAST_LOOP_SHARE;
 }
 
 // A window often covers several loops, so each may take more than its share.
-static double share_for(const struct windows *windows, const struct agenda *agenda,
-                        const struct agenda_item *item)
+static double share_for(const struct windows *windows, const struct worklist *worklist,
+                        const struct worklist_item *item)
 {
     double remaining = 0;
-    for (const struct agenda_item *later = item; later <= vec_last(agenda); later++)
+    for (const struct worklist_item *later = item; later <= vec_last(worklist); later++)
         remaining += is_hot(windows, later) && needs_window(windows, later) ? later->share : 0;
     return MAX(item->share / remaining, LEAST_TIME_SHARE);
 }
 
 static struct error *visit_loops(struct windows *windows, const struct snapshot_list *snapshots)
 {
-    AUTO_VEC struct agenda agenda = { 0 };
-    TRY(agenda_make(windows->run, snapshots, windows->functions, &agenda));
-    vec_foreach (item, &agenda) {
+    AUTO_VEC struct worklist worklist = { 0 };
+    TRY(worklist_make(windows->run, snapshots, windows->functions, &worklist));
+    vec_foreach (item, &worklist) {
         if (time_left(windows) < SHORTEST_WINDOW || !is_hot(windows, item))
             break;
         if (!needs_window(windows, item))
@@ -181,7 +183,7 @@ static struct error *visit_loops(struct windows *windows, const struct snapshot_
         uint64_t start = live_address(windows->run, item);
         TRY(open_window(windows, item->snapshot, start,
                         (uint64_t)MOST_STRETCH * (item->wait + SHORTEST_WINDOW),
-                        share_for(windows, &agenda, item)));
+                        share_for(windows, &worklist, item)));
     }
     return NULL;
 }
@@ -202,7 +204,7 @@ static struct error *open_windows(struct windows *windows, const struct snapshot
     TRY(models_plan_init(&(struct models_options){ .models = MODELS }, &windows->plan));
     windows->plan.is_windowed = true;
     TRY(visit_loops(windows, snapshots));
-    return windows->ledger ? NULL : visit_snapshots(windows, snapshots);
+    return windows->count_writer ? NULL : visit_snapshots(windows, snapshots);
 }
 
 void windows_run(struct run_writer *writer, struct catalog *catalog, const struct run *run,
@@ -219,6 +221,6 @@ void windows_run(struct run_writer *writer, struct catalog *catalog, const struc
     progress_end(&windows.progress);
     if (error)
         run_writer_note(writer, "Loops were not simulated: %s.", error->message);
-    if (windows.ledger)
-        ledger_destroy(windows.ledger);
+    if (windows.count_writer)
+        count_writer_destroy(windows.count_writer);
 }

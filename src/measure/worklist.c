@@ -90,7 +90,7 @@ static struct error *count_sample(void *context, const struct run_sample *sample
     return NULL;
 }
 
-static void choose_snapshot(const struct survey *survey, struct agenda_item *item)
+static void choose_snapshot(const struct survey *survey, struct worklist_item *item)
 {
     const struct loop_samples *samples = &survey->loops[item->loop];
     double middle = samples->time_sum / (double)samples->count;
@@ -134,53 +134,54 @@ static bool is_wanted(const struct survey *survey, uint32_t loop,
 
 static int compare_items(const void *a, const void *b)
 {
-    const struct agenda_item *left = a;
-    const struct agenda_item *right = b;
+    const struct worklist_item *left = a;
+    const struct worklist_item *right = b;
     int order = COMPARE(right->share, left->share);
     return order ? order : COMPARE(left->loop, right->loop);
 }
 
-static void drop_minor_items(const struct survey *survey, struct agenda *agenda)
+static void drop_minor_items(const struct survey *survey, struct worklist *worklist)
 {
     double covered = 0;
     size_t kept = 0;
-    vec_foreach (item, agenda) {
+    vec_foreach (item, worklist) {
         bool is_innermost = survey->run->loops.items[item->loop].is_innermost;
         if (item->share >= LEAST_SHARE ||
             (is_innermost && covered < INNERMOST_COVER * (double)survey->innermost))
-            agenda->items[kept++] = *item;
+            worklist->items[kept++] = *item;
         covered += is_innermost ? (double)survey->loops[item->loop].count : 0;
     }
-    agenda->count = kept;
+    worklist->count = kept;
 }
 
 static void list_items(const struct survey *survey, const struct string_vec *functions,
-                       struct agenda *agenda)
+                       struct worklist *worklist)
 {
     for (uint32_t loop = 1; loop < survey->run->loops.count; loop++) {
         const struct loop_samples *samples = &survey->loops[loop];
         if (!is_wanted(survey, loop, functions))
             continue;
-        struct agenda_item item = { loop, .share = (double)samples->count / (double)survey->total };
+        struct worklist_item item = { loop,
+                                      .share = (double)samples->count / (double)survey->total };
         // How often one of its samples is followed by another tells, whatever the run's phases.
         item.local_share = fmax((double)samples->repeats / (double)samples->nested, item.share);
         choose_snapshot(survey, &item);
-        vec_push(agenda, item);
+        vec_push(worklist, item);
     }
-    vec_sort(agenda, compare_items);
+    vec_sort(worklist, compare_items);
     if (!functions->count)
-        drop_minor_items(survey, agenda);
+        drop_minor_items(survey, worklist);
 }
 
-struct error *agenda_make(const struct run *run, const struct snapshot_list *snapshots,
-                          const struct string_vec *functions, struct agenda *agenda)
+struct error *worklist_make(const struct run *run, const struct snapshot_list *snapshots,
+                            const struct string_vec *functions, struct worklist *worklist)
 {
     struct survey survey = { run, snapshots, .metric = run_find_metric(run, "time") };
     survey.loops = arena_array(&survey.arena, struct loop_samples, run->loops.count);
     survey.last_loops = arena_array(&survey.arena, uint32_t, run->threads.count);
     struct error *error = run_scan_samples(run, count_sample, &survey);
     if (!error)
-        list_items(&survey, functions, agenda);
+        list_items(&survey, functions, worklist);
     arena_deinit(&survey.arena);
     return error;
 }

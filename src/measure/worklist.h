@@ -4,7 +4,7 @@
 #include "run/run.h"
 #include "snapshot/snapshot.h"
 
-struct agenda_item {
+struct worklist_item {
     uint32_t loop;
     double share;                    // of the run's samples
     double local_share;              // of its thread's time, while the program is at work on it
@@ -12,8 +12,9 @@ struct agenda_item {
     uint64_t wait;                   // from the snapshot to the loop's next sample
 };
 
-VEC_TYPE(agenda, struct agenda_item);
+VEC_TYPE(worklist, struct worklist_item);
 
 // The hottest comes first. With `functions`, all the sampled loops of those, and no others.
-MUST_CHECK struct error *agenda_make(const struct run *run, const struct snapshot_list *snapshots,
-                                     const struct string_vec *functions, struct agenda *agenda);
+MUST_CHECK struct error *worklist_make(const struct run *run, const struct snapshot_list *snapshots,
+                                       const struct string_vec *functions,
+                                       struct worklist *worklist);

@@ -279,7 +279,7 @@ static struct recipe recipe_for(const struct rewriter *rewriter, size_t place)
 }
 
 // What a path has that the changes can act on.
-struct openings {
+struct opportunities {
     bool has_doubles;
     bool has_packed_doubles;
     bool has_divider;
@@ -288,9 +288,9 @@ struct openings {
     bool has_forwarding;
 };
 
-static struct openings find_openings(const struct model_path *path, unsigned changes)
+static struct opportunities find_opportunities(const struct model_path *path, unsigned changes)
 {
-    struct openings found = { 0 };
+    struct opportunities found = { 0 };
     vec_foreach (insn, &path->insns) {
         bool computes_doubles = is_double(insn) && x86_is_arithmetic(insn->traits.operation);
         found.has_doubles |= computes_doubles;
@@ -307,7 +307,8 @@ static struct openings find_openings(const struct model_path *path, unsigned cha
 }
 
 // Of a combination, it is enough that one change applies, unless vectors were asked for.
-static const char *find_obstacle(struct rewriter *rewriter, const struct openings *openings)
+static const char *find_obstacle(struct rewriter *rewriter,
+                                 const struct opportunities *opportunities)
 {
     unsigned changes = rewriter->changes;
     bool has_fma = rewriter->core->has_fma > 0;
@@ -319,13 +320,13 @@ static const char *find_obstacle(struct rewriter *rewriter, const struct opening
         bool applies;
         const char *obstacle;
     } checks[] = {
-        { MODEL_SINGLE_PRECISION, openings->has_doubles, "the loop computes no doubles" },
+        { MODEL_SINGLE_PRECISION, opportunities->has_doubles, "the loop computes no doubles" },
         { MODEL_FMA, fuses, has_fma ? "no multiply feeds an add" : "the processor has no FMA" },
-        { MODEL_NO_DIVIDER, openings->has_divider, "the loop does not divide" },
-        { MODEL_RECIPROCALS, openings->has_divider, "no divisor stays the same" },
-        { MODEL_NO_CHAIN, openings->has_chain, "only loop control is carried" },
-        { MODEL_NO_SPILLS, openings->has_spills, "the loop spills nothing" },
-        { MODEL_NO_FORWARDING, openings->has_forwarding, "nothing stored is loaded again" },
+        { MODEL_NO_DIVIDER, opportunities->has_divider, "the loop does not divide" },
+        { MODEL_RECIPROCALS, opportunities->has_divider, "no divisor stays the same" },
+        { MODEL_NO_CHAIN, opportunities->has_chain, "only loop control is carried" },
+        { MODEL_NO_SPILLS, opportunities->has_spills, "the loop spills nothing" },
+        { MODEL_NO_FORWARDING, opportunities->has_forwarding, "nothing stored is loaded again" },
         { MODEL_UNROLLED | MODEL_OPTIMIZED | MODEL_HALF_WIDTH, true, NULL },
     };
     const char *obstacle = NULL;
@@ -351,13 +352,13 @@ void rewrite_init(struct rewrite *rewrite, const struct model_path *path, unsign
     struct rewriter rewriter = {
         path, changes, core, fusions, rewrite_vector_bytes(core, changes), .lanes = 1
     };
-    struct openings openings = find_openings(path, changes);
-    *rewrite = (struct rewrite){ .obstacle = find_obstacle(&rewriter, &openings) };
+    struct opportunities opportunities = find_opportunities(path, changes);
+    *rewrite = (struct rewrite){ .obstacle = find_obstacle(&rewriter, &opportunities) };
     if (rewrite->obstacle)
         return;
 
     bool has_packed_doubles =
-        changes & ANY_VECTORS ? openings.has_doubles : openings.has_packed_doubles;
+        changes & ANY_VECTORS ? opportunities.has_doubles : opportunities.has_packed_doubles;
     rewrite->iterations =
         rewriter.lanes * (changes & MODEL_SINGLE_PRECISION && has_packed_doubles ? 2 : 1);
     rewrite->recipes = new_array(struct recipe, path->insns.count);

@@ -15,7 +15,7 @@ enum combiner {
 };
 
 // A strongly connected component of the true dependencies.
-struct knot {
+struct scc {
     enum combiner combiner;
     bool is_cycle;
     bool is_watched; // something outside takes its values
@@ -25,10 +25,10 @@ struct knot {
 struct mark {
     uint32_t order; // from 1
     uint32_t lowest;
-    uint32_t knot; // the place of its root; X86_NONE until it is known
+    uint32_t scc; // the place of its root; X86_NONE until it is known
 };
 
-struct knot_finder {
+struct scc_finder {
     const struct model_insn *insns;
     struct mark *marks;
     struct u32_vec unplaced;
@@ -36,7 +36,7 @@ struct knot_finder {
 };
 
 // Tarjan's algorithm.
-static void find_knots(struct knot_finder *finder, uint32_t place)
+static void find_sccs(struct scc_finder *finder, uint32_t place)
 {
     struct mark *mark = &finder->marks[place];
     finder->clock++;
@@ -47,12 +47,12 @@ static void find_knots(struct knot_finder *finder, uint32_t place)
         if (input->is_false)
             continue;
         if (!other->order)
-            find_knots(finder, input->producer);
-        if (other->knot == X86_NONE)
+            find_sccs(finder, input->producer);
+        if (other->scc == X86_NONE)
             mark->lowest = MIN(mark->lowest, other->lowest);
     }
-    while (mark->lowest == mark->order && mark->knot == X86_NONE)
-        finder->marks[vec_pop(&finder->unplaced)].knot = place;
+    while (mark->lowest == mark->order && mark->scc == X86_NONE)
+        finder->marks[vec_pop(&finder->unplaced)].scc = place;
 }
 
 // The digits of an FMA's name say which operands are multiplied, and last which is added.
@@ -104,13 +104,13 @@ static enum combiner combiner_of(const struct model_insn *insn, const struct x86
     }
 }
 
-static void join(struct knot *knot, enum combiner combiner)
+static void join(struct scc *scc, enum combiner combiner)
 {
-    knot->is_cycle = true;
-    if (knot->combiner == COMBINER_COPY)
-        knot->combiner = combiner;
-    else if (combiner != COMBINER_COPY && combiner != knot->combiner)
-        knot->combiner = COMBINER_NONE;
+    scc->is_cycle = true;
+    if (scc->combiner == COMBINER_COPY)
+        scc->combiner = combiner;
+    else if (combiner != COMBINER_COPY && combiner != scc->combiner)
+        scc->combiner = COMBINER_NONE;
 }
 
 // Keeping a sum in memory up to date is not looking at it.
@@ -120,54 +120,54 @@ static bool only_saves(const struct model_insn *insn)
 }
 
 static void describe(const struct draft *draft, uint32_t place, const struct mark *marks,
-                     struct knot *knots)
+                     struct scc *sccs)
 {
     const struct model_insn *insn = &draft->path->insns.items[place];
-    struct knot *knot = &knots[marks[place].knot];
+    struct scc *scc = &sccs[marks[place].scc];
     unsigned inner_inputs = 0;
-    knot->takes_data |= insn->traits.load_bytes && insn->walk != MODEL_WALK_FIXED;
+    scc->takes_data |= insn->traits.load_bytes && insn->walk != MODEL_WALK_FIXED;
     model_foreach_input (input, insn) {
-        struct knot *source = &knots[marks[input->producer].knot];
+        struct scc *source = &sccs[marks[input->producer].scc];
         if (input->is_false)
             continue;
-        if (source == knot) {
-            join(knot, combiner_of(insn, &draft->insns[place].insn, input));
+        if (source == scc) {
+            join(scc, combiner_of(insn, &draft->insns[place].insn, input));
             inner_inputs++;
         } else {
             source->is_watched |= !only_saves(insn);
-            knot->takes_data = true;
+            scc->takes_data = true;
         }
     }
-    if (inner_inputs > 1 && knot->combiner != COMBINER_EXTREME)
-        knot->combiner = COMBINER_NONE;
+    if (inner_inputs > 1 && scc->combiner != COMBINER_EXTREME)
+        scc->combiner = COMBINER_NONE;
 }
 
-static enum model_role role_in(const struct knot *knot, const struct model_insn *insn)
+static enum model_role role_in(const struct scc *scc, const struct model_insn *insn)
 {
-    bool is_vector_of_counters = knot->combiner <= COMBINER_ADD && !knot->takes_data &&
-                                 insn->traits.is_packed && knot->is_watched;
-    if (!knot->is_cycle || is_vector_of_counters)
+    bool is_vector_of_counters = scc->combiner <= COMBINER_ADD && !scc->takes_data &&
+                                 insn->traits.is_packed && scc->is_watched;
+    if (!scc->is_cycle || is_vector_of_counters)
         return MODEL_ROLE_WORK;
-    return knot->combiner == COMBINER_NONE || knot->is_watched ? MODEL_ROLE_RECURRENCE
-                                                               : MODEL_ROLE_REDUCTION;
+    return scc->combiner == COMBINER_NONE || scc->is_watched ? MODEL_ROLE_RECURRENCE
+                                                             : MODEL_ROLE_REDUCTION;
 }
 
 void draft_find_carried_roles(struct draft *draft)
 {
     const struct model_insn_vec *insns = &draft->path->insns;
     AUTO_FREE struct mark *marks = new_array(struct mark, insns->count);
-    AUTO_FREE struct knot *knots = new_array(struct knot, insns->count);
-    struct knot_finder finder = { .insns = insns->items, .marks = marks };
+    AUTO_FREE struct scc *sccs = new_array(struct scc, insns->count);
+    struct scc_finder finder = { .insns = insns->items, .marks = marks };
     for (uint32_t i = 0; i < insns->count; i++) {
         if (!marks[i].order)
-            find_knots(&finder, i);
+            find_sccs(&finder, i);
     }
     vec_deinit(&finder.unplaced);
 
     for (uint32_t i = 0; i < insns->count; i++)
-        describe(draft, i, marks, knots);
+        describe(draft, i, marks, sccs);
     for (uint32_t i = 0; i < insns->count; i++) {
         if (insns->items[i].role != MODEL_ROLE_CONTROL)
-            insns->items[i].role = role_in(&knots[marks[i].knot], &insns->items[i]);
+            insns->items[i].role = role_in(&sccs[marks[i].scc], &insns->items[i]);
     }
 }

@@ -17,7 +17,7 @@ struct sample_event {
 };
 
 // How a sample's address is related to the instruction that caused it.
-enum sample_aim {
+enum sample_skid {
     SAMPLE_AFTER,   // it is the next one's, as for the timer, so payoff steps back
     SAMPLE_EXACT,   // it is that instruction's
     SAMPLE_SKIDDED, // it is some way further on, and no one can say how far

@@ -42,71 +42,72 @@ static void queue_add(struct row_queue *queue, enum run_table table, uint32_t id
 
 static void *insert_rows_in_hand(void *context)
 {
-    struct row_clerk *clerk = context;
-    struct row_queue *queue = &clerk->in_hand;
+    struct row_inserter *inserter = context;
+    struct row_queue *queue = &inserter->in_hand;
     vec_foreach (entry, &queue->entries) {
         const char *row = queue->rows.items + entry->offset;
-        if (!clerk->failure && !row_batch_add(&clerk->batches[entry->table], entry->id, row))
-            clerk->failure = database_error(clerk->database);
+        if (!inserter->failure && !row_batch_add(&inserter->batches[entry->table], entry->id, row))
+            inserter->failure = database_error(inserter->database);
     }
     queue->entries.count = queue->rows.count = 0;
     arena_deinit(&queue->contents);
     return NULL;
 }
 
-static void await_thread(struct row_clerk *clerk)
+static void await_thread(struct row_inserter *inserter)
 {
-    if (clerk->is_busy)
-        pthread_join(clerk->thread, NULL);
-    clerk->is_busy = false;
+    if (inserter->is_busy)
+        pthread_join(inserter->thread, NULL);
+    inserter->is_busy = false;
 }
 
-static void hand_over(struct row_clerk *clerk)
+static void hand_over(struct row_inserter *inserter)
 {
-    await_thread(clerk);
-    struct row_queue emptied = clerk->in_hand;
-    clerk->in_hand = clerk->waiting;
-    clerk->waiting = emptied;
+    await_thread(inserter);
+    struct row_queue emptied = inserter->in_hand;
+    inserter->in_hand = inserter->waiting;
+    inserter->waiting = emptied;
 }
 
 // The thread blocks all signals, which are for the threads that expect them.
-static bool start_thread(struct row_clerk *clerk)
+static bool start_thread(struct row_inserter *inserter)
 {
     sigset_t all, former;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &former);
-    clerk->is_busy = pthread_create(&clerk->thread, NULL, insert_rows_in_hand, clerk) == 0;
+    inserter->is_busy = pthread_create(&inserter->thread, NULL, insert_rows_in_hand, inserter) == 0;
     pthread_sigmask(SIG_SETMASK, &former, NULL);
-    return clerk->is_busy;
+    return inserter->is_busy;
 }
 
-void row_clerk_deinit(struct row_clerk *clerk)
+void row_inserter_deinit(struct row_inserter *inserter)
 {
-    await_thread(clerk);
-    array_foreach (batch, clerk->batches)
+    await_thread(inserter);
+    array_foreach (batch, inserter->batches)
         row_batch_deinit(batch);
-    queue_deinit(&clerk->waiting);
-    queue_deinit(&clerk->in_hand);
-    error_destroy(clerk->failure);
+    queue_deinit(&inserter->waiting);
+    queue_deinit(&inserter->in_hand);
+    error_destroy(inserter->failure);
 }
 
-void row_clerk_add(struct row_clerk *clerk, enum run_table table, uint32_t id, const void *row)
+void row_inserter_add(struct row_inserter *inserter, enum run_table table, uint32_t id,
+                      const void *row)
 {
-    queue_add(&clerk->waiting, table, id, row);
-    if (clerk->waiting.entries.count < ROWS_PER_TURN)
+    queue_add(&inserter->waiting, table, id, row);
+    if (inserter->waiting.entries.count < ROWS_PER_TURN)
         return;
-    hand_over(clerk);
-    if (!start_thread(clerk))
-        insert_rows_in_hand(clerk);
+    hand_over(inserter);
+    if (!start_thread(inserter))
+        insert_rows_in_hand(inserter);
 }
 
-struct error *row_clerk_flush(struct row_clerk *clerk)
+struct error *row_inserter_flush(struct row_inserter *inserter)
 {
-    hand_over(clerk);
-    insert_rows_in_hand(clerk);
-    array_foreach (batch, clerk->batches) {
-        if (!clerk->failure && !row_batch_flush(batch))
-            clerk->failure = database_error(clerk->database);
+    hand_over(inserter);
+    insert_rows_in_hand(inserter);
+    array_foreach (batch, inserter->batches) {
+        if (!inserter->failure && !row_batch_flush(batch))
+            inserter->failure = database_error(inserter->database);
     }
-    return take(&clerk->failure);
+    return take(&inserter->failure);
 }

@@ -1,7 +1,7 @@
 // Inserts a writer's rows, in the order given. When they come thick and fast, as in a simulation or
 // an import, a second thread does so while the caller makes more.
 //
-// Between row_clerk_add() and row_clerk_flush(), the database is the clerk's alone.
+// Between row_inserter_add() and row_inserter_flush(), the database is the inserter's alone.
 #pragma once
 
 #include <pthread.h>
@@ -21,8 +21,8 @@ struct row_queue {
     struct arena contents; // their text and bytes
 };
 
-// A zeroed clerk needs only its database and its batches.
-struct row_clerk {
+// A zeroed inserter needs only its database and its batches.
+struct row_inserter {
     struct row_queue waiting;
     pthread_t thread;
     bool is_busy; // that thread has begun and has not been joined; all that follows is its own
@@ -34,10 +34,11 @@ struct row_clerk {
 };
 
 // Drops the rows that still wait, and leaves the database open.
-void row_clerk_deinit(struct row_clerk *clerk);
+void row_inserter_deinit(struct row_inserter *inserter);
 
 // Copies the row, and all that it points to.
-void row_clerk_add(struct row_clerk *clerk, enum run_table table, uint32_t id, const void *row);
+void row_inserter_add(struct row_inserter *inserter, enum run_table table, uint32_t id,
+                      const void *row);
 
 // Returns once every row is in the database, or with the failure after which the rest were dropped.
-MUST_CHECK struct error *row_clerk_flush(struct row_clerk *clerk);
+MUST_CHECK struct error *row_inserter_flush(struct row_inserter *inserter);

@@ -28,7 +28,7 @@ struct run_writer {
     sqlite3 *database;
     struct error *failure;
     bool is_changing; // a transaction is open
-    struct row_clerk clerk;
+    struct row_inserter inserter;
     struct {
         uint32_t last_id;
         struct identity_index index;
@@ -50,7 +50,7 @@ static struct error *create_table(struct run_writer *writer, enum run_table tabl
     TRY(database_execute(writer->database, create));
     bool is_bulky = table == RUN_FRAMES || table == RUN_STACKS || table == RUN_CONTEXTS ||
                     table == RUN_TOTALS || table == RUN_SAMPLES;
-    return row_batch_init(&writer->clerk.batches[table], writer->database, &schema[table],
+    return row_batch_init(&writer->inserter.batches[table], writer->database, &schema[table],
                           table == RUN_TOTALS ? add_to_total : "", is_bulky);
 }
 
@@ -80,7 +80,7 @@ struct error *run_writer_create(const char *path, struct run_writer **result)
     AUTO_PTR(run_writer_destroy) struct run_writer *writer = new_object(struct run_writer);
     writer->path = xstrdup(path);
     TRY(database_open(path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, &writer->database));
-    writer->clerk.database = writer->database;
+    writer->inserter.database = writer->database;
     TRY(error_wrap(create_schema(writer), "cannot write %s", path));
     *result = take(&writer);
     return NULL;
@@ -88,7 +88,7 @@ struct error *run_writer_create(const char *path, struct run_writer **result)
 
 void run_writer_destroy(struct run_writer *writer)
 {
-    row_clerk_deinit(&writer->clerk);
+    row_inserter_deinit(&writer->inserter);
     array_foreach (table, writer->tables)
         identity_index_deinit(&table->index);
     sqlite3_close(writer->database);
@@ -110,7 +110,7 @@ void run_writer_replace(struct run_writer *writer, enum run_table table, uint32_
         writer->is_changing = true;
     }
     if (!writer->failure)
-        row_clerk_add(&writer->clerk, table, id, row);
+        row_inserter_add(&writer->inserter, table, id, row);
 }
 
 uint32_t run_writer_add(struct run_writer *writer, enum run_table table, const void *row)
@@ -200,7 +200,7 @@ static void store_pending(struct run_writer *writer)
 {
     run_writer_store_totals(writer);
     if (!writer->failure)
-        writer->failure = row_clerk_flush(&writer->clerk);
+        writer->failure = row_inserter_flush(&writer->inserter);
 }
 
 // Totals are summed again, so that they stay equal to their rounded samples.

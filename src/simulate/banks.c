@@ -36,17 +36,17 @@ static void deposit_site(void *context, struct sim_site site, uint32_t calling_c
     }
 }
 
-void sim_banks_deposit(struct sim_banks *banks, const struct sim_harvest *harvest)
+void sim_banks_deposit(struct sim_banks *banks, const struct sim_results *results)
 {
     if (!banks->is_paused) {
         struct sim_bank *bank = sim_bank_map_get(&banks->by_mark, banks->mark, NULL);
         AUTO_VEC struct sim_count_vec counts = { 0 };
-        sim_harvest_counts(harvest, &counts);
+        sim_results_counts(results, &counts);
         vec_foreach (count, &counts)
             deposit_count(bank, count);
-        sim_harvest_sites(harvest, deposit_site, bank);
+        sim_results_sites(results, deposit_site, bank);
     }
-    sim_harvest_reset(harvest);
+    sim_results_reset(results);
 }
 
 void sim_bank_counts(const struct sim_bank *bank, const struct inventory *inventory,

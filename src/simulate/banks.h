@@ -33,9 +33,9 @@ struct sim_banks {
 void sim_banks_deinit(struct sim_banks *banks);
 
 // Moves the thread's counts to its present mark, or in a pause drops them.
-void sim_banks_deposit(struct sim_banks *banks, const struct sim_harvest *harvest);
+void sim_banks_deposit(struct sim_banks *banks, const struct sim_results *results);
 
-// As sim_harvest_counts() and sim_harvest_sites().
+// As sim_results_counts() and sim_results_sites().
 void sim_bank_counts(const struct sim_bank *bank, const struct inventory *inventory,
                      struct sim_count_vec *counts);
 void sim_bank_sites(const struct sim_bank *bank, sim_site_visitor *visit, void *context);

@@ -70,25 +70,25 @@ void sim_sort_counts(const struct inventory *inventory, struct sim_count_vec *co
     vec_sort_with(counts, compare_counts, inventory->instructions.items);
 }
 
-void sim_harvest_counts(const struct sim_harvest *harvest, struct sim_count_vec *counts)
+void sim_results_counts(const struct sim_results *results, struct sim_count_vec *counts)
 {
-    const struct inventory *inventory = harvest->inventory;
-    const struct guest_calls *calls = &harvest->guest->calls;
+    const struct inventory *inventory = results->inventory;
+    const struct guest_calls *calls = &results->guest->calls;
     AUTO_FREE uint32_t *in_root = new_array(uint32_t, inventory->instructions.count);
     struct tally tally = { .inventory = inventory, .counts = counts, .in_root = in_root };
     counts->count = 0;
     for (uint32_t id = 1; id < inventory->blocks.count; id++)
-        add_block(&tally, id, GUEST_ROOT_CONTEXT, harvest->guest->counts[id]);
+        add_block(&tally, id, GUEST_ROOT_CONTEXT, results->guest->counts[id]);
     for (uint32_t i = GUEST_FIRST_NODE; i < nodes_end(calls); i++)
         add_block(&tally, calls->nodes[i].id, calls->nodes[i].context, calls->nodes[i].count);
-    vec_foreach (exit, harvest->exits)
+    vec_foreach (exit, results->exits)
         add_work(&tally, exit->key.block, exit->key.context, exit->key.done, -exit->value);
     id_map_deinit(&tally.in_context);
     sim_sort_counts(inventory, counts);
 }
 
 struct site_walk {
-    const struct sim_harvest *harvest;
+    const struct sim_results *results;
     sim_site_visitor *visit;
     void *context;
 };
@@ -109,11 +109,11 @@ static const struct guest_node *node_of_site(const struct guest_calls *calls, ui
 }
 
 // Gives the site's place in the inventory, or 0.
-static uint32_t resolve_site(const struct sim_harvest *harvest, uint32_t site,
+static uint32_t resolve_site(const struct sim_results *results, uint32_t site,
                              uint32_t *calling_context)
 {
-    const struct inventory *inventory = harvest->inventory;
-    const struct guest_calls *calls = &harvest->guest->calls;
+    const struct inventory *inventory = results->inventory;
+    const struct guest_calls *calls = &results->guest->calls;
     *calling_context = calls->node_count ? GUEST_TRUNCATED_CONTEXT : GUEST_ROOT_CONTEXT;
     if (site >= GUEST_FIRST_CONTEXT_SITE) {
         const struct guest_node *node = node_of_site(calls, site);
@@ -130,9 +130,9 @@ static void visit_site(void *context, uint32_t site, const struct site_counts *c
 {
     const struct site_walk *walk = context;
     uint32_t calling_context;
-    site = resolve_site(walk->harvest, site, &calling_context);
+    site = resolve_site(walk->results, site, &calling_context);
     if (site)
-        walk->visit(walk->context, walk->harvest->inventory->sites.items[site], calling_context,
+        walk->visit(walk->context, walk->results->inventory->sites.items[site], calling_context,
                     counts);
 }
 
@@ -141,33 +141,33 @@ static void add_streaks(void *context, uint32_t site, struct site_streaks streak
     const struct site_walk *walk = context;
     struct sim_streak_vec *all = walk->context;
     uint32_t calling_context;
-    site = resolve_site(walk->harvest, site, &calling_context);
+    site = resolve_site(walk->results, site, &calling_context);
     if (site)
-        vec_push(all, (struct sim_streaks){ walk->harvest->inventory->sites.items[site].instruction,
+        vec_push(all, (struct sim_streaks){ walk->results->inventory->sites.items[site].instruction,
                                             calling_context, streaks });
 }
 
-void sim_harvest_streaks(const struct sim_harvest *harvest, struct sim_streak_vec *streaks)
+void sim_results_streaks(const struct sim_results *results, struct sim_streak_vec *streaks)
 {
-    struct site_walk walk = { harvest, .context = streaks };
-    models_thread_collect_streaks(guest_trace(harvest->guest), add_streaks, &walk);
+    struct site_walk walk = { results, .context = streaks };
+    models_thread_collect_streaks(guest_trace(results->guest), add_streaks, &walk);
     vec_sort(streaks, compare_u32);
 }
 
-void sim_harvest_sites(const struct sim_harvest *harvest, sim_site_visitor *visit, void *context)
+void sim_results_sites(const struct sim_results *results, sim_site_visitor *visit, void *context)
 {
-    struct site_walk walk = { harvest, visit, context };
-    models_thread_collect(guest_trace(harvest->guest), visit_site, &walk);
+    struct site_walk walk = { results, visit, context };
+    models_thread_collect(guest_trace(results->guest), visit_site, &walk);
 }
 
-uint32_t sim_harvest_caller(const struct sim_harvest *harvest, uint32_t *context)
+uint32_t sim_results_caller(const struct sim_results *results, uint32_t *context)
 {
-    const struct guest_calls *calls = &harvest->guest->calls;
+    const struct guest_calls *calls = &results->guest->calls;
     if (*context < GUEST_FIRST_NODE || *context >= nodes_end(calls))
         return 0;
     const struct guest_node *node = &calls->nodes[*context];
     uint32_t instruction = node->id & ~GUEST_CALL_NODE;
-    if (node->context >= *context || instruction >= harvest->inventory->instructions.count)
+    if (node->context >= *context || instruction >= results->inventory->instructions.count)
         return 0;
     *context = node->context;
     return instruction;
@@ -178,10 +178,10 @@ static void ignore_site(void *context UNUSED, uint32_t site UNUSED,
 {
 }
 
-void sim_harvest_reset(const struct sim_harvest *harvest)
+void sim_results_reset(const struct sim_results *results)
 {
-    struct guest_thread *guest = harvest->guest;
-    memset(guest->counts, 0, harvest->inventory->blocks.count * sizeof *guest->counts);
+    struct guest_thread *guest = results->guest;
+    memset(guest->counts, 0, results->inventory->blocks.count * sizeof *guest->counts);
     for (uint32_t i = GUEST_FIRST_NODE; i < nodes_end(&guest->calls); i++) {
         if (!(guest->calls.nodes[i].id & GUEST_CALL_NODE))
             guest->calls.nodes[i].count = 0;

@@ -16,7 +16,7 @@ struct block_exit {
 MAP_TYPE(block_exit_map, struct block_exit, uint64_t);
 
 // It, and the inventory, last only as long as the call that it is passed to.
-struct sim_harvest {
+struct sim_results {
     pid_t pid;
     pid_t tid;
     uint32_t space; // tells apart the programs that one process runs
@@ -42,7 +42,7 @@ struct sim_count {
 VEC_TYPE(sim_count_vec, struct sim_count);
 
 // Gives the instructions that ran, in order of context, origin and address.
-void sim_harvest_counts(const struct sim_harvest *harvest, struct sim_count_vec *counts);
+void sim_results_counts(const struct sim_results *results, struct sim_count_vec *counts);
 
 void sim_sort_counts(const struct inventory *inventory, struct sim_count_vec *counts);
 
@@ -52,7 +52,7 @@ int sim_compare_places(const struct sim_instruction *a, const struct sim_instruc
 // Visits each site at which the models counted something. It can be done only once.
 typedef void sim_site_visitor(void *context, struct sim_site site, uint32_t calling_context,
                               const struct site_counts *counts);
-void sim_harvest_sites(const struct sim_harvest *harvest, sim_site_visitor *visit, void *context);
+void sim_results_sites(const struct sim_results *results, sim_site_visitor *visit, void *context);
 
 struct sim_streaks {
     uint32_t instruction;
@@ -63,11 +63,11 @@ struct sim_streaks {
 VEC_TYPE(sim_streak_vec, struct sim_streaks);
 
 // Appends those of the conditional branches, in order of instruction. It can be done only once.
-void sim_harvest_streaks(const struct sim_harvest *harvest, struct sim_streak_vec *streaks);
+void sim_results_streaks(const struct sim_results *results, struct sim_streak_vec *streaks);
 
 // Gives the call instruction that began a context, and replaces the context with that in which
 // the call was made. 0 for the root and for GUEST_TRUNCATED_CONTEXT.
-uint32_t sim_harvest_caller(const struct sim_harvest *harvest, uint32_t *context);
+uint32_t sim_results_caller(const struct sim_results *results, uint32_t *context);
 
 // Sets all the counts to zero. The models stay warm.
-void sim_harvest_reset(const struct sim_harvest *harvest);
+void sim_results_reset(const struct sim_results *results);

@@ -135,22 +135,22 @@ bool trips_of_loop(const struct counted_function *function, uint32_t loop, struc
     return true;
 }
 
-struct way_out {
+struct loop_exit {
     struct sim_count branch;
     bool is_by_jumping;
     uint64_t passes;
 };
 
-static struct way_out way_out_of(const struct counted_function *function, uint32_t loop,
-                                 uint32_t block)
+static struct loop_exit loop_exit_of(const struct counted_function *function, uint32_t loop,
+                                     uint32_t block)
 {
     const struct x86_cfg *cfg = function->loops->cfg;
     uint32_t last = x86_block_end(&cfg->blocks.items[block]) - 1;
     struct x86_insn insn;
     if (!cfg->blocks.items[block].insn_count || !leaves(function->loops, loop, block) ||
         !x86_cfg_decode(cfg, last, &insn) || insn.flow != X86_FLOW_BRANCH)
-        return (struct way_out){ 0 };
-    struct way_out way = { count_at(function, last), .is_by_jumping = true };
+        return (struct loop_exit){ 0 };
+    struct loop_exit way = { count_at(function, last), .is_by_jumping = true };
     x86_foreach_edge (to, &cfg->blocks.items[block].successors) {
         const struct x86_block *next = &cfg->blocks.items[*to];
         if (x86_loop_contains(function->loops, loop, *to) && next->insn_count &&
@@ -167,12 +167,12 @@ static bool are_close(uint64_t a, uint64_t b)
     return MAX(a, b) - MIN(a, b) <= MAX(a, b) / 50 + 1;
 }
 
-static bool find_only_way_out(const struct counted_function *function, uint32_t id,
-                              struct way_out *best)
+static bool find_only_loop_exit(const struct counted_function *function, uint32_t id,
+                                struct loop_exit *best)
 {
-    *best = (struct way_out){ 0 };
+    *best = (struct loop_exit){ 0 };
     vec_foreach (block, &function->loops->loops.items[id].blocks) {
-        struct way_out way = way_out_of(function, id, *block);
+        struct loop_exit way = loop_exit_of(function, id, *block);
         if (way.passes > best->passes)
             *best = way;
     }
@@ -196,8 +196,8 @@ void trips_classify(const struct counted_function *function, uint32_t loop,
                     const struct sim_streak_vec *streaks, bool began_midway,
                     struct trip_class_vec *classes)
 {
-    struct way_out way;
-    if (!streaks->count || !find_only_way_out(function, loop, &way))
+    struct loop_exit way;
+    if (!streaks->count || !find_only_loop_exit(function, loop, &way))
         return;
     uint64_t last_pass = !tests_at_top(function->loops, loop);
     uint64_t left_at_once = way.passes;

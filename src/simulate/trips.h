@@ -8,7 +8,7 @@
 // One function in one context.
 struct counted_function {
     const struct inventory *inventory;
-    const struct sim_count_vec *counts; // from sim_harvest_counts()
+    const struct sim_count_vec *counts; // from sim_results_counts()
     const struct code_origin *origin;
     uint32_t context;
     const struct x86_loops *loops;

@@ -273,7 +273,7 @@ bool program_poll(struct program *program)
 void program_wait(struct program *program)
 {
     while (!program_poll(program)) {
-        strays_release(program->pid, NULL);
+        traceme_release(program->pid, NULL);
         poll(&(struct pollfd){ program_fd(program), POLLIN, 0 }, 1, -1);
     }
 }

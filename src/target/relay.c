@@ -20,7 +20,7 @@ struct relay {
     sigset_t former_mask;
     bool is_finished;
     bool has_stopped; // payoff stopped with the program, and has not yet read its own SIGCONT
-    struct witness witness;
+    struct sentinel sentinel;
 };
 
 struct error *relay_create(struct relay **result)
@@ -39,7 +39,7 @@ struct error *relay_create(struct relay **result)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     pthread_sigmask(SIG_BLOCK, &taken, &relay->former_mask);
-    struct error *error = witness_init(&relay->witness);
+    struct error *error = sentinel_init(&relay->sentinel);
     if (error)
         relay_destroy(relay);
     else
@@ -64,7 +64,7 @@ void relay_finish(struct relay *relay)
     if (relay->is_finished)
         return;
     relay->is_finished = true;
-    witness_deinit(&relay->witness);
+    sentinel_deinit(&relay->sentinel);
     for (struct signalfd_siginfo info; next_signal(relay, &info);)
         continue;
     pthread_sigmask(SIG_SETMASK, &relay->former_mask, NULL);
@@ -91,10 +91,10 @@ static bool has_changed_state(pid_t program)
     return info.si_pid != 0;
 }
 
-// The witness cannot speak for SIGCONT, which any stop signal wipes out. The program's state can.
+// The sentinel cannot speak for SIGCONT, which any stop signal wipes out. The program's state can.
 static void pass_continue(struct relay *relay, pid_t program, pid_t sender)
 {
-    if (relay->has_stopped && sender != relay->witness.pid && !has_changed_state(program))
+    if (relay->has_stopped && sender != relay->sentinel.pid && !has_changed_state(program))
         kill(has_left_our_lead(program) ? -program : program, SIGCONT);
     relay->has_stopped = false;
 }
@@ -113,7 +113,7 @@ static void pass_signal(struct relay *relay, pid_t program, const struct signalf
     int number = (int)info->ssi_signo;
     if (number == SIGXCPU && info->ssi_code == SI_KERNEL) // for payoff's own CPU time
         return;
-    if (witness_got_signal(&relay->witness, number)) {
+    if (sentinel_got_signal(&relay->sentinel, number)) {
         if (has_left_our_lead(program))
             kill(-program, number);
     } else if ((pid_t)info->ssi_pid != program) { // it meant its parent, not itself
@@ -132,7 +132,7 @@ void relay_pass_signals(struct relay *relay, pid_t program)
 }
 
 // A thread that the tracer has let go runs for a moment on its way back into the stop, and the
-// witness would take that for the program going on. Returns false if it really has.
+// sentinel would take that for the program going on. Returns false if it really has.
 static bool wait_until_still(pid_t program)
 {
     uint64_t deadline = clock_now() + NS_PER_S;
@@ -153,12 +153,12 @@ void relay_stop(struct relay *relay, pid_t program, int stop_signal)
     sigset_t stop, mask;
     sigemptyset(&stop);
     sigaddset(&stop, stop_signal);
-    witness_watch(&relay->witness, program);
+    sentinel_watch(&relay->sentinel, program);
     sighandler_t former = signal(stop_signal, SIG_DFL);
     raise(stop_signal);
     pthread_sigmask(SIG_UNBLOCK, &stop, &mask);
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
     if (former != SIG_ERR)
         signal(stop_signal, former);
-    witness_watch(&relay->witness, 0);
+    sentinel_watch(&relay->sentinel, 0);
 }

@@ -7,11 +7,11 @@
 
 #define CODE_SIZE 128
 
-_Static_assert(offsetof(struct landing_frame, call) == 72 && sizeof(struct landing_frame) == 160,
+_Static_assert(offsetof(struct resume_frame, call) == 72 && sizeof(struct resume_frame) == 160,
                "the offsets below follow the frame");
 
 // RCX and R11 are free, as after any system call.
-extern const uint8_t landing_code[CODE_SIZE];
+extern const uint8_t resume_stub_code[CODE_SIZE];
 __asm__(".pushsection .rodata\n"
         "landing_code:\n"
         "0:  syscall\n"
@@ -58,16 +58,16 @@ static uint64_t find_end_of_vdso(pid_t tid)
 }
 
 // The last of the section headers, which end the file, has fewer zeros in a row than this asks for.
-uint64_t landing_install(pid_t tid)
+uint64_t resume_stub_install(pid_t tid)
 {
     static const uint8_t unused[2 * CODE_SIZE];
     uint8_t present[sizeof unused];
     uint64_t end = find_end_of_vdso(tid);
     if (!end || memory_read(tid, end - sizeof present, present, sizeof present) != sizeof present)
         return 0;
-    bool is_there = memcmp(present + CODE_SIZE, landing_code, CODE_SIZE) == 0;
+    bool is_there = memcmp(present + CODE_SIZE, resume_stub_code, CODE_SIZE) == 0;
     if (!is_there && (memcmp(present, unused, sizeof unused) != 0 ||
-                      !tracee_write(tid, end - CODE_SIZE, landing_code, CODE_SIZE)))
+                      !tracee_write(tid, end - CODE_SIZE, resume_stub_code, CODE_SIZE)))
         return 0;
     return end - CODE_SIZE;
 }

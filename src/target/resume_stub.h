@@ -10,7 +10,7 @@
 #include "base/macros.h"
 
 // What the instructions find at the stack pointer.
-struct landing_frame {
+struct resume_frame {
     struct iovec part; // what the call is to move
     struct msghdr message;
     uint64_t call;
@@ -22,4 +22,4 @@ struct landing_frame {
 };
 
 // Gives the address of the instructions in a stopped thread's process, or 0 if there is no room.
-uint64_t landing_install(pid_t tid);
+uint64_t resume_stub_install(pid_t tid);

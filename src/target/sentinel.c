@@ -17,7 +17,7 @@ struct request {
     pid_t watched;
 };
 
-// `pkill payoff` must miss the witness, or it would pass for a signal to the whole group.
+// `pkill payoff` must miss the sentinel, or it would pass for a signal to the whole group.
 static void change_name(void)
 {
     prctl(PR_SET_NAME, "signal-witness");
@@ -26,7 +26,7 @@ static void change_name(void)
         memset((void *)self.arguments_start, 0, self.arguments_end - self.arguments_start);
 }
 
-// A pipe that the witness held open would keep its reader waiting.
+// A pipe that the sentinel held open would keep its reader waiting.
 static void keep_only(int socket)
 {
     dup2(socket, STDIN_FILENO);
@@ -60,7 +60,7 @@ static _Noreturn void serve(pid_t payoff)
     }
 }
 
-struct error *witness_init(struct witness *witness)
+struct error *sentinel_init(struct sentinel *sentinel)
 {
     int sockets[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) < 0)
@@ -79,38 +79,38 @@ struct error *witness_init(struct witness *witness)
         change_name();
         serve(payoff);
     }
-    *witness = (struct witness){ .pid = pid, .socket = take_fd(&ours) };
+    *sentinel = (struct sentinel){ .pid = pid, .socket = take_fd(&ours) };
     return NULL;
 }
 
-void witness_deinit(struct witness *witness)
+void sentinel_deinit(struct sentinel *sentinel)
 {
-    if (!witness->pid)
+    if (!sentinel->pid)
         return;
-    kill(witness->pid, SIGKILL);
-    TEMP_FAILURE_RETRY(waitpid(witness->pid, NULL, 0));
-    close(witness->socket);
-    witness->pid = 0;
+    kill(sentinel->pid, SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(sentinel->pid, NULL, 0));
+    close(sentinel->socket);
+    sentinel->pid = 0;
 }
 
-static bool ask(struct witness *witness, struct request request)
+static bool ask(struct sentinel *sentinel, struct request request)
 {
-    return witness->pid && send(witness->socket, &request, sizeof request, MSG_NOSIGNAL) > 0;
+    return sentinel->pid && send(sentinel->socket, &request, sizeof request, MSG_NOSIGNAL) > 0;
 }
 
-bool witness_got_signal(struct witness *witness, int number)
+bool sentinel_got_signal(struct sentinel *sentinel, int number)
 {
-    struct pollfd answers = { .fd = witness->socket, .events = POLLIN };
+    struct pollfd answers = { .fd = sentinel->socket, .events = POLLIN };
     bool answer = false;
-    // A signal to a group reaches its newest members first, so the witness has it by now.
-    if (!ask(witness, (struct request){ .signal = number }) ||
+    // A signal to a group reaches its newest members first, so the sentinel has it by now.
+    if (!ask(sentinel, (struct request){ .signal = number }) ||
         TEMP_FAILURE_RETRY(poll(&answers, 1, ANSWER_TIMEOUT_MS)) != 1 ||
-        read(witness->socket, &answer, sizeof answer) != sizeof answer)
-        witness_deinit(witness); // a late answer would be taken for the next one
+        read(sentinel->socket, &answer, sizeof answer) != sizeof answer)
+        sentinel_deinit(sentinel); // a late answer would be taken for the next one
     return answer;
 }
 
-void witness_watch(struct witness *witness, pid_t pid)
+void sentinel_watch(struct sentinel *sentinel, pid_t pid)
 {
-    ask(witness, (struct request){ .watched = pid });
+    ask(sentinel, (struct request){ .watched = pid });
 }

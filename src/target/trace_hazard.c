@@ -97,7 +97,7 @@ static unsigned traits_of_file(int fd)
     return traits;
 }
 
-static unsigned traits_of_executable(struct aversion_cache *cache, pid_t pid)
+static unsigned traits_of_executable(struct trace_hazard_cache *cache, pid_t pid)
 {
     AUTO_FD int fd = procfs_open(pid, 0, "exe");
     struct stat status;
@@ -107,7 +107,7 @@ static unsigned traits_of_executable(struct aversion_cache *cache, pid_t pid)
         (uint64_t)status.st_ctim.tv_sec * NS_PER_S + (uint64_t)status.st_ctim.tv_nsec;
     struct file_identity identity = { status.st_dev, status.st_ino, change_time };
     bool is_new;
-    unsigned *traits = aversion_cache_get(cache, identity, &is_new);
+    unsigned *traits = trace_hazard_cache_get(cache, identity, &is_new);
     if (is_new)
         *traits = traits_of_file(fd);
     return *traits;
@@ -142,27 +142,28 @@ static const char *leak_check_reason(pid_t pid, unsigned traits)
            "without it";
 }
 
-struct aversion aversion_of(struct aversion_cache *cache, pid_t pid)
+struct trace_hazard trace_hazard_of(struct trace_hazard_cache *cache, pid_t pid)
 {
     unsigned traits = traits_of_executable(cache, pid);
     AUTO_FREE char *preloaded = procfs_getenv(pid, "LD_PRELOAD");
     if (preloaded)
         traits |= traits_of_libraries(preloaded, strlen(preloaded));
 
-    struct aversion aversion = { leak_check_reason(pid, traits), traits & TRAIT_CALLS_PTRACE,
-                                 traits & TRAIT_CLAIMS_ADDRESSES };
+    struct trace_hazard trace_hazard = { leak_check_reason(pid, traits),
+                                         traits & TRAIT_CALLS_PTRACE,
+                                         traits & TRAIT_CLAIMS_ADDRESSES };
     if (traits & TRAIT_32_BIT)
-        aversion.reason = "it is a 32-bit program. Build it for x86-64";
-    return aversion;
+        trace_hazard.reason = "it is a 32-bit program. Build it for x86-64";
+    return trace_hazard;
 }
 
-const char *aversion_in_family(struct aversion_cache *cache, pid_t pid, pid_t root)
+const char *trace_hazard_in_family(struct trace_hazard_cache *cache, pid_t pid, pid_t root)
 {
-    const char *reason = aversion_of(cache, pid).reason;
+    const char *reason = trace_hazard_of(cache, pid).reason;
     struct task_stat stat;
     while (!reason && pid != root && procfs_stat(pid, 0, &stat) && stat.parent_pid > 1) {
         pid = stat.parent_pid;
-        if (aversion_of(cache, pid).may_trace)
+        if (trace_hazard_of(cache, pid).may_trace)
             reason = "a program that uses ptrace started it. Run it directly under payoff";
     }
     return reason;

@@ -5,7 +5,7 @@
 
 #include "base/map.h"
 
-struct aversion {
+struct trace_hazard {
     // Why the process must not be traced, and any remedy, in words that follow a colon; or NULL.
     const char *reason;
     // It can call ptrace, and would find its descendants taken.
@@ -21,11 +21,11 @@ struct file_identity {
 };
 
 // What is known of each executable. A zeroed cache is empty and ready to use.
-MAP_TYPE(aversion_cache, struct file_identity, unsigned);
+MAP_TYPE(trace_hazard_cache, struct file_identity, unsigned);
 
 // For the program that a process runs now. `pid` may be any thread's id.
-struct aversion aversion_of(struct aversion_cache *cache, pid_t pid);
+struct trace_hazard trace_hazard_of(struct trace_hazard_cache *cache, pid_t pid);
 
 // Why a process must not be traced, for its own sake or because an ancestor up to `root` may
 // want to trace; or NULL.
-const char *aversion_in_family(struct aversion_cache *cache, pid_t pid, pid_t root);
+const char *trace_hazard_in_family(struct trace_hazard_cache *cache, pid_t pid, pid_t root);

@@ -40,7 +40,7 @@ static bool release_next(pid_t program, const struct tracer *tracer)
     return tid != program && wait_reap(tid);
 }
 
-void strays_release(pid_t program, const struct tracer *tracer)
+void traceme_release(pid_t program, const struct tracer *tracer)
 {
     while (release_next(program, tracer))
         continue;

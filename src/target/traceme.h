@@ -6,4 +6,4 @@
 
 // Lets such threads go, each with its signal. Call it after every SIGCHLD. Threads that `tracer`
 // holds are left to it; it may be NULL.
-void strays_release(pid_t program, const struct tracer *tracer);
+void traceme_release(pid_t program, const struct tracer *tracer);

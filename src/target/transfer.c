@@ -222,7 +222,7 @@ void transfer_destroy(struct transfer *transfer)
 // A filter may allow a call only from where the program makes it.
 bool transfer_insure(struct transfer *transfer)
 {
-    transfer->landing = thread_is_confined(transfer->tid) ? 0 : landing_install(transfer->tid);
+    transfer->landing = thread_is_confined(transfer->tid) ? 0 : resume_stub_install(transfer->tid);
     return transfer->landing;
 }
 
@@ -237,10 +237,10 @@ static uint64_t write_frame(struct transfer *transfer)
 {
     const struct user_regs_struct *regs = &transfer->regs;
     size_t size =
-        transfer->landing ? sizeof(struct landing_frame) : offsetof(struct landing_frame, call);
+        transfer->landing ? sizeof(struct resume_frame) : offsetof(struct resume_frame, call);
     size_t depth = transfer->landing ? (transfer->frames_made++ % 2 + 1) * size : size;
     uint64_t at = (regs->rsp - RED_ZONE_SIZE - depth) & ~UINT64_C(15);
-    struct landing_frame frame = {
+    struct resume_frame frame = {
         .part = transfer->current,
         .message = { .msg_iov = (void *)at, .msg_iovlen = 1 },
         .call = transfer->call->number,
@@ -270,11 +270,11 @@ static void aim_at_current(const struct transfer *transfer, uint64_t frame,
         *argument(regs, index + 1) = transfer->current.iov_len;
         break;
     case SHAPE_VECTOR:
-        *argument(regs, index) = frame + offsetof(struct landing_frame, part);
+        *argument(regs, index) = frame + offsetof(struct resume_frame, part);
         *argument(regs, index + 1) = 1;
         break;
     case SHAPE_MESSAGE:
-        *argument(regs, index) = frame + offsetof(struct landing_frame, message);
+        *argument(regs, index) = frame + offsetof(struct resume_frame, message);
         break;
     case SHAPE_SIZE:
         *argument(regs, index) = transfer->current.iov_len;

@@ -75,19 +75,20 @@ static const struct {
     { "libc-names", check_libc_names, "the C library has names and lines", false },
 };
 
-void checkup_init(struct checkup *checkup)
+void doctor_report_init(struct doctor_report *doctor_report)
 {
-    *checkup = (struct checkup){ 0 };
+    *doctor_report = (struct doctor_report){ 0 };
     array_foreach (trial, trials) {
         AUTO_PTR(error_destroy) struct error *error = trial->run();
-        const char *detail = error ? arena_strdup(&checkup->arena, error->message) : trial->benefit;
-        vec_push(&checkup->checks, (struct check){ trial->name, !error, detail });
-        checkup->can_sample |= trial->is_sampler && !error;
+        const char *detail =
+            error ? arena_strdup(&doctor_report->arena, error->message) : trial->benefit;
+        vec_push(&doctor_report->checks, (struct check){ trial->name, !error, detail });
+        doctor_report->can_sample |= trial->is_sampler && !error;
     }
 }
 
-void checkup_deinit(struct checkup *checkup)
+void doctor_report_deinit(struct doctor_report *doctor_report)
 {
-    vec_deinit(&checkup->checks);
-    arena_deinit(&checkup->arena);
+    vec_deinit(&doctor_report->checks);
+    arena_deinit(&doctor_report->arena);
 }

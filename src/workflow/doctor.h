@@ -10,11 +10,11 @@ struct check {
     const char *detail; // what it gives or, if it does not work, why not and the remedy
 };
 
-struct checkup {
+struct doctor_report {
     VEC(struct check) checks;
     bool can_sample;
     struct arena arena;
 };
 
-void checkup_init(struct checkup *checkup);
-void checkup_deinit(struct checkup *checkup);
+void doctor_report_init(struct doctor_report *doctor_report);
+void doctor_report_deinit(struct doctor_report *doctor_report);

@@ -68,12 +68,12 @@ static void touch_pages(char *area)
         ((volatile char *)area)[page * PAGE_BYTES] = 1;
 }
 
-static const struct proof {
+static const struct selftest {
     const char *event;
     void (*work)(char *area);
     double expected;
     double tolerance;
-} proofs[] = {
+} selftests[] = {
     { "page-faults", touch_pages, PAGES, 0.02 },
     { "cycles", multiply_chain, 3.0 * ROUNDS, 0.1 },
     { "instructions", mixed_loop, 6.0 * ROUNDS, 0.01 },
@@ -89,8 +89,8 @@ static const struct proof {
 };
 
 // The last event's count for a workload; NAN if it cannot be read.
-static double count_work(const struct event_plan *plan, size_t first, const struct proof *proof,
-                         char *area)
+static double count_work(const struct event_plan *plan, size_t first,
+                         const struct selftest *selftest, char *area)
 {
     int fds[PLAN_MOST_COUNTERS];
     for (size_t i = first; i < plan->counters.count; i++) {
@@ -98,7 +98,7 @@ static double count_work(const struct event_plan *plan, size_t first, const stru
             counter_attr(&plan->counters.items[i], &(struct perf_event_attr){ 0 });
         fds[i] = perf_open(&attr, 0, -1);
     }
-    proof->work(area);
+    selftest->work(area);
     struct board_reading readings[PLAN_MOST_COUNTERS] = { 0 };
     bool is_read = true;
     for (size_t i = first; i < plan->counters.count; i++) {
@@ -108,34 +108,35 @@ static double count_work(const struct event_plan *plan, size_t first, const stru
     return is_read ? event_reading(plan, (uint32_t)plan->events.count - 1, readings).amount : NAN;
 }
 
-static struct check judge(const struct proof *proof, double count, struct arena *arena)
+static struct check judge(const struct selftest *selftest, double count, struct arena *arena)
 {
     if (isnan(count))
-        return (struct check){ proof->event, false,
+        return (struct check){ selftest->event, false,
                                "it never got a counter; something else holds them" };
-    bool is_right = fabs(count / proof->expected - 1) <= proof->tolerance;
+    bool is_right = fabs(count / selftest->expected - 1) <= selftest->tolerance;
     return (struct check){
-        proof->event, is_right,
+        selftest->event, is_right,
         arena_printf(
-            arena, "counted %.0f where %.0f were due%s", count, proof->expected,
+            arena, "counted %.0f where %.0f were due%s", count, selftest->expected,
             is_right ? ""
                      : ". Do not trust it here; its code can be set under [events] in .payoffrc")
     };
 }
 
-static struct error *run_proof(struct event_plan *plan, const struct proof *proof, char *area,
-                               struct checkup *checkup)
+static struct error *run_selftest(struct event_plan *plan, const struct selftest *selftest,
+                                  char *area, struct doctor_report *doctor_report)
 {
     size_t first = plan->counters.count;
-    TRY(event_plan_add(plan, proof->event));
-    const char *absence = arena_strdup(&checkup->arena, vec_last(&plan->events)->absence);
-    vec_push(&checkup->checks,
-             absence ? (struct check){ proof->event, false, absence }
-                     : judge(proof, count_work(plan, first, proof, area), &checkup->arena));
+    TRY(event_plan_add(plan, selftest->event));
+    const char *absence = arena_strdup(&doctor_report->arena, vec_last(&plan->events)->absence);
+    vec_push(&doctor_report->checks,
+             absence
+                 ? (struct check){ selftest->event, false, absence }
+                 : judge(selftest, count_work(plan, first, selftest, area), &doctor_report->arena));
     return NULL;
 }
 
-struct error *counter_proofs_run(struct event_plan *plan, struct checkup *checkup)
+struct error *counter_selftests_run(struct event_plan *plan, struct doctor_report *doctor_report)
 {
     char *area = mmap(NULL, AREA_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (area == MAP_FAILED)
@@ -143,8 +144,8 @@ struct error *counter_proofs_run(struct event_plan *plan, struct checkup *checku
     madvise(area, AREA_BYTES, MADV_NOHUGEPAGE);
     touch_pages(area);
     struct error *error = NULL;
-    for (size_t i = 0; !error && i < ARRAY_SIZE(proofs); i++)
-        error = run_proof(plan, &proofs[i], area, checkup);
+    for (size_t i = 0; !error && i < ARRAY_SIZE(selftests); i++)
+        error = run_selftest(plan, &selftests[i], area, doctor_report);
     munmap(area, AREA_BYTES);
     return error;
 }

@@ -47,7 +47,7 @@ static void add_insn_cost(void *context, const struct cost_fact *fact)
 }
 
 static struct error *add_insn_costs(struct run_writer *writer, const char *path, uint32_t machine,
-                                    const struct aftermath_options *options, uint64_t deadline)
+                                    const struct post_run_options *options, uint64_t deadline)
 {
     AUTO_PTR(run_destroy) struct run *run = NULL;
     TRY(run_load(&(struct string_vec){ &path, 1, 1 }, &run));
@@ -66,7 +66,7 @@ static struct error *add_insn_costs(struct run_writer *writer, const char *path,
 // Spends what is left of the budget on the hot loops.
 static struct error *study_snapshots(struct run_writer *writer, struct catalog *catalog,
                                      const char *path, const struct snapshot_list *snapshots,
-                                     const struct aftermath_options *options, uint64_t deadline)
+                                     const struct post_run_options *options, uint64_t deadline)
 {
     if (!snapshots->count)
         return NULL;
@@ -83,9 +83,8 @@ static struct error *study_snapshots(struct run_writer *writer, struct catalog *
     return NULL;
 }
 
-void aftermath_collect(struct run_writer *writer, struct catalog *catalog, const char *path,
-                       const struct snapshot_list *snapshots,
-                       const struct aftermath_options *options)
+void post_run_collect(struct run_writer *writer, struct catalog *catalog, const char *path,
+                      const struct snapshot_list *snapshots, const struct post_run_options *options)
 {
     uint32_t machine = machine_rows_add_topology(writer, topology_of_host());
     run_writer_commit(writer);

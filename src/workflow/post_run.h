@@ -9,7 +9,7 @@
 #include "run/writer.h"
 #include "snapshot/snapshot.h"
 
-struct aftermath_options {
+struct post_run_options {
     bool measures; // else the machine is only described
     double budget; // seconds; with 0, only what is cached is added
     // Says which instructions to time, the most needed first.
@@ -19,6 +19,6 @@ struct aftermath_options {
 };
 
 // `path` is the writer's file, with all of the recording committed. What goes wrong becomes a note.
-void aftermath_collect(struct run_writer *writer, struct catalog *catalog, const char *path,
-                       const struct snapshot_list *snapshots,
-                       const struct aftermath_options *options);
+void post_run_collect(struct run_writer *writer, struct catalog *catalog, const char *path,
+                      const struct snapshot_list *snapshots,
+                      const struct post_run_options *options);

@@ -26,7 +26,7 @@ struct session {
     struct sampler *sampler;
     struct snapshot_scheduler *scheduler; // NULL if no snapshots are taken
     unsigned rate;
-    struct circumstances circumstances;
+    struct run_info run_info;
     struct run_writer *writer;
     struct catalog *catalog;
 };
@@ -47,7 +47,7 @@ static void session_deinit(struct session *session)
         preload_destroy(session->preload);
     if (session->marks)
         marks_destroy(session->marks);
-    circumstances_deinit(&session->circumstances);
+    run_info_deinit(&session->run_info);
     feed_destroy(session->feed);
     run_path_release(&session->claim);
 }
@@ -101,9 +101,9 @@ static void describe_recording(struct session *session)
     };
     const struct watch *watch = session->watch;
     static char *const nothing[] = { SYSTEM_NAME, NULL };
-    circumstances_init(&session->circumstances, watch->program ? watch->program->argv : nothing);
-    circumstances_pause(&session->circumstances);
-    struct run_recording *recording = &session->circumstances.recording;
+    run_info_init(&session->run_info, watch->program ? watch->program->argv : nothing);
+    run_info_pause(&session->run_info);
+    struct run_recording *recording = &session->run_info.recording;
     recording->label = session->options->label;
     recording->collector = session->sampler->type->name;
     recording->rate = session->options->omits_timer ? 0 : session->rate;
@@ -118,7 +118,7 @@ static void switch_collection(struct session *session, bool is_on)
 {
     session->sampler->type->set_collecting(session->sampler, is_on);
     watch_note_switch(session->watch, is_on);
-    circumstances_set_collecting(&session->circumstances, is_on);
+    run_info_set_collecting(&session->run_info, is_on);
 }
 
 static void follow_timetable(struct session *session)
@@ -147,7 +147,7 @@ static void follow_to_end(struct session *session)
 static struct error *collect(struct session *session)
 {
     struct sampler *sampler = session->sampler;
-    struct recorder_options setup = { session->circumstances.recording, session->watch->start_time,
+    struct recorder_options setup = { session->run_info.recording, session->watch->start_time,
                                       &session->options->catalog, session->marks,
                                       session->preload };
     struct recorder *recorder = NULL;
@@ -158,10 +158,10 @@ static struct error *collect(struct session *session)
         session->options->on_start(&session->options->watch);
     follow_to_end(session);
     sampler->type->finish(sampler);
-    conclude_recording(session->watch, &session->circumstances);
+    conclude_recording(session->watch, &session->run_info);
     if (session->scheduler)
-        scheduler_discount(session->scheduler, &session->circumstances.recording);
-    recorder_finish(recorder, session->circumstances.recording);
+        scheduler_discount(session->scheduler, &session->run_info.recording);
+    recorder_finish(recorder, session->run_info.recording);
     if (preload_messages(session->preload))
         job_write_messages(session->writer, preload_messages(session->preload));
     return run_writer_finish(session->writer);
@@ -231,13 +231,13 @@ static struct error *start(struct session *session, struct session_result *resul
     return error;
 }
 
-static struct error *add_aftermath(struct session *session)
+static struct error *add_post_run(struct session *session)
 {
     watch_return_signals(session->watch);
     static const struct snapshot_list none;
-    aftermath_collect(session->writer, session->catalog, session->claim.path,
-                      session->scheduler ? scheduler_snapshots(session->scheduler) : &none,
-                      &session->options->aftermath);
+    post_run_collect(session->writer, session->catalog, session->claim.path,
+                     session->scheduler ? scheduler_snapshots(session->scheduler) : &none,
+                     &session->options->post_run);
     return run_writer_finish(session->writer);
 }
 
@@ -270,7 +270,7 @@ struct error *session_record(const struct session_options *options, struct sessi
         result->exit_status = program->exit_status;
     }
     if (!error)
-        error = add_aftermath(&session);
+        error = add_post_run(&session);
     if (error)
         return explain_loss(&session, error);
     if (!program)

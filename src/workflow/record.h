@@ -19,7 +19,7 @@ struct session_options {
     bool omits_heap;
     bool takes_snapshots;
     struct catalog_options catalog;
-    struct aftermath_options aftermath;
+    struct post_run_options post_run;
     void (*on_start)(const struct watch_options *watch); // may be NULL
 };
 

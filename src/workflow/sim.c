@@ -25,12 +25,12 @@ struct simulation {
     struct sim_region *region;
     struct marks *marks;
     struct supervisor *supervisor;
-    struct circumstances circumstances;
+    struct run_info run_info;
 
     // These come into being once the program has started.
     struct run_writer *writer;
     struct catalog *catalog;
-    struct ledger *ledger;
+    struct count_writer *count_writer;
     uint32_t recording;
     uint64_t next_commit;
 
@@ -43,7 +43,7 @@ static void simulation_deinit(struct simulation *simulation)
     if (simulation->supervisor)
         supervisor_destroy(simulation->supervisor);
     if (simulation->writer) {
-        ledger_destroy(simulation->ledger);
+        count_writer_destroy(simulation->count_writer);
         catalog_destroy(simulation->catalog);
         run_writer_destroy(simulation->writer);
     }
@@ -54,7 +54,7 @@ static void simulation_deinit(struct simulation *simulation)
     if (simulation->marks)
         marks_destroy(simulation->marks);
     spaces_destroy(simulation->spaces);
-    circumstances_deinit(&simulation->circumstances);
+    run_info_deinit(&simulation->run_info);
     run_path_release(&simulation->claim);
     error_destroy(simulation->write_failure);
     error_destroy(simulation->trouble);
@@ -70,23 +70,22 @@ static bool open_run(struct simulation *simulation)
     if (simulation->write_failure)
         return false;
     struct run_writer *writer = simulation->writer;
-    simulation->recording =
-        run_writer_add(writer, RUN_RECORDINGS, &simulation->circumstances.recording);
+    simulation->recording = run_writer_add(writer, RUN_RECORDINGS, &simulation->run_info.recording);
     machine_rows_add_topology(writer, topology_of_host());
     simulation->catalog = catalog_create(writer, &options->catalog);
-    simulation->ledger =
-        ledger_create(writer, simulation->catalog, &options->plan, simulation->recording);
-    ledger_use_marks(simulation->ledger, simulation->marks);
+    simulation->count_writer =
+        count_writer_create(writer, simulation->catalog, &options->plan, simulation->recording);
+    count_writer_use_marks(simulation->count_writer, simulation->marks);
     run_writer_commit(writer);
     return true;
 }
 
-static void on_harvest(void *context, const struct sim_harvest *harvest)
+static void on_results(void *context, const struct sim_results *results)
 {
     struct simulation *simulation = context;
     if (!open_run(simulation))
         return;
-    ledger_add(simulation->ledger, harvest);
+    count_writer_add(simulation->count_writer, results);
     if (clock_now() >= simulation->next_commit) {
         run_writer_commit(simulation->writer);
         simulation->next_commit = clock_now() + BETWEEN_COMMITS;
@@ -132,7 +131,7 @@ static struct error *start_supervisor(struct simulation *simulation)
         .spaces = simulation->spaces,
         .region = simulation->region,
         .marks = simulation->marks,
-        .client = { on_harvest, on_trouble, on_remark, .context = simulation },
+        .client = { on_results, on_trouble, on_remark, .context = simulation },
     };
     simulation->supervisor = supervisor_create(&options);
     return error_wrap(supervisor_follow(simulation->supervisor, simulation->program->pid),
@@ -173,13 +172,13 @@ static void follow_program(struct simulation *simulation)
         if (supervisor_attend(supervisor))
             continue;
         if (!supervisor_follows_child(supervisor))
-            strays_release(program->pid, NULL);
+            traceme_release(program->pid, NULL);
         int stop_signal = supervisor_job_stop(supervisor);
         if (stop_signal)
             program_share_stop(program, stop_signal);
         poll(&(struct pollfd){ program_fd(program), POLLIN, 0 }, 1, -1);
     }
-    circumstances_conclude(&simulation->circumstances, program);
+    run_info_conclude(&simulation->run_info, program);
 
     attend(supervisor);
     if (!supervisor_is_idle(supervisor))
@@ -193,7 +192,7 @@ static void follow_program(struct simulation *simulation)
 static struct error *check_region(const struct simulation *simulation)
 {
     const char *name = simulation->options->region;
-    if (!name || ledger_has_counts(simulation->ledger))
+    if (!name || count_writer_has_counts(simulation->count_writer))
         return NULL;
     if (sim_region_exists(simulation->region))
         return error_new("%s was never called. If it was inlined, mark it noinline or name its "
@@ -226,9 +225,9 @@ static struct error *finish_run(struct simulation *simulation)
         run_writer_note(writer, "Addresses are random here, because personality() is refused, so "
                                 "the counts may differ a little from run to run.");
     marks_write_notes(simulation->marks, writer);
-    catalog_exhibit(simulation->catalog, true);
+    catalog_store_code(simulation->catalog, true);
     run_writer_replace(writer, RUN_RECORDINGS, simulation->recording,
-                       &simulation->circumstances.recording);
+                       &simulation->run_info.recording);
     return run_writer_finish(writer);
 }
 
@@ -238,9 +237,9 @@ struct error *simulation_run(const struct simulation_options *options,
     *result = (struct simulation_result){ .exit_status = EXIT_PAYOFF_FAILED };
     AUTO(simulation_deinit)
     struct simulation simulation = { .options = options, .spaces = spaces_create() };
-    circumstances_init(&simulation.circumstances, options->argv);
-    simulation.circumstances.recording.label = options->label;
-    simulation.circumstances.recording.collector = "simulator";
+    run_info_init(&simulation.run_info, options->argv);
+    simulation.run_info.recording.label = options->label;
+    simulation.run_info.recording.collector = "simulator";
     TRY(start_program(&simulation, result));
 
     open_run(&simulation);

@@ -51,7 +51,7 @@ struct snapshot_scheduler {
     struct feed *feed;
     struct tracer *tracer;
     struct spaces *spaces;
-    struct aversion_cache aversions;
+    struct trace_hazard_cache trace_hazards;
     struct phases phases;
     struct phase phase; // that is being considered
     struct snapshot_list snapshots;
@@ -105,7 +105,7 @@ void scheduler_destroy(struct snapshot_scheduler *scheduler)
     snapshot_list_deinit(&scheduler->snapshots);
     tracer_destroy(scheduler->tracer);
     spaces_destroy(scheduler->spaces);
-    aversion_cache_deinit(&scheduler->aversions);
+    trace_hazard_cache_deinit(&scheduler->trace_hazards);
     phases_deinit(&scheduler->phases);
     vec_deinit(&scheduler->phase.addresses);
     refused_set_deinit(&scheduler->refused);
@@ -229,9 +229,10 @@ static void release_threads(struct snapshot_scheduler *scheduler)
 }
 
 // A process that may be traced by its ancestor must not be found taken.
-static struct error *check_aversions(struct snapshot_scheduler *scheduler, pid_t pid)
+static struct error *check_trace_hazards(struct snapshot_scheduler *scheduler, pid_t pid)
 {
-    const char *reason = aversion_in_family(&scheduler->aversions, pid, scheduler->watch->root);
+    const char *reason =
+        trace_hazard_in_family(&scheduler->trace_hazards, pid, scheduler->watch->root);
     return reason ? error_new("%s", reason) : NULL;
 }
 
@@ -281,7 +282,7 @@ static bool try_to_take(struct snapshot_scheduler *scheduler)
     pid_t pid = scheduler->phase.pid;
     struct take_client client = { is_wanted, on_made, keep_up, scheduler };
     struct snapshot *snapshot = NULL;
-    AUTO_PTR(error_destroy) struct error *error = check_aversions(scheduler, pid);
+    AUTO_PTR(error_destroy) struct error *error = check_trace_hazards(scheduler, pid);
     if (scheduler->sampler->type->let_go)
         scheduler->sampler->type->let_go(scheduler->sampler);
     uint64_t start = clock_now();

@@ -35,7 +35,7 @@ struct repeat {
     struct watch *watch;
     struct program_tally *tally;
     struct counted_regions regions;
-    struct circumstances circumstances;
+    struct run_info run_info;
     struct readout readout;
 };
 
@@ -56,7 +56,7 @@ static void repeat_deinit(struct repeat *repeat)
         watch_destroy(repeat->watch);
     if (repeat->regions.marks)
         marks_destroy(repeat->regions.marks);
-    circumstances_deinit(&repeat->circumstances);
+    run_info_deinit(&repeat->run_info);
     readout_deinit(&repeat->readout);
 }
 
@@ -70,7 +70,7 @@ static void follow_timetable(struct repeat *repeat)
             program_tally_set_collecting(repeat->tally, is_wanted);
         marks_head(repeat->regions.marks)->switches += !watch->program->has_ended;
         watch_note_switch(watch, is_wanted);
-        circumstances_set_collecting(&repeat->circumstances, is_wanted);
+        run_info_set_collecting(&repeat->run_info, is_wanted);
     }
     marks_head(repeat->regions.marks)->is_paused = !is_wanted;
     watch_settle(watch);
@@ -87,10 +87,10 @@ static struct error *prepare(struct counting *counting, struct repeat *repeat)
                                                 options->region_events, .pid = pid };
     marks_accept_steering(repeat->regions.marks);
     counted_regions_prepare(&repeat->regions);
-    circumstances_init(&repeat->circumstances, options->argv);
-    circumstances_pause(&repeat->circumstances);
-    repeat->circumstances.recording.label = options->label;
-    repeat->circumstances.recording.collector = RUN_COLLECTOR_STAT;
+    run_info_init(&repeat->run_info, options->argv);
+    run_info_pause(&repeat->run_info);
+    repeat->run_info.recording.label = options->label;
+    repeat->run_info.recording.collector = RUN_COLLECTOR_STAT;
     return NULL;
 }
 
@@ -116,7 +116,7 @@ static void follow(struct repeat *repeat)
     struct watch *watch = repeat->watch;
     while (!watch->end_time) {
         bool must_give_way = watch_check(watch);
-        strays_release(watch->program->pid, NULL);
+        traceme_release(watch->program->pid, NULL);
         if (must_give_way)
             follow_timetable(repeat);
         else if (watch_must_stop(watch))
@@ -126,7 +126,7 @@ static void follow(struct repeat *repeat)
         program_tally_poll(repeat->tally);
     }
     repeat->regions.end_time = watch->end_time;
-    conclude_recording(watch, &repeat->circumstances);
+    conclude_recording(watch, &repeat->run_info);
 }
 
 static void add_figure(struct readout *readout, const char *name, const char *unit, double amount)
@@ -137,7 +137,7 @@ static void add_figure(struct readout *readout, const char *name, const char *un
 // These need no counters at all.
 static void read_usage(struct repeat *repeat)
 {
-    const struct run_recording *recording = &repeat->circumstances.recording;
+    const struct run_recording *recording = &repeat->run_info.recording;
     struct readout *readout = &repeat->readout;
     add_figure(readout, "time", RUN_UNIT_SECONDS, ns_to_seconds((uint64_t)recording->elapsed));
     if (recording->user_time != RUN_UNKNOWN) {
@@ -155,7 +155,7 @@ static void read_usage(struct repeat *repeat)
 static void write_threads(struct counting *counting, const struct repeat *repeat,
                           uint32_t recording)
 {
-    const struct run_recording *facts = &repeat->circumstances.recording;
+    const struct run_recording *facts = &repeat->run_info.recording;
     AUTO(id_map_deinit) struct id_map processes = { 0 };
     AUTO_VEC struct u32_vec tids = { 0 };
     readout_list_threads(&repeat->readout, &tids);
@@ -183,7 +183,7 @@ static void write_first(struct counting *counting, const struct repeat *repeat)
 {
     struct run_writer *writer = counting->writer;
     write_threads(counting, repeat,
-                  run_writer_add(writer, RUN_RECORDINGS, &repeat->circumstances.recording));
+                  run_writer_add(writer, RUN_RECORDINGS, &repeat->run_info.recording));
     machine_rows_add_topology(writer, topology_of_host());
     counted_costs_write(&repeat->regions, &repeat->readout, &counting->threads, writer);
     marks_write_notes(repeat->regions.marks, writer);

@@ -82,13 +82,15 @@ static struct perf_record fork_of(pid_t parent, pid_t child)
 static struct heard take_in(const struct perf_record *records, size_t count)
 {
     struct feed *feed = feed_create();
-    AUTO(intake_deinit) struct intake intake;
-    struct intake_options options = { .period = 1000, .sees_kernel = true, .is_system_wide = true };
-    intake_init(&intake, feed, options);
-    perf_tasks_meet(&intake.tasks, &(struct perf_record){ .pid = OURS, .tid = OURS });
-    perf_process_table_find(&intake.tasks.processes, OURS)->is_kernel_thread = true;
+    AUTO(dispatcher_deinit) struct dispatcher dispatcher;
+    struct dispatcher_options options = { .period = 1000,
+                                          .sees_kernel = true,
+                                          .is_system_wide = true };
+    dispatcher_init(&dispatcher, feed, options);
+    perf_tasks_meet(&dispatcher.tasks, &(struct perf_record){ .pid = OURS, .tid = OURS });
+    perf_process_table_find(&dispatcher.tasks.processes, OURS)->is_kernel_thread = true;
     for (size_t i = 0; i < count; i++)
-        intake_take(&intake, &records[i]);
+        dispatcher_take(&dispatcher, &records[i]);
     return hear_all(feed);
 }
 

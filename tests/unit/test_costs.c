@@ -170,17 +170,17 @@ TEST(a_benchmark_runs_the_form_that_it_is_named_for)
         FORM("lea eax, [rbx+rbx*2]"),
     };
     array_foreach (form, forms) {
-        struct specimen specimen;
-        assert_true(specimen_init(&specimen, form));
+        struct test_insn test_insn;
+        assert_true(test_insn_init(&test_insn, form));
         for (unsigned serial = 0; serial < 14; serial++) {
             AUTO(assembly_deinit) struct assembly code = { 0 };
-            struct placement placement = specimen_place(&specimen, serial, serial % 2);
-            specimen_emit(&specimen, &placement, &code);
+            struct placement placement = test_insn_place(&test_insn, serial, serial % 2);
+            test_insn_emit(&test_insn, &placement, &code);
             const uint8_t *bytes = code.pieces.items[0].bytes;
             struct insn_form emitted =
                 form_of((struct snippet){ bytes, NULL, bytes + asm_here(&code) });
             assert_string_equal(emitted.name, form->name);
-            specimen_emit_renewal(&specimen, &code);
+            test_insn_emit_renewal(&test_insn, &code);
             assert_false(code.failed);
         }
     }

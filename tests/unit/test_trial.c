@@ -285,7 +285,7 @@ TEST(shared_code_runs_near_the_program)
     struct user_regs_struct regs = snapshot->threads.items[0].regs;
     struct trial_area area;
     assert_ok(trial_share(trial, 2 * PAGE_BYTES, regs.rip, &area));
-    assert_true(labs((long)(area.address - regs.rip)) < 1L << 30);
+    assert_true(harnesses((long)(area.address - regs.rip)) < 1L << 30);
     memcpy(area.bytes, "\x48\xff\x03\xeb\xfb", 5); // again: inc qword [rbx]; jmp again
     regs.rip = area.address;
     regs.rbx = area.address + PAGE_BYTES;

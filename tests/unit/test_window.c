@@ -24,7 +24,7 @@ struct progress {
 };
 
 struct findings {
-    unsigned harvests;
+    unsigned all_results;
     unsigned troubles;
     uint64_t reads; // by the commonest instruction of each thread
     uint64_t misses;
@@ -69,17 +69,17 @@ static void add_misses(void *context, struct sim_site site, uint32_t calling_con
         findings->misses += counts->counts[SITE_L1_MISSES];
 }
 
-static void on_harvest(void *context, const struct sim_harvest *harvest)
+static void on_results(void *context, const struct sim_results *results)
 {
     struct findings *findings = context;
     AUTO_VEC struct sim_count_vec counts = { 0 };
-    sim_harvest_counts(harvest, &counts);
+    sim_results_counts(results, &counts);
     uint64_t most = 0;
     vec_foreach (count, &counts)
         most = MAX(most, count->executions);
-    findings->harvests++;
+    findings->all_results++;
     findings->reads += most;
-    sim_harvest_sites(harvest, add_misses, findings);
+    sim_results_sites(results, add_misses, findings);
 }
 
 static void on_trouble(void *context, struct error *error)
@@ -106,7 +106,7 @@ static struct findings simulate(pid_t pid, const struct pid_vec *tids, uint64_t 
     struct sim_window window = {
         .plan = &plan,
         .spaces = spaces_create(),
-        .client = { .harvest = on_harvest, .trouble = on_trouble, .context = &findings },
+        .client = { .results = on_results, .trouble = on_trouble, .context = &findings },
         .warm_time = warm_time,
         .count_time = 100 * NS_PER_MS,
     };
@@ -149,7 +149,7 @@ TEST(a_window_counts_every_step_and_leaves_no_trace)
             uint64_t before = all_steps();
             struct findings found = simulate(pid, &tids, 0);
             uint64_t steps = all_steps() - before;
-            assert_int_equal(found.harvests, threads);
+            assert_int_equal(found.all_results, threads);
             assert_true(steps > 1000);
             assert_in_range(found.reads, steps - threads, steps + threads);
             assert_in_range(found.misses, steps - threads, steps + 5 * threads);
@@ -178,7 +178,7 @@ TEST(a_window_ends_before_a_system_call)
     AUTO_VEC struct pid_vec tids = { 0 };
     stop_threads(pid, &tids);
     progress->is_over = true; // so it is about to exit
-    assert_int_equal(simulate(pid, &tids, 0).harvests, 1);
+    assert_int_equal(simulate(pid, &tids, 0).all_results, 1);
     assert_int_equal(waitpid(pid, NULL, WNOHANG), 0);
     assert_int_equal(finish(pid, &tids), 0);
 }
@@ -190,7 +190,7 @@ TEST(a_crash_in_a_window_keeps_its_counts)
     stop_threads(pid, &tids);
     progress->area = NULL;
     struct findings found = simulate(pid, &tids, 0);
-    assert_int_equal(found.harvests, 1);
+    assert_int_equal(found.all_results, 1);
     assert_in_range(found.reads, 0, 2);
     assert_int_equal(kill(pid, 0), -1);
 }

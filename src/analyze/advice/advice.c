@@ -18,22 +18,22 @@ static advice_rule *const rules[] = {
 };
 
 struct finding *advice_add(struct advice *advice, const struct evidence *evidence,
-                           const char *cause, const struct suspect *suspect)
+                           const char *cause, const struct hot_spot *hot_spot)
 {
     const struct run *run = evidence->run;
-    const struct place *place = &suspect->place;
+    const struct place *place = &hot_spot->place;
     struct finding finding = {
         .cause = cause,
-        .process = run->processes.items[suspect->process].name,
+        .process = run->processes.items[hot_spot->process].name,
         .module = run_module_name(run, run->functions.items[place->function].module),
         .function = place_function_name(run, place),
         .file = run->files.items[place->file].path,
         .line = place->line,
         .source = run_source_line(run, place->file, place->line),
-        .loop_address = suspect->is_loop ? run->loops.items[(uint32_t)suspect->key].address : 0,
-        .share = suspect->time / evidence->time,
-        .is_of_loop = suspect->is_loop,
-        .is_minor = suspect->is_loop && suspect->time < LEAST_SHARE * evidence->time,
+        .loop_address = hot_spot->is_loop ? run->loops.items[(uint32_t)hot_spot->key].address : 0,
+        .share = hot_spot->time / evidence->time,
+        .is_of_loop = hot_spot->is_loop,
+        .is_minor = hot_spot->is_loop && hot_spot->time < LEAST_SHARE * evidence->time,
     };
     return vec_push(&advice->findings, finding);
 }
@@ -45,10 +45,10 @@ void advice_explain(struct advice *advice, struct finding *finding, const char *
 }
 
 void finding_bound_gain(struct finding *finding, const struct evidence *evidence,
-                        const struct suspect *suspect)
+                        const struct hot_spot *hot_spot)
 {
     finding->basis = BASIS_BOUND;
-    finding->speedup = finding->most_speedup = evidence_speedup(evidence, suspect->time);
+    finding->speedup = finding->most_speedup = evidence_speedup(evidence, hot_spot->time);
     finding->least_speedup = 1;
 }
 

@@ -19,11 +19,11 @@ struct finding *advice_add_delay(struct advice *advice, const struct evidence *e
     const struct thread_study *study = &evidence->threads;
     if (!delay.frame || delay.saving < fmax(LEAST_SAVED_SHARE * study->elapsed, LEAST_SAVING))
         return NULL;
-    struct suspect suspect = { .place = place_of_frame(evidence->run, delay.frame),
-                               .process = delay.process };
-    place_find_user(evidence->run, &suspect.place);
-    suspect.place.line = delay.line ?: suspect.place.line;
-    struct finding *finding = advice_add(advice, evidence, delay.cause, &suspect);
+    struct hot_spot hot_spot = { .place = place_of_frame(evidence->run, delay.frame),
+                                 .process = delay.process };
+    place_find_user(evidence->run, &hot_spot.place);
+    hot_spot.place.line = delay.line ?: hot_spot.place.line;
+    struct finding *finding = advice_add(advice, evidence, delay.cause, &hot_spot);
     finding->share = fmin(delay.elapsed / study->elapsed, 1);
     finding->is_wait_for_work = !delay.is_fixed_cost;
     finding->basis = BASIS_BOUND;

@@ -24,16 +24,16 @@ struct forecast forecast_of_variant(const struct run_variant *variant)
 }
 
 struct finding *advice_add_forecast(struct advice *advice, const struct evidence *evidence,
-                                    const char *cause, const struct suspect *suspect,
+                                    const char *cause, const struct hot_spot *hot_spot,
                                     struct forecast forecast)
 {
-    struct finding *finding = advice_add(advice, evidence, cause, suspect);
+    struct finding *finding = advice_add(advice, evidence, cause, hot_spot);
     finding->basis = forecast.basis;
-    finding->speedup = evidence_speedup(evidence, suspect->time * (1 - fmin(forecast.ratio, 1)));
+    finding->speedup = evidence_speedup(evidence, hot_spot->time * (1 - fmin(forecast.ratio, 1)));
     finding->least_speedup =
-        evidence_speedup(evidence, suspect->time * (1 - fmin(forecast.worst, 1)));
+        evidence_speedup(evidence, hot_spot->time * (1 - fmin(forecast.worst, 1)));
     finding->most_speedup =
-        evidence_speedup(evidence, suspect->time * (1 - fmin(forecast.best, 1)));
+        evidence_speedup(evidence, hot_spot->time * (1 - fmin(forecast.best, 1)));
     return finding;
 }
 
@@ -41,7 +41,7 @@ struct finding *modelled_loop_advise(const struct modelled_loop *loop,
                                      const struct evidence *evidence, const char *cause,
                                      struct forecast forecast, struct advice *advice)
 {
-    return advice_add_forecast(advice, evidence, cause, &loop->hot->suspect, forecast);
+    return advice_add_forecast(advice, evidence, cause, &loop->hot->hot_spot, forecast);
 }
 
 bool forecast_add_vectors(struct forecast *forecast, const struct modelled_loop *loop,

@@ -19,9 +19,9 @@ static inline bool forecast_is_worth_it(struct forecast forecast)
     return forecast.ratio * LEAST_LOOP_GAIN <= 1;
 }
 
-// Adds a finding at the suspect, or at the loop, with the gain for the whole program.
+// Adds a finding at the hot spot, or at the loop, with the gain for the whole program.
 struct finding *advice_add_forecast(struct advice *advice, const struct evidence *evidence,
-                                    const char *cause, const struct suspect *suspect,
+                                    const char *cause, const struct hot_spot *hot_spot,
                                     struct forecast forecast);
 struct finding *modelled_loop_advise(const struct modelled_loop *loop,
                                      const struct evidence *evidence, const char *cause,

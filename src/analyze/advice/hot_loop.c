@@ -3,25 +3,25 @@
 // An interpreter's main loop is far longer, and no fix of this kind applies to it.
 #define MOST_INSTRUCTIONS 2000
 
-static uint64_t key_of(const struct run *run, const struct burden *burden)
+static uint64_t key_of(const struct run *run, const struct cost_row *cost_row)
 {
-    const struct run_frame *frame = run_stack_frame(run, burden->stack);
+    const struct run_frame *frame = run_stack_frame(run, cost_row->stack);
     return (uint64_t)frame->function << 32 | frame->loop;
 }
 
 // A loop in a library's template is the user's too, if it was compiled into their module.
-static bool is_in_own_module(const struct run *run, const struct burden *burden)
+static bool is_in_own_module(const struct run *run, const struct cost_row *cost_row)
 {
-    return run_frame_function(run, run_stack_frame(run, burden->stack))->module ==
-           run_frame_function(run, run_stack_frame(run, burden->own_stack))->module;
+    return run_frame_function(run, run_stack_frame(run, cost_row->stack))->module ==
+           run_frame_function(run, run_stack_frame(run, cost_row->own_stack))->module;
 }
 
-static struct place place_to_name(const struct evidence *evidence, const struct burden *burden)
+static struct place place_to_name(const struct evidence *evidence, const struct cost_row *cost_row)
 {
     const struct run *run = evidence->run;
-    struct place statement = place_of_loop(run, run_stack_frame(run, burden->stack)->loop);
+    struct place statement = place_of_loop(run, run_stack_frame(run, cost_row->stack)->loop);
     return run->files.items[statement.file].is_user ? statement
-                                                    : evidence_place(evidence, burden->own_stack);
+                                                    : evidence_place(evidence, cost_row->own_stack);
 }
 
 static void hot_loop_deinit(struct hot_loop *loop)
@@ -62,14 +62,14 @@ static void follow_values(struct hot_loop *loop)
         loop->flow = x86_dataflow_create(loops, loop->index);
 }
 
-static bool visit(struct evidence *evidence, const struct suspect *suspect, hot_loop_rule *rule,
+static bool visit(struct evidence *evidence, const struct hot_spot *hot_spot, hot_loop_rule *rule,
                   void *context)
 {
     AUTO(hot_loop_deinit)
     struct hot_loop loop = {
-        .suspect = *suspect,
-        .code = evidence_code(evidence, (uint32_t)(suspect->key >> 32)),
-        .id = (uint32_t)suspect->key,
+        .hot_spot = *hot_spot,
+        .code = evidence_code(evidence, (uint32_t)(hot_spot->key >> 32)),
+        .id = (uint32_t)hot_spot->key,
     };
     if (!loop.code || !decode(evidence, &loop))
         return false;
@@ -80,19 +80,19 @@ static bool visit(struct evidence *evidence, const struct suspect *suspect, hot_
 void hot_loops_visit(struct evidence *evidence, hot_loop_rule *rule, void *context)
 {
     const struct run *run = evidence->run;
-    AUTO(suspects_deinit) struct suspects suspects = { 0 };
-    vec_foreach (burden, &evidence->burdens) {
-        if (!burden->is_explained && is_in_own_module(run, burden))
-            suspects_add(&suspects, key_of(run, burden), burden, place_to_name(evidence, burden),
-                         1);
+    AUTO(hot_spots_deinit) struct hot_spots hot_spots = { 0 };
+    vec_foreach (cost_row, &evidence->cost_rows) {
+        if (!cost_row->is_explained && is_in_own_module(run, cost_row))
+            hot_spots_add(&hot_spots, key_of(run, cost_row), cost_row,
+                          place_to_name(evidence, cost_row), 1);
     }
-    vec_foreach (entry, &suspects.all)
+    vec_foreach (entry, &hot_spots.all)
         entry->value.is_loop = (uint32_t)entry->key;
-    suspects_pick(&suspects, evidence);
-    vec_foreach (suspect, &suspects.notable) {
-        if (!visit(evidence, suspect, rule, context))
+    hot_spots_pick(&hot_spots, evidence);
+    vec_foreach (hot_spot, &hot_spots.notable) {
+        if (!visit(evidence, hot_spot, rule, context))
             continue;
-        vec_foreach (burden, &evidence->burdens)
-            burden->is_explained |= key_of(run, burden) == suspect->key;
+        vec_foreach (cost_row, &evidence->cost_rows)
+            cost_row->is_explained |= key_of(run, cost_row) == hot_spot->key;
     }
 }

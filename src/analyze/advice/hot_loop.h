@@ -14,7 +14,7 @@ struct hot_insn {
 
 // A loop apart from the loops within it, or the part of a function that is in no loop.
 struct hot_loop {
-    struct suspect suspect; // its place is the loop's statement, or else the hottest line
+    struct hot_spot hot_spot; // its place is the loop's statement, or else the hottest line
     const struct stored_code *code;
     uint32_t id;               // in the run; 0 outside loops
     uint32_t index;            // in the code's forest; X86_NONE outside loops

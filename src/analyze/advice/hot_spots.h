@@ -1,4 +1,4 @@
-// Adds up burdens under keys that a rule chooses, and picks out those that are worth a finding.
+// Adds up cost rows under keys that a rule chooses, and picks out those that are worth a finding.
 // A zeroed set is empty and ready to use.
 #pragma once
 
@@ -12,7 +12,7 @@
 // Loops this small are examined, since many of them may want one fix.
 #define LEAST_LOOP_SHARE 0.005
 
-struct suspect {
+struct hot_spot {
     uint64_t key;
     double time;
     int64_t samples;
@@ -25,7 +25,7 @@ struct suspect {
     double place_time;
 };
 
-struct suspect_site {
+struct hot_spot_site {
     uint64_t key;
     uint32_t file;
     uint32_t line;
@@ -33,19 +33,19 @@ struct suspect_site {
     uint32_t process;
 };
 
-MAP_TYPE(suspect_map, uint64_t, struct suspect);
-MAP_TYPE(suspect_site_map, struct suspect_site, double);
+MAP_TYPE(hot_spot_map, uint64_t, struct hot_spot);
+MAP_TYPE(hot_spot_site_map, struct hot_spot_site, double);
 
-struct suspects {
-    struct suspect_map all;
-    struct suspect_site_map sites;
-    VEC(struct suspect) notable; // after suspects_pick()
+struct hot_spots {
+    struct hot_spot_map all;
+    struct hot_spot_site_map sites;
+    VEC(struct hot_spot) notable; // after hot_spots_pick()
 };
 
-void suspects_deinit(struct suspects *suspects);
+void hot_spots_deinit(struct hot_spots *hot_spots);
 
-// `weight` scales how much the burden counts in the choice of the suspect's place.
-void suspects_add(struct suspects *suspects, uint64_t key, const struct burden *burden,
-                  struct place place, double weight);
+// `weight` scales how much the cost row counts in the choice of the hot spot's place.
+void hot_spots_add(struct hot_spots *hot_spots, uint64_t key, const struct cost_row *cost_row,
+                   struct place place, double weight);
 
-void suspects_pick(struct suspects *suspects, const struct evidence *evidence);
+void hot_spots_pick(struct hot_spots *hot_spots, const struct evidence *evidence);

@@ -73,7 +73,7 @@ static double data_size(const struct modelled_loop *loop, struct evidence *evide
 
 static void guess_at_memory(struct modelled_loop *loop, const struct evidence *evidence)
 {
-    double scattered = scattered_time(loop, evidence) / loop->hot->suspect.time;
+    double scattered = scattered_time(loop, evidence) / loop->hot->hot_spot.time;
     if (loop->level > 1) {
         loop->memory_cycles = streaming_cycles(loop->path, &evidence->machine, loop->level);
         scattered *= 2;
@@ -142,7 +142,7 @@ static const char *find_doubt(const struct modelled_loop *loop, const struct evi
         return "It takes far longer than the model expects, so no gain is given.";
     if (takes_many_paths(loop->model) && !(excess < AS_EXPECTED))
         return "It takes several paths, and may mispredict them, so no gain is given.";
-    if (outer_time(evidence, loop->hot) > MOST_OUTER_TIME * loop->hot->suspect.time)
+    if (outer_time(evidence, loop->hot) > MOST_OUTER_TIME * loop->hot->hot_spot.time)
         return "It seems to go round only a few times at once, so no gain is given.";
     if (isnan(loop->memory_cycles))
         return "Its data are not in L1, and the bandwidth is unknown, so no gain is given.";
@@ -251,7 +251,7 @@ double modelled_loop_gain(const struct modelled_loop *loop, struct model_outcome
 static double whole_gain(const struct modelled_loop *loop, const struct evidence *evidence,
                          double gain)
 {
-    return evidence_speedup(evidence, loop->hot->suspect.time * (1 - 1 / fmax(gain, 1)));
+    return evidence_speedup(evidence, loop->hot->hot_spot.time * (1 - 1 / fmax(gain, 1)));
 }
 
 // At worst the work and the streaming do not overlap; and where no sample placed the data, they

@@ -55,9 +55,9 @@ static double count_block(struct evidence *evidence, const struct run_frame *fra
 }
 
 double optimizing_ratio(struct optimizing *optimizing, struct evidence *evidence,
-                        const struct burden *burden)
+                        const struct cost_row *cost_row)
 {
-    uint32_t id = evidence->run->stacks.items[burden->stack].frame;
+    uint32_t id = evidence->run->stacks.items[cost_row->stack].frame;
     const struct run_frame *frame = &evidence->run->frames.items[id];
     const double *modelled = optimized_ratio_map_find(&optimizing->loops, frame->loop);
     if (modelled)

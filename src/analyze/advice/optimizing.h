@@ -14,6 +14,6 @@ struct optimizing {
 void optimizing_init(struct optimizing *optimizing, struct evidence *evidence);
 void optimizing_deinit(struct optimizing *optimizing);
 
-// The part of a burden's time that would be left; NAN if its code was not stored.
+// The part of a cost row's time that would be left; NAN if its code was not stored.
 double optimizing_ratio(struct optimizing *optimizing, struct evidence *evidence,
-                        const struct burden *burden);
+                        const struct cost_row *cost_row);

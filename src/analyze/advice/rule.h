@@ -33,14 +33,14 @@ advice_rule advise_throughput;
 advice_rule advise_small_calls;
 advice_rule advise_unforeseen_exits;
 
-// Adds a finding at the suspect's place, with its share and no gain. The pointer lasts until the
+// Adds a finding at the hot spot's place, with its share and no gain. The pointer lasts until the
 // next is added.
 struct finding *advice_add(struct advice *advice, const struct evidence *evidence,
-                           const char *cause, const struct suspect *suspect);
+                           const char *cause, const struct hot_spot *hot_spot);
 
 void advice_explain(struct advice *advice, struct finding *finding, const char *format, ...)
     PRINTF_LIKE(3);
 
-// Sets the gain to what it would be if all the suspect's time were saved, as an upper bound.
+// Sets the gain to what it would be if all the hot spot's time were saved, as an upper bound.
 void finding_bound_gain(struct finding *finding, const struct evidence *evidence,
-                        const struct suspect *suspect);
+                        const struct hot_spot *hot_spot);

@@ -59,7 +59,7 @@ static bool advise_reuse(const struct modelled_loop *loop, struct evidence *evid
 
 static void note_full_speed(const struct modelled_loop *loop, struct evidence *evidence)
 {
-    const struct place *place = &loop->hot->suspect.place;
+    const struct place *place = &loop->hot->hot_spot.place;
     AUTO_FREE char *where = place->line ? xasprintf(" on line %u", place->line) : xstrdup("");
     strset_printf(evidence->notes,
                   "The loop in %s%s streams from %s as fast as this machine can (measured). Only "
@@ -76,7 +76,7 @@ static bool advise_fewer_bytes(const struct modelled_loop *loop, struct evidence
     if (isnan(at_roof))
         return false;
     if (!forecast_is_worth_it(forecast)) {
-        if (loop->hot->suspect.time >= LEAST_SHARE * evidence->time)
+        if (loop->hot->hot_spot.time >= LEAST_SHARE * evidence->time)
             note_full_speed(loop, evidence);
         return true;
     }

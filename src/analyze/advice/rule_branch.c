@@ -143,7 +143,7 @@ static bool examine_exit(const struct modelled_loop *loop, struct evidence *evid
     double missed = seen->rates[RATE_MISPREDICTIONS] * seen->mean_trips;
     if (!(missed >= EXPLAINING))
         return false;
-    struct suspect both = hot->suspect;
+    struct hot_spot both = hot->hot_spot;
     both.time +=
         fmin(effort_around(evidence, hot->code, hot->id).time, MOST_AFTER_EXIT * both.time);
     double ratio = loop->estimate.cycles * seen->mean_trips;

@@ -19,9 +19,10 @@ static unsigned count_brief_threads(const struct thread_study *study)
     return count;
 }
 
-static bool starts_thread(const struct run *run, const struct burden *burden)
+static bool starts_thread(const struct run *run, const struct cost_row *cost_row)
 {
-    for (uint32_t id = burden->stack; id != burden->own_stack; id = run->stacks.items[id].caller) {
+    for (uint32_t id = cost_row->stack; id != cost_row->own_stack;
+         id = run->stacks.items[id].caller) {
         if (text_starts_with(run_frame_function(run, run_stack_frame(run, id))->name ?: "",
                              "pthread_create"))
             return true;
@@ -38,8 +39,8 @@ void advise_brief_threads(struct evidence *evidence, struct advice *advice)
     if (count < MANY_THREADS)
         return;
     AUTO_FREE double *times = new_array(double, run->contexts.count);
-    vec_foreach (burden, &evidence->burdens)
-        times[burden->context] += starts_thread(run, burden) ? burden->time : 0;
+    vec_foreach (cost_row, &evidence->cost_rows)
+        times[cost_row->context] += starts_thread(run, cost_row) ? cost_row->time : 0;
     uint32_t context;
     struct delay delay = costliest_function(evidence, times, &context);
     if (!context) // without samples in the kernel, none may have fallen there
@@ -57,8 +58,8 @@ void advise_brief_threads(struct evidence *evidence, struct advice *advice)
     finding->basis = BASIS_MODELLED;
     finding->most_speedup =
         delay_speedup(evidence, evidence->threads.elapsed * unplaced / overview.time);
-    vec_foreach (burden, &evidence->burdens)
-        burden->is_explained |= starts_thread(run, burden);
+    vec_foreach (cost_row, &evidence->cost_rows)
+        cost_row->is_explained |= starts_thread(run, cost_row);
     advice_explain(advice, finding,
                    "%u threads last under %.0f ms each. Starting and ending them takes about %.2f "
                    "s in the kernel (modelled).",

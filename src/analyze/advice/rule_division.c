@@ -70,11 +70,11 @@ static void explain(const struct hot_loop *loop, const struct divisions *divisio
         strbuf_printf(&what, "%s%u square root%s", what.count ? " and " : "", divisions->roots,
                       text_plural(divisions->roots));
     }
-    if (divisions->time < LEAST_PART_OF_LOOP * loop->suspect.time)
+    if (divisions->time < LEAST_PART_OF_LOOP * loop->hot_spot.time)
         advice_explain(advice, finding, "The loop waits for %s.", strbuf_text(&what));
     else
         advice_explain(advice, finding, "%.0f%% of the %s's time is spent waiting for %s.",
-                       100 * divisions->time / loop->suspect.time, loop->id ? "loop" : "function",
+                       100 * divisions->time / loop->hot_spot.time, loop->id ? "loop" : "function",
                        strbuf_text(&what));
     if (divisions->invariant) {
         advice_explain(advice, finding, "In %u of them, the divisor never changes in the loop.",
@@ -93,14 +93,14 @@ static bool waits_for_quotient(const struct modelled_loop *loop)
     return latency >= LEAST_PART_OF_LOOP * loop->estimate.cycles;
 }
 
-static bool is_suspect(const struct modelled_loop *loop, const struct evidence *evidence,
-                       const struct divisions *divisions)
+static bool is_hot_spot(const struct modelled_loop *loop, const struct evidence *evidence,
+                        const struct divisions *divisions)
 {
     if (loop->waits_for_memory)
         return false;
     return (loop->is_trusted &&
             (loop->estimate.bound == MODEL_DIVIDER || waits_for_quotient(loop))) ||
-           (divisions->time >= LEAST_PART_OF_LOOP * loop->hot->suspect.time &&
+           (divisions->time >= LEAST_PART_OF_LOOP * loop->hot->hot_spot.time &&
             divisions->time >= LEAST_SHARE * evidence->time);
 }
 
@@ -218,7 +218,7 @@ static bool examine(struct evidence *evidence, const struct hot_loop *hot, void 
     const struct run_variant *variant = measured_variant(&loop.measured, WITH(NO_DIV));
     if (variant && !variant->is_partial)
         return advise_from_variant(&loop, evidence, &divisions, variant, advice);
-    if (!is_suspect(&loop, evidence, &divisions))
+    if (!is_hot_spot(&loop, evidence, &divisions))
         return false;
     struct model_outcome outcome = modelled_loop_try(&loop, evidence, MODEL_RECIPROCALS);
     bool is_bound = loop.is_trusted && !(modelled_loop_gain(&loop, outcome) >= LEAST_LOOP_GAIN);
@@ -230,7 +230,7 @@ static bool examine(struct evidence *evidence, const struct hot_loop *hot, void 
         divisions.invariant = 0;
     }
 
-    struct finding *finding = advice_add(advice, evidence, "division", &hot->suspect);
+    struct finding *finding = advice_add(advice, evidence, "division", &hot->hot_spot);
     explain(hot, &divisions, advice, finding);
     modelled_loop_promise(&loop, evidence, outcome,
                           is_bound ? "with no division at all"

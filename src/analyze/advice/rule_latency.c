@@ -26,7 +26,7 @@ static bool is_brief_visit(const struct modelled_loop *loop, const struct run_ac
 {
     return group->stride && !group_is_scattered(group) && group->outer_step == RUN_UNKNOWN &&
            loop->measured.experiment->trips * (double)llabs(group->stride) <= BRIEF_VISIT_BYTES &&
-           group_time(loop, group) > MOSTLY * loop->hot->suspect.time;
+           group_time(loop, group) > MOSTLY * loop->hot->hot_spot.time;
 }
 
 // The costliest group whose addresses the processor cannot foresee, or NULL.
@@ -87,7 +87,7 @@ static double cycles_without_misses(const struct modelled_loop *loop,
     double in_l1 = measured_ratio(&loop->measured, WITH(DL1));
     if (!isnan(in_l1))
         return loop->waits_for_memory ? fmax(in_l1 * loop->cycles, loop->estimate.cycles) : NAN;
-    double time = loop->hot->suspect.time;
+    double time = loop->hot->hot_spot.time;
     if (!has_one_path(loop))
         return (1 - time_in_far_jumps(loop, evidence) / time) * loop->cycles;
     bool waits = loop->cycles > FAR_SLOWER * loop->estimate.cycles &&

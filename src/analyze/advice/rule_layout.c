@@ -112,7 +112,7 @@ static bool examine(const struct modelled_loop *loop, struct evidence *evidence,
     if (type)
         structure_init(&structure, evidence->run, &costs, type, loop->hot->id);
     bool is_wasteful = structure.hot_bytes && 2 * structure.hot_bytes <= structure.size &&
-                       4 * cost >= loop->hot->suspect.time;
+                       4 * cost >= loop->hot->hot_spot.time;
 
     const struct run_variant *variant = measured_variant(&loop->measured, WITH(PACKED));
     const struct run_access_group *group = costliest_group(loop, is_sparse);

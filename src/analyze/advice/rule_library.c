@@ -17,9 +17,10 @@ static uint64_t key_of(const struct evidence *evidence, const struct place *plac
     return (uintptr_t)place_function_name(evidence->run, place);
 }
 
-static bool is_in_family(const struct burden *burden, const struct library_family *family)
+static bool is_in_family(const struct cost_row *cost_row, const struct library_family *family)
 {
-    return !burden->is_explained && burden->family && burden->family->advice == family->advice;
+    return !cost_row->is_explained && cost_row->family &&
+           cost_row->family->advice == family->advice;
 }
 
 struct source {
@@ -27,20 +28,21 @@ struct source {
     double time;
 };
 
-// For each compiled function, the suspect that allocates most in it or below it.
-static struct source *find_sources(const struct evidence *evidence, struct suspects *suspects)
+// For each compiled function, the hot spot that allocates most in it or below it.
+static struct source *find_sources(const struct evidence *evidence, struct hot_spots *hot_spots)
 {
     const struct run *run = evidence->run;
     struct source *sources = new_array(struct source, run->functions.count);
-    vec_foreach (burden, &evidence->burdens) {
-        if (!burden->family || !burden->family->allocates)
+    vec_foreach (cost_row, &evidence->cost_rows) {
+        if (!cost_row->family || !cost_row->family->allocates)
             continue;
-        struct place place = evidence_place(evidence, burden->own_stack);
-        const struct suspect *suspect = suspect_map_find(&suspects->all, key_of(evidence, &place));
-        for (uint32_t id = burden->own_stack; suspect && id; id = run->stacks.items[id].caller) {
+        struct place place = evidence_place(evidence, cost_row->own_stack);
+        const struct hot_spot *hot_spot =
+            hot_spot_map_find(&hot_spots->all, key_of(evidence, &place));
+        for (uint32_t id = cost_row->own_stack; hot_spot && id; id = run->stacks.items[id].caller) {
             struct source *source = &sources[run_stack_frame(run, id)->function];
-            if (suspect->time > source->time)
-                *source = (struct source){ suspect->key, suspect->time };
+            if (hot_spot->time > source->time)
+                *source = (struct source){ hot_spot->key, hot_spot->time };
         }
     }
     return sources;
@@ -48,64 +50,65 @@ static struct source *find_sources(const struct evidence *evidence, struct suspe
 
 // A function that frees but does not allocate is freeing what its callees gave it.
 static void gather_freeing(struct evidence *evidence, const struct library_family *family,
-                           struct suspects *suspects)
+                           struct hot_spots *hot_spots)
 {
-    AUTO_FREE struct source *sources = find_sources(evidence, suspects);
-    vec_foreach (burden, &evidence->burdens) {
-        if (!is_in_family(burden, family))
+    AUTO_FREE struct source *sources = find_sources(evidence, hot_spots);
+    vec_foreach (cost_row, &evidence->cost_rows) {
+        if (!is_in_family(cost_row, family))
             continue;
-        struct place place = evidence_place(evidence, burden->own_stack);
+        struct place place = evidence_place(evidence, cost_row->own_stack);
         uint64_t key = key_of(evidence, &place);
-        if (!suspect_map_find(&suspects->all, key) && sources[place.function].key)
+        if (!hot_spot_map_find(&hot_spots->all, key) && sources[place.function].key)
             key = sources[place.function].key;
-        suspects_add(suspects, key, burden, place, WEIGHT_OF_FREEING);
-        burden->is_explained = true;
+        hot_spots_add(hot_spots, key, cost_row, place, WEIGHT_OF_FREEING);
+        cost_row->is_explained = true;
     }
 }
 
 // A block that is not allocated need not be filled either.
-static void gather_filling(struct evidence *evidence, struct suspects *suspects)
+static void gather_filling(struct evidence *evidence, struct hot_spots *hot_spots)
 {
-    vec_foreach (burden, &evidence->burdens) {
-        if (burden->is_explained || !burden->family || !burden->family->copies)
+    vec_foreach (cost_row, &evidence->cost_rows) {
+        if (cost_row->is_explained || !cost_row->family || !cost_row->family->copies)
             continue;
-        struct place place = evidence_place(evidence, burden->own_stack);
-        const struct suspect *suspect = suspect_map_find(&suspects->all, key_of(evidence, &place));
-        if (suspect && place.line && place.line == suspect->place.line &&
-            suspect->time >= LEAST_SHARE * evidence->time) {
-            suspects_add(suspects, suspect->key, burden, place, 0);
-            burden->is_explained = true;
+        struct place place = evidence_place(evidence, cost_row->own_stack);
+        const struct hot_spot *hot_spot =
+            hot_spot_map_find(&hot_spots->all, key_of(evidence, &place));
+        if (hot_spot && place.line && place.line == hot_spot->place.line &&
+            hot_spot->time >= LEAST_SHARE * evidence->time) {
+            hot_spots_add(hot_spots, hot_spot->key, cost_row, place, 0);
+            cost_row->is_explained = true;
         }
     }
 }
 
 static void gather(struct evidence *evidence, const struct library_family *family,
-                   struct suspects *suspects)
+                   struct hot_spots *hot_spots)
 {
-    vec_foreach (burden, &evidence->burdens) {
-        if (!is_in_family(burden, family) || burden->family->frees)
+    vec_foreach (cost_row, &evidence->cost_rows) {
+        if (!is_in_family(cost_row, family) || cost_row->family->frees)
             continue;
-        struct place place = evidence_place(evidence, burden->own_stack);
-        suspects_add(suspects, key_of(evidence, &place), burden, place, 1);
-        burden->is_explained = true;
+        struct place place = evidence_place(evidence, cost_row->own_stack);
+        hot_spots_add(hot_spots, key_of(evidence, &place), cost_row, place, 1);
+        cost_row->is_explained = true;
     }
     if (is_allocation(family)) {
-        gather_freeing(evidence, family, suspects);
-        gather_filling(evidence, suspects);
+        gather_freeing(evidence, family, hot_spots);
+        gather_filling(evidence, hot_spots);
     }
-    suspects_pick(suspects, evidence);
+    hot_spots_pick(hot_spots, evidence);
 }
 
 // What the caller spends on passing arguments and saving registers around its costliest call.
-static double calling_time(struct evidence *evidence, const struct suspect *suspect)
+static double calling_time(struct evidence *evidence, const struct hot_spot *hot_spot)
 {
-    const struct stored_code *code = evidence_code(evidence, suspect->place.function);
-    uint64_t call = evidence->run->frames.items[suspect->place.frame].address;
+    const struct stored_code *code = evidence_code(evidence, hot_spot->place.function);
+    uint64_t call = evidence->run->frames.items[hot_spot->place.frame].address;
     uint32_t block = code ? x86_cfg_block_at(code->cfg, call) : X86_NONE;
     if (block == X86_NONE)
         return 0;
     struct effort effort = effort_of_block(evidence, code, &code->cfg->blocks.items[block]);
-    return MIN((effort.time - effort.dividing) * (1 - effort.work / effort.all), suspect->time);
+    return MIN((effort.time - effort.dividing) * (1 - effort.work / effort.all), hot_spot->time);
 }
 
 static void explain_blocks(const struct run *run, struct advice *advice, struct finding *finding,
@@ -131,34 +134,35 @@ static void explain_blocks(const struct run *run, struct advice *advice, struct 
 static void report_family(struct evidence *evidence, struct advice *advice,
                           const struct library_family *family)
 {
-    AUTO(suspects_deinit) struct suspects suspects = { 0 };
-    gather(evidence, family, &suspects);
-    vec_foreach (suspect, &suspects.notable) {
+    AUTO(hot_spots_deinit) struct hot_spots hot_spots = { 0 };
+    gather(evidence, family, &hot_spots);
+    vec_foreach (hot_spot, &hot_spots.notable) {
         const char *cause = is_allocation(family) ? "allocation" : family->cause ?: "call";
-        double inside = suspect->time;
-        double calling = calling_time(evidence, suspect);
-        suspect->time += calling;
-        struct finding *finding = advice_add(advice, evidence, cause, suspect);
-        int name_length = (int)strcspn(suspect->callee, "@");
+        double inside = hot_spot->time;
+        double calling = calling_time(evidence, hot_spot);
+        hot_spot->time += calling;
+        struct finding *finding = advice_add(advice, evidence, cause, hot_spot);
+        int name_length = (int)strcspn(hot_spot->callee, "@");
         advice_explain(advice, finding, "%s spends %.2f s in %.*s%s.", finding->function, inside,
-                       name_length, suspect->callee,
+                       name_length, hot_spot->callee,
                        is_allocation(family) ? ", the rest of the allocator, and filling new blocks"
                                              : "");
         if (calling >= 0.005)
             advice_explain(advice, finding, "Making the calls takes about %.2f s more (modelled).",
                            calling);
         if (is_allocation(family))
-            explain_blocks(evidence->run, advice, finding, suspect->place);
+            explain_blocks(evidence->run, advice, finding, hot_spot->place);
         finding->advice = family->advice;
-        finding_bound_gain(finding, evidence, suspect);
+        finding_bound_gain(finding, evidence, hot_spot);
     }
 }
 
 static void report_families(struct evidence *evidence, struct advice *advice, bool allocations)
 {
-    vec_foreach (burden, &evidence->burdens) {
-        if (burden->family && !burden->is_explained && is_allocation(burden->family) == allocations)
-            report_family(evidence, advice, burden->family);
+    vec_foreach (cost_row, &evidence->cost_rows) {
+        if (cost_row->family && !cost_row->is_explained &&
+            is_allocation(cost_row->family) == allocations)
+            report_family(evidence, advice, cost_row->family);
     }
 }
 

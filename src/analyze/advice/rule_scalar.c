@@ -84,7 +84,7 @@ static bool examine(struct evidence *evidence, const struct hot_loop *hot, void 
         (loop.is_trusted || !modelled_loop_suits_vectors(&loop) || !looks_worth_it(loop.path)))
         return false;
 
-    struct finding *finding = advice_add(advice, evidence, "scalar", &hot->suspect);
+    struct finding *finding = advice_add(advice, evidence, "scalar", &hot->hot_spot);
     const struct model_vector_use *use = &loop.path->mix.all;
     unsigned vector_bytes = extensions_vector_bytes(evidence->machine.topology.extensions);
     advice_explain(

@@ -40,7 +40,7 @@ static bool examine(const struct modelled_loop *loop, struct evidence *evidence,
     if (outcome.is_lower_bound || !(modelled_loop_gain(loop, outcome) >= LEAST_LOOP_GAIN))
         return false;
 
-    struct finding *finding = advice_add(advice, evidence, "scalar", &loop->hot->suspect);
+    struct finding *finding = advice_add(advice, evidence, "scalar", &loop->hot->hot_spot);
     advice_explain(advice, finding,
                    "The loop goes round about %.0f times over consecutive elements (estimated). "
                    "Since any of them could end it, the compiler tests one at a time.",

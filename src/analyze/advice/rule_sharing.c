@@ -13,61 +13,67 @@
 #define PLAIN_NS 1.0
 
 // The contended time of one loop, or of the part of a function that is in none.
-struct scene {
+struct contended_code {
     double contended;
     double time; // all of it
 };
 
-MAP_TYPE(scene_map, uint64_t, struct scene);
-MAP_TYPE(burden_map, uint32_t, const struct burden *); // by stack
+MAP_TYPE(contended_code_map, uint64_t, struct contended_code);
+MAP_TYPE(cost_row_map, uint32_t, const struct cost_row *); // by stack
 
-struct inquiry {
+struct loop_experiment {
     struct evidence *evidence;
     const struct contention *contention;
-    struct suspects suspects;
-    struct scene_map scenes;
+    struct hot_spots hot_spots;
+    struct contended_code_map contended_codes;
 };
 
-static void inquiry_deinit(struct inquiry *inquiry)
+static void loop_experiment_deinit(struct loop_experiment *loop_experiment)
 {
-    suspects_deinit(&inquiry->suspects);
-    scene_map_deinit(&inquiry->scenes);
+    hot_spots_deinit(&loop_experiment->hot_spots);
+    contended_code_map_deinit(&loop_experiment->contended_codes);
 }
 
-static uint64_t scene_key(const struct run *run, uint32_t stack)
+static uint64_t contended_code_key(const struct run *run, uint32_t stack)
 {
     const struct run_frame *frame = run_stack_frame(run, stack);
     return (uint64_t)frame->function << 32 | frame->loop;
 }
 
 // The locks and barriers of a runtime library have findings of their own.
-static bool is_own_access(const struct run *run, const struct burden *burden)
+static bool is_own_access(const struct run *run, const struct cost_row *cost_row)
 {
-    return run_frame_function(run, run_stack_frame(run, burden->stack))->module ==
-           run_frame_function(run, run_stack_frame(run, burden->own_stack))->module;
+    return run_frame_function(run, run_stack_frame(run, cost_row->stack))->module ==
+           run_frame_function(run, run_stack_frame(run, cost_row->own_stack))->module;
 }
 
-static void gather(struct inquiry *inquiry, const struct burden_map *burdens)
+static void gather(struct loop_experiment *loop_experiment, const struct cost_row_map *cost_rows)
 {
-    const struct evidence *evidence = inquiry->evidence;
+    const struct evidence *evidence = loop_experiment->evidence;
     const struct run *run = evidence->run;
-    vec_foreach (sharer, &inquiry->contention->sharers) {
+    vec_foreach (sharer, &loop_experiment->contention->sharers) {
         uint32_t stack = run->contexts.items[sharer->context].stack;
-        const struct burden **found = burden_map_find(burdens, stack);
+        const struct cost_row **found = cost_row_map_find(cost_rows, stack);
         if (!found)
             continue;
-        struct burden part = **found;
+        struct cost_row part = **found;
         part.time = sharer->time;
         part.samples = sharer->samples;
-        suspects_add(&inquiry->suspects, 0, &part, evidence_place(evidence, part.own_stack), 1);
-        scene_map_get(&inquiry->scenes, scene_key(run, stack), NULL)->contended += sharer->time;
+        hot_spots_add(&loop_experiment->hot_spots, 0, &part,
+                      evidence_place(evidence, part.own_stack), 1);
+        contended_code_map_get(&loop_experiment->contended_codes, contended_code_key(run, stack),
+                               NULL)
+            ->contended += sharer->time;
     }
-    suspects_pick(&inquiry->suspects, evidence);
+    hot_spots_pick(&loop_experiment->hot_spots, evidence);
 }
 
-static struct scene *scene_of(const struct inquiry *inquiry, const struct burden *burden)
+static struct contended_code *contended_code_of(const struct loop_experiment *loop_experiment,
+                                                const struct cost_row *cost_row)
 {
-    return scene_map_find(&inquiry->scenes, scene_key(inquiry->evidence->run, burden->stack));
+    return contended_code_map_find(
+        &loop_experiment->contended_codes,
+        contended_code_key(loop_experiment->evidence->run, cost_row->stack));
 }
 
 static double transfer_ns(const struct evidence *evidence)
@@ -80,17 +86,18 @@ static double transfer_ns(const struct evidence *evidence)
     return longest;
 }
 
-static bool is_atomic(const struct inquiry *inquiry)
+static bool is_atomic(const struct loop_experiment *loop_experiment)
 {
-    return sharer_datum(inquiry->evidence->run, inquiry->contention->sharers.items)->is_atomic;
+    return sharer_datum(loop_experiment->evidence->run, loop_experiment->contention->sharers.items)
+        ->is_atomic;
 }
 
 // At worst the line moves for every access, and at best hardly ever. Samples cannot tell which, so
 // the estimate lies midway, as a ratio.
-static struct forecast model_contention(const struct inquiry *inquiry)
+static struct forecast model_contention(const struct loop_experiment *loop_experiment)
 {
-    double own = is_atomic(inquiry) ? ATOMIC_NS : PLAIN_NS;
-    double best = own / (own + transfer_ns(inquiry->evidence));
+    double own = is_atomic(loop_experiment) ? ATOMIC_NS : PLAIN_NS;
+    double best = own / (own + transfer_ns(loop_experiment->evidence));
     if (isnan(best))
         return (struct forecast){ BASIS_BOUND, 0, 0, 1 };
     return (struct forecast){ BASIS_MODELLED, sqrt(best), best, 1 };
@@ -113,39 +120,42 @@ static void save(struct saving *saving, double time, struct forecast forecast)
 }
 
 // A private copy needs no atomic update, which a thread that runs alone still pays for.
-static const struct run_variant *variant_like_fix(const struct inquiry *inquiry,
+static const struct run_variant *variant_like_fix(const struct loop_experiment *loop_experiment,
                                                   const struct measured_loop *loop)
 {
     const struct run_variant *alone = measured_variant(loop, WITH(ALONE));
     const struct run_variant *reading = measured_variant(loop, WITH(S2L));
-    bool loses_atomics = !inquiry->contention->is_false && is_atomic(inquiry);
+    bool loses_atomics = !loop_experiment->contention->is_false && is_atomic(loop_experiment);
     return loses_atomics && alone && reading && reading->ratio < alone->ratio ? reading : alone;
 }
 
 // A loop that was timed alone may hold other contention too, or other work that parking spares it.
-static struct saving estimate_saving(const struct inquiry *inquiry, struct forecast model)
+static struct saving estimate_saving(const struct loop_experiment *loop_experiment,
+                                     struct forecast model)
 {
     struct saving saving = { 0 };
-    vec_foreach (entry, &inquiry->scenes) {
-        const struct scene *scene = &entry->value;
+    vec_foreach (entry, &loop_experiment->contended_codes) {
+        const struct contended_code *contended_code = &entry->value;
         AUTO(measured_loop_deinit)
-        struct measured_loop loop = measured_loop_of(inquiry->evidence->run, (uint32_t)entry->key);
-        const struct run_variant *variant = variant_like_fix(inquiry, &loop);
-        if (variant && 4 * scene->contended >= scene->time) {
-            save(&saving, scene->time, forecast_of_variant(variant));
+        struct measured_loop loop =
+            measured_loop_of(loop_experiment->evidence->run, (uint32_t)entry->key);
+        const struct run_variant *variant = variant_like_fix(loop_experiment, &loop);
+        if (variant && 4 * contended_code->contended >= contended_code->time) {
+            save(&saving, contended_code->time, forecast_of_variant(variant));
             saving.variant = variant->name;
-            saving.timed += scene->contended;
+            saving.timed += contended_code->contended;
         } else {
-            save(&saving, scene->contended, model);
+            save(&saving, contended_code->contended, model);
         }
     }
     return saving;
 }
 
-static void explain(const struct inquiry *inquiry, struct advice *advice, struct finding *finding)
+static void explain(const struct loop_experiment *loop_experiment, struct advice *advice,
+                    struct finding *finding)
 {
-    const struct run *run = inquiry->evidence->run;
-    const struct contention *contention = inquiry->contention;
+    const struct run *run = loop_experiment->evidence->run;
+    const struct contention *contention = loop_experiment->contention;
     AUTO_VEC struct u32_vec threads = { 0 };
     AUTO_VEC struct string_vec fields = { 0 };
     contention_threads(run, contention, &threads);
@@ -170,34 +180,35 @@ static void explain(const struct inquiry *inquiry, struct advice *advice, struct
               "a reduction does; or update the shared one less often.";
 }
 
-static void report(struct inquiry *inquiry, struct advice *advice)
+static void report(struct loop_experiment *loop_experiment, struct advice *advice)
 {
-    struct evidence *evidence = inquiry->evidence;
-    const struct suspect *suspect = inquiry->suspects.notable.items;
-    vec_foreach (burden, &evidence->burdens) {
-        if (scene_of(inquiry, burden))
-            scene_of(inquiry, burden)->time += burden->time;
+    struct evidence *evidence = loop_experiment->evidence;
+    const struct hot_spot *hot_spot = loop_experiment->hot_spots.notable.items;
+    vec_foreach (cost_row, &evidence->cost_rows) {
+        if (contended_code_of(loop_experiment, cost_row))
+            contended_code_of(loop_experiment, cost_row)->time += cost_row->time;
     }
-    struct forecast model = model_contention(inquiry);
-    struct saving saving = estimate_saving(inquiry, model);
-    if (saving.likely * LEAST_LOOP_GAIN < suspect->time * (LEAST_LOOP_GAIN - 1))
+    struct forecast model = model_contention(loop_experiment);
+    struct saving saving = estimate_saving(loop_experiment, model);
+    if (saving.likely * LEAST_LOOP_GAIN < hot_spot->time * (LEAST_LOOP_GAIN - 1))
         return;
 
-    const char *cause = inquiry->contention->is_false ? "false-sharing" : "true-sharing";
-    struct finding *finding = advice_add(advice, evidence, cause, suspect);
-    bool is_timed = 2 * saving.timed > suspect->time;
+    const char *cause = loop_experiment->contention->is_false ? "false-sharing" : "true-sharing";
+    struct finding *finding = advice_add(advice, evidence, cause, hot_spot);
+    bool is_timed = 2 * saving.timed > hot_spot->time;
     finding->basis = is_timed ? BASIS_MEASURED : model.basis;
     finding->speedup = evidence_speedup(evidence, saving.likely);
     finding->least_speedup = evidence_speedup(evidence, saving.least);
     finding->most_speedup = evidence_speedup(evidence, saving.most);
-    explain(inquiry, advice, finding);
+    explain(loop_experiment, advice, finding);
     if (is_timed) {
         AUTO_FREE char *title = recipe_title(saving.variant);
         advice_explain(advice, finding, "The gain is what the loop showed with %s.", title);
     }
-    vec_foreach (burden, &evidence->burdens) {
-        const struct scene *scene = scene_of(inquiry, burden);
-        burden->is_explained |= scene && 4 * scene->contended >= scene->time;
+    vec_foreach (cost_row, &evidence->cost_rows) {
+        const struct contended_code *contended_code = contended_code_of(loop_experiment, cost_row);
+        cost_row->is_explained |=
+            contended_code && 4 * contended_code->contended >= contended_code->time;
     }
 }
 
@@ -209,14 +220,15 @@ void advise_sharing(struct evidence *evidence, struct advice *advice)
     vec_foreach (contention, &sharing) {
         if (contention->time < LEAST_SHARE * evidence->time)
             return;
-        AUTO(burden_map_deinit) struct burden_map burdens = { 0 };
-        vec_foreach (burden, &evidence->burdens) {
-            if (!burden->is_explained && is_own_access(evidence->run, burden))
-                *burden_map_get(&burdens, burden->stack, NULL) = burden;
+        AUTO(cost_row_map_deinit) struct cost_row_map cost_rows = { 0 };
+        vec_foreach (cost_row, &evidence->cost_rows) {
+            if (!cost_row->is_explained && is_own_access(evidence->run, cost_row))
+                *cost_row_map_get(&cost_rows, cost_row->stack, NULL) = cost_row;
         }
-        AUTO(inquiry_deinit) struct inquiry inquiry = { evidence, .contention = contention };
-        gather(&inquiry, &burdens);
-        if (inquiry.suspects.notable.count)
-            report(&inquiry, advice);
+        AUTO(loop_experiment_deinit)
+        struct loop_experiment loop_experiment = { evidence, .contention = contention };
+        gather(&loop_experiment, &cost_rows);
+        if (loop_experiment.hot_spots.notable.count)
+            report(&loop_experiment, advice);
     }
 }

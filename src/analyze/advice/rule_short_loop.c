@@ -57,8 +57,8 @@ static uint32_t find_bypassed(const struct evidence *evidence, const struct mode
     run_foreach (inner, &run->loops) {
         uint32_t id = run_id(&run->loops, inner);
         if (may_bypass(loop, inner) &&
-            time_on_lines_of(evidence, hot, id) > MUCH * hot->suspect.time &&
-            effort_time_in(evidence, hot->code, id) < 0.05 * hot->suspect.time)
+            time_on_lines_of(evidence, hot, id) > MUCH * hot->hot_spot.time &&
+            effort_time_in(evidence, hot->code, id) < 0.05 * hot->hot_spot.time)
             return id;
     }
     return 0;
@@ -74,7 +74,7 @@ static struct finding *add_finding(const struct modelled_loop *loop, struct evid
     if (!forecast_is_worth_it(forecast))
         return NULL;
     forecast_add_vectors(&forecast, loop, 0);
-    struct suspect both = loop->hot->suspect;
+    struct hot_spot both = loop->hot->hot_spot;
     both.time = fmax(effort->time, both.time);
     struct place statement = place_of_loop(evidence->run, inner);
     if (evidence->run->files.items[statement.file].is_user)

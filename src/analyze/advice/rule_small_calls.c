@@ -41,17 +41,17 @@ static bool is_small(const struct stored_code *code)
 }
 
 // Tells the loops that call small functions apart; 0 for any other time.
-static uint64_t key_of(struct evidence *evidence, const struct burden *burden)
+static uint64_t key_of(struct evidence *evidence, const struct cost_row *cost_row)
 {
     const struct run *run = evidence->run;
-    uint32_t caller = run->stacks.items[burden->stack].caller;
+    uint32_t caller = run->stacks.items[cost_row->stack].caller;
     const struct run_frame *call = run_stack_frame(run, caller);
-    const struct run_frame *leaf = run_stack_frame(run, burden->stack);
-    if (burden->is_explained || !call->loop ||
-        (burden->own_stack != burden->stack && burden->own_stack != caller))
+    const struct run_frame *leaf = run_stack_frame(run, cost_row->stack);
+    if (cost_row->is_explained || !call->loop ||
+        (cost_row->own_stack != cost_row->stack && cost_row->own_stack != caller))
         return 0;
     // What the C library's functions cost is for the rule about libraries to say.
-    if (burden->own_stack == caller &&
+    if (cost_row->own_stack == caller &&
         run_frame_function(run, leaf)->module != run_frame_function(run, call)->module)
         return 0;
     struct place place = evidence_place(evidence, caller);
@@ -114,27 +114,27 @@ static const char *advice_for(const struct stored_code *caller, uint64_t call)
            "-flto, and remove any noinline.";
 }
 
-static void examine(struct evidence *evidence, struct advice *advice, struct suspect suspect)
+static void examine(struct evidence *evidence, struct advice *advice, struct hot_spot hot_spot)
 {
     const struct run *run = evidence->run;
-    const struct stored_code *caller = evidence_code(evidence, (uint32_t)(suspect.key >> 32));
+    const struct stored_code *caller = evidence_code(evidence, (uint32_t)(hot_spot.key >> 32));
     if (!caller)
         return;
     AUTO(callers_deinit) struct callers callers = { 0 };
-    effort_add_loop(&callers.loop, evidence, caller, (uint32_t)suspect.key, 1);
-    vec_foreach (burden, &evidence->burdens) {
-        if (key_of(evidence, burden) == suspect.key)
-            add_callee(&callers, evidence, run_stack_frame(run, burden->stack)->function);
+    effort_add_loop(&callers.loop, evidence, caller, (uint32_t)hot_spot.key, 1);
+    vec_foreach (cost_row, &evidence->cost_rows) {
+        if (key_of(evidence, cost_row) == hot_spot.key)
+            add_callee(&callers, evidence, run_stack_frame(run, cost_row->stack)->function);
     }
     double ratio = inlined_ratio(&callers);
     struct forecast forecast = { BASIS_MODELLED, ratio, ratio / COUNTING_ERROR / COUNTING_ERROR,
                                  ratio * COUNTING_ERROR };
     // A loop that takes far longer than its callees is slow for reasons of its own.
-    suspect.time += fmin(callers.loop.time, 2 * suspect.time);
-    if (!forecast_is_worth_it(forecast) || callers.longest_wait > MOST_WAITING * suspect.time)
+    hot_spot.time += fmin(callers.loop.time, 2 * hot_spot.time);
+    if (!forecast_is_worth_it(forecast) || callers.longest_wait > MOST_WAITING * hot_spot.time)
         return;
 
-    struct finding *finding = advice_add_forecast(advice, evidence, "call", &suspect, forecast);
+    struct finding *finding = advice_add_forecast(advice, evidence, "call", &hot_spot, forecast);
     advice_explain(advice, finding, "A loop calls %s, which is only %zu instructions long.",
                    run->functions.items[callers.costliest->function].name,
                    callers.costliest->cfg->insns.count);
@@ -142,22 +142,22 @@ static void examine(struct evidence *evidence, struct advice *advice, struct sus
         advice, finding,
         "An iteration has about %.0f instructions, of which %.0f do its work (modelled).",
         callers.loop.all + callers.callees.all, callers.loop.work + callers.callees.work);
-    finding->advice = advice_for(caller, run->frames.items[suspect.place.frame].address);
+    finding->advice = advice_for(caller, run->frames.items[hot_spot.place.frame].address);
 }
 
 void advise_small_calls(struct evidence *evidence, struct advice *advice)
 {
     const struct run *run = evidence->run;
-    AUTO(suspects_deinit) struct suspects suspects = { 0 };
-    vec_foreach (burden, &evidence->burdens) {
-        uint64_t key = key_of(evidence, burden);
+    AUTO(hot_spots_deinit) struct hot_spots hot_spots = { 0 };
+    vec_foreach (cost_row, &evidence->cost_rows) {
+        uint64_t key = key_of(evidence, cost_row);
         if (key)
-            suspects_add(&suspects, key, burden,
-                         evidence_place(evidence, run->stacks.items[burden->stack].caller), 1);
+            hot_spots_add(&hot_spots, key, cost_row,
+                          evidence_place(evidence, run->stacks.items[cost_row->stack].caller), 1);
     }
-    suspects_pick(&suspects, evidence);
-    vec_foreach (suspect, &suspects.notable) {
-        if (suspect->time >= 2 * LEAST_SHARE * evidence->time)
-            examine(evidence, advice, *suspect);
+    hot_spots_pick(&hot_spots, evidence);
+    vec_foreach (hot_spot, &hot_spots.notable) {
+        if (hot_spot->time >= 2 * LEAST_SHARE * evidence->time)
+            examine(evidence, advice, *hot_spot);
     }
 }

@@ -9,15 +9,16 @@
 #define LEAST_WORK_SHARE 0.05
 
 // Where a lock's fast path is inlined, its atomic instructions are all that is left to know it by.
-static bool works_lock(const struct evidence *evidence, const struct burden *burden, uint32_t site)
+static bool works_lock(const struct evidence *evidence, const struct cost_row *cost_row,
+                       uint32_t site)
 {
     const struct run *run = evidence->run;
-    if (burden->is_explained ||
-        run_stack_frame(run, burden->own_stack)->function != run->frames.items[site].function)
+    if (cost_row->is_explained ||
+        run_stack_frame(run, cost_row->own_stack)->function != run->frames.items[site].function)
         return false;
-    const struct run_context *context = &run->contexts.items[burden->context];
-    const char *leaf = run_frame_function(run, run_stack_frame(run, burden->stack))->name;
-    return evidence->threads.activities[burden->context].call || text_equal(leaf, "syscall") ||
+    const struct run_context *context = &run->contexts.items[cost_row->context];
+    const char *leaf = run_frame_function(run, run_stack_frame(run, cost_row->stack))->name;
+    return evidence->threads.activities[cost_row->context].call || text_equal(leaf, "syscall") ||
            run->data.items[context->datum].is_atomic ||
            text_equal(run->states.items[context->state].syscall, "futex");
 }
@@ -26,8 +27,8 @@ static bool works_lock(const struct evidence *evidence, const struct burden *bur
 static double locking_time(const struct evidence *evidence, uint32_t site)
 {
     double time = 0;
-    vec_foreach (burden, &evidence->burdens)
-        time += works_lock(evidence, burden, site) ? burden->time : 0;
+    vec_foreach (cost_row, &evidence->cost_rows)
+        time += works_lock(evidence, cost_row, site) ? cost_row->time : 0;
     return time;
 }
 
@@ -44,8 +45,8 @@ static void report_lock(struct evidence *evidence, struct advice *advice,
     struct finding *finding = advice_add_delay(advice, evidence, delay);
     if (!finding)
         return;
-    vec_foreach (burden, &evidence->burdens)
-        burden->is_explained |= works_lock(evidence, burden, site);
+    vec_foreach (cost_row, &evidence->cost_rows)
+        cost_row->is_explained |= works_lock(evidence, cost_row, site);
     advice_explain(advice, finding, "%zu thread%s waited %.2f s for %s, most of it here.",
                    lock->waiters.count, text_plural(lock->waiters.count), lock->time,
                    lock->name ?: "a lock");
@@ -244,8 +245,8 @@ static bool report_oversubscription(const struct evidence *evidence, struct advi
 void advise_threads(struct evidence *evidence, struct advice *advice)
 {
     const struct thread_study *study = &evidence->threads;
-    vec_foreach (burden, &evidence->burdens)
-        burden->is_explained |= study->activities[burden->context].role != ROLE_WORK;
+    vec_foreach (cost_row, &evidence->cost_rows)
+        cost_row->is_explained |= study->activities[cost_row->context].role != ROLE_WORK;
 
     // Threads that lack CPUs show every other symptom too.
     if (report_confinement(evidence, advice) || report_oversubscription(evidence, advice))

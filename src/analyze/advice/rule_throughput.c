@@ -112,7 +112,7 @@ static bool examine(struct evidence *evidence, const struct hot_loop *hot, void 
     if (!best)
         return advise_scarce_unit(&loop, evidence, advice);
 
-    struct finding *finding = advice_add(advice, evidence, model_bound_name(bound), &hot->suspect);
+    struct finding *finding = advice_add(advice, evidence, model_bound_name(bound), &hot->hot_spot);
     explain_limit(&loop.estimate, &evidence->costs.core, advice, finding);
     modelled_loop_promise(&loop, evidence, try_remedy(&loop, evidence, best), best->result, advice,
                           finding);

@@ -76,14 +76,14 @@ static enum build build_of(struct evidence *evidence, enum build *builds, uint32
 static void spread_verdicts(struct evidence *evidence, enum build *builds)
 {
     const struct run *run = evidence->run;
-    vec_foreach (burden, &evidence->burdens) {
-        const struct run_frame *own = run_stack_frame(run, burden->own_stack);
+    vec_foreach (cost_row, &evidence->cost_rows) {
+        const struct run_frame *own = run_stack_frame(run, cost_row->own_stack);
         const struct run_function *leaf =
-            run_frame_function(run, run_stack_frame(run, burden->stack));
+            run_frame_function(run, run_stack_frame(run, cost_row->stack));
         const struct run_function *caller = run_frame_function(run, own);
         if (leaf->module == caller->module && leaf->producer &&
             leaf->producer == caller->producer &&
-            build_of(evidence, builds, burden->stack) == BUILD_APPARENT)
+            build_of(evidence, builds, cost_row->stack) == BUILD_APPARENT)
             builds[own->function] = BUILD_APPARENT;
     }
 }
@@ -110,17 +110,17 @@ static const char *advice_for(const char *producer)
     return "Build with -O2, keep -g, and profile again: where the time goes will change.";
 }
 
-static void report(struct evidence *evidence, struct advice *advice, const struct suspect *suspect,
-                   enum build build, struct prospect prospect)
+static void report(struct evidence *evidence, struct advice *advice,
+                   const struct hot_spot *hot_spot, enum build build, struct prospect prospect)
 {
     double ratio = prospect.left / prospect.known;
     struct forecast forecast = { BASIS_MODELLED, ratio, ratio / OPTIMIZING_ERROR,
                                  ratio * OPTIMIZING_ERROR };
-    if (prospect.known < suspect->time / 2)
+    if (prospect.known < hot_spot->time / 2)
         forecast.basis = BASIS_NONE;
     struct finding *finding =
-        advice_add_forecast(advice, evidence, "unoptimized", suspect, forecast);
-    const char *producer = producer_of(evidence->run, suspect->place.function);
+        advice_add_forecast(advice, evidence, "unoptimized", hot_spot, forecast);
+    const char *producer = producer_of(evidence->run, hot_spot->place.function);
     advice_explain(advice, finding, "The hot code of %s was built without optimisation.",
                    finding->module);
     if (build == BUILD_FLAGGED)
@@ -137,12 +137,12 @@ static void report(struct evidence *evidence, struct advice *advice, const struc
 }
 
 static bool is_unoptimized(struct evidence *evidence, enum build *builds,
-                           const struct burden *burden)
+                           const struct cost_row *cost_row)
 {
     const struct run *run = evidence->run;
-    return run_frame_function(run, run_stack_frame(run, burden->stack))->module ==
-               run_frame_function(run, run_stack_frame(run, burden->own_stack))->module &&
-           !burden->family && build_of(evidence, builds, burden->own_stack) != BUILD_OPTIMIZED;
+    return run_frame_function(run, run_stack_frame(run, cost_row->stack))->module ==
+               run_frame_function(run, run_stack_frame(run, cost_row->own_stack))->module &&
+           !cost_row->family && build_of(evidence, builds, cost_row->own_stack) != BUILD_OPTIMIZED;
 }
 
 static void find_prospects(struct evidence *evidence, enum build *builds,
@@ -151,15 +151,15 @@ static void find_prospects(struct evidence *evidence, enum build *builds,
     const struct run *run = evidence->run;
     AUTO(optimizing_deinit) struct optimizing optimizing;
     optimizing_init(&optimizing, evidence);
-    vec_foreach (burden, &evidence->burdens) {
-        if (!is_unoptimized(evidence, builds, burden))
+    vec_foreach (cost_row, &evidence->cost_rows) {
+        if (!is_unoptimized(evidence, builds, cost_row))
             continue;
-        uint32_t module = run_frame_function(run, run_stack_frame(run, burden->stack))->module;
-        double ratio = optimizing_ratio(&optimizing, evidence, burden);
-        burden->is_explained = true;
+        uint32_t module = run_frame_function(run, run_stack_frame(run, cost_row->stack))->module;
+        double ratio = optimizing_ratio(&optimizing, evidence, cost_row);
+        cost_row->is_explained = true;
         if (!isnan(ratio)) {
-            prospects[module].known += burden->time;
-            prospects[module].left += burden->time * ratio;
+            prospects[module].known += cost_row->time;
+            prospects[module].left += cost_row->time * ratio;
         }
     }
 }
@@ -168,19 +168,21 @@ void advise_unoptimized(struct evidence *evidence, struct advice *advice)
 {
     const struct run *run = evidence->run;
     AUTO_FREE enum build *builds = new_array(enum build, run->functions.count);
-    AUTO(suspects_deinit) struct suspects suspects = { 0 };
+    AUTO(hot_spots_deinit) struct hot_spots hot_spots = { 0 };
     spread_verdicts(evidence, builds);
-    vec_foreach (burden, &evidence->burdens) {
-        uint32_t module = run_frame_function(run, run_stack_frame(run, burden->own_stack))->module;
-        if (!is_unoptimized(evidence, builds, burden))
+    vec_foreach (cost_row, &evidence->cost_rows) {
+        uint32_t module =
+            run_frame_function(run, run_stack_frame(run, cost_row->own_stack))->module;
+        if (!is_unoptimized(evidence, builds, cost_row))
             continue;
-        struct place place = evidence_place(evidence, calling_loop(run, burden->own_stack));
-        suspects_add(&suspects, module, burden, place, 1);
+        struct place place = evidence_place(evidence, calling_loop(run, cost_row->own_stack));
+        hot_spots_add(&hot_spots, module, cost_row, place, 1);
     }
-    suspects_pick(&suspects, evidence);
+    hot_spots_pick(&hot_spots, evidence);
     AUTO_FREE struct prospect *prospects = new_array(struct prospect, run->modules.count);
-    if (suspects.all.count)
+    if (hot_spots.all.count)
         find_prospects(evidence, builds, prospects);
-    vec_foreach (suspect, &suspects.notable)
-        report(evidence, advice, suspect, builds[suspect->place.function], prospects[suspect->key]);
+    vec_foreach (hot_spot, &hot_spots.notable)
+        report(evidence, advice, hot_spot, builds[hot_spot->place.function],
+               prospects[hot_spot->key]);
 }

@@ -21,13 +21,14 @@ static double visit_requests(struct evidence *evidence, uint32_t waiting, bool c
     uint32_t function = run_stack_frame(run, activities[waiting].own_stack)->function;
     const char *call = run->states.items[run->contexts.items[waiting].state].syscall;
     double time = 0;
-    vec_foreach (burden, &evidence->burdens) {
-        uint32_t state = run->contexts.items[burden->context].state;
-        if (burden->is_explained || !call || !text_equal(run->states.items[state].syscall, call) ||
-            run_stack_frame(run, burden->own_stack)->function != function)
+    vec_foreach (cost_row, &evidence->cost_rows) {
+        uint32_t state = run->contexts.items[cost_row->context].state;
+        if (cost_row->is_explained || !call ||
+            !text_equal(run->states.items[state].syscall, call) ||
+            run_stack_frame(run, cost_row->own_stack)->function != function)
             continue;
-        time += burden->time;
-        burden->is_explained = claims;
+        time += cost_row->time;
+        cost_row->is_explained = claims;
     }
     return time;
 }

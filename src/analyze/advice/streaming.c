@@ -36,7 +36,7 @@ struct forecast forecast_with_data_in(const struct modelled_loop *loop, double c
 
 double count_passes(const struct modelled_loop *loop, const struct run_access_group *group)
 {
-    double iterations = loop->hot->suspect.time * 1e9 / loop->measured.experiment->ns;
+    double iterations = loop->hot->hot_spot.time * 1e9 / loop->measured.experiment->ns;
     int64_t size = group->footprint != RUN_UNKNOWN ? group->footprint : group->mapping;
     return size > 0 ? iterations * access_group_traffic(group) / (double)size : NAN;
 }

@@ -15,11 +15,11 @@ struct line_use {
 
 MAP_TYPE(line_use_map, uint32_t, struct line_use); // by thread
 
-enum clash {
-    CLASH_NONE,
-    CLASH_FALSE,
-    CLASH_TRUE,
-    CLASH_COUNT,
+enum sharing_kind {
+    SHARING_KIND_NONE,
+    SHARING_KIND_FALSE,
+    SHARING_KIND_TRUE,
+    SHARING_KIND_COUNT,
 };
 
 static uint32_t thread_of(const struct run *run, const struct sharer *sharer)
@@ -42,8 +42,8 @@ static void add_use(struct line_use *use, const struct run *run, const struct sh
 }
 
 // A write clashes with any use by another thread, and a read with another thread's write.
-static enum clash clash_of(const struct run *run, const struct sharer *sharer,
-                           const struct line_use *all, const struct line_use *own)
+static enum sharing_kind sharing_kind_of(const struct run *run, const struct sharer *sharer,
+                                         const struct line_use *all, const struct line_use *own)
 {
     bool is_written = sharer_datum(run, sharer)->is_written;
     int64_t same = 0;
@@ -54,8 +54,8 @@ static enum clash clash_of(const struct run *run, const struct sharer *sharer,
         *most = MAX(*most, others);
     }
     if (same >= LEAST_SAMPLES && 10 * same >= apart)
-        return CLASH_TRUE;
-    return apart >= LEAST_SAMPLES ? CLASH_FALSE : CLASH_NONE;
+        return SHARING_KIND_TRUE;
+    return apart >= LEAST_SAMPLES ? SHARING_KIND_FALSE : SHARING_KIND_NONE;
 }
 
 static int compare_sharers(const void *left, const void *right)
@@ -82,18 +82,18 @@ static struct contention judge_line(const struct run *run, const struct busy_lin
     struct contention found = { .process = (uint32_t)line->key.process,
                                 .address = line->key.address,
                                 .lines = 1 };
-    double times[CLASH_COUNT] = { 0 };
+    double times[SHARING_KIND_COUNT] = { 0 };
     vec_foreach (entry, &line->value.sharers) {
         const struct sharer *sharer = &entry->value;
-        enum clash clash =
-            clash_of(run, sharer, &all, line_use_map_find(&threads, thread_of(run, sharer)));
-        times[clash] += sharer->time;
-        if (clash != CLASH_NONE)
+        enum sharing_kind sharing_kind =
+            sharing_kind_of(run, sharer, &all, line_use_map_find(&threads, thread_of(run, sharer)));
+        times[sharing_kind] += sharer->time;
+        if (sharing_kind != SHARING_KIND_NONE)
             vec_push(&found.sharers, *sharer);
     }
     vec_sort(&found.sharers, compare_sharers);
-    found.is_false = times[CLASH_FALSE] > times[CLASH_TRUE];
-    found.time = times[CLASH_FALSE] + times[CLASH_TRUE];
+    found.is_false = times[SHARING_KIND_FALSE] > times[SHARING_KIND_TRUE];
+    found.time = times[SHARING_KIND_FALSE] + times[SHARING_KIND_TRUE];
     found.object = found.sharers.count ? sharer_datum(run, found.sharers.items)->object : 0;
     return found;
 }

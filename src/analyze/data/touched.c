@@ -15,20 +15,20 @@ struct code_choice {
     uint32_t loop;
 };
 
-struct mention {
+struct weighted_name {
     const char *name;
     int64_t weight;
 };
 
-struct mentions {
-    VEC_FIELDS(struct mention); // in the order of `names`
+struct weighted_names {
+    VEC_FIELDS(struct weighted_name); // in the order of `names`
     struct strset names;
 };
 
-static void mentions_deinit(struct mentions *mentions)
+static void weighted_names_deinit(struct weighted_names *weighted_names)
 {
-    vec_deinit(mentions);
-    strset_deinit(&mentions->names);
+    vec_deinit(weighted_names);
+    strset_deinit(&weighted_names->names);
 }
 
 bool data_name_datum(const struct run *run, const struct run_datum *datum, struct strbuf *name)
@@ -45,17 +45,18 @@ bool data_name_datum(const struct run *run, const struct run_datum *datum, struc
     return true;
 }
 
-static void mention(struct mentions *mentions, const struct run *run, uint32_t datum,
-                    int64_t weight)
+static void weighted_name(struct weighted_names *weighted_names, const struct run *run,
+                          uint32_t datum, int64_t weight)
 {
     AUTO(strbuf_deinit) struct strbuf name = { 0 };
     if (!data_name_datum(run, &run->data.items[datum], &name))
         return;
     bool is_new;
-    uint32_t at = strset_add(&mentions->names, strbuf_text(&name), &is_new);
+    uint32_t at = strset_add(&weighted_names->names, strbuf_text(&name), &is_new);
     if (is_new)
-        vec_push(mentions, (struct mention){ .name = mentions->names.strings.items[at] });
-    mentions->items[at].weight += weight;
+        vec_push(weighted_names,
+                 (struct weighted_name){ .name = weighted_names->names.strings.items[at] });
+    weighted_names->items[at].weight += weight;
 }
 
 static bool is_chosen(const struct code_choice *choice, uint32_t function, uint32_t loop,
@@ -72,40 +73,41 @@ static bool is_chosen(const struct code_choice *choice, uint32_t function, uint3
 
 // An instruction that no sample was charged to is known only by what the compiler said of it.
 static void gather(const struct run *run, const struct code_choice *choice,
-                   struct mentions *mentions)
+                   struct weighted_names *weighted_names)
 {
     run_foreach (total, &run->totals) {
         const struct run_context *context = &run->contexts.items[total->context];
         const struct run_frame *frame = run_stack_frame(run, context->stack);
         if (context->datum && is_chosen(choice, frame->function, frame->loop, frame->address))
-            mention(mentions, run, context->datum, total->samples);
+            weighted_name(weighted_names, run, context->datum, total->samples);
     }
-    if (mentions->count)
+    if (weighted_names->count)
         return;
     run_foreach (access, &run->accesses) {
         uint32_t function = run->loops.items[access->loop].function;
         if (is_chosen(choice, function, access->loop, access->address))
-            mention(mentions, run, access->datum, 0);
+            weighted_name(weighted_names, run, access->datum, 0);
     }
 }
 
-static int compare_mentions(const void *left, const void *right)
+static int compare_weighted_names(const void *left, const void *right)
 {
-    const struct mention *a = left, *b = right;
+    const struct weighted_name *a = left, *b = right;
     return COMPARE(b->weight, a->weight) ?: strcmp(a->name, b->name);
 }
 
 static size_t name_choice(const struct run *run, struct code_choice choice, struct strbuf *names)
 {
-    AUTO(mentions_deinit) struct mentions mentions = { 0 };
-    gather(run, &choice, &mentions);
-    vec_sort(&mentions, compare_mentions);
-    size_t count = MIN(mentions.count, MOST_NAMES);
-    while (count && mentions.items[count - 1].weight < mentions.items[0].weight / LEAST_PART)
+    AUTO(weighted_names_deinit) struct weighted_names weighted_names = { 0 };
+    gather(run, &choice, &weighted_names);
+    vec_sort(&weighted_names, compare_weighted_names);
+    size_t count = MIN(weighted_names.count, MOST_NAMES);
+    while (count &&
+           weighted_names.items[count - 1].weight < weighted_names.items[0].weight / LEAST_PART)
         count--;
     AUTO_VEC struct string_vec words = { 0 };
     for (size_t i = 0; i < count; i++)
-        vec_push(&words, mentions.items[i].name);
+        vec_push(&words, weighted_names.items[i].name);
     text_add_list(names, &words, MOST_NAMES);
     return count;
 }

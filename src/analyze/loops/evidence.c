@@ -87,14 +87,14 @@ static struct verdict judge_call(struct classifier *classifier, uint32_t frame_i
     return classifier->calls[frame_id];
 }
 
-static void find_family(struct classifier *classifier, struct burden *burden)
+static void find_family(struct classifier *classifier, struct cost_row *cost_row)
 {
     const struct run *run = classifier->evidence->run;
-    if (burden->stack == burden->own_stack)
+    if (cost_row->stack == cost_row->own_stack)
         return;
-    struct verdict outermost = judge_call(classifier, run->stacks.items[burden->own_stack].frame);
+    struct verdict outermost = judge_call(classifier, run->stacks.items[cost_row->own_stack].frame);
     bool is_settled = outermost.family;
-    for (uint32_t id = burden->stack; !is_settled && id != burden->own_stack;
+    for (uint32_t id = cost_row->stack; !is_settled && id != cost_row->own_stack;
          id = run->stacks.items[id].caller) {
         uint32_t function = run_stack_frame(run, id)->function;
         if (!classifier->functions[function].is_made)
@@ -102,8 +102,8 @@ static void find_family(struct classifier *classifier, struct burden *burden)
         if (classifier->functions[function].family)
             outermost = classifier->functions[function];
     }
-    burden->family = outermost.family;
-    burden->callee = outermost.name;
+    cost_row->family = outermost.family;
+    cost_row->callee = outermost.name;
 }
 
 static void find_families(struct evidence *evidence)
@@ -112,11 +112,11 @@ static void find_families(struct evidence *evidence)
     AUTO_FREE struct verdict *functions = new_array(struct verdict, run->functions.count);
     AUTO_FREE struct verdict *calls = new_array(struct verdict, run->frames.count);
     struct classifier classifier = { evidence, functions, calls };
-    vec_foreach (burden, &evidence->burdens)
-        find_family(&classifier, burden);
+    vec_foreach (cost_row, &evidence->cost_rows)
+        find_family(&classifier, cost_row);
 }
 
-static void find_burdens(struct evidence *evidence)
+static void find_cost_rows(struct evidence *evidence)
 {
     const struct run *run = evidence->run;
     uint32_t metric = run_find_metric(run, "time");
@@ -126,7 +126,7 @@ static void find_burdens(struct evidence *evidence)
         if (total->metric != metric || total->amount <= 0 ||
             text_equal(run->states.items[context->state].name, "idle"))
             continue;
-        struct burden burden = {
+        struct cost_row cost_row = {
             .time = ns_to_seconds((uint64_t)total->amount),
             .samples = total->samples,
             .context = total->context,
@@ -134,9 +134,9 @@ static void find_burdens(struct evidence *evidence)
             .stack = context->stack,
             .own_stack = own_stacks[context->stack],
         };
-        evidence->frame_time[run->stacks.items[burden.stack].frame] += burden.time;
-        if (burden.own_stack)
-            vec_push(&evidence->burdens, burden);
+        evidence->frame_time[run->stacks.items[cost_row.stack].frame] += cost_row.time;
+        if (cost_row.own_stack)
+            vec_push(&evidence->cost_rows, cost_row);
     }
 }
 
@@ -160,9 +160,9 @@ void evidence_init(struct evidence *evidence, const struct run *run)
         .frame_time = new_array(double, run->frames.count),
     };
     behaviours_init(&evidence->behaviours, run);
-    find_burdens(evidence);
+    find_cost_rows(evidence);
     find_families(evidence);
-    evidence->has_user_code = evidence->burdens.count;
+    evidence->has_user_code = evidence->cost_rows.count;
     stored_costs_load(run, &evidence->costs);
     stored_machine_load(run, &evidence->machine);
 }
@@ -179,6 +179,6 @@ void evidence_deinit(struct evidence *evidence)
     }
     stored_code_map_deinit(&evidence->codes);
     thread_study_deinit(&evidence->threads);
-    vec_deinit(&evidence->burdens);
+    vec_deinit(&evidence->cost_rows);
     free(evidence->frame_time);
 }

@@ -12,7 +12,7 @@
 #include "run/stored_code.h"
 
 // The time of one context.
-struct burden {
+struct cost_row {
     double time;
     int64_t samples;
     uint32_t context;
@@ -31,8 +31,8 @@ MAP_TYPE(stored_code_map, uint32_t, struct stored_code *);
 
 struct evidence {
     const struct run *run;
-    VEC(struct burden) burdens; // leaves out time that has none of the user's code on its stack
-    double time;                // all the CPU time
+    VEC(struct cost_row) cost_rows; // leaves out time that has none of the user's code on its stack
+    double time;                    // all the CPU time
     double span; // that or, if longer, the least that would elapse on a quiet machine
     int64_t samples;
     double *frame_time; // self time, by frame
@@ -57,7 +57,7 @@ const struct stored_code *evidence_code(struct evidence *evidence, uint32_t func
 double evidence_time_at(const struct evidence *evidence, const struct stored_code *code,
                         uint32_t index);
 
-// The place in the user's code of a frame on a stack; see burden.own_stack.
+// The place in the user's code of a frame on a stack; see cost_row.own_stack.
 struct place evidence_place(const struct evidence *evidence, uint32_t stack);
 
 // How much faster the whole program would be with `saved` seconds less of CPU time.

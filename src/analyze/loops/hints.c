@@ -7,34 +7,34 @@
 #define PORTABILITY " The program then needs a processor like this one."
 #define ROUNDING " The rounding changes."
 
-struct hinter {
+struct hint_builder {
     struct commentary *commentary;
     const struct loop_study *study;
     const struct studied_loop *loop;
     const struct model_path *path;
 };
 
-static void add_hint(const struct hinter *hinter, const char *reason, enum compiler_hint hint,
-                     const char *caveat)
+static void add_hint(const struct hint_builder *hint_builder, const char *reason,
+                     enum compiler_hint hint, const char *caveat)
 {
-    struct commentary *commentary = hinter->commentary;
+    struct commentary *commentary = hint_builder->commentary;
     const char *remedy = compiler_hint(&commentary->compiler, hint);
     vec_push(&commentary->hints,
              arena_printf(&commentary->arena, "%s: %s.%s", reason, remedy, caveat));
 }
 
-static bool gains(const struct hinter *hinter, enum what_if change)
+static bool gains(const struct hint_builder *hint_builder, enum what_if change)
 {
-    return studied_loop_gain(hinter->loop, change) >= WORTHWHILE_GAIN;
+    return studied_loop_gain(hint_builder->loop, change) >= WORTHWHILE_GAIN;
 }
 
-static bool has_flag(const struct hinter *hinter, const char *pattern)
+static bool has_flag(const struct hint_builder *hint_builder, const char *pattern)
 {
-    return compiler_has_flag(&hinter->commentary->compiler, pattern);
+    return compiler_has_flag(&hint_builder->commentary->compiler, pattern);
 }
 
 // What the instructions show.
-struct clues {
+struct insn_facts {
     unsigned widest_vector; // 0 if none
     bool has_scalar_float_sum;
     bool has_fixed_float_divisor;
@@ -42,22 +42,22 @@ struct clues {
     bool narrows;
 };
 
-static struct clues find_clues(const struct model_path *path)
+static struct insn_facts find_insn_facts(const struct model_path *path)
 {
-    struct clues clues = { 0 };
+    struct insn_facts insn_facts = { 0 };
     vec_foreach (insn, &path->insns) {
         const struct x86_traits *traits = &insn->traits;
         bool is_arithmetic = x86_is_arithmetic(traits->operation);
         if (traits->is_packed && (is_arithmetic || insn->walk == MODEL_WALK_UNIT))
-            clues.widest_vector = MAX(clues.widest_vector, traits->vector_bytes);
-        clues.has_scalar_float_sum |= insn->role == MODEL_ROLE_REDUCTION && is_arithmetic &&
-                                      traits->is_float && !traits->is_packed;
-        clues.has_fixed_float_divisor |= insn->has_fixed_divisor && traits->is_float;
+            insn_facts.widest_vector = MAX(insn_facts.widest_vector, traits->vector_bytes);
+        insn_facts.has_scalar_float_sum |= insn->role == MODEL_ROLE_REDUCTION && is_arithmetic &&
+                                           traits->is_float && !traits->is_packed;
+        insn_facts.has_fixed_float_divisor |= insn->has_fixed_divisor && traits->is_float;
         const char *name = ZydisMnemonicGetString(insn->mnemonic);
-        clues.widens |= text_ends_with(name, "s2sd") || text_ends_with(name, "ps2pd");
-        clues.narrows |= text_ends_with(name, "d2ss") || text_ends_with(name, "pd2ps");
+        insn_facts.widens |= text_ends_with(name, "s2sd") || text_ends_with(name, "ps2pd");
+        insn_facts.narrows |= text_ends_with(name, "d2ss") || text_ends_with(name, "pd2ps");
     }
-    return clues;
+    return insn_facts;
 }
 
 // The compiler cannot tell that a store leaves another array's elements alone.
@@ -73,47 +73,49 @@ static bool may_alias(const struct model_path *path)
 }
 
 // gcc's -O2 vectorises only where that costs nothing; clang's does not hold back.
-static bool is_vectorizer_held_back(const struct hinter *hinter)
+static bool is_vectorizer_held_back(const struct hint_builder *hint_builder)
 {
-    const struct compiler *compiler = &hinter->commentary->compiler;
+    const struct compiler *compiler = &hint_builder->commentary->compiler;
     char level = compiler_optimization(compiler);
-    if (has_flag(hinter, "-fno-*vectorize"))
+    if (has_flag(hint_builder, "-fno-*vectorize"))
         return true;
-    if (!level || level == '3' || level == 'f' || has_flag(hinter, "-ftree-*vectorize"))
+    if (!level || level == '3' || level == 'f' || has_flag(hint_builder, "-ftree-*vectorize"))
         return false;
     return compiler->family == COMPILER_GCC || level != '2';
 }
 
-static void hint_at_scalar_code(const struct hinter *hinter)
+static void hint_at_scalar_code(const struct hint_builder *hint_builder)
 {
-    if (is_vectorizer_held_back(hinter))
-        add_hint(hinter, "These flags hold the vectoriser back", HINT_VECTORIZE, "");
-    else if (may_alias(hinter->path))
-        add_hint(hinter, "If the arrays never overlap, say so", HINT_NO_ALIAS, "");
-    if (!hinter->commentary->remarks.count && !has_flag(hinter, "-fsave-optimization-record"))
-        add_hint(hinter, "To learn why it is not vectorised", HINT_REMARKS, "");
+    if (is_vectorizer_held_back(hint_builder))
+        add_hint(hint_builder, "These flags hold the vectoriser back", HINT_VECTORIZE, "");
+    else if (may_alias(hint_builder->path))
+        add_hint(hint_builder, "If the arrays never overlap, say so", HINT_NO_ALIAS, "");
+    if (!hint_builder->commentary->remarks.count &&
+        !has_flag(hint_builder, "-fsave-optimization-record"))
+        add_hint(hint_builder, "To learn why it is not vectorised", HINT_REMARKS, "");
 }
 
-static void hint_at_width(const struct hinter *hinter, unsigned width)
+static void hint_at_width(const struct hint_builder *hint_builder, unsigned width)
 {
-    unsigned full = hinter->study->vector_bytes;
+    unsigned full = hint_builder->study->vector_bytes;
     AUTO_FREE char *reason =
         xasprintf("It uses %u-bit vectors where the machine has %u", 8 * width, 8 * full);
     if (width < full)
-        add_hint(hinter, reason, full == 64 ? HINT_WIDE_VECTORS : HINT_NATIVE, PORTABILITY);
+        add_hint(hint_builder, reason, full == 64 ? HINT_WIDE_VECTORS : HINT_NATIVE, PORTABILITY);
 }
 
-static void hint_at_vectors(const struct hinter *hinter, const struct clues *clues)
+static void hint_at_vectors(const struct hint_builder *hint_builder,
+                            const struct insn_facts *insn_facts)
 {
-    if (clues->has_scalar_float_sum &&
-        (gains(hinter, WHAT_IF_NO_CHAIN) || gains(hinter, WHAT_IF_VECTORIZED)))
-        add_hint(hinter, "The compiler may not reorder its sum", HINT_REORDER, ROUNDING);
-    if (!gains(hinter, WHAT_IF_VECTORIZED))
+    if (insn_facts->has_scalar_float_sum &&
+        (gains(hint_builder, WHAT_IF_NO_CHAIN) || gains(hint_builder, WHAT_IF_VECTORIZED)))
+        add_hint(hint_builder, "The compiler may not reorder its sum", HINT_REORDER, ROUNDING);
+    if (!gains(hint_builder, WHAT_IF_VECTORIZED))
         return;
-    if (clues->widest_vector)
-        hint_at_width(hinter, clues->widest_vector);
+    if (insn_facts->widest_vector)
+        hint_at_width(hint_builder, insn_facts->widest_vector);
     else
-        hint_at_scalar_code(hinter);
+        hint_at_scalar_code(hint_builder);
 }
 
 static bool calls_sqrt(const struct studied_loop *loop)
@@ -128,45 +130,49 @@ static bool calls_sqrt(const struct studied_loop *loop)
     return false;
 }
 
-static void hint_at_arithmetic(const struct hinter *hinter, const struct clues *clues)
+static void hint_at_arithmetic(const struct hint_builder *hint_builder,
+                               const struct insn_facts *insn_facts)
 {
-    const struct model_mix *mix = &hinter->path->mix;
-    if (clues->has_fixed_float_divisor && gains(hinter, WHAT_IF_NO_DIVIDER))
-        add_hint(hinter, "It divides by a value that does not change", HINT_RECIPROCAL, ROUNDING);
-    if (gains(hinter, WHAT_IF_FMA))
-        add_hint(hinter, "Its multiplies and adds are not fused", HINT_FMA, ROUNDING PORTABILITY);
-    if (mix->roots && !clues->widest_vector && calls_sqrt(hinter->loop))
-        add_hint(hinter, "Its square root keeps a call for errno, which bars vectors",
+    const struct model_mix *mix = &hint_builder->path->mix;
+    if (insn_facts->has_fixed_float_divisor && gains(hint_builder, WHAT_IF_NO_DIVIDER))
+        add_hint(hint_builder, "It divides by a value that does not change", HINT_RECIPROCAL,
+                 ROUNDING);
+    if (gains(hint_builder, WHAT_IF_FMA))
+        add_hint(hint_builder, "Its multiplies and adds are not fused", HINT_FMA,
+                 ROUNDING PORTABILITY);
+    if (mix->roots && !insn_facts->widest_vector && calls_sqrt(hint_builder->loop))
+        add_hint(hint_builder, "Its square root keeps a call for errno, which bars vectors",
                  HINT_NO_ERRNO, "");
     if (mix->x87)
-        add_hint(hinter, "It uses the x87 unit, which has no vectors", HINT_NO_X87,
+        add_hint(hint_builder, "It uses the x87 unit, which has no vectors", HINT_NO_X87,
                  " Precision falls.");
-    if (clues->widens && clues->narrows)
-        add_hint(hinter, "It converts single precision to double and back", HINT_ONE_PRECISION,
-                 ROUNDING);
+    if (insn_facts->widens && insn_facts->narrows)
+        add_hint(hint_builder, "It converts single precision to double and back",
+                 HINT_ONE_PRECISION, ROUNDING);
 }
 
 void commentary_add_hints(struct commentary *commentary, const struct loop_study *study,
                           const struct studied_loop *loop)
 {
-    struct hinter hinter = { commentary, study, loop, model_main_path(loop->model) };
+    struct hint_builder hint_builder = { commentary, study, loop, model_main_path(loop->model) };
     char level = compiler_optimization(&commentary->compiler);
     if (level == '0' || (!level && x86_looks_unoptimized(loop->code->cfg))) {
-        add_hint(&hinter, "It was built without optimisation", HINT_OPTIMIZE, "");
+        add_hint(&hint_builder, "It was built without optimisation", HINT_OPTIMIZE, "");
         return;
     }
     if (loop->part != PART_ONLY && loop->part != PART_MAIN) {
         const struct studied_loop *main = &study->loops.items[loop->main];
-        if (loop->time > main->time && loop->elements < main->elements && may_alias(hinter.path))
-            add_hint(&hinter,
+        if (loop->time > main->time && loop->elements < main->elements &&
+            may_alias(hint_builder.path))
+            add_hint(&hint_builder,
                      "It runs more than the wider main loop does. Unless the trips are short, a "
                      "check for overlap chose it; if that is needless",
                      HINT_NO_ALIAS, "");
         return;
     }
-    struct clues clues = find_clues(hinter.path);
-    hint_at_vectors(&hinter, &clues);
-    hint_at_arithmetic(&hinter, &clues);
-    if (gains(&hinter, WHAT_IF_UNROLLED))
-        add_hint(&hinter, "Loop control takes much of its time", HINT_UNROLL, "");
+    struct insn_facts insn_facts = find_insn_facts(hint_builder.path);
+    hint_at_vectors(&hint_builder, &insn_facts);
+    hint_at_arithmetic(&hint_builder, &insn_facts);
+    if (gains(&hint_builder, WHAT_IF_UNROLLED))
+        add_hint(&hint_builder, "Loop control takes much of its time", HINT_UNROLL, "");
 }

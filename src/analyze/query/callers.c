@@ -17,7 +17,7 @@ struct neighbour {
 MAP_TYPE(neighbour_map, struct neighbour, bool);
 
 // How a node stands to the function.
-struct lineage {
+struct ancestry {
     uint32_t outermost; // the first node above or at it that is the function, or NO_NODE
     uint32_t innermost;
     uint32_t callee; // the node just below the innermost, or NO_NODE
@@ -71,15 +71,15 @@ static void charge(struct search *search, enum relation relation, uint32_t node,
         sums_add(&search->self, row, amounts);
 }
 
-static void charge_node(struct search *search, uint32_t node, struct lineage lineage)
+static void charge_node(struct search *search, uint32_t node, struct ancestry ancestry)
 {
-    bool is_in_function = lineage.innermost == node;
-    uint32_t caller = calltree_node(&search->tree, lineage.outermost).parent;
+    bool is_in_function = ancestry.innermost == node;
+    uint32_t caller = calltree_node(&search->tree, ancestry.outermost).parent;
     if (caller != NO_NODE)
         charge(search, RELATION_CALLER, caller, node, is_in_function);
-    charge(search, RELATION_SELF, lineage.innermost, node, is_in_function);
-    if (lineage.callee != NO_NODE)
-        charge(search, RELATION_CALLEE, lineage.callee, node, lineage.callee == node);
+    charge(search, RELATION_SELF, ancestry.innermost, node, is_in_function);
+    if (ancestry.callee != NO_NODE)
+        charge(search, RELATION_CALLEE, ancestry.callee, node, ancestry.callee == node);
     if (is_in_function)
         sums_add(&search->own_total, 0, sums_row(&search->tree.self, node));
     sums_add(&search->total, 0, sums_row(&search->tree.self, node));
@@ -101,19 +101,19 @@ static void find_neighbours(struct search *search)
     struct calltree *tree = &search->tree;
     search->self = search->inclusive = search->own_total = search->total =
         (struct sums){ .width = tree->self.width };
-    AUTO_FREE struct lineage *lineages = new_array(struct lineage, tree->nodes.count);
+    AUTO_FREE struct ancestry *ancestries = new_array(struct ancestry, tree->nodes.count);
     for (uint32_t node = 0; node < tree->nodes.count; node++) {
         uint32_t parent = calltree_node(tree, node).parent;
-        struct lineage lineage = { NO_NODE, NO_NODE, NO_NODE };
+        struct ancestry ancestry = { NO_NODE, NO_NODE, NO_NODE };
         if (parent != NO_NODE)
-            lineage = lineages[parent];
+            ancestry = ancestries[parent];
         if (is_the_function(search, node))
-            lineage = (struct lineage){ MIN(lineage.outermost, node), node, NO_NODE };
-        else if (parent != NO_NODE && lineage.innermost == parent)
-            lineage.callee = node;
-        lineages[node] = lineage;
-        if (lineage.outermost != NO_NODE && has_own_cost(tree, node))
-            charge_node(search, node, lineage);
+            ancestry = (struct ancestry){ MIN(ancestry.outermost, node), node, NO_NODE };
+        else if (parent != NO_NODE && ancestry.innermost == parent)
+            ancestry.callee = node;
+        ancestries[node] = ancestry;
+        if (ancestry.outermost != NO_NODE && has_own_cost(tree, node))
+            charge_node(search, node, ancestry);
     }
 }
 

@@ -6,59 +6,61 @@
 // In by_context, where a value is none because it has not been worked out yet.
 #define NOT_YET ((struct value){ VALUE_NONE, .integer = 1 })
 
-static struct key *add_key(struct keyring *keyring, const struct key *key)
+static struct key *add_key(struct key_table *key_table, const struct key *key)
 {
-    return *vec_push(&keyring->keys, arena_copy(&keyring->arena, key, sizeof *key));
+    return *vec_push(&key_table->keys, arena_copy(&key_table->arena, key, sizeof *key));
 }
 
-static struct key *find_named(const struct keyring *keyring, const char *name)
+static struct key *find_named(const struct key_table *key_table, const char *name)
 {
-    for (size_t i = 0; i < keyring->names.count; i++) {
-        if (strcasecmp(keyring->names.items[i], name) == 0)
-            return keyring->keys.items[i];
+    for (size_t i = 0; i < key_table->names.count; i++) {
+        if (strcasecmp(key_table->names.items[i], name) == 0)
+            return key_table->keys.items[i];
     }
     return NULL;
 }
 
 // A user's key hides a built-in one of the same name, so that new ones break no .payoffrc.
-void keyring_init(struct keyring *keyring, const struct run *run, const struct settings *settings)
+void key_table_init(struct key_table *key_table, const struct run *run,
+                    const struct settings *settings)
 {
-    *keyring = (struct keyring){ .run = run };
+    *key_table = (struct key_table){ .run = run };
     vec_foreach (formula, &settings->keys) {
         enum column_kind kind = formula->is_address ? COLUMN_ADDRESS : COLUMN_PLAIN;
-        add_key(keyring, &(struct key){ .name = formula->name, .kind = kind, .formula = formula });
-        vec_push(&keyring->names, formula->name);
+        add_key(key_table,
+                &(struct key){ .name = formula->name, .kind = kind, .formula = formula });
+        vec_push(&key_table->names, formula->name);
     }
     for (size_t i = 0; i < built_in_key_count; i++) {
-        add_key(keyring, &built_in_keys[i]);
-        vec_push(&keyring->names, built_in_keys[i].name);
+        add_key(key_table, &built_in_keys[i]);
+        vec_push(&key_table->names, built_in_keys[i].name);
     }
 }
 
-void keyring_deinit(struct keyring *keyring)
+void key_table_deinit(struct key_table *key_table)
 {
-    vec_foreach (key, &keyring->keys) {
+    vec_foreach (key, &key_table->keys) {
         expression_deinit(&(*key)->expression);
         free((*key)->by_context);
     }
-    vec_deinit(&keyring->keys);
-    vec_deinit(&keyring->names);
-    strset_deinit(&keyring->strings);
-    strbuf_deinit(&keyring->scratch);
-    arena_deinit(&keyring->arena);
+    vec_deinit(&key_table->keys);
+    vec_deinit(&key_table->names);
+    strset_deinit(&key_table->strings);
+    strbuf_deinit(&key_table->scratch);
+    arena_deinit(&key_table->arena);
 }
 
-static struct error *compile(struct keyring *keyring, struct key *key);
+static struct error *compile(struct key_table *key_table, struct key *key);
 
 // A metric where a key belongs is a natural slip, for which the nearest keys are no help.
-static struct error *explain_metric(const struct keyring *keyring,
+static struct error *explain_metric(const struct key_table *key_table,
                                     const struct expression *expression, struct error *error)
 {
     const char *name = expression_missing_name(expression);
     if (!name)
         return error;
     const char *own = text_starts_with(name, "total_") ? name + strlen("total_") : name;
-    if (!run_find_metric(keyring->run, own) && !text_equal(name, "samples"))
+    if (!run_find_metric(key_table->run, own) && !text_equal(name, "samples"))
         return error;
     error_destroy(error);
     return error_usage("'%s' is a metric, not a key: it is known only once costs are grouped. "
@@ -66,85 +68,85 @@ static struct error *explain_metric(const struct keyring *keyring,
                        name, name);
 }
 
-static struct error *compile_formula(struct keyring *keyring, struct key *key)
+static struct error *compile_formula(struct key_table *key_table, struct key *key)
 {
     struct expression *expression = &key->expression;
-    struct error *error = expression_init(expression, key->formula->text, &keyring->names, "key");
+    struct error *error = expression_init(expression, key->formula->text, &key_table->names, "key");
     if (error)
-        return explain_metric(keyring, expression, error);
-    key->inputs = arena_array(&keyring->arena, struct key *, expression->inputs.count);
+        return explain_metric(key_table, expression, error);
+    key->inputs = arena_array(&key_table->arena, struct key *, expression->inputs.count);
     for (size_t i = 0; i < expression->inputs.count; i++) {
-        key->inputs[i] = keyring->keys.items[expression->inputs.items[i]];
-        TRY(compile(keyring, key->inputs[i]));
+        key->inputs[i] = key_table->keys.items[expression->inputs.items[i]];
+        TRY(compile(key_table, key->inputs[i]));
         key->needs |= key->inputs[i]->needs;
     }
     return NULL;
 }
 
-static struct error *compile(struct keyring *keyring, struct key *key)
+static struct error *compile(struct key_table *key_table, struct key *key)
 {
     if (key->is_compiling)
         return error_usage("the key '%s' is defined in terms of itself", key->name);
     if (key->get || key->inputs)
         return NULL;
     key->is_compiling = true;
-    struct error *error = compile_formula(keyring, key);
+    struct error *error = compile_formula(key_table, key);
     key->is_compiling = false;
     return key->formula->origin ? error_wrap(error, "%s", key->formula->origin) : error;
 }
 
-struct error *keyring_find(struct keyring *keyring, const char *text, struct key **key)
+struct error *key_table_find(struct key_table *key_table, const char *text, struct key **key)
 {
-    *key = find_named(keyring, text);
+    *key = find_named(key_table, text);
     if (!*key) {
-        struct formula *formula = arena_new(&keyring->arena, struct formula);
-        formula->name = formula->text = arena_strdup(&keyring->arena, text);
-        *key = add_key(keyring, &(struct key){ .name = formula->name, .formula = formula });
+        struct formula *formula = arena_new(&key_table->arena, struct formula);
+        formula->name = formula->text = arena_strdup(&key_table->arena, text);
+        *key = add_key(key_table, &(struct key){ .name = formula->name, .formula = formula });
     }
-    return compile(keyring, *key);
+    return compile(key_table, *key);
 }
 
-static struct error *compute(struct keyring *keyring, struct key *key,
+static struct error *compute(struct key_table *key_table, struct key *key,
                              const struct subject *subject, struct value *value)
 {
     if (key->get) {
-        keyring->scratch.count = 0;
+        key_table->scratch.count = 0;
         struct subject with_scratch = *subject;
-        with_scratch.scratch = &keyring->scratch;
+        with_scratch.scratch = &key_table->scratch;
         *value = key->get(&with_scratch);
         if (value->type == VALUE_TEXT)
-            value->text = strset_intern(&keyring->strings, value->text);
+            value->text = strset_intern(&key_table->strings, value->text);
         return NULL;
     }
     for (size_t i = 0; i < key->expression.inputs.count; i++) {
         struct value input;
-        TRY(keyring_evaluate(keyring, key->inputs[i], subject, &input));
+        TRY(key_table_evaluate(key_table, key->inputs[i], subject, &input));
         expression_set(&key->expression, i, input);
     }
-    return expression_evaluate(&key->expression, &keyring->strings, value);
+    return expression_evaluate(&key->expression, &key_table->strings, value);
 }
 
-static struct value *remembered(struct keyring *keyring, struct key *key,
+static struct value *remembered(struct key_table *key_table, struct key *key,
                                 const struct run_context *context)
 {
-    size_t count = keyring->run->contexts.count;
+    size_t count = key_table->run->contexts.count;
     if (!key->by_context) {
         key->by_context = new_array(struct value, count);
         for (size_t i = 0; i < count; i++)
             key->by_context[i] = NOT_YET;
     }
-    return &key->by_context[run_id(&keyring->run->contexts, context)];
+    return &key->by_context[run_id(&key_table->run->contexts, context)];
 }
 
-struct error *keyring_evaluate(struct keyring *keyring, struct key *key,
-                               const struct subject *subject, struct value *value)
+struct error *key_table_evaluate(struct key_table *key_table, struct key *key,
+                                 const struct subject *subject, struct value *value)
 {
     // Only a scan of the samples meets a context more than once.
     if (!subject->sample || key->needs & (NEEDS_SAMPLE | NEEDS_METRIC))
-        return compute(keyring, key, subject, value);
-    struct value *known = remembered(keyring, key, subject->context);
+        return compute(key_table, key, subject, value);
+    struct value *known = remembered(key_table, key, subject->context);
     if (known->type == VALUE_NONE && known->integer == NOT_YET.integer)
-        TRY(compute(keyring, key, subject, known));
+        TRY(compute(key_table, key, subject, known));
     *value = *known;
     return NULL;
 }

@@ -49,7 +49,7 @@ extern const struct key built_in_keys[];
 extern const size_t built_in_key_count;
 
 // The keys of one run: those built in, those that settings define, and formulas asked for by text.
-struct keyring {
+struct key_table {
     const struct run *run;
     VEC(struct key *) keys;
     struct string_vec names; // of the first keys, in their order
@@ -59,12 +59,14 @@ struct keyring {
 };
 
 // Borrows both.
-void keyring_init(struct keyring *keyring, const struct run *run, const struct settings *settings);
-void keyring_deinit(struct keyring *keyring);
+void key_table_init(struct key_table *key_table, const struct run *run,
+                    const struct settings *settings);
+void key_table_deinit(struct key_table *key_table);
 
 // The key with this name, or else `text` as a formula.
-MUST_CHECK struct error *keyring_find(struct keyring *keyring, const char *text, struct key **key);
+MUST_CHECK struct error *key_table_find(struct key_table *key_table, const char *text,
+                                        struct key **key);
 
-// Equal values are equal as bytes, and their text lasts as long as the keyring.
-MUST_CHECK struct error *keyring_evaluate(struct keyring *keyring, struct key *key,
-                                          const struct subject *subject, struct value *value);
+// Equal values are equal as bytes, and their text lasts as long as the key table.
+MUST_CHECK struct error *key_table_evaluate(struct key_table *key_table, struct key *key,
+                                            const struct subject *subject, struct value *value);

@@ -22,7 +22,7 @@ const struct tally_key *tally_find_key(const struct tally *tally, const char *ti
 static struct error *add_key(struct tally *tally, const char *text, const char *title)
 {
     struct key *key;
-    TRY(keyring_find(&tally->keyring, text, &key));
+    TRY(key_table_find(&tally->key_table, text, &key));
     if (tally_find_key(tally, title ?: key->name))
         return NULL;
     if (key->brings)
@@ -39,7 +39,7 @@ static struct error *add_key(struct tally *tally, const char *text, const char *
 static struct error *add_keys(struct tally *tally, const char *list)
 {
     AUTO_VEC struct string_vec items = { 0 };
-    TRY(split_list(list, &tally->keyring.arena, &items));
+    TRY(split_list(list, &tally->key_table.arena, &items));
     vec_foreach (item, &items)
         TRY(add_key(tally, *item, NULL));
 
@@ -58,7 +58,7 @@ static struct error *add_filter(struct tally *tally, const char *where, bool fil
     if (!where[strspn(where, " ")])
         return error_usage("--where needs a condition, such as \"function = 'main'\"");
     struct key *filter;
-    TRY(keyring_find(&tally->keyring, where, &filter));
+    TRY(key_table_find(&tally->key_table, where, &filter));
     if (filters_places && is_inner(filter) && tally->inner.width) {
         vec_push(&tally->place_filters, filter);
         tally->inner_needs |= filter->needs;
@@ -75,7 +75,7 @@ static struct error *apply_filters(struct tally *tally, const struct key_vec *fi
     *is_kept = false;
     vec_foreach (filter, filters) {
         struct value value;
-        TRY(keyring_evaluate(&tally->keyring, *filter, subject, &value));
+        TRY(key_table_evaluate(&tally->key_table, *filter, subject, &value));
         if (value.type == VALUE_TEXT) {
             return error_usage("--where needs a condition, and '%s' is text. Compare it with = "
                                "or glob",
@@ -100,7 +100,7 @@ static struct error *find_tuple(struct tally *tally, const struct subject *subje
     struct value values[MOST_KEYS];
     vec_foreach (key, &tally->keys) {
         if (key->is_inner == inner)
-            TRY(keyring_evaluate(&tally->keyring, key->key, subject, &values[key->position]));
+            TRY(key_table_evaluate(&tally->key_table, key->key, subject, &values[key->position]));
     }
     *number = tuples_add(inner ? &tally->inner : &tally->outer, values);
     return NULL;
@@ -236,7 +236,7 @@ struct error *tally_init(struct tally *tally, const struct run *run,
 {
     *tally = (struct tally){ .run = run };
     tally->sums.width = tally->whole.width = run->metrics.count;
-    keyring_init(&tally->keyring, run, settings);
+    key_table_init(&tally->key_table, run, settings);
     if (options->by)
         TRY(add_keys(tally, options->by));
     TRY(add_filter(tally, options->where, options->filters_places));
@@ -257,7 +257,7 @@ struct error *tally_init(struct tally *tally, const struct run *run,
 
 void tally_deinit(struct tally *tally)
 {
-    keyring_deinit(&tally->keyring);
+    key_table_deinit(&tally->key_table);
     vec_deinit(&tally->keys);
     vec_deinit(&tally->filters);
     vec_deinit(&tally->place_filters);

@@ -55,7 +55,7 @@ MAP_TYPE(cell_map, struct tally_cell, bool);
 
 struct tally {
     const struct run *run;
-    struct keyring keyring;
+    struct key_table key_table;
     VEC(struct tally_key) keys; // as asked for, with those that they bring
     struct key_vec filters;     // on costs
     struct key_vec place_filters;

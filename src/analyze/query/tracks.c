@@ -7,7 +7,7 @@
 // No run lasts so long, and so sums of such times cannot overflow.
 #define LATEST_TIME (INT64_MAX / 4)
 
-struct gathering {
+struct track_builder {
     struct tracks *tracks;
     uint32_t metric;
     uint32_t wait_metric;
@@ -40,11 +40,11 @@ static int64_t times_thousand(int64_t number)
     return MIN(MAX(number, 0), LATEST_TIME / 1000) * 1000;
 }
 
-static enum lane lane_of(const struct gathering *gathering, const struct run_sample *sample)
+static enum lane lane_of(const struct track_builder *track_builder, const struct run_sample *sample)
 {
     if (sample->microseconds == RUN_UNKNOWN)
         return LANE_TIMELESS;
-    if (sample->metric == gathering->wait_metric)
+    if (sample->metric == track_builder->wait_metric)
         return LANE_WAITS;
     return sample->is_from_clock ? LANE_CLOCKS : LANE_SAMPLES;
 }
@@ -52,16 +52,16 @@ static enum lane lane_of(const struct gathering *gathering, const struct run_sam
 // Until the track is laid out, `start` holds the sample's moment.
 static struct error *gather(void *context, const struct run_sample *sample)
 {
-    const struct gathering *gathering = context;
-    struct tracks *tracks = gathering->tracks;
-    bool is_wanted = sample->metric == gathering->metric ||
-                     (gathering->with_waits && sample->metric == gathering->wait_metric);
+    const struct track_builder *track_builder = context;
+    struct tracks *tracks = track_builder->tracks;
+    bool is_wanted = sample->metric == track_builder->metric ||
+                     (track_builder->with_waits && sample->metric == track_builder->wait_metric);
     if (!is_wanted || !sample->amount)
         return NULL;
     const struct run_context *where = &tracks->run->contexts.items[sample->context];
     const struct run_thread *thread = &tracks->run->threads.items[where->thread];
     struct track_key key = { tracks->run->processes.items[thread->process].pid, thread->tid,
-                             lane_of(gathering, sample) };
+                             lane_of(track_builder, sample) };
     struct track *track = track_map_get(&tracks->all, key, NULL);
     track->thread = MAX(track->thread, where->thread);
     vec_push(&track->spans, (struct span){ times_thousand(sample->microseconds),
@@ -130,9 +130,9 @@ struct error *tracks_init(struct tracks *tracks, struct tally *tally, uint32_t m
 {
     const struct run *run = tally->run;
     *tracks = (struct tracks){ run, .paths = new_array(struct tally_path, run->stacks.count) };
-    struct gathering gathering = { tracks, metric, run_find_metric(run, RUN_WAIT_TIME),
-                                   with_waits };
-    TRY(tally_scan(tally, gather, &gathering));
+    struct track_builder track_builder = { tracks, metric, run_find_metric(run, RUN_WAIT_TIME),
+                                           with_waits };
+    TRY(tally_scan(tally, gather, &track_builder));
     vec_foreach (track, &tracks->all) {
         bool is_timeless = track->key.lane == LANE_TIMELESS;
         if (is_timeless)

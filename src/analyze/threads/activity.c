@@ -31,7 +31,7 @@ static const char *const idlers[] = {
 static const char *const mpi_calls[] = { "PMPI_*", "MPI_*", "pmpi_*", "mpi_*", "ompi_*_f" };
 
 // What a stack's frames, from the root inwards, add up to.
-struct trail {
+struct stack_summary {
     enum code_class class;
     const char *call;
     uint32_t caller; // the stack that made that call
@@ -47,7 +47,7 @@ MAP_TYPE(callee_map, uint32_t, const char *);
 struct classifier {
     const struct run *run;
     enum code_class *functions;
-    struct trail *trails; // by stack
+    struct stack_summary *stack_summaries; // by stack
     uint32_t *own_stacks;
     struct callee_map callees; // by frame
 };
@@ -81,35 +81,38 @@ static bool starts_thread(const char *name)
     return strstr(name, "clone") || text_equal(name, "start_thread");
 }
 
-static struct trail extend(const struct classifier *classifier, const struct run_stack *stack)
+static struct stack_summary extend(const struct classifier *classifier,
+                                   const struct run_stack *stack)
 {
     const struct run *run = classifier->run;
     uint32_t function = run->frames.items[stack->frame].function;
     const struct run_function *row = &run->functions.items[function];
     enum code_class class = classifier->functions[function];
-    struct trail trail = classifier->trails[stack->caller];
+    struct stack_summary stack_summary = classifier->stack_summaries[stack->caller];
     if (!stack->caller) // a first thread starts in the program or the loader, others in libc
-        trail.is_thread = starts_thread(row->name) ||
-                          text_starts_with(run_module_name(run, row->module) ?: "", "libc.so");
-    if (trail.class == CLASS_MPI || class == CLASS_SUPPORT)
-        return trail;
+        stack_summary.is_thread =
+            starts_thread(row->name) ||
+            text_starts_with(run_module_name(run, row->module) ?: "", "libc.so");
+    if (stack_summary.class == CLASS_MPI || class == CLASS_SUPPORT)
+        return stack_summary;
     if (class == CLASS_OTHER) {
-        if (trail.is_thread && !trail.start && !is_runtime_function(row->name))
-            trail.start = function;
-        trail.has_program = true;
-        trail.class = CLASS_OTHER;
-        trail.call = NULL;
-        return trail;
+        if (stack_summary.is_thread && !stack_summary.start && !is_runtime_function(row->name))
+            stack_summary.start = function;
+        stack_summary.has_program = true;
+        stack_summary.class = CLASS_OTHER;
+        stack_summary.call = NULL;
+        return stack_summary;
     }
-    if (class == CLASS_OPENMP && trail.has_program && !trail.is_in_openmp)
-        trail.region = run->stacks.items[stack->caller].frame;
-    trail.is_in_openmp |= class == CLASS_OPENMP;
-    if (trail.class == CLASS_OTHER || (trail.class == CLASS_OPENMP && class == CLASS_SPIN_LOCK)) {
-        trail.class = class;
-        trail.caller = stack->caller;
-        trail.call = row->name + (text_starts_with(row->name, "PMPI_") ? strlen("P") : 0);
+    if (class == CLASS_OPENMP && stack_summary.has_program && !stack_summary.is_in_openmp)
+        stack_summary.region = run->stacks.items[stack->caller].frame;
+    stack_summary.is_in_openmp |= class == CLASS_OPENMP;
+    if (stack_summary.class == CLASS_OTHER ||
+        (stack_summary.class == CLASS_OPENMP && class == CLASS_SPIN_LOCK)) {
+        stack_summary.class = class;
+        stack_summary.caller = stack->caller;
+        stack_summary.call = row->name + (text_starts_with(row->name, "PMPI_") ? strlen("P") : 0);
     }
-    return trail;
+    return stack_summary;
 }
 
 // A library function that ends in a jump leaves no frame, but the user's call still names it.
@@ -126,12 +129,13 @@ static const char *callee_at(struct classifier *classifier, uint32_t frame_id)
     return *callee;
 }
 
-static void consult_call(struct classifier *classifier, uint32_t own_stack, struct trail *trail)
+static void consult_call(struct classifier *classifier, uint32_t own_stack,
+                         struct stack_summary *stack_summary)
 {
     const char *callee = callee_at(classifier, classifier->run->stacks.items[own_stack].frame);
     if (callee && class_of_name(callee)) {
-        trail->class = class_of_name(callee);
-        trail->call = callee;
+        stack_summary->class = class_of_name(callee);
+        stack_summary->call = callee;
     }
 }
 
@@ -153,37 +157,39 @@ static enum role role_of(enum code_class class, enum thread_state state)
 static struct activity activity_of(struct classifier *classifier, const struct run_context *context)
 {
     enum thread_state state = state_named(classifier->run->states.items[context->state].name);
-    struct trail trail = classifier->trails[context->stack];
+    struct stack_summary stack_summary = classifier->stack_summaries[context->stack];
     // An MPI library that was built from source looks like the user's own code.
     uint32_t own_stack =
-        classifier->own_stacks[trail.class == CLASS_MPI ? trail.caller : context->stack];
-    if (own_stack && own_stack != context->stack && trail.class != CLASS_MPI &&
-        (state == STATE_LOCK || trail.class == CLASS_OPENMP))
-        consult_call(classifier, own_stack, &trail);
+        classifier
+            ->own_stacks[stack_summary.class == CLASS_MPI ? stack_summary.caller : context->stack];
+    if (own_stack && own_stack != context->stack && stack_summary.class != CLASS_MPI &&
+        (state == STATE_LOCK || stack_summary.class == CLASS_OPENMP))
+        consult_call(classifier, own_stack, &stack_summary);
     bool spins = (state == STATE_USER || state == STATE_SYSTEM) &&
-                 (trail.class == CLASS_OPENMP || trail.class == CLASS_SPIN_LOCK);
+                 (stack_summary.class == CLASS_OPENMP || stack_summary.class == CLASS_SPIN_LOCK);
     return (struct activity){
         .state = spins ? STATE_LOCK : state,
-        .role = role_of(trail.class, state),
+        .role = role_of(stack_summary.class, state),
         .spins = spins,
-        .is_in_openmp = trail.is_in_openmp,
+        .is_in_openmp = stack_summary.is_in_openmp,
         .own_stack = own_stack,
-        .region = trail.region,
-        .start = trail.start,
-        .call = trail.call,
+        .region = stack_summary.region,
+        .start = stack_summary.start,
+        .call = stack_summary.call,
     };
 }
 
 struct activity *activities_of(const struct run *run)
 {
     AUTO_FREE enum code_class *functions = new_array(enum code_class, run->functions.count);
-    AUTO_FREE struct trail *trails = new_array(struct trail, run->stacks.count);
+    AUTO_FREE struct stack_summary *stack_summaries =
+        new_array(struct stack_summary, run->stacks.count);
     AUTO_FREE uint32_t *own_stacks = find_own_stacks(run);
-    struct classifier classifier = { run, functions, trails, own_stacks, { 0 } };
+    struct classifier classifier = { run, functions, stack_summaries, own_stacks, { 0 } };
     run_foreach (function, &run->functions)
         functions[run_id(&run->functions, function)] = class_of_function(run, function);
     run_foreach (stack, &run->stacks)
-        trails[run_id(&run->stacks, stack)] = extend(&classifier, stack);
+        stack_summaries[run_id(&run->stacks, stack)] = extend(&classifier, stack);
     struct activity *activities = new_array(struct activity, run->contexts.count);
     run_foreach (context, &run->contexts)
         activities[run_id(&run->contexts, context)] = activity_of(&classifier, context);

@@ -5,7 +5,7 @@
 #include "analyze/threads/activity.h"
 #include "base/clock.h"
 
-struct dealer {
+struct slice_scan {
     const struct slices *slices;
     bool *is_thread_time; // by metric
     slice_visitor *visit;
@@ -85,10 +85,10 @@ struct lifetime slices_lifetime(const struct slices *slices, uint32_t thread)
 // thread's end, and is moved back.
 static struct error *deal(void *context, const struct run_sample *sample)
 {
-    const struct dealer *dealer = context;
-    const struct slices *slices = dealer->slices;
+    const struct slice_scan *slice_scan = context;
+    const struct slices *slices = slice_scan->slices;
     uint32_t thread = slices->run->contexts.items[sample->context].thread;
-    if (!dealer->is_thread_time[sample->metric] || !thread || sample->microseconds < 0)
+    if (!slice_scan->is_thread_time[sample->metric] || !thread || sample->microseconds < 0)
         return NULL;
     double offset = offset_of(slices, recording_of(slices->run, thread));
     double end =
@@ -97,7 +97,7 @@ static struct error *deal(void *context, const struct run_sample *sample)
     for (double left = seconds(sample->amount); left > 0; slice--) {
         double start = (double)slice * slices->length;
         double part = slice ? fmin(left, fmax(end - start, 0)) : left;
-        dealer->visit(dealer->context, sample, slice, part);
+        slice_scan->visit(slice_scan->context, sample, slice, part);
         left -= part;
         end = start;
     }
@@ -110,5 +110,6 @@ struct error *slices_scan(const struct slices *slices, slice_visitor *visit, voi
     AUTO_FREE bool *is_thread_time = new_array(bool, run->metrics.count);
     for (uint32_t metric = 1; metric < run->metrics.count; metric++)
         is_thread_time[metric] = metric_is_thread_time(run, metric);
-    return run_scan_samples(run, deal, &(struct dealer){ slices, is_thread_time, visit, context });
+    return run_scan_samples(run, deal,
+                            &(struct slice_scan){ slices, is_thread_time, visit, context });
 }

@@ -15,7 +15,7 @@
 
 static const struct survey_part *const parts[] = { &lock_survey, &team_survey, &mpi_survey };
 
-struct surveyor {
+struct study_builder {
     struct survey survey;
     void *states[ARRAY_SIZE(parts)];
     float *loose_work; // by thread and slice
@@ -108,9 +108,10 @@ static void follow_cpu(struct thread_account *thread, int64_t cpu)
     thread->cpu_mask |= UINT64_C(1) << cpu % 64;
 }
 
-static float *loose_work_of(const struct surveyor *surveyor, const struct piece *piece)
+static float *loose_work_of(const struct study_builder *study_builder, const struct piece *piece)
 {
-    return &surveyor->loose_work[piece->thread * surveyor->survey.slices.count + piece->slice];
+    return &study_builder
+                ->loose_work[piece->thread * study_builder->survey.slices.count + piece->slice];
 }
 
 static bool is_loose_work(const struct thread_study *study, const struct piece *piece)
@@ -122,8 +123,8 @@ static bool is_loose_work(const struct thread_study *study, const struct piece *
 
 static void learn(void *context, const struct run_sample *sample, size_t slice, double time)
 {
-    struct surveyor *surveyor = context;
-    struct survey *survey = &surveyor->survey;
+    struct study_builder *study_builder = context;
+    struct survey *survey = &study_builder->survey;
     struct piece piece;
     if (!make_piece(survey, sample, slice, time, &piece))
         return;
@@ -134,50 +135,50 @@ static void learn(void *context, const struct run_sample *sample, size_t slice, 
     moment->mpi += role == ROLE_MPI ? (float)time : 0;
     moment->io += piece.activity->state == STATE_IO ? (float)time : 0;
     if (is_loose_work(survey->study, &piece)) {
-        *loose_work_of(surveyor, &piece) += (float)time;
+        *loose_work_of(study_builder, &piece) += (float)time;
         moment->loose_work += (float)time;
     }
     follow_cpu(&survey->study->threads[piece.thread], sample->cpu);
     for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
         if (parts[i]->learn)
-            parts[i]->learn(surveyor->states[i], survey, &piece);
+            parts[i]->learn(study_builder->states[i], survey, &piece);
     }
 }
 
-static bool works_alone(const struct surveyor *surveyor, const struct piece *piece,
+static bool works_alone(const struct study_builder *study_builder, const struct piece *piece,
                         const struct moment *moment)
 {
     return piece->activity->role == ROLE_WORK && !piece->activity->is_in_openmp &&
-           moment->loose_work <= (1 + SERIAL_SLACK) * *loose_work_of(surveyor, piece);
+           moment->loose_work <= (1 + SERIAL_SLACK) * *loose_work_of(study_builder, piece);
 }
 
 // How much of a wait no other thread worked through. Threads that wait together share it.
-static double stalled_share(const struct surveyor *surveyor, const struct piece *piece,
+static double stalled_share(const struct study_builder *study_builder, const struct piece *piece,
                             const struct moment *moment)
 {
-    double length = surveyor->survey.slices.length;
-    double others = moment->work + moment->queued - *loose_work_of(surveyor, piece);
+    double length = study_builder->survey.slices.length;
+    double others = moment->work + moment->queued - *loose_work_of(study_builder, piece);
     return fmax(length - others, 0) / fmax(moment->io, length);
 }
 
 static void judge(void *context, const struct run_sample *sample, size_t slice, double time)
 {
-    struct surveyor *surveyor = context;
-    struct survey *survey = &surveyor->survey;
+    struct study_builder *study_builder = context;
+    struct survey *survey = &study_builder->survey;
     struct thread_study *study = survey->study;
     struct piece piece;
     if (!make_piece(survey, sample, slice, time, &piece))
         return;
     const struct moment *moment = survey_moment(survey, piece.recording, slice);
-    if (works_alone(surveyor, &piece, moment)) {
+    if (works_alone(study_builder, &piece, moment)) {
         study->serial_time += time;
         study->serial_times[sample->context] += time;
     }
     if (piece.activity->role == ROLE_OUTSIDE && piece.activity->state == STATE_IO)
-        study->stall_times[sample->context] += time * stalled_share(surveyor, &piece, moment);
+        study->stall_times[sample->context] += time * stalled_share(study_builder, &piece, moment);
     for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
         if (parts[i]->judge)
-            parts[i]->judge(surveyor->states[i], survey, &piece);
+            parts[i]->judge(study_builder->states[i], survey, &piece);
     }
 }
 
@@ -220,16 +221,17 @@ struct error *thread_study_init(struct thread_study *study, const struct run *ru
         new_array(struct moment, run->recordings.count * slices.count);
     size_t thread_slices = run->threads.count * slices.count;
     AUTO_FREE float *loose_work = new_array(float, thread_slices);
-    struct surveyor surveyor = { .survey = { study, slices, moments }, .loose_work = loose_work };
+    struct study_builder study_builder = { .survey = { study, slices, moments },
+                                           .loose_work = loose_work };
     for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
-        surveyor.states[i] = xcalloc(1, parts[i]->state_size);
+        study_builder.states[i] = xcalloc(1, parts[i]->state_size);
 
     struct error *error =
-        slices_scan(&slices, learn, &surveyor) ?: slices_scan(&slices, judge, &surveyor);
-    study->width = find_width(&surveyor.survey);
+        slices_scan(&slices, learn, &study_builder) ?: slices_scan(&slices, judge, &study_builder);
+    study->width = find_width(&study_builder.survey);
     for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
-        parts[i]->finish(surveyor.states[i], &surveyor.survey);
-        free(surveyor.states[i]);
+        parts[i]->finish(study_builder.states[i], &study_builder.survey);
+        free(study_builder.states[i]);
     }
     return error;
 }

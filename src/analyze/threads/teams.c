@@ -146,7 +146,7 @@ static void add_regions(struct team_state *state, struct thread_study *study,
     }
 }
 
-static struct pair crew_of(const struct thread_study *study, uint32_t thread)
+static struct pair worker_pool_of(const struct thread_study *study, uint32_t thread)
 {
     return (struct pair){ study->run->threads.items[thread].process, study->threads[thread].start };
 }
@@ -182,15 +182,15 @@ static bool is_team(const struct draft *draft)
            draft->last_start - draft->span.began <= LATEST_START * length;
 }
 
-static void add_crews(const struct survey *survey, struct id_map *positions)
+static void add_worker_pools(const struct survey *survey, struct id_map *positions)
 {
     struct thread_study *study = survey->study;
-    AUTO(draft_map_deinit) struct draft_map crews = { 0 };
+    AUTO(draft_map_deinit) struct draft_map worker_pools = { 0 };
     for (uint32_t id = 1; id < study->run->threads.count; id++) {
         if (study->threads[id].start && !study->threads[id].is_in_openmp)
-            enlist(survey, draft_map_get(&crews, crew_of(study, id), NULL), id);
+            enlist(survey, draft_map_get(&worker_pools, worker_pool_of(study, id), NULL), id);
     }
-    vec_foreach (entry, &crews) {
+    vec_foreach (entry, &worker_pools) {
         struct team *team = &entry->value.team;
         team->process = entry->key.first;
         team->elapsed = entry->value.span.ended - entry->value.span.began;
@@ -199,8 +199,8 @@ static void add_crews(const struct survey *survey, struct id_map *positions)
             add_team(study, positions, team);
     }
     for (uint32_t id = 1; id < study->run->threads.count; id++) {
-        const struct draft *crew = draft_map_find(&crews, crew_of(study, id));
-        study->threads[id].is_in_team = crew && is_team(crew);
+        const struct draft *worker_pool = draft_map_find(&worker_pools, worker_pool_of(study, id));
+        study->threads[id].is_in_team = worker_pool && is_team(worker_pool);
     }
 }
 
@@ -216,7 +216,7 @@ static void finish(void *context, const struct survey *survey)
     struct team_state *state = context;
     AUTO(id_map_deinit) struct id_map positions = { 0 };
     add_regions(state, survey->study, &positions);
-    add_crews(survey, &positions);
+    add_worker_pools(survey, &positions);
     vec_sort(&survey->study->teams, by_elapsed);
     draft_map_deinit(&state->regions);
     member_map_deinit(&state->members);

@@ -4,17 +4,18 @@
 
 #define SHORTEST_SLICE 1e-3
 
-struct filling {
+struct timeline_builder {
     struct timeline *timeline;
     const struct activity *activities;
 };
 
 static void add_time(void *context, const struct run_sample *sample, size_t slice, double seconds)
 {
-    const struct filling *filling = context;
-    uint32_t thread = filling->timeline->slices.run->contexts.items[sample->context].thread;
-    enum thread_state state = filling->activities[sample->context].state;
-    timeline_cell(filling->timeline, thread, slice)[state] += (float)seconds;
+    const struct timeline_builder *timeline_builder = context;
+    uint32_t thread =
+        timeline_builder->timeline->slices.run->contexts.items[sample->context].thread;
+    enum thread_state state = timeline_builder->activities[sample->context].state;
+    timeline_cell(timeline_builder->timeline, thread, slice)[state] += (float)seconds;
 }
 
 struct error *timeline_init(struct timeline *timeline, const struct run *run, size_t most_slices)
@@ -22,7 +23,8 @@ struct error *timeline_init(struct timeline *timeline, const struct run *run, si
     timeline->slices = slices_of(run, most_slices, SHORTEST_SLICE);
     timeline->cells = new_array(float, run->threads.count * timeline->slices.count * STATE_COUNT);
     AUTO_FREE struct activity *activities = activities_of(run);
-    return slices_scan(&timeline->slices, add_time, &(struct filling){ timeline, activities });
+    return slices_scan(&timeline->slices, add_time,
+                       &(struct timeline_builder){ timeline, activities });
 }
 
 void timeline_deinit(struct timeline *timeline)

@@ -25,7 +25,7 @@ struct replay {
     struct code_archive archive;
     struct catalog_options catalog;
     struct feed *feed;
-    struct intake intake;
+    struct dispatcher dispatcher;
     struct recorder *recorder; // started by the first sample
     struct error *failure;     // to start it
     struct reading_map readings;
@@ -51,8 +51,9 @@ struct replay *replay_create(const struct import_job *job, struct perf_header *h
         .feed = feed_create(),
     };
     replay->catalog.is_other_kernel = true;
-    intake_init(&replay->intake, replay->feed,
-                (struct intake_options){ .sees_kernel = true, .archive = &replay->archive });
+    dispatcher_init(
+        &replay->dispatcher, replay->feed,
+        (struct dispatcher_options){ .sees_kernel = true, .archive = &replay->archive });
     return replay;
 }
 
@@ -94,12 +95,12 @@ static void post_sample(struct replay *replay, struct recorded_event *event,
         perf_events_describe(replay->header);
     cause.event = &event->sampled;
     feed_await_room(replay->feed);
-    intake_take_event_sample(&replay->intake, record, &cause);
+    dispatcher_take_event_sample(&replay->dispatcher, record, &cause);
 }
 
 // The sample holds a reading of each counter in the group, and stands for what each has gained.
 static void post_group(struct replay *replay, const struct recorded_event *leader,
-                       const struct perf_record *record, enum sample_aim aim)
+                       const struct perf_record *record, enum sample_skid aim)
 {
     struct cursor counts = record->sample.counts;
     struct perf_count count;
@@ -141,7 +142,7 @@ static void take_sample(struct replay *replay, struct recorded_event *event,
     struct sample_cause cause = {
         .count =
             attr->sample_type & PERF_SAMPLE_PERIOD ? record.sample.period : event->sampled.period,
-        .aim = perf_sample_aim(attr, record.misc),
+        .aim = perf_sample_skid(attr, record.misc),
     };
     if (record.sample.counts.size && attr->read_format & PERF_FORMAT_ID)
         post_group(replay, event, &record, cause.aim);
@@ -158,7 +159,7 @@ static void take_mapping(struct replay *replay, struct perf_record record)
         text_add_hex(&build_id, record.map.build_id.base, record.map.build_id.size);
         record.map.mapping.build_id = strbuf_text(&build_id);
     }
-    intake_take(&replay->intake, &record);
+    dispatcher_take(&replay->dispatcher, &record);
 }
 
 // A name is that of a whole process, though no flag says so, if perf made the record up for a
@@ -166,7 +167,7 @@ static void take_mapping(struct replay *replay, struct perf_record record)
 static void take_name(struct replay *replay, const struct recorded_event *event,
                       const struct perf_record *record)
 {
-    intake_take(&replay->intake, record);
+    dispatcher_take(&replay->dispatcher, record);
     bool is_exec = record->misc & PERF_RECORD_MISC_COMM_EXEC;
     if (is_exec && !replay->program && replay->header->events.items[0]->attr.enable_on_exec)
         replay->program = strset_intern(&replay->header->strings, record->name);
@@ -211,7 +212,7 @@ void replay_take(void *context, struct recorded_event *event, const struct perf_
     case PERF_RECORD_FORK:
     case PERF_RECORD_EXIT:
     case PERF_RECORD_THROTTLE:
-        intake_take(&replay->intake, record);
+        dispatcher_take(&replay->dispatcher, record);
         break;
     default:
         break;
@@ -276,7 +277,7 @@ struct error *replay_finish(struct replay *replay, bool is_complete, bool *has_s
         recorder_finish(replay->recorder, describe_recording(replay, is_complete));
     }
     struct error *failure = replay->failure;
-    intake_deinit(&replay->intake);
+    dispatcher_deinit(&replay->dispatcher);
     feed_destroy(replay->feed);
     reading_map_deinit(&replay->readings);
     free(replay);

@@ -1,4 +1,4 @@
-// Plays a recording's records, in order of time, through the intake and the recorder that live
+// Plays a recording's records, in order of time, through the dispatcher and the recorder that live
 // samples go through.
 #pragma once
 

@@ -81,18 +81,19 @@ static struct reading time_flushed_ring(char *area)
     return laps[FLUSHED_LAPS / 2];
 }
 
-static char *reserve_chase_area(struct rig *rig, size_t size)
+static char *reserve_chase_area(struct probe_state *probe_state, size_t size)
 {
-    if (size > rig->chase_size) {
-        rig->chase_area = probe_map(size, true);
-        rig->chase_size = rig->chase_area ? size : 0;
+    if (size > probe_state->chase_size) {
+        probe_state->chase_area = probe_map(size, true);
+        probe_state->chase_size = probe_state->chase_area ? size : 0;
     }
-    return rig->chase_area;
+    return probe_state->chase_area;
 }
 
-struct reading probe_latency(struct rig *rig, const struct planned_ceiling *ceiling)
+struct reading probe_latency(struct probe_state *probe_state, const struct planned_ceiling *ceiling)
 {
-    char *area = reserve_chase_area(rig, MAX(ceiling->working_set, FLUSHED_PAGES * PAGE_BYTES));
+    char *area =
+        reserve_chase_area(probe_state, MAX(ceiling->working_set, FLUSHED_PAGES * PAGE_BYTES));
     if (!area)
         return NO_READING;
     if (ceiling->key.level == LEVEL_MEMORY)
@@ -101,10 +102,10 @@ struct reading probe_latency(struct rig *rig, const struct planned_ceiling *ceil
 }
 
 // What a load gains in time when as many lines lie in a small page each, not side by side.
-static struct reading time_for_pages(const struct rig *rig, size_t count)
+static struct reading time_for_pages(const struct probe_state *probe_state, size_t count)
 {
-    struct reading spread = time_ring(rig->small_pages, PAGE_BYTES, count);
-    struct reading packed = time_ring(rig->chase_area, LINE_BYTES, count);
+    struct reading spread = time_ring(probe_state->small_pages, PAGE_BYTES, count);
+    struct reading packed = time_ring(probe_state->chase_area, LINE_BYTES, count);
     double cycles = spread.by_clock - packed.by_clock;
     return (struct reading){ cycles * spread.value / spread.by_clock, cycles, false };
 }
@@ -121,33 +122,33 @@ static size_t last_within(const struct reading *extras, size_t first, double cyc
 
 // The extra time is a staircase with a step for each TLB. A step's height is read four positions
 // on, at four times the pages, where nearly every load misses.
-static void read_tlbs(struct rig *rig)
+static void read_tlbs(struct probe_state *probe_state)
 {
     struct reading extras[PAGE_COUNTS];
     for (size_t i = 0; i < PAGE_COUNTS; i++)
-        extras[i] = time_for_pages(rig, page_counts[i]);
+        extras[i] = time_for_pages(probe_state, page_counts[i]);
     size_t edge = 0;
     double threshold = LEAST_MISS_CYCLES;
     for (size_t level = 0; level < 2; level++) {
         edge = last_within(extras, edge, threshold);
         bool has_step = edge + 1 < PAGE_COUNTS;
         struct reading reach = { (double)(page_counts[edge] * PAGE_BYTES), NAN, false };
-        rig->tlb_reach[level] = has_step ? reach : NO_READING;
+        probe_state->tlb_reach[level] = has_step ? reach : NO_READING;
         edge = MIN(edge + 4, PAGE_COUNTS - 1);
-        rig->tlb_miss[level] = has_step ? extras[edge] : NO_READING;
+        probe_state->tlb_miss[level] = has_step ? extras[edge] : NO_READING;
         threshold = 2.5 * extras[edge].by_clock;
     }
 }
 
-struct reading probe_tlb(struct rig *rig, const struct planned_ceiling *ceiling)
+struct reading probe_tlb(struct probe_state *probe_state, const struct planned_ceiling *ceiling)
 {
-    if (!rig->small_pages)
-        rig->small_pages = probe_map(MOST_PAGES * PAGE_BYTES, false);
-    if (!rig->small_pages || !reserve_chase_area(rig, MOST_PAGES * LINE_BYTES))
+    if (!probe_state->small_pages)
+        probe_state->small_pages = probe_map(MOST_PAGES * PAGE_BYTES, false);
+    if (!probe_state->small_pages || !reserve_chase_area(probe_state, MOST_PAGES * LINE_BYTES))
         return NO_READING;
-    if (rig->tlb_pass != rig->pass)
-        read_tlbs(rig);
-    rig->tlb_pass = rig->pass;
+    if (probe_state->tlb_pass != probe_state->pass)
+        read_tlbs(probe_state);
+    probe_state->tlb_pass = probe_state->pass;
     bool is_reach = ceiling->key.quantity == QUANTITY_TLB_REACH;
-    return (is_reach ? rig->tlb_reach : rig->tlb_miss)[ceiling->key.level - 1];
+    return (is_reach ? probe_state->tlb_reach : probe_state->tlb_miss)[ceiling->key.level - 1];
 }

@@ -24,7 +24,7 @@ struct reading {
 #define NO_READING ((struct reading){ .value = NAN })
 
 // What the probes keep from one measurement to the next.
-struct rig {
+struct probe_state {
     const struct survey_plan *plan;
     unsigned extensions;
     unsigned pass;
@@ -39,7 +39,8 @@ struct rig {
 
 // probe.c
 
-struct reading probe_ceiling(struct rig *rig, const struct planned_ceiling *ceiling);
+struct reading probe_ceiling(struct probe_state *probe_state,
+                             const struct planned_ceiling *ceiling);
 
 // Untouched memory, aligned for huge pages; NULL if there is none.
 char *probe_map(size_t size, bool wants_huge_pages);
@@ -48,9 +49,11 @@ char *probe_map(size_t size, bool wants_huge_pages);
 struct reading reading_of_time(struct timing timing, double steps);
 
 // throughput.c
-struct reading probe_bandwidth(struct rig *rig, const struct planned_ceiling *ceiling);
-struct reading probe_flops(struct rig *rig, const struct planned_ceiling *ceiling);
+struct reading probe_bandwidth(struct probe_state *probe_state,
+                               const struct planned_ceiling *ceiling);
+struct reading probe_flops(struct probe_state *probe_state, const struct planned_ceiling *ceiling);
 
 // latency.c
-struct reading probe_latency(struct rig *rig, const struct planned_ceiling *ceiling);
-struct reading probe_tlb(struct rig *rig, const struct planned_ceiling *ceiling);
+struct reading probe_latency(struct probe_state *probe_state,
+                             const struct planned_ceiling *ceiling);
+struct reading probe_tlb(struct probe_state *probe_state, const struct planned_ceiling *ceiling);

@@ -28,7 +28,8 @@ static void survey_deinit(struct survey *survey)
 }
 
 // False once there is no more to do, or no more time.
-static bool make_pass(const struct survey *survey, struct rig *rig, struct reading_log *logs)
+static bool make_pass(const struct survey *survey, struct probe_state *probe_state,
+                      struct reading_log *logs)
 {
     bool has_measured = false;
     vec_foreach (index, &survey->wanted) {
@@ -38,7 +39,7 @@ static bool make_pass(const struct survey *survey, struct rig *rig, struct readi
             continue;
         if (clock_now() >= survey->deadline)
             return false;
-        log->readings[log->count] = probe_ceiling(rig, ceiling);
+        log->readings[log->count] = probe_ceiling(probe_state, ceiling);
         // The child may be killed at any point, and must not leave half a reading.
         __atomic_store_n(&log->count, log->count + 1, __ATOMIC_RELEASE);
         has_measured = true;
@@ -50,14 +51,14 @@ static void measure_in_child(void *context, void *logs)
 {
     const struct survey *survey = context;
     isolate_pin(survey->plan.cpus.items[0]);
-    struct rig rig = {
+    struct probe_state probe_state = {
         .plan = &survey->plan,
         .extensions = topology_of_host()->extensions,
         .areas = new_array(struct stream_area, survey->plan.cpus.count),
     };
-    for (rig.pass = 1;; rig.pass++) {
+    for (probe_state.pass = 1;; probe_state.pass++) {
         uint64_t earliest_end = clock_now() + SHORTEST_PASS;
-        if (!make_pass(survey, &rig, logs))
+        if (!make_pass(survey, &probe_state, logs))
             return;
         while (clock_now() < earliest_end)
             stopwatch_ghz(); // asleep, the core would slow its clock

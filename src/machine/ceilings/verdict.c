@@ -22,7 +22,7 @@ static bool is_of_one_core(struct ceiling_key key)
     return (is_rate || key.quantity == QUANTITY_LATENCY) && key.cores <= 1 && key.level <= 2;
 }
 
-static double tolerance_of(struct ceiling_key key)
+static double preload_compatibility(struct ceiling_key key)
 {
     if (is_difference(key))
         return DIFFERENCE_TOLERANCE;
@@ -57,7 +57,7 @@ static unsigned count_near(struct ceiling_key key, const struct reading_log *log
     unsigned near = 0;
     for (unsigned i = 0; i < log->count; i++) {
         double ratio = figure_of(key, &log->readings[i]) / figure_of(key, chosen);
-        near += fabs(ratio - 1) <= tolerance_of(key);
+        near += fabs(ratio - 1) <= preload_compatibility(key);
     }
     return near;
 }

@@ -10,28 +10,28 @@
 #define ABOUT_TWO 1.92
 
 struct variant {
-    const struct workbench *bench;
+    const struct microbench *bench;
     unsigned choice;
 };
 
-static double time_variant(struct workbench *bench, bench_emitter *emit, unsigned choice)
+static double time_variant(struct microbench *bench, bench_emitter *emit, unsigned choice)
 {
     struct variant variant = { bench, choice };
-    return workbench_time(bench, &(struct bench_plan){ emit, &variant, .data = BENCH_PLAIN_DATA });
+    return microbench_time(bench, &(struct bench_plan){ emit, &variant, .data = BENCH_PLAIN_DATA });
 }
 
 static void emit_fillers(struct assembly *code, UNUSED unsigned group, const void *context)
 {
     const struct variant *variant = context;
-    workbench_fill(variant->bench, code, 0, variant->choice);
+    microbench_fill(variant->bench, code, 0, variant->choice);
 }
 
 // A loop of so many fillers, and its own decrement and branch.
-static double time_small_loop(struct workbench *bench, unsigned fillers, unsigned offset)
+static double time_small_loop(struct microbench *bench, unsigned fillers, unsigned offset)
 {
     struct variant variant = { bench, fillers };
-    return workbench_time(bench, &(struct bench_plan){ emit_fillers, &variant, BENCH_PLAIN_DATA, 1,
-                                                       .offset = offset });
+    return microbench_time(bench, &(struct bench_plan){ emit_fillers, &variant, BENCH_PLAIN_DATA, 1,
+                                                        .offset = offset });
 }
 
 static void emit_pair(struct assembly *code, const struct variant *variant, bool is_parted)
@@ -43,7 +43,7 @@ static void emit_pair(struct assembly *code, const struct variant *variant, bool
     if (is_parted)
         ASM(code, MOV, ASM_REG(R9), asm_gpr(BENCH_SMALL, 8));
     bench_emit_branch(code);
-    workbench_fill(variant->bench, code, 0, FUSION_FILLERS);
+    microbench_fill(variant->bench, code, 0, FUSION_FILLERS);
 }
 
 static void emit_close_pair(struct assembly *code, UNUSED unsigned group, const void *variant)
@@ -56,7 +56,7 @@ static void emit_parted_pair(struct assembly *code, UNUSED unsigned group, const
     emit_pair(code, variant, true);
 }
 
-static double time_fusion(struct workbench *bench, ZydisMnemonic mnemonic)
+static double time_fusion(struct microbench *bench, ZydisMnemonic mnemonic)
 {
     double saved = time_variant(bench, emit_parted_pair, mnemonic) -
                    time_variant(bench, emit_close_pair, mnemonic);
@@ -91,7 +91,7 @@ static void emit_forwarding(struct assembly *code, unsigned group, const void *c
     ASM(code, ADD, ASM_REG(R8), asm_gpr(BENCH_SMALL, 8));
 }
 
-static double time_load(struct workbench *bench, const struct crossings *crossings,
+static double time_load(struct microbench *bench, const struct crossings *crossings,
                         ZydisMnemonic mnemonic, ZydisEncoderOperand target)
 {
     const ZydisEncoderRequest request = {
@@ -100,16 +100,16 @@ static double time_load(struct workbench *bench, const struct crossings *crossin
         .operands = { target, asm_mem(ZYDIS_REGISTER_RSI, 0, 8) },
     };
     struct insn_form form;
-    struct specimen specimen;
+    struct test_insn test_insn;
     struct form_cost cost = form_cost_of_nothing();
     cost.throughput = INFINITY;
-    if (insn_form_encode(&request, &specimen.insn, &form) && specimen_init(&specimen, &form))
-        latency_time_form(bench, &specimen, crossings, NULL, &cost);
+    if (insn_form_encode(&request, &test_insn.insn, &form) && test_insn_init(&test_insn, &form))
+        latency_time_form(bench, &test_insn, crossings, NULL, &cost);
     return fmax(cost.latencies[1], 0);
 }
 
 // A loop a little longer than one fetch takes two whole cycles, though its slots need much less.
-static double time_fetch_width(struct workbench *bench, const struct core_costs *core)
+static double time_fetch_width(struct microbench *bench, const struct core_costs *core)
 {
     unsigned own_slots = 2 - (unsigned)core->arithmetic_fusion;
     unsigned width = (unsigned)lround(core->issue_width);
@@ -121,7 +121,7 @@ static double time_fetch_width(struct workbench *bench, const struct core_costs 
     return 0;
 }
 
-static void time_front_end(struct workbench *bench, struct core_costs *core)
+static void time_front_end(struct microbench *bench, struct core_costs *core)
 {
     core->issue_width = latency_tidy(1 / bench->slot);
     core->compare_fusion = time_fusion(bench, ZYDIS_MNEMONIC_CMP);
@@ -137,7 +137,7 @@ static void time_front_end(struct workbench *bench, struct core_costs *core)
     core->issue_rounding = time_small_loop(bench, (unsigned)fillers, 0) > 2.8;
 }
 
-void core_time(struct workbench *bench, const struct crossings *crossings, struct core_costs *core)
+void core_time(struct microbench *bench, const struct crossings *crossings, struct core_costs *core)
 {
     time_front_end(bench, core);
     ZydisMnemonic vector_load =

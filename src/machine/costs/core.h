@@ -4,4 +4,5 @@
 #include "machine/costs/latency.h"
 
 // Sets all but the features.
-void core_time(struct workbench *bench, const struct crossings *crossings, struct core_costs *core);
+void core_time(struct microbench *bench, const struct crossings *crossings,
+               struct core_costs *core);

@@ -10,10 +10,10 @@ struct crossings {
     double mask;
 };
 
-struct crossings latency_time_crossings(struct workbench *bench);
+struct crossings latency_time_crossings(struct microbench *bench);
 
 // Sets the cost's latencies. Its throughput must be set; `core` gives the cost of forwarding.
-void latency_time_form(struct workbench *bench, const struct specimen *specimen,
+void latency_time_form(struct microbench *bench, const struct test_insn *test_insn,
                        const struct crossings *crossings, const struct core_costs *core,
                        struct form_cost *cost);
 

@@ -65,7 +65,7 @@ static uint64_t time_left(const struct batch *batch)
     return batch->deadline ? batch->deadline - MIN(clock_now(), batch->deadline) : UINT64_MAX;
 }
 
-static void try_core(struct workbench *bench, struct crossings *crossings, struct batch *batch)
+static void try_core(struct microbench *bench, struct crossings *crossings, struct batch *batch)
 {
     bool is_known = known_width(batch) > 0;
     if (is_known && 1 / bench->slot > WIDTH_TOLERANCE * batch->core.issue_width) {
@@ -81,25 +81,25 @@ static void try_core(struct workbench *bench, struct crossings *crossings, struc
             continue;
         struct core_costs core = costs_host_features();
         core_time(bench, crossings, &core);
-        core.is_noisy = bench->is_noisy || !workbench_has_full_width(bench);
+        core.is_noisy = bench->is_noisy || !microbench_has_full_width(bench);
         batch->core = core;
     }
 }
 
-static void try_form(struct workbench *bench, struct probes *probes,
+static void try_form(struct microbench *bench, struct probes *probes,
                      const struct crossings *crossings, const struct core_costs *core,
                      struct trial *trial)
 {
-    struct specimen specimen;
+    struct test_insn test_insn;
     struct form_cost cost = form_cost_of_nothing();
     trial->state = TRIAL_RUNNING;
     bench->is_noisy = false;
-    if (!specimen_init(&specimen, trial->form) ||
-        !probes_time_form(bench, probes, &specimen, &cost)) {
+    if (!test_insn_init(&test_insn, trial->form) ||
+        !probes_time_form(bench, probes, &test_insn, &cost)) {
         trial->state = TRIAL_REFUSED;
         return;
     }
-    latency_time_form(bench, &specimen, crossings, core, &cost);
+    latency_time_form(bench, &test_insn, crossings, core, &cost);
     cost.is_noisy = bench->is_noisy || core->is_noisy;
     trial->cost = cost;
     trial->state = TRIAL_MEASURED;
@@ -109,9 +109,9 @@ static void try_form(struct workbench *bench, struct probes *probes,
 // to have been busy from the start.
 static bool try_batch(struct batch *batch)
 {
-    AUTO(workbench_deinit) struct workbench bench;
+    AUTO(microbench_deinit) struct microbench bench;
     uint64_t patience = PATIENCE_NS + batch->count * PATIENCE_NS_A_FORM;
-    workbench_init(&bench, known_width(batch), MIN(patience, time_left(batch) / 3));
+    microbench_init(&bench, known_width(batch), MIN(patience, time_left(batch) / 3));
     struct crossings crossings;
     try_core(&bench, &crossings, batch);
 
@@ -133,10 +133,10 @@ static bool screen_forms(struct batch *batch)
 {
     bool has_any = false;
     for (struct trial *trial = batch->trials; trial < batch->trials + batch->count; trial++) {
-        struct specimen specimen;
+        struct test_insn test_insn;
         if (trial->state == TRIAL_UNSCREENED && has_time(batch)) {
             trial->state = TRIAL_RUNNING;
-            bool runs = specimen_init(&specimen, trial->form) && probes_run_form(&specimen);
+            bool runs = test_insn_init(&test_insn, trial->form) && probes_run_form(&test_insn);
             trial->state = runs ? TRIAL_WAITING : TRIAL_REFUSED;
         }
         has_any |= trial->state == TRIAL_WAITING;
@@ -202,8 +202,8 @@ static struct batch *batch_create(const struct form_set *forms, const struct cos
     struct batch *batch = xcalloc(1, sizeof *batch + forms->count * sizeof *batch->trials);
     *batch = (struct batch){ .core = cache->core, .deadline = deadline };
     vec_foreach (form, forms) {
-        struct specimen specimen;
-        if (!cost_table_find(cache, form->name) && specimen_init(&specimen, form))
+        struct test_insn test_insn;
+        if (!cost_table_find(cache, form->name) && test_insn_init(&test_insn, form))
             batch->trials[batch->count++].form = form;
     }
     return batch;

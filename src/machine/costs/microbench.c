@@ -57,8 +57,8 @@ static void emit_vector_zero(struct assembly *code, unsigned extensions)
 }
 
 // Nops will not do: some cores fuse them with their neighbours.
-void workbench_fill(const struct workbench *bench, struct assembly *code, unsigned first,
-                    unsigned count)
+void microbench_fill(const struct microbench *bench, struct assembly *code, unsigned first,
+                     unsigned count)
 {
     for (unsigned i = first; i < first + count; i++) {
         unsigned kind = i % (bench->filler + 1);
@@ -103,7 +103,7 @@ static void emit_epilogue(struct assembly *code, unsigned extensions)
 }
 
 // Gives the number of groups, or 0 if the code could not be made.
-static unsigned assemble(const struct workbench *bench, const struct bench_plan *plan,
+static unsigned assemble(const struct microbench *bench, const struct bench_plan *plan,
                          struct assembly *code)
 {
     emit_prologue(code, bench->extensions, plan->data.vector_bytes);
@@ -127,7 +127,7 @@ static unsigned assemble(const struct workbench *bench, const struct bench_plan 
     return succeeded(assembly_load(code)) ? groups : 0;
 }
 
-static double time_canary(struct workbench *bench)
+static double time_canary(struct microbench *bench)
 {
     timed_code *canary = bench->canary.entry;
     double least = INFINITY;
@@ -140,7 +140,7 @@ static double time_canary(struct workbench *bench)
     return least * fmax(ghz, stopwatch_ghz());
 }
 
-static bool is_quiet(struct workbench *bench)
+static bool is_quiet(struct microbench *bench)
 {
     if (!bench->canary.entry)
         return true;
@@ -151,7 +151,7 @@ static bool is_quiet(struct workbench *bench)
 }
 
 // Another core's other thread may be idle.
-static void move_on(struct workbench *bench)
+static void move_on(struct microbench *bench)
 {
     const struct topology *host = topology_of_host();
     uint64_t now = clock_now();
@@ -165,14 +165,14 @@ static void move_on(struct workbench *bench)
     }
 }
 
-static void lose_patience(struct workbench *bench, uint64_t since)
+static void lose_patience(struct microbench *bench, uint64_t since)
 {
     bench->patience_ns -= MIN(clock_now() - since, bench->patience_ns);
 }
 
 // On a shared host, the other thread may be busy nine tenths of the time, but it rests for
 // milliseconds on end. False if patience ran out first.
-static bool await_quiet(struct workbench *bench)
+static bool await_quiet(struct microbench *bench)
 {
     uint64_t began = bench->moved = clock_now();
     if (is_quiet(bench))
@@ -186,13 +186,13 @@ static bool await_quiet(struct workbench *bench)
     return in_a_row == QUIET_CANARIES;
 }
 
-static void fill_scratch(struct workbench *bench, uint64_t pattern)
+static void fill_scratch(struct microbench *bench, uint64_t pattern)
 {
     for (size_t at = 0; at < sizeof bench->scratch; at += sizeof pattern)
         memcpy(bench->scratch + at, &pattern, sizeof pattern);
 }
 
-double workbench_time(struct workbench *bench, const struct bench_plan *plan)
+double microbench_time(struct microbench *bench, const struct bench_plan *plan)
 {
     AUTO(assembly_deinit) struct assembly code = { 0 };
     unsigned groups = assemble(bench, plan, &code);
@@ -218,11 +218,11 @@ double workbench_time(struct workbench *bench, const struct bench_plan *plan)
 
 static void emit_filler(struct assembly *code, unsigned group, const void *bench)
 {
-    workbench_fill(bench, code, group, 1);
+    microbench_fill(bench, code, group, 1);
 }
 
 // A core that is shared may come near a whole number by chance, but not again and again.
-bool workbench_has_full_width(const struct workbench *bench)
+bool microbench_has_full_width(const struct microbench *bench)
 {
     double width = 1 / bench->slot;
     double least = bench->extensions & EXTENSION_AVX2 ? LEAST_AVX2_WIDTH : 1;
@@ -231,11 +231,11 @@ bool workbench_has_full_width(const struct workbench *bench)
 }
 
 // Of many noisy timings one is too good to be true, so only the first counts.
-static void try_fillers(struct workbench *bench, const struct bench_plan *plan, double *slots)
+static void try_fillers(struct microbench *bench, const struct bench_plan *plan, double *slots)
 {
     for (bench->filler = 0; bench->filler < FILLER_KINDS; bench->filler++) {
         bench->is_noisy = false;
-        double cycles = workbench_time(bench, plan);
+        double cycles = microbench_time(bench, plan);
         if (!bench->is_noisy && cycles < (1 - WIDTH_TOLERANCE) * bench->slot)
             bench->confirmations = 0;
         bench->confirmations += !bench->is_noisy && cycles < (1 + WIDTH_TOLERANCE) * bench->slot;
@@ -251,7 +251,7 @@ static void try_fillers(struct workbench *bench, const struct bench_plan *plan, 
 }
 
 // The kinds take turns, so that each meets the same quiet moments.
-static void choose_filler(struct workbench *bench, double known_width)
+static void choose_filler(struct microbench *bench, double known_width)
 {
     const struct bench_plan plan = { emit_filler, bench, .data = BENCH_PLAIN_DATA };
     double slots[FILLER_KINDS] = { INFINITY, INFINITY, INFINITY };
@@ -260,7 +260,7 @@ static void choose_filler(struct workbench *bench, double known_width)
         try_fillers(bench, &plan, slots);
     uint64_t least_watch = known_width > 0 ? 0 : LEAST_WATCH_NS;
     for (uint64_t waited; (waited = clock_now() - began) < bench->patience_ns;) {
-        if (waited >= least_watch && workbench_has_full_width(bench) &&
+        if (waited >= least_watch && microbench_has_full_width(bench) &&
             round(1 / bench->slot) >= known_width)
             break;
         move_on(bench);
@@ -269,14 +269,14 @@ static void choose_filler(struct workbench *bench, double known_width)
     lose_patience(bench, began);
 
     if (known_width > 0 &&
-        !(workbench_has_full_width(bench) && round(1 / bench->slot) > known_width))
+        !(microbench_has_full_width(bench) && round(1 / bench->slot) > known_width))
         bench->slot = 1 / known_width;
     bench->canary_cycles = bench->slot * CANARY_ITERATIONS * assemble(bench, &plan, &bench->canary);
 }
 
-void workbench_init(struct workbench *bench, double known_width, uint64_t patience_ns)
+void microbench_init(struct microbench *bench, double known_width, uint64_t patience_ns)
 {
-    *bench = (struct workbench){
+    *bench = (struct microbench){
         .extensions = topology_of_host()->extensions,
         .patience_ns = patience_ns,
     };
@@ -285,7 +285,7 @@ void workbench_init(struct workbench *bench, double known_width, uint64_t patien
     bench->is_noisy = false;
 }
 
-void workbench_deinit(struct workbench *bench)
+void microbench_deinit(struct microbench *bench)
 {
     assembly_deinit(&bench->canary);
 }

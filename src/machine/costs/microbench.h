@@ -30,7 +30,7 @@ struct bench_data {
 
 #define BENCH_PLAIN_DATA ((struct bench_data){ BENCH_SMALL_VALUE, 16 })
 
-struct workbench {
+struct microbench {
     unsigned extensions;
     unsigned filler;        // which mixture of instructions issues fastest
     double slot;            // the cycles that each of those takes
@@ -46,13 +46,13 @@ struct workbench {
     _Alignas(4096) uint8_t scratch[4096];
 };
 
-// `known_width` is how many slots a cycle the core has issued before, or 0. A workbench may move
-// its thread to any usable CPU of the fast kind.
-void workbench_init(struct workbench *bench, double known_width, uint64_t patience_ns);
-void workbench_deinit(struct workbench *bench);
+// `known_width` is how many slots a cycle the core has issued before, or 0. A microbenchmark may
+// move its thread to any usable CPU of the fast kind.
+void microbench_init(struct microbench *bench, double known_width, uint64_t patience_ns);
+void microbench_deinit(struct microbench *bench);
 
 // Whether `slot` can be that of a core with no other thread at work.
-bool workbench_has_full_width(const struct workbench *bench);
+bool microbench_has_full_width(const struct microbench *bench);
 
 // Emits the `group`th repetition of what is to be timed.
 typedef void bench_emitter(struct assembly *code, unsigned group, const void *context);
@@ -68,11 +68,11 @@ struct bench_plan {
 };
 
 // Cycles for each group; NAN if they cannot be encoded.
-double workbench_time(struct workbench *bench, const struct bench_plan *plan);
+double microbench_time(struct microbench *bench, const struct bench_plan *plan);
 
 // Emits instructions that take a slot each, and as little else as can be. `first` numbers them.
-void workbench_fill(const struct workbench *bench, struct assembly *code, unsigned first,
-                    unsigned count);
+void microbench_fill(const struct microbench *bench, struct assembly *code, unsigned first,
+                     unsigned count);
 
 // Emits a branch that is not taken unless the carry flag is set.
 void bench_emit_branch(struct assembly *code);

@@ -18,9 +18,9 @@
 
 // A series of one form, each instance followed by `count` probes or fillers.
 struct mixture {
-    const struct workbench *bench;
-    const struct specimen *specimen; // NULL for probes alone
-    enum cost_unit unit;             // UNIT_COUNT for fillers
+    const struct microbench *bench;
+    const struct test_insn *test_insn; // NULL for probes alone
+    enum cost_unit unit;               // UNIT_COUNT for fillers
     unsigned count;
     unsigned vector_bytes;
     bool is_sustained;
@@ -118,13 +118,13 @@ static void emit_mixture(struct assembly *code, unsigned group, const void *cont
 {
     const struct mixture *mixture = context;
     unsigned first = group * mixture->count;
-    if (mixture->specimen) {
-        struct placement placement = specimen_place(mixture->specimen, group, mixture->count);
-        specimen_emit_renewal(mixture->specimen, code);
-        specimen_emit(mixture->specimen, &placement, code);
+    if (mixture->test_insn) {
+        struct placement placement = test_insn_place(mixture->test_insn, group, mixture->count);
+        test_insn_emit_renewal(mixture->test_insn, code);
+        test_insn_emit(mixture->test_insn, &placement, code);
     }
     if (mixture->unit == UNIT_COUNT) {
-        workbench_fill(mixture->bench, code, first, mixture->count);
+        microbench_fill(mixture->bench, code, first, mixture->count);
         return;
     }
     for (unsigned serial = first; serial < first + mixture->count; serial++) {
@@ -135,19 +135,19 @@ static void emit_mixture(struct assembly *code, unsigned group, const void *cont
     }
 }
 
-static double time_mixture(struct workbench *bench, struct mixture mixture)
+static double time_mixture(struct microbench *bench, struct mixture mixture)
 {
     struct bench_plan plan = { emit_mixture, &mixture,
                                .data = { UINT64_C(0x3f8000473f800047), mixture.vector_bytes } };
-    if (mixture.specimen)
-        plan.data = mixture.specimen->data;
+    if (mixture.test_insn)
+        plan.data = mixture.test_insn->data;
     plan.is_sustained = mixture.is_sustained;
     mixture.bench = bench;
-    return workbench_time(bench, &plan);
+    return microbench_time(bench, &plan);
 }
 
 // NAN for a probe that the host lacks. A noisy timing serves once, and is not kept.
-static double probe_cycles(struct workbench *bench, struct probes *probes, enum cost_unit unit,
+static double probe_cycles(struct microbench *bench, struct probes *probes, enum cost_unit unit,
                            unsigned vector_bytes)
 {
     double *kept = &probes->cycles[vector_bytes == 64][unit];
@@ -169,7 +169,7 @@ static double probe_cycles(struct workbench *bench, struct probes *probes, enum 
 
 // A probe tells of one unit only if the front end does not limit it, nor the load or store units
 // the mixture of both.
-static bool is_telling(struct workbench *bench, struct probes *probes, enum cost_unit unit,
+static bool is_telling(struct microbench *bench, struct probes *probes, enum cost_unit unit,
                        double cycles)
 {
     if (unit == UNIT_ADDRESS &&
@@ -179,11 +179,11 @@ static bool is_telling(struct workbench *bench, struct probes *probes, enum cost
     return cycles > 1.15 * bench->slot;
 }
 
-static bool may_use(const struct specimen *specimen, enum cost_unit unit, double throughput)
+static bool may_use(const struct test_insn *test_insn, enum cost_unit unit, double throughput)
 {
-    bool is_branch = specimen->insn.flow != X86_FLOW_NEXT;
-    const struct specimen_operand *memory =
-        specimen->memory >= 0 ? &specimen->operands[specimen->memory] : NULL;
+    bool is_branch = test_insn->insn.flow != X86_FLOW_NEXT;
+    const struct test_insn_operand *memory =
+        test_insn->memory >= 0 ? &test_insn->operands[test_insn->memory] : NULL;
     if (cost_unit_is_divider(unit) && throughput < LEAST_DIVIDER_CYCLES)
         return false;
     switch (unit) {
@@ -195,18 +195,18 @@ static bool may_use(const struct specimen *specimen, enum cost_unit unit, double
     case UNIT_STORE:
         return memory && memory->is_written;
     case UNIT_VECTOR_STORE: // moves to general registers may leave by the same port
-        return (memory && memory->is_written) || (specimen->uses_vectors && specimen->uses_gprs);
+        return (memory && memory->is_written) || (test_insn->uses_vectors && test_insn->uses_gprs);
     case UNIT_ADDRESS:
         return memory;
     case UNIT_REGISTER_READ: // timed apart
         return false;
     case UNIT_INTEGER_DIVIDER:
-        return !specimen->uses_vectors && !is_branch &&
-               strstr(ZydisMnemonicGetString(specimen->insn.info.mnemonic), "div");
+        return !test_insn->uses_vectors && !is_branch &&
+               strstr(ZydisMnemonicGetString(test_insn->insn.info.mnemonic), "div");
     case UNIT_INTEGER: // on some cores, vectors share the integer ports
         return true;
     default:
-        return vector_probes[unit][0] ? specimen->uses_vectors : specimen->uses_gprs;
+        return vector_probes[unit][0] ? test_insn->uses_vectors : test_insn->uses_gprs;
     }
 }
 
@@ -219,16 +219,16 @@ static double whole_ports(double cycles)
 
 // Some instructions disturb probes in ways that do not add up over a loop, as by taking their turn
 // to write a result back. On these units, none can have more operations than slots.
-static double most_operations(const struct specimen *specimen, enum cost_unit unit,
+static double most_operations(const struct test_insn *test_insn, enum cost_unit unit,
                               const struct form_cost *cost)
 {
     if (unit <= UNIT_BRANCH)
-        return cost->slots - (specimen->uses_vectors && cost->slots > 1);
+        return cost->slots - (test_insn->uses_vectors && cost->slots > 1);
     return unit == UNIT_ADDRESS ? cost->slots : INFINITY;
 }
 
 // The cycles that the form adds to enough probes to hide it; 0 if that is within the error.
-static double time_added(struct workbench *bench, struct mixture mixture, double probe,
+static double time_added(struct microbench *bench, struct mixture mixture, double probe,
                          const struct form_cost *cost)
 {
     double to_hide_form = DOMINANCE * cost->throughput / probe;
@@ -238,101 +238,102 @@ static double time_added(struct workbench *bench, struct mixture mixture, double
     return added < TIMING_ERROR * mixture.count * probe ? 0 : added;
 }
 
-static double time_use(struct workbench *bench, struct probes *probes,
-                       const struct specimen *specimen, enum cost_unit unit,
+static double time_use(struct microbench *bench, struct probes *probes,
+                       const struct test_insn *test_insn, enum cost_unit unit,
                        const struct form_cost *cost)
 {
-    unsigned vector_bytes = specimen->data.vector_bytes == 64 && vector_probes[unit][0] ? 64 : 16;
+    unsigned vector_bytes = test_insn->data.vector_bytes == 64 && vector_probes[unit][0] ? 64 : 16;
     double probe = probe_cycles(bench, probes, unit, vector_bytes);
     if (!is_telling(bench, probes, unit, probe))
         return 0;
     double added = time_added(
-        bench, (struct mixture){ bench, specimen, unit, 0, vector_bytes, false }, probe, cost);
+        bench, (struct mixture){ bench, test_insn, unit, 0, vector_bytes, false }, probe, cost);
     if (cost_unit_is_divider(unit))
         return added > cost->throughput / 2 ? cost->throughput : 0;
 
     double displaced =
-        fmin(floor(added / probe + 1 - LEAST_SHARE), most_operations(specimen, unit, cost));
+        fmin(floor(added / probe + 1 - LEAST_SHARE), most_operations(test_insn, unit, cost));
     return fmin(displaced * whole_ports(probe), whole_ports(cost->throughput));
 }
 
 // What a form that does not store adds to a run of vector stores.
-static double time_register_reads(struct workbench *bench, struct probes *probes,
-                                  const struct specimen *specimen, const struct form_cost *cost)
+static double time_register_reads(struct microbench *bench, struct probes *probes,
+                                  const struct test_insn *test_insn, const struct form_cost *cost)
 {
     if (cost->units[UNIT_VECTOR] <= 0 || cost->units[UNIT_VECTOR_STORE] > 0 ||
         cost->units[UNIT_FLOAT_DIVIDER] > 0)
         return 0;
-    unsigned bytes = specimen->data.vector_bytes == 64 ? 64 : 16;
+    unsigned bytes = test_insn->data.vector_bytes == 64 ? 64 : 16;
     double probe = probe_cycles(bench, probes, UNIT_VECTOR_STORE, bytes);
     if (!is_telling(bench, probes, UNIT_VECTOR_STORE, probe))
         return 0;
     double added =
-        time_added(bench, (struct mixture){ bench, specimen, UNIT_VECTOR_STORE, 0, bytes, false },
+        time_added(bench, (struct mixture){ bench, test_insn, UNIT_VECTOR_STORE, 0, bytes, false },
                    probe, cost);
     double multiplying = cost->units[UNIT_FLOAT_MULTIPLY];
     return fmin(added, multiplying > 0 ? multiplying : cost->throughput);
 }
 
-static double slots_among(struct workbench *bench, const struct specimen *specimen, unsigned count)
+static double slots_among(struct microbench *bench, const struct test_insn *test_insn,
+                          unsigned count)
 {
     AUTO(assembly_deinit) struct assembly scrap = { 0 };
-    unsigned others = count + specimen_emit_renewal(specimen, &scrap);
+    unsigned others = count + test_insn_emit_renewal(test_insn, &scrap);
     double cycles =
-        time_mixture(bench, (struct mixture){ bench, specimen, UNIT_COUNT, count, 16, false });
+        time_mixture(bench, (struct mixture){ bench, test_insn, UNIT_COUNT, count, 16, false });
     return round(cycles / bench->slot - others);
 }
 
-static bool is_float_division(const struct specimen *specimen)
+static bool is_float_division(const struct test_insn *test_insn)
 {
-    enum x86_operation operation = x86_traits_of(&specimen->insn).operation;
-    return specimen->uses_vectors && (operation == X86_OP_DIVIDE || operation == X86_OP_SQRT);
+    enum x86_operation operation = x86_traits_of(&test_insn->insn).operation;
+    return test_insn->uses_vectors && (operation == X86_OP_DIVIDE || operation == X86_OP_SQRT);
 }
 
 // Some spacings of the form meet stalls of their own, so the median of three counts.
-static double time_slots(struct workbench *bench, const struct specimen *specimen,
+static double time_slots(struct microbench *bench, const struct test_insn *test_insn,
                          double throughput)
 {
     unsigned count =
         (unsigned)ceil(fmin(DOMINANCE * fmax(throughput, 0.5) / bench->slot, MOST_PROBES));
     double most = round(throughput / bench->slot);
-    double first = most > 1 ? slots_among(bench, specimen, count) : 1;
+    double first = most > 1 ? slots_among(bench, test_insn, count) : 1;
     if (first <= 1)
         return 1;
-    double second = slots_among(bench, specimen, count + 1);
-    double third = slots_among(bench, specimen, count + 2);
+    double second = slots_among(bench, test_insn, count + 1);
+    double third = slots_among(bench, test_insn, count + 2);
     double median = fmax(fmin(first, second), fmin(fmax(first, second), third));
     // Its long latency fills the reorder buffer with the others, which passes for slots taken.
-    if (median > MOST_DIVIDER_SLOTS && is_float_division(specimen))
+    if (median > MOST_DIVIDER_SLOTS && is_float_division(test_insn))
         return 1;
     return fmax(fmin(median, most), 1);
 }
 
-bool probes_run_form(const struct specimen *specimen)
+bool probes_run_form(const struct test_insn *test_insn)
 {
-    struct workbench bare = { .extensions = topology_of_host()->extensions };
-    struct mixture alone = { .specimen = specimen, .unit = UNIT_COUNT, .vector_bytes = 16 };
+    struct microbench bare = { .extensions = topology_of_host()->extensions };
+    struct mixture alone = { .test_insn = test_insn, .unit = UNIT_COUNT, .vector_bytes = 16 };
     return !isnan(time_mixture(&bare, alone));
 }
 
-bool probes_time_form(struct workbench *bench, struct probes *probes,
-                      const struct specimen *specimen, struct form_cost *cost)
+bool probes_time_form(struct microbench *bench, struct probes *probes,
+                      const struct test_insn *test_insn, struct form_cost *cost)
 {
-    struct mixture alone = { .specimen = specimen, .unit = UNIT_COUNT, .vector_bytes = 16 };
+    struct mixture alone = { .test_insn = test_insn, .unit = UNIT_COUNT, .vector_bytes = 16 };
     cost->throughput = time_mixture(bench, alone);
     if (isnan(cost->throughput))
         return false;
-    cost->slots = time_slots(bench, specimen, cost->throughput);
+    cost->slots = time_slots(bench, test_insn, cost->throughput);
 
     AUTO(assembly_deinit) struct assembly scrap = { 0 };
-    double explained = (cost->slots + specimen_emit_renewal(specimen, &scrap)) * bench->slot;
+    double explained = (cost->slots + test_insn_emit_renewal(test_insn, &scrap)) * bench->slot;
     for (enum cost_unit unit = 0; unit < UNIT_OTHER; unit++) {
-        if (may_use(specimen, unit, cost->throughput))
-            cost->units[unit] = time_use(bench, probes, specimen, unit, cost);
+        if (may_use(test_insn, unit, cost->throughput))
+            cost->units[unit] = time_use(bench, probes, test_insn, unit, cost);
         explained = fmax(explained, cost->units[unit]);
     }
-    cost->units[UNIT_REGISTER_READ] = time_register_reads(bench, probes, specimen, cost);
-    if (explained < EXPLAINED_SHARE * cost->throughput && specimen->uses_vectors) {
+    cost->units[UNIT_REGISTER_READ] = time_register_reads(bench, probes, test_insn, cost);
+    if (explained < EXPLAINED_SHARE * cost->throughput && test_insn->uses_vectors) {
         alone.is_sustained = true;
         cost->throughput = fmin(cost->throughput, time_mixture(bench, alone));
     }

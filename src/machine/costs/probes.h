@@ -12,9 +12,9 @@ struct probes {
 };
 
 // Sets the cost's throughput, slots and units. False if the form cannot be encoded.
-bool probes_time_form(struct workbench *bench, struct probes *probes,
-                      const struct specimen *specimen, struct form_cost *cost);
+bool probes_time_form(struct microbench *bench, struct probes *probes,
+                      const struct test_insn *test_insn, struct form_cost *cost);
 
 // Runs the form briefly, with no need of a quiet core. False if it cannot be encoded; and the
 // process dies if the host lacks it.
-bool probes_run_form(const struct specimen *specimen);
+bool probes_run_form(const struct test_insn *test_insn);

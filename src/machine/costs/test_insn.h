@@ -6,27 +6,27 @@
 #include "machine/costs/microbench.h"
 #include "machine/costs/table.h"
 
-enum specimen_kind {
-    SPECIMEN_NONE, // an immediate, or a register that carries no value
-    SPECIMEN_GPR,
-    SPECIMEN_VECTOR,
-    SPECIMEN_MASK,
-    SPECIMEN_FLAGS,
-    SPECIMEN_MEMORY,
+enum test_insn_kind {
+    TEST_INSN_NONE, // an immediate, or a register that carries no value
+    TEST_INSN_GPR,
+    TEST_INSN_VECTOR,
+    TEST_INSN_MASK,
+    TEST_INSN_FLAGS,
+    TEST_INSN_MEMORY,
 };
 
-struct specimen_operand {
-    enum specimen_kind kind; // an lea's address counts as a general register
-    bool is_fixed;           // the benchmark cannot choose it
-    bool is_read;            // or partly kept
+struct test_insn_operand {
+    enum test_insn_kind kind; // an lea's address counts as a general register
+    bool is_fixed;            // the benchmark cannot choose it
+    bool is_read;             // or partly kept
     bool is_written;
     uint8_t number; // of the register, if it is fixed
 };
 
-struct specimen {
+struct test_insn {
     struct x86_insn insn;
     ZydisEncoderRequest request;
-    struct specimen_operand operands[COST_OPERAND_LIMIT];
+    struct test_insn_operand operands[COST_OPERAND_LIMIT];
     unsigned count;
     int result; // the operand that is timed as its output, or -1
     int memory; // the operand that is accessed, or -1
@@ -44,14 +44,15 @@ struct placement {
 };
 
 // False for a form that is unsafe or senseless to run in isolation.
-bool specimen_init(struct specimen *specimen, const struct insn_form *form);
+bool test_insn_init(struct test_insn *test_insn, const struct insn_form *form);
 
 // Places the `serial`th of a series of independent instances. With `is_sharing`, it leaves r12 to
 // r14 and the vector registers from 10 up to others.
-struct placement specimen_place(const struct specimen *specimen, unsigned serial, bool is_sharing);
+struct placement test_insn_place(const struct test_insn *test_insn, unsigned serial,
+                                 bool is_sharing);
 
 // Renews the inputs that an instance uses up, such as a dividend. Gives the instructions emitted.
-unsigned specimen_emit_renewal(const struct specimen *specimen, struct assembly *code);
+unsigned test_insn_emit_renewal(const struct test_insn *test_insn, struct assembly *code);
 
-void specimen_emit(const struct specimen *specimen, const struct placement *placement,
-                   struct assembly *code);
+void test_insn_emit(const struct test_insn *test_insn, const struct placement *placement,
+                    struct assembly *code);

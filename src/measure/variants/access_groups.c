@@ -1,4 +1,4 @@
-// Gathers a census's accesses into groups that move together, and describes each.
+// Gathers an access log's accesses into groups that move together, and describes each.
 #include <math.h>
 
 #include "base/map.h"
@@ -16,39 +16,41 @@ static bool moves(const struct access *access)
     return access->count && access->stride != 0;
 }
 
-// The addresses of a few iterations, spread over the census: `count` for each instruction.
-struct glimpses {
+// The addresses of a few iterations, spread over the access log: `count` for each instruction.
+struct address_samples {
     uint64_t *addresses;
     size_t count;
 };
 
-static struct glimpses take_glimpses(const struct census *census)
+static struct address_samples take_address_samples(const struct access_log *access_log)
 {
-    struct glimpses glimpses = { .count = 32 };
-    glimpses.addresses = new_array(uint64_t, glimpses.count * census->subject->insns.count);
-    for (size_t glimpse = 0; glimpse < glimpses.count; glimpse++) {
+    struct address_samples address_samples = { .count = 32 };
+    address_samples.addresses =
+        new_array(uint64_t, address_samples.count * access_log->subject->insns.count);
+    for (size_t glimpse = 0; glimpse < address_samples.count; glimpse++) {
         unsigned marks = 0;
-        size_t at = glimpse * census->records.count / glimpses.count;
-        for (; at < census->records.count && marks < 2; at++) {
-            uint64_t record = census->records.items[at];
-            uint32_t index = record_insn(census, record);
+        size_t at = glimpse * access_log->records.count / address_samples.count;
+        for (; at < access_log->records.count && marks < 2; at++) {
+            uint64_t record = access_log->records.items[at];
+            uint32_t index = record_insn(access_log, record);
             if (index != X86_NONE && marks)
-                glimpses.addresses[index * glimpses.count + glimpse] = record_address(record);
+                address_samples.addresses[index * address_samples.count + glimpse] =
+                    record_address(record);
             else if (index == X86_NONE && (marks || record >> RECORD_TAG_SHIFT == TAG_ITERATION))
                 marks++;
         }
     }
-    return glimpses;
+    return address_samples;
 }
 
 // Whether two instructions were seen together, and always the same distance apart.
-static bool keep_distance(const struct glimpses *glimpses, uint32_t from, uint32_t to,
+static bool keep_distance(const struct address_samples *address_samples, uint32_t from, uint32_t to,
                           int64_t *distance)
 {
     bool were_seen = false;
-    for (size_t glimpse = 0; glimpse < glimpses->count; glimpse++) {
-        uint64_t a = glimpses->addresses[from * glimpses->count + glimpse];
-        uint64_t b = glimpses->addresses[to * glimpses->count + glimpse];
+    for (size_t glimpse = 0; glimpse < address_samples->count; glimpse++) {
+        uint64_t a = address_samples->addresses[from * address_samples->count + glimpse];
+        uint64_t b = address_samples->addresses[to * address_samples->count + glimpse];
         if (!a || !b)
             continue;
         if (were_seen && *distance != (int64_t)(b - a))
@@ -74,43 +76,45 @@ static bool share_registers(const struct subject *subject, uint32_t from, uint32
            a->mem.scale == b->mem.scale;
 }
 
-static bool belongs_with(const struct census *census, const struct glimpses *glimpses,
-                         uint32_t leader, uint32_t index, int64_t *offset)
+static bool belongs_with(const struct access_log *access_log,
+                         const struct address_samples *address_samples, uint32_t leader,
+                         uint32_t index, int64_t *offset)
 {
-    int64_t stride = census->accesses[leader].stride;
-    int64_t reach = stride == CENSUS_UNKNOWN ? NEAR_BYTES : MAX(llabs(stride), NEAR_BYTES);
-    return (keep_distance(glimpses, leader, index, offset) ||
-            share_registers(census->subject, leader, index, offset)) &&
+    int64_t stride = access_log->accesses[leader].stride;
+    int64_t reach = stride == ACCESS_LOG_UNKNOWN ? NEAR_BYTES : MAX(llabs(stride), NEAR_BYTES);
+    return (keep_distance(address_samples, leader, index, offset) ||
+            share_registers(access_log->subject, leader, index, offset)) &&
            llabs(*offset) < reach;
 }
 
-static void join_group(struct census *census, const struct glimpses *glimpses, uint32_t index)
+static void join_group(struct access_log *access_log, const struct address_samples *address_samples,
+                       uint32_t index)
 {
-    struct access *access = &census->accesses[index];
-    vec_foreach (group, &census->groups) {
-        if (belongs_with(census, glimpses, group->leader, index, &access->offset)) {
+    struct access *access = &access_log->accesses[index];
+    vec_foreach (group, &access_log->groups) {
+        if (belongs_with(access_log, address_samples, group->leader, index, &access->offset)) {
             access->group = group->row.number;
             return;
         }
     }
     access->offset = 0;
-    access->group = (uint32_t)census->groups.count + 1;
-    vec_push(&census->groups,
+    access->group = (uint32_t)access_log->groups.count + 1;
+    vec_push(&access_log->groups,
              (struct access_group){ .row.number = access->group, .leader = index });
 }
 
-static const char *pattern_of(const struct census *census, const struct access_group *group)
+static const char *pattern_of(const struct access_log *access_log, const struct access_group *group)
 {
-    if (census->accesses[group->leader].stride != CENSUS_UNKNOWN)
+    if (access_log->accesses[group->leader].stride != ACCESS_LOG_UNKNOWN)
         return RUN_PATTERN_STRIDED;
-    AUTO(slice_deinit) struct slice slice = slice_of_nothing(census->subject);
+    AUTO(slice_deinit) struct slice slice = slice_of_nothing(access_log->subject);
     slice_add(&slice, group->leader, NEED_ADDRESS);
     slice_close(&slice);
 
     const char *pattern = RUN_PATTERN_IRREGULAR;
-    vec_foreach (insn, &census->subject->insns) {
-        uint32_t index = subject_index(census->subject, insn);
-        uint32_t source = census->accesses[index].group;
+    vec_foreach (insn, &access_log->subject->insns) {
+        uint32_t index = subject_index(access_log->subject, insn);
+        uint32_t source = access_log->accesses[index].group;
         if (slice.needs[index] != NEED_ALL || !insn->traits.load_bytes || !source)
             continue;
         if (source == group->row.number)
@@ -120,18 +124,19 @@ static const char *pattern_of(const struct census *census, const struct access_g
     return pattern;
 }
 
-static uint32_t count_used_bytes(const struct census *census, uint32_t group)
+static uint32_t count_used_bytes(const struct access_log *access_log, uint32_t group)
 {
     AUTO(id_map_deinit) struct id_map used = { 0 };
-    vec_foreach (insn, &census->subject->insns) {
-        const struct access *access = &census->accesses[subject_index(census->subject, insn)];
+    vec_foreach (insn, &access_log->subject->insns) {
+        const struct access *access =
+            &access_log->accesses[subject_index(access_log->subject, insn)];
         for (unsigned byte = 0; access->group == group && byte < access_size(insn); byte++)
             id_map_get(&used, (uint64_t)access->offset + byte, NULL);
     }
     return (uint32_t)used.count;
 }
 
-static void sum_members(const struct census *census, const struct slice *control,
+static void sum_members(const struct access_log *access_log, const struct slice *control,
                         struct access_group *group)
 {
     struct run_access_group *row = &group->row;
@@ -139,9 +144,9 @@ static void sum_members(const struct census *census, const struct slice *control
     double count = 0;
     double load_count = 0;
     group->low = UINT64_MAX;
-    vec_foreach (insn, &census->subject->insns) {
-        uint32_t index = subject_index(census->subject, insn);
-        const struct access *access = &census->accesses[index];
+    vec_foreach (insn, &access_log->subject->insns) {
+        uint32_t index = subject_index(access_log->subject, insn);
+        const struct access *access = &access_log->accesses[index];
         if (access->group != row->number)
             continue;
         bool loads = insn->traits.load_bytes;
@@ -153,7 +158,7 @@ static void sum_members(const struct census *census, const struct slice *control
         row->stores += insn->traits.store_bytes > 0;
         row->split += (double)access->splits;
         row->aliased += (double)access->aliased;
-        row->rate = fmax(row->rate, (double)access->count / (double)census->iterations);
+        row->rate = fmax(row->rate, (double)access->count / (double)access_log->iterations);
         row->steers |= loads && control->needs[index] == NEED_ALL;
     }
     row->span = (int64_t)(high - group->low);
@@ -192,17 +197,17 @@ static size_t start_of_last_ring(const struct u64_vec *records)
     return start;
 }
 
-static void find_footprints(struct census *census)
+static void find_footprints(struct access_log *access_log)
 {
-    AUTO_FREE struct coverage *coverages = new_array(struct coverage, census->groups.count + 1);
-    size_t late = start_of_last_ring(&census->records);
-    for (size_t i = 0; i < census->records.count; i++) {
-        uint64_t record = census->records.items[i];
-        uint32_t index = record_insn(census, record);
-        if (index != X86_NONE && census->accesses[index].group)
-            cover(&coverages[census->accesses[index].group], record_address(record), i >= late);
+    AUTO_FREE struct coverage *coverages = new_array(struct coverage, access_log->groups.count + 1);
+    size_t late = start_of_last_ring(&access_log->records);
+    for (size_t i = 0; i < access_log->records.count; i++) {
+        uint64_t record = access_log->records.items[i];
+        uint32_t index = record_insn(access_log, record);
+        if (index != X86_NONE && access_log->accesses[index].group)
+            cover(&coverages[access_log->accesses[index].group], record_address(record), i >= late);
     }
-    vec_foreach (group, &census->groups) {
+    vec_foreach (group, &access_log->groups) {
         struct coverage *seen = &coverages[group->row.number];
         // Lines that the last ring alone went back to must not pass for old ones.
         double repeats = (double)MIN(seen->late_visits, seen->lines.count);
@@ -214,27 +219,27 @@ static void find_footprints(struct census *census)
     }
 }
 
-void census_form_groups(struct census *census)
+void access_log_form_groups(struct access_log *access_log)
 {
-    if (!census->iterations)
+    if (!access_log->iterations)
         return;
-    const struct subject *subject = census->subject;
-    struct glimpses glimpses = take_glimpses(census);
+    const struct subject *subject = access_log->subject;
+    struct address_samples address_samples = take_address_samples(access_log);
     for (uint32_t i = 0; i < subject->insns.count; i++) {
-        if (moves(&census->accesses[i]))
-            join_group(census, &glimpses, i);
+        if (moves(&access_log->accesses[i]))
+            join_group(access_log, &address_samples, i);
     }
-    free(glimpses.addresses);
+    free(address_samples.addresses);
 
     AUTO(slice_deinit) struct slice control = slice_of_control(subject);
     slice_close(&control);
-    vec_foreach (group, &census->groups) {
+    vec_foreach (group, &access_log->groups) {
         group->row.address = subject->insns.items[group->leader].insn.address - subject->bias;
-        group->row.pattern = pattern_of(census, group);
-        group->row.stride = census->accesses[group->leader].stride;
-        group->row.outer_step = census->accesses[group->leader].outer_step;
-        group->row.bytes = count_used_bytes(census, group->row.number);
-        sum_members(census, &control, group);
+        group->row.pattern = pattern_of(access_log, group);
+        group->row.stride = access_log->accesses[group->leader].stride;
+        group->row.outer_step = access_log->accesses[group->leader].outer_step;
+        group->row.bytes = count_used_bytes(access_log, group->row.number);
+        sum_members(access_log, &control, group);
     }
-    find_footprints(census);
+    find_footprints(access_log);
 }

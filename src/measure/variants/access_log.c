@@ -9,27 +9,28 @@
 
 #define HEAP_ALIGNMENT 16
 
-struct census census_of(const struct subject *subject)
+struct access_log access_log_of(const struct subject *subject)
 {
-    return (struct census){ subject, .accesses = new_array(struct access, subject->insns.count) };
+    return (struct access_log){ subject,
+                                .accesses = new_array(struct access, subject->insns.count) };
 }
 
-void census_deinit(struct census *census)
+void access_log_deinit(struct access_log *access_log)
 {
-    vec_deinit(&census->records);
-    vec_deinit(&census->groups);
-    free(take(&census->accesses));
+    vec_deinit(&access_log->records);
+    vec_deinit(&access_log->groups);
+    free(take(&access_log->accesses));
 }
 
-void census_add_ring(struct census *census, const uint64_t ring[static RING_RECORDS],
-                     size_t position)
+void access_log_add_ring(struct access_log *access_log, const uint64_t ring[static RING_RECORDS],
+                         size_t position)
 {
     for (size_t i = 0; i < RING_RECORDS; i++) {
         uint64_t record = ring[(position + i) % RING_RECORDS];
         if (record)
-            vec_push(&census->records, record);
+            vec_push(&access_log->records, record);
     }
-    vec_push(&census->records, 0);
+    vec_push(&access_log->records, 0);
 }
 
 // Finds a majority in two passes: the first elects a candidate, and the second counts its votes.
@@ -57,7 +58,7 @@ static void vote(struct ballot *ballot, int64_t value, bool is_recount)
 static int64_t winner(const struct ballot *ballot, double share)
 {
     bool has_won = ballot->total && (double)ballot->agreeing >= share * (double)ballot->total;
-    return has_won ? ballot->candidate : CENSUS_UNKNOWN;
+    return has_won ? ballot->candidate : ACCESS_LOG_UNKNOWN;
 }
 
 // An instruction's steps. Instances of the loop are numbered so that those of different rings are
@@ -81,7 +82,7 @@ static uint64_t common_divisor(uint64_t a, uint64_t b)
 static int64_t find_outer_step(const struct steps *steps, int64_t stride)
 {
     bool has_other_columns =
-        !steps->outer.total && stride != CENSUS_UNKNOWN && llabs(stride) >= LINE_BYTES &&
+        !steps->outer.total && stride != ACCESS_LOG_UNKNOWN && llabs(stride) >= LINE_BYTES &&
         steps->inner.agreeing == steps->inner.total && steps->pitch < HEAP_ALIGNMENT &&
         stride % (int64_t)(2 * steps->pitch) == 0;
     return has_other_columns ? (int64_t)steps->pitch : winner(&steps->outer, 0.5);
@@ -104,14 +105,14 @@ static void step_to(struct steps *steps, uint64_t address, uint64_t instance, bo
     steps->last = address;
 }
 
-static void count_steps(const struct census *census, struct steps *steps, bool is_recount)
+static void count_steps(const struct access_log *access_log, struct steps *steps, bool is_recount)
 {
-    uint64_t instance = is_recount ? census->records.count * 4 : 2;
+    uint64_t instance = is_recount ? access_log->records.count * 4 : 2;
     // The first entry of a ring may be only the switch to this copy, amid an instance.
     bool is_at_ring_start = true;
     bool is_whole = false;
-    vec_foreach (record, &census->records) {
-        uint32_t index = record_insn(census, *record);
+    vec_foreach (record, &access_log->records) {
+        uint32_t index = record_insn(access_log, *record);
         if (index != X86_NONE) {
             step_to(&steps[index], record_address(*record), instance, is_whole, is_recount);
         } else if (*record >> RECORD_TAG_SHIFT != TAG_ITERATION) {
@@ -122,14 +123,15 @@ static void count_steps(const struct census *census, struct steps *steps, bool i
     }
 }
 
-static void find_strides(struct census *census)
+static void find_strides(struct access_log *access_log)
 {
-    AUTO_FREE struct steps *steps = new_array(struct steps, census->subject->insns.count);
-    count_steps(census, steps, false);
-    count_steps(census, steps, true);
-    for (size_t i = 0; i < census->subject->insns.count; i++) {
-        census->accesses[i].stride = winner(&steps[i].inner, REGULAR_SHARE);
-        census->accesses[i].outer_step = find_outer_step(&steps[i], census->accesses[i].stride);
+    AUTO_FREE struct steps *steps = new_array(struct steps, access_log->subject->insns.count);
+    count_steps(access_log, steps, false);
+    count_steps(access_log, steps, true);
+    for (size_t i = 0; i < access_log->subject->insns.count; i++) {
+        access_log->accesses[i].stride = winner(&steps[i].inner, REGULAR_SHARE);
+        access_log->accesses[i].outer_step =
+            find_outer_step(&steps[i], access_log->accesses[i].stride);
     }
 }
 
@@ -156,17 +158,17 @@ static bool is_aliased(const uint64_t stores[static RECENT_STORES], uint64_t loa
     return false;
 }
 
-void census_follow_accesses(struct census *census)
+void access_log_follow_accesses(struct access_log *access_log)
 {
     uint64_t stores[RECENT_STORES] = { 0 };
     size_t store_count = 0;
-    vec_foreach (record, &census->records) {
-        census->iterations += *record >> RECORD_TAG_SHIFT == TAG_ITERATION;
-        uint32_t index = record_insn(census, *record);
+    vec_foreach (record, &access_log->records) {
+        access_log->iterations += *record >> RECORD_TAG_SHIFT == TAG_ITERATION;
+        uint32_t index = record_insn(access_log, *record);
         if (index == X86_NONE)
             continue;
-        const struct subject_insn *insn = &census->subject->insns.items[index];
-        struct access *access = &census->accesses[index];
+        const struct subject_insn *insn = &access_log->subject->insns.items[index];
+        struct access *access = &access_log->accesses[index];
         uint64_t address = record_address(*record);
         if (!subject_insn_moves(insn)) {
             *(address ? &access->falls : &access->arrivals) += 1;
@@ -178,5 +180,5 @@ void census_follow_accesses(struct census *census)
         if (insn->traits.store_bytes)
             stores[store_count++ % RECENT_STORES] = address;
     }
-    find_strides(census);
+    find_strides(access_log);
 }

@@ -5,7 +5,7 @@
 #include "measure/variants/workspace.h"
 #include "run/rows.h"
 
-#define CENSUS_UNKNOWN RUN_UNKNOWN
+#define ACCESS_LOG_UNKNOWN RUN_UNKNOWN
 
 // One instruction's accesses.
 struct access {
@@ -15,7 +15,7 @@ struct access {
     uint64_t last;     // its last address
     uint64_t low;
     uint64_t high;
-    int64_t stride;     // CENSUS_UNKNOWN unless most steps agree
+    int64_t stride;     // ACCESS_LOG_UNKNOWN unless most steps agree
     int64_t outer_step; // likewise
     uint64_t splits;
     uint64_t aliased;
@@ -30,7 +30,7 @@ struct access_group {
     uint64_t low;
 };
 
-struct census {
+struct access_log {
     const struct subject *subject;
     struct u64_vec records; // oldest first, with a 0 after each ring
     uint64_t iterations;
@@ -38,16 +38,16 @@ struct census {
     VEC(struct access_group) groups;
 };
 
-struct census census_of(const struct subject *subject);
-void census_deinit(struct census *census);
+struct access_log access_log_of(const struct subject *subject);
+void access_log_deinit(struct access_log *access_log);
 
 // `position` is where the next record would have gone.
-void census_add_ring(struct census *census, const uint64_t ring[static RING_RECORDS],
-                     size_t position);
+void access_log_add_ring(struct access_log *access_log, const uint64_t ring[static RING_RECORDS],
+                         size_t position);
 
 // Works out the accesses from all the rings, and then the groups.
-void census_follow_accesses(struct census *census);
-void census_form_groups(struct census *census);
+void access_log_follow_accesses(struct access_log *access_log);
+void access_log_form_groups(struct access_log *access_log);
 
 // For the files that read the records.
 
@@ -57,10 +57,10 @@ static inline uint64_t record_address(uint64_t record)
 }
 
 // The instruction that made a record, or X86_NONE for a mark.
-static inline uint32_t record_insn(const struct census *census, uint64_t record)
+static inline uint32_t record_insn(const struct access_log *access_log, uint64_t record)
 {
     uint64_t index = (record >> RECORD_TAG_SHIFT) - TAG_FIRST_INSN;
-    return index < census->subject->insns.count ? (uint32_t)index : X86_NONE;
+    return index < access_log->subject->insns.count ? (uint32_t)index : X86_NONE;
 }
 
 static inline unsigned access_size(const struct subject_insn *insn)

@@ -7,7 +7,7 @@
 #include "machine/stopwatch.h"
 
 #define SURVEY_BURSTS 5
-#define CENSUS_RINGS 8
+#define ACCESS_LOG_RINGS 8
 #define BURSTS_BETWEEN_RINGS 2
 #define CHECK_BURSTS 3
 #define LEAST_ROUNDS 5
@@ -32,8 +32,8 @@
 
 void bench_deinit(struct bench *bench)
 {
-    lab_close(&bench->lab);
-    census_deinit(&bench->census);
+    harness_close(&bench->harness);
+    access_log_deinit(&bench->access_log);
     vec_deinit(&bench->costs);
     vec_deinit(&bench->ghz);
 }
@@ -46,15 +46,15 @@ static bool is_batched(const struct bench *bench)
 static struct error *install(struct bench *bench, const struct plan *plan, unsigned conditions,
                              struct version *version)
 {
-    return lab_install(&bench->lab, plan, is_batched(bench) ? COPY_BATCHED : COPY_TIMED, conditions,
-                       version);
+    return harness_install(&bench->harness, plan, is_batched(bench) ? COPY_BATCHED : COPY_TIMED,
+                           conditions, version);
 }
 
 static struct error *install_unchanged(struct bench *bench, enum copy_kind kind,
                                        struct version *version)
 {
-    AUTO(plan_deinit) struct plan plan = plan_make(&bench->census, (struct recipe){ 0 });
-    return lab_install(&bench->lab, &plan, kind, 0, version);
+    AUTO(plan_deinit) struct plan plan = plan_make(&bench->access_log, (struct recipe){ 0 });
+    return harness_install(&bench->harness, &plan, kind, 0, version);
 }
 
 // Nanoseconds for an iteration or, where instances are short, for an instance.
@@ -62,7 +62,7 @@ static struct error *time_burst(struct bench *bench, const struct version *versi
                                 struct double_vec *costs)
 {
     struct reading reading;
-    TRY(lab_burst(&bench->lab, version, &reading));
+    TRY(harness_burst(&bench->harness, version, &reading));
     bool is_long = text_equal(bench->meter, RUN_METER_TIMED);
     vec_push(costs, reading.ns / fmax(is_long ? reading.iterations : reading.entries, 1));
     return NULL;
@@ -81,13 +81,13 @@ static void conclude_survey(struct bench *bench, const struct reading *sum, doub
     // Each burst begins and ends amid an instance.
     bench->trips = sum->exits >= SURVEY_BURSTS ? sum->iterations / sum->exits : NAN;
     bench->iterations_per_entry = sum->iterations / sum->entries;
-    bench->threads = (unsigned)bench->lab.workers.count;
+    bench->threads = (unsigned)bench->harness.workers.count;
     if (instance_ns >= LONG_INSTANCE_NS)
         bench->meter = RUN_METER_TIMED;
     else
         bench->meter =
             bench->item->local_share < BATCH_SHARE ? RUN_METER_FENCED : RUN_METER_BATCHED;
-    bench->has_subnormals = lab_saw_subnormals(&bench->lab);
+    bench->has_subnormals = harness_saw_subnormals(&bench->harness);
     bench->flushes = !bench->has_subnormals;
 }
 
@@ -98,42 +98,42 @@ static struct error *await_latecomers(struct bench *bench, const struct version 
     uint64_t now = clock_now();
     uint64_t limit = now + (MAX(bench->deadline, now) - now) / PARTS_FOR_LATECOMERS;
     struct reading reading;
-    while (clock_now() < limit && lab_has_latecomer(&bench->lab, counting, cpu_times))
-        TRY(lab_burst(&bench->lab, counting, &reading));
+    while (clock_now() < limit && harness_has_latecomer(&bench->harness, counting, cpu_times))
+        TRY(harness_burst(&bench->harness, counting, &reading));
     return NULL;
 }
 
 static struct error *survey(struct bench *bench)
 {
-    struct lab *lab = &bench->lab;
+    struct harness *harness = &bench->harness;
     struct version counting;
     TRY(install_unchanged(bench, COPY_SURVEY, &counting));
     AUTO_VEC struct u64_vec cpu_times = { 0 };
-    lab_read_cpu_times(lab, &cpu_times);
+    harness_read_cpu_times(harness, &cpu_times);
     struct reading sum = { 0 };
     AUTO_VEC struct double_vec instances = { 0 };
-    lab->patience = 2 * bench->item->wait + 2 * LEAST_PATIENCE_NS;
+    harness->patience = 2 * bench->item->wait + 2 * LEAST_PATIENCE_NS;
     for (int i = 0; i < (bench->meter ? 2 : SURVEY_BURSTS); i++) {
         struct reading reading;
-        TRY(lab_burst(lab, &counting, &reading));
+        TRY(harness_burst(harness, &counting, &reading));
         sum.iterations += reading.iterations;
         sum.entries += reading.entries;
         sum.exits += reading.exits;
         vec_push(&instances, reading.ns / reading.entries);
     }
     TRY(await_latecomers(bench, &counting, &cpu_times));
-    lab->patience = MAX(LEAST_PATIENCE_NS, bench->item->wait);
-    lab_find_workers(lab, &counting);
+    harness->patience = MAX(LEAST_PATIENCE_NS, bench->item->wait);
+    harness_find_workers(harness, &counting);
     if (!bench->meter)
         conclude_survey(bench, &sum, quantile_median(&instances));
     return NULL;
 }
 
-static struct error *open_lab(struct bench *bench)
+static struct error *open_harness(struct bench *bench)
 {
-    lab_close(&bench->lab);
+    harness_close(&bench->harness);
     bench->is_spoilt = true;
-    TRY(lab_open(&bench->lab, bench->item->snapshot, bench->subject, bench->deadline));
+    TRY(harness_open(&bench->harness, bench->item->snapshot, bench->subject, bench->deadline));
     TRY(survey(bench));
     TRY(install_unchanged(bench, is_batched(bench) ? COPY_BATCHED : COPY_TIMED, &bench->reference));
     bench->is_spoilt = bench->is_used = false;
@@ -144,31 +144,31 @@ static struct error *open_lab(struct bench *bench)
 static struct error *take_rings(struct bench *bench)
 {
     struct version recording;
-    TRY(install_unchanged(bench, COPY_CENSUS, &recording));
-    for (int ring = 0; ring < CENSUS_RINGS; ring++) {
+    TRY(install_unchanged(bench, COPY_ACCESS_LOG, &recording));
+    for (int ring = 0; ring < ACCESS_LOG_RINGS; ring++) {
         TRY(time_bursts(bench, &bench->reference, BURSTS_BETWEEN_RINGS, &bench->costs));
         vec_push(&bench->ghz, stopwatch_ghz());
-        TRY(lab_take_ring(&bench->lab, &recording, &bench->census));
+        TRY(harness_take_ring(&bench->harness, &recording, &bench->access_log));
     }
     return NULL;
 }
 
 struct error *bench_start(struct bench *bench)
 {
-    bench->census = census_of(bench->subject);
-    TRY(open_lab(bench));
+    bench->access_log = access_log_of(bench->subject);
+    TRY(open_harness(bench));
     struct error *error = take_rings(bench);
     if (error && bench->costs.count < LEAST_ROUNDS)
         return error;
     bench->is_spoilt = !succeeded(error);
 
     // The trial waits meanwhile, lest it run to the end of the loop's phase.
-    bench->is_spoilt |= trial_stop(bench->lab.trial).state != TRIAL_RUNNING;
-    census_follow_accesses(&bench->census);
-    census_form_groups(&bench->census);
-    lab_find_mappings(&bench->lab, &bench->census);
+    bench->is_spoilt |= trial_stop(bench->harness.trial).state != TRIAL_RUNNING;
+    access_log_follow_accesses(&bench->access_log);
+    access_log_form_groups(&bench->access_log);
+    harness_find_mappings(&bench->harness, &bench->access_log);
     if (!bench->is_spoilt)
-        trial_resume(bench->lab.trial);
+        trial_resume(bench->harness.trial);
     return NULL;
 }
 
@@ -193,21 +193,21 @@ static bool stand_apart(struct double_vec *few, struct double_vec *many)
            quantile(few, 1) * DRIFT < quantile(many, 0.25);
 }
 
-static struct error *check_lab(struct bench *bench, struct match *match)
+static struct error *check_harness(struct bench *bench, struct match *match)
 {
-    bench->lab.flushes = bench->flushes;
+    bench->harness.flushes = bench->flushes;
     match->before.count = 0;
     return time_bursts(bench, &bench->reference, CHECK_BURSTS, &match->before);
 }
 
-// Leaves a lab in which the unchanged loop takes as long as it first did, or else a fresh one.
-static struct error *ready_lab(struct bench *bench, struct match *match)
+// Leaves a harness in which the unchanged loop takes as long as it first did, or else a fresh one.
+static struct error *ready_harness(struct bench *bench, struct match *match)
 {
-    if (!bench->is_spoilt && succeeded(check_lab(bench, match)) &&
+    if (!bench->is_spoilt && succeeded(check_harness(bench, match)) &&
         !(bench->is_used && stand_apart(&match->before, &bench->costs)))
         return NULL;
-    TRY(open_lab(bench));
-    return check_lab(bench, match);
+    TRY(open_harness(bench));
+    return check_harness(bench, match);
 }
 
 static struct error *take_turns(struct bench *bench, const struct version *variant, unsigned rounds,
@@ -226,7 +226,7 @@ static struct error *run_with_huge_pages(struct bench *bench, const struct versi
                                          unsigned rounds, struct match *match)
 {
     TRY(time_bursts(bench, &bench->reference, rounds, &match->before));
-    TRY(lab_make_huge(&bench->lab, &bench->census));
+    TRY(harness_make_huge(&bench->harness, &bench->access_log));
     bench->is_spoilt = true;
 
     // The data has moved, and must come back into the caches.
@@ -284,7 +284,7 @@ static struct error *attempt(struct bench *bench, const struct plan *plan, unsig
     AUTO(match_deinit) struct match match = { 0 };
     struct version variant;
     *is_worth_retrying = false;
-    TRY(ready_lab(bench, &match));
+    TRY(ready_harness(bench, &match));
     TRY(install(bench, plan, conditions, &variant));
 
     bool was_used = bench->is_used;
@@ -295,7 +295,7 @@ static struct error *attempt(struct bench *bench, const struct plan *plan, unsig
                               : take_turns(bench, &variant, rounds, &match);
     add_ratios(bench, &match, conditions, !was_used, ratios);
     bool is_broken =
-        error && (bench->lab.outcome.state != TRIAL_RUNNING || !(conditions & WITH(HUGE)));
+        error && (bench->harness.outcome.state != TRIAL_RUNNING || !(conditions & WITH(HUGE)));
     bench->is_spoilt |= is_broken || plan_scribbles(plan);
 
     // An earlier variant may be to blame, or the loop's phase may just have ended.

@@ -1,4 +1,4 @@
-// Times one loop, and its variants against it, in as many labs as that takes.
+// Times one loop, and its variants against it, in as many harnesses as that takes.
 //
 // A variant and the unchanged loop take turns, so that both meet the same clock speed and the same
 // neighbours. A variant's wrong results stay in the trial. If they change the unchanged loop's
@@ -10,14 +10,14 @@
 #include "measure/worklist.h"
 
 struct bench {
-    const struct agenda_item *item;
+    const struct worklist_item *item;
     const struct subject *subject;
     uint64_t deadline;
     unsigned rounds;
 
-    struct lab lab;
+    struct harness harness;
     struct version reference;
-    bool is_spoilt; // the lab is of no more use
+    bool is_spoilt; // the harness is of no more use
     bool is_used;   // a variant has run in it
 
     // What the survey found.
@@ -27,13 +27,13 @@ struct bench {
     unsigned threads;
     bool has_subnormals;
     bool flushes; // variants may make subnormals, so all is timed with FTZ where that is harmless
-    struct census census;
+    struct access_log access_log;
 
     struct double_vec costs; // of the unchanged loop
     struct double_vec ghz;
 };
 
-// Fill in the first four fields. This finds the loop, takes its census and times it unchanged.
+// Fill in the first four fields. This finds the loop, takes its access log and times it unchanged.
 // Errors are in words that follow "because".
 MUST_CHECK struct error *bench_start(struct bench *bench);
 void bench_deinit(struct bench *bench);

@@ -122,7 +122,7 @@ static void emit_body(struct builder *builder)
     const struct subject *subject = builder->subject;
     enum copy_kind kind = builder->stubs.kind;
     bool is_near =
-        !subject->header || (subject->header <= FEW_BEFORE_HEADER && kind != COPY_CENSUS);
+        !subject->header || (subject->header <= FEW_BEFORE_HEADER && kind != COPY_ACCESS_LOG);
     if (is_near || kind == COPY_BATCHED)
         emit_springboard(builder);
     vec_foreach (insn, &subject->insns) {

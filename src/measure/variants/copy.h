@@ -9,10 +9,10 @@
 #include "snapshot/trial.h"
 
 enum copy_kind {
-    COPY_TIMED,   // adds up the time and the iterations of each instance
-    COPY_SURVEY,  // likewise, but counts iterations itself, which is exact and a little slower
-    COPY_CENSUS,  // a timed one that also records its addresses in the thread's ring
-    COPY_BATCHED, // counts only its entries
+    COPY_TIMED,      // adds up the time and the iterations of each instance
+    COPY_SURVEY,     // likewise, but counts iterations itself, which is exact and a little slower
+    COPY_ACCESS_LOG, // a timed one that also records its addresses in the thread's ring
+    COPY_BATCHED,    // counts only its entries
 };
 
 // Where code is added in a trial.

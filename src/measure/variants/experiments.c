@@ -25,45 +25,46 @@ struct error *experiments_check(const struct experiment_options *options)
 
 // A loop may use its share of the time that is left. Most need less, which leaves more for the
 // rest.
-static uint64_t deadline_for(const struct agenda *agenda, const struct agenda_item *item,
+static uint64_t deadline_for(const struct worklist *worklist, const struct worklist_item *item,
                              uint64_t deadline)
 {
     uint64_t now = clock_now();
     if (now >= deadline)
         return deadline;
     double remaining_share = 0;
-    for (const struct agenda_item *later = item; later <= vec_last(agenda); later++)
+    for (const struct worklist_item *later = item; later <= vec_last(worklist); later++)
         remaining_share += later->snapshot || later == item ? later->share : 0;
     uint64_t allowance = (uint64_t)((double)(deadline - now) * item->share / remaining_share);
     return MIN(now + MAX(allowance, LEAST_ALLOWANCE_NS) + item->wait, deadline);
 }
 
-static struct error *hold_inquiries(struct inquiry inquiry, const struct snapshot_list *snapshots,
+static struct error *hold_inquiries(struct loop_experiment loop_experiment,
+                                    const struct snapshot_list *snapshots,
                                     const struct experiment_options *options)
 {
     AUTO_VEC struct recipe_vec asked = { 0 };
-    AUTO_VEC struct agenda agenda = { 0 };
+    AUTO_VEC struct worklist worklist = { 0 };
     TRY(parse_variants(&options->variants, &asked));
-    TRY(agenda_make(inquiry.run, snapshots, &options->functions, &agenda));
-    if (options->functions.count && !agenda.count)
+    TRY(worklist_make(loop_experiment.run, snapshots, &options->functions, &worklist));
+    if (options->functions.count && !worklist.count)
         return error_new("no loop of '%s' was sampled. payoff loops lists those that were",
                          options->functions.items[0]);
 
-    uint64_t deadline = inquiry.deadline;
-    struct progress progress = progress_begin("Experimenting on loops", agenda.count);
-    inquiry.asked = &asked;
+    uint64_t deadline = loop_experiment.deadline;
+    struct progress progress = progress_begin("Experimenting on loops", worklist.count);
+    loop_experiment.asked = &asked;
     double unfinished = 0;
-    vec_foreach (item, &agenda) {
-        inquiry.item = item;
-        inquiry.deadline = deadline_for(&agenda, item, deadline);
-        inquiry_hold(&inquiry);
-        if (clock_now() >= inquiry.deadline && item->share >= NOTABLE_SHARE)
+    vec_foreach (item, &worklist) {
+        loop_experiment.item = item;
+        loop_experiment.deadline = deadline_for(&worklist, item, deadline);
+        loop_experiment_hold(&loop_experiment);
+        if (clock_now() >= loop_experiment.deadline && item->share >= NOTABLE_SHARE)
             unfinished += item->share;
         progress_add(&progress, 1);
     }
     progress_end(&progress);
     if (unfinished > 0)
-        run_writer_note(inquiry.writer,
+        run_writer_note(loop_experiment.writer,
                         "The budget ran out before all was tried on loops that have %.0f%% of the "
                         "time, so findings may be missing. Give a larger --budget.",
                         100 * unfinished);
@@ -74,8 +75,9 @@ void experiments_run(struct run_writer *writer, const struct run *run,
                      const struct snapshot_list *snapshots,
                      const struct experiment_options *options, uint64_t deadline)
 {
-    struct inquiry inquiry = { writer, run, .deadline = deadline };
-    AUTO_PTR(error_destroy) struct error *error = hold_inquiries(inquiry, snapshots, options);
+    struct loop_experiment loop_experiment = { writer, run, .deadline = deadline };
+    AUTO_PTR(error_destroy)
+    struct error *error = hold_inquiries(loop_experiment, snapshots, options);
     if (error)
         run_writer_note(writer, "No experiments were made: %s.", error->message);
 }

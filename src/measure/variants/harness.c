@@ -1,4 +1,4 @@
-// Setting a lab up, and the versions in it.
+// Setting a harness up, and the versions in it.
 #include "measure/variants/harness.h"
 
 #include <sys/mman.h>
@@ -14,14 +14,14 @@
 // A thread that has had this much CPU time without entering the loop is at other work.
 #define TURN_NS (4 * NS_PER_MS)
 
-struct workspace *lab_workspace(const struct lab *lab, size_t thread)
+struct workspace *harness_workspace(const struct harness *harness, size_t thread)
 {
-    return (struct workspace *)lab->data.bytes + thread;
+    return (struct workspace *)harness->data.bytes + thread;
 }
 
-size_t lab_ring_offset(const struct lab *lab)
+size_t harness_ring_offset(const struct harness *harness)
 {
-    return lab->thread_count * sizeof(struct workspace);
+    return harness->thread_count * sizeof(struct workspace);
 }
 
 static bool has_subject(const struct trial *trial, const struct subject *subject)
@@ -35,71 +35,72 @@ static bool has_subject(const struct trial *trial, const struct subject *subject
     return true;
 }
 
-static bool prepare_thread(struct lab *lab, size_t thread)
+static bool prepare_thread(struct harness *harness, size_t thread)
 {
-    uint64_t address = lab->data.address + thread * sizeof(struct workspace);
-    struct workspace *workspace = lab_workspace(lab, thread);
-    workspace->next = lab->junction.park;
+    uint64_t address = harness->data.address + thread * sizeof(struct workspace);
+    struct workspace *workspace = harness_workspace(harness, thread);
+    workspace->next = harness->junction.park;
     workspace->slots_address = address + offsetof(struct workspace, slots);
-    workspace->ring_address = lab->data.address + lab_ring_offset(lab) + RING_BYTES;
+    workspace->ring_address = harness->data.address + harness_ring_offset(harness) + RING_BYTES;
 
-    pid_t tid = trial_tids(lab->trial)->items[thread];
+    pid_t tid = trial_tids(harness->trial)->items[thread];
     struct user_regs_struct regs;
     uint32_t mxcsr;
     if (!tracee_get_regs(tid, &regs) || !tracee_get_mxcsr(tid, &mxcsr) || regs.gs_base)
         return false;
     regs.gs_base = address;
-    uint64_t into_hook = regs.rip - subject_address(lab->subject);
+    uint64_t into_hook = regs.rip - subject_address(harness->subject);
     if (into_hook && into_hook < HOOK_SIZE)
-        regs.rip = lab->junction.bridges[into_hook];
+        regs.rip = harness->junction.bridges[into_hook];
     return tracee_set_regs(tid, &regs) && tracee_set_mxcsr(tid, mxcsr & ~(uint32_t)MXCSR_FLAGS);
 }
 
-static struct error *hook_loop(struct lab *lab)
+static struct error *hook_loop(struct harness *harness)
 {
-    uint64_t header = subject_address(lab->subject);
-    if (!has_subject(lab->trial, lab->subject))
+    uint64_t header = subject_address(harness->subject);
+    if (!has_subject(harness->trial, harness->subject))
         return error_new("its code in memory is not that of its file");
-    TRY(trial_share(lab->trial, code_space_size(lab->subject), header, &lab->code.area));
-    TRY(trial_share(lab->trial, roundup(lab_ring_offset(lab) + 2 * RING_BYTES, 4 * KIB), 0,
-                    &lab->data));
-    TRY(junction_make(&lab->code, lab->subject, &lab->junction));
-    for (size_t thread = 0; thread < lab->thread_count; thread++) {
-        if (!prepare_thread(lab, thread))
+    TRY(trial_share(harness->trial, code_space_size(harness->subject), header,
+                    &harness->code.area));
+    TRY(trial_share(harness->trial, roundup(harness_ring_offset(harness) + 2 * RING_BYTES, 4 * KIB),
+                    0, &harness->data));
+    TRY(junction_make(&harness->code, harness->subject, &harness->junction));
+    for (size_t thread = 0; thread < harness->thread_count; thread++) {
+        if (!prepare_thread(harness, thread))
             return error_new("the program uses the gs segment, which experiments need");
     }
-    if (!trial_write(lab->trial, header, lab->junction.hook, HOOK_SIZE))
+    if (!trial_write(harness->trial, header, harness->junction.hook, HOOK_SIZE))
         return error_new("its code cannot be changed, even in a copy of the program");
     return NULL;
 }
 
-struct error *lab_open(struct lab *lab, const struct snapshot *snapshot,
-                       const struct subject *subject, uint64_t deadline)
+struct error *harness_open(struct harness *harness, const struct snapshot *snapshot,
+                           const struct subject *subject, uint64_t deadline)
 {
-    *lab = (struct lab){
+    *harness = (struct harness){
         .subject = subject, .deadline = deadline, .opened = clock_now(), .opened_ticks = __rdtsc()
     };
-    TRY(trial_create(snapshot, &lab->trial));
-    lab->thread_count = trial_tids(lab->trial)->count;
-    if (!trial_touch(lab->trial, NULL, deadline))
+    TRY(trial_create(snapshot, &harness->trial));
+    harness->thread_count = trial_tids(harness->trial)->count;
+    if (!trial_touch(harness->trial, NULL, deadline))
         return error_new("the budget ran out while its memory was being copied");
-    TRY(hook_loop(lab));
-    trial_resume(lab->trial);
+    TRY(hook_loop(harness));
+    trial_resume(harness->trial);
     return NULL;
 }
 
-void lab_close(struct lab *lab)
+void harness_close(struct harness *harness)
 {
-    if (lab->pressure)
-        pressure_destroy(lab->pressure);
-    if (lab->trial)
-        trial_destroy(lab->trial);
-    vec_deinit(&lab->workers);
-    *lab = (struct lab){ 0 };
+    if (harness->pressure)
+        pressure_destroy(harness->pressure);
+    if (harness->trial)
+        trial_destroy(harness->trial);
+    vec_deinit(&harness->workers);
+    *harness = (struct harness){ 0 };
 }
 
 // Gives each slot that is loaded a value that the real access has seen.
-static void fill_slots(struct lab *lab, const struct plan *plan)
+static void fill_slots(struct harness *harness, const struct plan *plan)
 {
     vec_foreach (insn, &plan->subject->insns) {
         uint32_t index = subject_index(plan->subject, insn);
@@ -107,10 +108,10 @@ static void fill_slots(struct lab *lab, const struct plan *plan)
         uint8_t value[LINE_BYTES];
         size_t size = MIN(insn->traits.load_bytes, sizeof value);
         if (edit->destination != AT_SLOT ||
-            !trial_read(lab->trial, plan->census->accesses[index].last, value, size))
+            !trial_read(harness->trial, plan->access_log->accesses[index].last, value, size))
             continue;
-        for (size_t thread = 0; thread < lab->thread_count; thread++)
-            memcpy(lab_workspace(lab, thread)->slots + edit->offset, value, size);
+        for (size_t thread = 0; thread < harness->thread_count; thread++)
+            memcpy(harness_workspace(harness, thread)->slots + edit->offset, value, size);
     }
 }
 
@@ -130,129 +131,133 @@ static struct address_range find_extent(const struct mapping_list *maps, uint64_
 }
 
 // Each worker walks a part of its own, so that they share no lines that they did not share before.
-static struct error *place_cursors(struct lab *lab, const struct mapping_list *maps,
+static struct error *place_cursors(struct harness *harness, const struct mapping_list *maps,
                                    const struct walk *walk, size_t number)
 {
     uint64_t end = find_extent(maps, walk->low).end;
     if (end < walk->low + walk->overrun + LINE_BYTES)
         return error_new("there is no room to lay its data out afresh");
     uint64_t range = MIN(walk->range, end - walk->low - walk->overrun - LINE_BYTES);
-    uint64_t part = range / MAX(lab->workers.count, 1) / LINE_BYTES * LINE_BYTES;
-    for (size_t thread = 0; thread < lab->thread_count; thread++)
-        lab_workspace(lab, thread)->cursors[number] =
+    uint64_t part = range / MAX(harness->workers.count, 1) / LINE_BYTES * LINE_BYTES;
+    for (size_t thread = 0; thread < harness->thread_count; thread++)
+        harness_workspace(harness, thread)->cursors[number] =
             (struct walk_cursor){ walk->low, walk->low, walk->low + part };
-    for (size_t i = 0; i < lab->workers.count; i++) {
+    for (size_t i = 0; i < harness->workers.count; i++) {
         uint64_t low = walk->low + i * part;
-        lab_workspace(lab, lab->workers.items[i])->cursors[number] =
+        harness_workspace(harness, harness->workers.items[i])->cursors[number] =
             (struct walk_cursor){ low, low, low + part };
     }
     return NULL;
 }
 
 // Filling the memory takes so long that the trial could run to its end meanwhile.
-static struct error *prepare_pressure(struct lab *lab)
+static struct error *prepare_pressure(struct harness *harness)
 {
-    if (!lab->pressure) {
-        lab->outcome = trial_stop(lab->trial);
-        TRY(lab_check_outcome(lab));
-        struct error *error = pressure_create(lab->workers.count, &lab->pressure);
-        trial_resume(lab->trial);
+    if (!harness->pressure) {
+        harness->outcome = trial_stop(harness->trial);
+        TRY(harness_check_outcome(harness));
+        struct error *error = pressure_create(harness->workers.count, &harness->pressure);
+        trial_resume(harness->trial);
         TRY(error);
     }
-    return pressure_start(lab->pressure);
+    return pressure_start(harness->pressure);
 }
 
-struct error *lab_install(struct lab *lab, const struct plan *plan, enum copy_kind kind,
-                          unsigned conditions, struct version *version)
+struct error *harness_install(struct harness *harness, const struct plan *plan, enum copy_kind kind,
+                              unsigned conditions, struct version *version)
 {
     AUTO(mapping_list_deinit) struct mapping_list maps = { 0 };
     if (plan->walk_count)
-        procfs_maps(trial_pid(lab->trial), &maps);
+        procfs_maps(trial_pid(harness->trial), &maps);
     for (size_t i = 0; i < plan->walk_count; i++)
-        TRY(place_cursors(lab, &maps, &plan->walks[i], i));
-    fill_slots(lab, plan);
+        TRY(place_cursors(harness, &maps, &plan->walks[i], i));
+    fill_slots(harness, plan);
     if (conditions & WITH(PRESSURE))
-        TRY(prepare_pressure(lab));
+        TRY(prepare_pressure(harness));
 
     version->conditions = conditions;
-    TRY(copy_make(&lab->code, plan, kind, &version->warm));
-    return copy_make(&lab->code, plan, kind, &version->timed);
+    TRY(copy_make(&harness->code, plan, kind, &version->warm));
+    return copy_make(&harness->code, plan, kind, &version->timed);
 }
 
-static bool has_entered(const struct lab *lab, size_t thread, const struct version *version)
+static bool has_entered(const struct harness *harness, size_t thread, const struct version *version)
 {
-    const struct tally *tallies = lab_workspace(lab, thread)->tallies;
+    const struct tally *tallies = harness_workspace(harness, thread)->tallies;
     return tallies[version->warm.tally].entries || tallies[version->timed.tally].entries;
 }
 
-static uint64_t cpu_time_of(const struct lab *lab, size_t thread)
+static uint64_t cpu_time_of(const struct harness *harness, size_t thread)
 {
     uint64_t time = 0;
-    procfs_cpu_time(trial_pid(lab->trial), trial_tids(lab->trial)->items[thread], &time);
+    procfs_cpu_time(trial_pid(harness->trial), trial_tids(harness->trial)->items[thread], &time);
     return time;
 }
 
-void lab_read_cpu_times(const struct lab *lab, struct u64_vec *times)
+void harness_read_cpu_times(const struct harness *harness, struct u64_vec *times)
 {
-    for (size_t thread = 0; thread < lab->thread_count; thread++)
-        vec_push(times, cpu_time_of(lab, thread));
+    for (size_t thread = 0; thread < harness->thread_count; thread++)
+        vec_push(times, cpu_time_of(harness, thread));
 }
 
-bool lab_has_latecomer(const struct lab *lab, const struct version *version,
-                       const struct u64_vec *earlier_times)
+bool harness_has_latecomer(const struct harness *harness, const struct version *version,
+                           const struct u64_vec *earlier_times)
 {
-    for (size_t thread = 0; thread < lab->thread_count; thread++) {
+    for (size_t thread = 0; thread < harness->thread_count; thread++) {
         struct task_stat stat;
-        if (!has_entered(lab, thread, version) &&
-            procfs_stat(trial_pid(lab->trial), trial_tids(lab->trial)->items[thread], &stat) &&
-            stat.state == 'R' && cpu_time_of(lab, thread) < earlier_times->items[thread] + TURN_NS)
+        if (!has_entered(harness, thread, version) &&
+            procfs_stat(trial_pid(harness->trial), trial_tids(harness->trial)->items[thread],
+                        &stat) &&
+            stat.state == 'R' &&
+            cpu_time_of(harness, thread) < earlier_times->items[thread] + TURN_NS)
             return true;
     }
     return false;
 }
 
-void lab_find_workers(struct lab *lab, const struct version *version)
+void harness_find_workers(struct harness *harness, const struct version *version)
 {
     uint64_t most = 0;
-    lab->workers.count = 0;
-    for (size_t thread = 0; thread < lab->thread_count; thread++) {
-        const struct tally *tally = &lab_workspace(lab, thread)->tallies[version->timed.tally];
-        if (has_entered(lab, thread, version))
-            vec_push(&lab->workers, (uint32_t)thread);
+    harness->workers.count = 0;
+    for (size_t thread = 0; thread < harness->thread_count; thread++) {
+        const struct tally *tally =
+            &harness_workspace(harness, thread)->tallies[version->timed.tally];
+        if (has_entered(harness, thread, version))
+            vec_push(&harness->workers, (uint32_t)thread);
         if (tally->entries + tally->ticks > most) {
             most = tally->entries + tally->ticks;
-            lab->lead = thread;
+            harness->lead = thread;
         }
     }
 }
 
-void lab_find_mappings(const struct lab *lab, struct census *census)
+void harness_find_mappings(const struct harness *harness, struct access_log *access_log)
 {
     AUTO(mapping_list_deinit) struct mapping_list maps = { 0 };
-    procfs_maps(trial_pid(lab->trial), &maps);
-    vec_foreach (group, &census->groups) {
+    procfs_maps(trial_pid(harness->trial), &maps);
+    vec_foreach (group, &access_log->groups) {
         struct address_range extent = find_extent(&maps, group->low);
         group->row.mapping = extent.end ? (int64_t)(extent.end - extent.start) : RUN_UNKNOWN;
     }
 }
 
-struct error *lab_make_huge(struct lab *lab, const struct census *census)
+struct error *harness_make_huge(struct harness *harness, const struct access_log *access_log)
 {
     AUTO(mapping_list_deinit) struct mapping_list maps = { 0 };
     AUTO_VEC struct range_vec ranges = { 0 };
-    lab->outcome = trial_stop(lab->trial);
-    if (lab->outcome.state != TRIAL_RUNNING)
+    harness->outcome = trial_stop(harness->trial);
+    if (harness->outcome.state != TRIAL_RUNNING)
         return error_new("the copy of the program ended too soon");
-    procfs_maps(trial_pid(lab->trial), &maps);
-    vec_foreach (group, &census->groups) {
+    procfs_maps(trial_pid(harness->trial), &maps);
+    vec_foreach (group, &access_log->groups) {
         struct address_range extent = find_extent(&maps, group->low);
         if (extent.end && !(ranges.count && vec_last(&ranges)->start == extent.start))
             vec_push(&ranges, extent);
     }
     // The program may have refused huge pages, which is what a fix would undo.
     vec_foreach (range, &ranges)
-        TRIAL_CALL(lab->trial, SYS_madvise, range->start, range->end - range->start, MADV_HUGEPAGE);
-    uint64_t gained = trial_make_huge(lab->trial, &ranges, lab->deadline);
-    trial_resume(lab->trial);
+        TRIAL_CALL(harness->trial, SYS_madvise, range->start, range->end - range->start,
+                   MADV_HUGEPAGE);
+    uint64_t gained = trial_make_huge(harness->trial, &ranges, harness->deadline);
+    trial_resume(harness->trial);
     return gained ? NULL : error_new("its data has huge pages already, or none can be had");
 }

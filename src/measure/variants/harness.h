@@ -21,7 +21,7 @@ struct reading {
     unsigned threads;
 };
 
-struct lab {
+struct harness {
     const struct subject *subject;
     struct trial *trial;
     struct trial_outcome outcome;
@@ -43,48 +43,50 @@ struct lab {
 
 // The trial runs on from here, and no thread enters the loop before the first burst.
 // Errors, here and below, are in words that follow "because".
-MUST_CHECK struct error *lab_open(struct lab *lab, const struct snapshot *snapshot,
-                                  const struct subject *subject, uint64_t deadline);
-void lab_close(struct lab *lab);
+MUST_CHECK struct error *harness_open(struct harness *harness, const struct snapshot *snapshot,
+                                      const struct subject *subject, uint64_t deadline);
+void harness_close(struct harness *harness);
 
 // Also readies the memory that the plan needs, which ends the use of the last plan but REF's.
-MUST_CHECK struct error *lab_install(struct lab *lab, const struct plan *plan, enum copy_kind kind,
-                                     unsigned conditions, struct version *version);
+MUST_CHECK struct error *harness_install(struct harness *harness, const struct plan *plan,
+                                         enum copy_kind kind, unsigned conditions,
+                                         struct version *version);
 
 // Fails if the trial has ended or crashed, or if the loop is not entered in time.
-MUST_CHECK struct error *lab_burst(struct lab *lab, const struct version *version,
-                                   struct reading *reading);
+MUST_CHECK struct error *harness_burst(struct harness *harness, const struct version *version,
+                                       struct reading *reading);
 
 // Says what became of a trial that can no longer run.
-MUST_CHECK struct error *lab_check_outcome(const struct lab *lab);
+MUST_CHECK struct error *harness_check_outcome(const struct harness *harness);
 
 // Appends each thread's CPU time so far.
-void lab_read_cpu_times(const struct lab *lab, struct u64_vec *times);
+void harness_read_cpu_times(const struct harness *harness, struct u64_vec *times);
 
 // Whether some thread may be absent from a version's bursts only for want of a CPU since then.
-bool lab_has_latecomer(const struct lab *lab, const struct version *version,
-                       const struct u64_vec *earlier_times);
+bool harness_has_latecomer(const struct harness *harness, const struct version *version,
+                           const struct u64_vec *earlier_times);
 
 // Finds out from a version's bursts so far which threads run the loop.
-void lab_find_workers(struct lab *lab, const struct version *version);
+void harness_find_workers(struct harness *harness, const struct version *version);
 
-// Runs a census copy for a burst, and adds what the lead thread recorded.
-MUST_CHECK struct error *lab_take_ring(struct lab *lab, const struct version *version,
-                                       struct census *census);
+// Runs a copy that logs accesses for a burst, and adds what the lead thread recorded.
+MUST_CHECK struct error *harness_take_ring(struct harness *harness, const struct version *version,
+                                           struct access_log *access_log);
 
-// Whether the lead thread has met a subnormal number since the lab was opened.
-bool lab_saw_subnormals(struct lab *lab);
+// Whether the lead thread has met a subnormal number since the harness was opened.
+bool harness_saw_subnormals(struct harness *harness);
 
 // Sets the size of the mapping that each group lies in.
-void lab_find_mappings(const struct lab *lab, struct census *census);
+void harness_find_mappings(const struct harness *harness, struct access_log *access_log);
 
 // Fails if none of the groups' memory could be given huge pages that it lacked.
-MUST_CHECK struct error *lab_make_huge(struct lab *lab, const struct census *census);
+MUST_CHECK struct error *harness_make_huge(struct harness *harness,
+                                           const struct access_log *access_log);
 
 // For the files of this module.
 
-struct workspace *lab_workspace(const struct lab *lab, size_t thread);
+struct workspace *harness_workspace(const struct harness *harness, size_t thread);
 
 // Of the ring that the lead thread fills, from the start of the data. The others share the next.
-size_t lab_ring_offset(const struct lab *lab);
+size_t harness_ring_offset(const struct harness *harness);
 #define RING_BYTES (RING_RECORDS * sizeof(uint64_t))

@@ -1,4 +1,4 @@
-// Running a lab's versions.
+// Running a harness's versions.
 #include <math.h>
 #include <x86intrin.h>
 
@@ -20,57 +20,57 @@ static void set_header(const struct copy *copy, uint16_t bytes)
         __asm__ volatile("movw %1, %0" : "=m"(*(uint8_t(*)[2])copy->header) : "r"(bytes));
 }
 
-static void switch_to(struct lab *lab, const struct copy *copy)
+static void switch_to(struct harness *harness, const struct copy *copy)
 {
-    if (copy->entry == lab->current.entry)
+    if (copy->entry == harness->current.entry)
         return;
     set_header(copy, copy->stay);
-    for (size_t thread = 0; thread < lab->thread_count; thread++) {
-        bool is_parked = (lab->conditions & WITH(ALONE)) && thread != lab->lead;
-        __atomic_store_n(&lab_workspace(lab, thread)->next,
-                         is_parked ? lab->junction.park : copy->entry, __ATOMIC_SEQ_CST);
+    for (size_t thread = 0; thread < harness->thread_count; thread++) {
+        bool is_parked = (harness->conditions & WITH(ALONE)) && thread != harness->lead;
+        __atomic_store_n(&harness_workspace(harness, thread)->next,
+                         is_parked ? harness->junction.park : copy->entry, __ATOMIC_SEQ_CST);
     }
-    set_header(&lab->current, lab->current.leave);
-    lab->current = *copy;
+    set_header(&harness->current, harness->current.leave);
+    harness->current = *copy;
 }
 
-struct error *lab_check_outcome(const struct lab *lab)
+struct error *harness_check_outcome(const struct harness *harness)
 {
-    if (lab->outcome.state == TRIAL_RUNNING)
+    if (harness->outcome.state == TRIAL_RUNNING)
         return NULL;
-    AUTO_FREE char *text = trial_outcome_text(lab->outcome);
+    AUTO_FREE char *text = trial_outcome_text(harness->outcome);
     return error_new("in the copy of the program, %s", text);
 }
 
-static struct error *run_for(struct lab *lab, uint64_t duration)
+static struct error *run_for(struct harness *harness, uint64_t duration)
 {
-    lab->outcome = trial_wait(lab->trial, clock_now() + duration);
-    return lab_check_outcome(lab);
+    harness->outcome = trial_wait(harness->trial, clock_now() + duration);
+    return harness_check_outcome(harness);
 }
 
 // The original's own setting comes back with the next trial, and nothing is timed with FTZ off
 // unless the original had subnormals, and so had it off.
-static struct error *set_flushing(struct lab *lab, bool flushes)
+static struct error *set_flushing(struct harness *harness, bool flushes)
 {
-    lab->outcome = trial_stop(lab->trial);
-    TRY(lab_check_outcome(lab));
-    vec_foreach (tid, trial_tids(lab->trial)) {
+    harness->outcome = trial_stop(harness->trial);
+    TRY(harness_check_outcome(harness));
+    vec_foreach (tid, trial_tids(harness->trial)) {
         uint32_t mxcsr;
         if (tracee_get_mxcsr(*tid, &mxcsr))
             tracee_set_mxcsr(*tid, flushes ? mxcsr | MXCSR_FLUSH : mxcsr & ~(uint32_t)MXCSR_FLUSH);
     }
-    trial_resume(lab->trial);
+    trial_resume(harness->trial);
     return NULL;
 }
 
-static struct error *set_conditions(struct lab *lab, unsigned conditions)
+static struct error *set_conditions(struct harness *harness, unsigned conditions)
 {
-    conditions |= lab->flushes ? WITH(FTZ) : 0;
-    if ((conditions ^ lab->conditions) & WITH(FTZ))
-        TRY(set_flushing(lab, conditions & WITH(FTZ)));
-    if (lab->pressure)
-        pressure_set(lab->pressure, conditions & WITH(PRESSURE));
-    lab->conditions = conditions;
+    conditions |= harness->flushes ? WITH(FTZ) : 0;
+    if ((conditions ^ harness->conditions) & WITH(FTZ))
+        TRY(set_flushing(harness, conditions & WITH(FTZ)));
+    if (harness->pressure)
+        pressure_set(harness->pressure, conditions & WITH(PRESSURE));
+    harness->conditions = conditions;
     return NULL;
 }
 
@@ -96,31 +96,32 @@ static double measure_fences(void)
     return (double)best / READINGS;
 }
 
-static double ns_in_loop(const struct lab *lab, double ticks, double entries)
+static double ns_in_loop(const struct harness *harness, double ticks, double entries)
 {
     static double fence_ticks;
     if (fence_ticks == 0)
         fence_ticks = measure_fences();
     double ns_per_tick =
-        (double)(clock_now() - lab->opened) / (double)(__rdtsc() - lab->opened_ticks);
+        (double)(clock_now() - harness->opened) / (double)(__rdtsc() - harness->opened_ticks);
     return fmax(ticks - entries * fence_ticks, 0.05 * ticks) * ns_per_tick;
 }
 
-static void read_tallies(const struct lab *lab, const struct copy *copy, struct tally *tallies)
+static void read_tallies(const struct harness *harness, const struct copy *copy,
+                         struct tally *tallies)
 {
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
-    for (size_t thread = 0; thread < lab->thread_count; thread++)
-        tallies[thread] = lab_workspace(lab, thread)->tallies[copy->tally];
+    for (size_t thread = 0; thread < harness->thread_count; thread++)
+        tallies[thread] = harness_workspace(harness, thread)->tallies[copy->tally];
 }
 
-static struct reading sum_up(const struct lab *lab, const struct copy *copy,
+static struct reading sum_up(const struct harness *harness, const struct copy *copy,
                              const struct tally *before, uint64_t elapsed)
 {
-    AUTO_FREE struct tally *after = new_array(struct tally, lab->thread_count);
-    read_tallies(lab, copy, after);
+    AUTO_FREE struct tally *after = new_array(struct tally, harness->thread_count);
+    read_tallies(harness, copy, after);
     struct reading reading = { 0 };
     double ticks = 0;
-    for (size_t thread = 0; thread < lab->thread_count; thread++) {
+    for (size_t thread = 0; thread < harness->thread_count; thread++) {
         if (after[thread].entries == before[thread].entries)
             continue;
         reading.threads++;
@@ -130,67 +131,70 @@ static struct reading sum_up(const struct lab *lab, const struct copy *copy,
         ticks += (double)(after[thread].ticks - before[thread].ticks);
     }
     reading.iterations /= copy->header ? (double)copy->step : 1;
-    reading.ns =
-        copy->header ? ns_in_loop(lab, ticks, reading.entries) : (double)elapsed * reading.threads;
+    reading.ns = copy->header ? ns_in_loop(harness, ticks, reading.entries)
+                              : (double)elapsed * reading.threads;
     return reading;
 }
 
-static struct error *try_burst(struct lab *lab, const struct version *version,
+static struct error *try_burst(struct harness *harness, const struct version *version,
                                struct reading *reading)
 {
-    AUTO_FREE struct tally *before = new_array(struct tally, lab->thread_count);
-    switch_to(lab, &version->warm);
-    TRY(run_for(lab, WARM_NS));
+    AUTO_FREE struct tally *before = new_array(struct tally, harness->thread_count);
+    switch_to(harness, &version->warm);
+    TRY(run_for(harness, WARM_NS));
 
-    read_tallies(lab, &version->timed, before);
+    read_tallies(harness, &version->timed, before);
     uint64_t began = clock_now();
-    switch_to(lab, &version->timed);
-    TRY(run_for(lab, TIMED_NS));
-    switch_to(lab, &version->warm);
+    switch_to(harness, &version->timed);
+    TRY(run_for(harness, TIMED_NS));
+    switch_to(harness, &version->warm);
     uint64_t elapsed = clock_now() - began;
 
-    TRY(run_for(lab, LEAVING_NS));
-    *reading = sum_up(lab, &version->timed, before, elapsed);
+    TRY(run_for(harness, LEAVING_NS));
+    *reading = sum_up(harness, &version->timed, before, elapsed);
     return NULL;
 }
 
-struct error *lab_burst(struct lab *lab, const struct version *version, struct reading *reading)
+struct error *harness_burst(struct harness *harness, const struct version *version,
+                            struct reading *reading)
 {
-    TRY(set_conditions(lab, version->conditions));
-    uint64_t limit = clock_now() + lab->patience;
+    TRY(set_conditions(harness, version->conditions));
+    uint64_t limit = clock_now() + harness->patience;
     for (;;) {
-        TRY(try_burst(lab, version, reading));
+        TRY(try_burst(harness, version, reading));
         if (reading->ns > 0 &&
             (reading->iterations > 0 || !version->timed.header || reading->exits > 0))
             return NULL;
-        if (clock_now() > lab->deadline)
+        if (clock_now() > harness->deadline)
             return error_new("the budget ran out");
         if (clock_now() > limit)
             return error_new("the copy of the program no longer came to the loop");
     }
 }
 
-struct error *lab_take_ring(struct lab *lab, const struct version *version, struct census *census)
+struct error *harness_take_ring(struct harness *harness, const struct version *version,
+                                struct access_log *access_log)
 {
-    uint64_t *ring = memset(lab->data.bytes + lab_ring_offset(lab), 0, RING_BYTES);
-    struct workspace *lead = lab_workspace(lab, lab->lead);
-    lead->ring_address = lab->data.address + lab_ring_offset(lab);
+    uint64_t *ring = memset(harness->data.bytes + harness_ring_offset(harness), 0, RING_BYTES);
+    struct workspace *lead = harness_workspace(harness, harness->lead);
+    lead->ring_address = harness->data.address + harness_ring_offset(harness);
 
-    // The thread must have left the census before its ring is read, so a copy of REF comes after.
-    struct version recording = { .warm = lab->current, .timed = version->timed };
+    // The thread must have left the logging copy before its ring is read, so a copy of REF comes
+    // after.
+    struct version recording = { .warm = harness->current, .timed = version->timed };
     struct reading reading;
-    TRY(lab_burst(lab, &recording, &reading));
-    census_add_ring(census, ring, lead->ring_position);
+    TRY(harness_burst(harness, &recording, &reading));
+    access_log_add_ring(access_log, ring, lead->ring_position);
     return NULL;
 }
 
-bool lab_saw_subnormals(struct lab *lab)
+bool harness_saw_subnormals(struct harness *harness)
 {
-    lab->outcome = trial_stop(lab->trial);
-    if (lab->outcome.state != TRIAL_RUNNING)
+    harness->outcome = trial_stop(harness->trial);
+    if (harness->outcome.state != TRIAL_RUNNING)
         return false;
     uint32_t mxcsr = 0;
-    tracee_get_mxcsr(trial_tids(lab->trial)->items[lab->lead], &mxcsr);
-    trial_resume(lab->trial);
+    tracee_get_mxcsr(trial_tids(harness->trial)->items[harness->lead], &mxcsr);
+    trial_resume(harness->trial);
     return (mxcsr & MXCSR_SUBNORMAL_FLAGS) && (mxcsr & MXCSR_FLUSH) != MXCSR_FLUSH;
 }

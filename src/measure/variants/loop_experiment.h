@@ -7,13 +7,13 @@
 
 VEC_TYPE(recipe_vec, struct recipe);
 
-struct inquiry {
+struct loop_experiment {
     struct run_writer *writer;
     const struct run *run;
-    const struct agenda_item *item;
+    const struct worklist_item *item;
     const struct recipe_vec *asked; // by the user, beyond the usual ones
     uint64_t deadline;
 };
 
 // Always adds an experiment row, if only to say why there is no more.
-void inquiry_hold(const struct inquiry *inquiry);
+void loop_experiment_hold(const struct loop_experiment *loop_experiment);

@@ -52,7 +52,7 @@ static void undo(struct edit *edit)
 static void undo_moves(struct plan *plan, uint32_t group)
 {
     for (size_t i = 0; group && i < plan->subject->insns.count; i++) {
-        if (plan->census->accesses[i].group == group)
+        if (plan->access_log->accesses[i].group == group)
             plan->edits[i].destination = AT_REAL;
     }
 }
@@ -65,22 +65,22 @@ static bool undo_needed(struct plan *plan, const struct slice *slice)
         if (slice->needs[i] != NEED_ALL || !alters_result(edit))
             continue;
         if (edit->destination != AT_REAL)
-            undo_moves(plan, plan->census->accesses[i].group);
+            undo_moves(plan, plan->access_log->accesses[i].group);
         undo(edit);
         has_undone = true;
     }
     return has_undone;
 }
 
-static bool depends_on_data(const struct census *census, uint32_t branch)
+static bool depends_on_data(const struct access_log *access_log, uint32_t branch)
 {
-    AUTO(slice_deinit) struct slice slice = slice_of_nothing(census->subject);
+    AUTO(slice_deinit) struct slice slice = slice_of_nothing(access_log->subject);
     slice_add(&slice, branch, NEED_ALL);
     slice_close(&slice);
-    vec_foreach (insn, &census->subject->insns) {
-        uint32_t index = subject_index(census->subject, insn);
+    vec_foreach (insn, &access_log->subject->insns) {
+        uint32_t index = subject_index(access_log->subject, insn);
         if (slice.needs[index] == NEED_ALL &&
-            (census->accesses[index].group || insn->traits.is_float))
+            (access_log->accesses[index].group || insn->traits.is_float))
             return true;
     }
     return false;
@@ -101,21 +101,21 @@ static enum form settled_form(const struct access *branch)
 }
 
 // Leaves in `forms` how each one-way branch on data can be fixed, such that the loop still ends.
-static void find_settled_branches(const struct census *census, enum form *forms)
+static void find_settled_branches(const struct access_log *access_log, enum form *forms)
 {
     bool has_true_exit = false;
-    vec_foreach (insn, &census->subject->insns) {
-        uint32_t index = subject_index(census->subject, insn);
+    vec_foreach (insn, &access_log->subject->insns) {
+        uint32_t index = subject_index(access_log->subject, insn);
         if (insn->insn.flow != X86_FLOW_BRANCH || insn->leaves)
             continue;
-        forms[index] = settled_form(&census->accesses[index]);
-        if (forms[index] && !depends_on_data(census, index))
+        forms[index] = settled_form(&access_log->accesses[index]);
+        if (forms[index] && !depends_on_data(access_log, index))
             forms[index] = FORM_WHOLE;
-        has_true_exit |= is_exit(insn) && !forms[index] && census->accesses[index].arrivals;
+        has_true_exit |= is_exit(insn) && !forms[index] && access_log->accesses[index].arrivals;
     }
-    vec_foreach (insn, &census->subject->insns) {
+    vec_foreach (insn, &access_log->subject->insns) {
         if (!has_true_exit && is_exit(insn))
-            forms[subject_index(census->subject, insn)] = FORM_WHOLE;
+            forms[subject_index(access_log->subject, insn)] = FORM_WHOLE;
     }
 }
 
@@ -135,7 +135,7 @@ static bool is_in_the_way(const struct plan *plan, const enum form *settled)
 static void fix_settled_branches(struct plan *plan, struct slice *control)
 {
     AUTO_FREE enum form *settled = new_array(enum form, plan->subject->insns.count);
-    find_settled_branches(plan->census, settled);
+    find_settled_branches(plan->access_log, settled);
     if (!is_in_the_way(plan, settled))
         return;
     vec_foreach (insn, &plan->subject->insns) {
@@ -165,19 +165,19 @@ static size_t count_alterations(const struct plan *plan, enum change change)
         uint32_t index = subject_index(plan->subject, insn);
         const struct edit *edit = &plan->edits[index];
         // The loads of counters and bounds are no loss to a change that is about the data's.
-        bool is_data = plan->census->accesses[index].group || !insn->memory;
+        bool is_data = plan->access_log->accesses[index].group || !insn->memory;
         if (insn->insn.flow == X86_FLOW_NEXT)
             count += (alters_result(edit) || edit->ahead) && (is_data || change != CHANGE_FP);
     }
     return count;
 }
 
-static struct plan unchanged(const struct census *census)
+static struct plan unchanged(const struct access_log *access_log)
 {
-    const struct subject *subject = census->subject;
+    const struct subject *subject = access_log->subject;
     struct plan plan = {
         .subject = subject,
-        .census = census,
+        .access_log = access_log,
         .edits = new_array(struct edit, subject->insns.count),
         .spare = subject->spare,
     };
@@ -187,9 +187,10 @@ static struct plan unchanged(const struct census *census)
 }
 
 // Tries the change by itself, to see how much of it can be made.
-static unsigned judge_change(const struct census *census, enum change change, unsigned group)
+static unsigned judge_change(const struct access_log *access_log, enum change change,
+                             unsigned group)
 {
-    AUTO(plan_deinit) struct plan plan = unchanged(census);
+    AUTO(plan_deinit) struct plan plan = unchanged(access_log);
     bool is_whole = plan_apply(&plan, change, group);
     size_t wished = count_alterations(&plan, change);
     keep_control(&plan);
@@ -197,7 +198,7 @@ static unsigned judge_change(const struct census *census, enum change change, un
 
     // These are defined as whatever loop control leaves of them.
     if (change == CHANGE_LS && !granted)
-        return judge_change(census, CHANGE_CTRL, 0);
+        return judge_change(access_log, CHANGE_CTRL, 0);
     if (change == CHANGE_CTRL || change == CHANGE_LS)
         return granted ? (is_whole ? PLAN_WHOLE : PLAN_PARTIAL) : PLAN_BLOCKED;
     if (change == CHANGE_NO_RECUR)
@@ -240,7 +241,7 @@ static void assign_slots(struct plan *plan)
 
 static bool is_walked(const struct plan *plan, uint32_t group)
 {
-    return plan->edits[plan->census->groups.items[group - 1].leader].destination == AT_WALK;
+    return plan->edits[plan->access_log->groups.items[group - 1].leader].destination == AT_WALK;
 }
 
 static void drop_idle_walks(struct plan *plan)
@@ -253,13 +254,13 @@ static void drop_idle_walks(struct plan *plan)
     plan->walk_count = kept;
 }
 
-struct plan plan_make(const struct census *census, struct recipe recipe)
+struct plan plan_make(const struct access_log *access_log, struct recipe recipe)
 {
-    struct plan plan = unchanged(census);
+    struct plan plan = unchanged(access_log);
     for (unsigned change = 0; change < CHANGE_COUNT; change++) {
         if (!(recipe.changes & CODE_CHANGES & 1U << change))
             continue;
-        unsigned outcome = judge_change(census, change, recipe.group);
+        unsigned outcome = judge_change(access_log, change, recipe.group);
         plan.outcome = MAX(plan.outcome, outcome);
         plan_apply(&plan, change, recipe.group);
     }

@@ -4,8 +4,8 @@
 // still used, depend on is put back. So a variant takes the same paths as the original, and touches
 // no memory that the original could not.
 //
-// A branch on data that the census saw go only one way, such as a check for errors, need not hold
-// a variant back: it is made to go that way always.
+// A branch on data that the access log saw go only one way, such as a check for errors, need not
+// hold a variant back: it is made to go that way always.
 #pragma once
 
 #include "measure/variants/access_log.h"
@@ -49,7 +49,7 @@ struct walk {
 
 struct plan {
     const struct subject *subject;
-    const struct census *census;
+    const struct access_log *access_log;
     struct edit *edits;  // one for each instruction
     x86_reg_set cleared; // registers that are zeroed at the header
     struct walk walks[MOST_WALKS];
@@ -69,8 +69,8 @@ struct plan {
     } outcome;
 };
 
-// The census may be empty for REF.
-struct plan plan_make(const struct census *census, struct recipe recipe);
+// The access log may be empty for REF.
+struct plan plan_make(const struct access_log *access_log, struct recipe recipe);
 void plan_deinit(struct plan *plan);
 
 // Whether it writes over data other than the loop's own results.

@@ -14,7 +14,7 @@ static struct edit *edit_of(struct plan *plan, const struct subject_insn *insn)
 
 static const struct access *access_of(const struct plan *plan, const struct subject_insn *insn)
 {
-    return &plan->census->accesses[subject_index(plan->subject, insn)];
+    return &plan->access_log->accesses[subject_index(plan->subject, insn)];
 }
 
 static bool are_flags_live(const struct subject *subject, uint32_t index)
@@ -58,7 +58,8 @@ static bool prefetch_through_index(struct plan *plan, const struct access_group 
     if (!load || are_flags_live(subject, subject_index(subject, load)))
         return false;
     const struct access *indices = access_of(plan, load);
-    if (!indices->group || indices->stride == CENSUS_UNKNOWN || llabs(indices->stride) > LINE_BYTES)
+    if (!indices->group || indices->stride == ACCESS_LOG_UNKNOWN ||
+        llabs(indices->stride) > LINE_BYTES)
         return false;
     edit_of(plan, load)->ahead = AHEAD_ITERATIONS * indices->stride;
     edit_of(plan, load)->indexed = group->leader;
@@ -68,7 +69,7 @@ static bool prefetch_through_index(struct plan *plan, const struct access_group 
 bool plan_prefetch(struct plan *plan, const struct access_group *group)
 {
     int64_t stride = group->row.stride;
-    if (stride == CENSUS_UNKNOWN)
+    if (stride == ACCESS_LOG_UNKNOWN)
         return prefetch_through_index(plan, group);
     if (llabs(stride) > FARTHEST_AHEAD / AHEAD_ITERATIONS)
         return false;

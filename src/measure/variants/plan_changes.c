@@ -11,7 +11,7 @@ typedef bool insn_change(struct plan *plan, const struct subject_insn *insn, str
 
 static const struct access *access_of(const struct plan *plan, const struct subject_insn *insn)
 {
-    return &plan->census->accesses[subject_index(plan->subject, insn)];
+    return &plan->access_log->accesses[subject_index(plan->subject, insn)];
 }
 
 static bool is_plain_move(const struct subject_insn *insn)
@@ -64,7 +64,7 @@ static bool drop_moving_access(struct plan *plan, const struct subject_insn *ins
 // Moving a chase also cuts its chain, which for data that are in L1 already is the whole gain.
 static bool chases_within_l1(const struct plan *plan, uint32_t number)
 {
-    const struct run_access_group *group = &plan->census->groups.items[number - 1].row;
+    const struct run_access_group *group = &plan->access_log->groups.items[number - 1].row;
     return text_equal(group->pattern, RUN_PATTERN_CHASE) && group->span <= SMALL_TABLE;
 }
 
@@ -147,13 +147,13 @@ static bool apply_to_insns(struct plan *plan, enum change change, unsigned group
 
 static bool leaves_gaps(const struct run_access_group *group)
 {
-    return group->stride != CENSUS_UNKNOWN && llabs(group->stride) >= 2 * (int64_t)group->bytes;
+    return group->stride != ACCESS_LOG_UNKNOWN && llabs(group->stride) >= 2 * (int64_t)group->bytes;
 }
 
 static bool apply_to_groups(struct plan *plan, enum change change, unsigned only)
 {
     bool is_whole = true;
-    vec_foreach (group, &plan->census->groups) {
+    vec_foreach (group, &plan->access_log->groups) {
         if (only && group->row.number != only)
             continue;
         if (change == CHANGE_PREFETCH)

@@ -41,7 +41,7 @@ static ZydisEncoderOperand slot_operand(const struct plan *plan, int64_t offset,
 
 static ZydisRegister cursor_of(const struct plan *plan, const struct subject_insn *insn)
 {
-    uint32_t group = plan->census->accesses[subject_index(plan->subject, insn)].group;
+    uint32_t group = plan->access_log->accesses[subject_index(plan->subject, insn)].group;
     const struct walk *walk = plan->walks;
     while (walk->group != group)
         walk++;

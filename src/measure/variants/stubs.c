@@ -95,7 +95,7 @@ static void record(struct assembly *code, unsigned tag)
 
 static void record_mark(const struct stubs *stubs, unsigned tag)
 {
-    if (stubs->kind != COPY_CENSUS)
+    if (stubs->kind != COPY_ACCESS_LOG)
         return;
     save_scratch(stubs->code, 3);
     record(stubs->code, tag);
@@ -104,7 +104,7 @@ static void record_mark(const struct stubs *stubs, unsigned tag)
 
 void stub_access(const struct stubs *stubs, const struct subject_insn *insn)
 {
-    if (stubs->kind != COPY_CENSUS || !subject_insn_moves(insn))
+    if (stubs->kind != COPY_ACCESS_LOG || !subject_insn_moves(insn))
         return;
     save_scratch(stubs->code, 3);
     rewrite_as_lea(stubs->code, insn, ZYDIS_REGISTER_RAX);
@@ -114,7 +114,7 @@ void stub_access(const struct stubs *stubs, const struct subject_insn *insn)
 
 void stub_branch(const struct stubs *stubs, const struct subject_insn *insn, bool has_fallen)
 {
-    if (stubs->kind != COPY_CENSUS || insn->insn.flow != X86_FLOW_BRANCH)
+    if (stubs->kind != COPY_ACCESS_LOG || insn->insn.flow != X86_FLOW_BRANCH)
         return;
     save_scratch(stubs->code, 3);
     ASM(stubs->code, MOV, ASM_REG(EAX), asm_imm(has_fallen));

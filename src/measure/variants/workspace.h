@@ -9,8 +9,8 @@
 #define MOST_WALKS 4
 #define SLOT_BYTES 16384
 
-// A census fills a ring with records: an address, and in the top 16 bits who made it. A branch
-// records 0 as it is reached, and 1 if it is then not taken.
+// A logging copy fills a ring with records: an address, and in the top 16 bits who made it. A
+// branch records 0 as it is reached, and 1 if it is then not taken.
 #define RING_RECORDS 65536
 #define RECORD_TAG_SHIFT 48
 #define TAG_ENTRY 1

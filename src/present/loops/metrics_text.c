@@ -99,7 +99,7 @@ static void write_streams(const struct model_path *path, const struct terminal *
     write_labelled(terminal, "Streams", strbuf_text(&text));
 }
 
-static void write_burdens(const struct model_mix *mix, const struct terminal *terminal)
+static void write_cost_rows(const struct model_mix *mix, const struct terminal *terminal)
 {
     AUTO(strbuf_deinit) struct strbuf text = { 0 };
     add_count(&text, mix->calls, "call", "calls");
@@ -120,5 +120,5 @@ void path_write_metrics(const struct model_path *path, unsigned vector_bytes,
     write_arithmetic(&path->mix, terminal);
     write_vectors(&path->mix, vector_bytes, terminal);
     write_streams(path, terminal);
-    write_burdens(&path->mix, terminal);
+    write_cost_rows(&path->mix, terminal);
 }

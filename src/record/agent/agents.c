@@ -234,7 +234,7 @@ bool agents_attend(struct agents *agents)
     answer_all(agents);
     bool met_job_control = tracer_handle_stops(agents->tracer);
     if (agents->watch->program)
-        strays_release(agents->watch->program->pid, agents->tracer);
+        traceme_release(agents->watch->program->pid, agents->tracer);
     return met_job_control;
 }
 

@@ -4,34 +4,35 @@
 
 static const struct code_origin unmapped = { .kind = CODE_UNMAPPED };
 
-void intake_init(struct intake *intake, struct feed *feed, struct intake_options options)
+void dispatcher_init(struct dispatcher *dispatcher, struct feed *feed,
+                     struct dispatcher_options options)
 {
-    *intake = (struct intake){ .period = options.period };
-    intake->tasks = (struct perf_tasks){
+    *dispatcher = (struct dispatcher){ .period = options.period };
+    dispatcher->tasks = (struct perf_tasks){
         .feed = feed,
         .spaces = options.archive ? spaces_create_recorded(options.archive) : spaces_create(),
         .stacks = stacks_create(!options.is_system_wide && !options.archive),
         .clocks = clocks_create(feed, options.sees_kernel),
         .is_recorded = options.archive,
     };
-    intake->tasks.lookout = lookout_create(feed, intake->tasks.spaces);
-    feed_follow_spaces(feed, intake->tasks.spaces);
+    dispatcher->tasks.wait_poller = wait_poller_create(feed, dispatcher->tasks.spaces);
+    feed_follow_spaces(feed, dispatcher->tasks.spaces);
 }
 
-void intake_deinit(struct intake *intake)
+void dispatcher_deinit(struct dispatcher *dispatcher)
 {
-    vec_deinit(&intake->frames);
-    perf_tasks_deinit(&intake->tasks);
-    lookout_destroy(intake->tasks.lookout);
-    clocks_destroy(intake->tasks.clocks);
-    stacks_destroy(intake->tasks.stacks);
-    spaces_destroy(intake->tasks.spaces);
+    vec_deinit(&dispatcher->frames);
+    perf_tasks_deinit(&dispatcher->tasks);
+    wait_poller_destroy(dispatcher->tasks.wait_poller);
+    clocks_destroy(dispatcher->tasks.clocks);
+    stacks_destroy(dispatcher->tasks.stacks);
+    spaces_destroy(dispatcher->tasks.spaces);
 }
 
-static void add_user_frames(struct intake *intake, const struct perf_record *record,
+static void add_user_frames(struct dispatcher *dispatcher, const struct perf_record *record,
                             struct raw_sample *sample)
 {
-    struct address_space *space = spaces_get(intake->tasks.spaces, record->pid);
+    struct address_space *space = spaces_get(dispatcher->tasks.spaces, record->pid);
     const struct x86_regs *regs = &record->sample.regs;
 
     // In the midst of an exec, the registers are still those of the program that has gone.
@@ -39,15 +40,16 @@ static void add_user_frames(struct intake *intake, const struct perf_record *rec
         return;
     sample->regs = *regs;
     sample->has_regs = record->sample.regs_abi == PERF_SAMPLE_REGS_ABI_64;
-    sample->is_truncated = !stacks_unwind(intake->tasks.stacks, record, space, &intake->frames);
+    sample->is_truncated =
+        !stacks_unwind(dispatcher->tasks.stacks, record, space, &dispatcher->frames);
 }
 
 // With no copy of the stack, there is only what the kernel found by following frame pointers.
-static void add_chained_frames(struct intake *intake, const struct perf_record *record,
+static void add_chained_frames(struct dispatcher *dispatcher, const struct perf_record *record,
                                struct raw_sample *sample)
 {
-    struct address_space *space = spaces_get(intake->tasks.spaces, record->pid);
-    sample->is_truncated = !call_chain_add_user(record, space, &intake->frames);
+    struct address_space *space = spaces_get(dispatcher->tasks.spaces, record->pid);
+    sample->is_truncated = !call_chain_add_user(record, space, &dispatcher->frames);
     sample->regs = record->sample.regs;
     sample->has_regs = record->sample.regs_abi == PERF_SAMPLE_REGS_ABI_64 &&
                        record->sample.known_regs == UNWIND_ALL_REGS;
@@ -59,31 +61,32 @@ static bool is_nameless(const struct perf_record *record)
     return record->pid <= 0 || record->tid <= 0;
 }
 
-static void add_frames(struct intake *intake, const struct perf_record *record,
+static void add_frames(struct dispatcher *dispatcher, const struct perf_record *record,
                        struct raw_sample *sample)
 {
     if (sample->is_in_kernel)
-        call_chain_add_kernel(&record->sample, &intake->frames);
+        call_chain_add_kernel(&record->sample, &dispatcher->frames);
     if (is_nameless(record)) {
         sample->pid = sample->tid = FEED_NAMELESS_ID;
         if (!sample->is_in_kernel)
-            vec_push(&intake->frames, (struct raw_frame){ &unmapped, 0, .is_return = false });
+            vec_push(&dispatcher->frames, (struct raw_frame){ &unmapped, 0, .is_return = false });
         return;
     }
-    if (sample->is_in_kernel && perf_tasks_has_just_ended(&intake->tasks, record))
+    if (sample->is_in_kernel && perf_tasks_has_just_ended(&dispatcher->tasks, record))
         return;
-    perf_tasks_meet(&intake->tasks, record);
-    if (perf_tasks_is_kernel_thread(&intake->tasks, record->pid))
+    perf_tasks_meet(&dispatcher->tasks, record);
+    if (perf_tasks_is_kernel_thread(&dispatcher->tasks, record->pid))
         sample->is_truncated = false;
     else if (sample->event && !record->sample.stack.size)
-        add_chained_frames(intake, record, sample);
+        add_chained_frames(dispatcher, record, sample);
     else if (record->sample.regs_abi != PERF_SAMPLE_REGS_ABI_NONE)
-        add_user_frames(intake, record, sample);
+        add_user_frames(dispatcher, record, sample);
 }
 
-static struct raw_sample begin_sample(struct intake *intake, const struct perf_record *record)
+static struct raw_sample begin_sample(struct dispatcher *dispatcher,
+                                      const struct perf_record *record)
 {
-    intake->frames.count = 0;
+    dispatcher->frames.count = 0;
     return (struct raw_sample){
         .time = record->time,
         .pid = record->pid,
@@ -94,51 +97,51 @@ static struct raw_sample begin_sample(struct intake *intake, const struct perf_r
     };
 }
 
-static void take_sample(struct intake *intake, const struct perf_record *record)
+static void take_sample(struct dispatcher *dispatcher, const struct perf_record *record)
 {
-    struct raw_sample sample = begin_sample(intake, record);
-    sample.cpu_time = intake->period;
-    add_frames(intake, record, &sample);
-    if (!intake->frames.count)
+    struct raw_sample sample = begin_sample(dispatcher, record);
+    sample.cpu_time = dispatcher->period;
+    add_frames(dispatcher, record, &sample);
+    if (!dispatcher->frames.count)
         return;
-    sample.frames = intake->frames.items;
-    sample.depth = intake->frames.count;
-    feed_sample(intake->tasks.feed, &sample);
-    clocks_add_sample(intake->tasks.clocks, &sample);
-    lookout_add_sample(intake->tasks.lookout, &sample);
+    sample.frames = dispatcher->frames.items;
+    sample.depth = dispatcher->frames.count;
+    feed_sample(dispatcher->tasks.feed, &sample);
+    clocks_add_sample(dispatcher->tasks.clocks, &sample);
+    wait_poller_add_sample(dispatcher->tasks.wait_poller, &sample);
 }
 
-void intake_take_event_sample(struct intake *intake, const struct perf_record *record,
-                              const struct sample_cause *cause)
+void dispatcher_take_event_sample(struct dispatcher *dispatcher, const struct perf_record *record,
+                                  const struct sample_cause *cause)
 {
     const struct perf_sample *taken = &record->sample;
-    struct raw_sample sample = begin_sample(intake, record);
+    struct raw_sample sample = begin_sample(dispatcher, record);
     sample.event = cause->event;
     sample.count = cause->count;
     sample.aim = cause->aim;
     sample.access =
         (struct sample_access){ taken->data_address, taken->weight, taken->data_source };
-    add_frames(intake, record, &sample);
-    sample.frames = intake->frames.items;
-    sample.depth = intake->frames.count;
+    add_frames(dispatcher, record, &sample);
+    sample.frames = dispatcher->frames.items;
+    sample.depth = dispatcher->frames.count;
     if (!cause->event->has_callers) {
         sample.depth = MIN(sample.depth, 1);
         sample.is_truncated = false;
     }
-    feed_sample(intake->tasks.feed, &sample);
+    feed_sample(dispatcher->tasks.feed, &sample);
 }
 
-void intake_count_lost(struct intake *intake, uint64_t lost)
+void dispatcher_count_lost(struct dispatcher *dispatcher, uint64_t lost)
 {
-    intake->lost += lost;
-    intake->has_new_loss = true;
-    feed_loss(intake->tasks.feed, lost, 0);
-    spaces_distrust(intake->tasks.spaces);
+    dispatcher->lost += lost;
+    dispatcher->has_new_loss = true;
+    feed_loss(dispatcher->tasks.feed, lost, 0);
+    spaces_distrust(dispatcher->tasks.spaces);
 }
 
-static void take_task_record(struct intake *intake, const struct perf_record *record)
+static void take_task_record(struct dispatcher *dispatcher, const struct perf_record *record)
 {
-    struct perf_tasks *tasks = &intake->tasks;
+    struct perf_tasks *tasks = &dispatcher->tasks;
     switch (record->type) {
     case PERF_RECORD_MMAP:
     case PERF_RECORD_MMAP2:
@@ -156,7 +159,7 @@ static void take_task_record(struct intake *intake, const struct perf_record *re
         perf_tasks_exit(tasks, record);
         break;
     case PERF_RECORD_READ:
-        intake->claimed_cpu_time += record->count;
+        dispatcher->claimed_cpu_time += record->count;
         clocks_add_total(tasks->clocks, record->tid, record->count);
         break;
     default:
@@ -164,14 +167,14 @@ static void take_task_record(struct intake *intake, const struct perf_record *re
     }
 }
 
-void intake_take(struct intake *intake, const struct perf_record *record)
+void dispatcher_take(struct dispatcher *dispatcher, const struct perf_record *record)
 {
     if (record->type == PERF_RECORD_SAMPLE)
-        take_sample(intake, record);
+        take_sample(dispatcher, record);
     else if (record->type == PERF_RECORD_LOST)
-        intake_count_lost(intake, record->lost);
+        dispatcher_count_lost(dispatcher, record->lost);
     else if (record->type == PERF_RECORD_THROTTLE)
-        feed_loss(intake->tasks.feed, 0, 1);
+        feed_loss(dispatcher->tasks.feed, 0, 1);
     else if (!is_nameless(record))
-        take_task_record(intake, record);
+        take_task_record(dispatcher, record);
 }

@@ -3,7 +3,7 @@
 
 #include "record/perf/tasks.h"
 
-struct intake {
+struct dispatcher {
     struct perf_tasks tasks; // its parts are owned here
     uint64_t period;         // the CPU time that a sample stands for
     struct frame_vec frames;
@@ -12,28 +12,29 @@ struct intake {
     uint64_t claimed_cpu_time; // the sum of the threads' totals
 };
 
-struct intake_options {
+struct dispatcher_options {
     uint64_t period;
     bool sees_kernel;
     bool is_system_wide;                // no process's live memory is read
     const struct code_archive *archive; // only for records that were made earlier; borrowed
 };
 
-void intake_init(struct intake *intake, struct feed *feed, struct intake_options options);
-void intake_deinit(struct intake *intake);
+void dispatcher_init(struct dispatcher *dispatcher, struct feed *feed,
+                     struct dispatcher_options options);
+void dispatcher_deinit(struct dispatcher *dispatcher);
 
-void intake_take(struct intake *intake, const struct perf_record *record);
+void dispatcher_take(struct dispatcher *dispatcher, const struct perf_record *record);
 
 // What a sample stands for, if its event is not the sampler's timer.
 struct sample_cause {
     const struct sample_event *event; // without `has_callers`, only the sampled place is taken
     uint64_t count;
-    enum sample_aim aim;
+    enum sample_skid aim;
 };
 
 // Takes such a sample. It is posted even if nothing is known of where it was taken.
-void intake_take_event_sample(struct intake *intake, const struct perf_record *record,
-                              const struct sample_cause *cause);
+void dispatcher_take_event_sample(struct dispatcher *dispatcher, const struct perf_record *record,
+                                  const struct sample_cause *cause);
 
 // Counts records that were lost without a LOST record to say so.
-void intake_count_lost(struct intake *intake, uint64_t lost);
+void dispatcher_count_lost(struct dispatcher *dispatcher, uint64_t lost);

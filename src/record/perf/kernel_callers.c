@@ -29,39 +29,40 @@ struct candidate {
 
 MAP_TYPE(candidate_map, pid_t, struct candidate);
 
-struct peeks {
+struct kernel_callers {
     struct perf_tasks *tasks;
     struct watch *watch;
     bool is_wanted;
     bool is_probed;
     struct agents *agents; // NULL once it has finished
     struct candidate_map candidates;
-    struct aversion_cache aversions;
+    struct trace_hazard_cache trace_hazards;
     struct frame_vec frames;
     struct stack_window window;
 };
 
-static void post(struct peeks *peeks, struct address_space *space, struct raw_sample *sample)
+static void post(struct kernel_callers *kernel_callers, struct address_space *space,
+                 struct raw_sample *sample)
 {
-    stack_window_open(&peeks->window, sample->tid);
+    stack_window_open(&kernel_callers->window, sample->tid);
     struct unwind_start start = {
         .regs = &sample->regs,
         .known_regs = UNWIND_ALL_REGS,
         .space = space,
-        .stack = { stack_window_read, &peeks->window },
+        .stack = { stack_window_read, &kernel_callers->window },
     };
-    peeks->frames.count = 0;
-    sample->is_truncated = !unwind_stack(&start, &peeks->frames);
-    sample->frames = peeks->frames.items;
-    sample->depth = peeks->frames.count;
-    feed_sample(peeks->tasks->feed, sample);
-    clocks_add_sample(peeks->tasks->clocks, sample);
+    kernel_callers->frames.count = 0;
+    sample->is_truncated = !unwind_stack(&start, &kernel_callers->frames);
+    sample->frames = kernel_callers->frames.items;
+    sample->depth = kernel_callers->frames.count;
+    feed_sample(kernel_callers->tasks->feed, sample);
+    clocks_add_sample(kernel_callers->tasks->clocks, sample);
 }
 
 static void on_stop(void *context, const struct thread_stop *stop)
 {
-    struct peeks *peeks = context;
-    if (!peeks->watch->timetable.is_on || !regs_are_64_bit(stop->regs))
+    struct kernel_callers *kernel_callers = context;
+    if (!kernel_callers->watch->timetable.is_on || !regs_are_64_bit(stop->regs))
         return;
     struct raw_sample sample = {
         .time = clock_now(),
@@ -74,50 +75,53 @@ static void on_stop(void *context, const struct thread_stop *stop)
         .has_regs = true,
         .regs = regs_to_x86(stop->regs),
     };
-    struct address_space *space = spaces_get(peeks->tasks->spaces, stop->pid);
+    struct address_space *space = spaces_get(kernel_callers->tasks->spaces, stop->pid);
     struct code_place place = space_locate(space, sample.regs.ip);
     if (!sample.has_syscall && !kernel_entry_is_fault(&sample.regs, place.image, place.address))
         return;
-    sample.cpu_time = clocks_claim_kernel_time(peeks->tasks->clocks, stop->tid, INTERVAL);
+    sample.cpu_time = clocks_claim_kernel_time(kernel_callers->tasks->clocks, stop->tid, INTERVAL);
     if (sample.cpu_time)
-        post(peeks, space, &sample);
+        post(kernel_callers, space, &sample);
 }
 
 static void on_harm(void *context, const char *message)
 {
-    struct peeks *peeks = context;
-    feed_note(peeks->tasks->feed, "%s.", message);
+    struct kernel_callers *kernel_callers = context;
+    feed_note(kernel_callers->tasks->feed, "%s.", message);
 }
 
 static void on_refusal(void *context, pid_t tid, int errnum UNUSED)
 {
-    struct peeks *peeks = context;
-    struct candidate *candidate = candidate_map_find(&peeks->candidates, tid);
+    struct kernel_callers *kernel_callers = context;
+    struct candidate *candidate = candidate_map_find(&kernel_callers->candidates, tid);
     if (candidate)
         candidate->spared_until = clock_now() + NS_PER_S;
 }
 
-struct peeks *peeks_create(struct perf_tasks *tasks, struct watch *watch, bool is_wanted)
+struct kernel_callers *kernel_callers_create(struct perf_tasks *tasks, struct watch *watch,
+                                             bool is_wanted)
 {
-    struct peeks *peeks = new_object(struct peeks);
-    peeks->tasks = tasks;
-    peeks->watch = watch;
-    peeks->is_wanted = is_wanted;
-    peeks->agents = agents_create(
-        watch, INTERVAL, (struct agents_client){ { on_stop, on_harm, peeks }, on_refusal });
-    return peeks;
+    struct kernel_callers *kernel_callers = new_object(struct kernel_callers);
+    kernel_callers->tasks = tasks;
+    kernel_callers->watch = watch;
+    kernel_callers->is_wanted = is_wanted;
+    kernel_callers->agents =
+        agents_create(watch, INTERVAL,
+                      (struct agents_client){ { on_stop, on_harm, kernel_callers }, on_refusal });
+    return kernel_callers;
 }
 
-void peeks_destroy(struct peeks *peeks)
+void kernel_callers_destroy(struct kernel_callers *kernel_callers)
 {
-    peeks_finish(peeks);
-    candidate_map_deinit(&peeks->candidates);
-    aversion_cache_deinit(&peeks->aversions);
-    vec_deinit(&peeks->frames);
-    free(peeks);
+    kernel_callers_finish(kernel_callers);
+    candidate_map_deinit(&kernel_callers->candidates);
+    trace_hazard_cache_deinit(&kernel_callers->trace_hazards);
+    vec_deinit(&kernel_callers->frames);
+    free(kernel_callers);
 }
 
-static void review(struct peeks *peeks, pid_t tid, struct candidate *candidate, uint64_t now)
+static void review(struct kernel_callers *kernel_callers, pid_t tid, struct candidate *candidate,
+                   uint64_t now)
 {
     struct task_stat stat;
     candidate->review_time = now;
@@ -130,7 +134,8 @@ static void review(struct peeks *peeks, pid_t tid, struct candidate *candidate, 
     bool is_heavy =
         candidate->window_start && stat.system_time >= candidate->kernel_time + LEAST_KERNEL_TIME;
     if (is_heavy && stat.code_start &&
-        !aversion_in_family(&peeks->aversions, candidate->pid, peeks->watch->root))
+        !trace_hazard_in_family(&kernel_callers->trace_hazards, candidate->pid,
+                                kernel_callers->watch->root))
         candidate->wanted_until = now + WINDOW;
     if (is_heavy || now - candidate->window_start > WINDOW) {
         candidate->window_start = now;
@@ -138,54 +143,57 @@ static void review(struct peeks *peeks, pid_t tid, struct candidate *candidate, 
     }
 }
 
-static void review_busy_threads(struct peeks *peeks, uint64_t now)
+static void review_busy_threads(struct kernel_callers *kernel_callers, uint64_t now)
 {
     unsigned reviews = 0;
-    vec_foreach (thread, lookout_busy_threads(peeks->tasks->lookout)) {
-        struct candidate *candidate = candidate_map_get(&peeks->candidates, thread->tid, NULL);
+    vec_foreach (thread, wait_poller_busy_threads(kernel_callers->tasks->wait_poller)) {
+        struct candidate *candidate =
+            candidate_map_get(&kernel_callers->candidates, thread->tid, NULL);
         candidate->pid = thread->pid;
         if (now - candidate->review_time >= REVIEW_INTERVAL && reviews++ < MOST_REVIEWS_IN_ROUND)
-            review(peeks, thread->tid, candidate, now);
+            review(kernel_callers, thread->tid, candidate, now);
     }
-    for (size_t i = peeks->candidates.count; i-- > 0;) {
-        const struct candidate_map_entry *entry = &peeks->candidates.items[i];
+    for (size_t i = kernel_callers->candidates.count; i-- > 0;) {
+        const struct candidate_map_entry *entry = &kernel_callers->candidates.items[i];
         if (now - entry->value.review_time > 2 * WINDOW)
-            candidate_map_remove(&peeks->candidates, entry->key);
+            candidate_map_remove(&kernel_callers->candidates, entry->key);
     }
 }
 
-static bool may_trace(struct peeks *peeks)
+static bool may_trace(struct kernel_callers *kernel_callers)
 {
-    if (!peeks->is_probed)
-        peeks->is_wanted = succeeded(seize_probe());
-    peeks->is_probed = true;
-    return peeks->is_wanted;
+    if (!kernel_callers->is_probed)
+        kernel_callers->is_wanted = succeeded(seize_probe());
+    kernel_callers->is_probed = true;
+    return kernel_callers->is_wanted;
 }
 
-static void propose_threads(struct peeks *peeks, uint64_t now)
+static void propose_threads(struct kernel_callers *kernel_callers, uint64_t now)
 {
-    review_busy_threads(peeks, now);
-    vec_foreach (entry, &peeks->candidates) {
+    review_busy_threads(kernel_callers, now);
+    vec_foreach (entry, &kernel_callers->candidates) {
         const struct candidate *candidate = &entry->value;
-        if (now < candidate->wanted_until && now >= candidate->spared_until && may_trace(peeks))
-            agents_propose(peeks->agents, candidate->pid, entry->key, &candidate->stat);
+        if (now < candidate->wanted_until && now >= candidate->spared_until &&
+            may_trace(kernel_callers))
+            agents_propose(kernel_callers->agents, candidate->pid, entry->key, &candidate->stat);
     }
 }
 
-void peeks_poll(struct peeks *peeks)
+void kernel_callers_poll(struct kernel_callers *kernel_callers)
 {
-    if (peeks->is_wanted && peeks->watch->timetable.is_on && !watch_must_stop(peeks->watch))
-        propose_threads(peeks, clock_now());
-    agents_commit(peeks->agents);
+    if (kernel_callers->is_wanted && kernel_callers->watch->timetable.is_on &&
+        !watch_must_stop(kernel_callers->watch))
+        propose_threads(kernel_callers, clock_now());
+    agents_commit(kernel_callers->agents);
 }
 
-struct agents *peeks_agents(const struct peeks *peeks)
+struct agents *kernel_callers_agents(const struct kernel_callers *kernel_callers)
 {
-    return peeks->agents;
+    return kernel_callers->agents;
 }
 
-void peeks_finish(struct peeks *peeks)
+void kernel_callers_finish(struct kernel_callers *kernel_callers)
 {
-    if (peeks->agents)
-        agents_destroy(take(&peeks->agents));
+    if (kernel_callers->agents)
+        agents_destroy(take(&kernel_callers->agents));
 }

@@ -9,17 +9,18 @@
 #include "record/agent/agents.h"
 #include "record/perf/tasks.h"
 
-struct peeks;
+struct kernel_callers;
 
 // Borrows both. Unless `is_wanted`, it never stops anything.
-struct peeks *peeks_create(struct perf_tasks *tasks, struct watch *watch, bool is_wanted);
-void peeks_destroy(struct peeks *peeks);
+struct kernel_callers *kernel_callers_create(struct perf_tasks *tasks, struct watch *watch,
+                                             bool is_wanted);
+void kernel_callers_destroy(struct kernel_callers *kernel_callers);
 
 // Call it after each round.
-void peeks_poll(struct peeks *peeks);
+void kernel_callers_poll(struct kernel_callers *kernel_callers);
 
-// What stops the threads, for the caller to attend to until peeks_finish().
-struct agents *peeks_agents(const struct peeks *peeks);
+// What stops the threads, for the caller to attend to until kernel_callers_finish().
+struct agents *kernel_callers_agents(const struct kernel_callers *kernel_callers);
 
 // Lets every thread go.
-void peeks_finish(struct peeks *peeks);
+void kernel_callers_finish(struct kernel_callers *kernel_callers);

@@ -46,7 +46,7 @@ static void parse_task(struct cursor *bytes, struct perf_record *record)
 }
 
 // The run of fields that samples and trailers share, but for the address in its middle.
-static void parse_circumstances(struct cursor *bytes, uint64_t fields, struct perf_record *record)
+static void parse_run_info(struct cursor *bytes, uint64_t fields, struct perf_record *record)
 {
     if (fields & PERF_SAMPLE_TID)
         parse_task(bytes, record);
@@ -128,7 +128,7 @@ static void parse_sample_head(struct cursor *bytes, uint64_t fields, struct perf
 {
     record->id = word_if(bytes, fields & PERF_SAMPLE_IDENTIFIER);
     record->sample.ip = word_if(bytes, fields & PERF_SAMPLE_IP);
-    parse_circumstances(bytes, fields, record);
+    parse_run_info(bytes, fields, record);
 }
 
 // The fields after the data source are of no use here, and are left unread.
@@ -208,7 +208,7 @@ static void parse_trailer(struct cursor *bytes, uint64_t fields, struct perf_rec
     }
     bytes->size -= size;
     struct cursor trailer = cursor_over(bytes->base + bytes->size, size);
-    parse_circumstances(&trailer, fields, record);
+    parse_run_info(&trailer, fields, record);
     if (fields & PERF_SAMPLE_IDENTIFIER)
         record->id = cursor_u64(&trailer);
 }

@@ -21,10 +21,10 @@ struct perf_sampler {
     struct feed *feed;
     struct events *events;
     struct triggers *triggers; // may be NULL
-    struct admission admission;
-    struct intake intake;
+    struct task_filter task_filter;
+    struct dispatcher dispatcher;
     struct idle idle;
-    struct peeks *peeks;
+    struct kernel_callers *kernel_callers;
 };
 
 static struct error *probe(void)
@@ -36,10 +36,10 @@ static struct error *probe(void)
 static void destroy(struct sampler *base)
 {
     struct perf_sampler *sampler = (struct perf_sampler *)base;
-    peeks_destroy(sampler->peeks);
+    kernel_callers_destroy(sampler->kernel_callers);
     idle_deinit(&sampler->idle);
-    intake_deinit(&sampler->intake);
-    admission_deinit(&sampler->admission);
+    dispatcher_deinit(&sampler->dispatcher);
+    task_filter_deinit(&sampler->task_filter);
     events_destroy(sampler->events);
     if (sampler->triggers)
         triggers_destroy(sampler->triggers);
@@ -53,7 +53,7 @@ static struct error *open_on_every_cpu(struct perf_sampler *sampler)
         return perf_refusal(errnum);
     pid_t root = sampler->watch->root;
     if (root) {
-        admission_restrict(&sampler->admission, root);
+        task_filter_restrict(&sampler->task_filter, root);
         feed_note(sampler->feed, "Only process %d, its descendants and idle time were kept.", root);
     }
     return NULL;
@@ -65,8 +65,8 @@ static struct error *open_events(struct perf_sampler *sampler)
     if (watch->scope == WATCH_SYSTEM)
         return open_on_every_cpu(sampler);
     if (watch->scope == WATCH_PROCESS) {
-        sampler->admission.expects_doubles = true;
-        return perf_attach(sampler->events, &sampler->intake.tasks, watch->root);
+        sampler->task_filter.expects_doubles = true;
+        return perf_attach(sampler->events, &sampler->dispatcher.tasks, watch->root);
     }
     int errnum = events_add(sampler->events, watch->root);
     return errnum ? perf_refusal(errnum) : NULL;
@@ -95,12 +95,12 @@ static struct error *create(struct watch *watch, const struct sampler_options *o
         .events = events,
         .triggers = take(&triggers),
     };
-    intake_init(&sampler->intake, feed,
-                (struct intake_options){ events_period(events), setup.access.sees_kernel,
-                                         .is_system_wide = watch->scope == WATCH_SYSTEM });
-    sampler->peeks =
-        peeks_create(&sampler->intake.tasks, watch, options->rate && !sampler->base.sees_kernel);
-    clocks_set_collecting(sampler->intake.tasks.clocks, false);
+    dispatcher_init(&sampler->dispatcher, feed,
+                    (struct dispatcher_options){ events_period(events), setup.access.sees_kernel,
+                                                 .is_system_wide = watch->scope == WATCH_SYSTEM });
+    sampler->kernel_callers = kernel_callers_create(&sampler->dispatcher.tasks, watch,
+                                                    options->rate && !sampler->base.sees_kernel);
+    clocks_set_collecting(sampler->dispatcher.tasks.clocks, false);
     struct error *error = open_events(sampler);
     if (!error && sampler->triggers)
         triggers_announce(sampler->triggers, feed);
@@ -119,26 +119,26 @@ static bool admits(void *context, const struct perf_record *record)
         watch_has_disowned(sampler->watch, record->pid, is_fork ? record->time : 0))
         return false;
     if (!sampler->triggers)
-        return admission_allows(&sampler->admission, record);
+        return task_filter_allows(&sampler->task_filter, record);
     struct perf_record anchored = *record;
     anchored.id = triggers_anchor(sampler->triggers, record->id);
-    return admission_allows(&sampler->admission, &anchored);
+    return task_filter_allows(&sampler->task_filter, &anchored);
 }
 
 static void take_record(void *context, const struct perf_record *record)
 {
     struct perf_sampler *sampler = context;
-    if (!sampler->triggers || !triggers_take(sampler->triggers, &sampler->intake, record))
-        intake_take(&sampler->intake, record);
+    if (!sampler->triggers || !triggers_take(sampler->triggers, &sampler->dispatcher, record))
+        dispatcher_take(&sampler->dispatcher, record);
 }
 
 static void run_round(struct perf_sampler *sampler)
 {
-    struct perf_tasks *tasks = &sampler->intake.tasks;
+    struct perf_tasks *tasks = &sampler->dispatcher.tasks;
     AUTO_VEC struct u32_vec gone = { 0 };
-    if (sampler->intake.has_new_loss)
+    if (sampler->dispatcher.has_new_loss)
         perf_tasks_list_gone(tasks, &gone);
-    sampler->intake.has_new_loss = false;
+    sampler->dispatcher.has_new_loss = false;
 
     stacks_begin_round(tasks->stacks);
     stream_drain(events_stream(sampler->events),
@@ -148,7 +148,7 @@ static void run_round(struct perf_sampler *sampler)
     vec_foreach (tid, &gone)
         perf_tasks_end(tasks, (pid_t)*tid, now);
     clocks_poll(tasks->clocks, now);
-    lookout_poll(tasks->lookout, now);
+    wait_poller_poll(tasks->wait_poller, now);
     idle_poll(&sampler->idle, sampler->feed, now);
 }
 
@@ -159,12 +159,12 @@ static void set_collecting(struct sampler *base, bool is_on)
     if (!is_on)
         events_set_collecting(sampler->events, false);
     run_round(sampler);
-    sampler->admission.is_collecting = is_on;
-    clocks_set_collecting(sampler->intake.tasks.clocks, is_on);
+    sampler->task_filter.is_collecting = is_on;
+    clocks_set_collecting(sampler->dispatcher.tasks.clocks, is_on);
     if (sampler->watch->scope == WATCH_SYSTEM)
         idle_set_collecting(&sampler->idle, sampler->feed, is_on);
     else
-        lookout_set_collecting(sampler->intake.tasks.lookout, is_on);
+        wait_poller_set_collecting(sampler->dispatcher.tasks.wait_poller, is_on);
     if (is_on)
         events_set_collecting(sampler->events, true);
 }
@@ -173,7 +173,7 @@ static void set_collecting(struct sampler *base, bool is_on)
 static bool handle_news(struct perf_sampler *sampler)
 {
     struct watch *watch = sampler->watch;
-    struct agents *agents = peeks_agents(sampler->peeks);
+    struct agents *agents = kernel_callers_agents(sampler->kernel_callers);
     for (;;) {
         bool must_give_way = watch_check(watch);
         if (agents_attend(agents))
@@ -191,8 +191,8 @@ static void run(struct sampler *base)
     struct perf_sampler *sampler = (struct perf_sampler *)base;
     time_slice_ask_for(SHORT_SLICE);
     for (bool must_give_way = handle_news(sampler); !must_give_way;) {
-        peeks_poll(sampler->peeks);
-        uint64_t pause = stacks_pause(sampler->intake.tasks.stacks, ROUND_PAUSE);
+        kernel_callers_poll(sampler->kernel_callers);
+        uint64_t pause = stacks_pause(sampler->dispatcher.tasks.stacks, ROUND_PAUSE);
         if (stream_wait(events_stream(sampler->events), sampler->watch->fd, pause))
             must_give_way = handle_news(sampler);
         run_round(sampler); // after the news, so that a stopped thread need not wait for it
@@ -202,7 +202,7 @@ static void run(struct sampler *base)
 
 static void let_go(struct sampler *base)
 {
-    agents_rest(peeks_agents(((struct perf_sampler *)base)->peeks));
+    agents_rest(kernel_callers_agents(((struct perf_sampler *)base)->kernel_callers));
 }
 
 static void keep_up(struct sampler *base)
@@ -212,15 +212,15 @@ static void keep_up(struct sampler *base)
 
 static void count_waits(struct sampler *base, bool is_on)
 {
-    lookout_set_collecting(((struct perf_sampler *)base)->intake.tasks.lookout, is_on);
+    wait_poller_set_collecting(((struct perf_sampler *)base)->dispatcher.tasks.wait_poller, is_on);
 }
 
 static void count_last_losses(struct perf_sampler *sampler)
 {
     uint64_t lost = events_lost(sampler->events);
-    if (lost > sampler->intake.lost)
-        intake_count_lost(&sampler->intake, lost - sampler->intake.lost);
-    if (sampler->intake.lost && events_are_cramped(sampler->events))
+    if (lost > sampler->dispatcher.lost)
+        dispatcher_count_lost(&sampler->dispatcher, lost - sampler->dispatcher.lost);
+    if (sampler->dispatcher.lost && events_are_cramped(sampler->events))
         feed_note(sampler->feed,
                   "Each CPU's buffer for samples has only %zu KiB. To lose fewer, raise the limit "
                   "on locked memory with ulimit -l, or sample less often.",
@@ -229,12 +229,12 @@ static void count_last_losses(struct perf_sampler *sampler)
 
 static void settle_clocks(struct perf_sampler *sampler)
 {
-    struct perf_tasks *tasks = &sampler->intake.tasks;
+    struct perf_tasks *tasks = &sampler->dispatcher.tasks;
 
     // The thread that ends holding the original events, not inherited ones, reports no total.
     uint64_t cpu_time = events_cpu_time(sampler->events);
-    if (cpu_time > sampler->intake.claimed_cpu_time)
-        clocks_add_unclaimed_total(tasks->clocks, cpu_time - sampler->intake.claimed_cpu_time);
+    if (cpu_time > sampler->dispatcher.claimed_cpu_time)
+        clocks_add_unclaimed_total(tasks->clocks, cpu_time - sampler->dispatcher.claimed_cpu_time);
     perf_tasks_end(tasks, sampler->watch->root, clock_now());
     struct rusage usage;
     watch_usage(sampler->watch, &usage);
@@ -244,7 +244,7 @@ static void settle_clocks(struct perf_sampler *sampler)
 static void finish(struct sampler *base)
 {
     struct perf_sampler *sampler = (struct perf_sampler *)base;
-    peeks_finish(sampler->peeks);
+    kernel_callers_finish(sampler->kernel_callers);
     run_round(sampler);
     count_last_losses(sampler);
     if (sampler->watch->scope != WATCH_SYSTEM)

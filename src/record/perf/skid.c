@@ -16,7 +16,7 @@ static bool measures_time(const struct perf_event_attr *attr)
            (generic == PERF_COUNT_HW_CPU_CYCLES || generic == PERF_COUNT_HW_REF_CPU_CYCLES);
 }
 
-enum sample_aim perf_sample_aim(const struct perf_event_attr *attr, uint16_t misc)
+enum sample_skid perf_sample_skid(const struct perf_event_attr *attr, uint16_t misc)
 {
     if (misc & PERF_RECORD_MISC_EXACT_IP)
         return SAMPLE_EXACT;

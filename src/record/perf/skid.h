@@ -6,4 +6,4 @@
 #include "record/event.h"
 
 // `misc` is from the record's header.
-enum sample_aim perf_sample_aim(const struct perf_event_attr *attr, uint16_t misc);
+enum sample_skid perf_sample_skid(const struct perf_event_attr *attr, uint16_t misc);

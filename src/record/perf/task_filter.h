@@ -14,7 +14,7 @@ MAP_TYPE(pid_set, pid_t, bool);
 MAP_TYPE(event_choices, struct thread_on_cpu, uint64_t);
 
 // A zeroed one admits every record but samples, which wait for `is_collecting`.
-struct admission {
+struct task_filter {
     bool is_collecting;
 
     // With CPU-wide events: if `root` is set, only it and its descendants count.
@@ -28,9 +28,9 @@ struct admission {
     int highest_cpu;
 };
 
-void admission_deinit(struct admission *admission);
+void task_filter_deinit(struct task_filter *task_filter);
 
 // Admits only `root` and its descendants from now on. Call it once forks are being reported.
-void admission_restrict(struct admission *admission, pid_t root);
+void task_filter_restrict(struct task_filter *task_filter, pid_t root);
 
-bool admission_allows(struct admission *admission, const struct perf_record *record);
+bool task_filter_allows(struct task_filter *task_filter, const struct perf_record *record);

@@ -43,8 +43,8 @@ static void begin(struct perf_tasks *tasks, const struct task_event *event)
     perf_process_table_get(&tasks->processes, event->pid, NULL)->count++;
     feed_task(tasks->feed, event);
     clocks_begin_thread(tasks->clocks, event->pid, event->tid);
-    lookout_begin_thread(tasks->lookout, event->pid, event->tid,
-                         event->parent_tid ? event->time : 0);
+    wait_poller_begin_thread(tasks->wait_poller, event->pid, event->tid,
+                             event->parent_tid ? event->time : 0);
 }
 
 void perf_tasks_end(struct perf_tasks *tasks, pid_t tid, uint64_t time)
@@ -57,7 +57,7 @@ void perf_tasks_end(struct perf_tasks *tasks, pid_t tid, uint64_t time)
     if (tasks->just_ended.count == MOST_JUST_ENDED)
         pid_map_deinit(&tasks->just_ended);
     *pid_map_get(&tasks->just_ended, tid, NULL) = pid;
-    lookout_end_thread(tasks->lookout, tid, time);
+    wait_poller_end_thread(tasks->wait_poller, tid, time);
     feed_task(tasks->feed,
               &(struct task_event){ .change = TASK_ENDED, .time = time, .pid = pid, .tid = tid });
     clocks_end_thread(tasks->clocks, tid);

@@ -23,7 +23,7 @@ struct perf_tasks {
     struct spaces *spaces;
     struct stacks *stacks;
     struct clocks *clocks;
-    struct lookout *lookout;
+    struct wait_poller *wait_poller;
     bool is_recorded;          // earlier, so /proc has nothing to say of its tasks
     struct pid_map process_of; // each live thread
     struct perf_process_table processes;

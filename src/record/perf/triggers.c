@@ -150,7 +150,7 @@ uint64_t triggers_anchor(const struct triggers *triggers, uint64_t id)
     return trigger ? trigger->anchor : id;
 }
 
-bool triggers_take(struct triggers *triggers, struct intake *intake,
+bool triggers_take(struct triggers *triggers, struct dispatcher *dispatcher,
                    const struct perf_record *record)
 {
     const struct trigger *trigger = trigger_map_find(&triggers->opened, record->id);
@@ -160,9 +160,9 @@ bool triggers_take(struct triggers *triggers, struct intake *intake,
     struct sample_cause cause = {
         .event = &triggers->events[counter->event],
         .count = counter->weight * (record->sample.period ?: period_of(triggers, counter)),
-        .aim = perf_sample_aim(&counter->attr, record->misc),
+        .aim = perf_sample_skid(&counter->attr, record->misc),
     };
-    intake_take_event_sample(intake, record, &cause);
+    dispatcher_take_event_sample(dispatcher, record, &cause);
     return true;
 }
 

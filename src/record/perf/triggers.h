@@ -33,7 +33,7 @@ void triggers_set_collecting(struct triggers *triggers, bool is_on);
 uint64_t triggers_anchor(const struct triggers *triggers, uint64_t id);
 
 // Takes the record if it is a sample of one of these events.
-bool triggers_take(struct triggers *triggers, struct intake *intake,
+bool triggers_take(struct triggers *triggers, struct dispatcher *dispatcher,
                    const struct perf_record *record);
 
 uint64_t triggers_lost(const struct triggers *triggers);

@@ -73,7 +73,7 @@ static void post_sample(struct capture *capture, struct thread *thread,
     sample.frames = capture->frames.items;
     feed_sample(tasks->feed, &sample);
     clocks_add_sample(tasks->clocks, &sample);
-    lookout_add_sample(tasks->lookout, &sample);
+    wait_poller_add_sample(tasks->wait_poller, &sample);
 }
 
 // A stop waits for the end of a long call, so the kernel's time since the last one counts as well.

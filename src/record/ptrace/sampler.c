@@ -176,7 +176,7 @@ static void run_tick(struct ptrace_sampler *sampler, uint64_t now)
 {
     discovery_poll(&sampler->discovery, &sampler->tasks, now);
     clocks_poll(sampler->tasks.clocks, now);
-    lookout_poll(sampler->tasks.lookout, now);
+    wait_poller_poll(sampler->tasks.wait_poller, now);
     poll_threads(sampler, now);
     agents_commit(sampler->agents);
 }
@@ -261,7 +261,7 @@ static void let_go(struct sampler *base)
 
 static void count_waits(struct sampler *base, bool is_on)
 {
-    lookout_set_collecting(((struct ptrace_sampler *)base)->tasks.lookout, is_on);
+    wait_poller_set_collecting(((struct ptrace_sampler *)base)->tasks.wait_poller, is_on);
 }
 
 static void finish(struct sampler *base)

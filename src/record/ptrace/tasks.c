@@ -17,7 +17,7 @@ void ptrace_tasks_init(struct ptrace_tasks *tasks, struct feed *feed)
         .spaces = spaces_create(),
         .spare_fds = MIN(open_files.rlim_cur / 4, MOST_FDS),
     };
-    tasks->lookout = lookout_create(feed, tasks->spaces);
+    tasks->wait_poller = wait_poller_create(feed, tasks->spaces);
     feed_follow_spaces(feed, tasks->spaces);
 }
 
@@ -45,8 +45,8 @@ void ptrace_tasks_deinit(struct ptrace_tasks *tasks)
         free(entry->value);
     thread_table_deinit(&tasks->threads);
     process_table_deinit(&tasks->processes);
-    aversion_cache_deinit(&tasks->aversions);
-    lookout_destroy(tasks->lookout);
+    trace_hazard_cache_deinit(&tasks->trace_hazards);
+    wait_poller_destroy(tasks->wait_poller);
     spaces_destroy(tasks->spaces);
     clocks_destroy(tasks->clocks);
 }
@@ -98,12 +98,12 @@ static void start_program(struct process *process, const struct task_stat *stat)
     memcpy(process->name, stat->name, sizeof process->name);
 }
 
-static const struct aversion *inspect(struct ptrace_tasks *tasks, struct process *process)
+static const struct trace_hazard *inspect(struct ptrace_tasks *tasks, struct process *process)
 {
     if (!process->is_inspected)
-        process->aversion = aversion_of(&tasks->aversions, process->pid);
+        process->trace_hazard = trace_hazard_of(&tasks->trace_hazards, process->pid);
     process->is_inspected = true;
-    return &process->aversion;
+    return &process->trace_hazard;
 }
 
 static bool may_trace_its_children(struct ptrace_tasks *tasks, pid_t pid)
@@ -151,7 +151,7 @@ void ptrace_tasks_add(struct ptrace_tasks *tasks, pid_t pid, pid_t tid)
     *thread_table_get(&tasks->threads, tid, NULL) = thread;
     post(tasks, thread, TASK_BEGAN);
     clocks_begin_thread(tasks->clocks, pid, tid);
-    lookout_begin_thread(tasks->lookout, pid, tid, 0);
+    wait_poller_begin_thread(tasks->wait_poller, pid, tid, 0);
 }
 
 static void tally(struct ptrace_tasks *tasks, struct thread *thread)
@@ -171,7 +171,7 @@ void ptrace_tasks_set_collecting(struct ptrace_tasks *tasks, bool is_on)
     }
     tasks->is_collecting = is_on;
     clocks_set_collecting(tasks->clocks, is_on);
-    lookout_set_collecting(tasks->lookout, is_on);
+    wait_poller_set_collecting(tasks->wait_poller, is_on);
 }
 
 void ptrace_tasks_remove(struct ptrace_tasks *tasks, struct thread *thread)
@@ -179,7 +179,7 @@ void ptrace_tasks_remove(struct ptrace_tasks *tasks, struct thread *thread)
     struct process *process = thread->process;
     tally(tasks, thread);
     clocks_end_thread(tasks->clocks, thread->tid);
-    lookout_end_thread(tasks->lookout, thread->tid, clock_now());
+    wait_poller_end_thread(tasks->wait_poller, thread->tid, clock_now());
     post(tasks, thread, TASK_ENDED);
     thread_table_remove(&tasks->threads, thread->tid);
     close_files(tasks, thread);

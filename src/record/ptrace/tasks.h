@@ -22,7 +22,7 @@ struct process {
     } layout;
 
     bool is_inspected;
-    struct aversion aversion;
+    struct trace_hazard trace_hazard;
     bool has_tracing_ancestor;
     uint64_t retry_time; // after a refusal, when to try attaching again
 
@@ -55,10 +55,10 @@ struct ptrace_tasks {
     struct feed *feed;
     struct clocks *clocks;
     struct spaces *spaces;
-    struct lookout *lookout;
+    struct wait_poller *wait_poller;
     struct process_table processes;
     struct thread_table threads;
-    struct aversion_cache aversions;
+    struct trace_hazard_cache trace_hazards;
     size_t spare_fds;
     bool is_collecting;
 };

@@ -15,13 +15,13 @@
 
 // A sighting speaks for no more than this many gaps. Beyond that the time is more likely to have
 // been stolen by a hypervisor, and stays unknown.
-#define MOST_GAPS_IN_SIGHTING 8
+#define MOST_GAPS_IN_SEEN_WAIT 8
 
 // Less than this would cost a row for nothing.
 #define LEAST_WAIT (100 * NS_PER_US)
 #define LEAST_QUEUE_TIME NS_PER_MS
 
-// The lookout earns CPU time as the clock runs, and can save some up for a burst of new threads.
+// The poller earns CPU time as the clock runs, and can save some up for a burst of new threads.
 #define CREDIT_DIVISOR 33
 #define MOST_CREDIT ((int64_t)(60 * NS_PER_MS))
 #define LONGEST_POLL (3 * NS_PER_MS)
@@ -29,7 +29,7 @@
 #define MOST_FDS 4096
 
 // A wait that a thread was seen in.
-struct sighting {
+struct seen_wait {
     struct raw_sample sample; // to post, but for its times and frames
     struct frame_vec frames;
     uint64_t turns; // the thread's count of them, which stays the same while the wait lasts
@@ -52,12 +52,12 @@ struct watched {
     int64_t blocked;               // up to the last look, and not yet posted
     uint64_t queued;               // likewise
     uint64_t blocked_gaps;         // before the looks that have found it blocked since the sighting
-    struct sighting sighting;
+    struct seen_wait seen_wait;
 };
 
 MAP_TYPE(watched_map, pid_t, struct watched);
 
-struct lookout {
+struct wait_poller {
     struct feed *feed;
     struct spaces *spaces;
     struct watched_map threads;
@@ -70,49 +70,50 @@ struct lookout {
     size_t spare_fds;
 };
 
-struct lookout *lookout_create(struct feed *feed, struct spaces *spaces)
+struct wait_poller *wait_poller_create(struct feed *feed, struct spaces *spaces)
 {
     struct rlimit open_files;
     getrlimit(RLIMIT_NOFILE, &open_files);
-    struct lookout *lookout = new_object(struct lookout);
-    lookout->feed = feed;
-    lookout->spaces = spaces;
-    lookout->spare_fds = MIN(open_files.rlim_cur / 8, MOST_FDS);
-    return lookout;
+    struct wait_poller *wait_poller = new_object(struct wait_poller);
+    wait_poller->feed = feed;
+    wait_poller->spaces = spaces;
+    wait_poller->spare_fds = MIN(open_files.rlim_cur / 8, MOST_FDS);
+    return wait_poller;
 }
 
-static void release(struct lookout *lookout, struct watched *thread)
+static void release(struct wait_poller *wait_poller, struct watched *thread)
 {
-    lookout->spare_fds += (size_t)(thread->schedule_fd >= 0) + (thread->syscall_fd >= 0);
+    wait_poller->spare_fds += (size_t)(thread->schedule_fd >= 0) + (thread->syscall_fd >= 0);
     fd_release(&thread->schedule_fd);
     fd_release(&thread->syscall_fd);
-    vec_deinit(&thread->sighting.frames);
+    vec_deinit(&thread->seen_wait.frames);
 }
 
-void lookout_destroy(struct lookout *lookout)
+void wait_poller_destroy(struct wait_poller *wait_poller)
 {
-    vec_foreach (entry, &lookout->threads)
-        release(lookout, &entry->value);
-    watched_map_deinit(&lookout->threads);
-    blocked_unwinder_deinit(&lookout->unwinder);
-    vec_deinit(&lookout->busy);
-    free(lookout);
+    vec_foreach (entry, &wait_poller->threads)
+        release(wait_poller, &entry->value);
+    watched_map_deinit(&wait_poller->threads);
+    blocked_unwinder_deinit(&wait_poller->unwinder);
+    vec_deinit(&wait_poller->busy);
+    free(wait_poller);
 }
 
-static bool read_schedule(struct lookout *lookout, struct watched *thread,
+static bool read_schedule(struct wait_poller *wait_poller, struct watched *thread,
                           struct task_schedule *schedule)
 {
     AUTO_FD int temporary = -1;
-    int fd = procfs_keep_open(thread->pid, thread->tid, "schedstat", &lookout->spare_fds,
+    int fd = procfs_keep_open(thread->pid, thread->tid, "schedstat", &wait_poller->spare_fds,
                               &thread->schedule_fd, &temporary);
     return procfs_schedule_from(fd, schedule);
 }
 
 // Whether the thread is blocked. Where payoff may not ask in what call, `call->ip` is 0.
-static bool read_syscall(struct lookout *lookout, struct watched *thread, struct task_syscall *call)
+static bool read_syscall(struct wait_poller *wait_poller, struct watched *thread,
+                         struct task_syscall *call)
 {
     AUTO_FD int temporary = -1;
-    int fd = procfs_keep_open(thread->pid, thread->tid, "syscall", &lookout->spare_fds,
+    int fd = procfs_keep_open(thread->pid, thread->tid, "syscall", &wait_poller->spare_fds,
                               &thread->syscall_fd, &temporary);
     if (fd >= 0 && procfs_syscall_from(fd, call))
         return !call->is_running;
@@ -121,31 +122,31 @@ static bool read_syscall(struct lookout *lookout, struct watched *thread, struct
     return procfs_stat(thread->pid, thread->tid, &stat) && stat.state != 'R';
 }
 
-static void post_sighting(struct lookout *lookout, struct watched *thread, int64_t duration,
-                          uint64_t end_time)
+static void post_seen_wait(struct wait_poller *wait_poller, struct watched *thread,
+                           int64_t duration, uint64_t end_time)
 {
     if (duration < (int64_t)LEAST_WAIT)
         return;
-    struct raw_sample sample = thread->sighting.sample;
+    struct raw_sample sample = thread->seen_wait.sample;
     sample.time = end_time;
     sample.wait.duration = (uint64_t)duration;
-    sample.frames = thread->sighting.frames.items;
-    sample.depth = thread->sighting.frames.count;
-    feed_sample(lookout->feed, &sample);
+    sample.frames = thread->seen_wait.frames.items;
+    sample.depth = thread->seen_wait.frames.count;
+    feed_sample(wait_poller->feed, &sample);
     thread->blocked -= duration;
 }
 
 // Gives the last sighting what came after it.
-static void post_tail(struct lookout *lookout, struct watched *thread, int64_t duration)
+static void post_tail(struct wait_poller *wait_poller, struct watched *thread, int64_t duration)
 {
-    const struct sighting *sighting = &thread->sighting;
-    if (sighting->last_time && duration > 0) {
-        uint64_t end_time = MIN(sighting->last_time + (uint64_t)duration, clock_now());
-        post_sighting(lookout, thread, duration, end_time);
+    const struct seen_wait *seen_wait = &thread->seen_wait;
+    if (seen_wait->last_time && duration > 0) {
+        uint64_t end_time = MIN(seen_wait->last_time + (uint64_t)duration, clock_now());
+        post_seen_wait(wait_poller, thread, duration, end_time);
     }
 }
 
-static void post_queue_time(struct lookout *lookout, struct watched *thread)
+static void post_queue_time(struct wait_poller *wait_poller, struct watched *thread)
 {
     if (thread->queued < LEAST_QUEUE_TIME)
         return;
@@ -159,7 +160,7 @@ static void post_queue_time(struct lookout *lookout, struct watched *thread)
         .wait = { thread->queued, STATE_RUNNABLE,
                   .allowed_cpus = is_known ? (unsigned)CPU_COUNT(&allowed) : 0 },
     };
-    feed_sample(lookout->feed, &sample);
+    feed_sample(wait_poller->feed, &sample);
     thread->queued = 0;
 }
 
@@ -184,31 +185,31 @@ static enum thread_state read_state(const struct watched *thread, const struct t
 }
 
 // One call, such as fsync(), may sleep and wake many times.
-static bool has_stayed(struct lookout *lookout, struct watched *thread,
+static bool has_stayed(struct wait_poller *wait_poller, struct watched *thread,
                        const struct task_syscall *call)
 {
     struct task_schedule schedule;
     struct task_syscall again;
-    return (read_schedule(lookout, thread, &schedule) &&
+    return (read_schedule(wait_poller, thread, &schedule) &&
             schedule.turns == thread->schedule.turns) ||
-           (read_syscall(lookout, thread, &again) && again.number == call->number &&
+           (read_syscall(wait_poller, thread, &again) && again.number == call->number &&
             again.first_argument == call->first_argument && again.sp == call->sp &&
             again.ip == call->ip);
 }
 
 // False if the thread turns out not to be waiting, or has moved while its stack was read.
-static bool sight(struct lookout *lookout, struct watched *thread, const struct task_syscall *call,
-                  struct sighting *sighting)
+static bool sight(struct wait_poller *wait_poller, struct watched *thread,
+                  const struct task_syscall *call, struct seen_wait *seen_wait)
 {
     AUTO_VEC struct frame_vec frames = { 0 };
-    struct address_space *space = spaces_get(lookout->spaces, thread->pid);
+    struct address_space *space = spaces_get(wait_poller->spaces, thread->pid);
     bool is_whole =
-        call->ip && blocked_stack_unwind(&lookout->unwinder, space, thread->tid, call, &frames);
+        call->ip && blocked_stack_unwind(&wait_poller->unwinder, space, thread->tid, call, &frames);
     enum thread_state state =
-        has_stayed(lookout, thread, call) ? read_state(thread, call) : STATE_COUNT;
+        has_stayed(wait_poller, thread, call) ? read_state(thread, call) : STATE_COUNT;
     if (state == STATE_COUNT)
         return false;
-    *sighting = (struct sighting){
+    *seen_wait = (struct seen_wait){
         .sample = { .pid = thread->pid,
                     .tid = thread->tid,
                     .cpu = -1,
@@ -227,24 +228,24 @@ static bool sight(struct lookout *lookout, struct watched *thread, const struct 
 }
 
 // The old and the new wait each get a share by the gap in which it ended or began.
-static void replace_sighting(struct lookout *lookout, struct watched *thread,
-                             const struct sighting *fresh)
+static void replace_seen_wait(struct wait_poller *wait_poller, struct watched *thread,
+                              const struct seen_wait *fresh)
 {
-    uint64_t gaps = thread->sighting.gap_after + thread->blocked_gaps;
+    uint64_t gaps = thread->seen_wait.gap_after + thread->blocked_gaps;
     thread->blocked_gaps = 0;
-    thread->blocked = MIN(thread->blocked, (int64_t)(MOST_GAPS_IN_SIGHTING * gaps));
-    double share = (double)thread->sighting.gap_after / (double)gaps;
-    post_tail(lookout, thread, (int64_t)(share * (double)thread->blocked));
-    vec_deinit(&thread->sighting.frames);
-    thread->sighting = *fresh;
+    thread->blocked = MIN(thread->blocked, (int64_t)(MOST_GAPS_IN_SEEN_WAIT * gaps));
+    double share = (double)thread->seen_wait.gap_after / (double)gaps;
+    post_tail(wait_poller, thread, (int64_t)(share * (double)thread->blocked));
+    vec_deinit(&thread->seen_wait.frames);
+    thread->seen_wait = *fresh;
 }
 
 // Brings the thread's account up to now. A running thread's CPU time lags, and a wait in the queue
 // counts only once it is over, so `blocked` is exact only while the thread is blocked.
-static bool read_account(struct lookout *lookout, struct watched *thread)
+static bool read_account(struct wait_poller *wait_poller, struct watched *thread)
 {
     struct task_schedule schedule;
-    if (!read_schedule(lookout, thread, &schedule))
+    if (!read_schedule(wait_poller, thread, &schedule))
         return false;
     uint64_t now = clock_now();
     uint64_t ran = schedule.cpu_time - MIN(thread->schedule.cpu_time, schedule.cpu_time);
@@ -254,19 +255,19 @@ static bool read_account(struct lookout *lookout, struct watched *thread)
     thread->schedule = schedule;
     thread->look_time = now;
     if (ran)
-        vec_push(&lookout->busy, (struct running_thread){ thread->pid, thread->tid });
+        vec_push(&wait_poller->busy, (struct running_thread){ thread->pid, thread->tid });
     return true;
 }
 
 static bool is_in_wait(const struct watched *thread)
 {
-    return thread->sighting.last_time && !thread->sighting.gap_after;
+    return thread->seen_wait.last_time && !thread->seen_wait.gap_after;
 }
 
-static void look(struct lookout *lookout, struct watched *thread)
+static void look(struct wait_poller *wait_poller, struct watched *thread)
 {
     uint64_t last_time = thread->look_time;
-    if (!read_account(lookout, thread)) {
+    if (!read_account(wait_poller, thread)) {
         if (!thread->gone_time && thread->schedule.turns)
             thread->gone_time = clock_now();
         thread->next_look_time = clock_now() + SHORTEST_GAP;
@@ -275,122 +276,124 @@ static void look(struct lookout *lookout, struct watched *thread)
     uint64_t now = thread->look_time;
     uint64_t gap = MAX(now - last_time, 1);
     struct task_syscall call;
-    bool is_blocked = read_syscall(lookout, thread, &call);
-    struct sighting *sighting = &thread->sighting;
-    if (is_in_wait(thread) && (!is_blocked || sighting->turns != thread->schedule.turns))
-        sighting->gap_after = gap;
+    bool is_blocked = read_syscall(wait_poller, thread, &call);
+    struct seen_wait *seen_wait = &thread->seen_wait;
+    if (is_in_wait(thread) && (!is_blocked || seen_wait->turns != thread->schedule.turns))
+        seen_wait->gap_after = gap;
 
-    struct sighting fresh;
+    struct seen_wait fresh;
     if (is_blocked && !is_in_wait(thread)) {
         thread->blocked_gaps += gap;
-        if (sight(lookout, thread, &call, &fresh))
-            replace_sighting(lookout, thread, &fresh);
+        if (sight(wait_poller, thread, &call, &fresh))
+            replace_seen_wait(wait_poller, thread, &fresh);
     }
     uint64_t pause = SHORTEST_GAP;
     if (is_in_wait(thread)) {
-        sighting->last_time = now;
-        post_sighting(lookout, thread, thread->blocked, now);
-        pause = MIN(MAX(pause, (now - sighting->first_time) / LOOKS_IN_WAIT), LONGEST_GAP);
+        seen_wait->last_time = now;
+        post_seen_wait(wait_poller, thread, thread->blocked, now);
+        pause = MIN(MAX(pause, (now - seen_wait->first_time) / LOOKS_IN_WAIT), LONGEST_GAP);
     }
     thread->next_look_time = now + pause;
-    post_queue_time(lookout, thread);
+    post_queue_time(wait_poller, thread);
 }
 
-static void open_account(struct lookout *lookout, struct watched *thread)
+static void open_account(struct wait_poller *wait_poller, struct watched *thread)
 {
     thread->schedule = (struct task_schedule){ 0 };
-    read_schedule(lookout, thread, &thread->schedule);
+    read_schedule(wait_poller, thread, &thread->schedule);
     thread->look_time = clock_now();
     thread->next_look_time = 0;
 }
 
 // Unless it has been sampled since, a thread that was last seen waiting did so to its end.
-static void close_account(struct lookout *lookout, struct watched *thread, uint64_t time)
+static void close_account(struct wait_poller *wait_poller, struct watched *thread, uint64_t time)
 {
-    struct sighting *sighting = &thread->sighting;
+    struct seen_wait *seen_wait = &thread->seen_wait;
     time = MIN(time, thread->gone_time ?: time);
-    if (thread->sample_time > sighting->last_time)
+    if (thread->sample_time > seen_wait->last_time)
         time = MIN(time, thread->sample_time);
     if (is_in_wait(thread))
-        post_tail(lookout, thread, (int64_t)(time - sighting->last_time));
+        post_tail(wait_poller, thread, (int64_t)(time - seen_wait->last_time));
     else
-        post_tail(lookout, thread, MIN(thread->blocked, (int64_t)sighting->gap_after));
-    sighting->last_time = sighting->gap_after = thread->queued = thread->blocked_gaps = 0;
+        post_tail(wait_poller, thread, MIN(thread->blocked, (int64_t)seen_wait->gap_after));
+    seen_wait->last_time = seen_wait->gap_after = thread->queued = thread->blocked_gaps = 0;
     thread->blocked = 0;
 }
 
-void lookout_begin_thread(struct lookout *lookout, pid_t pid, pid_t tid, uint64_t birth_time)
+void wait_poller_begin_thread(struct wait_poller *wait_poller, pid_t pid, pid_t tid,
+                              uint64_t birth_time)
 {
-    lookout_end_thread(lookout, tid, 0);
-    struct watched *thread = watched_map_get(&lookout->threads, tid, NULL);
+    wait_poller_end_thread(wait_poller, tid, 0);
+    struct watched *thread = watched_map_get(&wait_poller->threads, tid, NULL);
     *thread = (struct watched){
         .pid = pid, .tid = tid, .schedule_fd = -1, .syscall_fd = -1, .look_time = birth_time
     };
-    if (lookout->start_time && (birth_time < lookout->start_time || birth_time > clock_now()))
-        open_account(lookout, thread);
+    if (wait_poller->start_time &&
+        (birth_time < wait_poller->start_time || birth_time > clock_now()))
+        open_account(wait_poller, thread);
 }
 
-void lookout_end_thread(struct lookout *lookout, pid_t tid, uint64_t time)
+void wait_poller_end_thread(struct wait_poller *wait_poller, pid_t tid, uint64_t time)
 {
-    struct watched *thread = watched_map_find(&lookout->threads, tid);
+    struct watched *thread = watched_map_find(&wait_poller->threads, tid);
     if (!thread)
         return;
-    close_account(lookout, thread, time);
-    release(lookout, thread);
-    watched_map_remove(&lookout->threads, tid);
+    close_account(wait_poller, thread, time);
+    release(wait_poller, thread);
+    watched_map_remove(&wait_poller->threads, tid);
 }
 
-void lookout_add_sample(struct lookout *lookout, const struct raw_sample *sample)
+void wait_poller_add_sample(struct wait_poller *wait_poller, const struct raw_sample *sample)
 {
-    struct watched *thread = watched_map_find(&lookout->threads, sample->tid);
+    struct watched *thread = watched_map_find(&wait_poller->threads, sample->tid);
     if (!thread)
         return;
-    if (thread->sample_time <= thread->sighting.last_time)
+    if (thread->sample_time <= thread->seen_wait.last_time)
         thread->sample_time = sample->time; // the first since then
     thread->next_look_time = MIN(thread->next_look_time, thread->look_time + SHORTEST_GAP);
 }
 
-void lookout_poll(struct lookout *lookout, uint64_t now)
+void wait_poller_poll(struct wait_poller *wait_poller, uint64_t now)
 {
-    lookout->busy.count = 0;
-    if (!lookout->start_time || now < lookout->poll_time + SHORTEST_GAP)
+    wait_poller->busy.count = 0;
+    if (!wait_poller->start_time || now < wait_poller->poll_time + SHORTEST_GAP)
         return;
-    int64_t earned = (int64_t)((now - lookout->poll_time) / CREDIT_DIVISOR);
-    lookout->credit = MIN(lookout->credit + earned, MOST_CREDIT);
-    lookout->poll_time = now;
-    if (lookout->credit <= 0)
+    int64_t earned = (int64_t)((now - wait_poller->poll_time) / CREDIT_DIVISOR);
+    wait_poller->credit = MIN(wait_poller->credit + earned, MOST_CREDIT);
+    wait_poller->poll_time = now;
+    if (wait_poller->credit <= 0)
         return;
 
     uint64_t before = clock_read(CLOCK_THREAD_CPUTIME_ID);
-    for (size_t left = lookout->threads.count; left > 0; left--) {
-        lookout->turn = (lookout->turn + 1) % lookout->threads.count;
-        struct watched *thread = &lookout->threads.items[lookout->turn].value;
+    for (size_t left = wait_poller->threads.count; left > 0; left--) {
+        wait_poller->turn = (wait_poller->turn + 1) % wait_poller->threads.count;
+        struct watched *thread = &wait_poller->threads.items[wait_poller->turn].value;
         if (thread->next_look_time > now + SHORTEST_GAP / 2)
             continue;
-        look(lookout, thread);
+        look(wait_poller, thread);
         if (clock_read(CLOCK_THREAD_CPUTIME_ID) - before > LONGEST_POLL)
             break;
     }
-    lookout->credit -= (int64_t)(clock_read(CLOCK_THREAD_CPUTIME_ID) - before);
+    wait_poller->credit -= (int64_t)(clock_read(CLOCK_THREAD_CPUTIME_ID) - before);
 }
 
-void lookout_set_collecting(struct lookout *lookout, bool is_on)
+void wait_poller_set_collecting(struct wait_poller *wait_poller, bool is_on)
 {
-    if (is_on == (lookout->start_time != 0))
+    if (is_on == (wait_poller->start_time != 0))
         return;
-    lookout->start_time = is_on ? clock_now() : 0;
-    lookout->credit = MOST_CREDIT;
-    vec_foreach (entry, &lookout->threads) {
+    wait_poller->start_time = is_on ? clock_now() : 0;
+    wait_poller->credit = MOST_CREDIT;
+    vec_foreach (entry, &wait_poller->threads) {
         if (is_on) {
-            open_account(lookout, &entry->value);
+            open_account(wait_poller, &entry->value);
         } else {
-            look(lookout, &entry->value);
-            close_account(lookout, &entry->value, clock_now());
+            look(wait_poller, &entry->value);
+            close_account(wait_poller, &entry->value, clock_now());
         }
     }
 }
 
-const struct running_thread_vec *lookout_busy_threads(const struct lookout *lookout)
+const struct running_thread_vec *wait_poller_busy_threads(const struct wait_poller *wait_poller)
 {
-    return &lookout->busy;
+    return &wait_poller->busy;
 }

@@ -8,26 +8,28 @@
 
 #include "base/vec.h"
 #include "catalog/maps/spaces.h"
+#include "record/feed.h"
 
-struct lookout;
+struct wait_poller;
 
 // Borrows both. It starts paused.
-struct lookout *lookout_create(struct feed *feed, struct spaces *spaces);
-void lookout_destroy(struct lookout *lookout);
+struct wait_poller *wait_poller_create(struct feed *feed, struct spaces *spaces);
+void wait_poller_destroy(struct wait_poller *wait_poller);
 
 // `birth_time` is when the thread was made, or 0 if that was not seen.
-void lookout_begin_thread(struct lookout *lookout, pid_t pid, pid_t tid, uint64_t birth_time);
+void wait_poller_begin_thread(struct wait_poller *wait_poller, pid_t pid, pid_t tid,
+                              uint64_t birth_time);
 
 // Call it before posting the thread's end.
-void lookout_end_thread(struct lookout *lookout, pid_t tid, uint64_t time);
+void wait_poller_end_thread(struct wait_poller *wait_poller, pid_t tid, uint64_t time);
 
 // Says that a thread was sampled, and so is no longer where it was last seen waiting.
-void lookout_add_sample(struct lookout *lookout, const struct raw_sample *sample);
+void wait_poller_add_sample(struct wait_poller *wait_poller, const struct raw_sample *sample);
 
 // Call it every few milliseconds. It keeps to about 3% of a CPU, however many threads there are.
-void lookout_poll(struct lookout *lookout, uint64_t now);
+void wait_poller_poll(struct wait_poller *wait_poller, uint64_t now);
 
-void lookout_set_collecting(struct lookout *lookout, bool is_on);
+void wait_poller_set_collecting(struct wait_poller *wait_poller, bool is_on);
 
 struct running_thread {
     pid_t pid;
@@ -37,4 +39,4 @@ struct running_thread {
 VEC_TYPE(running_thread_vec, struct running_thread);
 
 // Those that the last poll found to have used a CPU since the look before.
-const struct running_thread_vec *lookout_busy_threads(const struct lookout *lookout);
+const struct running_thread_vec *wait_poller_busy_threads(const struct wait_poller *wait_poller);

@@ -6,6 +6,7 @@
 #include "base/map.h"
 #include "catalog/catalog.h"
 #include "catalog/maps/unwind.h"
+#include "record/feed.h"
 
 struct openmp_body {
     const struct catalog_function *function; // that the compiler made of the region

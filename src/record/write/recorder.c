@@ -30,7 +30,7 @@ struct recorder {
     struct run_writer *writer;
     struct catalog *catalog;
     bool has_given_catalog;
-    struct roster *roster;
+    struct task_table *task_table;
     uint64_t start_time;
     struct run_recording recording;
     uint32_t recording_id;
@@ -106,9 +106,9 @@ static void on_sample(void *context, const struct raw_sample *sample)
     openmp_graft(&recorder->openmp, recorder->catalog, &filtered);
     filtered.is_in_kernel |= sample_ends_fault(&filtered);
     sample = &filtered;
-    uint32_t thread = roster_thread_id(recorder->roster, sample->pid, sample->tid);
+    uint32_t thread = task_table_thread_id(recorder->task_table, sample->pid, sample->tid);
     if (sample->wait.allowed_cpus)
-        roster_set_cpus(recorder->roster, sample->tid, sample->wait.allowed_cpus);
+        task_table_set_cpus(recorder->task_table, sample->tid, sample->wait.allowed_cpus);
     if (jit_names_lag(recorder->jit, sample))
         backlog_add(&recorder->backlog, sample, thread);
     else
@@ -135,11 +135,12 @@ static struct run_context idle_context(struct recorder *recorder)
     if (!recorder->idle_state) {
         recorder->idle_state =
             run_writer_add(recorder->writer, RUN_STATES, &(struct run_state){ .name = "idle" });
-        roster_update(recorder->roster, &(struct task_event){ TASK_BEGAN, .name = RUN_IDLE });
+        task_table_update(recorder->task_table,
+                          &(struct task_event){ TASK_BEGAN, .name = RUN_IDLE });
     }
     return (struct run_context){
         .stack = stack_writer_marker(recorder->stacks, RUN_IDLE, RUN_IDLE),
-        .thread = roster_thread_id(recorder->roster, 0, 0),
+        .thread = task_table_thread_id(recorder->task_table, 0, 0),
         .state = recorder->idle_state,
     };
 }
@@ -151,7 +152,7 @@ static struct run_context clock_context(struct recorder *recorder, const struct 
     return (struct run_context){
         .stack = time->is_in_kernel ? stack_writer_marker(recorder->stacks, RUN_KERNEL, RUN_KERNEL)
                                     : stack_writer_marker(recorder->stacks, NULL, RUN_UNSAMPLED),
-        .thread = roster_thread_id(recorder->roster, time->pid, time->tid),
+        .thread = task_table_thread_id(recorder->task_table, time->pid, time->tid),
         .state = time->is_in_kernel ? state_writer_plain(&recorder->states, STATE_SYSTEM) : 0,
         .region = marks_region(recorder->marks, time->mark, recorder->writer),
     };
@@ -173,7 +174,7 @@ static void on_clock_time(void *context, const struct clock_time *time)
 static void on_task(void *context, const struct task_event *event)
 {
     struct recorder *recorder = context;
-    roster_update(recorder->roster, event);
+    task_table_update(recorder->task_table, event);
     hear_library(recorder);
     dataspace_note_task(recorder->data, event);
     if (event->tid == event->pid && event->change != TASK_RENAMED)
@@ -211,7 +212,7 @@ static void on_event(void *context, const struct sample_event *event,
 
 static void commit(struct recorder *recorder)
 {
-    catalog_exhibit(recorder->catalog, false);
+    catalog_store_code(recorder->catalog, false);
     catalog_trim(recorder->catalog, MOST_GRAPHED_INSTRUCTIONS);
     run_writer_replace(recorder->writer, RUN_RECORDINGS, recorder->recording_id,
                        &recorder->recording);
@@ -239,7 +240,7 @@ static void *record(void *context)
     hear_library(recorder);
     dataspace_conclude(recorder->data);
     own_time_conclude(&recorder->own_time, recorder->writer);
-    catalog_exhibit(recorder->catalog, true);
+    catalog_store_code(recorder->catalog, true);
     return NULL;
 }
 
@@ -273,7 +274,7 @@ static void recorder_destroy(struct recorder *recorder)
     jit_names_destroy(recorder->jit);
     if (!recorder->has_given_catalog)
         catalog_destroy(recorder->catalog);
-    roster_destroy(recorder->roster);
+    task_table_destroy(recorder->task_table);
     free(recorder);
 }
 
@@ -306,7 +307,7 @@ struct error *recorder_start(struct run_writer *writer, struct feed *feed,
     recorder->data = dataspace_create(writer, recorder->catalog, options->preload);
     recorder->jit = jit_names_create(writer, recorder->catalog);
     recorder->stacks = stack_writer_create(writer, recorder->catalog, recorder->jit);
-    recorder->roster = roster_create(writer, recorder->recording_id, recorder->start_time);
+    recorder->task_table = task_table_create(writer, recorder->recording_id, recorder->start_time);
     recorder->states = (struct state_writer){ .writer = writer, .catalog = recorder->catalog };
     errno = start_thread(recorder);
     if (errno) {

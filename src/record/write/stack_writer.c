@@ -4,8 +4,8 @@
 #include "base/map.h"
 #include "x86/stall.h"
 
-// The trail that all shallow stacks share.
-#define COMMON_TRAIL 0
+// The one that all shallow stacks share.
+#define COMMON_PREVIOUS_STACK 0
 
 // Events have no common unit, so each of their samples makes code as hot as a usual timer sample.
 #define EVENT_WEIGHT NS_PER_MS
@@ -20,19 +20,19 @@ struct step {
 };
 
 // Successive samples mostly share their outer frames, which need no second lookup.
-struct trail {
+struct previous_stack {
     VEC_FIELDS(struct step); // root first
     uint32_t root;
 };
 
-MAP_TYPE(trail_map, pid_t, struct trail);
+MAP_TYPE(previous_stack_map, pid_t, struct previous_stack);
 
 struct stack_writer {
     struct run_writer *writer;
     struct catalog *catalog;
     struct jit_names *jit;
-    struct trail_map trails;                  // each thread with a deep stack has its own
-    VEC(struct catalog_function *) functions; // of the current sample, innermost first
+    struct previous_stack_map previous_stacks; // each thread with a deep stack has its own
+    VEC(struct catalog_function *) functions;  // of the current sample, innermost first
 };
 
 struct stack_writer *stack_writer_create(struct run_writer *writer, struct catalog *catalog,
@@ -45,20 +45,20 @@ struct stack_writer *stack_writer_create(struct run_writer *writer, struct catal
 
 void stack_writer_destroy(struct stack_writer *stacks)
 {
-    vec_foreach (entry, &stacks->trails)
+    vec_foreach (entry, &stacks->previous_stacks)
         vec_deinit(&entry->value);
-    trail_map_deinit(&stacks->trails);
+    previous_stack_map_deinit(&stacks->previous_stacks);
     vec_deinit(&stacks->functions);
     free(stacks);
 }
 
 void stack_writer_forget(struct stack_writer *stacks, pid_t tid)
 {
-    struct trail *trail = trail_map_find(&stacks->trails, tid);
-    if (!trail)
+    struct previous_stack *previous_stack = previous_stack_map_find(&stacks->previous_stacks, tid);
+    if (!previous_stack)
         return;
-    vec_deinit(trail);
-    trail_map_remove(&stacks->trails, tid);
+    vec_deinit(previous_stack);
+    previous_stack_map_remove(&stacks->previous_stacks, tid);
 }
 
 uint32_t stack_writer_marker(struct stack_writer *stacks, const char *module, const char *name)
@@ -89,12 +89,13 @@ static struct x86_stall find_stall(struct catalog *catalog, const struct raw_sam
     return x86_find_stall(loops, frame->address, regs);
 }
 
-// Makes this the frame at `level` of the trail, which holds the sample's frames before that level.
-// Generated code is looked up every time, for other code may have taken its address.
-static void take_step(struct stack_writer *stacks, struct trail *trail, size_t level,
-                      const struct code_origin *origin, uint64_t address, uint64_t time)
+// Makes this the frame at `level` of the previous stack, which holds the sample's frames before
+// that level. Generated code is looked up every time, for other code may have taken its address.
+static void take_step(struct stack_writer *stacks, struct previous_stack *previous_stack,
+                      size_t level, const struct code_origin *origin, uint64_t address,
+                      uint64_t time)
 {
-    const struct step *last = level < trail->count ? &trail->items[level] : NULL;
+    const struct step *last = level < previous_stack->count ? &previous_stack->items[level] : NULL;
     bool is_same_place = last && last->origin == origin && last->address == address;
     if (is_same_place && !origin->site)
         return;
@@ -102,30 +103,32 @@ static void take_step(struct stack_writer *stacks, struct trail *trail, size_t l
                                               : catalog_frame_at(stacks->catalog, origin, address);
     if (is_same_place && last->frame == frame.id)
         return;
-    uint32_t caller = level ? trail->items[level - 1].stack : trail->root;
+    uint32_t caller = level ? previous_stack->items[level - 1].stack : previous_stack->root;
     uint32_t stack = run_writer_stack(stacks->writer, caller, frame.id);
-    trail->count = level;
-    vec_push(trail, (struct step){ origin, address, frame.id, stack, frame.function });
+    previous_stack->count = level;
+    vec_push(previous_stack, (struct step){ origin, address, frame.id, stack, frame.function });
 }
 
-static struct trail *trail_for(struct stack_writer *stacks, const struct raw_sample *sample)
+static struct previous_stack *previous_stack_for(struct stack_writer *stacks,
+                                                 const struct raw_sample *sample)
 {
-    pid_t key = sample->depth >= FEED_DEEP_STACK ? sample->tid : COMMON_TRAIL;
-    struct trail *trail = trail_map_get(&stacks->trails, key, NULL);
+    pid_t key = sample->depth >= FEED_DEEP_STACK ? sample->tid : COMMON_PREVIOUS_STACK;
+    struct previous_stack *previous_stack =
+        previous_stack_map_get(&stacks->previous_stacks, key, NULL);
     uint32_t root = sample->is_truncated ? stack_writer_marker(stacks, NULL, RUN_TRUNCATED) : 0;
-    if (root != trail->root)
-        trail->count = 0;
-    trail->root = root;
-    return trail;
+    if (root != previous_stack->root)
+        previous_stack->count = 0;
+    previous_stack->root = root;
+    return previous_stack;
 }
 
 // The kernel's frames are left out, unless there are no others. So is direct recursion.
-static void charge(struct stack_writer *stacks, const struct trail *trail,
+static void charge(struct stack_writer *stacks, const struct previous_stack *previous_stack,
                    const struct raw_sample *sample, size_t user_frame)
 {
     stacks->functions.count = 0;
     for (size_t level = sample->depth - MIN(user_frame, sample->depth - 1); level-- > 0;) {
-        struct catalog_function *function = trail->items[level].function;
+        struct catalog_function *function = previous_stack->items[level].function;
         if (!stacks->functions.count || function != *vec_last(&stacks->functions))
             vec_push(&stacks->functions, function);
     }
@@ -156,16 +159,16 @@ struct written_stack stack_writer_add(struct stack_writer *stacks, const struct 
     if (user_frame < sample->depth)
         stall = find_stall(stacks->catalog, sample, &sample->frames[user_frame]);
 
-    struct trail *trail = trail_for(stacks, sample);
+    struct previous_stack *previous_stack = previous_stack_for(stacks, sample);
     for (size_t level = 0; level < sample->depth; level++) {
         size_t i = sample->depth - 1 - level;
         const struct raw_frame *frame = &sample->frames[i];
         uint64_t address = i == user_frame ? stall.address : frame->address - frame->is_return;
-        take_step(stacks, trail, level, frame->origin, address, sample->time);
+        take_step(stacks, previous_stack, level, frame->origin, address, sample->time);
     }
-    charge(stacks, trail, sample, user_frame);
+    charge(stacks, previous_stack, sample, user_frame);
     return (struct written_stack){
-        .id = trail->items[sample->depth - 1].stack,
+        .id = previous_stack->items[sample->depth - 1].stack,
         .skid = user_frame ? 0 : (int32_t)(sample->frames[0].address - stall.address),
         .has_data_address = stall.has_data_address,
         .data_address = stall.data_address,

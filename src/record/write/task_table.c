@@ -23,7 +23,7 @@ struct thread {
 MAP_TYPE(process_map, pid_t, struct process);
 MAP_TYPE(thread_map, pid_t, struct thread);
 
-struct roster {
+struct task_table {
     struct run_writer *writer;
     uint32_t recording;
     uint64_t start_time;
@@ -32,155 +32,158 @@ struct roster {
     struct strset names;
 };
 
-struct roster *roster_create(struct run_writer *writer, uint32_t recording, uint64_t start_time)
+struct task_table *task_table_create(struct run_writer *writer, uint32_t recording,
+                                     uint64_t start_time)
 {
-    struct roster *roster = new_object(struct roster);
-    roster->writer = writer;
-    roster->recording = recording;
-    roster->start_time = start_time;
-    return roster;
+    struct task_table *task_table = new_object(struct task_table);
+    task_table->writer = writer;
+    task_table->recording = recording;
+    task_table->start_time = start_time;
+    return task_table;
 }
 
-void roster_destroy(struct roster *roster)
+void task_table_destroy(struct task_table *task_table)
 {
-    vec_foreach (entry, &roster->processes)
+    vec_foreach (entry, &task_table->processes)
         free(entry->value.command);
-    process_map_deinit(&roster->processes);
-    thread_map_deinit(&roster->threads);
-    strset_deinit(&roster->names);
-    free(roster);
+    process_map_deinit(&task_table->processes);
+    thread_map_deinit(&task_table->threads);
+    strset_deinit(&task_table->names);
+    free(task_table);
 }
 
 // The kernel cuts names short. The command often has the rest.
-static const char *whole_name(struct roster *roster, const char *name, const char *command)
+static const char *whole_name(struct task_table *task_table, const char *name, const char *command)
 {
     if (command && strlen(name) == KERNEL_NAME_LENGTH) {
         AUTO_FREE char *word = xstrndup(command, strcspn(command, " "));
         if (text_starts_with(path_base(word), name))
-            return strset_intern(&roster->names, path_base(word));
+            return strset_intern(&task_table->names, path_base(word));
     }
     return name;
 }
 
-static void begin_process(struct roster *roster, const struct task_event *event, const char *name)
+static void begin_process(struct task_table *task_table, const struct task_event *event,
+                          const char *name)
 {
     const struct process *parent =
-        event->parent_pid ? process_map_find(&roster->processes, event->parent_pid) : NULL;
+        event->parent_pid ? process_map_find(&task_table->processes, event->parent_pid) : NULL;
     bool is_copy = event->change == TASK_BEGAN && parent && !event->command;
     const char *command = is_copy ? parent->command : event->command;
     struct process fresh = {
-        .name = is_copy && !event->name ? parent->name : whole_name(roster, name, command),
+        .name = is_copy && !event->name ? parent->name : whole_name(task_table, name, command),
         .command = command ? xstrdup(command) : NULL,
     };
-    struct process *process = process_map_get(&roster->processes, event->pid, NULL);
+    struct process *process = process_map_get(&task_table->processes, event->pid, NULL);
     free(process->command);
     *process = fresh;
 }
 
-static int64_t time_of(const struct roster *roster, const struct task_event *event)
+static int64_t time_of(const struct task_table *task_table, const struct task_event *event)
 {
-    return event->time ? (int64_t)(event->time - MIN(event->time, roster->start_time))
+    return event->time ? (int64_t)(event->time - MIN(event->time, task_table->start_time))
                        : RUN_UNKNOWN;
 }
 
-static void rewrite(struct roster *roster, const struct thread *thread)
+static void rewrite(struct task_table *task_table, const struct thread *thread)
 {
     if (thread->id)
-        run_writer_replace(roster->writer, RUN_THREADS, thread->id, &thread->row);
+        run_writer_replace(task_table->writer, RUN_THREADS, thread->id, &thread->row);
 }
 
-static void note_end(struct roster *roster, const struct task_event *event)
+static void note_end(struct task_table *task_table, const struct task_event *event)
 {
-    struct thread *thread = thread_map_find(&roster->threads, event->tid);
+    struct thread *thread = thread_map_find(&task_table->threads, event->tid);
     if (!thread || thread->row.ended != RUN_UNKNOWN)
         return;
-    thread->row.ended = time_of(roster, event);
-    rewrite(roster, thread);
+    thread->row.ended = time_of(task_table, event);
+    rewrite(task_table, thread);
 }
 
-static void begin_thread(struct roster *roster, const struct task_event *event)
+static void begin_thread(struct task_table *task_table, const struct task_event *event)
 {
     const struct thread *parent =
-        event->parent_tid ? thread_map_find(&roster->threads, event->parent_tid) : NULL;
-    const char *name = strset_intern(&roster->names, event->name);
+        event->parent_tid ? thread_map_find(&task_table->threads, event->parent_tid) : NULL;
+    const char *name = strset_intern(&task_table->names, event->name);
     if (!name)
         name = parent ? parent->row.name : NAMELESS;
-    if (event->tid == event->pid || !process_map_find(&roster->processes, event->pid))
-        begin_process(roster, event, name);
-    note_end(roster, event); // of the program that an exec replaces
-    *thread_map_get(&roster->threads, event->tid, NULL) = (struct thread){
+    if (event->tid == event->pid || !process_map_find(&task_table->processes, event->pid))
+        begin_process(task_table, event, name);
+    note_end(task_table, event); // of the program that an exec replaces
+    *thread_map_get(&task_table->threads, event->tid, NULL) = (struct thread){
         .pid = event->pid,
         .row = { .name = name,
                  .tid = (uint32_t)MAX(event->tid, 0),
-                 .began = time_of(roster, event),
+                 .began = time_of(task_table, event),
                  .ended = RUN_UNKNOWN },
     };
 }
 
-static void rename_thread(struct roster *roster, const struct task_event *event)
+static void rename_thread(struct task_table *task_table, const struct task_event *event)
 {
-    struct thread *thread = thread_map_find(&roster->threads, event->tid);
+    struct thread *thread = thread_map_find(&task_table->threads, event->tid);
     if (!thread || !event->name)
         return;
-    thread->row.name = strset_intern(&roster->names, event->name);
-    rewrite(roster, thread);
+    thread->row.name = strset_intern(&task_table->names, event->name);
+    rewrite(task_table, thread);
 }
 
 // Its names stay, because time from the clocks may come later. The command is the bulk of it.
-static void end_thread(struct roster *roster, const struct task_event *event)
+static void end_thread(struct task_table *task_table, const struct task_event *event)
 {
-    struct process *process = process_map_find(&roster->processes, event->pid);
+    struct process *process = process_map_find(&task_table->processes, event->pid);
     if (process && event->tid == event->pid)
         free(take(&process->command));
-    note_end(roster, event);
+    note_end(task_table, event);
 }
 
-void roster_update(struct roster *roster, const struct task_event *event)
+void task_table_update(struct task_table *task_table, const struct task_event *event)
 {
     switch (event->change) {
     case TASK_BEGAN:
     case TASK_EXECUTED:
-        begin_thread(roster, event);
+        begin_thread(task_table, event);
         break;
     case TASK_RENAMED:
-        rename_thread(roster, event);
+        rename_thread(task_table, event);
         break;
     case TASK_ENDED:
-        end_thread(roster, event);
+        end_thread(task_table, event);
         break;
     }
 }
 
-void roster_set_cpus(struct roster *roster, pid_t tid, unsigned cpus)
+void task_table_set_cpus(struct task_table *task_table, pid_t tid, unsigned cpus)
 {
-    struct thread *thread = thread_map_find(&roster->threads, tid);
+    struct thread *thread = thread_map_find(&task_table->threads, tid);
     if (!thread || thread->row.cpus == cpus)
         return;
     thread->row.cpus = cpus;
-    rewrite(roster, thread);
+    rewrite(task_table, thread);
 }
 
-static uint32_t process_id(struct roster *roster, pid_t pid)
+static uint32_t process_id(struct task_table *task_table, pid_t pid)
 {
-    struct process *process = process_map_find(&roster->processes, pid);
+    struct process *process = process_map_find(&task_table->processes, pid);
     if (!process->id) {
-        struct run_process row = { process->name, process->command, roster->recording,
+        struct run_process row = { process->name, process->command, task_table->recording,
                                    (uint32_t)MAX(pid, 0) };
-        process->id = run_writer_add(roster->writer, RUN_PROCESSES, &row);
+        process->id = run_writer_add(task_table->writer, RUN_PROCESSES, &row);
     }
     return process->id;
 }
 
-uint32_t roster_thread_id(struct roster *roster, pid_t pid, pid_t tid)
+uint32_t task_table_thread_id(struct task_table *task_table, pid_t pid, pid_t tid)
 {
-    struct thread *thread = thread_map_find(&roster->threads, tid);
+    struct thread *thread = thread_map_find(&task_table->threads, tid);
     if (!thread || thread->pid != pid) {
-        begin_thread(roster, &(struct task_event){ .change = TASK_BEGAN, .pid = pid, .tid = tid });
-        thread = thread_map_find(&roster->threads, tid);
+        begin_thread(task_table,
+                     &(struct task_event){ .change = TASK_BEGAN, .pid = pid, .tid = tid });
+        thread = thread_map_find(&task_table->threads, tid);
     }
     if (!thread->id) {
-        thread->row.process = process_id(roster, pid);
-        thread->id = run_writer_add(roster->writer, RUN_THREADS, &thread->row);
+        thread->row.process = process_id(task_table, pid);
+        thread->id = run_writer_add(task_table->writer, RUN_THREADS, &thread->row);
     }
     return thread->id;
 }

@@ -5,16 +5,17 @@
 #include "record/feed.h"
 #include "run/writer.h"
 
-struct roster;
+struct task_table;
 
 // Borrows the writer. Its processes belong to the recording with this id.
-struct roster *roster_create(struct run_writer *writer, uint32_t recording, uint64_t start_time);
-void roster_destroy(struct roster *roster);
+struct task_table *task_table_create(struct run_writer *writer, uint32_t recording,
+                                     uint64_t start_time);
+void task_table_destroy(struct task_table *task_table);
 
-void roster_update(struct roster *roster, const struct task_event *event);
+void task_table_update(struct task_table *task_table, const struct task_event *event);
 
 // Notes how many CPUs a thread may use.
-void roster_set_cpus(struct roster *roster, pid_t tid, unsigned cpus);
+void task_table_set_cpus(struct task_table *task_table, pid_t tid, unsigned cpus);
 
 // The id of a thread's row. One that no event announced is added without a name.
-uint32_t roster_thread_id(struct roster *roster, pid_t pid, pid_t tid);
+uint32_t task_table_thread_id(struct task_table *task_table, pid_t pid, pid_t tid);

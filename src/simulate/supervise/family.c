@@ -76,10 +76,10 @@ void sim_handle_exec(struct supervisor *supervisor, pid_t pid)
 
 static struct error *admit(struct supervisor *supervisor, struct sim_thread *thread)
 {
-    struct aversion aversion = aversion_of(&supervisor->aversions, thread->tid);
-    if (aversion.reason)
-        return error_new("%s", aversion.reason);
-    if (aversion.claims_addresses)
+    struct trace_hazard trace_hazard = trace_hazard_of(&supervisor->trace_hazards, thread->tid);
+    if (trace_hazard.reason)
+        return error_new("%s", trace_hazard.reason);
+    if (trace_hazard.claims_addresses)
         return error_new("its sanitizer leaves no addresses for the simulator. Build it without "
                          "-fsanitize=thread or -fsanitize=memory");
     return sim_thread_settle(supervisor, thread, NULL);

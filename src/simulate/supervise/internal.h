@@ -14,10 +14,10 @@
 #include "simulate/translate/translator.h"
 #include "target/trace_hazard.h"
 
-enum wish {
-    WISH_RUN,
-    WISH_HOLD,
-    WISH_RELEASE,
+enum run_request {
+    RUN_REQUEST_RUN,
+    RUN_REQUEST_HOLD,
+    RUN_REQUEST_RELEASE,
 };
 
 // An address space, which the child of a vfork shares with its parent.
@@ -29,7 +29,7 @@ struct sim_space {
     struct shared_memory memory;
     struct translator translator;
     bool must_be_unmapped; // once its last thread is let go
-    enum wish wish;
+    enum run_request run_request;
     unsigned thread_count;
     uint32_t threads_made;
 };
@@ -81,7 +81,7 @@ MAP_TYPE(sim_thread_map, pid_t, struct sim_thread *);
 struct supervisor {
     struct supervisor_options options;
     struct sim_thread_map threads;
-    struct aversion_cache aversions;
+    struct trace_hazard_cache trace_hazards;
     pid_t child;
     uint32_t spaces_made;
     bool is_releasing;
@@ -100,12 +100,13 @@ void sim_thread_destroy(struct supervisor *supervisor, struct sim_thread *thread
 // Gives the thread a slot in `space`, or in a new one if that is NULL.
 MUST_CHECK struct error *sim_thread_settle(struct supervisor *supervisor, struct sim_thread *thread,
                                            struct sim_space *space);
-// Drains and harvests a thread whose cursor is parked, and takes its slot away.
+// Drains a thread whose cursor is parked, reads its results, and takes its slot away.
 void sim_thread_retire(struct supervisor *supervisor, struct sim_thread *thread);
 void sim_thread_reset_counts(struct sim_thread *thread);
 void sim_thread_bank_counts(struct sim_thread *thread);
 void sim_space_discard(struct supervisor *supervisor, struct sim_space *space, uint64_t key);
-void sim_space_set_wish(struct supervisor *supervisor, struct sim_space *space, enum wish wish);
+void sim_space_set_run_request(struct supervisor *supervisor, struct sim_space *space,
+                               enum run_request run_request);
 
 // position.c
 

@@ -98,7 +98,7 @@ struct error *sim_thread_settle(struct supervisor *supervisor, struct sim_thread
 }
 
 // What was left of a drain that the thread died in is lost: at most one trace's worth of misses.
-static struct sim_harvest drain_for_harvest(struct sim_thread *thread)
+static struct sim_results drain_for_results(struct sim_thread *thread)
 {
     struct sim_space *space = thread->space;
     struct guest_locals *locals = thread_locals(thread);
@@ -106,7 +106,7 @@ static struct sim_harvest drain_for_harvest(struct sim_thread *thread)
         models_thread_drain(guest_trace(thread->slot.guest), shared_memory_models(&space->memory),
                             guest_entry_count(locals->cursor));
     locals->cursor = GUEST_CURSOR_START;
-    return (struct sim_harvest){
+    return (struct sim_results){
         .pid = thread->pid,
         .tid = thread->tid,
         .space = space->serial,
@@ -122,15 +122,15 @@ static struct sim_harvest drain_for_harvest(struct sim_thread *thread)
 
 void sim_thread_reset_counts(struct sim_thread *thread)
 {
-    struct sim_harvest harvest = drain_for_harvest(thread);
-    sim_harvest_reset(&harvest);
+    struct sim_results results = drain_for_results(thread);
+    sim_results_reset(&results);
     block_exit_map_deinit(&thread->exits);
 }
 
 void sim_thread_bank_counts(struct sim_thread *thread)
 {
-    struct sim_harvest harvest = drain_for_harvest(thread);
-    sim_banks_deposit(&thread->banks, &harvest);
+    struct sim_results results = drain_for_results(thread);
+    sim_banks_deposit(&thread->banks, &results);
     block_exit_map_deinit(&thread->exits);
 }
 
@@ -140,17 +140,17 @@ void sim_thread_retire(struct supervisor *supervisor, struct sim_thread *thread)
         return;
     if (thread->banks.by_mark.count)
         sim_thread_bank_counts(thread);
-    struct sim_harvest harvest = drain_for_harvest(thread);
+    struct sim_results results = drain_for_results(thread);
     struct task_stat stat;
     if (thread->phase == PHASE_ENDING && procfs_stat(thread->pid, thread->tid, &stat))
-        harvest.thread_name = stat.name;
+        results.thread_name = stat.name;
     if (thread->space->thread_count == 1 && thread->phase == PHASE_ENDING) {
         // Naming the counts takes about as much memory as these did.
         translator_finish(&thread->space->translator);
         shared_memory_drop_code(&thread->space->memory);
     }
     const struct sim_client *client = &supervisor->options.client;
-    client->harvest(client->context, &harvest);
+    client->results(client->context, &results);
 
     struct sim_space *space = take(&thread->space);
     sim_banks_deinit(&thread->banks);
@@ -171,14 +171,16 @@ void sim_space_discard(struct supervisor *supervisor, struct sim_space *space, u
     }
 }
 
-void sim_space_set_wish(struct supervisor *supervisor, struct sim_space *space, enum wish wish)
+void sim_space_set_run_request(struct supervisor *supervisor, struct sim_space *space,
+                               enum run_request run_request)
 {
-    if (space->wish == wish)
+    if (space->run_request == run_request)
         return;
-    space->wish = wish;
+    space->run_request = run_request;
     vec_foreach (entry, &supervisor->threads) {
         struct sim_thread *thread = entry->value;
-        if (wish == WISH_RUN || thread->space != space || thread->phase != PHASE_TRANSLATED)
+        if (run_request == RUN_REQUEST_RUN || thread->space != space ||
+            thread->phase != PHASE_TRANSLATED)
             continue;
         sim_set_attention(supervisor, thread, true, true);
         if (!supervisor->options.holds_at_calls)

@@ -58,12 +58,12 @@ static void let_go(struct supervisor *supervisor, struct sim_thread *thread)
 
 void sim_proceed(struct supervisor *supervisor, struct sim_thread *thread)
 {
-    enum wish wish = thread->space ? thread->space->wish : WISH_RELEASE;
+    enum run_request run_request = thread->space ? thread->space->run_request : RUN_REQUEST_RELEASE;
     if (thread->deferred.count && thread->can_take_signal)
         sim_deliver_deferred(thread);
-    else if (thread->deferred.count || wish == WISH_RUN)
+    else if (thread->deferred.count || run_request == RUN_REQUEST_RUN)
         enter_translation(supervisor, thread);
-    else if (wish == WISH_HOLD)
+    else if (run_request == RUN_REQUEST_HOLD)
         hold(thread);
     else
         let_go(supervisor, thread);
@@ -77,8 +77,8 @@ void sim_give_up(struct supervisor *supervisor, struct sim_thread *thread, struc
     error = error_wrap(error, "the rest of %s (pid %d) is not simulated", stat.name, thread->pid);
     options->client.trouble(options->client.context, error);
     if (thread->space)
-        sim_space_set_wish(supervisor, thread->space,
-                           options->holds_at_calls ? WISH_HOLD : WISH_RELEASE);
+        sim_space_set_run_request(supervisor, thread->space,
+                                  options->holds_at_calls ? RUN_REQUEST_HOLD : RUN_REQUEST_RELEASE);
     sim_proceed(supervisor, thread);
 }
 
@@ -162,7 +162,8 @@ void sim_handle_trap(struct supervisor *supervisor, struct sim_thread *thread)
     if (thread->deferred.count)
         prepare_return(thread, trap);
 
-    if (thread->deferred.count || thread->space->wish != WISH_RUN || trap == GUEST_TRAP_ATTENTION)
+    if (thread->deferred.count || thread->space->run_request != RUN_REQUEST_RUN ||
+        trap == GUEST_TRAP_ATTENTION)
         sim_proceed(supervisor, thread);
     else if (trap != GUEST_TRAP_CALL)
         provide_translation(supervisor, thread);

@@ -28,7 +28,7 @@ void supervisor_destroy(struct supervisor *supervisor)
     while (supervisor->threads.count)
         sim_thread_destroy(supervisor, vec_last(&supervisor->threads)->value);
     sim_thread_map_deinit(&supervisor->threads);
-    aversion_cache_deinit(&supervisor->aversions);
+    trace_hazard_cache_deinit(&supervisor->trace_hazards);
     free(supervisor);
 }
 
@@ -80,7 +80,7 @@ static bool is_native(const struct sim_thread *thread)
 
 static void handle_interruption(struct supervisor *supervisor, struct sim_thread *thread)
 {
-    if (thread->phase == PHASE_TRANSLATED && thread->space->wish != WISH_RUN &&
+    if (thread->phase == PHASE_TRANSLATED && thread->space->run_request != RUN_REQUEST_RUN &&
         sim_position(thread) == POSITION_AFTER_CALL) {
         restart_broken_call(thread->tid, &thread->regs);
         tracee_get_regs(thread->tid, &thread->regs);
@@ -99,7 +99,7 @@ static void handle_interruption(struct supervisor *supervisor, struct sim_thread
 // runs to where it can be, and the kernel then stops it again.
 static void handle_job_control(struct supervisor *supervisor, struct sim_thread *thread, int signal)
 {
-    if (thread->space && thread->space->wish != WISH_RUN) {
+    if (thread->space && thread->space->run_request != RUN_REQUEST_RUN) {
         handle_interruption(supervisor, thread);
         return;
     }
@@ -253,30 +253,30 @@ void supervisor_wait_until_idle(struct supervisor *supervisor, uint64_t deadline
     wait_loop(step_to_idle, supervisor, deadline);
 }
 
-static void set_every_wish(struct supervisor *supervisor, enum wish wish)
+static void set_every_run_request(struct supervisor *supervisor, enum run_request run_request)
 {
     vec_foreach (entry, &supervisor->threads) {
         if (entry->value->space)
-            sim_space_set_wish(supervisor, entry->value->space, wish);
+            sim_space_set_run_request(supervisor, entry->value->space, run_request);
     }
 }
 
 void supervisor_hold(struct supervisor *supervisor)
 {
-    set_every_wish(supervisor, WISH_HOLD);
+    set_every_run_request(supervisor, RUN_REQUEST_HOLD);
 }
 
 void supervisor_release(struct supervisor *supervisor)
 {
     supervisor->is_releasing = true;
-    set_every_wish(supervisor, WISH_RELEASE);
+    set_every_run_request(supervisor, RUN_REQUEST_RELEASE);
     vec_foreach (entry, &supervisor->threads)
         ptrace(PTRACE_INTERRUPT, entry->key, NULL, NULL); // job control may have stopped it
 }
 
 void supervisor_resume(struct supervisor *supervisor)
 {
-    set_every_wish(supervisor, WISH_RUN);
+    set_every_run_request(supervisor, RUN_REQUEST_RUN);
     vec_foreach (entry, &supervisor->threads) {
         if (entry->value->phase == PHASE_HELD)
             sim_proceed(supervisor, entry->value);

@@ -27,7 +27,7 @@ enum sim_answer {
 
 struct sim_client {
     // A thread has ended or gone native, or its counts were asked for.
-    void (*harvest)(void *context, const struct sim_harvest *harvest);
+    void (*results)(void *context, const struct sim_results *results);
     // Some of what the program does from now on is not counted. The client owns the error.
     void (*trouble)(void *context, struct error *error);
     // May be NULL. For what the user should know, though nothing was lost.
@@ -83,5 +83,5 @@ void supervisor_resume(struct supervisor *supervisor);
 void supervisor_reset_counts(struct supervisor *supervisor);
 void supervisor_set_locality(struct supervisor *supervisor, bool is_on); // if the plan has it
 double supervisor_fill(const struct supervisor *supervisor);             // see models_shared_fill()
-// Harvests them, and gives them back to the caller of supervisor_adopt().
+// Reads their results, and gives them back to the caller of supervisor_adopt().
 void supervisor_hand_back(struct supervisor *supervisor);

@@ -30,7 +30,7 @@ void sim_advance_transfer(struct supervisor *supervisor, struct sim_thread *thre
     thread->is_in_transfer_call = !thread->is_in_transfer_call;
     if (thread->is_in_transfer_call ||
         (transfer_advance(thread->transfer, (long)thread->regs.rax, false) &&
-         thread->space->wish == WISH_RUN && transfer_prepare(thread->transfer))) {
+         thread->space->run_request == RUN_REQUEST_RUN && transfer_prepare(thread->transfer))) {
         sim_continue(thread, 0);
         return;
     }

@@ -5,7 +5,7 @@
 
 struct sim_window {
     const struct models_plan *plan;
-    struct spaces *spaces; // owns the origins of the instructions that are harvested
+    struct spaces *spaces; // owns the origins of the instructions in the results
     struct sim_client client;
     // In nanoseconds. First the last level fills, without the slow locality model, for at most so
     // long. Half of what that leaves goes to counting.
@@ -25,7 +25,7 @@ struct sim_window {
 // mappings. payoff's own calls are made in it, though: memfd_create, mmap, mprotect, madvise,
 // munmap, close, gettid and tkill.
 //
-// Each thread is harvested once. Afterwards those that have not died are stopped again, between
-// two of the program's instructions, and are to be resumed without a signal.
+// Each thread gives its results once. Afterwards those that have not died are stopped again,
+// between two of the program's instructions, and are to be resumed without a signal.
 MUST_CHECK struct error *sim_window_run(const struct sim_window *window, pid_t pid,
                                         const struct pid_vec *tids);
