@@ -13,7 +13,7 @@ _Static_assert(offsetof(struct resume_frame, call) == 72 && sizeof(struct resume
 // RCX and R11 are free, as after any system call.
 extern const uint8_t resume_stub_code[CODE_SIZE];
 __asm__(".pushsection .rodata\n"
-        "landing_code:\n"
+        "resume_stub_code:\n"
         "0:  syscall\n"
         "    test %rax, %rax\n"
         "    jle 2f\n"
@@ -43,7 +43,7 @@ __asm__(".pushsection .rodata\n"
         "    pop %rcx\n"
         "    mov %r11, %rsp\n"
         "    jmp *%rcx\n"
-        "    .org landing_code + 128\n"
+        "    .org resume_stub_code + 128\n"
         ".popsection");
 
 static uint64_t find_end_of_vdso(pid_t tid)
