@@ -157,14 +157,15 @@ static struct error *count_samples(sqlite3 *database, int64_t *count)
 static struct error *load_tables(struct loader *loader, sqlite3 *database, struct run_part *part)
 {
     struct run *run = loader->run;
-    part->context_base = (uint32_t)run->contexts.count - 1;
+    for (enum run_table table = 0; table < RUN_SAMPLES; table++)
+        part->bases[table] = (uint32_t)run->tables[table].count - 1;
     vec_resize(&part->periods, 1);
     for (enum run_table table = 0; table < loader->end; table++)
         TRY(load_table(loader, database, table));
     if (run->recordings.count != run->parts.count)
         return error_new("it does not hold exactly one recording");
     part->started = vec_last(&run->recordings)->started;
-    part->context_count = (uint32_t)run->contexts.count - 1 - part->context_base;
+    part->context_count = (uint32_t)run->contexts.count - 1 - part->bases[RUN_CONTEXTS];
     for (uint32_t id = 0; id < part->periods.count; id++)
         vec_push(&part->metrics, id_in_run(loader, RUN_METRICS, id));
     return count_samples(database, &part->sample_count);
@@ -243,13 +244,13 @@ bool run_has_time_samples(const struct run *run)
     return time && run->metrics.items[time].is_sampled;
 }
 
-const struct run_part *run_part_of_context(const struct run *run, uint32_t context)
+const struct run_part *run_part_of_row(const struct run *run, enum run_table table, uint32_t id)
 {
     size_t low = 1;
     size_t high = run->parts.count - 1;
     while (low < high) {
         size_t middle = (low + high + 1) / 2;
-        if (run->parts.items[middle].context_base < context)
+        if (run->parts.items[middle].bases[table] < id)
             low = middle;
         else
             high = middle - 1;

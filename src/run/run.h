@@ -16,8 +16,8 @@ VEC_TYPE(run_rows, void);
 // One of the files. It has the same position as its recording.
 struct run_part {
     const char *path;
-    int64_t started;       // tells this recording from a later one at the same path
-    uint32_t context_base; // added to the ids of its contexts
+    int64_t started;             // tells this recording from a later one at the same path
+    uint32_t bases[RUN_SAMPLES]; // by table: the rows that earlier files gave it
     uint32_t context_count;
     struct u32_vec metrics; // ids in the run, by id in the file
     VEC(int64_t) periods;   // by id in the file
@@ -105,8 +105,8 @@ uint32_t run_find_metric(const struct run *run, const char *name);
 // Whether it has `time`, and that from samples: payoff stat only counts it.
 bool run_has_time_samples(const struct run *run);
 
-// The file that a context came from. A context need not have a thread that would tell.
-const struct run_part *run_part_of_context(const struct run *run, uint32_t context);
+// The file that a row came from or, in a table whose rows files share, the first that has it.
+const struct run_part *run_part_of_row(const struct run *run, enum run_table table, uint32_t id);
 
 // The stored text of a source line, or NULL.
 const char *run_source_line(const struct run *run, uint32_t file, uint32_t line);

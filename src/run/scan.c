@@ -40,7 +40,7 @@ static struct error *read_sample(struct scan *scan, sqlite3_value **columns,
         return error_new("a sample refers to a missing row");
     if (sample->amount == RUN_UNKNOWN)
         sample->amount = part->periods.items[sample->metric];
-    sample->context += part->context_base;
+    sample->context += part->bases[RUN_CONTEXTS];
     sample->metric = part->metrics.items[sample->metric];
     return schema_check_cost(sample->amount, &scan->cost_sum);
 }

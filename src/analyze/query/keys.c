@@ -29,7 +29,8 @@ static const struct run_function *function_of(const struct subject *subject)
 static struct value get_run(const struct subject *subject)
 {
     const struct run *run = subject->run;
-    return value_text(run_part_of_context(run, run_id(&run->contexts, subject->context))->path);
+    return value_text(
+        run_part_of_row(run, RUN_CONTEXTS, run_id(&run->contexts, subject->context))->path);
 }
 
 static struct value get_process(const struct subject *subject)
@@ -79,7 +80,7 @@ static struct value get_rank(const struct subject *subject)
 {
     const struct run *run = subject->run;
     const struct run_part *part =
-        run_part_of_context(run, run_id(&run->contexts, subject->context));
+        run_part_of_row(run, RUN_CONTEXTS, run_id(&run->contexts, subject->context));
     const struct run_recording *recording = &run->recordings.items[run_id(&run->parts, part)];
     return recording->ranks ? value_if_known(recording->rank) : (struct value){ 0 };
 }
