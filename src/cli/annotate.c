@@ -1,6 +1,7 @@
 #include "cli/reading.h"
 #include "present/json.h"
 #include "present/listing.h"
+#include "present/why.h"
 #include "run/paths.h"
 #include "run/source_map.h"
 
@@ -44,12 +45,23 @@ static struct error *parse(struct invocation *call, struct request *request, str
     return output_begin(output);
 }
 
-static void write_json(const struct run *run, const struct annotation_vec *annotations,
+// NULL for a run in which nothing was replayed or priced.
+static const struct why_code *why_of(const struct why *why, const struct annotation *annotation)
+{
+    return why->was_attempted || why->split.basis ? why_of_function(why, annotation->function)
+                                                  : NULL;
+}
+
+static void write_json(const struct why *why, const struct annotation_vec *annotations,
                        const struct output *output)
 {
     json_t *functions = json_array();
-    vec_foreach (annotation, annotations)
-        json_array_append_new(functions, json_of_annotation(run, annotation));
+    vec_foreach (annotation, annotations) {
+        const struct why_code *code = why_of(why, annotation);
+        json_t *function = json_of_annotation(why->run, annotation);
+        json_object_set_new(function, "why", code ? json_of_why_code(why->run, code) : json_null());
+        json_array_append_new(functions, function);
+    }
     json_begin_document(&output->notes, stdout);
     json_add_member("functions", functions, stdout);
     json_end_document(stdout);
@@ -58,8 +70,10 @@ static void write_json(const struct run *run, const struct annotation_vec *annot
 static void write_annotations(const struct run *run, const struct annotation_vec *annotations,
                               const struct request *request, const struct output *output)
 {
+    AUTO(why_deinit) struct why why;
+    why_init(&why, run);
     if (output->is_json) {
-        write_json(run, annotations, output);
+        write_json(&why, annotations, output);
     } else if (output->is_csv) {
         AUTO(table_deinit) struct table table = { 0 };
         listing_tabulate(run, annotations, &table);
@@ -68,7 +82,8 @@ static void write_annotations(const struct run *run, const struct annotation_vec
         vec_foreach (annotation, annotations) {
             if (annotation != annotations->items)
                 terminal_newline(&output->terminal);
-            listing_write_text(run, annotation, &request->listing, &output->terminal);
+            listing_write_text(run, annotation, why_of(&why, annotation), &request->listing,
+                               &output->terminal);
         }
         terminal_notes(&output->terminal, &output->notes);
     }

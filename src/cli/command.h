@@ -50,6 +50,7 @@ extern const struct command sql_command;
 extern const struct command stat_command;
 extern const struct command threads_command;
 extern const struct command view_command;
+extern const struct command why_command;
 
 // NULL if there is none.
 const struct command *command_find(const char *name);

@@ -11,6 +11,7 @@ const struct command *const commands[] = {
     &stat_command,
     // Those that read.
     &advise_command,
+    &why_command,
     &report_command,
     &annotate_command,
     &loops_command,

@@ -14,6 +14,7 @@ MUST_CHECK run_document loops_document; // with the pipelines
 MUST_CHECK run_document report_document;
 MUST_CHECK run_document roofline_document;
 MUST_CHECK run_document threads_document;
+MUST_CHECK run_document why_document;
 
 // The query has the run after, the keys and the limit. `before` has been aligned with it.
 MUST_CHECK struct error *diff_document(const struct run *before, const struct query *after,

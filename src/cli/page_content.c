@@ -17,6 +17,7 @@ static const struct section {
     { "advise", advise_document, 0 },     { "report", report_document, 12 },
     { "threads", threads_document, 20 },  { "data", data_document, 500 },
     { "roofline", roofline_document, 0 }, { "loops", loops_document, 100 },
+    { "why", why_document, 100 },
 };
 
 struct document {

@@ -1,9 +1,11 @@
 // The main job: record, then show where the time went and what to do about it.
+#include "analyze/query/losses.h"
 #include "analyze/query/query.h"
 #include "cli/recording.h"
 #include "present/findings.h"
 #include "present/overview_text.h"
 #include "present/table_text.h"
+#include "present/why.h"
 
 #define SUMMARY_FINDINGS 3
 
@@ -21,14 +23,38 @@ static void drop_small_rows(struct table *table)
     table->row_count = count;
 }
 
-static struct error *write_view(struct query query, const char *name, unsigned limit,
-                                const struct terminal *terminal)
+#define TIMES "time,total_time"
+#define LOSSES "memory_time,branch_time,fetch_time,core_time,replayed_time"
+
+// Makes one column of words out of those of LOSSES.
+static void put_losses_in_words(struct table *table)
 {
-    query.view = (struct view){ .name = name, .metrics = "time,total_time", .limit = limit };
+    int first = table_find_column(table, "memory_time");
+    if (first < 0)
+        return;
+    for (size_t row = 0; row < table->row_count; row++) {
+        struct value *losses = table_row(table, row) + first;
+        double parts[WHY_PART_COUNT];
+        why_part_foreach (part)
+            parts[part] = value_number(losses[part]) / value_number(losses[LOSS_REPLAYED]);
+        AUTO(strbuf_deinit) struct strbuf words = { 0 };
+        why_describe_parts(parts, &words);
+        losses[0] = table_keep(table, value_text(words.count ? strbuf_text(&words) : NULL));
+    }
+    for (size_t i = (size_t)first; i < table->columns.count; i++)
+        table->columns.items[i].is_detail = true;
+    table->columns.items[first] = (struct column){ .name = "why", .is_optional = true };
+}
+
+static struct error *write_view(struct query query, const char *name, const char *metrics,
+                                unsigned limit, const struct terminal *terminal)
+{
+    query.view = (struct view){ .name = name, .metrics = metrics, .limit = limit };
     AUTO(table_deinit) struct table table = { 0 };
     TRY(settings_complete_view(query.settings, &query.view));
     TRY(query_flat(&query, &table));
     drop_small_rows(&table);
+    put_losses_in_words(&table);
     if (table.row_count) {
         terminal_newline(terminal);
         table_write_text(&table, terminal);
@@ -43,9 +69,9 @@ static struct error *write_views(const struct run *run, const struct terminal *t
     TRY(settings_load_built_in(&settings));
     struct query query = { .run = run, .settings = &settings };
     if (run->processes.count - 1 > 1)
-        TRY(write_view(query, "programs", 5, terminal));
-    TRY(write_view(query, "functions", 8, terminal));
-    return write_view(query, "loops", 5, terminal);
+        TRY(write_view(query, "programs", TIMES, 5, terminal));
+    TRY(write_view(query, "functions", TIMES "," LOSSES, 8, terminal));
+    return write_view(query, "loops", TIMES, 5, terminal);
 }
 
 static struct error *summarize(const struct run *run, const char *path,
@@ -60,13 +86,17 @@ static struct error *summarize(const struct run *run, const char *path,
     terminal_newline(terminal);
     overview_write_text(&overview, terminal);
     if (overview.samples) {
+        AUTO(why_deinit) struct why why;
+        why_init(&why, run);
+        why_write_summary(&why, terminal);
         TRY(write_views(run, terminal));
         findings_write_text(&advice, SUMMARY_FINDINGS, run->processes.count > 2, terminal);
     }
     terminal_notes(terminal, &notes);
     terminal_newline(terminal);
     terminal_paragraph(terminal, STYLE_PLAIN, "",
-                       "Saved %s.  Next: payoff view, payoff loops, payoff annotate", path);
+                       "Saved %s.  Next: payoff view, payoff why, payoff loops, payoff annotate",
+                       path);
     return NULL;
 }
 

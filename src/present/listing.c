@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "present/table_text.h"
+#include "present/why.h"
 
 #define SHORT_LISTING 100
 #define CONTEXT_ROWS 4
@@ -329,9 +330,12 @@ static void write_heading(const struct run *run, const struct annotation *annota
 }
 
 void listing_write_text(const struct run *run, const struct annotation *annotation,
-                        const struct listing_options *options, const struct terminal *terminal)
+                        const struct why_code *why, const struct listing_options *options,
+                        const struct terminal *terminal)
 {
     write_heading(run, annotation, terminal);
+    if (why)
+        why_write_code(run, why, terminal);
     write_density(annotation, terminal);
     write_source(annotation, options->shows_all, terminal);
     write_code(run, annotation, options, terminal);

@@ -4,6 +4,7 @@
 #include <jansson.h>
 
 #include "analyze/annotate/annotation.h"
+#include "analyze/why/why.h"
 #include "present/terminal.h"
 
 struct listing_options {
@@ -12,8 +13,10 @@ struct listing_options {
 };
 
 // The function's costs and density strip, its source, and its instructions beside their lines.
+// `why` may be NULL.
 void listing_write_text(const struct run *run, const struct annotation *annotation,
-                        const struct listing_options *options, const struct terminal *terminal);
+                        const struct why_code *why, const struct listing_options *options,
+                        const struct terminal *terminal);
 
 json_t *json_of_annotation(const struct run *run, const struct annotation *annotation);
 

@@ -22,10 +22,12 @@ import { rooflineView } from "#views/roofline.js";
 import { sourceView } from "#views/source.js";
 import { tablesView } from "#views/tables.js";
 import { timelineView } from "#views/timeline.js";
+import { whyView } from "#views/why.js";
 
 /** @type {{ name: string, title: string, draw: (state: State) => Promise<Content> }[]} */
 const VIEWS = [
   { name: "findings", title: "Findings", draw: findingsView },
+  { name: "why", title: "Why", draw: whyView },
   { name: "flame", title: "Flame graph", draw: flameView },
   { name: "tables", title: "Tables", draw: tablesView },
   { name: "callers", title: "Callers", draw: callersView },

@@ -167,7 +167,8 @@ static struct error *begin(struct grouping *grouping, const struct query *query,
     const struct view *view = &query->view;
     struct tally *tally = &grouping->tally;
     struct tally_options keys = { view->by ?: "function,module", view->where,
-                                  .filters_places = true, .also_where = view->also_where };
+                                  .filters_places = true, .also_where = view->also_where,
+                                  .wants_losses = view->metrics || view->sort };
     TRY(tally_init(tally, query->run, query->settings, &keys));
     grouping->has_inclusive = has_inclusive(tally);
     grouping->skips_zeros = query->skips_zeros;

@@ -24,6 +24,10 @@ static struct value amount_of(const struct measures *measures, const struct meas
             count += sums[slot];
         return value_integer(count);
     }
+    if (measure->base_slot && !sums[measure->base_slot])
+        return (struct value){ 0 };
+    if (measure->base_slot && measure->column.kind == COLUMN_NUMBER)
+        return value_real((double)sums[measure->slot] / (double)sums[measure->base_slot]);
     if (measures->window_slot && !sums[measures->window_slot] &&
         measure->column.basis == BASIS_WINDOWED)
         return (struct value){ 0 };
@@ -88,6 +92,27 @@ static void add_run_measures(struct measures *measures, const struct tally *tall
     if (options->has_count) {
         struct column count = { "count", COLUMN_COUNT, .basis = vec_last(&run->metrics)->basis };
         add(measures, (struct measure){ count, .slot = ALL_METRICS });
+    }
+}
+
+static void add_losses(struct measures *measures, const struct tally *tally)
+{
+    static const char *const names[LOSS_SLOT_COUNT] = {
+        "memory_time", "branch_time",   "fetch_time",
+        "core_time",   "replayed_time", [LOSS_IPC] = "replayed_ipc",
+    };
+    size_t first = tally->run->metrics.count;
+    for (size_t slot = 0; slot < LOSS_SLOT_COUNT; slot++) {
+        bool is_ipc = slot == LOSS_IPC;
+        struct measure measure = {
+            { names[slot], is_ipc ? COLUMN_NUMBER : COLUMN_SECONDS, .is_optional = true },
+            .slot = first + slot,
+            .base_slot = first + (is_ipc ? LOSS_IPC_TIME : LOSS_REPLAYED),
+            .is_unknown = !tally->why,
+        };
+        measure.column.basis = tally->why ? BASIS_MEASURED : BASIS_UNKNOWN;
+        if (names[slot])
+            add(measures, measure);
     }
 }
 
@@ -163,6 +188,10 @@ static struct error *show(struct measures *measures, const char *name, size_t *p
 
 static struct error *lacks_events(const struct measures *measures, const char *name)
 {
+    if (text_ends_with(name, "_time") || text_starts_with(name, "replayed_"))
+        return error_usage("'%s' needs a run that payoff run replayed, and rows that are whole "
+                           "functions or modules. payoff why has the lines",
+                           name);
     if (measures->has_readings)
         return error_usage(
             "report has no '%s' for a run of payoff stat. payoff stat RUN shows all its counts",
@@ -217,6 +246,7 @@ struct error *measures_init(struct measures *measures, const struct tally *tally
     vec_foreach (formula, &settings->metrics)
         add(measures,
             (struct measure){ { .name = formula->name, COLUMN_NUMBER }, .formula = formula });
+    add_losses(measures, tally); // last, so that a user's own of the same name stands
     if (options->list && !shows_all)
         TRY(show_list(measures, options->list));
     if (options->sort)
@@ -239,13 +269,13 @@ void measures_deinit(struct measures *measures)
 static struct error *evaluate(struct measures *measures, struct measure *measure,
                               const int64_t *self, const int64_t *inclusive, struct value *value)
 {
+    *value = (struct value){ 0 };
+    if (measure->is_unknown)
+        return NULL;
     if (!measure->formula) {
         *value = amount_of(measures, measure, measure->is_inclusive ? inclusive : self);
         return NULL;
     }
-    *value = (struct value){ 0 };
-    if (measure->is_unknown)
-        return NULL;
     struct expression *expression = &measure->expression;
     for (size_t i = 0; i < expression->inputs.count; i++) {
         struct value input;

@@ -6,7 +6,8 @@
 
 struct measure {
     struct column column;
-    size_t slot; // in a row of sums; SIZE_MAX for the sum of all metrics
+    size_t slot;      // in a row of sums; SIZE_MAX for the sum of all metrics
+    size_t base_slot; // if not 0, the figure is known only where this sum is not 0
     bool is_inclusive;
     bool needs_events; // it rests on sampled events, other than the timer
     bool needs_simulation;

@@ -106,11 +106,14 @@ static struct error *find_tuple(struct tally *tally, const struct subject *subje
     return NULL;
 }
 
-static void add_amount(struct sums *sums, size_t row, const struct run_total *cost)
+static void add_amount(const struct tally *tally, struct sums *sums, size_t row,
+                       const struct run_total *cost)
 {
     int64_t *sum = sums_row(sums, row);
     sum[0] += cost->samples;
     sum[cost->metric] += cost->amount;
+    if (tally->why)
+        losses_add(tally->why, tally->time_metric, cost, sum + tally->run->metrics.count);
 }
 
 static struct subject subject_of(const struct tally *tally, const struct run_total *cost,
@@ -127,7 +130,8 @@ static struct subject subject_of(const struct tally *tally, const struct run_tot
 static void charge_pending(struct tally *tally)
 {
     vec_foreach (charge, &tally->pending)
-        add_amount(&tally->sums, cell_map_position(&tally->cells, charge->cell), &charge->cost);
+        add_amount(tally, &tally->sums, cell_map_position(&tally->cells, charge->cell),
+                   &charge->cost);
     tally->pending.count = 0;
 }
 
@@ -150,7 +154,7 @@ static struct error *add_cost(struct tally *tally, const struct run_total *cost,
     if (tally->keeps_stacks)
         charge_cell(tally, cell, cost);
     else
-        add_amount(&tally->sums, cell.outer, cost);
+        add_amount(tally, &tally->sums, cell.outer, cost);
     return NULL;
 }
 
@@ -167,7 +171,7 @@ static struct error *add_costs(struct tally *tally)
     const struct run_sample no_sample = { RUN_UNKNOWN, .cpu = RUN_UNKNOWN, .addr = RUN_UNKNOWN };
     sums_row(&tally->whole, 0);
     run_foreach (total, &tally->run->totals) {
-        add_amount(&tally->whole, 0, total);
+        add_amount(tally, &tally->whole, 0, total);
         if (!needs_samples)
             TRY(add_cost(tally, total, NULL));
         else if (!tally->run->metrics.items[total->metric].is_sampled)
@@ -231,6 +235,24 @@ static struct error *trace_path(struct tally *tally, uint32_t frame)
     return NULL;
 }
 
+static bool keeps_functions_whole(const struct tally *tally)
+{
+    static const char *const whole[] = { "function", "module", "process", "pid", "rank", "run" };
+    vec_foreach (key, &tally->keys) {
+        if (!text_matches_any(key->key->name, whole, ARRAY_SIZE(whole)))
+            return false;
+    }
+    return !((tally->inner_needs | tally->outer_needs) & (NEEDS_LINE | NEEDS_LOOP | NEEDS_SAMPLE));
+}
+
+static void add_loss_slots(struct tally *tally)
+{
+    tally->why = new_object(struct why);
+    why_init(tally->why, tally->run);
+    tally->time_metric = run_find_metric(tally->run, "time");
+    tally->sums.width = tally->whole.width += LOSS_SLOT_COUNT;
+}
+
 struct error *tally_init(struct tally *tally, const struct run *run,
                          const struct settings *settings, const struct tally_options *options)
 {
@@ -242,6 +264,8 @@ struct error *tally_init(struct tally *tally, const struct run *run,
     TRY(add_filter(tally, options->where, options->filters_places));
     TRY(add_filter(tally, options->also_where, options->filters_places));
     tally->keeps_stacks = options->keeps_stacks || tally->inner.width;
+    if (options->wants_losses && run->replays.count > 1 && keeps_functions_whole(tally))
+        add_loss_slots(tally);
     TRY(add_costs(tally));
     charge_pending(tally);
     hash_index_deinit(&tally->outer.index);
@@ -269,6 +293,9 @@ void tally_deinit(struct tally *tally)
     vec_deinit(&tally->pending);
     vec_deinit(&tally->path_items);
     free(tally->paths);
+    if (tally->why)
+        why_deinit(tally->why);
+    free(tally->why);
 }
 
 void tally_add_columns(const struct tally *tally, bool has_depth, struct table *table)

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "analyze/query/keys.h"
+#include "analyze/query/losses.h"
 #include "analyze/query/tuples.h"
 #include "base/map.h"
 
@@ -25,6 +26,7 @@ struct tally_options {
     bool filters_places;
 
     const char *also_where; // a second condition; may be NULL
+    bool wants_losses;      // see losses.h
 };
 
 struct tally_key {
@@ -62,6 +64,8 @@ struct tally {
     unsigned inner_needs;
     unsigned outer_needs; // with the filter's
     bool keeps_stacks;
+    struct why *why;      // NULL unless a row of sums ends with the slots of losses.h
+    uint32_t time_metric; // for those
 
     struct tuples inner;
     struct tuples outer;

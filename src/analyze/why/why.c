@@ -129,6 +129,11 @@ const struct why_site *why_costliest_site(const struct why_code *code, enum why_
     return NULL;
 }
 
+bool why_gain_is_clear(const struct why_gain *gain)
+{
+    return gain->frame && gain->share > 0 && !(gain->share < 2 * gain->error);
+}
+
 double why_speedup(const struct why_code *code, double share)
 {
     return 1 / (1 - code->share * share);

@@ -64,6 +64,8 @@ struct why_code {
     struct why_gain l2;       // of the one loop that gains most by having all its data in L2
 };
 
+VEC_TYPE(why_choice, const struct why_code *);
+
 // Time that was not measured, for one reason.
 struct why_gap {
     const char *problem;
@@ -111,6 +113,20 @@ void why_of_loops(const struct why *why, const struct u32_vec *loops, struct why
 
 // For what those two fill in.
 void why_code_deinit(struct why_code *code);
+
+// All functions, costliest first. With a name that someone typed, those that have it or, if none
+// does, those that have it inlined.
+MUST_CHECK struct error *why_choose(const struct why *why, const char *name,
+                                    struct why_choice *chosen);
+
+// Where to show a site: in the user's own code, if it was inlined into that.
+struct place why_place(const struct run *run, uint32_t frame);
+
+// "grid (field energy)", for the caller to free. NULL if the datum has no name.
+char *why_name_data(const struct run *run, uint32_t datum);
+
+// Whether it was timed, and stands clear of its own noise.
+bool why_gain_is_clear(const struct why_gain *gain);
 
 // The costliest site of that part, or NULL.
 const struct why_site *why_costliest_site(const struct why_code *code, enum why_part part);
