@@ -169,9 +169,9 @@ def test_codeanalysts_views_have_the_time_lost():
 
 
 def test_annotate_has_the_split():
-    run = mixed().save()
-    assert "memory 70%, branches 10%, fetch 0%, core 20% (measured" in text_of("annotate", run)
-    assert payoff_json("annotate", run)["functions"][0]["why"]["split"]["memory"] == approx(0.7)
+    annotate = "annotate", mixed().save(), "--function", "lookup"
+    assert "memory 70%, branches 10%, fetch 0%, core 20% (measured" in text_of(*annotate)
+    assert payoff_json(*annotate)["functions"][0]["why"]["split"]["memory"] == approx(0.7)
 
 
 def test_the_pages_bars_lead_to_the_lines(page_of):

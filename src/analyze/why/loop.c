@@ -8,22 +8,14 @@
 
 struct selection {
     const struct run *run;
-    const struct u32_vec *loops;
-    bool takes_inner_loops;
+    uint32_t function;
+    uint32_t loop;
 };
 
-static bool selects(const struct selection *selection, uint32_t frame)
+static bool selects(const struct selection *selection, uint32_t id)
 {
-    const struct run *run = selection->run;
-    for (uint32_t id = run->frames.items[frame].loop; id; id = run->loops.items[id].parent) {
-        vec_foreach (loop, selection->loops) {
-            if (*loop == id)
-                return true;
-        }
-        if (!selection->takes_inner_loops)
-            break;
-    }
-    return false;
+    const struct run_frame *frame = &selection->run->frames.items[id];
+    return frame->function == selection->function && frame->loop == selection->loop;
 }
 
 static double selected_share(const struct why *why, const struct selection *selection)
@@ -86,16 +78,16 @@ static void take_gains(const struct why *why, const struct selection *selection,
     }
 }
 
-static void study(const struct why *why, const struct selection *selection, struct why_code *code)
+void why_of_loop(const struct why *why, uint32_t function_id, uint32_t loop, struct why_code *code)
 {
-    uint32_t first = selection->loops->count ? selection->loops->items[0] : 0;
-    *code = why_code_unknown(why->run->loops.items[first].function);
+    const struct selection *selection = &(struct selection){ why->run, function_id, loop };
+    *code = why_code_unknown(function_id);
     code->share = selected_share(why, selection);
     code->seconds = code->share * why->seconds;
     const struct why_code *function = why_of_function(why, code->function);
     if (!function || !(code->share > 0)) {
         code->problem = function && function->problem ? function->problem
-                                                      : "no time was seen to be spent in the loop";
+                                                      : "no sample found it running in user mode";
         return;
     }
     code->problem = function->problem;
@@ -113,15 +105,4 @@ static void study(const struct why *why, const struct selection *selection, stru
         code->core_ipc = function->core_ipc;
         code->core_limit = function->core_limit;
     }
-}
-
-void why_of_loop(const struct why *why, uint32_t loop, struct why_code *code)
-{
-    struct u32_vec loops = { &loop, .count = 1 };
-    study(why, &(struct selection){ why->run, &loops, .takes_inner_loops = true }, code);
-}
-
-void why_of_loops(const struct why *why, const struct u32_vec *loops, struct why_code *code)
-{
-    study(why, &(struct selection){ why->run, loops, .takes_inner_loops = false }, code);
 }

@@ -120,15 +120,6 @@ const struct why_code *why_of_function(const struct why *why, uint32_t function)
     return position ? &why->functions.items[position - 1] : NULL;
 }
 
-const struct why_site *why_costliest_site(const struct why_code *code, enum why_part part)
-{
-    vec_foreach (site, &code->sites) {
-        if (site->part == part)
-            return site;
-    }
-    return NULL;
-}
-
 bool why_gain_is_clear(const struct why_gain *gain)
 {
     return gain->frame && gain->share > 0 && !(gain->share < 2 * gain->error);

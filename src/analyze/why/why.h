@@ -104,14 +104,10 @@ void why_deinit(struct why *why);
 // NULL if the function spent no time in user mode.
 const struct why_code *why_of_function(const struct why *why, uint32_t function);
 
-// A loop with the loops within it. What its function loses at known instructions is charged to
-// where they are, and the rest goes by time; the split's error allows for that.
-void why_of_loop(const struct why *why, uint32_t loop, struct why_code *code);
-
-// The same for just these loops of one function, such as the forms of one source loop.
-void why_of_loops(const struct why *why, const struct u32_vec *loops, struct why_code *code);
-
-// For what those two fill in.
+// A loop without the loops within it or, for loop 0, the part of the function that is in none. What
+// the function loses at known instructions is charged to where they are, and the rest goes by time;
+// the split's error allows for that.
+void why_of_loop(const struct why *why, uint32_t function, uint32_t loop, struct why_code *code);
 void why_code_deinit(struct why_code *code);
 
 // All functions, costliest first. With a name that someone typed, those that have it or, if none
@@ -127,9 +123,6 @@ char *why_name_data(const struct run *run, uint32_t datum);
 
 // Whether it was timed, and stands clear of its own noise.
 bool why_gain_is_clear(const struct why_gain *gain);
-
-// The costliest site of that part, or NULL.
-const struct why_site *why_costliest_site(const struct why_code *code, enum why_part part);
 
 // How many times as fast the run's user time would be if `code` lost `share` of its own.
 double why_speedup(const struct why_code *code, double share);
