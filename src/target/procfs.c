@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/sysmacros.h>
 
 #include "base/clock.h"
@@ -86,6 +87,12 @@ static bool read_line_from(int fd, char *line, size_t size)
         return false;
     line[length] = '\0';
     return true;
+}
+
+uint64_t mapping_protection(const struct mapping *mapping)
+{
+    return (mapping->is_readable ? PROT_READ : 0) | (mapping->is_writable ? PROT_WRITE : 0) |
+           (mapping->is_executable ? PROT_EXEC : 0);
 }
 
 void mapping_list_deinit(struct mapping_list *list)

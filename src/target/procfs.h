@@ -39,6 +39,9 @@ struct mapping_list {
     struct arena paths;
 };
 
+// As PROT_ flags.
+uint64_t mapping_protection(const struct mapping *mapping);
+
 void mapping_list_deinit(struct mapping_list *list);
 
 // Replaces the contents of `list`.

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "target/restart.h"
+
 #define USER_CODE_SEGMENT_64 0x33
 
 bool tracee_get_regs(pid_t tid, struct user_regs_struct *regs)
@@ -68,6 +70,17 @@ bool regs_are_leaving_call(const struct user_regs_struct *regs)
     // The call's number lingers after the kernel has rewound the thread for a restart, or aimed it
     // at a signal handler. But then it no longer stands where SYSCALL left its return address.
     return regs_are_64_bit(regs) && (long)regs->orig_rax >= 0 && regs->rip == regs->rcx;
+}
+
+bool regs_rewind_broken_call(struct user_regs_struct *regs)
+{
+    bool was_broken = regs_are_leaving_call(regs) && result_is_interruption((long)regs->rax);
+    if (was_broken) {
+        regs->rax = regs->orig_rax;
+        regs->rip -= SYSCALL_INSTRUCTION_SIZE;
+    }
+    regs->orig_rax = UINT64_MAX;
+    return was_broken;
 }
 
 struct x86_regs regs_to_x86(const struct user_regs_struct *regs)

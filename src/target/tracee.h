@@ -36,4 +36,8 @@ bool regs_are_64_bit(const struct user_regs_struct *regs);
 // Whether the thread is on its way out of a 64-bit system call, with the result in RAX.
 bool regs_are_leaving_call(const struct user_regs_struct *regs);
 
+// Makes a stopped thread's registers such that a call that the stop broke is made afresh.
+// Returns whether there was one.
+bool regs_rewind_broken_call(struct user_regs_struct *regs);
+
 struct x86_regs regs_to_x86(const struct user_regs_struct *regs);
