@@ -5,6 +5,7 @@ tests/unit/test_trial.c has the trials that crash, hang, or try to reach the out
 
 import contextlib
 import os
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -31,15 +32,15 @@ def command(*options, binary=PAYOFF):
 
 
 def copies_of(recorder):
-    """Those that it traces, whoever their parent is."""
+    """Those that it traces, whoever their parent is; none while one is being made."""
     found = []
     for name in Path("/proc").glob("[0-9]*/comm"):
         with contextlib.suppress(OSError):
             pid = int(name.parent.name)
-            if name.read_text() == "payoff-copy\n" and \
-                    int(status_field(pid, "TracerPid")) == recorder.pid:
-                found.append(pid)
-    return found
+            if int(status_field(pid, "TracerPid")) == recorder.pid:
+                found.append((pid, name.read_text(), os.readlink(f"/proc/{pid}/exe")))
+    is_under_way = any("payoff-copy" not in executable for _, _, executable in found)
+    return [] if is_under_way else [pid for pid, name, _ in found if name == "payoff-copy\n"]
 
 
 def is_gone(pid):
@@ -49,11 +50,11 @@ def is_gone(pid):
         return True
 
 
-def await_copy(recorder, program):
-    wait_until(lambda: recorder.poll() is not None or copies_of(recorder))
+def await_copies(recorder):
+    copies = []
+    wait_until(lambda: recorder.poll() is not None or copies.extend(copies_of(recorder)) or copies)
     assert recorder.poll() is None, recorder.stderr.read()
-    wait_until(lambda: status_field(program, "State") != "t")
-    return copies_of(recorder)[0]
+    return copies
 
 
 @contextlib.contextmanager
@@ -61,7 +62,7 @@ def copied(*words, **options):
     """Gives payoff, its program and a copy of that."""
     with started(*words, **options) as recorder:
         program = int(recorder.stderr.readline())
-        yield recorder, program, await_copy(recorder, program)
+        yield recorder, program, await_copies(recorder)[0]
 
 
 def finish(process):
@@ -70,10 +71,14 @@ def finish(process):
     return output
 
 
-def test_a_copy_holds_no_descriptor_or_lock(sampler, host):
+def test_a_copy_holds_no_descriptor_file_or_lock(sampler, host):
     with copied(*command("--sampler", sampler), host, "holds") as (recorder, program, copy):
         assert os.listdir(f"/proc/{copy}/fd") == []
         assert os.readlink(f"/proc/{copy}/cwd") == "/"
+        assert Path(f"/proc/{copy}/cmdline").read_text() == "payoff-copy\0"
+        files = {line.split(maxsplit=5)[5] for line in Path(f"/proc/{copy}/maps").open()
+                 if " /" in line}
+        assert files == {"/memfd:payoff-copy (deleted)\n"}
         assert os.getsid(copy) != os.getsid(program)
         assert Path(f"/proc/{copy}/oom_score_adj").read_text() == "1000\n"
         assert Path(f"/proc/{program}/oom_score_adj").read_text() == \
@@ -114,7 +119,7 @@ def test_a_running_process_is_copied_and_left_as_it_was(sampler, host):
     with started(host, "wary") as process:
         program = int(process.stderr.readline())
         with started(*command("--sampler", sampler, "-p", program)) as recorder:
-            copy = await_copy(recorder, program)
+            copy = await_copies(recorder)[0]
             recorder.send_signal(signal.SIGINT)
             assert recorder.wait(60) == 0
         assert is_gone(copy) and status_field(program, "TracerPid") == "0"
@@ -145,12 +150,17 @@ def test_a_killed_copy_costs_only_itself(host):
     assert "A snapshot was given up" in notes(RUN)
 
 
-def test_pauses_and_page_faults_are_not_the_programs(sampler, host):
-    with copied(*command("--sampler", sampler), host, "large") as (recorder, _, _):
+def test_no_page_fault_is_left_for_later(host):
+    with copied(*command(), host, "idle") as (recorder, _, _):
         faults = int(finish(recorder).split()[0])
     if tuple(map(int, os.uname().release.split(".")[:2])) < (5, 14):
         pytest.skip("before Linux 5.14 the program takes the faults itself")
     assert faults < 32768 / 50
+
+
+def test_pauses_are_not_the_programs(sampler, host):
+    with copied(*command("--sampler", sampler), host, "large") as (recorder, _, _):
+        finish(recorder)
     recording = recording_row()
     assert recording["snapshot_time"] > 0
     rows = report(RUN, "state")
@@ -160,7 +170,7 @@ def test_pauses_and_page_faults_are_not_the_programs(sampler, host):
 
 def test_later_phases_get_snapshots_and_four_are_kept(sampler, host):
     with copied(*command("--sampler", sampler), host, "plain", "phases") as (recorder, _, _):
-        assert 2 <= len(copies_of(recorder)) <= 5  # a fifth only while it replaces another
+        assert 2 <= len(await_copies(recorder)) <= 5  # a fifth only while it replaces another
         finish(recorder)
     assert recording_row()["snapshots"] >= 2
 
@@ -180,11 +190,34 @@ def test_none_is_taken_unless_it_could_be_used(build, words):
 @pytest.mark.parametrize("habits, reason", [
     (["filtered"], "seccomp filter of its own"), (["adopts", "child"], "adopts orphans"),
     (["plain", "reaper", "child"], "started it adopts orphans"),
+    (["plain", "reaper", "child-of-poller"], "started it adopts orphans"),
+    (["plain", "child-of-filtered"], "cannot be asked if it adopts orphans"),
 ])
 def test_a_program_that_could_notice_is_left_alone(host, habits, reason):
     payoff(*command()[1:], host, *habits, input="\n")
     assert not recording_row()["snapshots"]
     assert reason in notes(RUN)
+
+
+@pytest.mark.parametrize("how", ["strict", "one-thread"])
+def test_a_thread_that_confines_itself_makes_no_call(build, how):
+    payoff(*command()[1:], build("confined_worker.c"), how)
+    assert "seccomp filter of its own" in notes(RUN)
+
+
+def test_a_parent_that_polls_is_asked_and_goes_on(host):
+    with copied(*command(), host, "plain", "child-of-poller") as (recorder, _, _):
+        finish(recorder)
+
+
+@pytest.mark.parametrize("then, is_simulated", [("cp new program", False), ("rm program", True)])
+def test_the_executable_is_free_once_the_program_has_ended(build, then, is_simulated):
+    shutil.copy(build("window_loops.c"), "program")
+    shutil.copy("program", "new")
+    payoff(*command("--budget", "20")[1:], "sh", "-c", f"./program triad && {then}")
+    assert recording_row()["snapshots"] >= 1
+    assert ("has been overwritten" not in notes(RUN)) == is_simulated
+    assert bool(payoff_json("loops", RUN)["loops"][0].get("simulated")) == is_simulated
 
 
 def test_without_ptrace_there_is_still_a_profile(build):

@@ -53,6 +53,8 @@ static struct error *read_options(struct invocation *call, struct session_option
           .list = &session->post_run.experiments.variants },
         { "--no-snapshots", NULL, "Take no copy of the program, and so time and simulate no loop",
           .flag = &wishes->omits_snapshots },
+        { "--large-snapshots", NULL, "Take a copy even if that pauses the program for over 0.1 s",
+          .flag = &session->allows_long_pause },
         { "--output", "FILE",
           "The run file (default: PROGRAM.N.payoff), or a folder/ for a job's ranks", "-o",
           .text = &session->output },

@@ -1,6 +1,7 @@
 #include "control/watch.h"
 
 #include <sys/epoll.h>
+#include <sys/time.h>
 #include <sys/timerfd.h>
 
 #include "base/clock.h"
@@ -255,6 +256,27 @@ void watch_return_signals(struct watch *watch)
 {
     if (watch->signals)
         own_signals_destroy(take(&watch->signals));
+}
+
+static void shorten(struct timeval *time, uint64_t by)
+{
+    struct timeval part = { (time_t)(by / NS_PER_S), (suseconds_t)(by % NS_PER_S / NS_PER_US) };
+    if (timercmp(time, &part, >))
+        timersub(time, &part, time);
+    else
+        timerclear(time);
+}
+
+void watch_discount(struct watch *watch, struct cpu_usage usage)
+{
+    uint64_t system = MIN(usage.system, usage.total);
+    struct cpu_usage *sum = &watch->meter.sum;
+    sum->total -= MIN(sum->total, usage.total);
+    sum->system -= MIN(sum->system, system);
+    if (watch->scope == WATCH_PROGRAM) {
+        shorten(&watch->program->usage.ru_stime, system);
+        shorten(&watch->program->usage.ru_utime, usage.total - system);
+    }
 }
 
 bool watch_saw_whole_program(const struct watch *watch)

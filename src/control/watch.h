@@ -96,6 +96,9 @@ unsigned watch_end_requests(const struct watch *watch);
 // Lets signals such as Ctrl-C act on payoff again. Call it once the profile is safe.
 void watch_return_signals(struct watch *watch);
 
+// Takes CPU time that was payoff's doing out of the usage.
+void watch_discount(struct watch *watch, struct cpu_usage usage);
+
 // Whether all of a program's run was collected, and nothing else.
 bool watch_saw_whole_program(const struct watch *watch);
 

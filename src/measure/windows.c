@@ -112,6 +112,8 @@ static struct error *open_window(struct windows *windows, const struct snapshot 
 {
     AUTO_PTR(trial_destroy) struct trial *trial = NULL;
     TRY(trial_create(snapshot, &trial));
+    if (trial_changed_code(trial))
+        return error_new("%s has been overwritten", trial_changed_code(trial));
     if (start && !trial_run_to(trial, start, clock_now() + MIN(patience, time_left(windows) / 2)))
         return NULL;
     uint64_t length = MAX((uint64_t)(share * (double)time_left(windows)), SHORTEST_WINDOW);

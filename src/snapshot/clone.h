@@ -8,10 +8,14 @@
 MUST_CHECK struct error *clone_create(struct injector *parent, uint64_t flags,
                                       struct injector *child);
 
-// Kills and buries a process of one thread. Does nothing if `child` is not ready.
+// The same for one that `parent` has been made to clone, with CLONE_PTRACE.
+MUST_CHECK struct error *clone_adopt(pid_t tid, const struct injector *parent,
+                                     struct injector *child);
+
+// Kills and reaps a process of one thread. Does nothing if `child` is not ready.
 void clone_kill(struct injector *child);
 
-// Has the parent reap one that was buried.
+// Has the parent reap one that has ended.
 void clone_reap(struct injector *parent, pid_t pid);
 
 // All or nothing. It writes even to code.

@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <errno.h>
 #include <signal.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
@@ -10,51 +11,68 @@
 #include "target/memory.h"
 #include "target/restart.h"
 #include "target/tracee.h"
-#include "target/wait.h"
 
-#define STOP_PATIENCE (200 * NS_PER_MS)
 #define LARGEST_XSTATE (16 * KIB)
 #define PF_IO_WORKER 0x10
 #define GET_RSEQ_CONFIGURATION 0x420f
 
-static bool is_wait_for_child(long call)
+#define RUNNING (-1)
+
+// The kernel restarts these after a stop with what is left of their time, and nothing shows.
+static const long sleeps[] = {
+    SYS_wait4, SYS_waitid,    SYS_pause,           SYS_rt_sigsuspend,
+    SYS_poll,  SYS_ppoll,     SYS_select,          SYS_pselect6,
+    SYS_futex, SYS_nanosleep, SYS_clock_nanosleep, SYS_restart_syscall,
+};
+
+static bool is_sleep(long call)
 {
-    return call == SYS_wait4 || call == SYS_waitid;
+    array_foreach (sleep, sleeps) {
+        if (*sleep == call)
+            return true;
+    }
+    return false;
 }
 
-static bool is_worth_stopping(const struct freeze *freeze, pid_t tid)
+// Only a socket's read may have a time limit, which would start again.
+static bool is_pipe_read(pid_t pid, const struct task_syscall *call)
 {
-    pid_t pid = freeze->pid;
-    char text[32] = "";
-    AUTO_FD int fd = procfs_open(pid, tid, "syscall");
-    if (read(fd, text, sizeof text - 1) <= 0)
-        return tid == pid; // so that a refusal is heard of
+    AUTO_FREE char *path = xasprintf("/proc/%d/fd/%d", pid, (int)call->first_argument);
+    struct stat status;
+    return call->number == SYS_read && stat(path, &status) == 0 && S_ISFIFO(status.st_mode);
+}
+
+static bool is_worth_stopping(const struct freeze *freeze, pid_t tid, long *number)
+{
+    AUTO_FD int fd = procfs_open(freeze->pid, tid, "syscall");
+    struct task_syscall call;
     struct task_stat stat;
-    if (!procfs_stat(pid, tid, &stat) || !stat.code_start || stat.flags & PF_IO_WORKER)
+    *number = RUNNING;
+    if (!procfs_syscall_from(fd, &call))
+        return tid == freeze->pid; // so that a refusal is heard of
+    if (!procfs_stat(freeze->pid, tid, &stat) || !stat.code_start || stat.flags & PF_IO_WORKER)
         return false;
-    long call = text[0] == 'r' ? -1 : strtol(text, NULL, 10); // "running"
-    return freeze->is_of_waiters ? is_wait_for_child(call) : call == -1 || call == SYS_futex;
+    if (call.is_running || call.number < 0)
+        return true;
+    *number = call.number;
+    return freeze->scope != FREEZE_RUNNING &&
+           (is_sleep(call.number) || is_pipe_read(freeze->pid, &call));
 }
 
-static int interrupt_all(struct freeze *freeze, struct pid_vec *stopping)
+// All are chosen before the first is stopped, to keep the pause short.
+static void choose_threads(const struct freeze *freeze, struct pid_vec *chosen)
 {
     AUTO_VEC struct pid_vec tids = { 0 };
     procfs_threads(freeze->pid, &tids);
     vec_foreach (tid, &tids) {
-        if (!is_worth_stopping(freeze, *tid))
+        long call;
+        if (!is_worth_stopping(freeze, *tid, &call) ||
+            (freeze->scope == FREEZE_ONE && call == SYS_restart_syscall))
             continue;
-        int errnum = tracer_interrupt(freeze->tracer, freeze->pid, *tid);
-        if (errnum)
-            return errnum == ESRCH ? EBUSY : errnum;
-        vec_push(stopping, *tid);
+        vec_push(chosen, *tid);
+        if (freeze->scope == FREEZE_ONE)
+            return;
     }
-    return 0;
-}
-
-// The stop is only peeked at, and so left for the tracer. Any other than ours spoils the moment.
-static bool await_stop(pid_t tid, uint64_t deadline)
-{
-    return wait_next(tid, deadline).kind == WAIT_INTERRUPT;
 }
 
 // The kernel must abort such a sequence when the thread goes on, and would not after an injection.
@@ -76,63 +94,56 @@ static bool is_in_restartable_sequence(pid_t tid, uint64_t ip)
     return ip - sequence.start < sequence.size;
 }
 
-bool regs_rewind_broken_call(struct user_regs_struct *regs)
+static bool save_thread(struct freeze *freeze, pid_t tid, const struct user_regs_struct *regs)
 {
-    bool was_broken = regs_are_leaving_call(regs) && result_is_interruption((long)regs->rax);
-    if (was_broken) {
-        regs->rax = regs->orig_rax;
-        regs->rip -= SYSCALL_INSTRUCTION_SIZE;
-    }
-    regs->orig_rax = UINT64_MAX;
-    return was_broken;
-}
-
-static bool save_thread(struct freeze *freeze, pid_t tid)
-{
-    struct frozen_thread *thread = vec_push(&freeze->threads, (struct frozen_thread){ .tid = tid });
+    struct frozen_thread *thread =
+        vec_push(&freeze->threads, (struct frozen_thread){ .tid = tid, .regs = *regs });
+    thread->was_running = !regs_rewind_broken_call(&thread->regs);
     vec_resize(&thread->xstate, LARGEST_XSTATE);
     struct iovec xstate = { thread->xstate.items, thread->xstate.count };
-    if (!tracee_get_regs(tid, &thread->regs) || !regs_are_64_bit(&thread->regs) ||
-        ptrace(PTRACE_GETREGSET, tid, NT_X86_XSTATE, &xstate) < 0)
+    if (ptrace(PTRACE_GETREGSET, tid, NT_X86_XSTATE, &xstate) < 0)
         return false;
     thread->xstate.count = xstate.iov_len;
-    long call = (long)thread->regs.orig_rax;
-    if (freeze->is_of_waiters ? is_wait_for_child(call)
-                              : call < 0 && !is_in_restartable_sequence(tid, thread->regs.rip))
-        vec_push(&freeze->injectable, tid);
-    thread->was_running = !regs_rewind_broken_call(&thread->regs);
     return true;
 }
 
-int freeze_begin(struct freeze *freeze)
+// The stop is only peeked at, and so left for the tracer. Any other than ours spoils the moment.
+static bool await_thread(struct freeze *freeze, pid_t tid, uint64_t deadline)
 {
-    AUTO_VEC struct pid_vec stopping = { 0 };
-    int errnum = interrupt_all(freeze, &stopping);
-    if (errnum)
-        return errnum;
-    uint64_t deadline = clock_now() + STOP_PATIENCE;
-    vec_foreach (tid, &stopping) {
-        if (!await_stop(*tid, deadline) || !save_thread(freeze, *tid))
+    struct user_regs_struct regs;
+    if (!tracer_await(freeze->tracer, tid, deadline, &regs) || !regs_are_64_bit(&regs))
+        return false;
+    long call = (long)regs.orig_rax;
+    bool is_asleep = restart_is_pending(&regs);
+    if (call < 0 ? !is_in_restartable_sequence(tid, regs.rip)
+                 : freeze->scope == FREEZE_ONE && is_asleep && call != SYS_restart_syscall)
+        vec_push(&freeze->injectable, tid);
+    return freeze->scope != FREEZE_ALL || (is_asleep && call != SYS_futex) ||
+           save_thread(freeze, tid, &regs);
+}
+
+int freeze_begin(struct freeze *freeze, uint64_t patience)
+{
+    AUTO_VEC struct pid_vec tids = { 0 };
+    choose_threads(freeze, &tids);
+    freeze->start_time = clock_now();
+    uint64_t deadline = freeze->start_time + patience;
+    vec_foreach (tid, &tids) {
+        if (tid > tids.items && clock_now() >= deadline)
+            return EBUSY;
+        int errnum = tracer_interrupt(freeze->tracer, freeze->pid, *tid);
+        if (errnum)
+            return errnum == ESRCH ? EBUSY : errnum;
+    }
+    vec_foreach (tid, &tids) {
+        if (!await_thread(freeze, *tid, deadline))
             return EBUSY;
     }
-    return freeze->injectable.count ? 0 : EBUSY;
+    return tids.count ? 0 : EBUSY;
 }
 
 void freeze_deinit(struct freeze *freeze)
 {
     frozen_threads_deinit(&freeze->threads);
     vec_deinit(&freeze->injectable);
-}
-
-void freeze_end_injection(struct injector *injector)
-{
-    if (!injector->tid)
-        return;
-    pid_t tid = injector->tid;
-    injector_deinit(injector);
-    injector->tid = 0;
-    // The injection used up its stop. It stops again before it runs an instruction.
-    ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
-    tracee_resume(tid, PTRACE_CONT, 0);
-    await_stop(tid, clock_now() + STOP_PATIENCE);
 }

@@ -1,12 +1,17 @@
-// Cuts a new copy off from all that it shares with the original, while that is still frozen.
+// Cuts payoff's clones off from what they share with the original, apart from memory.
 #pragma once
 
-#include "snapshot/regions.h"
 #include "snapshot/snapshot.h"
 
-// Memory that is shared for writing is copied into the snapshot, up to this much.
-#define MOST_SHARED_BYTES (512 * MIB)
+// The flags for clone() that isolate_descriptors() expects.
+uint64_t isolate_clone_flags(void);
 
-// Fills in the snapshot's `inputs`, `maps` and `scratch`. `regions` are the original's.
-MUST_CHECK struct error *snapshot_isolate(struct snapshot *snapshot,
-                                          const struct region_list *regions);
+// Fills in the snapshot's `inputs`, from a process that has the original's descriptors.
+void isolate_list_inputs(struct snapshot *snapshot, pid_t pid);
+
+// Closes them all.
+MUST_CHECK struct error *isolate_descriptors(struct injector *clone);
+
+// Takes a fork out of the original's session and folder, and makes it the first choice of the
+// out-of-memory killer. Gives SPARE_SIZE bytes of it, at addresses that the original does not use.
+MUST_CHECK struct error *isolate_identity(struct injector *fork, uint64_t *spare);

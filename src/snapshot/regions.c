@@ -11,16 +11,9 @@
 #include "target/procfs.h"
 
 #define PAGE_IS_PRESENT (UINT64_C(1) << 63)
+#define PAGE_IS_SWAPPED (UINT64_C(1) << 62)
 #define PAGE_IS_OF_FILE (UINT64_C(1) << 61)
 #define PAGE_IS_EXCLUSIVE (UINT64_C(1) << 56)
-
-// Below this size, a call from outside costs more than the page faults that it saves.
-#define SHORT_RUN (8 * PAGE_BYTES)
-
-// A sanitizer's shadow is terabytes with a few pages in it, and the program waits while it is
-// searched. So a region is searched only this far, or this many times its pages if that is more.
-#define LEAST_REACH (4096 * MIB)
-#define MOST_SPARSENESS 64
 
 static void read_size(const char *line, const char *name, uint64_t *bytes)
 {
@@ -33,11 +26,13 @@ static void read_detail(const char *line, struct region *region)
     read_size(line, "Rss:", &region->resident_bytes);
     read_size(line, "Anonymous:", &region->anonymous_bytes);
     read_size(line, "AnonHugePages:", &region->huge_bytes);
+    read_size(line, "Swap:", &region->swapped_bytes);
     if (!text_starts_with(line, "VmFlags:"))
         return;
     region->is_writable = strstr(line, " wr");
     region->can_write_through = strstr(line, " sh");
-    region->is_not_inherited = strstr(line, " dc") || strstr(line, " wf");
+    region->wants_huge = strstr(line, " hg");
+    region->shuns_huge = strstr(line, " nh");
     region->is_user_faulted = strstr(line, " um") || strstr(line, " uw") || strstr(line, " ui");
     region->is_hugetlb = strstr(line, " ht");
 }
@@ -72,42 +67,40 @@ bool regions_read(pid_t pid, struct region_list *regions)
     return regions->count;
 }
 
-static void end_run(struct address_range run, struct range_vec *runs)
-{
-    if (run.end - run.start >= SHORT_RUN)
-        vec_push(runs, run);
-}
-
 static bool is_own_page(uint64_t entry)
 {
     return (entry & (PAGE_IS_PRESENT | PAGE_IS_OF_FILE | PAGE_IS_EXCLUSIVE)) ==
            (PAGE_IS_PRESENT | PAGE_IS_EXCLUSIVE);
 }
 
-void region_list_own_pages(const struct region *region, int pagemap, struct range_vec *runs)
+size_t pagemap_read(int pagemap, struct address_range block, uint64_t *entries)
 {
-    struct address_range run = { 0 };
-    uint64_t unfound = region->anonymous_bytes / PAGE_BYTES;
-    uint64_t entries[4096];
-    uint64_t reach = MAX(LEAST_REACH, MOST_SPARSENESS * region->anonymous_bytes);
-    uint64_t end = MIN(region->range.end, region->range.start + reach);
-    for (uint64_t at = region->range.start; at < end && unfound;) {
-        size_t wanted = MIN(sizeof entries, (end - at) / PAGE_BYTES * sizeof at);
-        ssize_t size = pread(pagemap, entries, wanted, (off_t)(at / PAGE_BYTES * sizeof at));
-        if (size <= 0)
-            break;
-        for (size_t i = 0; i < (size_t)size / sizeof at; i++, at += PAGE_BYTES) {
-            if (!is_own_page(entries[i]))
-                continue;
-            if (!run.end || at - run.end >= SHORT_RUN) {
-                end_run(run, runs);
-                run.start = at;
-            }
-            run.end = at + PAGE_BYTES;
-            unfound -= unfound > 0;
-        }
+    size_t size = (block.end - block.start) / PAGE_BYTES * sizeof *entries;
+    ssize_t count = pread(pagemap, entries, size, (off_t)(block.start / PAGE_BYTES * sizeof size));
+    return (size_t)MAX(count, 0) / sizeof *entries;
+}
+
+bool page_is_anonymous(uint64_t entry)
+{
+    return entry & (PAGE_IS_PRESENT | PAGE_IS_SWAPPED) && !(entry & PAGE_IS_OF_FILE);
+}
+
+void pagemap_list_own(int pagemap, struct address_range block, struct range_vec *runs)
+{
+    uint64_t entries[BLOCK_PAGES];
+    size_t count = pagemap_read(pagemap, block, entries);
+    for (size_t i = 0; i < count; i++) {
+        if (is_own_page(entries[i]))
+            runs_add(runs, block.start + i * PAGE_BYTES, block.start + (i + 1) * PAGE_BYTES);
     }
-    end_run(run, runs);
+}
+
+void runs_add(struct range_vec *runs, uint64_t start, uint64_t end)
+{
+    if (runs->count && vec_last(runs)->end == start)
+        vec_last(runs)->end = end;
+    else
+        vec_push(runs, (struct address_range){ start, end });
 }
 
 static void cut(uint64_t start, uint64_t end, struct range_vec *pieces)

@@ -19,6 +19,9 @@ void snapshot_destroy(struct snapshot *snapshot)
     vec_foreach (input, &snapshot->inputs)
         free(input->path);
     vec_deinit(&snapshot->inputs);
+    vec_foreach (file, &snapshot->files)
+        fd_release(&file->fd);
+    vec_deinit(&snapshot->files);
     vec_foreach (code, &snapshot->codes)
         free(code->path);
     vec_deinit(&snapshot->codes);
@@ -42,10 +45,10 @@ bool snapshot_is_alive(const struct snapshot *snapshot)
     return kind != WAIT_ENDED && kind != WAIT_GONE;
 }
 
-void snapshot_find_code(struct snapshot *snapshot, struct spaces *spaces)
+void snapshot_find_code(struct snapshot *snapshot, pid_t fork, struct spaces *spaces)
 {
     snapshot->spaces = spaces;
-    struct address_space *space = spaces_get(spaces, snapshot->pid);
+    struct address_space *space = spaces_get(spaces, fork);
     space_refresh(space, 0);
     vec_foreach (mapping, &snapshot->maps) {
         if (!mapping->is_executable)
@@ -56,7 +59,7 @@ void snapshot_find_code(struct snapshot *snapshot, struct spaces *spaces)
                                                              mapping->start - place.address,
                                                              xstrdup(place.origin->path) });
     }
-    spaces_remove(spaces, snapshot->pid);
+    spaces_remove(spaces, fork);
 }
 
 uint64_t snapshot_live_address(const struct snapshot *snapshot, const char *module_path,

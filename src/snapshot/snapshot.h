@@ -1,10 +1,11 @@
 // A frozen copy of a process, taken while it was being recorded. It never runs: experiments run in
-// forks of it, for which see trial.h. It holds no descriptor and no shared mapping, is no child of
-// the program's, and dies with payoff.
+// forks of it, for which see trial.h. It is all anonymous memory, with no descriptor, mapped file
+// or executable of the program's. It is no child of the program's, and dies with payoff.
 //
 // All calls come from the thread that took it.
 #pragma once
 
+#include <sys/stat.h>
 #include <sys/user.h>
 
 #include "base/vec.h"
@@ -36,6 +37,15 @@ struct frozen_input {
     uint64_t offset;
 };
 
+// A file that the original had mapped and the copy does not. Each trial maps it again.
+struct frozen_file {
+    struct mapping mapping;     // its path is in the snapshot's `maps`
+    struct address_range saved; // the part that the copy has
+    struct address_range dirty; // the part that differed from the file
+    struct stat status;
+    int fd; // payoff's own, for code, which may be deleted by then; or -1
+};
+
 // Executable memory that came from an ELF file.
 struct frozen_code {
     struct address_range live;
@@ -45,13 +55,13 @@ struct frozen_code {
 
 // Others read the fields, and only this folder writes them.
 struct snapshot {
-    pid_t origin;   // the process that was copied: run_process.pid
-    uint64_t time;  // since the recording began
-    uint64_t pause; // for which it held the original
-    pid_t pid;      // of the copy
+    pid_t origin;  // the process that was copied: run_process.pid
+    uint64_t time; // since the recording began
+    pid_t pid;     // of the copy
     uint64_t resident_bytes;
     struct frozen_thread_vec threads; // but for those blocked in a call other than futex
     VEC(struct frozen_input) inputs;
+    VEC(struct frozen_file) files;
     VEC(struct frozen_code) codes;
     struct mapping_list maps;
     struct range_vec huge_ranges; // mappings in which the original had huge pages
@@ -77,8 +87,8 @@ void snapshot_list_deinit(struct snapshot_list *list);
 // It may have been killed.
 bool snapshot_is_alive(const struct snapshot *snapshot);
 
-// Fills in `codes`. `spaces` keeps the files open.
-void snapshot_find_code(struct snapshot *snapshot, struct spaces *spaces);
+// Fills in `codes`, from a fork of the original. `spaces` keeps the files open.
+void snapshot_find_code(struct snapshot *snapshot, pid_t fork, struct spaces *spaces);
 
 // Where the code at `address` of a module's file is in the copy, or 0 if it is not mapped there.
 uint64_t snapshot_live_address(const struct snapshot *snapshot, const char *module_path,

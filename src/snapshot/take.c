@@ -2,214 +2,55 @@
 
 #include <errno.h>
 #include <sched.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "base/clock.h"
 #include "snapshot/clone.h"
-#include "snapshot/freeze.h"
+#include "snapshot/copier.h"
+#include "snapshot/empty_process.h"
 #include "snapshot/isolate.h"
-#include "target/headroom.h"
-#include "target/memory.h"
+#include "snapshot/proxy.h"
 #include "target/seize.h"
 #include "target/tracee.h"
+#include "target/wait.h"
 
-// One resident set for the snapshot, one for a trial, and one for the program to grow by.
-#define SETS_NEEDED 3
-#define SPARE_BYTES (64 * MIB)
+// A slice starts no step after this long, and then the original runs for a gap.
+#define SLICE (24 * NS_PER_MS)
+#define GAP (8 * NS_PER_MS)
+#define LONGEST_GAP (4 * GAP)
+#define LEAST_PATIENCE (10 * NS_PER_MS)
 
-#define HELPER_FLAGS (CLONE_VM | CLONE_FILES | CLONE_FS)
-
-#define ADOPTIVE_ANCESTOR \
-    "a process that started it adopts orphans, and would become the copy's parent"
+// With more page faults than this in one gap, the next is left out of the profile.
+#define FEW_FAULTS 64
 
 struct taking {
+    const struct preflight *preflight;
     const struct take_client *client;
-    struct region_list regions;
     struct freeze freeze;
     struct snapshot *snapshot;
-    struct injector helper;
+    struct injector proxy;
+    struct injector fork;
+    uint64_t spare;
+    struct segment_vec segments;
+    struct copier copier;
+    bool is_faulting;
 };
 
 static void taking_deinit(struct taking *taking)
 {
-    clone_kill(&taking->helper);
-    vec_deinit(&taking->regions);
+    clone_kill(&taking->proxy);
+    taking->client->set_state(taking->client->context, TAKE_RUNS);
+    clone_kill(&taking->fork);
     freeze_deinit(&taking->freeze);
+    vec_deinit(&taking->segments);
+    copier_deinit(&taking->copier);
     if (taking->snapshot)
         snapshot_destroy(taking->snapshot);
 }
 
-static uint64_t count_filters(pid_t pid, pid_t tid)
+static void set_state(const struct taking *taking, enum take_state state)
 {
-    uint64_t count = 0;
-    if (!procfs_status_field(pid, tid, "Seccomp_filters", 10, &count))
-        procfs_status_field(pid, tid, "Seccomp", 10, &count);
-    return count;
-}
-
-static ino_t pid_namespace(pid_t pid)
-{
-    AUTO_FREE char *path = xasprintf("/proc/%d/ns/pid_for_children", pid);
-    struct stat status = { 0 };
-    stat(path, &status);
-    return status.st_ino;
-}
-
-static struct error *check_thread(pid_t pid, pid_t tid)
-{
-    uint64_t mode = 0;
-    procfs_status_field(pid, tid, "Seccomp", 10, &mode);
-    if (mode == 1 || count_filters(pid, tid) > count_filters(getpid(), 0))
-        return error_new("it has a seccomp filter of its own, which might end it for forking");
-    if (pid_namespace(tid) != pid_namespace(getpid()))
-        return error_new("it is in another PID namespace. Run payoff inside its container");
-    return NULL;
-}
-
-static struct error *survey_memory(struct taking *taking)
-{
-    struct snapshot *snapshot = taking->snapshot;
-    uint64_t needed = 0;
-    vec_foreach (region, &taking->regions) {
-        if (region->is_user_faulted)
-            return error_new("it handles its own page faults, with userfaultfd");
-        if (region->is_hugetlb)
-            return error_new("a copy would take from its pool of reserved huge pages");
-        snapshot->resident_bytes += region->resident_bytes;
-        needed += region->can_write_through ? region->resident_bytes : region->anonymous_bytes;
-        if (region->huge_bytes)
-            vec_push(&snapshot->huge_ranges, region->range);
-    }
-    needed = SETS_NEEDED * needed + SPARE_BYTES;
-    uint64_t headroom = headroom_of(snapshot->origin);
-    if (needed > headroom)
-        return error_new("that needs %zu MiB of free memory, and there are %zu. Free some, raise "
-                         "the limit, or use a smaller input",
-                         needed / MIB, headroom / MIB);
-    if (headroom_fork_strains_commit(snapshot->origin))
-        return error_new("vm.overcommit_memory is 2, and too little is left to commit");
-    return NULL;
-}
-
-static void list_own_pages(struct taking *taking)
-{
-    AUTO_FD int pagemap = procfs_open(taking->snapshot->origin, 0, "pagemap");
-    vec_foreach (region, &taking->regions) {
-        if (region->is_writable && !region->can_write_through && !region->is_not_inherited)
-            region_list_own_pages(region, pagemap, &taking->snapshot->written);
-    }
-}
-
-// The copy takes new pages, and then the original's need only be made writable again.
-static void part_pages(struct taking *taking)
-{
-    AUTO_VEC struct range_vec pieces = { 0 };
-    pieces_add(&taking->snapshot->written, NULL, &pieces);
-    vec_foreach (piece, &pieces) {
-        if (taking->snapshot->copy.tid)
-            pages_unshare(&taking->snapshot->copy, *piece);
-        pages_advise(&taking->helper, *piece, MADV_POPULATE_WRITE);
-        taking->client->keep_up(taking->client->context);
-    }
-}
-
-static struct error *make_clone(const struct taking *taking, struct injector *parent,
-                                uint64_t flags, struct injector *child)
-{
-    TRY(clone_create(parent, flags, child));
-    taking->client->made(taking->client->context, child->tid);
-    return NULL;
-}
-
-static bool adopts_orphans(struct injector *original)
-{
-    uint64_t answer_address = original->regs.rsp - RED_ZONE_SIZE - sizeof(uint64_t);
-    int answer = 0;
-    INJECT(original, SYS_prctl, PR_GET_CHILD_SUBREAPER, answer_address);
-    return memory_read(original->tid, answer_address, &answer, sizeof answer) && answer == 1;
-}
-
-// Only a process itself can say, so it is asked as it waits.
-static bool waits_for_orphans(struct tracer *tracer, pid_t pid)
-{
-    AUTO(freeze_deinit) struct freeze freeze = { pid, tracer, .is_of_waiters = true };
-    if (!succeeded(check_thread(pid, pid)) || freeze_begin(&freeze))
-        return false;
-    AUTO(freeze_end_injection) struct injector waiter = { 0 };
-    return succeeded(injector_init(&waiter, freeze.injectable.items[0])) && adopts_orphans(&waiter);
-}
-
-// Lists the processes between `pid` and payoff. False if payoff is no ancestor of it.
-static bool list_ancestors(pid_t pid, struct pid_vec *ancestors)
-{
-    for (struct task_stat stat; procfs_stat(pid, 0, &stat) && stat.parent_pid;
-         pid = stat.parent_pid) {
-        if (stat.parent_pid == getpid())
-            return true;
-        vec_push(ancestors, stat.parent_pid);
-    }
-    vec_deinit(ancestors);
-    return false;
-}
-
-static bool is_own_child(pid_t pid)
-{
-    struct task_stat stat;
-    return procfs_stat(pid, 0, &stat) && stat.parent_pid == getpid();
-}
-
-// The helper must be no child of the program's, so a go-between makes it and leaves it an orphan.
-// It goes to payoff if that is an ancestor, and else to the process that adopts all orphans.
-static struct error *make_orphan(struct taking *taking, struct injector *go_between)
-{
-    struct error *error = make_clone(taking, go_between, HELPER_FLAGS, &taking->helper);
-    prctl(PR_SET_CHILD_SUBREAPER, true);
-    clone_kill(go_between);
-    prctl(PR_SET_CHILD_SUBREAPER, false);
-    return error;
-}
-
-// The program's thread has foreign registers only within these two, which must be brief: it could
-// not be put right if payoff were killed then.
-
-static struct error *fork_original(struct taking *taking, pid_t tid, uint64_t flags,
-                                   struct injector *child)
-{
-    AUTO(freeze_end_injection) struct injector original = { 0 };
-    TRY(injector_init(&original, tid));
-    if (!(flags & CLONE_PARENT) && adopts_orphans(&original))
-        return error_new("it adopts orphans, and would become the copy's parent");
-    return make_clone(taking, &original, flags, child);
-}
-
-static void reap_in_original(pid_t tid, pid_t child)
-{
-    AUTO(freeze_end_injection) struct injector original = { 0 };
-    if (succeeded(injector_init(&original, tid)))
-        clone_reap(&original, child);
-}
-
-static struct error *make_helper(struct taking *taking, pid_t tid)
-{
-    if (is_own_child(taking->snapshot->origin))
-        return fork_original(taking, tid, HELPER_FLAGS | CLONE_PARENT, &taking->helper);
-    AUTO_VEC struct pid_vec ancestors = { 0 };
-    bool is_descendant = list_ancestors(taking->snapshot->origin, &ancestors);
-    vec_foreach (ancestor, &ancestors) {
-        if (waits_for_orphans(taking->freeze.tracer, *ancestor))
-            return error_new(ADOPTIVE_ANCESTOR);
-    }
-    struct injector go_between = { 0 };
-    TRY(fork_original(taking, tid, HELPER_FLAGS, &go_between));
-    pid_t pid = go_between.tid;
-    struct error *error = make_orphan(taking, &go_between);
-    reap_in_original(tid, pid);
-    if (!error && is_descendant && !is_own_child(taking->helper.tid))
-        return error_new(ADOPTIVE_ANCESTOR); // one that could not be asked
-    return error;
+    taking->client->set_state(taking->client->context, state);
 }
 
 static bool is_good_moment(const struct taking *taking)
@@ -222,23 +63,174 @@ static bool is_good_moment(const struct taking *taking)
     return false;
 }
 
-static struct error *copy_frozen(struct taking *taking)
+// All that must be done before the original goes on.
+static struct error *fork_proxy(struct taking *taking)
 {
     struct snapshot *snapshot = taking->snapshot;
-    pid_t tid = taking->freeze.injectable.items[0];
-    TRY(check_thread(snapshot->origin, tid));
-    if (!regions_read(snapshot->origin, &taking->regions))
-        return error_new("its first thread has ended, or its memory may not be read");
-    TRY(survey_memory(taking));
-    list_own_pages(taking);
-    TRY(make_helper(taking, tid));
-    TRY(make_clone(taking, &taking->helper, CLONE_PARENT, &snapshot->copy));
-    snapshot->pid = snapshot->copy.tid;
-    struct error *error = snapshot_isolate(snapshot, &taking->regions);
-    if (error)
-        clone_kill(&snapshot->copy);
-    part_pages(taking);
+    struct injector *fork = &taking->fork;
+    isolate_list_inputs(snapshot, taking->proxy.tid);
+    TRY(isolate_descriptors(&taking->proxy));
+    INJECT(&taking->proxy, SYS_setsid, 0);
+    TRY(clone_create(&taking->proxy, CLONE_PARENT, fork));
+    taking->client->made(taking->client->context, fork->tid);
+    if (!procfs_maps(fork->tid, &snapshot->maps) || !snapshot->maps.count)
+        return error_errno("cannot read its mappings");
+    TRY(isolate_identity(fork, &taking->spare));
+    empty_process_lend_name(snapshot, fork, taking->spare);
+    segments_plan(snapshot, fork, &taking->preflight->regions, &taking->segments);
+    taking->copier = (struct copier){ snapshot, fork, &taking->proxy, &taking->segments,
+                                      .spare = taking->spare };
+    return NULL;
+}
+
+static struct error *create_copy(struct taking *taking)
+{
+    struct snapshot *snapshot = taking->snapshot;
+    struct error *error = empty_process_create(snapshot, &taking->fork, taking->spare);
+    if (snapshot->pid)
+        taking->client->made(taking->client->context, snapshot->pid);
     return error;
+}
+
+static struct error *copy_until(struct taking *taking, uint64_t deadline)
+{
+    while (!copier_is_done(&taking->copier) && clock_now() < deadline)
+        TRY(taking->snapshot->pid ? copier_step(&taking->copier) : create_copy(taking));
+    return NULL;
+}
+
+static uint64_t count_faults(pid_t pid)
+{
+    struct task_stat stat = { 0 };
+    procfs_stat(pid, 0, &stat);
+    return stat.page_faults;
+}
+
+static uint64_t cpu_time_of(pid_t pid)
+{
+    clockid_t clock;
+    struct timespec time = { 0 };
+    if (clock_getcpuclockid(pid, &clock) == 0)
+        clock_gettime(clock, &time);
+    return timespec_to_ns(time);
+}
+
+static bool run_same_program(pid_t a, pid_t b)
+{
+    AUTO_FREE char *a_path = xasprintf("/proc/%d/exe", a);
+    AUTO_FREE char *b_path = xasprintf("/proc/%d/exe", b);
+    struct stat a_status, b_status;
+    return stat(a_path, &a_status) == 0 && stat(b_path, &b_status) == 0 &&
+           a_status.st_dev == b_status.st_dev && a_status.st_ino == b_status.st_ino;
+}
+
+// Whether some process could wait for the original to end, and then find its executable busy.
+static bool is_end_awaited(const struct taking *taking)
+{
+    struct task_stat stat;
+    for (pid_t pid = taking->snapshot->origin; procfs_stat(pid, 0, &stat); pid = stat.parent_pid) {
+        if (stat.parent_pid == getpid())
+            return false;
+        if (!run_same_program(stat.parent_pid, taking->fork.tid))
+            break;
+    }
+    return true;
+}
+
+// The proxy would keep the original's mappings, and the fork its executable.
+static struct error *outlive_original(struct taking *taking)
+{
+    clone_kill(&taking->proxy);
+    if (!is_end_awaited(taking))
+        return NULL;
+    clone_kill(&taking->fork);
+    return error_new("it ended while it was being copied");
+}
+
+static bool is_end_of_process(struct wait_event event)
+{
+    struct user_regs_struct regs;
+    return event.kind == WAIT_EXEC ||
+           (event.kind == WAIT_EXIT && tracee_get_regs(event.tid, &regs) &&
+            regs.orig_rax != SYS_exit);
+}
+
+// One thread runs traced, so that the original cannot end before payoff has let go of its files.
+static struct error *watch_for_end(struct taking *taking, uint64_t deadline)
+{
+    pid_t pid = taking->snapshot->origin;
+    AUTO(freeze_deinit) struct freeze one = { pid, FREEZE_ONE, .tracer = taking->client->tracer };
+    if (freeze_begin(&one, GAP) || !one.injectable.count)
+        return NULL;
+    pid_t tid = one.injectable.items[0];
+    tracee_resume(tid, PTRACE_CONT, 0);
+    struct wait_event event = wait_next(tid, deadline);
+    struct user_regs_struct regs;
+    if (event.kind == WAIT_RUNNING && ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) == 0)
+        tracer_await(one.tracer, tid, deadline + GAP, &regs);
+    return is_end_of_process(wait_peek(tid)) ? outlive_original(taking) : NULL;
+}
+
+static bool has_ended(const struct taking *taking)
+{
+    struct task_stat stat;
+    pid_t pid = taking->snapshot->origin;
+    return !procfs_stat(pid, 0, &stat) || (stat.state == 'Z' && stat.thread_count <= 1) ||
+           (stat.state != 'Z' && !run_same_program(pid, taking->fork.tid));
+}
+
+static struct error *run_for_gap(struct taking *taking, enum take_state state)
+{
+    uint64_t deadline = clock_now() + GAP;
+    TRY(watch_for_end(taking, deadline));
+    set_state(taking, state);
+    struct timespec end = ns_to_timespec(deadline);
+    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &end, NULL);
+    return taking->proxy.tid && has_ended(taking) ? outlive_original(taking) : NULL;
+}
+
+// On a busy machine it may not get a CPU at once, and two slices would become one pause.
+static struct error *let_run(struct taking *taking)
+{
+    pid_t pid = taking->snapshot->origin;
+    enum take_state state = taking->is_faulting ? TAKE_RUNS_UNSAMPLED : TAKE_RUNS;
+    uint64_t faults = count_faults(pid);
+    uint64_t enough = cpu_time_of(pid) + GAP / 2;
+    set_state(taking, state);
+    uint64_t deadline = clock_now() + LONGEST_GAP;
+    do
+        TRY(run_for_gap(taking, state));
+    while (taking->proxy.tid && cpu_time_of(pid) < enough && clock_now() < deadline);
+    taking->is_faulting = count_faults(pid) - faults > FEW_FAULTS;
+    return NULL;
+}
+
+// The original is held only so that it takes no faults, so a thread that is missed does no harm.
+static struct error *copy_slice(struct taking *taking)
+{
+    AUTO(freeze_deinit)
+    struct freeze freeze = { taking->snapshot->origin, FREEZE_RUNNING,
+                             .tracer = taking->client->tracer };
+    uint64_t start = clock_now();
+    if (taking->proxy.tid)
+        freeze_begin(&freeze, LEAST_PATIENCE);
+    set_state(taking, tracer_is_idle(freeze.tracer) ? TAKE_RUNS : TAKE_HELD);
+    return copy_until(taking, start + SLICE);
+}
+
+static struct error *copy_memory(struct taking *taking)
+{
+    TRY(copy_until(taking, taking->freeze.start_time + SLICE));
+    while (!copier_is_done(&taking->copier)) {
+        if (taking->proxy.tid)
+            TRY(let_run(taking));
+        if (!taking->client->keep_going(taking->client->context))
+            return error_new("payoff was interrupted");
+        TRY(copy_slice(taking));
+    }
+    clone_kill(&taking->proxy);
+    set_state(taking, TAKE_RUNS);
+    return NULL;
 }
 
 // The sampler may be holding a thread just now.
@@ -254,21 +246,43 @@ static struct error *explain_refusal(pid_t pid, int errnum)
     return seize_explain(pid, pid, errnum);
 }
 
-struct error *snapshot_take(pid_t pid, struct tracer *tracer, const struct take_client *client,
+// Leaves the proxy unready if this is a bad moment.
+static struct error *stop_original(struct taking *taking)
+{
+    const struct preflight *preflight = taking->preflight;
+    bool is_clear;
+    TRY(proxy_check_ancestors(preflight->pid, taking->client, &is_clear));
+    if (!is_clear)
+        return NULL;
+    uint64_t spare_time = LONGEST_PAUSE - MIN(LONGEST_PAUSE, preflight->fork_time);
+    int errnum = freeze_begin(&taking->freeze, MAX(spare_time / 2, LEAST_PATIENCE));
+    if (errnum)
+        return errnum == EBUSY ? NULL : explain_refusal(preflight->pid, errnum);
+    if (!is_good_moment(taking))
+        return NULL;
+    set_state(taking, TAKE_HELD);
+    return proxy_create(&taking->freeze, &preflight->gadgets, taking->client, &taking->proxy);
+}
+
+struct error *snapshot_take(const struct preflight *preflight, const struct take_client *client,
                             struct snapshot **result)
 {
     AUTO(taking_deinit)
-    struct taking taking = { .client = client, .freeze = { .pid = pid, .tracer = tracer } };
+    struct taking taking = { .preflight = preflight,
+                             .client = client,
+                             .freeze = { preflight->pid, FREEZE_ALL, .tracer = client->tracer },
+                             .is_faulting = true };
     *result = NULL;
-    int errnum = freeze_begin(&taking.freeze);
-    if (errnum)
-        return errnum == EBUSY ? NULL : explain_refusal(pid, errnum);
-    if (!is_good_moment(&taking))
+    TRY(stop_original(&taking));
+    if (!taking.proxy.tid)
         return NULL;
-    taking.snapshot = new_object(struct snapshot);
-    taking.snapshot->origin = pid;
-    TRY(copy_frozen(&taking));
-    taking.snapshot->threads = taking.freeze.threads;
+    struct snapshot *snapshot = taking.snapshot = new_object(struct snapshot);
+    snapshot->origin = preflight->pid;
+    snapshot->resident_bytes = preflight->resident_bytes;
+    TRY(fork_proxy(&taking));
+    TRY(copy_memory(&taking));
+    snapshot_find_code(snapshot, taking.fork.tid, client->spaces);
+    snapshot->threads = taking.freeze.threads;
     taking.freeze.threads = (struct frozen_thread_vec){ 0 };
     *result = take(&taking.snapshot);
     return NULL;

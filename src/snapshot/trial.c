@@ -10,7 +10,6 @@
 
 #include "base/clock.h"
 #include "snapshot/clone.h"
-#include "snapshot/freeze.h"
 #include "target/tracee.h"
 #include "target/wait.h"
 
@@ -81,6 +80,7 @@ struct error *trial_create(const struct snapshot *snapshot, struct trial **resul
     struct injector copy = snapshot->copy;
     TRY(clone_create(&copy, 0, &trial->leader));
     TRY(build_threads(trial));
+    trial_map_files(trial);
     TRY(trial_confine(trial));
     pin_threads(trial);
     vec_foreach (input, &snapshot->inputs)
@@ -105,6 +105,7 @@ void trial_destroy(struct trial *trial)
         munmap(area->bytes, area->size);
     vec_deinit(&trial->areas);
     vec_deinit(&trial->inputs);
+    vec_deinit(&trial->changed_files);
     vec_deinit(&trial->threads);
     vec_deinit(&trial->tids);
     free(trial);
@@ -216,10 +217,12 @@ static void handle_crash(struct trial *trial, struct trial_thread *thread, int s
         return;
     }
     thread->is_parked = true;
-    conclude(trial, (struct trial_outcome){ .state = TRIAL_CRASHED,
-                                            .signal = signal,
-                                            .ip = regs.rip,
-                                            .address = (uint64_t)info.si_addr });
+    conclude(trial, (struct trial_outcome){
+                        .state = TRIAL_CRASHED,
+                        .signal = signal,
+                        .ip = regs.rip,
+                        .address = (uint64_t)info.si_addr,
+                        .changed_file = trial_changed_file(trial, (uint64_t)info.si_addr) });
 }
 
 static bool is_fault(int signal)
@@ -339,6 +342,8 @@ char *trial_outcome_text(struct trial_outcome outcome)
         return xstrdup("it ran on");
     if (outcome.state == TRIAL_CRASHED && outcome.signal == SIGKILL)
         return xstrdup("it was killed, perhaps for lack of memory");
+    if (outcome.changed_file)
+        return xasprintf("it needs %s, which has changed since", outcome.changed_file);
     if (outcome.state == TRIAL_CRASHED)
         return xasprintf("it crashed with SIG%s", sigabbrev_np(outcome.signal));
     if (outcome.call < 0)

@@ -26,6 +26,7 @@ struct trial_outcome {
     int signal;       // TRIAL_CRASHED
     uint64_t ip;      // of the thread that ended or crashed
     uint64_t address; // TRIAL_CRASHED: at fault
+    const char *changed_file; // TRIAL_CRASHED: that was mapped there and is lost, or NULL
 };
 
 // Memory that both payoff and a trial can read and write, and the trial can execute.
@@ -44,6 +45,10 @@ pid_t trial_pid(const struct trial *trial);
 
 // In the order of the snapshot's threads. While it is stopped, target/tracee.h works on them.
 const struct pid_vec *trial_tids(const struct trial *trial);
+
+// The path of a program or library that has been overwritten since the snapshot, or NULL. The
+// trial runs the old code if the snapshot has it, but as anonymous memory.
+const char *trial_changed_code(const struct trial *trial);
 
 // Any of its memory, code too, whether it is stopped or not. All or nothing.
 bool trial_read(const struct trial *trial, uint64_t address, void *buffer, size_t size);

@@ -25,6 +25,7 @@ struct trial {
     VEC(struct trial_thread) threads;
     VEC(struct trial_input) inputs;
     VEC(struct trial_area) areas;
+    VEC(const struct frozen_file *) changed_files;
     struct trial_outcome outcome;
     uint64_t breakpoint; // 0 for none
     bool has_hit_breakpoint;
@@ -32,6 +33,12 @@ struct trial {
     cpu_set_t own_cpus;   // of payoff's thread, before the trial
     cpu_set_t spare_cpus; // those of them that the trial leaves free
 };
+
+// Maps the files that the original had mapped. What is lost of one that has changed faults.
+void trial_map_files(struct trial *trial);
+
+// The path of such a file, if `address` is in its lost part; or NULL.
+const char *trial_changed_file(const struct trial *trial, uint64_t address);
 
 // From now on, each call that could reach the outside stops its thread for trial_serve_call().
 MUST_CHECK struct error *trial_confine(struct trial *trial);

@@ -10,10 +10,6 @@
 #include "snapshot/trial_internal.h"
 #include "target/memory.h"
 
-#ifndef MADV_COLLAPSE
-#define MADV_COLLAPSE 25
-#endif
-
 #define REACH (1024 * MIB)
 #define LOWEST_ADDRESS MIB
 
@@ -105,7 +101,7 @@ static bool advise(struct trial *trial, const struct range_vec *ranges,
             return false;
         if (advice == MADV_POPULATE_WRITE)
             pages_unshare(&injector, *piece);
-        else if (advice != MADV_COLLAPSE || piece->end - piece->start >= HUGE_PAGE_BYTES)
+        else if (advice != ADVICE_COLLAPSE || piece->end - piece->start >= HUGE_PAGE_BYTES)
             pages_advise(&injector, *piece, advice);
     }
     return true;
@@ -128,7 +124,7 @@ bool trial_touch(struct trial *trial, const struct range_vec *ranges, uint64_t d
     AUTO_VEC struct range_vec huge = { 0 };
     pieces_add(&snapshot->written, &snapshot->huge_ranges, &huge);
     return advise(trial, &snapshot->written, ranges, MADV_POPULATE_WRITE, deadline) &&
-           advise(trial, &huge, ranges, MADV_COLLAPSE, deadline) &&
+           advise(trial, &huge, ranges, ADVICE_COLLAPSE, deadline) &&
            map_the_rest(trial, ranges, deadline);
 }
 
@@ -146,7 +142,7 @@ uint64_t trial_make_huge(struct trial *trial, const struct range_vec *ranges, ui
 {
     uint64_t before = count_huge_bytes(trial);
     advise(trial, &trial->snapshot->written, ranges, MADV_POPULATE_WRITE, deadline);
-    advise(trial, &trial->snapshot->written, ranges, MADV_COLLAPSE, deadline);
+    advise(trial, &trial->snapshot->written, ranges, ADVICE_COLLAPSE, deadline);
     uint64_t after = count_huge_bytes(trial);
     return after > before ? after - before : 0;
 }

@@ -133,7 +133,8 @@ static void follow_to_end(struct session *session)
 {
     struct watch *watch = session->watch;
     if (session->options->takes_snapshots && watch->scope != WATCH_SYSTEM)
-        session->scheduler = scheduler_create(watch, session->sampler, session->feed);
+        session->scheduler = scheduler_create(watch, session->sampler, session->feed,
+                                              session->options->allows_long_pause);
     while (!watch->end_time) {
         session->sampler->type->run(session->sampler);
         if (session->scheduler)

@@ -18,6 +18,7 @@ struct session_options {
     bool omits_timer;                // then there must be events
     bool omits_heap;
     bool takes_snapshots;
+    bool allows_long_pause; // for one of those
     struct catalog_options catalog;
     struct post_run_options post_run;
     void (*on_start)(const struct watch_options *watch); // may be NULL

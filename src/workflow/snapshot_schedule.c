@@ -13,6 +13,7 @@
 #define LOOK_INTERVAL (25 * NS_PER_MS)
 #define RETRY_INTERVAL (3 * NS_PER_MS)
 #define REST_INTERVAL NS_PER_S
+#define PREFLIGHT_LIFE (100 * NS_PER_MS)
 #define CHOOSY_TRIES 8
 #define MOST_TRIES 40
 
@@ -61,7 +62,14 @@ struct snapshot_scheduler {
     unsigned taken;
     unsigned tries; // at this phase
     uint64_t next_memory_check;
-    uint64_t pause_time;
+    enum take_state state;
+    uint64_t state_time; // when that began
+    uint64_t pause_time; // held, or left out of the profile
+    uint64_t longest_pause;
+    struct meter left_out; // the program's CPU time meanwhile
+    struct preflight preflight;
+    struct pid_vec cleared_ancestors;
+    bool allows_long_pause;
     uint64_t largest_bytes;
     double ns_per_byte;
 };
@@ -85,12 +93,14 @@ static void on_harm(void *context, const char *message)
 }
 
 struct snapshot_scheduler *scheduler_create(struct watch *watch, struct sampler *sampler,
-                                            struct feed *feed)
+                                            struct feed *feed, bool allows_long_pause)
 {
     struct snapshot_scheduler *scheduler = new_object(struct snapshot_scheduler);
     scheduler->watch = watch;
     scheduler->sampler = sampler;
     scheduler->feed = feed;
+    scheduler->allows_long_pause = allows_long_pause;
+    scheduler->left_out.root = watch->root;
     scheduler->tracer = tracer_create(watch->program ? watch->program->pid : 0,
                                       (struct tracer_client){ on_stop, on_harm, scheduler });
     scheduler->spaces = spaces_create();
@@ -109,6 +119,9 @@ void scheduler_destroy(struct snapshot_scheduler *scheduler)
     phases_deinit(&scheduler->phases);
     vec_deinit(&scheduler->phase.addresses);
     refused_set_deinit(&scheduler->refused);
+    meter_deinit(&scheduler->left_out);
+    preflight_deinit(&scheduler->preflight);
+    vec_deinit(&scheduler->cleared_ancestors);
     free(scheduler);
 }
 
@@ -205,14 +218,29 @@ static void on_made(void *context, pid_t pid)
 {
     struct snapshot_scheduler *scheduler = context;
     watch_disown(scheduler->watch, pid);
-    scheduler->sampler->type->count_waits(scheduler->sampler, false);
 }
 
-static void keep_up(void *context)
+static void keep_up(struct snapshot_scheduler *scheduler)
 {
-    struct snapshot_scheduler *scheduler = context;
     if (scheduler->sampler->type->keep_up)
         scheduler->sampler->type->keep_up(scheduler->sampler);
+}
+
+static void set_sampling(struct snapshot_scheduler *scheduler, bool is_on)
+{
+    (is_on ? meter_count : meter_skip)(&scheduler->left_out);
+    scheduler->sampler->type->set_collecting(scheduler->sampler, is_on);
+}
+
+static void count_pause(struct snapshot_scheduler *scheduler)
+{
+    uint64_t now = scheduler->watch->end_time ?: clock_now();
+    uint64_t length = now - MIN(now, scheduler->state_time);
+    if (scheduler->state != TAKE_RUNS)
+        scheduler->pause_time += length;
+    if (scheduler->state == TAKE_HELD)
+        scheduler->longest_pause = MAX(scheduler->longest_pause, length);
+    scheduler->state_time = now;
 }
 
 // This takes long only if a stop cut a transfer short, which must then be seen to its end.
@@ -226,6 +254,32 @@ static void release_threads(struct snapshot_scheduler *scheduler)
         if (watch_end_requests(scheduler->watch) > 1)
             tracer_release_all(scheduler->tracer);
     }
+}
+
+static void set_state(void *context, enum take_state state)
+{
+    struct snapshot_scheduler *scheduler = context;
+    struct sampler *sampler = scheduler->sampler;
+    bool was_sampled = scheduler->state != TAKE_RUNS_UNSAMPLED;
+    bool is_sampled = state != TAKE_RUNS_UNSAMPLED;
+    if (was_sampled && !is_sampled)
+        set_sampling(scheduler, false);
+    if (state != TAKE_HELD)
+        release_threads(scheduler);
+    count_pause(scheduler);
+    if (is_sampled && !was_sampled)
+        set_sampling(scheduler, true);
+    if (is_sampled)
+        sampler->type->count_waits(sampler, state == TAKE_RUNS);
+    scheduler->state = state;
+}
+
+static bool keep_going(void *context)
+{
+    struct snapshot_scheduler *scheduler = context;
+    watch_check(scheduler->watch);
+    keep_up(scheduler);
+    return !watch_end_requests(scheduler->watch) && !watch_must_stop(scheduler->watch);
 }
 
 // A process that may be traced by its ancestor must not be found taken.
@@ -262,36 +316,48 @@ static void refuse(struct snapshot_scheduler *scheduler, pid_t pid, const char *
 static void keep(struct snapshot_scheduler *scheduler, struct snapshot *snapshot, uint64_t start)
 {
     snapshot->time = start - scheduler->watch->start_time;
-    snapshot->pause = clock_now() - start;
     scheduler->taken++;
     scheduler->largest_bytes = MAX(scheduler->largest_bytes, snapshot->resident_bytes);
     if (snapshot->resident_bytes > 32 * MIB)
-        scheduler->ns_per_byte = (double)snapshot->pause / (double)snapshot->resident_bytes;
+        scheduler->ns_per_byte = (double)(clock_now() - start) / (double)snapshot->resident_bytes;
     snapshot->recent = scheduler->phase.addresses;
     scheduler->phase.addresses = (struct u64_vec){ 0 };
-    snapshot_find_code(snapshot, scheduler->spaces);
     uint64_t worth;
     if (scheduler->snapshots.count == MOST_KEPT)
         drop(scheduler, least_worthy(scheduler, &worth));
     vec_push(&scheduler->snapshots, snapshot);
 }
 
+// A preflight takes a while, so one serves several tries.
+static struct error *prepare(struct snapshot_scheduler *scheduler, pid_t pid)
+{
+    TRY(check_trace_hazards(scheduler, pid));
+    if (scheduler->sampler->type->let_go)
+        scheduler->sampler->type->let_go(scheduler->sampler);
+    struct preflight *preflight = &scheduler->preflight;
+    if (preflight->pid == pid && clock_now() - preflight->time < PREFLIGHT_LIFE)
+        return NULL;
+    preflight_deinit(preflight);
+    return preflight_init(preflight, pid, scheduler->allows_long_pause);
+}
+
 // Returns false if it is worth trying again at once.
 static bool try_to_take(struct snapshot_scheduler *scheduler)
 {
     pid_t pid = scheduler->phase.pid;
-    struct take_client client = { is_wanted, on_made, keep_up, scheduler };
+    struct take_client client = { .is_wanted = is_wanted,
+                                  .made = on_made,
+                                  .set_state = set_state,
+                                  .keep_going = keep_going,
+                                  .context = scheduler,
+                                  .tracer = scheduler->tracer,
+                                  .spaces = scheduler->spaces,
+                                  .cleared_ancestors = &scheduler->cleared_ancestors };
     struct snapshot *snapshot = NULL;
-    AUTO_PTR(error_destroy) struct error *error = check_trace_hazards(scheduler, pid);
-    if (scheduler->sampler->type->let_go)
-        scheduler->sampler->type->let_go(scheduler->sampler);
+    AUTO_PTR(error_destroy) struct error *error = prepare(scheduler, pid);
     uint64_t start = clock_now();
     if (!error)
-        error = snapshot_take(pid, scheduler->tracer, &client, &snapshot);
-    release_threads(scheduler);
-    scheduler->sampler->type->count_waits(scheduler->sampler, true);
-    if (error || snapshot)
-        scheduler->pause_time += clock_now() - start;
+        error = snapshot_take(&scheduler->preflight, &client, &snapshot);
     if (error)
         refuse(scheduler, pid, error->message);
     else if (snapshot)
@@ -321,6 +387,7 @@ void scheduler_attend(struct snapshot_scheduler *scheduler)
 void scheduler_finish(struct snapshot_scheduler *scheduler)
 {
     feed_listen(scheduler->feed, NULL, NULL);
+    watch_discount(scheduler->watch, scheduler->left_out.sum);
     if (scheduler->has_given_up && !scheduler->taken)
         feed_note(scheduler->feed,
                   "No snapshot was taken, so loops are modelled, and neither timed nor simulated: "
@@ -329,10 +396,11 @@ void scheduler_finish(struct snapshot_scheduler *scheduler)
     double share = (double)scheduler->pause_time / (double)(elapsed - scheduler->pause_time);
     if (share > NOTABLE_PAUSE_SHARE && scheduler->pause_time > FREE_PAUSE)
         feed_note(scheduler->feed,
-                  "Snapshots of %zu MiB held the program for %.2f s, which made it take %.0f%% "
-                  "longer. The profile leaves that out. --no-snapshots does without them.",
+                  "Snapshots of %zu MiB cost the program %.2f s, in pauses of at most %.0f ms, "
+                  "which made it take %.0f%% longer. The profile leaves that out. --no-snapshots "
+                  "does without them.",
                   scheduler->largest_bytes / MIB, ns_to_seconds(scheduler->pause_time),
-                  100 * share);
+                  1e3 * ns_to_seconds(scheduler->longest_pause), 100 * share);
 }
 
 const struct snapshot_list *scheduler_snapshots(const struct snapshot_scheduler *scheduler)

@@ -8,9 +8,9 @@
 
 struct snapshot_scheduler;
 
-// All three are borrowed. It listens to the feed, and has the watch wake the sampler for it.
+// The first three are borrowed. It listens to the feed, and has the watch wake the sampler for it.
 struct snapshot_scheduler *scheduler_create(struct watch *watch, struct sampler *sampler,
-                                            struct feed *feed);
+                                            struct feed *feed, bool allows_long_pause);
 void scheduler_destroy(struct snapshot_scheduler *scheduler);
 
 // Call it whenever the sampler has given way.

@@ -21,6 +21,7 @@
 #include "spin.h"
 
 #define MIB (1L << 20)
+#define LARGE_FILE (256 * MIB)
 
 static int ends[2];
 static int file;
@@ -50,13 +51,15 @@ static void check_let_go(void)
 
 static void map_for_reading(void)
 {
-    REQUIRE((file = open("locked", O_RDWR | O_CREAT, 0600)) >= 0 && ftruncate(file, MIB) == 0);
-    REQUIRE((memory = mmap(NULL, MIB, PROT_READ, MAP_PRIVATE, file, 0)) != MAP_FAILED);
+    file = open("locked", O_RDWR | O_CREAT, 0600);
+    REQUIRE(ftruncate(file, LARGE_FILE) == 0);
+    REQUIRE((memory = mmap(NULL, LARGE_FILE, PROT_READ, MAP_PRIVATE, file, 0)) != MAP_FAILED);
 }
 
 static void lock_and_let_go(void)
 {
-    REQUIRE(flock(file, LOCK_EX) == 0 && munmap((char *)memory, MIB) == 0 && close(file) == 0);
+    REQUIRE(flock(file, LOCK_EX) == 0 && munmap((char *)memory, LARGE_FILE) == 0 &&
+            close(file) == 0);
     REQUIRE(flock(open("locked", O_RDWR), LOCK_EX | LOCK_NB) == 0);
 }
 
@@ -156,7 +159,7 @@ static long before;
 
 static void take_huge_pages(void)
 {
-    fill_memory(16 * MIB, MADV_HUGEPAGE);
+    fill_memory(96 * MIB, MADV_HUGEPAGE);
     before = huge_kib();
 }
 
@@ -169,25 +172,41 @@ static void report_huge_pages(void)
 static void take_small_pages(void)
 {
     fill_memory(128 * MIB, MADV_NOHUGEPAGE);
-    before = count_faults();
 }
 
+// Those of one more pass, long after the snapshot.
 static void report_faults(void)
 {
+    before = count_faults();
     write_memory();
     printf("%ld ", count_faults() - before);
 }
 
-static void forbid_forking(void)
+static void forbid(unsigned call)
 {
     struct sock_filter steps[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
-        BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_clone, 0, 1),
+        BPF_JUMP(BPF_JMP | BPF_JEQ, call, 0, 1),
         BPF_STMT(BPF_RET, SECCOMP_RET_KILL_PROCESS),
         BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW),
     };
     REQUIRE(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
     REQUIRE(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 4, steps }) == 0);
+}
+
+static void forbid_forking(void)
+{
+    forbid(SYS_clone);
+}
+
+static void forbid_prctl(void)
+{
+    forbid(SYS_prctl);
+}
+
+static void poll_child(void)
+{
+    REQUIRE(poll(&(struct pollfd){ file, POLLIN, 0 }, 1, 600000) == 1);
 }
 
 static void adopt_orphans(void)
@@ -208,7 +227,8 @@ static const struct habit {
     { "sparse", map_sparsely, do_nothing, check_sparse },
     { "wary", watch_for_strangers, check_childless, check_childless },
     { "huge", take_huge_pages, write_memory, report_huge_pages },
-    { "large", take_small_pages, write_memory, report_faults },
+    { "large", take_small_pages, write_memory, do_nothing },
+    { "idle", take_small_pages, do_nothing, report_faults },
     { "filtered", forbid_forking, do_nothing, do_nothing },
     { "adopts", adopt_orphans, check_childless, check_childless },
 };
@@ -228,11 +248,13 @@ PHASE(fourth, 0.25)
 PHASE(fifth, 0.25)
 
 // A parent that waits until it has no children, and must have had just the one.
-static void leave_a_parent(void)
+static void leave_a_parent(void (*meanwhile)(void))
 {
     pid_t child = fork();
     if (!child)
         return;
+    file = (int)syscall(SYS_pidfd_open, child, 0);
+    meanwhile();
     int status;
     REQUIRE(waitpid(-1, &status, __WALL) == child && status == 0);
     check_childless();
@@ -245,7 +267,11 @@ int main(int argc, char **argv)
         if (!strcmp(argv[i], "reaper"))
             adopt_orphans();
         if (!strcmp(argv[i], "child"))
-            leave_a_parent();
+            leave_a_parent(do_nothing);
+        if (!strcmp(argv[i], "child-of-filtered"))
+            leave_a_parent(forbid_prctl);
+        if (!strcmp(argv[i], "child-of-poller"))
+            leave_a_parent(poll_child);
         if (!strcmp(argv[i], "phases"))
             first(), second(), third(), fourth(), fifth();
     }

@@ -12,6 +12,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "catalog/maps/spaces.h"
 #include "snapshot/regions.h"
 #include "snapshot/take.h"
 #include "snapshot/trial.h"
@@ -23,6 +24,7 @@
 #define PATIENCE (20 * NS_PER_S)
 
 static pid_t child;
+static struct spaces *spaces;
 static struct snapshot *snapshot;
 static struct trial *trial;
 
@@ -45,8 +47,15 @@ static void ignore_pid(void *context UNUSED, pid_t pid UNUSED)
 {
 }
 
-static void do_nothing(void *context UNUSED)
+static void release(void *tracer, enum take_state state)
 {
+    if (state != TAKE_HELD)
+        tracer_release_all(tracer);
+}
+
+static bool keep_going(void *context UNUSED)
+{
+    return true;
 }
 
 static uint64_t peek(pid_t pid, const volatile void *address)
@@ -83,11 +92,14 @@ static void copy_child(void (*work)(void))
     while (!peek(child, &counts[0]))
         usleep(1000);
     struct tracer *tracer = tracer_create(child, (struct tracer_client){ .stopped = ignore_stop });
-    struct take_client client = { is_anywhere, ignore_pid, do_nothing, NULL };
-    while (!snapshot) {
-        assert_ok(snapshot_take(child, tracer, &client, &snapshot));
-        tracer_release_all(tracer);
-    }
+    AUTO_VEC struct pid_vec ancestors = { 0 };
+    spaces = spaces_create();
+    struct take_client client = { is_anywhere, ignore_pid, release, keep_going,
+                                  tracer,      tracer,     spaces,  &ancestors };
+    AUTO(preflight_deinit) struct preflight preflight = { 0 };
+    assert_ok(preflight_init(&preflight, child, false));
+    while (!snapshot)
+        assert_ok(snapshot_take(&preflight, &client, &snapshot));
     tracer_destroy(tracer);
     start_trial();
 }
@@ -122,6 +134,8 @@ static int leave_nothing(void **state UNUSED)
         trial_destroy(take(&trial));
     if (snapshot)
         snapshot_destroy(take(&snapshot));
+    if (spaces)
+        spaces_destroy(take(&spaces));
     if (child) {
         kill(child, SIGKILL);
         waitpid(child, NULL, 0);
