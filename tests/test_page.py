@@ -125,7 +125,7 @@ def test_a_range_takes_from_each_rank_what_the_timeline_shows_there(page_of, tmp
 
 def test_the_keyboard_changes_views_and_zooms(page_of):
     page = page_of(make_run({"main;big;leaf": 6, "main;small;other": 3, "main": 1}))
-    page.press("]")
+    page.press("]", "]")
     for _ in itertools.takewhile(lambda _: not page.texts(".box:focus"), range(30)):
         page.press("Tab")
     page.press("ArrowDown", "ArrowDown", "ArrowRight")

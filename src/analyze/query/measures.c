@@ -189,9 +189,10 @@ static struct error *show(struct measures *measures, const char *name, size_t *p
 static struct error *lacks_events(const struct measures *measures, const char *name)
 {
     if (text_ends_with(name, "_time") || text_starts_with(name, "replayed_"))
-        return error_usage("'%s' needs a run that payoff run replayed, and rows that are whole "
-                           "functions or modules. payoff why has the lines",
-                           name);
+        return error_usage(
+            "'%s' needs a run that payoff run replayed, and rows that are whole "
+            "functions or modules. For simulated counts, use payoff sim --models cache,branch",
+            name);
     if (measures->has_readings)
         return error_usage(
             "report has no '%s' for a run of payoff stat. payoff stat RUN shows all its counts",
