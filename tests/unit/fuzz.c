@@ -1,7 +1,5 @@
 #include "fuzz.h"
 
-#include <dirent.h>
-
 #include "base/random.h"
 #include "base/text.h"
 #include "unit.h"
@@ -135,25 +133,4 @@ void fuzz_save(const char *path, const char *bytes, size_t size)
     AUTO_FILE FILE *file = fopen(path, "we");
     assert_non_null(file);
     assert_int_equal(fwrite(bytes, 1, size, file), size);
-}
-
-static char scratch_folder[] = "/tmp/payoff-fuzz-XXXXXX";
-
-static void remove_scratch_folder(void)
-{
-    DIR *folder = opendir(scratch_folder);
-    if (!folder)
-        return;
-    for (struct dirent *entry; (entry = readdir(folder));)
-        unlinkat(dirfd(folder), entry->d_name, 0);
-    closedir(folder);
-    rmdir(scratch_folder);
-}
-
-void fuzz_enter_scratch_folder(void)
-{
-    if (!mkdtemp(scratch_folder) || chdir(scratch_folder) < 0)
-        abort();
-    setenv("HOME", scratch_folder, 1);
-    atexit(remove_scratch_folder);
 }

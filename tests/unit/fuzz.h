@@ -17,6 +17,3 @@ void fuzz(const struct fuzzing *fuzzing, const char *sound, size_t size);
 
 // Makes a file of the bytes, for a parser that takes a path.
 void fuzz_save(const char *path, const char *bytes, size_t size);
-
-// Moves into a fresh folder, which is also HOME, and removes it and its files at exit.
-void fuzz_enter_scratch_folder(void);

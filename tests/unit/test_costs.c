@@ -197,5 +197,6 @@ int main(void)
         cmocka_unit_test(nothing_is_measured_after_the_deadline),
         cmocka_unit_test(a_benchmark_runs_the_form_that_it_is_named_for),
     };
+    enter_scratch_folder();
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

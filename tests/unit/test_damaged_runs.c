@@ -230,10 +230,7 @@ TEST(hostile_values_cause_no_fault)
 
 int main(void)
 {
-    char folder[] = "/tmp/payoff-damaged-XXXXXX";
-    if (!mkdtemp(folder) || chdir(folder) < 0)
-        return 1;
-    setenv("HOME", folder, 1);
+    enter_scratch_folder();
     escape_init();
     write_sound_run(SOUND);
     const struct CMUnitTest tests[] = {
@@ -241,9 +238,5 @@ int main(void)
         cmocka_unit_test(damaged_bytes_cause_no_fault),
         cmocka_unit_test(hostile_values_cause_no_fault),
     };
-    int failures = cmocka_run_group_tests(tests, NULL, NULL);
-    unlink(SOUND);
-    unlink(DAMAGED);
-    rmdir(folder);
-    return failures;
+    return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -114,6 +114,6 @@ int main(void)
         cmocka_unit_test(fuzzed_filters),
         cmocka_unit_test(fuzzed_optimization_records),
     };
-    fuzz_enter_scratch_folder();
+    enter_scratch_folder();
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -271,6 +271,6 @@ int main(void)
         cmocka_unit_test(fuzzed_valgrind_profiles),
         cmocka_unit_test(fuzzed_gmon),
     };
-    fuzz_enter_scratch_folder();
+    enter_scratch_folder();
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -17,3 +17,6 @@ void assert_ok(struct error *error);
 
 // Asserts that there is an error and that its message holds `words`. Destroys the error.
 void assert_fails(struct error *error, const char *words);
+
+// Moves into a fresh folder, which is also HOME, and removes it with all that it holds at exit.
+void enter_scratch_folder(void);
