@@ -11,11 +11,31 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
+import harness  # noqa: E402
 from browser import Browser, missing_tools  # noqa: E402
 from described import Described  # noqa: E402
 from harness import TESTS, payoff, payoff_json  # noqa: E402
 
 COMPILERS = {".c": "gcc", ".S": "gcc", ".cpp": "g++", ".f90": "gfortran", ".rs": "rustc"}
+
+# Between them these use most commands. Each call takes five times as long, so it is not all.
+SANITIZED_MODULES = {f"test_{name}" for name in """
+    export html_command kept_runs main_job promises roofline run_files thread_advice""".split()}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--sanitize", action="store_true",
+                     help="run some modules on the binary that is built with ASan and UBSan")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def binary(request, shared_measurements):
+    with pytest.MonkeyPatch.context() as patch:
+        if request.config.getoption("sanitize") and request.module.__name__ in SANITIZED_MODULES:
+            patch.setattr(harness, "PAYOFF", harness.SANITIZED)
+            # What it measures of the machine is slowed, and must reach no other test.
+            patch.setenv("XDG_CACHE_HOME", os.environ["XDG_CACHE_HOME"] + "-sanitized")
+        yield
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -72,7 +92,7 @@ def sampler(request):
     return request.param
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def snapshots():
     if "ptrace" not in working_samplers():
         pytest.skip("snapshots need ptrace, which is refused here; see payoff doctor")

@@ -12,6 +12,8 @@ TESTS = Path(__file__).resolve().parent
 ROOT = TESTS.parent
 BUILD = ROOT / "build"
 PAYOFF = BUILD / "payoff"
+SANITIZED = BUILD / "tests/unit/payoff"
+SANITIZER_STATUS = 99  # as tests/unit/sanitized/options.c sets it
 
 two_cpus = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="contention needs two CPUs")
 
@@ -24,6 +26,7 @@ def payoff(*arguments, status=0, wrapper=(), **options):
     options.setdefault("timeout", 120)
     command = [str(word) for word in (*wrapper, PAYOFF, *arguments)]
     done = subprocess.run(command, capture_output=True, **options)
+    assert done.returncode != SANITIZER_STATUS or PAYOFF != SANITIZED, done.stderr
     assert status is None or done.returncode == status, done.stderr
     return done
 
@@ -43,6 +46,12 @@ def simulate(*command, options=(), **rest):
 
 def report(run, by, *options):
     return payoff_json("report", run, "--by", by, *options)["rows"]
+
+
+def findings(run):
+    """Without page faults, which outrank any planted fault on a machine where they are slow."""
+    return [finding for finding in payoff_json("advise", run)["findings"]
+            if finding["cause"] != "page-faults"]
 
 
 def notes(run):

@@ -5,7 +5,7 @@ if(NOT CMOCKA_FOUND)
     return()
 endif()
 
-add_core_library(core_sanitized -Og -fsanitize=address,undefined -fno-sanitize-recover=all)
+add_core_library(core_sanitized -Og -g1 -fsanitize=address,undefined -fno-sanitize-recover=all)
 
 file(GLOB TESTS CONFIGURE_DEPENDS test_*.c)
 file(GLOB HELPERS CONFIGURE_DEPENDS *.c)
@@ -17,7 +17,13 @@ target_compile_definitions(unit_helpers PRIVATE PAYOFF_SOURCE_DIR="${PROJECT_SOU
 # Emulated vectors are passed by value, which GCC would remark on.
 set_source_files_properties(test_models_avx512.c PROPERTIES COMPILE_OPTIONS "-O2;-Wno-psabi")
 
+# The whole program, for the end-to-end tests under --sanitize.
+add_executable(payoff_sanitized ${PROJECT_SOURCE_DIR}/src/cli/main.c sanitized/options.c)
+target_link_libraries(payoff_sanitized core_sanitized)
+set_target_properties(payoff_sanitized PROPERTIES OUTPUT_NAME payoff)
+
 add_custom_target(unit-tests)
+add_dependencies(unit-tests payoff_sanitized)
 foreach(source ${TESTS})
     get_filename_component(name ${source} NAME_WE)
     add_executable(${name} ${source})
