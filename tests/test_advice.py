@@ -8,11 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, line_of, payoff, payoff_json
-
-
-def findings(run):
-    return payoff_json("advise", run)["findings"]
+from harness import ROOT, findings, line_of, payoff, payoff_json
 
 
 def place(finding):

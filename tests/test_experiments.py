@@ -1,4 +1,4 @@
-"""Loops are copied, altered and timed in snapshots. No test here depends on what a timing was."""
+"""Loops are copied, altered and timed in snapshots."""
 
 import functools
 import shutil
@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import notes, payoff, payoff_json, two_cpus
+from harness import findings, notes, payoff, payoff_json, two_cpus
 
 SCALAR = ("-fno-tree-vectorize",)
 EVERY_CHANGE = "CTRL LS FP DL1 DROP:1 NO_DIV NO_RECUR NO_STORES S2L PREFETCH FTZ".split()
@@ -16,21 +16,19 @@ BLOCKED = "branches or addresses depend on"
 
 
 @pytest.fixture(scope="module")
-def experiment(build, tmp_path_factory):
+def experiment(build, snapshots, tmp_path_factory):
     """experiment(kernel, *options) gives a run file, made once."""
     @functools.cache
-    def run_once(kernel, *options, flags=SCALAR, threads=1):
+    def run_once(kernel, options, flags, threads):
         program = build("experiments.c", *flags, "-lm")
         run = tmp_path_factory.mktemp(kernel) / "run.payoff"
         function = "triple" if kernel == "checked" else kernel
         done = payoff("-q", "-o", run, "--budget", 60, "--function", function, *options, "--",
                       program, kernel, *["again"] * (threads - 1))
-        experiments = payoff_json("sql", run, "SELECT * FROM experiment")["rows"]
-        if "ptrace" in notes(run) and not experiments:
-            pytest.skip("snapshots are refused here; see payoff doctor")
         assert len(done.stdout.split()) == 2
         return run
-    return run_once
+    return lambda kernel, *options, flags=SCALAR, threads=1: run_once(
+        kernel, options, flags, threads)
 
 
 def hottest(run):
@@ -63,6 +61,19 @@ def test_a_plain_run_times_the_loop_and_its_variants(experiment):
     assert groups(loop, "stride", "span", "loads", "stores") == [(8, 8000, 1, 0), (8, 8000, 0, 1)]
     assert payoff_json("loops", run)["experiments_cover"]["of_innermost_loops"] > 0.5
     assert "no division or root" in payoff("loops", run, "--function", "divide").stdout
+
+
+@pytest.mark.parametrize("kernel, options, variant, least, most", [
+    ("divide", (), "CTRL", 0.02, 0.7),  # a division takes 4 cycles or more, and a bare loop 1
+    ("divide", (), "NO_DIV", 0.03, 0.8),
+    ("divide", (), "DL1", 0.6, 1.6),  # its data are in L1 already
+    ("sum", (), "NO_RECUR", 0.03, 0.7),  # a multiply and an add take 5 cycles or more
+    ("sum", (), "FP", 0.6, 1.6),  # the chain is all of its time
+    ("columns", asking("unit", "PACKED+no_stores"), "UNIT", 0.005, 0.85),
+])
+def test_a_ratio_is_near_what_any_processor_gives(experiment, kernel, options, variant, least,
+                                                  most):
+    assert least < hottest(experiment(kernel, *options))["variants"][variant] < most
 
 
 def has_extension(name):
@@ -193,7 +204,7 @@ def advise_with(run, ratios, cycles=10):
                              "VALUES (?, ?, ?, 0.01, 25, 0)",
                              [(loop, *row) for row in ratios.items()])
     database.close()
-    return payoff_json("advise", "edited.payoff")["findings"]
+    return findings("edited.payoff")
 
 
 @pytest.mark.parametrize("kernel, options, ratios, cause, ratio", [
@@ -216,8 +227,8 @@ def test_a_finding_takes_its_gain_from_the_variant(experiment, kernel, options, 
 
 
 def test_a_variant_that_gains_nothing_overrules_the_model(experiment):
-    findings = advise_with(experiment("divide"), {"NO_DIV": 0.97, "DL1": 1})
-    assert "division" not in [finding["cause"] for finding in findings]
+    found = advise_with(experiment("divide"), {"NO_DIV": 0.97, "DL1": 1})
+    assert "division" not in [finding["cause"] for finding in found]
 
 
 def test_the_output_is_that_of_a_native_run(build):

@@ -158,9 +158,7 @@ def test_a_trace_has_calls_in_order_and_waits_beside_them(runs, record):
     assert read_trace("time") == reported(run, "time") + reported(run, "wait_time")
 
 
-def test_samples_of_an_event_carry_their_counts_in_a_trace(build):
-    if payoff("record", "--sampler", "perf", "true", status=None).returncode:
-        pytest.skip("perf events are refused here")
+def test_samples_of_an_event_carry_their_counts_in_a_trace(build, perf_events):
     tool("perf", "record", "-q", "--no-bpf-event", "-e", "page-faults:u", "-c", "3",
          "-o", "perf.data", build("fixed_work.c"))
     run = imported("perf.data")

@@ -1,24 +1,44 @@
 """Gains that rest on experiments, from real runs whose timings are replaced by round figures."""
 
+import functools
 import math
+import shutil
 
 import pytest
 
-from harness import ROOT, payoff, payoff_json, two_cpus
+from harness import ROOT, findings, payoff, payoff_json, two_cpus
 from run_builder import alter
 
 
-def experiment_on(program, function, *arguments):
-    run = "timed.payoff"
-    payoff("-q", "-o", run, "--budget", 60, "--function", function, "--", program, *arguments)
-    if not payoff_json("sql", run, "SELECT * FROM experiment")["rows"]:
-        pytest.skip("snapshots are refused here; see payoff doctor")
-    return run
+@pytest.fixture(scope="module")
+def experiment_on(snapshots, tmp_path_factory):
+    """experiment_on(program, function, *arguments) gives a copy of a run that is made once."""
+    @functools.cache
+    def run_once(program, function, *arguments):
+        run = tmp_path_factory.mktemp(function) / "timed.payoff"
+        payoff("-q", "-o", run, "--budget", 60, "--function", function, "--", program, *arguments)
+        assert payoff_json("sql", run, "SELECT * FROM experiment")["rows"]
+        return run
+    return lambda *key: shutil.copy(run_once(*key), "timed.payoff")
+
+
+@pytest.fixture
+def array_fault(build, experiment_on):
+    return lambda name: experiment_on(build(ROOT / "examples/arrays.c"), name, name)
+
+
+@pytest.fixture
+def core_fault(build, experiment_on):
+    return lambda name: experiment_on(build("core_faults.c", "-fno-tree-vectorize"), name, name)
+
+
+def causes_in(run):
+    return [finding["cause"] for finding in findings(run)]
 
 
 def time_left(run, cause):
     """The part of its loop's time that the finding says the fix would leave."""
-    (finding,) = [each for each in payoff_json("advise", run)["findings"] if each["cause"] == cause]
+    (finding,) = [each for each in findings(run) if each["cause"] == cause]
     return 1 - (1 - 1 / finding["speedup"]) / finding["share"]
 
 
@@ -30,8 +50,8 @@ def as_modelled(run, function):
         UPDATE variant SET ratio = iif(name GLOB '*NO_RECUR', 0.1, 1), spread = 0""")
 
 
-def test_blocking_is_put_midway_between_sharing_a_fetch_by_two_passes_and_by_all(build):
-    run = experiment_on(build(ROOT / "examples/arrays.c"), "reuse", "reuse")
+def test_blocking_is_put_midway_between_sharing_a_fetch_by_two_passes_and_by_all(array_fault):
+    run = array_fault("reuse")
     alter(run, """
         UPDATE experiment SET cycles = 1000, ns = 0.0001;
         UPDATE variant SET ratio = 1, spread = 0;
@@ -43,10 +63,52 @@ def test_blocking_is_put_midway_between_sharing_a_fetch_by_two_passes_and_by_all
             UPDATE variant SET name = 'PREFETCH' WHERE name = 'CTRL'
                 AND loop NOT IN (SELECT loop FROM variant WHERE name = 'PREFETCH');
             UPDATE variant SET ratio = {prefetched} WHERE name = 'PREFETCH'""")
-        assert payoff_json("advise", run)["findings"][0]["cause"] == cause
+        assert causes_in(run)[0] == cause
 
 
-def test_mispredictions_explain_the_rest_only_if_the_data_come_in_order(build):
+@pytest.mark.parametrize("cause, variant, words", [
+    ("conflict", "DL1", "lie 4.0 KiB apart"),
+    ("aliasing", "DL1:1", "a multiple of 4 KiB away"),
+    ("misaligned", "ALIGNED", "straddle two cache lines"),
+])
+def test_unlucky_addresses_are_blamed_only_if_others_were_faster(array_fault, cause, variant,
+                                                                 words):
+    run = array_fault(cause)
+    # Where this processor has no such penalty, the variant may not have been tried.
+    alter(run, f"""
+        DELETE FROM variant;
+        INSERT INTO variant (loop, name, ratio, spread, rounds, is_partial)
+            SELECT loop, '{variant}', 1, 0, 9, 0 FROM experiment""")
+    assert cause not in causes_in(run)
+    alter(run, "UPDATE variant SET ratio = 0.4")
+    assert time_left(run, cause) == pytest.approx(0.4, abs=0.02)
+    assert words in payoff("advise", run).stdout
+
+
+@pytest.mark.parametrize("fault, cause", [("streams", "streams"), ("reuse", "bandwidth")])
+def test_a_loop_far_below_the_roof_could_run_as_it_does_in_l1(array_fault, fault, cause):
+    run = array_fault(fault)
+    # So slow an iteration means that the data were gone over less than once.
+    alter(run, """
+        UPDATE experiment SET cycles = 1e5, ns = 1e5;
+        UPDATE variant SET ratio = iif(name = 'DL1', 0.2, 1), spread = 0""")
+    assert time_left(run, cause) == pytest.approx(0.2, abs=0.02)
+    alter(run, "UPDATE variant SET ratio = 1")
+    assert cause not in causes_in(run)
+
+
+@pytest.mark.parametrize("in_l1, waits", [(0.65, True), (0.75, False)])
+def test_loops_and_advice_agree_on_what_waits_for_memory(array_fault, in_l1, waits):
+    run = array_fault("reuse")
+    alter(run, f"""
+        UPDATE experiment SET cycles = 1e5, ns = 1e5;
+        UPDATE variant SET ratio = iif(name = 'DL1', {in_l1}, 1), spread = 0""")
+    loop = payoff_json("loops", run, "--function", "reuse")["loops"][0]
+    assert loop["experiment"]["side"] == ("memory" if waits else "core")
+    assert ("bandwidth" in causes_in(run)) == waits
+
+
+def test_mispredictions_explain_the_rest_only_if_the_data_come_in_order(build, experiment_on):
     run = experiment_on(build(ROOT / "examples/loops.c"), "branch", "branch")
     alter(run, """
         UPDATE experiment SET cycles = 100;
@@ -58,7 +120,7 @@ def test_mispredictions_explain_the_rest_only_if_the_data_come_in_order(build):
     assert time_left(run, "branch") == pytest.approx(1 - 0.5 * 150 / 100, abs=0.07)
 
 
-def test_a_merge_without_branches_would_wait_for_each_load(build):
+def test_a_merge_without_branches_would_wait_for_each_load(build, experiment_on):
     run = experiment_on(build("merge.c"), "count_common")
     alter(run, """
         UPDATE experiment SET cycles = 40;
@@ -70,19 +132,18 @@ def test_a_merge_without_branches_would_wait_for_each_load(build):
 @pytest.mark.parametrize("function, causes", [
     ("rows", ["dependency"]), ("resumed_rows", ["dependency"]), ("series", ["dependency"]),
     ("one_long_row", []), ("fixed_point", [])])
-def test_recurrences_are_interleaved_only_if_each_starts_afresh(build, function, causes):
-    run = experiment_on(build("core_faults.c", "-fno-tree-vectorize"), function, function)
+def test_recurrences_are_interleaved_only_if_each_starts_afresh(core_fault, function, causes):
+    run = core_fault(function)
     as_modelled(run, function)
-    findings = payoff_json("advise", run)["findings"]
-    assert [finding["cause"] for finding in findings] == causes
-    for finding in findings:
+    assert causes_in(run) == causes
+    for finding in findings(run):
         assert "side by side" in finding["advice"]
         assert time_left(run, "dependency") >= 0.99 / 4
 
 
 @pytest.mark.parametrize("function, shares", [("one_divisor", True), ("three_divisors", False)])
-def test_divisions_by_one_value_could_be_one_division(build, function, shares):
-    run = experiment_on(build("core_faults.c", "-fno-tree-vectorize"), function, function)
+def test_divisions_by_one_value_could_be_one_division(core_fault, function, shares):
+    run = core_fault(function)
     as_modelled(run, function)
     alter(run, "UPDATE variant SET ratio = 0.2 WHERE name = 'NO_DIV'")
     assert ("share a divisor" in payoff("advise", run).stdout) == shares
@@ -90,40 +151,39 @@ def test_divisions_by_one_value_could_be_one_division(build, function, shares):
         assert time_left(run, "division") == pytest.approx(1.1 / 3, abs=0.02)
 
 
-def test_a_foreseeable_branch_gives_way_to_vectors(build):
-    run = experiment_on(build("core_faults.c", "-fno-tree-vectorize"), "clipped", "clipped")
+def test_a_foreseeable_branch_gives_way_to_vectors(core_fault):
+    run = core_fault("clipped")
     as_modelled(run, "clipped")
-    (finding,) = payoff_json("advise", run)["findings"]
+    (finding,) = findings(run)
     assert finding["cause"] == "scalar" and "Replace the branch" in finding["advice"]
 
 
 @pytest.mark.parametrize("function, trips, is_advised", [
     ("search", 1000, True), ("search", 100, False), ("open_search", 1000, False)])
-def test_only_a_long_search_with_a_known_end_is_offered_vectors(build, function, trips, is_advised):
-    run = experiment_on(build("core_faults.c", "-fno-tree-vectorize"), function, function)
+def test_only_a_long_search_with_a_known_end_is_offered_vectors(core_fault, function, trips,
+                                                                is_advised):
+    run = core_fault(function)
     as_modelled(run, function)
     alter(run, f"UPDATE experiment SET trips = {trips}")
-    causes = [finding["cause"] for finding in payoff_json("advise", run)["findings"]]
-    assert ("scalar" in causes) == is_advised
+    assert ("scalar" in causes_in(run)) == is_advised
 
 
-def test_a_brief_loop_that_its_data_end_is_blamed_on_its_exit(build):
-    run = experiment_on(build("core_faults.c", "-fno-tree-vectorize"), "little_sorts",
-                        "little_sorts")
+def test_a_brief_loop_that_its_data_end_is_blamed_on_its_exit(core_fault):
+    run = core_fault("little_sorts")
     alter(run, "UPDATE variant SET ratio = 1, spread = 0")
-    assert "branch" in [finding["cause"] for finding in payoff_json("advise", run)["findings"]]
+    assert "branch" in causes_in(run)
 
 
-def test_short_loops_side_by_side_share_the_outer_ones_time(build):
-    run = experiment_on(build("core_faults.c", "-fno-tree-vectorize"), "brief_pair", "brief_pair")
+def test_short_loops_side_by_side_share_the_outer_ones_time(core_fault):
+    run = core_fault("brief_pair")
     alter(run, "UPDATE variant SET ratio = 1, spread = 0; UPDATE experiment SET trips = 3")
-    shares = [finding["share"] for finding in payoff_json("advise", run)["findings"]
+    shares = [finding["share"] for finding in findings(run)
               if finding["cause"] == "short-loop"]
     assert shares and sum(shares) <= 1.001
 
 
-def test_a_chain_that_short_instances_overlap_is_no_limit(build):
-    run = experiment_on(build("core_faults.c", "-fno-tree-vectorize"), "product", "product")
+def test_a_chain_that_short_instances_overlap_is_no_limit(core_fault):
+    run = core_fault("product")
     as_modelled(run, "product")
     assert "waits for the running result" in payoff("advise", run).stdout
     alter(run, "UPDATE experiment SET cycles = cycles / 2, trips = 7")
@@ -140,6 +200,6 @@ def test_only_a_private_copy_saves_the_atomic_update_too(build, record, kind, wo
         INSERT INTO variant (loop, name, ratio, spread, rounds, is_partial)
             SELECT id, 'ALONE', 0.3, 0, 9, 0 FROM loop
             UNION ALL SELECT id, 'S2L', 0.1, 0, 9, 0 FROM loop""")
-    (finding,) = [each for each in payoff_json("advise", run)["findings"]
+    (finding,) = [each for each in findings(run)
                   if each["cause"] == f"{kind}-sharing"]
     assert finding["basis"] == "measured" and words in finding["evidence"][-1]

@@ -4,7 +4,7 @@ import sqlite3
 
 import pytest
 
-from harness import line_of, payoff, payoff_json
+from harness import findings, line_of, payoff, payoff_json
 
 SOURCE = "core_faults.c"
 
@@ -17,10 +17,6 @@ def run_of(build):
                program, name)
         return "core.payoff"
     return run
-
-
-def findings(run):
-    return payoff_json("advise", run)["findings"]
 
 
 def change_costs(run, *statements):

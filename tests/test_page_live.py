@@ -1,16 +1,14 @@
 """The page of real runs, against what the commands say of them."""
 
 import pytest
-from harness import line_of, payoff, payoff_json, report
+from harness import line_of, payoff, payoff_json, report, two_cpus
 from pytest import approx
 
 
 @pytest.fixture(scope="module")
 def run(build, tmp_path_factory):
     path = tmp_path_factory.mktemp("page") / "subject.payoff"
-    # This measures the instructions' costs, which a busy machine could not within the budget.
-    payoff("loops", build("page_subject.c"))
-    payoff("run", "--quiet", "--budget", "3", "-o", path, build("page_subject.c"), 300_000)
+    payoff("run", "--quiet", "--budget", "60", "-o", path, build("page_subject.c"), 300_000)
     payoff("html", path, "-o", path.with_suffix(".html"))
     return path
 
@@ -105,10 +103,9 @@ def test_a_simulated_run_shows_each_metric_as_simulated(page_of, build):
     assert "--models cache,calls" in page.text(".empty pre")
 
 
-def test_a_point_of_the_roofline_leads_to_its_loop(page, run):
+def test_a_point_of_the_roofline_leads_to_its_loop(page, run, snapshots):
     points = payoff_json("roofline", run)["points"]
-    if not points:
-        pytest.skip("no loop was timed in a snapshot, as happens on a very busy machine")
+    assert points
     page.go(view="roofline")
     assert [row["GFLOP/s"] for row in page.rows("points")] == [each["gflops"] for each in points]
     page.click(".point circle")
@@ -127,11 +124,10 @@ def test_structures_are_drawn_on_cache_lines(page_of, record, build):
     assert [("flag", 0), ("", 1), ("left", 8), ("name", 16), ("at", 56), ("right", 0)] in starts
 
 
+@two_cpus
 def test_a_shared_line_has_a_row_for_each_thread(page_of, record, build):
     run = record(build("contenders.c"), "false")
     sharing = payoff_json("data", run)["sharing"]
-    if not sharing:
-        pytest.skip("the two threads never ran at once")
     page = page_of(run, view="data")
     assert "False sharing of" in page.text("h3")
     assert set(page.texts(".shared .cache-line > .cut")) == set(sharing[0]["threads"])
