@@ -6,6 +6,8 @@ if(NOT CMOCKA_FOUND)
 endif()
 
 add_core_library(core_sanitized -Og -g1 -fsanitize=address,undefined -fno-sanitize-recover=all)
+# clang-tidy checks a file once for each command that builds it.
+set_target_properties(core_sanitized PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 file(GLOB TESTS CONFIGURE_DEPENDS test_*.c)
 file(GLOB HELPERS CONFIGURE_DEPENDS *.c)
