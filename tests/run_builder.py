@@ -101,6 +101,15 @@ class RunBuilder:
         self.cost(context, self.time, count, count * PERIOD)
         return self
 
+    def wait(self, stack, seconds, t=0.0, state="sleep"):
+        metric = self.row("metric", name="wait_time", unit="ns", basis="measured", is_sampled=1,
+                          has_callers=1)
+        context = self.context(stack, state=state)
+        self.insert("sample", microseconds=round(t * 1e6), context=context, metric=metric,
+                    amount=round(seconds * 1e9), is_from_clock=1)
+        self.cost(context, metric, 0, round(seconds * 1e9))
+        return self
+
     def source(self, file, *lines):
         for number, text in enumerate(lines, 1):
             self.insert("source", file=self.file(file), line=number, text=text)

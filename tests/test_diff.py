@@ -21,7 +21,7 @@ def test_each_verdict_and_the_largest_change_first():
                     {"main;fixed": 250, "main;steady": 520, "main;fresh": 90, "main;slow": 400})
     assert list(verdicts(document).items()) == [
         ("fixed", "shrank"), ("slow", "grew"), ("old", "gone"), ("fresh", "new"),
-        ("steady", "within noise"), ("main", "same")]
+        ("main", "same"), ("steady", "within noise")]
     first = document["rows"][0]
     assert [first[f"time_{part}"] for part in ("before", "after", "change")] == [1, 0.25, -0.75]
     assert first["relative_change"] == -0.75
@@ -32,8 +32,43 @@ def test_text_gives_a_percentage_only_to_a_change_that_stands():
     diff({"main;fixed": 1000, "main;rare": 1}, {"main;fixed": 250, "main;rare": 4})
     table = payoff("diff", "a.payoff", "b.payoff").stdout.split("\n\n")[1]
     assert [" ".join(line.split()) for line in table.splitlines()[1:]] == [
-        "1.000 s 0.250 s -0.750 s shrank 75% fixed", "0.001 s 0.004 s 0.003 s within noise rare",
-        "All figures are measured."]
+        "1.000 s 0.250 s -0.750 s 1.000 s 0.250 s shrank 75% fixed",
+        "0.001 s 0.004 s 0.003 s 0.001 s 0.004 s within noise rare", "All figures are measured."]
+
+
+def text_rows(*arguments):
+    return [" ".join(line.split()) for line in payoff("diff", *arguments).stdout.splitlines()]
+
+
+def test_a_function_that_makes_fewer_calls_shrank_in_total():
+    document = diff({"main;upcase;strlen": 545, "main;upcase": 1, "main;other": 200},
+                    {"main;upcase": 1, "main;other": 200})
+    assert [(row["function"], row["time_verdict"], row["total_time_verdict"])
+            for row in document["rows"][:3]] == [
+        ("strlen", "gone", "gone"), ("upcase", "within noise", "shrank"),
+        ("main", "same", "shrank")]
+    assert ("0.001 s 0.001 s 0.000 s 0.546 s 0.001 s total shrank 99.8% upcase"
+            in text_rows("a.payoff", "b.payoff"))
+
+
+def test_elapsed_time_and_waits_are_compared_though_one_side_never_waited():
+    before = RunBuilder(elapsed=13 * 10**8).sample("main", 500).wait("main;poll;usleep", 0.8)
+    runs = before.save("a.payoff"), make_run({"main": 500}, "b.payoff", elapsed=5 * 10**8)
+    overall = payoff_json("diff", *runs)["overall"]
+    assert [[overall[name][part] for part in ("before", "after", "verdict")]
+            for name in ("time", "elapsed", "wait_time")] == [
+        [0.5, 0.5, "within noise"], [1.3, 0.5, "shrank"], [0.8, 0, "gone"]]
+    rows = text_rows(*runs)
+    assert "Elapsed time went from 1.300 s to 0.500 s (-61.5%): shrank." in rows
+    assert "0.000 s 0.000 s 0.000 s 0.800 s 0.000 s total gone poll" in rows
+    payoff("diff", *reversed(runs), "--fail-over", "elapsed=100", status=1)
+    assert "elapsed" not in payoff_json("diff", *runs, "--where", "pid = 100")["overall"]
+
+
+def test_waits_that_a_collector_cannot_see_are_not_taken_for_none():
+    before = RunBuilder().sample("main", 500).wait("main", 0.8).save("a.payoff")
+    after = make_run({"main": 500}, collector="perf record")
+    assert not {"wait_time", "elapsed"} & set(payoff_json("diff", before, after)["overall"])
 
 
 def test_inclusive_costs_can_be_judged():
@@ -88,9 +123,11 @@ def test_a_folder_counts_as_the_mean_of_its_runs():
 
 def test_the_ranks_of_a_job_add_up():
     for rank, count in enumerate((3000, 1000)):
-        make_run({"main": count}, f"job/rank.{rank}.payoff", rank=rank, ranks=2)
-    (row,) = payoff_json("diff", "job", make_run({"main": 2000}))["rows"]
-    assert (row["time_before"], row["verdict"]) == (4, "shrank")
+        make_run({"main": count}, f"job/rank.{rank}.payoff", rank=rank, ranks=2,
+                 elapsed=count * 10**6)
+    document = payoff_json("diff", "job", make_run({"main": 2000}, elapsed=10**9))
+    assert [(row["time_before"], row["verdict"]) for row in document["rows"]] == [(4, "shrank")]
+    assert (document["before"]["repeats"], document["overall"]["elapsed"]["before"]) == (1, 3)
     assert "the sum of 2 ranks" in payoff("diff", "job", "job").stdout
 
 

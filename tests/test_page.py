@@ -17,13 +17,7 @@ def two_phases(**recording):
     for step in range(100):
         builder.sample([at("main", 1), at("parse", 2, address=0x20)], 10, t=step / 100 + 0.009)
         builder.sample([at("solve", 3, address=0x30)], 10, t=1.009 + step / 100, tid=101)
-    waits = builder.row("metric", name="wait_time", unit="ns", basis="measured", is_sampled=1,
-                        has_callers=1)
-    context = builder.context("main;join", state="lock")
-    builder.insert("sample", microseconds=1_999_000, context=context, metric=waits,
-                   amount=1000 * PERIOD, is_from_clock=1)
-    builder.cost(context, waits, 0, 1000 * PERIOD)
-    return builder
+    return builder.wait("main;join", 1, t=1.999, state="lock")
 
 
 def names_in_flame(page):

@@ -133,6 +133,13 @@ struct overview overview_of(const struct run *run)
     return overview;
 }
 
+// Nothing else takes snapshots, or stores what it measured of the machine.
+bool run_is_main_job(const struct run *run)
+{
+    return run->recordings.items[1].snapshots || run->experiments.count > 1 ||
+           run->ceilings.count > 1 || run->insn_costs.count > 1;
+}
+
 static void check_load(const struct run_recording *recording, struct strset *notes)
 {
     double capacity = seconds(recording->elapsed) * recording->cpus;

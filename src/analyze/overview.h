@@ -30,6 +30,9 @@ struct overview {
 
 struct overview overview_of(const struct run *run);
 
+// Whether `payoff PROGRAM` made it, so that no message tells the user to run that again.
+bool run_is_main_job(const struct run *run);
+
 // Adds, in whole sentences, each reason to doubt the run or to make it again.
 void overview_add_warnings(const struct run *run, struct strset *notes);
 

@@ -108,6 +108,7 @@ json_t *json_of_overview(const struct overview *overview)
     set_member(object, "rate", json_of_line(first->rate));
     set_member(object, "status", json_of_integer(first->status));
     set_member(object, "files", json_integer((json_int_t)overview->file_count));
+    set_member(object, "ranks", json_integer((json_int_t)overview->rank_count));
     set_member(object, "processes", json_integer((json_int_t)overview->process_count));
     set_member(object, "threads", json_integer((json_int_t)overview->thread_count));
     set_member(object, "elapsed", json_of_real(overview->elapsed));

@@ -4,14 +4,19 @@
 
 #include "analyze/diff/scatter.h"
 #include "analyze/query/tally.h"
+#include "base/clock.h"
 #include "base/suggest.h"
 #include "base/text.h"
+#include "run/states.h"
 
 #define DEVIATIONS 3.0 // for one row; more with many, so that none stands by chance
 #define DRIFT 0.05
 
 // Time that no sample stands for comes from clocks that move in steps of up to this.
 #define CLOCK_STEP 0.01
+
+// One run does not show how elapsed time varies, so it gets the noise of time at the usual rate.
+#define ELAPSED_STEP 0.001
 
 #define NO_ROW UINT32_MAX
 
@@ -40,7 +45,6 @@ struct estimate {
 struct comparison {
     struct side sides[SIDES];
     struct tuples keys;
-    VEC(struct change) main_changes; // by tuple
     struct diff *diff;
 };
 
@@ -52,7 +56,6 @@ static void comparison_deinit(struct comparison *comparison)
         vec_deinit(&side->rows);
     }
     tuples_deinit(&comparison->keys);
-    vec_deinit(&comparison->main_changes);
 }
 
 void diff_deinit(struct diff *diff)
@@ -83,6 +86,19 @@ static bool is_sampled(const struct run *run, const char *metric)
     return id ? run->metrics.items[id].is_sampled : run->recordings.items[1].rate != 0;
 }
 
+static bool is_wait(const char *metric)
+{
+    return text_equal(metric, RUN_WAIT_TIME) || text_equal(metric, "total_" RUN_WAIT_TIME);
+}
+
+// A run that never waited has no metric for that, though its sampler would have seen a wait.
+static bool never_waited(const struct run *run)
+{
+    const struct run_recording *first = &run->recordings.items[1];
+    return !run_find_metric(run, RUN_WAIT_TIME) && first->rate &&
+           (text_equal(first->collector, "perf") || text_equal(first->collector, "ptrace"));
+}
+
 // A count of n samples varies by the root of n, so a figure varies as its size times its grain.
 static double variance_of(const struct side *side, const struct column *column, double figure,
                           double samples)
@@ -92,7 +108,8 @@ static double variance_of(const struct side *side, const struct column *column, 
     bool is_inclusive = text_starts_with(column->name, "total_");
     if (!is_sampled(side->run, column->name))
         return 0;
-    if (column->kind == COLUMN_SECONDS && (is_inclusive ? all_samples : samples) == 0)
+    if (is_wait(column->name) ||
+        (column->kind == COLUMN_SECONDS && (is_inclusive ? all_samples : samples) == 0))
         return figure * CLOCK_STEP;
     if (is_inclusive)
         return figure * value_number(column->total) / MAX(all_samples, 1);
@@ -112,9 +129,9 @@ static struct estimate estimate_of(const struct side *side, const char *metric, 
 {
     const uint32_t *row = tuple == NO_ROW ? NULL : &side->rows.items[tuple];
     struct estimate estimate = { .files = (double)count_repeats(side->run) };
-    if (row && *row == NO_ROW)
-        return estimate;
     int column = table_find_column(&side->table, metric);
+    if (column < 0 || (row && *row == NO_ROW))
+        return estimate;
     double figure = figure_at(side, row, column);
     double samples = figure_at(side, row, side->samples);
     estimate.mean = figure / estimate.files;
@@ -133,18 +150,50 @@ static double observed_variance(struct estimate a, struct estimate b)
     return freedom > 0 ? (a.scatter + b.scatter) / freedom * (1 / a.files + 1 / b.files) : 0;
 }
 
+// With many `tries`, one of them would otherwise stand by chance.
+static struct change judge(struct estimate before, struct estimate after, double tries)
+{
+    double of_sampling = before.variance + after.variance;
+    double variance = fmax(of_sampling, observed_variance(before, after));
+    double chance = sqrt(variance * (DEVIATIONS * DEVIATIONS + 2 * log(tries)));
+    double drift = of_sampling > 0 ? DRIFT * fmax(before.mean, after.mean) : 0;
+    return (struct change){ before.mean, after.mean, chance + drift };
+}
+
 // With `tuple` at NO_ROW, it is the change in the total.
 static struct change find_change(const struct comparison *comparison, const char *metric,
                                  uint32_t tuple)
 {
-    struct estimate before = estimate_of(&comparison->sides[BEFORE], metric, tuple);
-    struct estimate after = estimate_of(&comparison->sides[AFTER], metric, tuple);
-    double of_sampling = before.variance + after.variance;
-    double variance = fmax(of_sampling, observed_variance(before, after));
-    double tries = tuple == NO_ROW ? 1 : (double)comparison->sides[AFTER].rows.count;
-    double chance = sqrt(variance * (DEVIATIONS * DEVIATIONS + 2 * log(tries)));
-    double drift = of_sampling > 0 ? DRIFT * fmax(before.mean, after.mean) : 0;
-    return (struct change){ before.mean, after.mean, chance + drift };
+    return judge(estimate_of(&comparison->sides[BEFORE], metric, tuple),
+                 estimate_of(&comparison->sides[AFTER], metric, tuple),
+                 tuple == NO_ROW ? 1 : (double)comparison->sides[AFTER].rows.count);
+}
+
+// The mean is NAN if it is unknown, or is the simulator's and not the program's.
+static struct estimate estimate_elapsed(const struct run *run)
+{
+    struct estimate estimate = { .files = (double)count_repeats(run) };
+    double longest = 0, sum = 0, squares = 0;
+    run_foreach (recording, &run->recordings) {
+        if (recording->elapsed == RUN_UNKNOWN || text_equal(recording->collector, "simulator"))
+            return (struct estimate){ .mean = NAN };
+        double seconds = (double)recording->elapsed / (double)NS_PER_S;
+        longest = fmax(longest, seconds);
+        sum += seconds;
+        squares += seconds * seconds;
+    }
+    estimate.mean = estimate.files > 1 ? sum / estimate.files : longest; // ranks run side by side
+    estimate.variance = estimate.mean * ELAPSED_STEP / estimate.files;
+    estimate.scatter = estimate.files > 1 ? fmax(squares - sum * estimate.mean, 0) : 0;
+    return estimate;
+}
+
+static struct metric_change compare_elapsed(const struct run *before, const struct run *after)
+{
+    struct change change = judge(estimate_elapsed(before), estimate_elapsed(after), 1);
+    if (isnan(change.before + change.after))
+        return (struct metric_change){ 0 };
+    return (struct metric_change){ "elapsed", COLUMN_SECONDS, BASIS_MEASURED, change };
 }
 
 static void match_rows(struct comparison *comparison)
@@ -181,19 +230,30 @@ static bool adds_up(const struct column *column)
                                          : column_is_figure(column);
 }
 
-static struct error *find_totals(struct comparison *comparison, const char *main)
+// Adds the side's metrics that the other has too, and that are not yet there.
+static void add_totals(struct comparison *comparison, const struct side *side,
+                       const struct side *other)
 {
     struct diff *diff = comparison->diff;
-    const struct column *before_columns = comparison->sides[BEFORE].table.columns.items;
-    vec_foreach (column, &comparison->sides[AFTER].table.columns) {
-        int before = table_find_column(&comparison->sides[BEFORE].table, column->name);
-        if (!adds_up(column) || before < 0 || !adds_up(&before_columns[before]))
+    vec_foreach (column, &side->table.columns) {
+        int match = table_find_column(&other->table, column->name);
+        bool is_shared = match < 0 ? is_wait(column->name) && never_waited(other->run)
+                                   : adds_up(&other->table.columns.items[match]);
+        if (!is_shared || !adds_up(column) || diff_find_metric(diff, column->name) >= 0)
             continue;
         struct metric_change total = { strset_intern(&diff->table.strings, column->name),
                                        column->kind == COLUMN_NUMBER ? COLUMN_COUNT : column->kind,
+                                       column->basis,
                                        find_change(comparison, column->name, NO_ROW) };
         vec_push(&diff->totals, total);
     }
+}
+
+static struct error *find_totals(struct comparison *comparison, const char *main)
+{
+    struct diff *diff = comparison->diff;
+    add_totals(comparison, &comparison->sides[AFTER], &comparison->sides[BEFORE]);
+    add_totals(comparison, &comparison->sides[BEFORE], &comparison->sides[AFTER]);
     if (!diff->totals.count)
         return error_new("the two runs have no count or time in common to compare. Make them with "
                          "the same command");
@@ -213,19 +273,16 @@ struct value change_value(enum column_kind kind, double figure)
     return is_whole ? value_integer((int64_t)figure) : value_real(figure);
 }
 
-static void add_figure_columns(struct comparison *comparison)
+static void add_figure_columns(struct diff *diff)
 {
-    static const char *const suffixes[DIFF_COLUMNS_PER_METRIC] = { "before", "after", "change" };
-    struct diff *diff = comparison->diff;
-    const struct table *after = &comparison->sides[AFTER].table;
+    static const char *const suffixes[] = { "before", "after", "change" };
     const struct metric_change *main = &diff->totals.items[diff->main];
     vec_foreach (total, &diff->totals) {
         struct change change = total->change;
         const double figures[] = { change.before, change.after, change.after - change.before };
         for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++) {
             AUTO_FREE char *name = xasprintf("%s_%s", total->metric, suffixes[i]);
-            enum basis basis = after->columns.items[table_find_column(after, total->metric)].basis;
-            table_add_column(&diff->table, (struct column){ name, total->kind, basis,
+            table_add_column(&diff->table, (struct column){ name, total->kind, total->basis,
                                                             change_value(total->kind, figures[i]),
                                                             .is_detail = total != main });
         }
@@ -234,6 +291,10 @@ static void add_figure_columns(struct comparison *comparison)
     table_add_column(&diff->table,
                      (struct column){ .name = "noise", main->kind, .is_detail = true });
     table_add_column(&diff->table, (struct column){ .name = "verdict" });
+    vec_foreach (total, &diff->totals) {
+        AUTO_FREE char *name = xasprintf("%s_verdict", total->metric);
+        table_add_column(&diff->table, (struct column){ name, .is_detail = true });
+    }
 }
 
 static void add_row(struct comparison *comparison, uint32_t tuple)
@@ -247,38 +308,87 @@ static void add_row(struct comparison *comparison, uint32_t tuple)
         *row++ = change_value(total->kind, change.before);
         *row++ = change_value(total->kind, change.after);
         *row++ = change_value(total->kind, change.after - change.before);
+        vec_push(&diff->changes, change);
     }
-    struct change main = find_change(comparison, diff->totals.items[diff->main].metric, tuple);
+    struct change main = diff_change(diff, tuple, diff->main);
     *row++ = value_real(main.after / main.before - 1);
     *row++ = value_real(main.noise);
     *row++ = value_text(change_verdict(main));
-    vec_push(&comparison->main_changes, main);
+    for (size_t metric = 0; metric < diff->totals.count; metric++)
+        *row++ = value_text(change_verdict(diff_change(diff, tuple, metric)));
     diff->changed_rows += change_stands(main);
 }
 
-static int by_change(const void *left, const void *right, void *context)
+int diff_find_metric(const struct diff *diff, const char *name)
 {
-    const struct change *changes = context;
-    struct change a = changes[*(const uint32_t *)left];
-    struct change b = changes[*(const uint32_t *)right];
-    if (change_stands(a) != change_stands(b))
-        return change_stands(a) ? -1 : 1;
-    int order = change_stands(a) ? COMPARE(fabs(b.after - b.before), fabs(a.after - a.before))
-                                 : COMPARE(b.after + b.before, a.after + a.before);
-    return order ?: compare_u32(left, right);
+    vec_foreach (total, &diff->totals) {
+        if (text_equal(total->metric, name))
+            return (int)(total - diff->totals.items);
+    }
+    return -1;
+}
+
+size_t diff_with_callees(const struct diff *diff, size_t metric)
+{
+    AUTO_FREE char *name = xasprintf("total_%s", diff->totals.items[metric].metric);
+    int found = diff_find_metric(diff, name);
+    return found < 0 ? metric : (size_t)found;
+}
+
+struct rank {
+    int tier; // the lowest first
+    double weight;
+};
+
+static struct rank rank_of(const struct diff *diff, size_t row, size_t metric, size_t inclusive)
+{
+    struct change self = diff_change(diff, row, metric);
+    struct change total = diff_change(diff, row, inclusive);
+    if (change_stands(self))
+        return (struct rank){ 0, fabs(self.after - self.before) };
+    // Every caller changed by as much. The one that was edited changed by the largest part.
+    if (change_stands(total))
+        return (struct rank){ 1, pow(total.after - total.before, 2) /
+                                     fmax(total.before, total.after) };
+    bool has_changed = false;
+    for (size_t other = 0; other < diff->totals.count; other++)
+        has_changed |= change_stands(diff_change(diff, row, other));
+    return (struct rank){ has_changed ? 2 : 3, self.before + self.after };
+}
+
+static int by_rank(const void *left, const void *right, void *context)
+{
+    const struct rank *ranks = context;
+    struct rank a = ranks[*(const uint32_t *)left];
+    struct rank b = ranks[*(const uint32_t *)right];
+    return COMPARE(a.tier, b.tier) ?: COMPARE(b.weight, a.weight) ?: compare_u32(left, right);
+}
+
+void diff_rank(const struct diff *diff, size_t metric, struct u32_vec *rows)
+{
+    size_t inclusive = diff_with_callees(diff, metric);
+    AUTO_FREE struct rank *ranks = new_array(struct rank, diff->table.row_count);
+    for (uint32_t row = 0; row < diff->table.row_count; row++) {
+        ranks[row] = rank_of(diff, row, metric, inclusive);
+        vec_push(rows, row);
+    }
+    vec_sort_with(rows, by_rank, ranks);
 }
 
 static void fill_table(struct comparison *comparison)
 {
-    AUTO_VEC struct u32_vec order = { 0 };
-    for (uint32_t tuple = 0; tuple < comparison->sides[AFTER].rows.count; tuple++) {
+    struct diff *diff = comparison->diff;
+    for (uint32_t tuple = 0; tuple < comparison->sides[AFTER].rows.count; tuple++)
         add_row(comparison, tuple);
-        vec_push(&order, tuple);
+    AUTO_VEC struct u32_vec order = { 0 };
+    diff_rank(diff, diff->main, &order);
+    table_select(&diff->table, &order);
+    AUTO_FREE struct change *by_tuple = diff->changes.items;
+    memset(&diff->changes, 0, sizeof diff->changes);
+    vec_foreach (tuple, &order) {
+        for (size_t metric = 0; metric < diff->totals.count; metric++)
+            vec_push(&diff->changes, by_tuple[*tuple * diff->totals.count + metric]);
     }
-    vec_sort_with(&order, by_change, comparison->main_changes.items);
-    table_select(&comparison->diff->table, &order);
-    vec_foreach (tuple, &order)
-        vec_push(&comparison->diff->changes, comparison->main_changes.items[*tuple]);
 }
 
 // The view's, with the samples that tell their noise; or NULL for the usual. The caller frees it.
@@ -312,7 +422,9 @@ struct error *diff_runs(const struct run *before, const struct query *query, str
     diff->has_rows_after = comparison.sides[AFTER].table.row_count;
     match_rows(&comparison);
     TRY(find_totals(&comparison, query->view.sort));
-    add_figure_columns(&comparison);
+    if (!query->view.where && !query->view.also_where) // only now, since rows cannot sort by it
+        diff->elapsed = compare_elapsed(before, query->run);
+    add_figure_columns(diff);
     fill_table(&comparison);
     return NULL;
 }
@@ -326,6 +438,12 @@ struct error *diff_find_total(const struct diff *diff, const char *metric,
         if (strcasecmp(candidate->metric, metric) == 0)
             return NULL;
         vec_push(&names, candidate->metric);
+    }
+    if (diff->elapsed.metric) {
+        *total = &diff->elapsed;
+        if (strcasecmp(diff->elapsed.metric, metric) == 0)
+            return NULL;
+        vec_push(&names, diff->elapsed.metric);
     }
     return error_suggest(error_usage("these runs have no metric '%s' to compare", metric), metric,
                          &names);

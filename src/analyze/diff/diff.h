@@ -7,8 +7,6 @@
 
 #include "analyze/query/query.h"
 
-#define DIFF_COLUMNS_PER_METRIC 3
-
 struct change {
     double before;
     double after;
@@ -18,18 +16,21 @@ struct change {
 struct metric_change {
     const char *metric;
     enum column_kind kind;
+    enum basis basis;
     struct change change;
 };
 
 struct diff {
     // The keys; NAME_before, NAME_after and NAME_change for each metric; then, for the main metric,
-    // relative_change, noise and verdict. The largest changes that stand come first.
+    // relative_change, noise and verdict; then NAME_verdict for each. The rows are in the order
+    // that diff_rank() gives for the main metric.
     struct table table;
     size_t key_count;
-    VEC(struct change) changes; // in the main metric, by row
+    VEC(struct change) changes; // by row, and then as in `totals`
     VEC(struct metric_change) totals;
-    size_t main;         // among the totals
-    size_t changed_rows; // whose change stands
+    struct metric_change elapsed; // with no name, if it is unknown or a filter makes it moot
+    size_t main;                  // among the totals
+    size_t changed_rows;          // whose change in the main metric stands
     bool has_rows_after;
 };
 
@@ -38,11 +39,21 @@ MUST_CHECK struct error *diff_runs(const struct run *before, const struct query 
                                    struct diff *diff);
 void diff_deinit(struct diff *diff);
 
-// The position of the main metric's NAME_before.
-static inline size_t diff_main_column(const struct diff *diff)
+// A metric is a position among the totals.
+static inline struct change diff_change(const struct diff *diff, size_t row, size_t metric)
 {
-    return diff->key_count + diff->main * DIFF_COLUMNS_PER_METRIC;
+    return diff->changes.items[row * diff->totals.count + metric];
 }
+
+// The metric with this name, or -1.
+int diff_find_metric(const struct diff *diff, const char *name);
+
+// The metric that adds callees to this one, or itself if there is none.
+size_t diff_with_callees(const struct diff *diff, size_t metric);
+
+// Lists the rows whose change in a metric stands, the largest first; then those where it stands
+// only with their callees; then those that changed in any other; then the rest, by cost.
+void diff_rank(const struct diff *diff, size_t metric, struct u32_vec *rows);
 
 // Adds the reasons why the two runs may differ though the program does not.
 void diff_add_warnings(const struct run *before, const struct run *after, struct strset *notes);
@@ -55,6 +66,6 @@ bool change_stands(struct change change);
 // "grew", "shrank", "new", "gone", "same" or "within noise".
 const char *change_verdict(struct change change);
 
-// The change in the total of a metric, or an error that names the nearest.
+// The change in the total of a metric or in `elapsed`, or an error that names the nearest.
 MUST_CHECK struct error *diff_find_total(const struct diff *diff, const char *metric,
                                          const struct metric_change **total);
