@@ -138,15 +138,40 @@ def test_a_debug_file_is_found_by_its_build_id(build, record, tmp_path, monkeypa
     assert_is_fully_named(record(program))
 
 
-def test_a_dwz_file_is_used_and_is_named_when_missing(build, record):
+@pytest.mark.parametrize("flags", [(), ("--dwarf-5",)])
+def test_a_dwz_file_is_used_and_is_named_when_missing(build, record, flags):
     program = copy_of(build("names.c"))
-    run_tool("dwz", "-m", "common.dwz", program, copy_of(program, "twin"))
+    run_tool("dwz", *flags, "-m", "common.dwz", program, copy_of(program, "twin"))
     assert_is_fully_named(record(program))
 
     Path("common.dwz").unlink()
     run = record(program)
     assert hottest(run, "function")["function"] == "work"
     assert "common.dwz is missing" in notes(run)
+
+
+@pytest.mark.parametrize("command", [
+    "clang -gdwarf-5", "clang -gdwarf-4", "clang -ffunction-sections", "gcc -gdwarf-4",
+])
+def test_a_package_of_split_dwarf_is_read(record, command):
+    Path("first.c").write_text("int first(int x) { return x + 1; }\n")
+    run_tool(*command.split(), "-g", "-O2", "-gsplit-dwarf", "-c", "first.c",
+             TESTS / "programs/names.c")
+    run_tool("gcc", "first.o", "names.o", "-o", "names")
+    run_tool("llvm-dwp", "first.dwo", "names.dwo", "-o", "names.dwp")
+    Path("names.dwo").unlink()
+    assert_is_fully_named(record("./names"))
+
+
+@pytest.mark.parametrize("flags", [(), ("-ldflags=-s -w",), ("-ldflags=-s -w", "-buildmode=pie")])
+def test_go_has_names_lines_and_whole_stacks(record, monkeypatch, tmp_path_factory, flags):
+    monkeypatch.setenv("GOCACHE", str(tmp_path_factory.getbasetemp() / "go"))
+    run_tool("/usr/lib/go-1.19/bin/go", "build", *flags, TESTS / "programs/names.go")
+    run = record("./names")
+    assert hottest(run, "stack")["stack"] == (
+        "runtime.goexit;runtime.main;main.main;main.work;main.outer;main.inner")
+    assert_has_hot_line(run, "names.go")
+    assert "no source lines" not in notes(run)
 
 
 def test_a_missing_dwo_is_named_and_lines_remain(record):

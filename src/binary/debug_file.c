@@ -8,6 +8,7 @@
 #include "base/cursor.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "binary/dwarf_sup.h"
 #include "binary/layout.h"
 
 struct search {
@@ -46,6 +47,11 @@ static void search_deinit(struct search *search)
 
 static bool is_same_build(const struct search *search, const struct image *candidate)
 {
+    struct sup_link link;
+    if (sup_link_read(candidate, &link) && link.is_supplement) {
+        AUTO_FREE char *checksum = build_id_text(link.checksum.base, link.checksum.size);
+        return text_equal(search->build_id, checksum);
+    }
     if (search->build_id && image_build_id(candidate))
         return text_equal(search->build_id, image_build_id(candidate));
     const struct layout *layout = image_layout(candidate);
@@ -138,20 +144,28 @@ struct image *debug_file_find(const struct image *image, enum debug_search where
     return found;
 }
 
+// GNU's link says the same as DWARF 5's, with a build id for the checksum.
+static bool read_shared_link(const struct image *holder, struct sup_link *link)
+{
+    const struct section *section = image_section(holder, ".gnu_debugaltlink");
+    if (!section)
+        return sup_link_read(holder, link) && !link->is_supplement;
+    struct cursor cursor = cursor_over(section->bytes, section->size);
+    link->path = cursor_string(&cursor);
+    size_t size = cursor_left(&cursor);
+    link->checksum = cursor_over(cursor_take(&cursor, size), size);
+    return true;
+}
+
 struct error *debug_file_find_shared(const struct image *holder, struct image **result)
 {
     *result = NULL;
-    const struct section *link = image_section(holder, ".gnu_debugaltlink");
-    if (!link && image_section(holder, ".debug_sup"))
-        return error_new("a .debug_sup file cannot be read; run dwz without --dwarf-5");
-    if (!link)
+    struct sup_link link;
+    if (!read_shared_link(holder, &link))
         return NULL;
-    struct cursor cursor = cursor_over(link->bytes, link->size);
-    const char *name = cursor_string(&cursor);
-    size_t id_size = cursor_left(&cursor);
-    AUTO_FREE char *build_id = build_id_text(cursor_take(&cursor, id_size), id_size);
+    AUTO_FREE char *build_id = build_id_text(link.checksum.base, link.checksum.size);
     AUTO_FREE char *folder = real_folder(holder);
-    AUTO_FREE char *path = path_resolve(folder, name);
+    AUTO_FREE char *path = path_resolve(folder, link.path);
 
     AUTO(search_deinit) struct search search;
     search_init(&search, build_id);

@@ -5,6 +5,8 @@
 #include "base/file.h"
 #include "binary/debug_file.h"
 #include "binary/dwarf_file.h"
+#include "binary/dwarf_package.h"
+#include "binary/go_table.h"
 #include "binary/layout.h"
 #include "binary/line_table.h"
 #include "binary/mapping.h"
@@ -39,11 +41,14 @@ struct debuginfo {
     bool has_sought_dwarf;
     struct dwarf_file *dwarf;
     struct dwarf_file *shared_dwarf;
+    bool has_sought_package;
+    struct dwarf_package *package;
+    struct go_table go;
     struct unit_index index;
     struct unit_map units;             // by offset
     struct line_table_map line_tables; // a split unit shares its skeleton's
     struct name_map names;             // by the address of the entry that declares the function
-    VEC(struct inlined_call) calls;
+    struct inlined_call_vec calls;
     struct shortfall shortfall;
     struct strset strings;
     struct arena arena;
@@ -81,7 +86,9 @@ struct debuginfo *debuginfo_create(struct image *image)
     if (!debuginfo->debug_file && !image_section(image, ".symtab"))
         debuginfo->debug_file = mini_debug_open(image);
     debuginfo->code = code_extent(holder(debuginfo));
+    debuginfo->go = go_table_find(image);
     shortfall->lacks_dwarf = !dwarf_file_has(holder(debuginfo), "info");
+    shortfall->has_go_table = debuginfo->go.function_count;
     shortfall->lacks_symbols =
         !image_section(image, ".symtab") && !image_section(holder(debuginfo), ".symtab");
     return debuginfo;
@@ -104,6 +111,7 @@ void debuginfo_destroy(struct debuginfo *debuginfo)
     name_map_deinit(&debuginfo->names);
     vec_deinit(&debuginfo->calls);
     unit_index_deinit(&debuginfo->index);
+    dwarf_package_destroy(debuginfo->package);
     dwarf_file_destroy(debuginfo->dwarf);
     dwarf_file_destroy(debuginfo->shared_dwarf);
     image_destroy(debuginfo->shared_file);
@@ -203,24 +211,42 @@ static void note_missing_dwo(struct debuginfo *debuginfo, Dwarf_Die *skeleton)
     vec_push(&debuginfo->shortfall.missing_dwos, strset_intern(&debuginfo->strings, path));
 }
 
-// Moves the unit's scopes to its .dwo file, which libdw finds and maps.
+static bool find_in_package(struct debuginfo *debuginfo, Dwarf_Die *skeleton, Dwarf_Die *split)
+{
+    if (!debuginfo->has_sought_package) {
+        debuginfo->has_sought_package = true;
+        debuginfo->package =
+            dwarf_package_open(debuginfo->image) ?: dwarf_package_open(holder(debuginfo));
+    }
+    return debuginfo->package && dwarf_package_unit(debuginfo->package, skeleton, split);
+}
+
+// libdw finds the file, and maps it.
+static bool find_in_dwo(struct unit *unit, Dwarf_Die *split)
+{
+    if (dwarf_cu_info(unit->die.cu, NULL, NULL, NULL, split, NULL, NULL, NULL) != 0 || !split->cu)
+        return false;
+    size_t size;
+    const char *bytes = elf_rawfile(dwarf_getelf(dwarf_cu_getdwarf(split->cu)), &size);
+    if (bytes)
+        unit->dwo_guard = mapping_guard_create(bytes, size);
+    return true;
+}
+
+// Moves the scopes of a skeleton to its split unit.
 static void open_split_unit(struct debuginfo *debuginfo, struct unit *unit)
 {
     uint8_t type = 0;
-    Dwarf_Die split = { 0 };
-    dwarf_cu_info(unit->die.cu, NULL, &type, NULL, &split, NULL, NULL, NULL);
+    dwarf_cu_info(unit->die.cu, NULL, &type, NULL, NULL, NULL, NULL, NULL);
     if (type != DW_UT_skeleton)
         return;
-    if (!split.cu) {
+    Dwarf_Die split;
+    if (!find_in_dwo(unit, &split) && !find_in_package(debuginfo, &unit->die, &split)) {
         note_missing_dwo(debuginfo, &unit->die);
         return;
     }
     unit->scopes.unit = split;
     *line_table_map_get(&debuginfo->line_tables, split.cu, NULL) = unit->lines;
-    size_t size;
-    const char *bytes = elf_rawfile(dwarf_getelf(dwarf_cu_getdwarf(split.cu)), &size);
-    if (bytes)
-        unit->dwo_guard = mapping_guard_create(bytes, size);
 }
 
 static struct unit_scopes *scopes_of(struct debuginfo *debuginfo, struct unit *unit)
@@ -278,6 +304,11 @@ static bool could_have_lines(const struct image *image, uint64_t address)
 
 struct source_place debuginfo_place(struct debuginfo *debuginfo, uint64_t address)
 {
+    struct source_line line;
+    if (go_table_place(&debuginfo->go, address, &line, &debuginfo->calls)) {
+        debuginfo->shortfall.places_found++;
+        return (struct source_place){ line, debuginfo->calls.count, debuginfo->calls.items };
+    }
     struct unit *unit = unit_at(debuginfo, address);
     if (!unit) {
         debuginfo->shortfall.places_missed += could_have_lines(debuginfo->image, address);
@@ -300,13 +331,14 @@ struct source_place debuginfo_place(struct debuginfo *debuginfo, uint64_t addres
 struct source_function debuginfo_function(struct debuginfo *debuginfo, uint64_t address)
 {
     struct unit *unit = unit_at(debuginfo, address);
-    if (!unit)
-        return (struct source_function){ 0 };
+    struct source_function found = { 0 };
+    if (!unit) {
+        go_table_function(&debuginfo->go, address, &found);
+        return found;
+    }
     struct unit_scopes *scopes = scopes_of(debuginfo, unit);
-    struct source_function found = {
-        .producer = strset_intern(&debuginfo->strings, die_string(&scopes->unit, DW_AT_producer)),
-        .language = die_language(&scopes->unit),
-    };
+    found.producer = strset_intern(&debuginfo->strings, die_string(&scopes->unit, DW_AT_producer));
+    found.language = die_language(&scopes->unit);
     struct function_scope *function = scopes_find_function(scopes, address);
     if (function) {
         // After LTO, one unit holds the code of functions from many languages.

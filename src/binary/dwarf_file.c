@@ -6,8 +6,9 @@
 #include <sys/mman.h>
 #include <zstd.h>
 
-#include "base/strbuf.h"
+#include "base/arena.h"
 #include "base/text.h"
+#include "binary/dwarf_sup.h"
 #include "binary/layout.h"
 
 #ifndef ELFCOMPRESS_ZSTD
@@ -99,6 +100,14 @@ static struct error *read_part(struct dwarf_file *file, const struct image *imag
     return NULL;
 }
 
+struct error *dwarf_file_read(struct dwarf_file *file, const struct image *image, const char *name,
+                              struct cursor *bytes)
+{
+    const struct section *section = image_section(image, name);
+    *bytes = cursor_over("", 0);
+    return section ? read_part(file, image, section, bytes) : NULL;
+}
+
 static Elf_Scn *add_section(Elf *elf, size_t name, uint32_t type, struct cursor bytes)
 {
     Elf_Scn *section = elf_newscn(elf);
@@ -108,6 +117,7 @@ static Elf_Scn *add_section(Elf *elf, size_t name, uint32_t type, struct cursor 
         return NULL;
     data->d_buf = (void *)bytes.base;
     data->d_size = bytes.size;
+    data->d_align = 1;
     return section;
 }
 
@@ -118,29 +128,32 @@ static void drop_unterminated_string(struct cursor *bytes)
         bytes->size--;
 }
 
-static struct error *add_parts(struct dwarf_file *file, const struct image *image,
-                               const char *const *parts, GElf_Ehdr *header)
+static struct error *make_elf(struct dwarf_file *file, const struct image *image,
+                              const struct dwarf_section_vec *sections, int fd)
 {
-    AUTO(strbuf_deinit) struct strbuf names = { 0 };
-    strbuf_putc(&names, '\0');
-    for (const char *const *part = parts; *part; part++) {
-        const struct section *section = find_part(image, *part);
-        if (!section)
-            continue;
-        struct cursor bytes;
-        TRY(read_part(file, image, section, &bytes));
-        if (text_ends_with(*part, "str"))
-            drop_unterminated_string(&bytes);
-        if (!add_section(file->elf, names.count, SHT_PROGBITS, bytes))
+    GElf_Ehdr header = image_layout(image)->header;
+    header.e_phnum = 0;
+    file->elf = elf_begin(fd, ELF_C_WRITE, NULL);
+    if (!file->elf || !gelf_newehdr(file->elf, header.e_ident[EI_CLASS]))
+        return error_new("%s", elf_errmsg(-1));
+    struct strbuf *names = &file->section_names;
+    strbuf_putc(names, '\0');
+    vec_foreach (section, sections) {
+        if (!add_section(file->elf, names->count, SHT_PROGBITS, section->bytes))
             return error_new("%s", elf_errmsg(-1));
-        strbuf_printf(&names, ".debug_%s", *part);
-        strbuf_putc(&names, '\0');
+        strbuf_append(names, section->name, strlen(section->name) + 1);
     }
-    file->section_names = xmemdup(names.items, names.count);
-    Elf_Scn *table =
-        add_section(file->elf, 0, SHT_STRTAB, cursor_over(file->section_names, names.count));
-    header->e_shstrndx = (uint16_t)elf_ndxscn(table);
-    return NULL;
+    Elf_Scn *table = add_section(file->elf, 0, SHT_STRTAB, cursor_over(names->items, names->count));
+    header.e_shstrndx = (uint16_t)elf_ndxscn(table);
+    return gelf_update_ehdr(file->elf, &header) ? NULL : error_new("%s", elf_errmsg(-1));
+}
+
+struct error *dwarf_file_write(const struct image *image, const struct dwarf_section_vec *sections,
+                               int fd)
+{
+    AUTO_PTR(dwarf_file_destroy) struct dwarf_file *file = new_object(struct dwarf_file);
+    TRY(make_elf(file, image, sections, fd));
+    return elf_update(file->elf, ELF_C_WRITE) < 0 ? error_new("%s", elf_errmsg(-1)) : NULL;
 }
 
 // libdw looks for .dwo files beside the file that its descriptor names, and reads nothing from it.
@@ -148,6 +161,37 @@ static int open_for_its_name(const struct image *image)
 {
     int fd = open(image_path(image), O_PATH | O_CLOEXEC);
     return fd >= 0 ? fd : open("/", O_PATH | O_CLOEXEC);
+}
+
+static struct error *begin(struct dwarf_file *file, const struct image *image,
+                           const struct dwarf_section_vec *sections)
+{
+    AUTO_FD int fd = open_for_its_name(image);
+    TRY(make_elf(file, image, sections, fd));
+    file->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+    if (!file->dwarf)
+        return error_new("%s", dwarf_errmsg(-1));
+    elf_cntl(file->elf, ELF_C_FDDONE);
+    return NULL;
+}
+
+struct error *dwarf_file_create(const struct image *image, const struct dwarf_section_vec *sections,
+                                struct dwarf_file **result)
+{
+    AUTO_PTR(dwarf_file_destroy) struct dwarf_file *file = new_object(struct dwarf_file);
+    TRY(begin(file, image, sections));
+    *result = take(&file);
+    return NULL;
+}
+
+static void adapt_to_supplement(struct dwarf_file *file, struct dwarf_section_vec *sections)
+{
+    if (sections->count < 2 || !text_equal(sections->items[1].name, ".debug_abbrev"))
+        return;
+    struct cursor *info = &sections->items[0].bytes, *abbrev = &sections->items[1].bytes;
+    sup_rewrite_forms(*info, *abbrev, &file->info, &file->abbrev);
+    *info = cursor_over(file->info.items, file->info.count);
+    *abbrev = cursor_over(file->abbrev.items, file->abbrev.count);
 }
 
 struct error *dwarf_file_open(const struct image *image, enum dwarf_job job,
@@ -158,19 +202,23 @@ struct error *dwarf_file_open(const struct image *image, enum dwarf_job job,
         return error_new("it has no .debug_%s", parts[0]);
 
     AUTO_PTR(dwarf_file_destroy) struct dwarf_file *file = new_object(struct dwarf_file);
-    AUTO_FD int fd = open_for_its_name(image);
-    GElf_Ehdr header = image_layout(image)->header;
-    header.e_phnum = 0;
-    file->elf = elf_begin(fd, ELF_C_WRITE, NULL);
-    if (!file->elf || !gelf_newehdr(file->elf, header.e_ident[EI_CLASS]))
-        return error_new("%s", elf_errmsg(-1));
-    TRY(add_parts(file, image, parts, &header));
-    if (!gelf_update_ehdr(file->elf, &header))
-        return error_new("%s", elf_errmsg(-1));
-    file->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
-    if (!file->dwarf)
-        return error_new("%s", dwarf_errmsg(-1));
-    elf_cntl(file->elf, ELF_C_FDDONE);
+    AUTO(arena_deinit) struct arena names = { 0 };
+    AUTO_VEC struct dwarf_section_vec sections = { 0 };
+    for (const char *const *part = parts; *part; part++) {
+        const struct section *section = find_part(image, *part);
+        if (!section)
+            continue;
+        struct cursor bytes;
+        TRY(read_part(file, image, section, &bytes));
+        if (text_ends_with(*part, "str"))
+            drop_unterminated_string(&bytes);
+        vec_push(&sections,
+                 (struct dwarf_section){ arena_printf(&names, ".debug_%s", *part), bytes });
+    }
+    struct sup_link link;
+    if (sup_link_read(image, &link) && !link.is_supplement)
+        adapt_to_supplement(file, &sections);
+    TRY(begin(file, image, &sections));
     *result = take(&file);
     return NULL;
 }
@@ -184,7 +232,9 @@ void dwarf_file_destroy(struct dwarf_file *file)
     vec_foreach (bytes, &file->inflated)
         munmap((void *)bytes->base, bytes->size);
     vec_deinit(&file->inflated);
-    free(file->section_names);
+    strbuf_deinit(&file->info);
+    strbuf_deinit(&file->abbrev);
+    strbuf_deinit(&file->section_names);
     free(file);
 }
 

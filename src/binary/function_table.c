@@ -4,6 +4,7 @@
 
 #include "base/strset.h"
 #include "binary/eh_frame.h"
+#include "binary/go_table.h"
 #include "binary/plt.h"
 #include "binary/symtab.h"
 
@@ -191,6 +192,8 @@ void function_table_build(const struct image *image, const struct image *debug_f
 {
     AUTO_VEC struct code_symbol_vec symbols = { 0 };
     symtab_read(image, &symbols);
+    struct go_table go = go_table_find(image);
+    go_table_symbols(&go, &symbols);
     if (debug_file)
         symtab_read(debug_file, &symbols);
     vec_sort(&symbols, compare_symbols);

@@ -63,7 +63,7 @@ char *shortfall_remedy(const struct shortfall *shortfall, const struct image *im
     if (image_has_shrunk(image))
         say(&text, "%s was overwritten while it was being read. Record again.", name);
     // An image with no file, such as the vDSO, is not the user's to rebuild.
-    if (shortfall->lacks_dwarf && name[0] != '[')
+    if (shortfall->lacks_dwarf && !shortfall->has_go_table && name[0] != '[')
         advise_on_dwarf(&text, shortfall, image);
     if (is_mostly_undescribed(shortfall, image)) {
         say(&text,

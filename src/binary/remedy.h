@@ -8,6 +8,7 @@
 struct shortfall {
     bool lacks_symbols;
     bool lacks_dwarf;
+    bool has_go_table; // which makes up for both
     size_t places_found;
     size_t places_missed;        // in code that was compiled, but that no unit describes
     struct error *rejected_file; // why a debug file was not used, or NULL
