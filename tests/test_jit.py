@@ -41,6 +41,15 @@ def test_a_dump_names_reused_and_moved_code_with_its_lines(generator, sampler, w
     assert share(report(RUN, "stack"), lambda row: ";main;run;second" in row["stack"]) > 0.6
 
 
+def test_a_dump_s_unwind_rules_are_followed(build, sampler):
+    def whole_share(argument):
+        record_then_clean_up(build("jit_rules.c"), argument, sampler=sampler)
+        return share(report(RUN, "stack"), lambda row: ";main;run;" in row["stack"])
+
+    assert whole_share("described") > 0.7
+    assert whole_share("undescribed") < 0.3
+
+
 def test_a_prompt_map_names_code_at_a_reused_address_or_says_it_cannot(generator, sampler):
     record_then_clean_up(generator, "map", "prompt", sampler=sampler)
     functions = times("function")

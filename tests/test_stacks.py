@@ -79,21 +79,34 @@ def test_a_signal_handler_leads_back_to_the_interrupted_code(shapes, record, sam
     assert whole_share(in_handler) >= least_whole
 
 
-def test_generated_code_unwinds_by_its_frame_pointer(shapes, record, sampler):
-    found = through(stacks(record(shapes, "jit", sampler=sampler)), "called_back")
+@pytest.mark.parametrize("shape", ["jit", "frameless_jit"])
+def test_generated_code_unwinds(shapes, record, sampler, shape):
+    found = through(stacks(record(shapes, shape, sampler=sampler)), "called_back")
     assert whole_share(found) == 1
-    assert_called_by(found, "main", "jit", "run_generated")
+    assert_called_by(found, "main", shape, "run_generated")
 
 
-def test_generated_code_with_no_frame_pointer_skips_no_caller(shapes, record, sampler):
-    found = through(stacks(record(shapes, "frameless_jit", sampler=sampler)), "called_back")
-    assert whole_share(found) == 0
-
-
-def test_code_with_no_unwind_rules_is_truncated(build, record, sampler):
-    program = build("deep_stack.c", "-g0", "-fno-asynchronous-unwind-tables")
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_code_with_no_unwind_tables_unwinds(build, record, sampler, level):
+    program = build("deep_stack.c", level, "-g0", "-fno-asynchronous-unwind-tables")
     found = through(stacks(record(program, 3, 16, 0.2, sampler=sampler)), "under_a")
-    assert whole_share(found) == 0
+    assert whole_share(found) == 1
+    assert_called_by(found, "main", "a", *["descend"] * 3, "under_a")
+
+
+@pytest.mark.parametrize("flags", ["-static", "-pie"])
+def test_musl_unwinds(build, record, flags):
+    found = stacks(record(build("library_callers.c", flags, compiler="musl-gcc")))
+    assert whole_share(found) > 0.95, found
+    for frames, _ in through(found, "compare"):
+        assert "sort_and_print" in frames
+    assert whole_share(through(found, "handler", "main")) == 1
+
+
+def test_code_that_moved_to_anonymous_memory_keeps_its_names(build, record, sampler):
+    found = stacks(record(build("moved_code.c", "-D_GNU_SOURCE"), sampler=sampler))
+    assert_called_by(through(found, "hot"), "main", "hot")
+    assert whole_share(found) > 0.9
 
 
 @pytest.mark.parametrize("depth, frame_size, seconds, least_whole", [

@@ -26,7 +26,7 @@ struct cfi *cfi_create(struct image *image)
 {
     struct cfi *cfi = new_object(struct cfi);
     cfi->image = image;
-    cfi->deducer.image = image;
+    cfi->deducer = (struct cfi_deducer){ image, .arena = &cfi->arena, .go = go_table_find(image) };
     return cfi;
 }
 
@@ -69,7 +69,7 @@ static Dwarf_CFI *debug_frame(struct cfi *cfi)
 static struct cfi_rule make_rule(struct cfi *cfi, uint64_t address, bool is_return)
 {
     struct cfi_rule rule = { .kind = RULE_NONE };
-    if (!image_is_x86_64(cfi->image) ||
+    if (!image_is_x86_64(cfi->image) || cfi_deduce_go(&cfi->deducer, address, is_return, &rule) ||
         cfi_rule_compile(eh_frame(cfi), address, &cfi->arena, &rule) ||
         cfi_rule_compile(debug_frame(cfi), address, &cfi->arena, &rule))
         return rule;
@@ -118,6 +118,7 @@ static enum cfi_result step_simple(const struct cfi_rule *rule, const struct cfi
     frame->regs.ip = ip;
     frame->known = known;
     frame->is_return = true;
+    frame->is_deduced = false;
     return CFI_STEPPED;
 }
 
@@ -186,6 +187,41 @@ static enum cfi_result step_general(const struct general_rule *rule,
     return CFI_STEPPED;
 }
 
+// What lies below the stack pointer has yet to be stored, or has been given up.
+static enum cfi_result evaluate(struct x86_value value, const struct cfi_memory *memory,
+                                const struct cfi_frame *frame, uint64_t *result)
+{
+    if (!value.is_known || !(frame->known >> value.gpr & 1))
+        return CFI_NO_RULE;
+    *result = frame->regs.gpr[value.gpr] + (uint64_t)value.offsets[0];
+    for (unsigned i = 1; i <= value.loads; i++) {
+        if (*result < frame->regs.gpr[X86_RSP])
+            return CFI_NO_RULE;
+        if (!memory->read(memory->context, *result, result))
+            return CFI_UNREADABLE;
+        *result += (uint64_t)value.offsets[i];
+    }
+    return CFI_STEPPED;
+}
+
+enum cfi_result cfi_step_scanned(const struct x86_caller *rule, const struct cfi_memory *memory,
+                                 struct cfi_frame *frame)
+{
+    struct cfi_frame caller = { .is_return = !rule->was_interrupted,
+                                .is_deduced = !rule->was_interrupted };
+    enum cfi_result result = evaluate(rule->ip, memory, frame, &caller.regs.ip);
+    if (result != CFI_STEPPED)
+        return result;
+    for (unsigned gpr = 0; gpr < X86_GPR_COUNT; gpr++) {
+        if (evaluate(rule->gpr[gpr], memory, frame, &caller.regs.gpr[gpr]) == CFI_STEPPED)
+            caller.known |= 1u << gpr;
+    }
+    if (!(caller.known >> X86_RSP & 1))
+        return CFI_NO_RULE;
+    *frame = caller;
+    return CFI_STEPPED;
+}
+
 enum cfi_result cfi_step(struct cfi *cfi, uint64_t bias, const struct cfi_memory *memory,
                          struct cfi_frame *frame)
 {
@@ -199,6 +235,8 @@ enum cfi_result cfi_step(struct cfi *cfi, uint64_t bias, const struct cfi_memory
         return step_simple(rule, memory, frame);
     case RULE_GENERAL:
         return step_general(rule->general, memory, frame);
+    case RULE_SCANNED:
+        return cfi_step_scanned(rule->scanned, memory, frame);
     case RULE_ROOT:
         return CFI_ROOT;
     default:

@@ -1,4 +1,5 @@
-// Steps from a stack frame to its caller's, by the call frame information of an x86-64 image.
+// Steps from a stack frame to its caller's, by the call frame information of an x86-64 image or,
+// where there is none, by reading its instructions.
 // The rule for an address is compiled on first use and cached. Not thread-safe.
 //
 //     struct cfi_frame frame = { .regs = regs, .known = CFI_ALL_KNOWN };
@@ -8,7 +9,7 @@
 #pragma once
 
 #include "binary/image.h"
-#include "x86/regs.h"
+#include "x86/frame_scan.h"
 
 #define CFI_ALL_KNOWN ((1u << X86_GPR_COUNT) - 1)
 
@@ -18,6 +19,7 @@ struct cfi_frame {
     struct x86_regs regs; // live values; `flags` is never restored
     uint32_t known;       // bit N is set if regs.gpr[N] holds its true value
     bool is_return;       // regs.ip follows a call; false where the code was interrupted
+    bool is_deduced;      // no table led here, so check that a call does precede regs.ip
 };
 
 struct cfi_memory {
@@ -49,3 +51,10 @@ static inline uint64_t cfi_frame_address(const struct cfi_frame *frame)
 // Whether the stack pointer made progress is for the caller to judge.
 enum cfi_result cfi_step(struct cfi *cfi, uint64_t bias, const struct cfi_memory *memory,
                          struct cfi_frame *frame);
+
+// The same by a rule that came of reading instructions.
+enum cfi_result cfi_step_scanned(const struct x86_caller *rule, const struct cfi_memory *memory,
+                                 struct cfi_frame *frame);
+
+// Reads the image's instructions. It lives as long as the image.
+struct x86_code_reader cfi_code_reader(const struct image *image);

@@ -1,4 +1,5 @@
 #include "base/cursor.h"
+#include "base/text.h"
 #include "binary/cfi_rule.h"
 #include "binary/layout.h"
 #include "binary/plt.h"
@@ -7,11 +8,25 @@
 // The loader's entry code, the longest of its kind, takes about 80 bytes.
 #define ENTRY_CODE_LIMIT 128
 
-#define ENDBR64 "\xf3\x0f\x1e\xfa"
+// Unrolled kernels of linear algebra are the longest functions of their kind.
+#define SCAN_LIMIT 20000
 
 void cfi_deducer_deinit(struct cfi_deducer *deducer)
 {
     id_map_deinit(&deducer->starts);
+    vec_deinit(&deducer->functions);
+}
+
+static bool decode_in_image(void *image, uint64_t address, struct x86_insn *insn)
+{
+    size_t size;
+    const uint8_t *bytes = image_bytes(image, address, &size);
+    return bytes && x86_decode(bytes, size, address, insn);
+}
+
+struct x86_code_reader cfi_code_reader(const struct image *image)
+{
+    return (struct x86_code_reader){ decode_in_image, (void *)image };
 }
 
 static bool code_is(const struct image *image, uint64_t address, const char *code)
@@ -40,19 +55,49 @@ static void add_start_up_functions(struct cfi_deducer *deducer)
     }
 }
 
+static int by_address(const void *left, const void *right)
+{
+    const struct code_symbol *a = left, *b = right;
+    return COMPARE(a->address, b->address);
+}
+
+static void list_functions(struct cfi_deducer *deducer)
+{
+    if (deducer->has_starts)
+        return;
+    deducer->has_starts = true;
+    AUTO_VEC struct code_symbol_vec symbols = { 0 };
+    symtab_read(deducer->image, &symbols);
+    vec_foreach (symbol, &symbols) {
+        if (!symbol->is_label && !symtab_cold_owner_length(symbol->name)) {
+            id_map_get(&deducer->starts, symbol->address, NULL);
+            vec_push(&deducer->functions, *symbol);
+        }
+    }
+    vec_sort(&deducer->functions, by_address);
+    add_start_up_functions(deducer);
+}
+
 static bool starts_function(struct cfi_deducer *deducer, uint64_t address)
 {
-    if (!deducer->has_starts) {
-        deducer->has_starts = true;
-        AUTO_VEC struct code_symbol_vec symbols = { 0 };
-        symtab_read(deducer->image, &symbols);
-        vec_foreach (symbol, &symbols) {
-            if (!symbol->is_label && !symtab_cold_owner_length(symbol->name))
-                id_map_get(&deducer->starts, symbol->address, NULL);
-        }
-        add_start_up_functions(deducer);
-    }
+    list_functions(deducer);
     return id_map_find(&deducer->starts, address);
+}
+
+static int against_symbol(const void *key, const void *item)
+{
+    uint64_t address = *(const uint64_t *)key;
+    const struct code_symbol *symbol = item;
+    return address - symbol->address < symbol->size ? 0 : COMPARE(address, symbol->address);
+}
+
+static const struct code_symbol *function_at(struct cfi_deducer *deducer, uint64_t address)
+{
+    list_functions(deducer);
+    const struct code_symbol_vec *all = &deducer->functions;
+    return all->count
+               ? bsearch(&address, all->items, all->count, sizeof *all->items, against_symbol)
+               : NULL;
 }
 
 static bool needs_libraries(const struct image *image)
@@ -106,14 +151,44 @@ static bool is_around_clone(const struct image *image, uint64_t address)
     return false;
 }
 
-static bool has_empty_frame(struct cfi_deducer *deducer, uint64_t address)
+static bool ends_thread(struct cfi_deducer *deducer, uint64_t address)
 {
-    const struct image *image = deducer->image;
-    if (code_is(image, address, "\xc3") || code_is(image, address, "\xf3\xc3"))
+    list_functions(deducer);
+    vec_foreach (symbol, &deducer->functions) {
+        if (symbol->address == address &&
+            (text_equal(symbol->name, "exit") || text_equal(symbol->name, "pthread_exit")))
+            return true;
+    }
+    return false;
+}
+
+// Whether what follows a call hands its result straight to exit() or pthread_exit(), or to the
+// system call. So musl calls main() and a thread's function, in code that has no symbol.
+static bool exits_with_result(struct cfi_deducer *deducer, uint64_t address)
+{
+    if (code_is(deducer->image, address, "\x89\xc7\x31\xc0\xb0\x3c\x0f\x05"))
         return true;
-    uint64_t before = address - strlen(ENDBR64);
-    return starts_function(deducer, address) ||
-           (code_is(image, before, ENDBR64) && starts_function(deducer, before));
+    address += code_is(deducer->image, address, "\x48");
+    struct x86_insn call;
+    return code_is(deducer->image, address, "\x89\xc7\xe8") && !function_at(deducer, address) &&
+           decode_in_image((void *)deducer->image, address + 2, &call) &&
+           ends_thread(deducer, call.target);
+}
+
+static struct cfi_rule scan(struct cfi_deducer *deducer, uint64_t address, bool is_return)
+{
+    struct x86_code_reader code = cfi_code_reader(deducer->image);
+    const struct code_symbol *function = function_at(deducer, address);
+    uint64_t ip = address + is_return;
+    struct x86_caller caller;
+    // After a last call that never returns, there is some other function.
+    bool goes_on = !is_return || !starts_function(deducer, ip);
+    if (!x86_is_signal_return(code, ip, &caller) &&
+        !(goes_on && x86_scan_to_return(code, ip, is_return, SCAN_LIMIT, &caller)) &&
+        !(function && x86_scan_from_entry(code, function->address, ip, SCAN_LIMIT, &caller)))
+        return (struct cfi_rule){ .kind = RULE_NONE };
+    return (struct cfi_rule){ .kind = RULE_SCANNED,
+                              .scanned = arena_copy(deducer->arena, &caller, sizeof caller) };
 }
 
 static struct cfi_rule rule_after_pushes(enum rule_kind kind, unsigned words)
@@ -125,16 +200,28 @@ static struct cfi_rule rule_after_pushes(enum rule_kind kind, unsigned words)
     };
 }
 
+bool cfi_deduce_go(struct cfi_deducer *deducer, uint64_t address, bool is_return,
+                   struct cfi_rule *rule)
+{
+    struct go_frame frame;
+    if (!go_table_frame(&deducer->go, address, &frame) ||
+        x86_is_signal_return(cfi_code_reader(deducer->image), address + is_return, NULL))
+        return false;
+    if (frame.switches_stack && !frame.is_root)
+        *rule = scan(deducer, address, is_return);
+    else
+        *rule = rule_after_pushes(frame.is_root ? RULE_ROOT : RULE_SIMPLE, frame.size / 8);
+    return true;
+}
+
 struct cfi_rule cfi_deduce(struct cfi_deducer *deducer, uint64_t address, bool is_return)
 {
-    if (is_entry_code(deducer, address))
+    if (is_entry_code(deducer, address) || (is_return && exits_with_result(deducer, address + 1)))
         return (struct cfi_rule){ .kind = RULE_ROOT };
-    if (is_return)
-        return (struct cfi_rule){ .kind = RULE_NONE };
     unsigned words;
-    if (plt_words_pushed(deducer->image, address, &words))
+    if (!is_return && plt_words_pushed(deducer->image, address, &words))
         return rule_after_pushes(RULE_SIMPLE, words);
-    if (is_around_clone(deducer->image, address))
+    if (!is_return && is_around_clone(deducer->image, address))
         return rule_after_pushes(RULE_CLONE, 0);
-    return rule_after_pushes(has_empty_frame(deducer, address) ? RULE_SIMPLE : RULE_NONE, 0);
+    return scan(deducer, address, is_return);
 }

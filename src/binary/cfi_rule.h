@@ -4,6 +4,7 @@
 #include "base/arena.h"
 #include "base/map.h"
 #include "binary/cfi_expression.h"
+#include "binary/go_table.h"
 
 #define CFI_CALLEE_SAVED \
     (1u << X86_RBX | 1u << X86_RBP | 1u << X86_R12 | 1u << X86_R13 | 1u << X86_R14 | 1u << X86_R15)
@@ -13,6 +14,7 @@ enum rule_kind {
     RULE_ROOT,
     RULE_SIMPLE,  // all but a few: see struct cfi_rule
     RULE_GENERAL, // see struct general_rule
+    RULE_SCANNED, // see x86/frame_scan.h
     RULE_CLONE,   // just after the clone system call: simple in the parent, the root in the child
 };
 
@@ -41,6 +43,7 @@ struct cfi_rule {
             uint8_t words_below_cfa;
         } saved[6];
         const struct general_rule *general;
+        const struct x86_caller *scanned;
     };
 };
 
@@ -49,13 +52,20 @@ struct cfi_rule {
 bool cfi_rule_compile(Dwarf_CFI *table, uint64_t address, struct arena *arena,
                       struct cfi_rule *rule);
 
-// Works out rules for code that has no CFI, in the few places where that can be done for certain.
+// Works out rules for code that has no CFI, from its instructions.
 struct cfi_deducer {
     const struct image *image;
     Dwarf_CFI *eh_frame;
+    struct arena *arena; // for the rules
+    struct go_table go;
     bool has_starts;
-    struct id_map starts; // the set of addresses at which functions begin
+    struct code_symbol_vec functions; // by address
+    struct id_map starts;             // the set of addresses at which functions begin
 };
 
 void cfi_deducer_deinit(struct cfi_deducer *deducer);
+
+// False for code that is not Go's.
+bool cfi_deduce_go(struct cfi_deducer *deducer, uint64_t address, bool is_return,
+                   struct cfi_rule *rule);
 struct cfi_rule cfi_deduce(struct cfi_deducer *deducer, uint64_t address, bool is_return);

@@ -194,7 +194,7 @@ static enum cfi_result step_at(struct cfi *cfi, uint64_t address, uint64_t stack
     return cfi_step(cfi, 0, &memory, frame);
 }
 
-TEST(code_with_no_cfi_has_rules_only_at_its_ends)
+TEST(code_with_no_cfi_has_rules_from_its_instructions)
 {
     AUTO(library_deinit)
     struct library library =
@@ -212,7 +212,6 @@ TEST(code_with_no_cfi_has_rules_only_at_its_ends)
     assert_int_equal(frame.regs.gpr[X86_RSP], 0x108);
     assert_int_equal(frame.known, CFI_CALLEE_SAVED | 1u << X86_RSP);
     assert_int_equal(step_at(cfi, body.end - 1, 0x100, &frame), CFI_STEPPED);
-    assert_int_equal(step_at(cfi, body.start + 1, 0x100, &frame), CFI_NO_RULE);
     assert_int_equal(step_at(cfi, body.start, 0x20000, &frame), CFI_UNREADABLE);
     assert_int_equal(frame.regs.ip, body.start);
 }

@@ -3,13 +3,17 @@
 #include "base/clock.h"
 #include "base/map.h"
 #include "binary/image.h"
+#include "catalog/maps/generated_code.h"
 #include "catalog/maps/jit_site.h"
+#include "target/memory.h"
 #include "target/procfs.h"
 
 // Reading /proc in vain must be rare: a broken stack has an unknown address in every sample, and
 // records tend to be lost again and again.
 #define FRUITLESS_SEARCH_INTERVAL (50 * NS_PER_MS)
 #define DISTRUST_INTERVAL (10 * NS_PER_MS)
+
+#define COPY_PROBE_SIZE 256
 
 // Both biases are live addresses less something, so they hold for any part of the region.
 struct region {
@@ -29,6 +33,7 @@ struct address_space {
     struct jit_site *site; // NULL until there is a sign of generated code
     pid_t pid;
     struct region_vec regions; // in order, and none overlaps another
+    struct generated_code generated;
     size_t last_found;
     bool has_lost_code;
     bool is_distrusted;
@@ -42,6 +47,7 @@ struct spaces {
     struct code_files *files;
     struct spaces_listener listener; // may be zeroed
     bool is_recorded;
+    bool may_read_memory;
     struct space_table by_pid;
     VEC(struct jit_site *) sites; // they outlive their spaces
 };
@@ -52,6 +58,7 @@ static void space_destroy(struct address_space *space)
 {
     if (space->site)
         space->site->has_ended = true;
+    generated_code_deinit(&space->generated);
     vec_deinit(&space->regions);
     free(space);
 }
@@ -66,6 +73,7 @@ struct spaces *spaces_create_recorded(const struct code_archive *archive)
     struct spaces *spaces = new_object(struct spaces);
     spaces->files = code_files_create(archive);
     spaces->is_recorded = archive;
+    spaces->may_read_memory = !archive;
     return spaces;
 }
 
@@ -79,6 +87,11 @@ void spaces_destroy(struct spaces *spaces)
     vec_deinit(&spaces->sites);
     code_files_destroy(spaces->files);
     free(spaces);
+}
+
+void spaces_forbid_reading(struct spaces *spaces)
+{
+    spaces->may_read_memory = false;
 }
 
 void spaces_report_to(struct spaces *spaces, struct spaces_listener listener)
@@ -105,7 +118,7 @@ struct address_space *spaces_get(struct spaces *spaces, pid_t pid)
     if (!*space) {
         *space = new_object(struct address_space);
         (*space)->all = spaces;
-        (*space)->pid = pid;
+        (*space)->pid = (*space)->generated.pid = pid;
     }
     return *space;
 }
@@ -230,14 +243,80 @@ static struct region make_region(struct address_space *space, const struct code_
     return region;
 }
 
+// Whether the process has, where `region` says, the very code of its file.
+static bool holds_copy(const struct address_space *space, const struct region *region)
+{
+    const struct image *image = region->file->image;
+    uint64_t entry = image ? image_entry(image) + region->address_bias : 0;
+    uint64_t probe = entry >= region->start && entry < region->end
+                         ? entry
+                         : region->start + (region->end - region->start) / 2;
+    uint8_t live[COPY_PROBE_SIZE];
+    size_t size;
+    const uint8_t *bytes = image ? image_bytes(image, probe - region->address_bias, &size) : NULL;
+    if (!bytes || !space->all->may_read_memory)
+        return false;
+    size = MIN(size, sizeof live);
+    return memory_read(space->pid, probe, live, size) == size && memcmp(live, bytes, size) == 0;
+}
+
+// A program may move its code to other memory at the same address, to have it on huge pages.
+static bool takes_over(const struct address_space *space, const struct region *old,
+                       struct region *region)
+{
+    if (!old || region->file->image)
+        return false;
+    struct region moved = *region;
+    moved.file = old->file;
+    moved.address_bias = old->address_bias;
+    if (!holds_copy(space, &moved))
+        return false;
+    *region = moved;
+    return true;
+}
+
 void space_map(struct address_space *space, const struct code_mapping *mapping)
 {
-    if (mapping->start < mapping->end)
-        overlay(&space->regions, make_region(space, mapping));
+    if (mapping->start >= mapping->end)
+        return;
+    struct region region = make_region(space, mapping);
+    takes_over(space, find_region(space, mapping->start), &region);
+    overlay(&space->regions, region);
+}
+
+static struct code_mapping code_mapping_of(const struct mapping *live)
+{
+    return (struct code_mapping){
+        .start = live->start,
+        .end = live->end,
+        .offset = live->offset,
+        .device = live->device,
+        .inode = live->inode,
+        .path = live->path,
+    };
+}
+
+// Code that was moved before it was first seen is known by the part of its file that follows it.
+static void take_over_from_next(struct address_space *space, const struct mapping *next,
+                                struct region *region)
+{
+    if (region->file->image || next->start != region->end || !next->inode)
+        return;
+    struct code_mapping mapping = code_mapping_of(next);
+    struct region old = { .file = code_files_find(space->all->files, space->pid, &mapping) };
+    uint64_t address;
+    if (!old.file->image || !image_address_of_offset(old.file->image, next->offset, &address))
+        return;
+    old.address_bias = next->start - address;
+    if (takes_over(space, &old, region))
+        report_file(space->all,
+                    (struct file_event){ space->pid, &old.file->origin, old.address_bias });
 }
 
 // Spares opening the file again, which may no longer be possible.
-static struct region keep_or_make_region(struct address_space *space, const struct mapping *live)
+static struct region keep_or_make_region(struct address_space *space,
+                                         const struct mapping_list *list,
+                                         const struct mapping *live)
 {
     const struct region *old = find_region(space, live->start);
     if (old && live->inode && old->inode == live->inode && old->device == live->device &&
@@ -247,15 +326,11 @@ static struct region keep_or_make_region(struct address_space *space, const stru
         kept.end = live->end;
         return kept;
     }
-    struct code_mapping mapping = {
-        .start = live->start,
-        .end = live->end,
-        .offset = live->offset,
-        .device = live->device,
-        .inode = live->inode,
-        .path = live->path,
-    };
-    return make_region(space, &mapping);
+    struct code_mapping mapping = code_mapping_of(live);
+    struct region region = make_region(space, &mapping);
+    if (!takes_over(space, old, &region) && live != vec_last(list))
+        take_over_from_next(space, live + 1, &region);
+    return region;
 }
 
 // A process whose first thread has ended shows its memory only under its other threads.
@@ -291,7 +366,7 @@ void space_refresh(struct address_space *space, uint64_t max_age)
     struct region_vec regions = { 0 };
     vec_foreach (live, &list) {
         if (live->is_executable)
-            overlay(&regions, keep_or_make_region(space, live));
+            overlay(&regions, keep_or_make_region(space, &list, live));
     }
     vec_foreach (old, &space->regions)
         space->has_lost_code |= old->inode && !is_still_mapped(old, &list);
@@ -315,13 +390,18 @@ static const struct region *search_proc(struct address_space *space, uint64_t ad
     if (read_maps(space->pid, &list)) {
         vec_foreach (live, &list) {
             if (live->is_executable && address >= live->start && address < live->end)
-                overlay(&space->regions, keep_or_make_region(space, live));
+                overlay(&space->regions, keep_or_make_region(space, &list, live));
         }
     }
     const struct region *region = find_region(space, address);
     if (!region)
         space->next_search_time = now + FRUITLESS_SEARCH_INTERVAL;
     return region;
+}
+
+struct generated_code *space_generated_code(struct address_space *space)
+{
+    return space->all->may_read_memory ? &space->generated : NULL;
 }
 
 struct code_place space_locate(struct address_space *space, uint64_t address)

@@ -5,6 +5,7 @@
 
 #include "catalog/maps/code_files.h"
 
+struct generated_code;
 struct spaces;        // of all processes
 struct address_space; // of one; valid until spaces_remove
 
@@ -36,6 +37,9 @@ struct spaces *spaces_create(void);
 struct spaces *spaces_create_recorded(const struct code_archive *archive);
 void spaces_destroy(struct spaces *spaces);
 
+// From now on no process's memory is read, as befits watching other people's.
+void spaces_forbid_reading(struct spaces *spaces);
+
 // Reports each ELF file that a process loads from now on, and the end of each space.
 void spaces_report_to(struct spaces *spaces, struct spaces_listener listener);
 
@@ -64,6 +68,9 @@ bool space_has_lost_code(const struct address_space *space);
 
 // Says that reports of mappings were lost, so each space is refreshed when it is next used.
 void spaces_distrust(struct spaces *spaces);
+
+// NULL if the process's memory may not be read.
+struct generated_code *space_generated_code(struct address_space *space);
 
 // Where the code at `address` came from. An unknown address is looked for in /proc, though not
 // so often that it costs much; failing that, its origin is CODE_UNMAPPED.

@@ -1,5 +1,7 @@
 #include "catalog/maps/unwind.h"
 
+#include "catalog/maps/generated_code.h"
+
 // Enough for 2 MiB of the smallest frames.
 #define MAX_DEPTH (1u << 17)
 
@@ -33,13 +35,26 @@ struct raw_frame unwind_frame(const struct unwind_walk *walk)
                                walk->frame.regs.gpr[X86_RSP] };
 }
 
-static enum unwind_result step_by_rule(const struct unwind_walk *walk, struct cfi_frame *frame)
+// Whether a frame that was found by reading instructions is a caller's.
+static bool is_caller(struct address_space *space, const struct cfi_frame *frame)
 {
-    struct cfi_memory memory = { walk->stack.read, walk->stack.context };
-    uint64_t bias = cfi_frame_address(frame) - walk->place.address;
-    switch (cfi_step(walk->place.cfi, bias, &memory, frame)) {
+    struct code_place place = space_locate(space, cfi_frame_address(frame));
+    struct generated_code *generated = space_generated_code(space);
+    if (!place.image && (place.origin->kind != CODE_ANONYMOUS || !generated))
+        return false;
+    struct x86_code_reader code =
+        place.image ? cfi_code_reader(place.image) : generated_code_reader(generated);
+    return x86_follows_call(code, place.address + 1, 0) ||
+           x86_is_signal_return(code, place.address + 1, NULL);
+}
+
+static enum unwind_result judge(const struct unwind_walk *walk, enum cfi_result result,
+                                const struct cfi_frame *caller)
+{
+    switch (result) {
     case CFI_STEPPED:
-        return UNWIND_STEPPED;
+        return caller->is_deduced && !is_caller(walk->space, caller) ? UNWIND_STUCK
+                                                                     : UNWIND_STEPPED;
     case CFI_ROOT:
         return UNWIND_ROOT;
     case CFI_UNREADABLE:
@@ -47,6 +62,13 @@ static enum unwind_result step_by_rule(const struct unwind_walk *walk, struct cf
     default:
         return UNWIND_STUCK;
     }
+}
+
+static enum unwind_result step_by_rule(const struct unwind_walk *walk, struct cfi_frame *frame)
+{
+    struct cfi_memory memory = { walk->stack.read, walk->stack.context };
+    uint64_t bias = cfi_frame_address(frame) - walk->place.address;
+    return judge(walk, cfi_step(walk->place.cfi, bias, &memory, frame), frame);
 }
 
 // Whether the call that ends at `place` goes straight to code in the same file.
@@ -85,6 +107,42 @@ static enum unwind_result step_by_frame_pointer(const struct unwind_walk *walk,
     return UNWIND_STEPPED;
 }
 
+// A runtime's rules may be for code that it has replaced since, so they too are checked.
+static enum unwind_result step_by_given_rule(const struct unwind_walk *walk, struct jit_rule rule,
+                                             struct cfi_frame *frame)
+{
+    struct cfi_memory memory = { walk->stack.read, walk->stack.context };
+    enum cfi_result result = rule.cfi ? cfi_step(rule.cfi, rule.bias, &memory, frame) : CFI_NO_RULE;
+    frame->is_deduced = true;
+    return judge(walk, result == CFI_ROOT ? CFI_NO_RULE : result, frame);
+}
+
+static enum unwind_result step_by_scanned_rule(const struct unwind_walk *walk,
+                                               const struct x86_caller *rule,
+                                               struct cfi_frame *frame)
+{
+    struct cfi_memory memory = { walk->stack.read, walk->stack.context };
+    *frame = walk->frame;
+    return rule->ip.is_known ? judge(walk, cfi_step_scanned(rule, &memory, frame), frame)
+                             : UNWIND_STUCK;
+}
+
+static enum unwind_result step_generated(const struct unwind_walk *walk, struct cfi_frame *frame)
+{
+    struct generated_code *code = space_generated_code(walk->space);
+    if (code) {
+        struct generated_rule rule =
+            *generated_code_rule(code, walk->place.origin->site, frame->regs.ip, frame->is_return);
+        enum unwind_result result = step_by_given_rule(walk, rule.given, frame);
+        if (result == UNWIND_STUCK)
+            result = step_by_scanned_rule(walk, &rule.scanned, frame);
+        if (result != UNWIND_STUCK)
+            return result;
+    }
+    *frame = walk->frame;
+    return step_by_frame_pointer(walk, frame);
+}
+
 // A caller's frame lies above its callee's. Only interrupted code can have an empty frame, as
 // vfork() does, and only the return from a signal handler can lead to another stack.
 static bool makes_progress(struct unwind_walk *walk, const struct cfi_frame *caller)
@@ -108,7 +166,7 @@ enum unwind_result unwind_step(struct unwind_walk *walk)
     if (walk->place.cfi)
         result = step_by_rule(walk, &caller);
     else if (walk->place.origin->kind == CODE_ANONYMOUS)
-        result = step_by_frame_pointer(walk, &caller);
+        result = step_generated(walk, &caller);
     if (result != UNWIND_STEPPED)
         return result;
 

@@ -1,10 +1,10 @@
-// jitdump, as specified in the Linux sources: a header, then records that each have a time.
+// The names and lines in a jitdump file.
+#include "catalog/maps/jitdump.h"
+
 #include "record/jit/formats.h"
 
-#define MAGIC 0x4A695444
 #define HEADER_SIZE 40
 #define FLAG_FOREIGN_CLOCK 1 // the times are the processor's counter
-#define RECORD_HEADER_SIZE 16
 #define LARGEST_RECORD (64 * MIB)
 
 // perf wraps each piece of code in an ELF file, and runtimes that were tested against it add the
@@ -12,12 +12,6 @@
 #define LINE_SHIFT 0x40
 
 #define SAME_FILE "\xff"
-
-enum record_type {
-    RECORD_LOAD,
-    RECORD_MOVE,
-    RECORD_LINES,
-};
 
 void jit_reading_deinit(struct jit_reading *reading)
 {
@@ -120,11 +114,11 @@ static bool read_body(struct jit_reading *reading, uint32_t type, struct cursor 
                       uint64_t time)
 {
     switch (type) {
-    case RECORD_LOAD:
+    case JITDUMP_LOAD:
         return read_load(reading, body, time);
-    case RECORD_MOVE:
+    case JITDUMP_MOVE:
         return read_move(reading, body, time);
-    case RECORD_LINES:
+    case JITDUMP_LINES:
         return read_lines(reading, body);
     default:
         return true;
@@ -142,7 +136,7 @@ static size_t read_header(struct jit_reading *reading, struct cursor bytes)
     reading->has_foreign_clock = cursor_u64(&bytes) & FLAG_FOREIGN_CLOCK;
     if (bytes.failed)
         return 0;
-    reading->is_hopeless = magic != MAGIC || size < HEADER_SIZE || size > LARGEST_RECORD;
+    reading->is_hopeless = magic != JITDUMP_MAGIC || size < HEADER_SIZE || size > LARGEST_RECORD;
     reading->has_header = !reading->is_hopeless && size <= bytes.size;
     return reading->has_header ? size : 0;
 }
@@ -154,7 +148,7 @@ static size_t read_record(struct jit_reading *reading, struct cursor bytes)
     uint64_t time = cursor_u64(&bytes);
     if (bytes.failed || !size) // a runtime that writes through a mapping leaves zeros ahead of it
         return 0;
-    reading->is_hopeless = size < RECORD_HEADER_SIZE || size > LARGEST_RECORD;
+    reading->is_hopeless = size < JITDUMP_RECORD_HEADER_SIZE || size > LARGEST_RECORD;
     if (reading->is_hopeless || size > bytes.size)
         return 0;
     bytes.size = size;

@@ -16,6 +16,8 @@ void dispatcher_init(struct dispatcher *dispatcher, struct feed *feed,
         .is_recorded = options.archive,
     };
     dispatcher->tasks.wait_poller = wait_poller_create(feed, dispatcher->tasks.spaces);
+    if (options.is_system_wide)
+        spaces_forbid_reading(dispatcher->tasks.spaces);
     feed_follow_spaces(feed, dispatcher->tasks.spaces);
 }
 

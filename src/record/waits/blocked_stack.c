@@ -5,7 +5,6 @@
 #include "x86/operands.h"
 
 #define LONGEST_PROLOGUE 48 // instructions
-#define LONGEST_CALL 7      // bytes
 
 // Pushed arguments and alignment make a frame this much larger than its prologue says.
 #define SMALL_EXTRA 128
@@ -51,9 +50,8 @@ static const struct address_range *function_at(struct blocked_unwinder *unwinder
 
 static bool decode_at(const struct image *image, uint64_t address, struct x86_insn *insn)
 {
-    size_t size;
-    const uint8_t *bytes = image_bytes(image, address, &size);
-    return bytes && x86_decode(bytes, size, address, insn);
+    struct x86_code_reader code = cfi_code_reader(image);
+    return code.decode(code.context, address, insn);
 }
 
 // The bytes by which an instruction lowers the stack pointer.
@@ -110,14 +108,8 @@ static bool has_fixed_frame(const struct image *image, struct address_range func
 // Whether a call ends just after `caller`. With a `target`, it must be a direct call of that.
 static bool follows_call(struct code_place caller, uint64_t target)
 {
-    for (unsigned length = 2; caller.image && length <= LONGEST_CALL; length++) {
-        struct x86_insn insn;
-        if (decode_at(caller.image, caller.address + 1 - length, &insn) &&
-            insn.info.length == length && x86_flow_is_call(insn.flow) &&
-            (!target || insn.target == target))
-            return true;
-    }
-    return false;
+    return caller.image &&
+           x86_follows_call(cfi_code_reader(caller.image), caller.address + 1, target);
 }
 
 // Whether `caller`, found `extra` bytes past the frame's least size, is to be believed.
