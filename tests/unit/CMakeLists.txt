@@ -5,7 +5,8 @@ if(NOT CMOCKA_FOUND)
     return()
 endif()
 
-add_core_library(core_sanitized -Og -g1 -fsanitize=address,undefined -fno-sanitize-recover=all)
+add_core_library(core_sanitized -Og -fsanitize=address,undefined -fno-sanitize-recover=all)
+target_compile_options(core_sanitized PRIVATE -g1) # lines are all that a report needs
 # clang-tidy checks a file once for each command that builds it.
 set_target_properties(core_sanitized PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
