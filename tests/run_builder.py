@@ -11,7 +11,9 @@ from harness import payoff
 PERIOD = 1_000_000  # nanoseconds for each sample
 
 # `places` are (function, file, line), from the compiled function to the innermost inlined one.
-Frame = collections.namedtuple("Frame", "places module address", defaults=("prog", None))
+# `loop` is the lines of the loops around it, from the outermost.
+Frame = collections.namedtuple("Frame", "places module address loop",
+                               defaults=("prog", None, None))
 
 
 def at(function, line=None, file="prog.c", **rest):
@@ -60,7 +62,7 @@ class RunBuilder:
         return self.ids[key]
 
     def file(self, name):
-        return name and self.row("file", path=f"/src/{name}", is_user=1)
+        return name and self.row("file", path=f"/src/{name}", is_user=not name.startswith("lib/"))
 
     def frame(self, frame):
         if isinstance(frame, str):
@@ -68,24 +70,28 @@ class RunBuilder:
         (name, file, line), *inlined = frame.places
         module = self.row("module", path=f"/bin/{frame.module}")
         function = self.row("function", module=module, name=name)
+        loop = None
+        for start in frame.loop or ():
+            loop = self.row("loop", function=function, parent=loop, address=start,
+                            file=self.file(file), line=start)
         call = None
         for inner, inner_file, inner_line in inlined:
             call = self.row("inline", caller=call, name=inner, file=self.file(file), line=line)
             file, line = inner_file, inner_line
         return self.row("frame", function=function, address=frame.address, inlined=call,
-                        file=self.file(file), line=line)
+                        loop=loop, file=self.file(file), line=line)
 
     def thread(self, tid):
         process = self.row("process", recording=1, pid=100, name="prog")
         return self.row("thread", process=process, tid=tid, name="prog")
 
-    def context(self, stack, tid=100, state="user"):
+    def context(self, stack, tid=100, state="user", datum=None):
         """`stack` is frames or names from the root, or one string of names joined by ;"""
         caller = None
         for frame in stack.split(";") if isinstance(stack, str) else stack:
             caller = self.row("stack", caller=caller, frame=self.frame(frame))
         return self.row("context", stack=caller, thread=self.thread(tid),
-                        state=self.row("state", name=state), skid=0)
+                        state=self.row("state", name=state), skid=0, datum=datum)
 
     def cost(self, context, metric, samples, amount):
         self.database.execute(

@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from harness import ROOT, line_of, payoff, payoff_json, report, share, two_cpus
+from run_builder import RunBuilder, at
 
 
 def site(function, marker, source="objects.c"):
@@ -93,6 +94,40 @@ def test_a_structure_has_its_holes_and_a_better_order(objects_run):
     assert "(hole)" in text and "cache line" in text and "struct node" not in text
 
 
+def particles(*uses):
+    """The structure in a run where each loop has (state, is_written, samples by field)."""
+    builder = RunBuilder()
+    starts = {name: 16 * i for i, name in enumerate(["x", "y", "name", "vx", "vy", "mass"])}
+    particle = builder.row("type", name="particle", size=96)
+    for name, start in starts.items():
+        builder.row("member", type=particle, name=name, start=start, size=16, alignment=8)
+    for address, (state, is_written, counts) in enumerate(uses, 1):
+        frame = at("main", address, loop=(address,))
+        builder.frame(frame)
+        for name, count in counts.items():
+            datum = builder.row("datum", type=particle, field=name, start=starts[name], width=16,
+                                is_written=is_written)
+            builder.row("access", loop=address, address=address, datum=datum)
+            builder.sample([frame], count, state=state, datum=datum)
+    (structure,) = payoff_json("data", builder.save())["structures"]
+    return [field["field"] for field in structure["fields"] if field["hot"]], structure["advice"]
+
+
+@pytest.mark.parametrize("setting_up", [
+    ("fault", 1, {"name": 400}),
+    ("user", 1, dict.fromkeys(["x", "y", "name", "vx", "vy", "mass"], 30))])
+def test_page_faults_and_setting_up_make_no_field_hot(setting_up):
+    hot, advice = particles(("user", 0, {"x": 700, "y": 100}), setting_up)
+    assert hot == ["x", "y"]
+    assert "keep x and y in a structure of 32 bytes" in advice
+
+
+def test_the_layout_that_is_advised_is_that_of_the_costliest_loop():
+    hot, advice = particles(("user", 0, {"x": 700}), ("user", 0, {"vx": 50, "vy": 50, "mass": 50}))
+    assert hot == ["x", "vx", "vy", "mass"]
+    assert advice.startswith("Its costliest loop uses only x,") and "rder" not in advice
+
+
 def test_objects_add_up_to_the_time_in_memory_instructions(objects_run):
     data = payoff_json("data", objects_run)
     assert sum(row["time"] for row in data["objects"]) == pytest.approx(data["memory"]["time"])
@@ -137,6 +172,8 @@ def test_false_sharing_is_told_from_true(build, record, mode, kind, fields):
     run = record(build("contenders.c"), mode)
     (line,) = sharing_of(run)
     assert (line["kind"], set(line["fields"]), len(line["threads"])) == (kind, fields, 2)
+    assert ("alignas(64)" in line["advice"]) == (kind == "false")
+    assert line["sides"][0]["size"] == 8
     if mode != "plain":
         assert line["sides"][0]["line"] == line_of("contenders.c", "the atomic add")
         findings = payoff_json("advise", run)["findings"]

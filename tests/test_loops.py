@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import line_of, payoff, payoff_json
+from run_builder import alter
 
 SOURCE = "loop_kernels.c"
 
@@ -225,3 +226,13 @@ def test_a_function_may_be_missing_or_have_no_loop(shapes):
     assert loops(shapes, "straight") == []
     assert "No loops" in payoff("loops", shapes, "--function", "straight").stdout
     assert payoff("loops", shapes, "--function", "straight", "--csv").stdout.startswith("function,")
+
+
+@pytest.mark.parametrize("processor, is_modelled", [("NULL", True), ("'Pentium'", False)])
+def test_an_imported_run_is_from_another_processor_only_if_it_says_so(build, record, processor,
+                                                                      is_modelled):
+    run = alter(record(build("page_subject.c"), 20_000), f"""
+        DELETE FROM cache; DELETE FROM machine; UPDATE recording SET processor = {processor}""")
+    document = payoff_json("loops", run)
+    assert (document["loops"][0]["cycles"] is not None) == is_modelled
+    assert ("another kind of processor (Pentium)" in " ".join(document["notes"])) != is_modelled

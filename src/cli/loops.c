@@ -125,25 +125,36 @@ static struct error *load(const struct string_vec *operands, struct request *req
     return load_runs(operands, notes, run);
 }
 
-static bool is_from_this_processor(const struct run *run)
+// Whether this processor's costs may stand in for those that the run lacks. An imported run has no
+// description of its machine, but at most a name.
+static bool may_use_this_processor(const struct run *run, struct strset *notes)
 {
-    return run->machines.count == 2 &&
-           text_equal(run->machines.items[1].key, topology_of_host()->key);
+    const struct topology *host = topology_of_host();
+    const char *name = run->recordings.items[1].processor;
+    if (run->machines.count == 2 && text_equal(run->machines.items[1].key, host->key))
+        return true;
+    if (run->machines.count < 2 && (!name || text_equal(name, host->name))) {
+        strset_printf(notes,
+                      "The run does not describe its processor, so cycles are modelled for "
+                      "this one: %s.",
+                      host->name);
+        return true;
+    }
+    strset_printf(notes,
+                  "There are no cycles: the run holds no instruction costs, and is from another "
+                  "kind of processor (%s). Read it where it was made, or model the binary for this "
+                  "one with payoff loops BINARY.",
+                  name ?: "unnamed");
+    return false;
 }
 
 static void find_costs(const struct loop_study *study, struct cost_table *costs,
                        struct strset *notes)
 {
     stored_costs_load(study->run, costs);
-    if (!cost_table_is_empty(costs) || !study->loops.count)
+    if (!cost_table_is_empty(costs) || !study->loops.count ||
+        !may_use_this_processor(study->run, notes))
         return;
-    if (!is_from_this_processor(study->run)) {
-        strset_printf(notes, "There are no cycles: the run holds no instruction costs, and is not "
-                             "from this kind of processor. "
-                             "Record it with payoff run, or read it where it was made; or model "
-                             "the binary for this processor with payoff loops BINARY.");
-        return;
-    }
     AUTO(form_set_deinit) struct form_set forms = { 0 };
     struct core_costs features = costs_host_features();
     loop_study_list_forms(study, &features, &forms);

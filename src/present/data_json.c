@@ -78,6 +78,8 @@ static json_t *json_of_contention(const struct data_study *study,
     AUTO(table_deinit) struct table sides = { 0 };
     data_study_sides(study, contention, &sides);
     uint32_t type = sharer_datum(run, contention->sharers.items)->type;
+    AUTO(strbuf_deinit) struct strbuf advice = { 0 };
+    contention_suggest(run, contention, &advice);
 
     json_t *json = json_of_part(study, contention->time);
     json_object_set_new(json, "kind", json_string(contention->is_false ? "false" : "true"));
@@ -88,6 +90,7 @@ static json_t *json_of_contention(const struct data_study *study,
     json_object_set_new(json, "cacheline", json_of_address(contention->address));
     json_object_set_new(json, "lines", json_integer((json_int_t)contention->lines));
     json_object_set_new(json, "sides", json_of_rows(&sides));
+    json_object_set_new(json, "advice", json_of_text(strbuf_text(&advice)));
     return json;
 }
 

@@ -104,6 +104,9 @@ static void write_contention(const struct data_study *study, const struct conten
     data_study_sides(study, contention, &sides);
     table_limit(&sides, limit);
     write_table(&sides, terminal);
+    AUTO(strbuf_deinit) struct strbuf advice = { 0 };
+    contention_suggest(study->run, contention, &advice);
+    terminal_paragraph(terminal, STYLE_PLAIN, "", "%s", strbuf_text(&advice));
 }
 
 static size_t count_shown(size_t count, size_t limit)

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "run/states.h"
 
 #define MISSES "D1_misses"
 
@@ -18,6 +19,14 @@ double data_costs_of(const struct data_costs *costs, const struct run *run,
     if (!text_equal(metric, costs->name))
         return 0;
     return costs->is_time ? ns_to_seconds((uint64_t)total->amount) : (double)total->amount;
+}
+
+double data_user_costs_of(const struct data_costs *costs, const struct run *run,
+                          const struct run_total *total)
+{
+    enum thread_state state =
+        state_named(run->states.items[run->contexts.items[total->context].state].name);
+    return state == STATE_SYSTEM || state == STATE_FAULT ? 0 : data_costs_of(costs, run, total);
 }
 
 // 0 if the run has none.
@@ -36,10 +45,14 @@ void data_costs_init(struct data_costs *costs, const struct run *run)
         .basis = metric->basis ?: BASIS_MEASURED,
         .is_time = !id || text_equal(metric->unit, "ns"),
         .by_datum = new_array(double, run->data.count),
+        .user_by_datum = new_array(double, run->data.count),
     };
     run_foreach (total, &run->totals) {
         double cost = data_costs_of(costs, run, total);
-        costs->by_datum[run->contexts.items[total->context].datum] += cost;
+        uint32_t datum = run->contexts.items[total->context].datum;
+        costs->by_datum[datum] += cost;
+        if (datum)
+            costs->user_by_datum[datum] += data_user_costs_of(costs, run, total);
         costs->whole += cost;
     }
 }
@@ -47,6 +60,7 @@ void data_costs_init(struct data_costs *costs, const struct run *run)
 void data_costs_deinit(struct data_costs *costs)
 {
     free(costs->by_datum);
+    free(costs->user_by_datum);
 }
 
 struct column data_costs_column(const struct data_costs *costs)

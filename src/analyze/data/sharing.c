@@ -1,8 +1,11 @@
 #include "analyze/data/sharing.h"
 
 #include "analyze/data/busy_lines.h"
+#include "analyze/place.h"
+#include "base/text.h"
 
 #define LEAST_TURNS 6
+#define MOST_FIELDS 4
 
 // A few samples may be of something that is done once, such as the final sum.
 #define LEAST_SAMPLES 3
@@ -169,4 +172,40 @@ void contention_threads(const struct run *run, const struct contention *contenti
         if (is_first_sight(&seen, thread_of(run, sharer)))
             vec_push(threads, thread_of(run, sharer));
     }
+}
+
+// In the language of the code that contends most.
+static const char *way_to_align(const struct run *run, const struct contention *contention)
+{
+    static const char *const fortran[] = { "*.[fF]", "*.[fF][0-9][0-9]", "*.for" };
+    uint32_t stack = run->contexts.items[contention->sharers.items->context].stack;
+    struct place place = place_of_frame(run, run->stacks.items[stack].frame);
+    place_find_user(run, &place);
+    const char *path = run->files.items[place.file].path ?: "";
+    if (text_ends_with(path, ".rs"))
+        return "wrap it in a type that is #[repr(align(64))]";
+    if (text_ends_with(path, ".go") || text_matches_any(path, fortran, ARRAY_SIZE(fortran)))
+        return "pad it to 64 bytes";
+    return "align it to 64 bytes, as with alignas(64)";
+}
+
+void contention_suggest(const struct run *run, const struct contention *contention,
+                        struct strbuf *text)
+{
+    if (!contention->is_false) {
+        strbuf_puts(text, "Let each thread work on a private copy, and combine the copies once at "
+                          "the end, as a reduction does; or update the shared one less often.");
+        return;
+    }
+    AUTO_VEC struct string_vec fields = { 0 };
+    contention_fields(run, contention, &fields);
+    strbuf_puts(text, "Give each thread's data");
+    if (fields.count > 1) {
+        strbuf_puts(text, " (");
+        text_add_list(text, &fields, MOST_FIELDS);
+        strbuf_puts(text, ")");
+    }
+    strbuf_printf(text,
+                  " a cache line of its own: %s, or work on a local copy and store it at the end.",
+                  way_to_align(run, contention));
 }

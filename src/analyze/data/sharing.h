@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/granules.h"
+#include "base/strbuf.h"
 #include "run/run.h"
 
 // What one thread did to some bytes of a line, at one stack.
@@ -46,3 +47,7 @@ void contention_fields(const struct run *run, const struct contention *contentio
                        struct string_vec *fields);
 void contention_threads(const struct run *run, const struct contention *contention,
                         struct u32_vec *threads);
+
+// Appends what to do about it, in sentences.
+void contention_suggest(const struct run *run, const struct contention *contention,
+                        struct strbuf *text);

@@ -1,10 +1,13 @@
 #include "analyze/data/structure.h"
 
+#include <math.h>
+
 #include "analyze/data/sharing.h"
 #include "base/text.h"
 
 // Of the structure's cost.
 #define FAIR_PART 0.02
+#define LARGE_PART 0.25
 
 #define MOST_NAMES 6
 #define LEAST_SIZE_TO_SPLIT 32
@@ -51,30 +54,67 @@ static void charge_members(struct structure *structure, const struct run *run,
     run_foreach (datum, &run->data) {
         if (datum->type != structure->type)
             continue;
-        double cost = costs->by_datum[run_id(&run->data, datum)];
+        double cost = costs->user_by_datum[run_id(&run->data, datum)];
         structure->cost += cost;
         vec_foreach (use, &structure->members)
             use->cost += overlaps(use->member, datum, 1) ? cost : 0;
     }
 }
 
+// Whether the loop writes most of the structure's bytes, as one that fills or copies it does.
+static bool fills(const struct structure *structure, const struct run *run, uint32_t loop)
+{
+    int64_t written = 0;
+    vec_foreach (use, &structure->members) {
+        bool is_written = false;
+        run_foreach (access, &run->accesses) {
+            const struct run_datum *datum = &run->data.items[access->datum];
+            is_written |= access->loop == loop && datum->type == structure->type &&
+                          datum->is_written && overlaps(use->member, datum, MAX(datum->width, 1));
+        }
+        written += is_written ? use->member->size : 0;
+    }
+    return 4 * written > 3 * (structure->size - structure->hole_bytes);
+}
+
+// The structure's cost in each loop, but 0 where that only sets it up. The caller frees it.
+static double *cost_by_loop(struct structure *structure, const struct run *run,
+                            const struct data_costs *costs)
+{
+    double *sums = new_array(double, run->loops.count);
+    run_foreach (total, &run->totals) {
+        const struct run_context *context = &run->contexts.items[total->context];
+        if (run->data.items[context->datum].type == structure->type)
+            sums[run_stack_frame(run, context->stack)->loop] +=
+                data_user_costs_of(costs, run, total);
+    }
+    for (uint32_t loop = 1; loop < run->loops.count; loop++) {
+        if (sums[loop] > 0 && sums[loop] < LARGE_PART * structure->cost &&
+            fills(structure, run, loop))
+            sums[loop] = 0;
+        if (sums[loop] > fmax(sums[structure->main_loop], LARGE_PART * structure->cost))
+            structure->main_loop = loop;
+    }
+    return sums;
+}
+
 static void find_hot_members(struct structure *structure, const struct run *run,
                              const struct data_costs *costs, uint32_t only_loop)
 {
-    AUTO_FREE double *loop_costs = new_array(double, run->loops.count);
+    AUTO_FREE double *loop_costs = cost_by_loop(structure, run, costs);
+    double fair = FAIR_PART * structure->cost;
     run_foreach (total, &run->totals) {
         const struct run_context *context = &run->contexts.items[total->context];
         const struct run_datum *datum = &run->data.items[context->datum];
-        uint32_t loop = run_stack_frame(run, context->stack)->loop;
-        if (datum->type != structure->type || (only_loop && loop != only_loop))
+        if (datum->type != structure->type || costs->user_by_datum[context->datum] < fair)
             continue;
-        loop_costs[loop] += data_costs_of(costs, run, total);
-        if (costs->by_datum[context->datum] >= FAIR_PART * structure->cost)
+        uint32_t loop = run_stack_frame(run, context->stack)->loop;
+        if ((only_loop ? loop == only_loop : loop_costs[loop] > 0) &&
+            data_user_costs_of(costs, run, total) > 0)
             mark_hot(structure, datum);
     }
     run_foreach (access, &run->accesses) {
-        if (only_loop ? access->loop == only_loop
-                      : loop_costs[access->loop] > FAIR_PART * structure->cost)
+        if (only_loop ? access->loop == only_loop : loop_costs[access->loop] > fair)
             mark_hot(structure, &run->data.items[access->datum]);
     }
 }

@@ -14,7 +14,8 @@ struct member_use {
 struct structure {
     uint32_t type;
     int64_t size;
-    double cost;
+    double cost;                    // in user mode, as are its members'
+    uint32_t main_loop;             // that has most of that, if one has a large part
     VEC(struct member_use) members; // by start
     int64_t hot_bytes;
     int64_t hole_bytes;
@@ -29,7 +30,7 @@ struct structure {
 };
 
 // With a `loop`, the hot members are those that it uses. Otherwise they are those of every loop
-// and instruction that has a fair part of the structure's cost.
+// and instruction that has a fair part of the structure's cost, but for a loop that sets it up.
 void structure_init(struct structure *structure, const struct run *run,
                     const struct data_costs *costs, uint32_t type, uint32_t loop);
 void structure_deinit(struct structure *structure);

@@ -50,7 +50,7 @@ static void find_structures(struct data_study *study, const bool *types)
     const struct run *run = study->run;
     AUTO_FREE double *costs = new_array(double, run->types.count);
     run_foreach (datum, &run->data)
-        costs[datum->type] += study->costs.by_datum[run_id(&run->data, datum)];
+        costs[datum->type] += study->costs.user_by_datum[run_id(&run->data, datum)];
     for (uint32_t type = 1; type < run->types.count; type++) {
         if (!types[type] || (types[0] && costs[type] <= LEAST_SHARE * study->costs.whole))
             continue;
@@ -163,9 +163,28 @@ static bool has_unnamed_accesses(const struct data_study *study, const struct st
     double unnamed = 0;
     run_foreach (datum, &run->data) {
         if (holds[datum->object] && !datum->field)
-            unnamed += study->costs.by_datum[run_id(&run->data, datum)];
+            unnamed += study->costs.user_by_datum[run_id(&run->data, datum)];
     }
     return 10 * unnamed > unnamed + structure->cost;
+}
+
+// A `layout` finding speaks of one loop. Advice for all the hot members would then contradict it.
+static bool suggest_for_main_loop(const struct data_study *study, const struct structure *structure,
+                                  struct strbuf *text)
+{
+    if (!structure->main_loop)
+        return false;
+    AUTO(structure_deinit) struct structure used;
+    structure_init(&used, study->run, &study->costs, structure->type, structure->main_loop);
+    if (!used.split_size || used.hot_bytes >= structure->hot_bytes)
+        return false;
+    strbuf_puts(text, "Its costliest loop uses only ");
+    structure_name_members(&used, true, text);
+    strbuf_printf(text,
+                  ", and other code uses more. If there are many, keep those %" PRId64
+                  " bytes in an array of their own, or keep one array for each field.",
+                  used.split_size);
+    return true;
 }
 
 void data_study_suggest(const struct data_study *study, const struct structure *structure,
@@ -175,6 +194,8 @@ void data_study_suggest(const struct data_study *study, const struct structure *
         strbuf_puts(text, "Threads contend for its lines, so do not pack it more tightly.");
         return;
     }
+    if (suggest_for_main_loop(study, structure, text))
+        return;
     if (structure->split_size) {
         strbuf_puts(text, "If there are many, keep ");
         structure_name_members(structure, true, text);
@@ -184,6 +205,8 @@ void data_study_suggest(const struct data_study *study, const struct structure *
             strbuf_puts(text,
                         " But many accesses to it have no known field: check what those use.");
     }
-    if (structure->order.count)
+    // Beside a split, an order that only closes holes would seem to be as good.
+    if (structure->order.count &&
+        (!structure->split_size || structure->ordered_hot_lines < structure->hot_lines))
         suggest_order(structure, text);
 }

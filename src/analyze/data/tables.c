@@ -184,6 +184,7 @@ static void add_side_row(const struct run *run, struct side_key side, double tim
                    : datum->is_written ? "write"
                                        : "read"),
         value_integer(side.start),
+        datum->width ? value_integer(datum->width) : (struct value){ 0 },
         value_text(run->objects.items[datum->object].name),
         value_text(datum->field),
         value_text(place_function_name(run, &place)),
@@ -216,6 +217,7 @@ void data_study_sides(const struct data_study *study, const struct contention *c
         { .name = "thread" },
         { .name = "access" },
         { .name = "offset" },
+        { .name = "size" },
         { "object", .is_optional = true },
         { "field", .is_optional = true },
         { "function", .kind = COLUMN_FUNCTION },

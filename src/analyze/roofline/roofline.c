@@ -5,6 +5,7 @@
 
 #include "analyze/footprint.h"
 #include "analyze/loops/behaviour.h"
+#include "analyze/overview.h"
 #include "analyze/stored_machine.h"
 #include "base/file.h"
 #include "base/granules.h"
@@ -308,8 +309,10 @@ static void add_notes(const struct survey *survey, struct strset *notes)
 {
     const struct roofline *roofline = survey->roofline;
     if (!survey->behaviours.count || survey->run->experiments.count <= 1)
-        strset_printf(notes, "No loop was both simulated and timed, so there are no points. Record "
-                             "with payoff run, and if you did, with a larger --budget.");
+        strset_printf(notes, "No loop was both simulated and timed, so there are no points. %s",
+                      run_is_main_job(survey->run)
+                          ? "payoff loops says why; a longer run or a larger --budget may help."
+                          : "Record with payoff run.");
     else if (survey->unknown_time > NOTABLE_GAP * survey->time)
         strset_printf(notes,
                       "Loops with %.0f%% of the time have no point. Where one was not both "
