@@ -11,7 +11,7 @@ add_compile_options(-g -Wall -Wextra -Wshadow $<$<BOOL:${PAYOFF_WERROR}>:-Werror
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(PACKAGES REQUIRED IMPORTED_TARGET
-    hwloc jansson libdeflate libdw libelf liblzma libzstd sqlite3 yaml-0.1 zlib)
+    hwloc jansson libdeflate libdw libelf liblzma libzstd nettle sqlite3 yaml-0.1 zlib)
 find_library(IBERTY iberty REQUIRED)
 find_library(PFM pfm REQUIRED)
 find_library(ZYDIS Zydis REQUIRED)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PAYOFF, imported, line_of, notes, payoff, payoff_json, report, tool
+from harness import TESTS, PAYOFF, imported, line_of, notes, payoff, payoff_json, report, tool
 
 OWN_FUNCTIONS = ("main", "heavy", "light", "step")
 SMALL = ("desc: D1 cache: 32768 B, 64 B, 8-way associative\ncmd: ./prog 1\nevents: Ir D1mr\n"
@@ -39,7 +39,7 @@ def reported(run, metric):
 def valgrind(kind, program, *options):
     tool("valgrind", f"--tool={kind}", f"--{kind}-out-file=profile", "--cache-sim=yes",
          "--branch-sim=yes", *options, program)
-    return imported("profile")
+    return imported("profile", "--source-map", f"{TESTS}={TESTS}")
 
 
 def test_cachegrind_matches_cg_annotate(build):

@@ -53,8 +53,9 @@ def test_a_source_file_past_the_limit_is_not_shown():
     source = Path("big.c").resolve()
     source.write_text("int first_line;\n")
     run = alter(make_run({(at("work", 1),): 100}), f"UPDATE file SET path = '{source}'")
-    assert "int first_line;" in payoff("annotate", run, "--function", "work").stdout
+    options = ["--function", "work", "--source-map", f"{source.parent}=."]
+    assert "int first_line;" in payoff("annotate", run, *options).stdout
     os.truncate(source, 64 * 2**20 + 1)
-    done = payoff("annotate", run, "--function", "work")
+    done = payoff("annotate", run, *options)
     said = " ".join((done.stdout + done.stderr).split())
     assert "int first_line;" not in said and "larger than 64 MiB" in said and "moved" not in said

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "analyze/query/run_kinds.h"
 #include "base/clock.h"
 #include "base/map.h"
 #include "base/text.h"
@@ -306,18 +307,20 @@ static void check_sources(const struct run *run, struct strset *notes)
     }
 }
 
-// A run that never waited has no metric for that, and its waits truly are 0.
+static bool is_common(const struct run *run, uint32_t metric)
+{
+    run_foreach (part, &run->parts) {
+        if (!run_part_has_metric(run, part, metric))
+            return false;
+    }
+    return true;
+}
+
 static void check_common_metrics(const struct run *run, struct strset *notes)
 {
-    AUTO_FREE size_t *holders = new_array(size_t, run->metrics.count);
-    vec_foreach (part, &run->parts) {
-        vec_foreach (metric, &part->metrics)
-            holders[*metric]++;
-    }
     AUTO_VEC struct string_vec partial = { 0 };
     run_foreach (metric, &run->metrics) {
-        if (holders[run_id(&run->metrics, metric)] < run->parts.count - 1 &&
-            !text_equal(metric->name, RUN_WAIT_TIME))
+        if (!is_common(run, run_id(&run->metrics, metric)))
             vec_push(&partial, metric->name);
     }
     if (!partial.count)
@@ -325,8 +328,8 @@ static void check_common_metrics(const struct run *run, struct strset *notes)
     AUTO(strbuf_deinit) struct strbuf names = { 0 };
     text_add_list(&names, &partial, MOST_METRICS_NAMED);
     strset_printf(notes,
-                  "Only some of these runs collected %s. The others add nothing to those, so their "
-                  "sums and ratios are too low. Read runs of one kind together.",
+                  "Only some of these runs collected %s. Those figures are of the runs that did. "
+                  "Read runs of one kind together.",
                   strbuf_text(&names));
 }
 

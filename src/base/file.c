@@ -29,13 +29,43 @@ struct error *file_read(const char *path, size_t limit, struct strbuf *contents)
                      is_in_mib ? limit / MIB : limit, is_in_mib ? "MiB" : "bytes");
 }
 
+static struct error *choose_mode(mode_t *mode)
+{
+    const char *wanted = text_from_environment("PAYOFF_FILE_MODE") ?: "600";
+    char *end;
+    unsigned long number = strtoul(wanted, &end, 8);
+    if (*end || number > ACCESSPERMS || (number & 0600) != 0600)
+        return error_new("PAYOFF_FILE_MODE is '%s'. Set it to a mode in octal that lets the owner "
+                         "read and write, such as 640 or 644",
+                         wanted);
+    *mode = (mode_t)number;
+    return NULL;
+}
+
+struct error *file_fill(int fd, const char *path, const void *bytes, size_t size)
+{
+    AUTO_FD int owned = fd;
+    mode_t mode = 0;
+    TRY(choose_mode(&mode));
+    struct stat status;
+    // A file system may have no modes, and another user's file keeps the one that they chose.
+    if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
+        fchmod(fd, mode);
+    for (size_t done = 0; done < size;) {
+        ssize_t written = TEMP_FAILURE_RETRY(write(fd, (const char *)bytes + done, size - done));
+        if (written < 0)
+            return error_errno("cannot write %s", path);
+        done += (size_t)written;
+    }
+    return close(take_fd(&owned)) == 0 ? NULL : error_errno("cannot write %s", path);
+}
+
 struct error *file_write(const char *path, const char *bytes, size_t size)
 {
-    FILE *file = fopen(path, "we");
-    if (!file)
-        return error_errno("creating %s", path);
-    bool is_written = fwrite(bytes, 1, size, file) == size;
-    return fclose(file) == 0 && is_written ? NULL : error_errno("writing %s", path);
+    mode_t mode = 0;
+    TRY(choose_mode(&mode));
+    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, mode);
+    return fd < 0 ? error_errno("creating %s", path) : file_fill(fd, path, bytes, size);
 }
 
 bool file_read_integer(const char *path, long *value)

@@ -18,7 +18,7 @@ static struct error *describe(struct image *image, const char *function, const c
     run_writer_add(writer, RUN_RECORDINGS, &recording);
     machine_rows_add_topology(writer, topology_of_host());
 
-    struct catalog_options options = { .omits_source = true };
+    struct catalog_options options = { .source_claim = CLAIMED_BY_BINARY, .omits_source = true };
     struct code_origin origin = { CODE_FILE, image_path(image), .image = image };
     AUTO_PTR(catalog_destroy) struct catalog *catalog = catalog_create(writer, &options);
     catalog_store_loops(catalog, &origin, function);

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "catalog/maps/origin.h"
+#include "run/source_trust.h"
 #include "run/writer.h"
 #include "x86/loops.h"
 
@@ -13,6 +14,7 @@ struct catalog_function;
 struct catalog_options {
     struct string_vec user_code;  // globs; see run/user_code.h
     struct string_vec source_map; // see run/source_map.h
+    enum source_claim source_claim;
     bool omits_source;
     bool is_other_kernel; // than the one that is running, whose names would be wrong
 };

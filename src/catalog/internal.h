@@ -58,6 +58,7 @@ struct catalog_function {
 struct catalog_file {
     const char *path;
     bool is_user;
+    bool is_readable;            // see run/source_trust.h
     struct u32_vec wanted_lines; // to be stored at the next exhibit
 };
 

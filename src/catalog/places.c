@@ -3,6 +3,33 @@
 #include "run/source_map.h"
 #include "run/user_code.h"
 
+// The digest lets a reader prove that a file on its disk is this one. A relative path is from some
+// folder on the machine that built the code, not from this one.
+static bool admit_file(struct catalog *catalog, uint32_t id, struct run_file row,
+                       const char *built_path)
+{
+    const struct catalog_options *options = catalog->options;
+    bool is_mapped = source_map_folder(&options->source_map, built_path);
+    if (row.path[0] != '/' && !is_mapped)
+        return false;
+    if (!source_is_trusted(options->source_claim, &options->source_map, built_path)) {
+        if (is_user_source(row.path, &options->user_code) && !options->omits_source &&
+            row.modified != RUN_UNKNOWN) {
+            run_writer_note(
+                catalog->writer,
+                "Some sources were not read, as nothing shows that they are this program's. "
+                "If you trust the profile, name their folder: --source-map FOLDER=FOLDER.");
+        }
+        return false;
+    }
+    AUTO(source_text_deinit) struct source_text text = { 0 };
+    if (!succeeded(source_text_read(row.path, &text)))
+        return false;
+    row.digest = text.digest;
+    run_writer_replace(catalog->writer, RUN_FILES, id, &row);
+    return true;
+}
+
 static uint32_t describe_file(struct catalog *catalog, const struct catalog_module *module,
                               const char *built_path)
 {
@@ -17,6 +44,7 @@ static uint32_t describe_file(struct catalog *catalog, const struct catalog_modu
     uint32_t id = run_writer_intern(catalog->writer, RUN_FILES, &row);
     if (id == catalog->files.count) {
         struct catalog_file file = { .path = arena_strdup(&catalog->arena, path), row.is_user };
+        file.is_readable = admit_file(catalog, id, row, built_path);
         vec_push(&catalog->files, file);
     }
     return id;

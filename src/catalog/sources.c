@@ -19,9 +19,8 @@ void catalog_want_source(struct catalog *catalog, struct catalog_place place)
 
 static void store_file(struct catalog *catalog, uint32_t id, struct catalog_file *file)
 {
-    // A relative path is from some folder on the machine that built the code, not from this one.
     AUTO(source_text_deinit) struct source_text text = { 0 };
-    if (file->path[0] != '/' || !succeeded(source_text_read(file->path, &text)))
+    if (!file->is_readable || !succeeded(source_text_read(file->path, &text)))
         return;
     vec_sort(&file->wanted_lines, compare_u32);
     uint32_t last = 0;

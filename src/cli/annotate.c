@@ -97,7 +97,7 @@ static struct error *annotate_functions(struct invocation *call)
     AUTO_PTR(run_destroy) struct run *run = NULL;
     AUTO(annotations_deinit) struct annotation_vec annotations = { 0 };
     TRY(parse(call, &request, &output));
-    TRY(settings_load(&settings));
+    TRY(settings_load(&settings, &output.notes));
     TRY(load_runs(&call->operands, &output.notes, &run));
     struct query query = { .run = run, .settings = &settings, .view = request.view };
     TRY(annotate(&query, &request.annotation, &annotations, &output.notes));

@@ -89,6 +89,30 @@ static struct error *check_whole(const struct run *run, const char *argument)
                      argument);
 }
 
+static bool has_status(const struct run *run, int64_t status)
+{
+    run_foreach (recording, &run->recordings) {
+        if (recording->status == status)
+            return true;
+    }
+    return false;
+}
+
+// So would one that crashed. Some programs always end with a status other than 0.
+static struct error *check_status(const struct run *before, const struct run *after)
+{
+    run_foreach (recording, &after->recordings) {
+        if (recording->status > 0 && !has_status(before, recording->status)) {
+            return error_new(
+                "--fail-over cannot judge %s: the program ended with status %d there, and "
+                "not before. Mend it, or compare without --fail-over",
+                after->parts.items[run_id(&after->recordings, recording)].path,
+                (int)recording->status);
+        }
+    }
+    return NULL;
+}
+
 static struct error *show(const struct run *before, const struct query *query,
                           const struct string_vec *limits, struct output *output)
 {
@@ -126,13 +150,14 @@ static struct error *compare(struct invocation *call)
     AUTO_PTR(run_destroy) struct run *after = NULL;
     AUTO_PTR(run_destroy) struct run *before = NULL;
     TRY(parse(call, &request, &output));
-    TRY(settings_load(&settings));
+    TRY(settings_load(&settings, &output.notes));
     TRY(complete_view(&settings, &output, request.has_limit, USUAL_ROWS, &request.view));
     TRY(load_side(call->operands.items[0], &output.notes, &before));
     TRY(load_side(call->operands.items[1], &output.notes, &after));
     if (request.limits.count) {
         TRY(check_whole(before, call->operands.items[0]));
         TRY(check_whole(after, call->operands.items[1]));
+        TRY(check_status(before, after));
     }
     align_runs(before, after);
     struct query query = { .run = after, .settings = &settings, .view = request.view };

@@ -60,12 +60,12 @@ static struct error *check_set(const struct settings *settings, const struct eve
     return NULL;
 }
 
-static struct error *check_counters(const struct output *output)
+static struct error *check_counters(struct output *output)
 {
     AUTO(settings_deinit) struct settings settings = { 0 };
     AUTO(event_plan_deinit) struct event_plan plan = { 0 };
     AUTO(doctor_report_deinit) struct doctor_report doctor_report = { 0 };
-    TRY(settings_load(&settings));
+    TRY(settings_load(&settings, &output->notes));
     event_choice_begin(&settings, EVENTS_COUNTED, &plan);
     TRY(counter_selftests_run(&plan, &doctor_report));
     doctor_report.can_sample = plan.counters.count;
@@ -80,6 +80,7 @@ static struct error *check_counters(const struct output *output)
                        "The processor is %s. -e also takes perf's names, libpfm4's and raw codes. "
                        "payoff sim and payoff stat --simulate need no counters.",
                        plan.vocabulary.pmus.processor);
+    terminal_notes(&output->terminal, &output->notes);
     return NULL;
 }
 

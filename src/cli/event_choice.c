@@ -40,6 +40,7 @@ void sampling_choice_deinit(struct sampling_choice *choice)
     vec_deinit(&choice->groups);
     event_plan_deinit(&choice->plan);
     settings_deinit(&choice->settings);
+    strset_deinit(&choice->notes);
 }
 
 static struct error *add_preset(struct sampling_choice *choice, const char *name, bool is_group)
@@ -62,7 +63,7 @@ static struct error *add_preset(struct sampling_choice *choice, const char *name
 
 struct error *sampling_choice_plan(struct sampling_choice *choice, bool is_system_wide)
 {
-    TRY(settings_load(&choice->settings));
+    TRY(settings_load(&choice->settings, &choice->notes));
     event_choice_begin(&choice->settings,
                        is_system_wide ? EVENTS_SAMPLED_SYSTEM_WIDE : EVENTS_SAMPLED, &choice->plan);
     TRY(event_choice_add_named(&choice->plan, &choice->lists, SAMPLING_ALTERNATIVE));

@@ -21,6 +21,7 @@ struct sampling_choice {
     struct string_vec presets;
     struct string_vec groups;
     struct settings settings;
+    struct strset notes; // on the settings
     struct event_plan plan;
 };
 

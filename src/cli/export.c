@@ -61,7 +61,7 @@ static struct error *export(struct invocation *call)
     TRY(export_find_format(name, &format));
     TRY(check_request(format, &request, path));
     AUTO_PTR(run_destroy) struct run *run = NULL;
-    TRY(settings_load(&settings));
+    TRY(settings_load(&settings, &notes));
     TRY(load_runs(&call->operands, &notes, &run));
     request.run = run;
     TRY(convert(format, &request, path));

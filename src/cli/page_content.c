@@ -102,7 +102,7 @@ struct error *page_write(const struct page_request *request, const struct run *r
                          const struct strset *notes, FILE *page)
 {
     AUTO(settings_deinit) struct settings settings = { 0 };
-    TRY(settings_load(&settings));
+    TRY(settings_load_built_in(&settings));
     struct document document = { notes, .query = { .run = run, .settings = &settings } };
     page_begin(page);
     if (request->baseline)

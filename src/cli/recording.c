@@ -150,6 +150,8 @@ static struct error *parse(struct invocation *call, struct session_options *sess
     TRY(experiments_check(&session->post_run.experiments));
     session->takes_snapshots =
         session->post_run.measures && session->post_run.budget > 0 && !wishes.omits_snapshots;
+    if (!session->watch.argv || session->watch.is_system_wide)
+        session->catalog.source_claim = CLAIMED_BY_BINARY;
     *is_quiet = wishes.is_quiet;
     return source_map_check(&session->catalog.source_map);
 }
@@ -181,6 +183,8 @@ struct error *record_then(struct invocation *call, recording_epilogue *epilogue)
     AUTO(sampling_choice_deinit) struct sampling_choice events = { 0 };
     TRY(parse(call, &options, &events, &is_quiet));
     if (!is_quiet) {
+        struct terminal errors = terminal_on(stderr);
+        terminal_notes(&errors, &events.notes);
         progress_enable();
         options.on_start = say_what_began;
     }
@@ -188,7 +192,7 @@ struct error *record_then(struct invocation *call, recording_epilogue *epilogue)
     struct session_result result;
     struct error *error = session_record(&options, &result);
     AUTO_FREE char *path = result.path;
-    call->status = result.exit_status;
+    call->status = result.exit_status ?: path ? EXIT_SUCCESS : EXIT_PAYOFF_FAILED;
     call->has_status = true;
     const struct command *meant = call->program ? command_meant(call->program[0]) : NULL;
     if (error && result.exit_status == EXIT_NOT_FOUND && meant && call->program == call->arguments)

@@ -71,7 +71,7 @@ static struct error *show(const struct run *run, struct request request, struct 
 {
     AUTO(settings_deinit) struct settings settings = { 0 };
     AUTO(table_deinit) struct table table = { 0 };
-    TRY(settings_load(&settings));
+    TRY(settings_load(&settings, &output->notes));
     request.query.run = run;
     request.query.settings = &settings;
     if (request.lists_names)

@@ -1,19 +1,18 @@
 #include "present/roofline/roofline.h"
 
+#include "base/file.h"
+#include "base/memory_file.h"
 #include "base/text.h"
 #include "cli/documents.h"
 #include "present/json.h"
 
 static struct error *save_chart(const struct roofline *roofline, const char *path)
 {
-    FILE *stream = fopen(path, "we");
-    if (!stream)
-        return error_advise(error_errno("cannot write %s", path), "Name another place with -o");
-    roofline_write_svg(roofline, stream);
-    bool has_failed = ferror(stream);
-    if (fclose(stream) != 0 || has_failed)
-        return error_advise(error_errno("cannot write %s", path), "Make room, and try again");
-    return NULL;
+    AUTO(memory_file_deinit) struct memory_file memory = { 0 };
+    TRY(memory_file_open(&memory));
+    roofline_write_svg(roofline, memory.stream);
+    TRY(memory_file_close(&memory, NULL));
+    return error_advise(file_write(path, memory.bytes, memory.size), "Name another place with -o");
 }
 
 static struct error *show(const struct run *run, const char *chart, struct output *output)

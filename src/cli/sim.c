@@ -5,6 +5,7 @@
 #include "cli/recording.h"
 #include "present/simulation_text.h"
 #include "run/source_map.h"
+#include "target/program.h"
 #include "workflow/sim.h"
 
 #define CACHE_SHAPE "SIZE,WAYS,LINE"
@@ -85,7 +86,7 @@ static struct error *sim(struct invocation *call)
     struct error *error = simulation_run(&options, &result);
     AUTO_FREE char *path = result.path;
     AUTO_VEC struct u64_vec sums = result.sums;
-    call->status = result.exit_status;
+    call->status = result.exit_status ?: path ? EXIT_SUCCESS : EXIT_PAYOFF_FAILED;
     call->has_status = true;
     return error || is_quiet ? error : summarise(path, &sums);
 }

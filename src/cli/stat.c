@@ -10,6 +10,7 @@
 #include "present/json.h"
 #include "present/overview_text.h"
 #include "run/paths.h"
+#include "target/program.h"
 #include "workflow/stat.h"
 
 #define USUAL_GROUP "BASIC"
@@ -206,7 +207,7 @@ static struct error *count(struct invocation *call, struct request *request)
     struct counting_result result;
     struct error *error = counting_run(&request->counting, &result);
     AUTO_FREE char *path = result.path;
-    call->status = result.exit_status;
+    call->status = result.exit_status ?: path ? EXIT_SUCCESS : EXIT_PAYOFF_FAILED;
     call->has_status = true;
     // A closed pipe on standard error must not replace the program's status with a signal.
     signal(SIGPIPE, SIG_IGN);
@@ -221,7 +222,7 @@ static struct error *stat_program(struct invocation *call)
     TRY(parse(call, &request));
     if (request.output.is_json && request.output.is_csv)
         return error_usage("choose --json or --csv, not both");
-    TRY(settings_load(&request.settings));
+    TRY(settings_load(&request.settings, &request.output.notes));
     TRY(choose_groups(&request));
     if (!run_path_names_runs(call->program[0]))
         return count(call, &request);

@@ -10,10 +10,11 @@
 static const struct format {
     bool (*recognises)(struct cursor bytes);
     struct error *(*import)(const struct import_job *job);
+    enum source_claim source_claim;
 } formats[] = {
-    { is_perf_data, import_perf_data },
-    { is_gmon, import_gmon },
-    { is_valgrind_profile, import_valgrind_profile },
+    { is_perf_data, import_perf_data, CLAIMED_BY_PROFILE },
+    { is_gmon, import_gmon, CLAIMED_BY_BINARY },
+    { is_valgrind_profile, import_valgrind_profile, CLAIMED_BY_PROFILE },
 };
 
 struct run_recording import_recording(const struct import_job *job, const char *collector)
@@ -76,6 +77,9 @@ static const struct format *format_of(struct cursor bytes)
 
 static struct error *write_run(const struct format *format, struct import_job job, const char *path)
 {
+    struct import_options options = *job.options;
+    options.catalog.source_claim = format->source_claim;
+    job.options = &options;
     AUTO_PTR(run_writer_destroy) struct run_writer *writer = NULL;
     TRY(run_writer_create(path, &writer));
     job.writer = writer;
@@ -85,20 +89,27 @@ static struct error *write_run(const struct format *format, struct import_job jo
 
 // The run gets its name only once it is whole, so that a failure replaces nothing.
 static struct error *write_and_rename(const struct format *format, const struct import_job *job,
-                                      const struct run_path *claim)
+                                      const char *draft, const char *path)
 {
-    const char *path = claim->path;
-    AUTO_FREE char *draft = xasprintf("%s.%d.partial", path, getpid());
-    AUTO_FREE char *draft_journal = xasprintf("%s-journal", draft);
-    AUTO_FREE char *old_journal = xasprintf("%s-journal", path);
-    const char *temp_files[] = { draft, draft_journal, path };
+    TRY(write_run(format, *job, draft));
+    AUTO_FREE char *old_journal = database_journal_path(path);
+    unlink(old_journal); // which would be played back into the new file
+    return rename(draft, path) == 0 ? NULL : error_errno("cannot write %s", path);
+}
+
+static struct error *claim_and_write(const struct format *format, const struct import_job *job,
+                                     const char *stem, struct run_path *claim)
+{
+    temp_files_expect();
+    struct error *error = run_path_claim(job->options->output, stem, claim);
+    AUTO_FREE char *draft = xasprintf("%s.%d" RUN_DRAFT_SUFFIX, claim->path, getpid());
+    AUTO_FREE char *draft_journal = database_journal_path(draft);
+    const char *temp_files[] = { draft, draft_journal, claim->path };
     struct string_vec paths = { .items = temp_files, .count = claim->is_placeholder ? 3 : 2 };
     temp_files_watch(&paths);
-    struct error *error = write_run(format, *job, draft);
+    error = error ?: write_and_rename(format, job, draft, claim->path);
     temp_files_forget();
-    if (!error && rename(draft, path) != 0)
-        error = error_errno("cannot write %s", path);
-    unlink(error ? draft : old_journal);
+    unlink(draft);
     return error;
 }
 
@@ -113,9 +124,7 @@ static struct error *import_file(struct import_job *job, const char *file, char 
         return explain_unknown_format(job);
 
     AUTO(run_path_release) struct run_path claim = { 0 };
-    TRY(run_path_claim(job->options->output, text_equal(file, "-") ? "imported" : job->name,
-                       &claim));
-    TRY(write_and_rename(format, job, &claim));
+    TRY(claim_and_write(format, job, text_equal(file, "-") ? "imported" : job->name, &claim));
     *path = xstrdup(claim.path);
     return NULL;
 }

@@ -5,6 +5,7 @@
 
 static const int endings[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXFSZ };
 static struct sigaction former_actions[ARRAY_SIZE(endings)];
+static sigset_t former_mask;
 static const struct string_vec *temp_files;
 
 static void remove_and_end(int signal)
@@ -12,6 +13,15 @@ static void remove_and_end(int signal)
     vec_foreach (path, temp_files)
         unlink(*path);
     raise(signal);
+}
+
+void temp_files_expect(void)
+{
+    sigset_t held;
+    sigemptyset(&held);
+    array_foreach (ending, endings)
+        sigaddset(&held, *ending);
+    pthread_sigmask(SIG_BLOCK, &held, &former_mask);
 }
 
 void temp_files_watch(const struct string_vec *paths)
@@ -23,6 +33,7 @@ void temp_files_watch(const struct string_vec *paths)
         if (former_actions[i].sa_handler == SIG_DFL)
             sigaction(endings[i], &action, NULL);
     }
+    pthread_sigmask(SIG_SETMASK, &former_mask, NULL);
 }
 
 void temp_files_forget(void)

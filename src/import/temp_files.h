@@ -3,6 +3,10 @@
 
 #include "base/vec.h"
 
+// Holds such signals back until temp_files_watch(), which must follow, while the first files are
+// made.
+void temp_files_expect(void);
+
 // `paths` is borrowed until temp_files_forget().
 void temp_files_watch(const struct string_vec *paths);
 void temp_files_forget(void);

@@ -3,7 +3,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/un.h>
 #include <zlib.h>
 
 #include "base/clock.h"
@@ -58,16 +60,33 @@ static void make_folders_above(char *path)
     }
 }
 
+// Where the file system refuses locks, an abstract socket name is one: this machine has it once,
+// and frees it when its holder dies.
+static bool is_name_taken(const char *path, int *turn)
+{
+    struct sockaddr_un address = { .sun_family = AF_UNIX };
+    snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "payoff-cache-%u-%08lx", getuid(),
+             crc32_z(0, (const Bytef *)path, strlen(path)));
+    close(*turn);
+    *turn = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    return bind(*turn, (const struct sockaddr *)&address, sizeof address) < 0 &&
+           errno == EADDRINUSE;
+}
+
 bool store_await_turn(uint64_t deadline, int *turn)
 {
     AUTO_FREE char *path = entry_path("lock");
     if (path)
         make_folders_above(path);
     *turn = path ? open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600) : -1;
-    while (*turn >= 0 && flock(*turn, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) {
+    for (bool has_locks = true; *turn >= 0; usleep(BETWEEN_TRIES_US)) {
+        if (has_locks && flock(*turn, LOCK_EX | LOCK_NB) == 0)
+            break;
+        has_locks = has_locks && errno == EWOULDBLOCK;
+        if (!has_locks && !is_name_taken(path, turn))
+            break;
         if (clock_now() >= deadline)
             return false;
-        usleep(BETWEEN_TRIES_US);
     }
     return true;
 }

@@ -239,6 +239,8 @@ void diff_write_json(const struct diff *diff, const struct run *before, const st
     json_begin_document(notes, stream);
     json_add_member("before", json_of_side(before), stream);
     json_add_member("after", json_of_side(after), stream);
+    json_add_member("runs_before", json_integer((json_int_t)total->runs_before), stream);
+    json_add_member("runs_after", json_integer((json_int_t)total->runs_after), stream);
     json_add_member("metric", json_of_text(total->metric), stream);
     json_add_member("verdict", json_of_text(change_verdict(total->change)), stream);
     json_add_member("changed_rows", json_integer((json_int_t)diff->changed_rows), stream);

@@ -1,13 +1,19 @@
 #include "run/database.h"
 
 #include <endian.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <time.h>
 
 #include "run/migration.h"
+#include "run/private_copy.h"
 #include "run/schema.h"
 
 #define BUSY_TIMEOUT_MS 10000
+
+// A file that has not changed for so many seconds is taken to have no recorder.
+#define LONGEST_SILENCE 3600
 
 // The first bytes of an SQLite file. Numbers are big-endian.
 struct header {
@@ -23,11 +29,16 @@ static struct error *read_header(const char *path, struct header *header, off_t 
 {
     AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     struct stat status;
+    if (fd < 0 && errno == EACCES) {
+        return error_advise(
+            error_errno("cannot open %s", path),
+            "Its owner can share it with chmod, or by recording with PAYOFF_FILE_MODE=644");
+    }
     if (fd < 0 || fstat(fd, &status) < 0)
         return error_errno("cannot open %s", path);
     *size = status.st_size;
     if (S_ISREG(status.st_mode) && status.st_size == 0)
-        return error_new("%s is empty. If it is being recorded, try again in a second", path);
+        return error_new("%s is empty. Copy it again, or record it again", path);
     bool is_run_file = S_ISREG(status.st_mode) &&
                        pread(fd, header, sizeof *header, 0) == sizeof *header &&
                        memcmp(header->magic, "SQLite format 3", sizeof header->magic) == 0 &&
@@ -44,6 +55,18 @@ bool database_is_run_file(const char *path)
     return succeeded(read_header(path, &header, &size));
 }
 
+char *database_journal_path(const char *path)
+{
+    AUTO_FREE char *real = realpath(path, NULL);
+    return xasprintf("%s-journal", real ?: path);
+}
+
+static bool has_journal(const char *path)
+{
+    AUTO_FREE char *journal = database_journal_path(path);
+    return access(journal, F_OK) == 0;
+}
+
 static struct error *check_header(const char *path, uint32_t *result)
 {
     struct header header = { 0 };
@@ -56,7 +79,7 @@ static struct error *check_header(const char *path, uint32_t *result)
                          path, format, RUN_FORMAT);
     }
     uint16_t page_size = be16toh(header.page_size);
-    if (!format || !page_size || size % page_size)
+    if (!format || !page_size || (size % page_size && !has_journal(path)))
         return database_damaged(error_new("it is truncated, or its header is wrong"), path);
     *result = format;
     return NULL;
@@ -120,12 +143,21 @@ struct error *database_scan(sqlite3 *database, const char *columns, const char *
     return scan.error;
 }
 
+// Some Lustre and NFS mounts do, and SQLite takes that for a busy or a broken file.
+static bool refuses_locks(const char *path)
+{
+    AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    struct flock first_byte = { .l_type = F_RDLCK, .l_len = 1 };
+    return fd >= 0 && fcntl(fd, F_SETLK, &first_byte) < 0 && errno != EAGAIN && errno != EACCES;
+}
+
 struct error *database_open(const char *path, int flags, sqlite3 **result)
 {
     // SQLite reads a meaning into names such as ":memory:" and "file:x".
     AUTO_FREE char *plain = xasprintf("%s%s", path[0] == '/' ? "" : "./", path);
     AUTO_PTR(sqlite3_close) sqlite3 *database = NULL;
-    if (sqlite3_open_v2(plain, &database, flags | SQLITE_OPEN_NOMUTEX, NULL))
+    const char *vfs = !(flags & SQLITE_OPEN_MEMORY) && refuses_locks(path) ? "unix-none" : NULL;
+    if (sqlite3_open_v2(plain, &database, flags | SQLITE_OPEN_NOMUTEX, vfs))
         return error_wrap(database_error(database), "cannot open %s", path);
     sqlite3_db_config(database, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
     sqlite3_db_config(database, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
@@ -144,16 +176,20 @@ static int begin_reading(sqlite3 *database)
     return sqlite3_extended_errcode(database);
 }
 
-// A recorder that was killed amid a commit leaves a journal, which only a writer can play back.
-static struct error *undo_last_commit(const char *path)
+// With no locks, nothing would keep a commit from changing the file under its reader.
+static bool may_change_unseen(const char *path)
 {
-    AUTO_PTR(sqlite3_close) sqlite3 *database = NULL;
-    TRY(database_open(path, SQLITE_OPEN_READWRITE, &database));
-    if (begin_reading(database) == SQLITE_OK)
-        return NULL;
-    return error_new("%s was cut off while it was being written, and cannot be mended here. "
-                     "Copy it and %s-journal to a folder where you can write",
-                     path, path);
+    struct stat status;
+    return refuses_locks(path) && stat(path, &status) == 0 &&
+           time(NULL) - status.st_mtime < LONGEST_SILENCE;
+}
+
+// Gives SQLite's verdict in `code`.
+static struct error *open_and_begin(const char *path, int flags, sqlite3 **database, int *code)
+{
+    TRY(database_open(path, flags, database));
+    *code = begin_reading(*database);
+    return NULL;
 }
 
 struct error *database_open_run(const char *path, sqlite3 **result)
@@ -161,13 +197,14 @@ struct error *database_open_run(const char *path, sqlite3 **result)
     uint32_t format = 0;
     TRY(check_header(path, &format));
     AUTO_PTR(sqlite3_close) sqlite3 *database = NULL;
-    TRY(database_open(path, SQLITE_OPEN_READONLY, &database));
-    int code = begin_reading(database);
-    if (code == SQLITE_READONLY_ROLLBACK) {
+    int code = SQLITE_READONLY_ROLLBACK;
+    if (!may_change_unseen(path))
+        TRY(open_and_begin(path, SQLITE_OPEN_READONLY, &database, &code));
+    if (code == SQLITE_READONLY_ROLLBACK) { // a commit is half made, which only a writer can undo
         sqlite3_close(take(&database));
-        TRY(undo_last_commit(path));
-        TRY(database_open(path, SQLITE_OPEN_READONLY, &database));
-        code = begin_reading(database);
+        AUTO(private_copy_deinit) struct private_copy copy = { 0 };
+        TRY(private_copy_init(&copy, path));
+        TRY(open_and_begin(copy.path, SQLITE_OPEN_READWRITE, &database, &code));
     }
     if (code == SQLITE_BUSY)
         return error_new("%s is locked by another program. Try again when that has ended", path);

@@ -11,9 +11,13 @@ DEFINE_AUTO_PTR(sqlite3_stmt, sqlite3_finalize)
 // Whether the file begins as a run file of any format does.
 bool database_is_run_file(const char *path);
 
-// Opens a run file, read-only, and holds it as it is now even if it is still being recorded.
-// A foreign, truncated or newer file gets an error that says so. An older one reads as current.
+// Opens a run file, without altering it, and holds it as it is now even if it is still being
+// recorded. A foreign, truncated or newer file gets an error that says so. An older one reads as
+// current.
 MUST_CHECK struct error *database_open_run(const char *path, sqlite3 **result);
+
+// Where SQLite keeps what it needs to undo a commit to this file. The caller frees it.
+char *database_journal_path(const char *path);
 
 // Opens any database, taking `path` as a file name whatever it looks like.
 MUST_CHECK struct error *database_open(const char *path, int flags, sqlite3 **result);

@@ -2,13 +2,13 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
 #include "base/file.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "run/blank.h"
 #include "run/database.h"
 
 #define SUFFIX ".payoff"
@@ -16,11 +16,13 @@
 
 DEFINE_AUTO_PTR(DIR, closedir)
 
-static bool create_placeholder(struct run_path *claim)
+// A limit on file sizes may be meant for the program, which therefore still runs.
+static struct error *try_placeholder(struct run_path *claim, bool *is_taken)
 {
-    AUTO_FD int fd = open(claim->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    claim->is_placeholder = fd >= 0;
-    return claim->is_placeholder;
+    AUTO_PTR(error_destroy) struct error *error = blank_run_create(claim->path);
+    claim->is_placeholder = !error;
+    *is_taken = error && error->errnum == EEXIST;
+    return !error || *is_taken || error->errnum == EFBIG ? NULL : take(&error);
 }
 
 // Counting on from the highest keeps the numbers in the order of the runs, when some are deleted.
@@ -45,10 +47,10 @@ static struct error *claim_next(const char *program, struct run_path *claim)
     for (unsigned long number = highest_number(".", stem) + 1;; number++) {
         free(claim->path);
         claim->path = xasprintf("%s%lu" SUFFIX, stem, number);
-        if (create_placeholder(claim))
+        bool is_taken;
+        TRY(try_placeholder(claim, &is_taken));
+        if (!is_taken)
             return NULL;
-        if (errno != EEXIST)
-            return error_errno("cannot create %s", claim->path);
     }
 }
 
@@ -61,10 +63,12 @@ char *run_path_next(const char *folder, const char *program)
 static struct error *claim_named(const char *wanted, struct run_path *claim)
 {
     claim->path = xstrdup(wanted);
-    if (create_placeholder(claim))
+    bool is_taken;
+    TRY(try_placeholder(claim, &is_taken));
+    if (!is_taken)
         return NULL;
     struct stat status;
-    if (errno != EEXIST || stat(wanted, &status) < 0)
+    if (stat(wanted, &status) < 0)
         return error_errno("cannot create %s", wanted);
     bool is_empty = S_ISREG(status.st_mode) && status.st_size == 0;
     if (!is_empty && !database_is_run_file(wanted))
@@ -101,10 +105,14 @@ struct error *run_path_claim(const char *wanted, const char *program, struct run
     return error_advise(error, "Name another place for the run file with -o FILE");
 }
 
+bool run_path_has_results(const struct run_path *claim)
+{
+    return !blank_run_is_at(claim->path);
+}
+
 void run_path_release(struct run_path *claim)
 {
-    struct stat status;
-    if (claim->is_placeholder && stat(claim->path, &status) == 0 && status.st_size == 0)
+    if (claim->is_placeholder && !run_path_has_results(claim))
         unlink(claim->path);
     free(claim->path);
     *claim = (struct run_path){ 0 };
@@ -138,7 +146,8 @@ struct error *run_paths_in_folder(const char *folder, struct arena *arena, struc
                                ? arena_strdup(arena, entry->d_name)
                                : arena_printf(arena, "%s%s%s", folder, slash, entry->d_name);
         struct stat status;
-        if (stat(path, &status) < 0 || !S_ISREG(status.st_mode) || status.st_size == 0)
+        if (stat(path, &status) < 0 || !S_ISREG(status.st_mode) || status.st_size == 0 ||
+            text_ends_with(path, RUN_DRAFT_SUFFIX))
             continue;
         // One with the right name is listed even if damaged, so that it is not skipped in silence.
         if (text_ends_with(path, SUFFIX) || database_is_run_file(path))

@@ -5,10 +5,13 @@
 #include "base/error.h"
 #include "base/vec.h"
 
+// Ends the name of a file that is not yet a run.
+#define RUN_DRAFT_SUFFIX ".partial"
+
 // A place for a new run file, reserved before the program starts.
 struct run_path {
     char *path;
-    bool is_placeholder; // an empty file was made there, which giving up the claim removes
+    bool is_placeholder; // a blank run was made there, which giving up the claim removes
 };
 
 // Claims `wanted`, or with NULL the next free PROGRAM.N.payoff. Fails if a run file could not be
@@ -18,6 +21,9 @@ MUST_CHECK struct error *run_path_claim(const char *wanted, const char *program,
 
 // The next free PROGRAM.N.payoff in a folder, whose name ends in a slash. The caller frees it.
 char *run_path_next(const char *folder, const char *program);
+
+// Whether any commit has reached the file.
+bool run_path_has_results(const struct run_path *claim);
 
 // Frees the claim, and removes its placeholder if nothing was written there.
 void run_path_release(struct run_path *claim);

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "run/database.h"
 #include "run/identity.h"
+#include "run/redaction.h"
 
 // The state of loading one file after another into a run.
 struct loader {
@@ -204,6 +205,21 @@ static void index_strides(struct run *run)
     }
 }
 
+static void mask_secrets(struct run *run, const char **command)
+{
+    AUTO_FREE char *masked = *command ? redact_secrets(*command) : NULL;
+    *command = strset_intern(&run->strings, masked);
+}
+
+// A file of format 1 has commands as they were given, and a page made of it must not.
+static void mask_commands(struct run *run)
+{
+    run_foreach (recording, &run->recordings)
+        mask_secrets(run, &recording->command);
+    run_foreach (process, &run->processes)
+        mask_secrets(run, &process->command);
+}
+
 static struct error *load(const struct string_vec *paths, enum run_table end, struct run **result)
 {
     AUTO_PTR(run_destroy) struct run *run = run_create();
@@ -213,6 +229,7 @@ static struct error *load(const struct string_vec *paths, enum run_table end, st
         TRY(load_file(&loader, *path));
         progress_add(&progress, 1);
     }
+    mask_commands(run);
     run_index_sources(run);
     index_strides(run);
     *result = take(&run);

@@ -15,10 +15,14 @@ MUST_CHECK struct error *source_map_check(const struct string_vec *rules);
 // `path` with the first OLD folder that it lies in replaced by NEW. The caller frees it.
 char *source_map_apply(const struct string_vec *rules, const char *path);
 
+// The NEW of that rule, or NULL if there is none.
+const char *source_map_folder(const struct string_vec *rules, const char *path);
+
 // A source file split into lines, without their ends or a byte-order mark.
 struct source_text {
     struct strbuf contents;
     struct string_vec lines; // the first is line 1
+    char *digest;            // see source_digest()
 };
 
 MUST_CHECK struct error *source_text_read(const char *path, struct source_text *text);

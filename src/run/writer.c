@@ -1,11 +1,11 @@
 #include "run/writer.h"
 
-#include <errno.h>
-
 #include "base/map.h"
+#include "run/blank.h"
 #include "run/database.h"
 #include "run/identity.h"
 #include "run/inserter.h"
+#include "run/redaction.h"
 
 // Stacks and contexts remembered, at about 40 bytes each. Some programs never stop making new ones.
 #define INTERN_LIMIT 390000
@@ -25,6 +25,7 @@ MAP_TYPE(total_map, struct total_key, struct run_total);
 
 struct run_writer {
     char *path;
+    char *command; // the recording's, secrets and all
     sqlite3 *database;
     struct error *failure;
     bool is_changing; // a transaction is open
@@ -40,14 +41,11 @@ struct run_writer {
     struct u64_vec sums;     // likewise
 };
 
-static struct error *create_table(struct run_writer *writer, enum run_table table)
+static struct error *prepare_table(struct run_writer *writer, enum run_table table)
 {
     static const char add_to_total[] = "ON CONFLICT DO UPDATE SET "
                                        "samples = samples + excluded.samples, "
                                        "amount = amount + excluded.amount";
-    AUTO_FREE char *create = schema_create_sql(&schema[table], "main");
-
-    TRY(database_execute(writer->database, create));
     bool is_bulky = table == RUN_FRAMES || table == RUN_STACKS || table == RUN_CONTEXTS ||
                     table == RUN_TOTALS || table == RUN_SAMPLES;
     return row_batch_init(&writer->inserter.batches[table], writer->database, &schema[table],
@@ -56,32 +54,26 @@ static struct error *create_table(struct run_writer *writer, enum run_table tabl
 
 // With a rollback journal, unlike a write-ahead log, the run is one whole file between commits,
 // and works on NFS. Only payoff's death need be survived, not the machine's, so nothing is synced.
-static struct error *create_schema(struct run_writer *writer)
+static struct error *begin(struct run_writer *writer)
 {
-    AUTO_FREE char *settings = xasprintf("PRAGMA synchronous = OFF; PRAGMA cache_size = -8000;"
-                                         "PRAGMA temp_store = MEMORY; BEGIN;"
-                                         "PRAGMA application_id = %d; PRAGMA user_version = %d",
-                                         RUN_APPLICATION_ID, RUN_FORMAT);
-    TRY(database_execute(writer->database, settings));
+    TRY(database_execute(writer->database, "PRAGMA synchronous = OFF; PRAGMA cache_size = -8000;"
+                                           "PRAGMA temp_store = MEMORY; BEGIN;"
+                                           "DELETE FROM metric")); // the blank run's
     writer->is_changing = true;
     for (enum run_table table = 0; table < RUN_TABLE_COUNT; table++)
-        TRY(create_table(writer, table));
+        TRY(prepare_table(writer, table));
     sqlite3_busy_timeout(writer->database, COMMIT_PATIENCE_MS);
     return NULL;
 }
 
 struct error *run_writer_create(const char *path, struct run_writer **result)
 {
-    AUTO_FREE char *journal = xasprintf("%s-journal", path);
-    if (unlink(path) < 0 && errno != ENOENT)
-        return error_errno("cannot replace %s", path);
-    unlink(journal);
-
+    TRY(blank_run_replace(path));
     AUTO_PTR(run_writer_destroy) struct run_writer *writer = new_object(struct run_writer);
     writer->path = xstrdup(path);
-    TRY(database_open(path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, &writer->database));
+    TRY(database_open(path, SQLITE_OPEN_READWRITE, &writer->database));
     writer->inserter.database = writer->database;
-    TRY(error_wrap(create_schema(writer), "cannot write %s", path));
+    TRY(error_wrap(begin(writer), "cannot write %s", path));
     *result = take(&writer);
     return NULL;
 }
@@ -98,8 +90,27 @@ void run_writer_destroy(struct run_writer *writer)
     vec_deinit(&writer->periods);
     vec_deinit(&writer->sums);
     error_destroy(writer->failure);
+    free(writer->command);
     free(writer->path);
     free(writer);
+}
+
+// Every collector's commands pass through here, so that none can store a secret.
+static void add_recording(struct run_writer *writer, uint32_t id, struct run_recording row)
+{
+    free(writer->command);
+    writer->command = xstrdup(row.command);
+    AUTO_FREE char *command = redact_secrets(row.command);
+    row.command = command;
+    row_inserter_add(&writer->inserter, RUN_RECORDINGS, id, &row);
+}
+
+static void add_process(struct run_writer *writer, uint32_t id, struct run_process row)
+{
+    AUTO_FREE char *command =
+        row.command ? redact_process(row.command, row.name ?: "", writer->command ?: "") : NULL;
+    row.command = command;
+    row_inserter_add(&writer->inserter, RUN_PROCESSES, id, &row);
 }
 
 void run_writer_replace(struct run_writer *writer, enum run_table table, uint32_t id,
@@ -109,7 +120,13 @@ void run_writer_replace(struct run_writer *writer, enum run_table table, uint32_
         writer->failure = database_execute(writer->database, "BEGIN");
         writer->is_changing = true;
     }
-    if (!writer->failure)
+    if (writer->failure)
+        return;
+    if (table == RUN_RECORDINGS)
+        add_recording(writer, id, *(const struct run_recording *)row);
+    else if (table == RUN_PROCESSES)
+        add_process(writer, id, *(const struct run_process *)row);
+    else
         row_inserter_add(&writer->inserter, table, id, row);
 }
 

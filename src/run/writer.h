@@ -2,6 +2,7 @@
 //
 // Adding never fails in the caller's sight: the first failure, such as a full disk, stops all
 // writing and leaves the file as last committed, and run_writer_finish() reports it.
+// Commands are stored as run/redaction.h leaves them.
 #pragma once
 
 #include "base/error.h"
@@ -10,7 +11,7 @@
 
 struct run_writer;
 
-// Replaces whatever is at `path`; see run_path_claim().
+// Replaces whatever is at `path`, unless it fails to write there; see run_path_claim().
 MUST_CHECK struct error *run_writer_create(const char *path, struct run_writer **result);
 void run_writer_destroy(struct run_writer *writer);
 DEFINE_AUTO_PTR(struct run_writer, run_writer_destroy)

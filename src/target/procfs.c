@@ -163,18 +163,37 @@ bool procfs_children(pid_t pid, pid_t tid, struct pid_vec *children)
     return true;
 }
 
+static bool read_words(pid_t pid, struct strbuf *words)
+{
+    if (!read_whole(pid, 0, "cmdline", words))
+        return false;
+    while (words->count && !*vec_last(words))
+        words->count--;
+    return words->count;
+}
+
+char *procfs_quoted_command(pid_t pid)
+{
+    AUTO(strbuf_deinit) struct strbuf words = { 0 };
+    if (!read_words(pid, &words))
+        return NULL;
+    struct strbuf command = { 0 };
+    const char *text = strbuf_text(&words);
+    for (size_t at = 0; at < words.count; at += strlen(text + at) + 1)
+        text_add_shell_word(&command, text + at);
+    return strbuf_take(&command);
+}
+
 char *procfs_command(pid_t pid)
 {
     AUTO(strbuf_deinit) struct strbuf command = { 0 };
-    if (!read_whole(pid, 0, "cmdline", &command))
+    if (!read_words(pid, &command))
         return NULL;
-    while (command.count && !*vec_last(&command))
-        command.count--;
     vec_foreach (character, &command) {
         if (!*character)
             *character = ' ';
     }
-    return command.count ? strbuf_take(&command) : NULL;
+    return strbuf_take(&command);
 }
 
 char *procfs_getenv(pid_t pid, const char *name)

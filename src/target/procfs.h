@@ -54,6 +54,9 @@ bool procfs_children(pid_t pid, pid_t tid, struct pid_vec *children);
 // The arguments joined by spaces, or NULL if there are none. The caller frees it.
 char *procfs_command(pid_t pid);
 
+// The same, with its words quoted as for a shell.
+char *procfs_quoted_command(pid_t pid);
+
 // The value that the process started with for an environment variable. The caller frees it.
 char *procfs_getenv(pid_t pid, const char *name);
 

@@ -56,7 +56,7 @@ struct error *running_create(pid_t pid, struct running **result)
     struct running *running = new_object(struct running);
     running->pid = pid;
     memcpy(running->name, stat.name, sizeof running->name);
-    running->command = procfs_command(pid) ?: xstrdup(stat.name);
+    running->command = procfs_quoted_command(pid) ?: xstrdup(stat.name);
     running->stat_fd = take_fd(&stat_fd);
     running->end_fd = (int)syscall(SYS_pidfd_open, pid, 0);
     *result = running;

@@ -1,7 +1,5 @@
 #include "workflow/record.h"
 
-#include <sys/stat.h>
-
 #include "base/clock.h"
 #include "base/text.h"
 #include "catalog/mpi_job.h"
@@ -242,15 +240,12 @@ static struct error *add_post_run(struct session *session)
     return run_writer_finish(session->writer);
 }
 
-// If not even the first commit got through, what is at the path is no run file.
 static struct error *explain_loss(struct session *session, struct error *error)
 {
+    bool has_part = session->writer;
     if (session->writer)
         run_writer_destroy(take(&session->writer));
-    struct stat status;
-    bool has_part = stat(session->claim.path, &status) == 0 && status.st_size > 0;
-    if (!has_part)
-        unlink(session->claim.path);
+    has_part = has_part && run_path_has_results(&session->claim);
     return error_advise(error,
                         "%s%s. Make room, check ulimit -f, or name another place with -o FILE",
                         session->watch->program ? "The program ran to its end, but " : "So ",

@@ -45,7 +45,8 @@ static bool reads_settings(const char *bytes, size_t size)
     AUTO(settings_deinit) struct settings settings = { 0 };
     struct view view = { .name = "sets" };
     AUTO_VEC struct string_vec keys = { 0 };
-    return is_accepted(settings_load(&settings)) &&
+    AUTO(strset_deinit) struct strset notes = { 0 };
+    return is_accepted(settings_load(&settings, &notes)) &&
            is_accepted(settings_complete_view(&settings, &view)) && view.by &&
            is_accepted(split_list(view.by, &settings.arena, &keys)) && keys.count == 2;
 }

@@ -276,7 +276,9 @@ struct error *annotate(const struct query *query, const struct annotation_option
         .finder = { .run = query->run, .source_map = &options->source_map, .notes = notes },
         .notes = notes,
     };
-    struct tally_options filter = { .where = query->view.where, .keeps_stacks = true };
+    struct tally_options filter = { .where = query->view.where,
+                                    .keeps_stacks = true,
+                                    .counts_kinds = true };
     struct measure_options figures = { .list = query->view.metrics, .has_inclusive = true };
     TRY(tally_init(&annotator.tally, query->run, query->settings, &filter));
     TRY(measures_init(&annotator.measures, &annotator.tally, query->settings, &figures));

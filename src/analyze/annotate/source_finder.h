@@ -1,4 +1,5 @@
-// Gives the text of source lines: from the run file if it has them, and otherwise from the disk.
+// Gives the text of source lines: from the run file if it has them, and otherwise from the disk,
+// where the file must have the recorded digest or lie in a folder that the user named.
 // Where a line may not be what was compiled, or cannot be found, it adds a note.
 // Set the first three fields, and leave the rest zeroed.
 #pragma once

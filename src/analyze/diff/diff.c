@@ -30,8 +30,9 @@ struct side {
     const struct run *run;
     struct table table;
     struct scatter scatter;
-    struct u32_vec rows; // by tuple of keys; NO_ROW where this side lacks it
-    int samples;         // its column, or -1
+    struct u32_vec rows;    // by tuple of keys; NO_ROW where this side lacks it
+    struct u32_vec holders; // by column: the files that have it
+    int samples;            // its column, or -1
 };
 
 // One side's figure.
@@ -54,6 +55,7 @@ static void comparison_deinit(struct comparison *comparison)
         table_deinit(&side->table);
         scatter_deinit(&side->scatter);
         vec_deinit(&side->rows);
+        vec_deinit(&side->holders);
     }
     tuples_deinit(&comparison->keys);
 }
@@ -125,11 +127,19 @@ static double figure_at(const struct side *side, const uint32_t *row, int column
                             : side->table.columns.items[column].total);
 }
 
+// The runs that a column's mean is of. A job counts only if all its ranks have the metric.
+static size_t repeats_with(const struct side *side, int column)
+{
+    size_t files = side->run->parts.count - 1;
+    size_t holders = column < 0 ? files : side->holders.items[column];
+    return count_repeats(side->run) == files ? holders : holders == files;
+}
+
 static struct estimate estimate_of(const struct side *side, const char *metric, uint32_t tuple)
 {
     const uint32_t *row = tuple == NO_ROW ? NULL : &side->rows.items[tuple];
-    struct estimate estimate = { .files = (double)count_repeats(side->run) };
     int column = table_find_column(&side->table, metric);
+    struct estimate estimate = { .files = (double)repeats_with(side, column) };
     if (column < 0 || (row && *row == NO_ROW))
         return estimate;
     double figure = figure_at(side, row, column);
@@ -230,6 +240,11 @@ static bool adds_up(const struct column *column)
                                          : column_is_figure(column);
 }
 
+static size_t repeats_with_metric(const struct side *side, const char *name)
+{
+    return repeats_with(side, table_find_column(&side->table, name));
+}
+
 // Adds the side's metrics that the other has too, and that are not yet there.
 static void add_totals(struct comparison *comparison, const struct side *side,
                        const struct side *other)
@@ -239,12 +254,17 @@ static void add_totals(struct comparison *comparison, const struct side *side,
         int match = table_find_column(&other->table, column->name);
         bool is_shared = match < 0 ? is_wait(column->name) && never_waited(other->run)
                                    : adds_up(&other->table.columns.items[match]);
-        if (!is_shared || !adds_up(column) || diff_find_metric(diff, column->name) >= 0)
+        size_t before = repeats_with_metric(&comparison->sides[BEFORE], column->name);
+        size_t after = repeats_with_metric(&comparison->sides[AFTER], column->name);
+        if (!is_shared || !before || !after || !adds_up(column) ||
+            diff_find_metric(diff, column->name) >= 0)
             continue;
         struct metric_change total = { strset_intern(&diff->table.strings, column->name),
                                        column->kind == COLUMN_NUMBER ? COLUMN_COUNT : column->kind,
                                        column->basis,
-                                       find_change(comparison, column->name, NO_ROW) };
+                                       find_change(comparison, column->name, NO_ROW),
+                                       before,
+                                       after };
         vec_push(&diff->totals, total);
     }
 }
@@ -415,7 +435,9 @@ struct error *diff_runs(const struct run *before, const struct query *query, str
                                     .metrics = metrics,
                                     .where = query->view.where,
                                     .also_where = query->view.also_where };
+        whole.holders = &side->holders;
         TRY(query_flat(&whole, &side->table));
+        whole.holders = NULL;
         TRY(scatter_init(&side->scatter, &whole, &side->table));
         side->samples = table_find_column(&side->table, "samples");
     }
@@ -449,6 +471,18 @@ struct error *diff_find_total(const struct diff *diff, const char *metric,
                          &names);
 }
 
+static bool have_other_geometry(const struct run *before, const struct run *after)
+{
+    run_foreach (old, &before->geometries) {
+        run_foreach (new, &after->geometries) {
+            if (text_equal(old->level, new->level) &&
+                (old->sets != new->sets || old->ways != new->ways || old->line != new->line))
+                return true;
+        }
+    }
+    return false;
+}
+
 void diff_add_warnings(const struct run *before, const struct run *after, struct strset *notes)
 {
     const struct run_recording *old = &before->recordings.items[1];
@@ -457,6 +491,10 @@ void diff_add_warnings(const struct run *before, const struct run *after, struct
         strset_printf(notes, "The runs are from different processors: %s, and %s.", old->processor,
                       new->processor);
     }
+    if (have_other_geometry(before, after))
+        strset_printf(
+            notes,
+            "The runs simulated different caches or TLBs, so their misses differ for that alone.");
     if (!text_equal(old->collector, new->collector)) {
         strset_printf(notes, "The runs were collected in different ways, by %s and by %s.",
                       old->collector, new->collector);

@@ -1,4 +1,5 @@
-// Compares two runs, row by row. A side that is several files counts as their mean.
+// Compares two runs, row by row. A side that is several files counts as their mean: for each
+// metric, the mean of those that collected it.
 //
 // A sampled figure is noisy, so a change in one stands only if it is larger than both chance and
 // the usual drift of a machine between runs could explain. A counted figure has no such allowance.
@@ -18,6 +19,8 @@ struct metric_change {
     enum column_kind kind;
     enum basis basis;
     struct change change;
+    size_t runs_before; // that collected it, and that its mean is of
+    size_t runs_after;
 };
 
 struct diff {

@@ -89,7 +89,7 @@ static void charge_node(struct search *search, uint32_t node, struct ancestry an
 static bool has_own_cost(struct calltree *tree, uint32_t node)
 {
     const int64_t *amounts = sums_row(&tree->self, node);
-    for (size_t slot = 0; slot < tree->self.width; slot++) {
+    for (size_t slot = 0; slot < tree->tally.run->metrics.count; slot++) {
         if (amounts[slot])
             return true;
     }

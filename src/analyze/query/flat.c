@@ -166,9 +166,12 @@ static struct error *begin(struct grouping *grouping, const struct query *query,
 {
     const struct view *view = &query->view;
     struct tally *tally = &grouping->tally;
-    struct tally_options keys = { view->by ?: "function,module", view->where,
-                                  .filters_places = true, .also_where = view->also_where,
-                                  .wants_losses = view->metrics || view->sort };
+    struct tally_options keys = { view->by ?: "function,module",
+                                  view->where,
+                                  .filters_places = true,
+                                  .also_where = view->also_where,
+                                  .wants_losses = view->metrics || view->sort,
+                                  .counts_kinds = true };
     TRY(tally_init(tally, query->run, query->settings, &keys));
     grouping->has_inclusive = has_inclusive(tally);
     grouping->skips_zeros = query->skips_zeros;
@@ -185,6 +188,10 @@ static struct error *begin(struct grouping *grouping, const struct query *query,
     TRY(measures_init(measures, tally, query->settings, &figures));
     tally_add_columns(tally, false, table);
     TRY(measures_add_columns(measures, tally->whole.items, tally->whole.items, table));
+    for (size_t i = 0; query->holders && i < table->columns.count; i++) {
+        size_t first = tally->keys.count;
+        vec_push(query->holders, i < first ? 0 : measures_count_holders(measures, i - first));
+    }
     const char *sort = sort_key ? sort_key->title : measures->names.items[measures->main];
     ranking_init(&grouping->ranking, table, (size_t)table_find_column(table, sort), view->limit);
     grouping->progress = progress_begin("Adding up", tally_cell_count(tally));

@@ -10,9 +10,26 @@
 
 static void add(struct measures *measures, struct measure measure)
 {
+    bool is_stored = !measure.formula && measure.slot < measures->width;
+    measure.whole_kinds = is_stored ? measures->kinds->holders.items[measure.slot] : UINT64_MAX;
+    measure.some_kinds = is_stored ? measure.whole_kinds : 0;
     measure.column.name = strset_intern(&measures->strings, measure.column.name);
     vec_push(&measures->names, measure.column.name);
     vec_push(&measures->all, measure);
+}
+
+// A row's figure is that of the files which have its metrics. It is unknown if the row has nothing
+// from those, or if a file has only some of them, which would put a 0 into the formula.
+static bool is_known_in_row(const struct measures *measures, const struct measure *measure,
+                            const int64_t *self, const int64_t *inclusive)
+{
+    uint64_t present = 0;
+    for (size_t kind = 0; kind < measures->kinds->count; kind++) {
+        size_t slot = measures->kinds_slot + kind;
+        present |= (uint64_t)(self[slot] || inclusive[slot]) << kind;
+    }
+    return !present || (present & measure->whole_kinds &&
+                        !(present & measure->some_kinds & ~measure->whole_kinds));
 }
 
 static struct value amount_of(const struct measures *measures, const struct measure *measure,
@@ -74,6 +91,26 @@ static void add_metric(struct measures *measures, const struct tally *tally, uin
     }
 }
 
+// Of two runs, one may have counted all along what the other counted only in windows.
+static bool is_superseded(const struct run *run, const struct run_metric *metric)
+{
+    run_foreach (other, &run->metrics) {
+        if (metric->basis == BASIS_WINDOWED && other->basis != BASIS_WINDOWED &&
+            text_equal(other->name, metric->name))
+            return true;
+    }
+    return false;
+}
+
+static size_t find_window_slot(const struct run *run)
+{
+    run_foreach (metric, &run->metrics) {
+        if (metric->basis == BASIS_WINDOWED && text_equal(metric->name, "Ir"))
+            return run_id(&run->metrics, metric);
+    }
+    return 0;
+}
+
 static void add_run_measures(struct measures *measures, const struct tally *tally,
                              const struct measure_options *options)
 {
@@ -85,10 +122,12 @@ static void add_run_measures(struct measures *measures, const struct tally *tall
         add(measures,
             (struct measure){ { "samples", COLUMN_COUNT, .basis = BASIS_MEASURED }, .slot = 0 });
     measures->main = measures->all.count;
-    measures->window_slot = run_find_metric(run, "Ir");
+    measures->window_slot = find_window_slot(run);
     measures->has_readings = run->readings.count > 1;
-    for (uint32_t id = 1; id < run->metrics.count; id++)
-        add_metric(measures, tally, id, options->has_inclusive);
+    for (uint32_t id = 1; id < run->metrics.count; id++) {
+        if (!is_superseded(run, &run->metrics.items[id]))
+            add_metric(measures, tally, id, options->has_inclusive);
+    }
     if (options->has_count) {
         struct column count = { "count", COLUMN_COUNT, .basis = vec_last(&run->metrics)->basis };
         add(measures, (struct measure){ count, .slot = ALL_METRICS });
@@ -134,6 +173,8 @@ static void inherit_from_inputs(const struct measures *measures, struct measure 
         if (input->column.basis &&
             (!measure->column.basis || measure->column.basis == BASIS_MEASURED))
             measure->column.basis = input->column.basis;
+        measure->whole_kinds &= input->whole_kinds;
+        measure->some_kinds |= input->some_kinds;
         measure->needs_events |= input->needs_events;
         measure->needs_simulation |= input->needs_simulation;
         measure->is_unknown |= input->is_unknown;
@@ -234,7 +275,9 @@ static struct error *check_names(const struct measures *measures, const struct t
 struct error *measures_init(struct measures *measures, const struct tally *tally,
                             const struct settings *settings, const struct measure_options *options)
 {
-    *measures = (struct measures){ .width = tally->sums.width };
+    *measures = (struct measures){ .width = tally->run->metrics.count,
+                                   .kinds = &tally->kinds,
+                                   .kinds_slot = tally->sums.width - tally->kinds.count };
     if (measures->width < 2)
         return error_new("this run holds no metrics");
     add_run_measures(measures, tally, options);
@@ -271,7 +314,7 @@ static struct error *evaluate(struct measures *measures, struct measure *measure
                               const int64_t *self, const int64_t *inclusive, struct value *value)
 {
     *value = (struct value){ 0 };
-    if (measure->is_unknown)
+    if (measure->is_unknown || !is_known_in_row(measures, measure, self, inclusive))
         return NULL;
     if (!measure->formula) {
         *value = amount_of(measures, measure, measure->is_inclusive ? inclusive : self);
@@ -302,6 +345,16 @@ struct error *measures_add_columns(struct measures *measures, const int64_t *sel
         table_add_column(table, column);
     }
     return NULL;
+}
+
+uint32_t measures_count_holders(const struct measures *measures, size_t position)
+{
+    const struct run_kinds *kinds = measures->kinds;
+    uint64_t holders = measures->all.items[measures->shown.items[position]].whole_kinds;
+    uint32_t count = 0;
+    run_foreach (kind, &kinds->of_part)
+        count += !kinds->count || (holders >> *kind & 1);
+    return count;
 }
 
 bool measures_are_zero(const struct measures *measures, const int64_t *self,

@@ -11,6 +11,8 @@ struct measure {
     bool is_inclusive;
     bool needs_events; // it rests on sampled events, other than the timer
     bool needs_simulation;
+    uint64_t whole_kinds; // of file, that have all the metrics behind it
+    uint64_t some_kinds;  // that have any
 
     // A derived metric has these.
     const struct formula *formula;
@@ -23,8 +25,10 @@ struct measures {
     VEC(struct measure) all;
     struct string_vec names; // of all, in their order
     struct u32_vec shown;
-    size_t main;        // the one that ranks rows
-    size_t width;       // of a row of sums
+    size_t main;       // the one that ranks rows
+    size_t width;      // of a row of sums, without its counts by kind
+    size_t kinds_slot; // where a row of sums counts its costs by kind of file
+    const struct run_kinds *kinds;
     size_t window_slot; // of the instructions that were simulated in windows, or 0
     bool has_readings;  // of payoff stat
     struct strset strings;
@@ -37,7 +41,7 @@ struct measure_options {
     bool has_count; // rows are split by event, so that one column can hold every event's amount
 };
 
-// Deinitialise them even after an error.
+// The tally must count kinds, and outlast them. Deinitialise them even after an error.
 MUST_CHECK struct error *measures_init(struct measures *measures, const struct tally *tally,
                                        const struct settings *settings,
                                        const struct measure_options *options);
@@ -50,6 +54,9 @@ MUST_CHECK struct error *measures_add_columns(struct measures *measures, const i
 // Fills those columns from a row's self and inclusive sums.
 MUST_CHECK struct error *measures_fill(struct measures *measures, const int64_t *self,
                                        const int64_t *inclusive, struct value *row);
+
+// How many files have all that the shown column at `position` needs.
+uint32_t measures_count_holders(const struct measures *measures, size_t position);
 
 // Whether every figure that people see in such a row would be a plain 0.
 bool measures_are_zero(const struct measures *measures, const int64_t *self,

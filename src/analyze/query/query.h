@@ -11,6 +11,9 @@ struct query {
     struct view view;   // complete: its name is not looked up
     double least_share; // of a tree's branch, below which it is left out
     bool skips_zeros;   // leave out a flat row in which people would see only zeros
+
+    // Unless NULL, query_flat() appends for each column how many files have what its figures need.
+    struct u32_vec *holders;
 };
 
 // One row for each combination of the keys' values, with its self and inclusive costs.

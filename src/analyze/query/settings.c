@@ -1,8 +1,10 @@
 #include "analyze/query/settings.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <sys/stat.h>
 
+#include "analyze/query/keys.h"
 #include "base/file.h"
 #include "base/suggest.h"
 #include "base/text.h"
@@ -14,6 +16,8 @@
 
 // Each may be defined by the next, and they are compiled by recursion.
 #define MOST_FORMULAS 500
+
+#define MOST_CHANGES_NAMED 20
 
 EMBED_FILE(built_in_settings, "src/analyze/query/built-in.payoffrc");
 EMBED_FILE(counter_settings, "src/analyze/query/counters.payoffrc");
@@ -27,7 +31,14 @@ struct parser {
     struct event_set *set; // in [preset NAME] or [group NAME]
     bool has_events;       // in [events]
     const char *scope;
+    const struct settings *built_in;
+    struct string_vec changed; // the built-in things that the file defines anew
 };
+
+static void parser_deinit(struct parser *parser)
+{
+    vec_deinit(&parser->changed);
+}
 
 void settings_deinit(struct settings *settings)
 {
@@ -73,10 +84,52 @@ static const char *after_word(char *title, const char *word)
     return matches ? text_trim(title + length) : NULL;
 }
 
+static bool has_formula(const struct formula_vec *formulas, const char *name)
+{
+    vec_foreach (formula, formulas) {
+        if (strcasecmp(formula->name, name) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool is_built_in_key(const struct settings *built_in, const char *name)
+{
+    for (size_t i = 0; i < built_in_key_count; i++) {
+        if (strcasecmp(built_in_keys[i].name, name) == 0)
+            return true;
+    }
+    return has_formula(&built_in->keys, name);
+}
+
+// A run that lacks one of its usual metrics would take a formula in its place.
+static bool is_built_in_metric(const struct settings *built_in, const char *name)
+{
+    static const char *const collected[] = {
+        "samples",        "count", "time",   "wait_time",       "[id][rw]",
+        "[id][12l]m[rw]", "b[ci]", "b[ci]m", "[id]tlb*_misses", "misaligned",
+        "invalidations",  "flops", "calls",
+    };
+    const char *own =
+        strncasecmp(name, "total_", strlen("total_")) ? name : name + strlen("total_");
+    array_foreach (pattern, collected) {
+        if (fnmatch(*pattern, own, FNM_CASEFOLD) == 0)
+            return true;
+    }
+    return has_formula(&built_in->metrics, name);
+}
+
+static void note_change(struct parser *parser, const char *what, const char *name)
+{
+    vec_push(&parser->changed, arena_printf(&parser->settings->arena, "%s %s", what, name));
+}
+
 static bool begin_set(struct parser *parser, const char *name, bool is_group)
 {
     if (!name)
         return false;
+    if (find_set(parser->built_in, name, is_group))
+        note_change(parser, is_group ? "group" : "preset", name);
     struct event_set set = { name, parser->origin, .is_group = is_group };
     parser->set =
         find_set(parser->settings, name, is_group) ?: vec_push(&parser->settings->sets, set);
@@ -103,6 +156,8 @@ static struct error *parse_heading(struct parser *parser, char *line)
         parser->formulas = &settings->metrics;
     } else if (after_word(title, "view")) {
         struct view view = { .name = after_word(title, "view") };
+        if (find_view(parser->built_in, view.name))
+            note_change(parser, "view", view.name);
         parser->view = find_view(settings, view.name) ?: vec_push(&settings->views, view);
         *parser->view = view;
     } else if (!parser->has_events && !begin_set(parser, after_word(title, "preset"), false) &&
@@ -125,6 +180,9 @@ static struct error *define_formula(struct parser *parser, const char *name, con
 {
     if (!is_name(name))
         return error_new("'%s' cannot be a name. Use letters, digits and _", name);
+    bool is_key = parser->formulas == &parser->settings->keys;
+    if ((is_key ? is_built_in_key : is_built_in_metric)(parser->built_in, name))
+        note_change(parser, is_key ? "key" : "metric", name);
     struct formula formula = { name, text, parser->origin, .is_address = parser->is_address };
     vec_foreach (known, parser->formulas) {
         if (strcasecmp(known->name, name) == 0) {
@@ -182,6 +240,8 @@ static struct error *define_event(struct parser *parser, const char *name, const
 {
     if (!is_name(name))
         return error_new("'%s' cannot be a name. Use letters, digits and _", name);
+    if (has_formula(&parser->built_in->events, name))
+        note_change(parser, "event", name);
     vec_push(&parser->settings->events,
              (struct formula){ name, text, parser->origin, .scope = parser->scope });
     return NULL;
@@ -227,19 +287,19 @@ static struct error *parse_line(struct parser *parser, char *line)
     return error_new("'%s' needs a heading above it: " HEADINGS, name);
 }
 
-static struct error *parse(struct settings *settings, const char *path, struct strbuf *contents)
+static struct error *parse(struct parser *parser, const char *path, struct strbuf *contents)
 {
+    struct settings *settings = parser->settings;
     if (strlen(strbuf_text(contents)) != contents->count)
         return error_new("%s is not UTF-8 text; it may be UTF-16. Save it as UTF-8", path);
     for (char *at = contents->items; at && (at = strchr(at, '\r')); at++)
         *at = at[1] == '\n' ? ' ' : '\n';
     AUTO_VEC struct string_vec lines = { 0 };
     text_split_lines(contents, &lines);
-    struct parser parser = { .settings = settings };
     for (size_t i = 0; i < lines.count; i++) {
-        parser.origin = arena_printf(&settings->arena, "%s:%zu", path, i + 1);
+        parser->origin = arena_printf(&settings->arena, "%s:%zu", path, i + 1);
         char *line = clean_line(arena_strdup(&settings->arena, lines.items[i]));
-        TRY(error_wrap(parse_line(&parser, line), "%s", parser.origin));
+        TRY(error_wrap(parse_line(parser, line), "%s", parser->origin));
     }
     return NULL;
 }
@@ -249,25 +309,48 @@ struct error *settings_load_built_in(struct settings *settings)
     AUTO(strbuf_deinit) struct strbuf contents = { 0 };
     strbuf_puts(&contents, built_in_settings);
     strbuf_puts(&contents, counter_settings);
-    return parse(settings, "built-in", &contents);
+    static const struct settings none;
+    AUTO(parser_deinit) struct parser parser = { settings, .built_in = &none };
+    return parse(&parser, "built-in", &contents);
 }
 
-static struct error *load_file(struct settings *settings, const char *path)
+static struct error *load_file(struct settings *settings, const char *path, struct strset *notes)
 {
     AUTO(strbuf_deinit) struct strbuf contents = { 0 };
     TRY(file_read(path, MIB, &contents));
-    return parse(settings, path, &contents);
+    AUTO(settings_deinit) struct settings built_in = { 0 };
+    TRY(settings_load_built_in(&built_in));
+    AUTO(parser_deinit) struct parser parser = { settings, .built_in = &built_in };
+    TRY(parse(&parser, path, &contents));
+    AUTO(strbuf_deinit) struct strbuf changes = { 0 };
+    text_add_list(&changes, &parser.changed, MOST_CHANGES_NAMED);
+    if (changes.count)
+        strset_printf(notes, "%s redefines the built-in %s.", path, strbuf_text(&changes));
+    return NULL;
 }
 
-// In the current folder or the nearest above it. One that another user left in a folder above, such
-// as /tmp, is not the project's. The caller frees the path.
-static char *find_project_file(void)
+// A link must be the user's too, or someone else would choose which of their files is read.
+static bool is_users_file(const char *path, struct strset *notes)
+{
+    struct stat file, link;
+    if (stat(path, &file) < 0 || lstat(path, &link) < 0)
+        return false;
+    if (file.st_uid == getuid() && link.st_uid == getuid())
+        return true;
+    strset_printf(notes,
+                  "%s is ignored, because another user owns it. If you trust it, replace it with a "
+                  "copy of your own.",
+                  path);
+    return false;
+}
+
+// In the current folder or the nearest above it. The caller frees the path.
+static char *find_project_file(struct strset *notes)
 {
     AUTO_FREE char *folder = getcwd(NULL, 0);
-    for (bool is_current = true; folder; is_current = false) {
+    while (folder) {
         AUTO_FREE char *path = path_resolve(folder, SETTINGS_NAME);
-        struct stat status;
-        if (stat(path, &status) == 0 && (is_current || status.st_uid == getuid()))
+        if (is_users_file(path, notes))
             return take(&path);
         AUTO_FREE char *child = take(&folder);
         if (!text_equal(child, "/"))
@@ -276,14 +359,14 @@ static char *find_project_file(void)
     return NULL;
 }
 
-struct error *settings_load(struct settings *settings)
+struct error *settings_load(struct settings *settings, struct strset *notes)
 {
     TRY(settings_load_built_in(settings));
     AUTO_FREE char *personal = getenv("HOME") ? path_resolve(getenv("HOME"), SETTINGS_NAME) : NULL;
-    if (personal && access(personal, F_OK) == 0)
-        TRY(load_file(settings, personal));
-    AUTO_FREE char *project = find_project_file();
-    return project && !text_equal(project, personal) ? load_file(settings, project) : NULL;
+    if (personal && is_users_file(personal, notes))
+        TRY(load_file(settings, personal, notes));
+    AUTO_FREE char *project = find_project_file(notes);
+    return project && !text_equal(project, personal) ? load_file(settings, project, notes) : NULL;
 }
 
 struct error *settings_complete_view(const struct settings *settings, struct view *view)

@@ -5,7 +5,7 @@
 
 #include "base/arena.h"
 #include "base/error.h"
-#include "base/vec.h"
+#include "base/strset.h"
 
 struct formula {
     const char *name;
@@ -49,7 +49,8 @@ struct settings {
     struct arena arena;
 };
 
-MUST_CHECK struct error *settings_load(struct settings *settings);
+// Adds a note for a file that changes something built in, and for another user's, which it ignores.
+MUST_CHECK struct error *settings_load(struct settings *settings, struct strset *notes);
 MUST_CHECK struct error *settings_load_built_in(struct settings *settings);
 void settings_deinit(struct settings *settings);
 

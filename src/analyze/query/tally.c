@@ -114,6 +114,11 @@ static void add_amount(const struct tally *tally, struct sums *sums, size_t row,
     sum[cost->metric] += cost->amount;
     if (tally->why)
         losses_add(tally->why, tally->time_metric, cost, sum + tally->run->metrics.count);
+    if (tally->kinds.count) {
+        const struct run *run = tally->run;
+        uint32_t part = run_id(&run->parts, run_part_of_context(run, cost->context));
+        sum[sums->width - tally->kinds.count + tally->kinds.of_part.items[part]]++;
+    }
 }
 
 static struct subject subject_of(const struct tally *tally, const struct run_total *cost,
@@ -257,8 +262,10 @@ struct error *tally_init(struct tally *tally, const struct run *run,
                          const struct settings *settings, const struct tally_options *options)
 {
     *tally = (struct tally){ .run = run };
-    tally->sums.width = tally->whole.width = run->metrics.count;
     key_table_init(&tally->key_table, run, settings);
+    if (options->counts_kinds)
+        TRY(run_kinds_init(&tally->kinds, run));
+    tally->sums.width = tally->whole.width = run->metrics.count + tally->kinds.count;
     if (options->by)
         TRY(add_keys(tally, options->by));
     TRY(add_filter(tally, options->where, options->filters_places));
@@ -282,6 +289,7 @@ struct error *tally_init(struct tally *tally, const struct run *run,
 void tally_deinit(struct tally *tally)
 {
     key_table_deinit(&tally->key_table);
+    run_kinds_deinit(&tally->kinds);
     vec_deinit(&tally->keys);
     vec_deinit(&tally->filters);
     vec_deinit(&tally->place_filters);

@@ -8,6 +8,7 @@
 
 #include "analyze/query/keys.h"
 #include "analyze/query/losses.h"
+#include "analyze/query/run_kinds.h"
 #include "analyze/query/tuples.h"
 #include "base/map.h"
 
@@ -27,6 +28,10 @@ struct tally_options {
 
     const char *also_where; // a second condition; may be NULL
     bool wants_losses;      // see losses.h
+
+    // If the run's files differ in their metrics, a row of sums then ends with the number of its
+    // costs that came from each kind of file.
+    bool counts_kinds;
 };
 
 struct tally_key {
@@ -64,8 +69,9 @@ struct tally {
     unsigned inner_needs;
     unsigned outer_needs; // with the filter's
     bool keeps_stacks;
-    struct why *why;      // NULL unless a row of sums ends with the slots of losses.h
+    struct why *why;      // NULL unless a row of sums has the slots of losses.h, after the metrics
     uint32_t time_metric; // for those
+    struct run_kinds kinds;
 
     struct tuples inner;
     struct tuples outer;

@@ -257,8 +257,9 @@ static void write_first_rows(struct recorder *recorder)
         .period = (int64_t)(NS_PER_S / MAX(recorder->recording.rate, 1)),
     };
     recorder->recording_id = run_writer_add(writer, RUN_RECORDINGS, &recorder->recording);
-    if (recorder->recording.rate)
-        recorder->metric = run_writer_add(writer, RUN_METRICS, &time);
+    if (!recorder->recording.rate) // a run that has no metric yet could not be read
+        return;
+    recorder->metric = run_writer_add(writer, RUN_METRICS, &time);
     run_writer_commit(writer);
 }
 

@@ -16,7 +16,8 @@ import { functionLink, sourceLink } from "#ui/links.js";
 import { table } from "#ui/table.js";
 import { basis, choice, empty, facts, legend, notes, tile } from "#ui/widgets.js";
 
-/** @typedef {Table & { before: Overview, after: Overview, metric: string, verdict: string }} Diff */
+/** @typedef {{ before: Overview, after: Overview, runs_before: number, runs_after: number }} Sides */
+/** @typedef {Table & Sides & { metric: string, verdict: string }} Diff */
 
 const LEVELS = { module: "Module", function: "Function", loop: "Loop", line: "Line" };
 
@@ -88,8 +89,8 @@ async function flameCard(diff, metric, state) {
   const [old, current] = profiles.map((profile) => wholeTree(profile, diff.metric));
   /** @type {(before: number, after: number) => { before: number, after: number }} */
   const means = (before, after) => ({
-    before: before / diff.before.files,
-    after: after / diff.after.files,
+    before: before / diff.runs_before,
+    after: after / diff.runs_after,
   });
   // The costlier run has more to show: what a fix removed has no width after it.
   const { before: was, after: is } = means(old.amount, current.amount);
