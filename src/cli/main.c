@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <signal.h>
 
 #include "base/text.h"
 #include "cli/help.h"
@@ -7,6 +8,7 @@
 #include "run/paths.h"
 #include "target/inheritance.h"
 #include "target/program.h"
+#include "target/title.h"
 
 // An error's own line breaks stay; anything else that could act on a terminal is escaped.
 static void write_error(struct error *error)
@@ -72,12 +74,26 @@ static struct error *dispatch(struct invocation *call, char **words)
     call->arguments = call->command ? words + 1 : words;
     if (!call->command)
         call->command = &run_command;
+    if (call->command->runs_program)
+        title_shorten(call->arguments == words ? 1 : 2);
     return call->command->run(call);
+}
+
+static void die_of_interrupt(void)
+{
+    fflush(stderr);
+    sigset_t interrupt;
+    sigemptyset(&interrupt);
+    sigaddset(&interrupt, SIGINT);
+    signal(SIGINT, SIG_DFL);
+    pthread_sigmask(SIG_UNBLOCK, &interrupt, NULL);
+    raise(SIGINT);
 }
 
 int main(int argc, char **argv)
 {
     inheritance_save();
+    argv = title_init(argv);
     escape_init();
     setvbuf(stderr, NULL, _IOLBF, 0);
     if (argc < 2) {
@@ -96,5 +112,7 @@ int main(int argc, char **argv)
         mention_namesake(&call);
     }
     vec_deinit(&call.operands);
+    if (program_was_interrupted())
+        die_of_interrupt();
     return status_for(&call, error);
 }

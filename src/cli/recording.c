@@ -73,6 +73,7 @@ static struct error *read_options(struct invocation *call, struct session_option
           .number = &wishes->pid, .is_given = &wishes->has_pid },
         { "--all", NULL, "Sample every CPU; with -p, keep only that process tree and idle time",
           "-a", .flag = &session->watch.is_system_wide },
+        { "--follow", NULL, FOLLOW_HELP, .flag = &session->watch.follows },
         { "--delay", "S", "Start collecting after S seconds", .seconds = &wishes->delay },
         { "--duration", "S", "Collect for S seconds; a program then runs on to its end",
           .seconds = &wishes->duration, .is_given = &wishes->has_duration },
@@ -118,6 +119,8 @@ static struct error *choose_watch(const struct invocation *call, const struct wi
         return error_usage("name a program to run, as in: payoff %s ./program; or a running one, "
                            "with -p PID",
                            call->command->name);
+    if (watch->follows && (watch->pid || watch->is_system_wide))
+        return error_usage("--follow is for a program that payoff starts. Drop it, or -p and -a");
     if (wishes->has_duration && !watch->when.duration)
         return error_usage("--duration needs more than 0 seconds. Leave it out for no limit");
     if (watch->when.is_paused && watch->when.delay)

@@ -11,6 +11,8 @@
     "exit status is the program's, or 125 if payoff failed, or 126 or 127 if the program could " \
     "not be run or found."
 
+#define FOLLOW_HELP "Go on until all that the program left in the background has ended too"
+
 // Shows the run that was just recorded at `path`.
 typedef struct error *recording_epilogue(const struct run *run, const char *path,
                                          const struct terminal *terminal);

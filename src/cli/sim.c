@@ -28,6 +28,7 @@ static struct error *parse(struct invocation *call, struct simulation_options *s
           .text = &models.models },
         { "--region", "NAME", "Count only in this marked region or function, and what it calls",
           .text = &sim->region },
+        { "--follow", NULL, FOLLOW_HELP, .flag = &sim->follows },
         { "--I1", CACHE_SHAPE, "The instruction cache (default for each cache: this machine's)",
           .text = &models.caches[CACHE_I1] },
         { "--D1", CACHE_SHAPE, "The first data cache", .text = &models.caches[CACHE_D1] },

@@ -65,6 +65,7 @@ static struct error *parse(struct invocation *call, struct request *request)
         { "--repeat", "N", "Run it N times, and show means and their spread", "-r",
           .number = &counting->repeats },
         { "--pin", "CPUS", "Keep it to these CPUs, as in 0-3,8", .text = &request->pin },
+        { "--follow", NULL, FOLLOW_HELP, .flag = &counting->follows },
         { "--delay", "S", "Start counting after S seconds", .seconds = &request->delay },
         { "--duration", "S", "Count for S seconds; the program then runs on to its end",
           .seconds = &request->duration },

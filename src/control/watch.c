@@ -5,10 +5,14 @@
 #include <sys/timerfd.h>
 
 #include "base/clock.h"
+#include "target/orphans.h"
 
 // A running process can vanish with its clocks, so they are read often, if that is cheap.
 #define LOOK_INTERVAL (100 * NS_PER_MS)
 #define LOOK_COST_FACTOR 100
+
+// No signal tells of an adoption.
+#define ORPHAN_INTERVAL (10 * NS_PER_MS)
 
 #define MOST_SOURCES 8
 
@@ -54,6 +58,8 @@ static struct error *open_subject(struct watch *watch, const struct watch_option
         return error_new("process %d is payoff itself. Name another", options->pid);
     if (options->pid)
         TRY(running_create(options->pid, &watch->running));
+    if (options->follows)
+        TRY(orphans_adopt());
     TRY(options->argv ? program_create(options->argv, options->before_exec, &watch->program)
                       : own_signals_create(&watch->signals));
     if (options->is_system_wide)
@@ -73,6 +79,7 @@ struct error *watch_create(const struct watch_options *options, struct error **p
         .starts_at_once = !options->when.delay && !options->when.is_paused,
         .errand_time = TIMETABLE_NEVER,
         .when = options->when,
+        .follows = options->follows,
         .fd = -1,
         .timer = -1,
         .listeners = { -1, -1 },
@@ -96,6 +103,8 @@ void watch_destroy(struct watch *watch)
     fd_release(&watch->fd);
     meter_deinit(&watch->meter);
     made_processes_deinit(&watch->disowned);
+    pid_set_deinit(&watch->born);
+    vec_deinit(&watch->orphans);
     watch_return_signals(watch);
     if (watch->program)
         program_destroy(watch->program);
@@ -109,6 +118,8 @@ void watch_begin(struct watch *watch)
     watch->start_time = clock_now();
     watch->timetable = timetable_begin(watch->when, watch->start_time);
     watch->next_look_time = watch->running ? watch->start_time + LOOK_INTERVAL : TIMETABLE_NEVER;
+    if (watch->follows)
+        watch->next_look_time = watch->start_time + ORPHAN_INTERVAL;
 }
 
 // Setting the timer also clears it.
@@ -145,6 +156,33 @@ static void look_at_running(struct watch *watch)
     set_alarm(watch);
 }
 
+static bool is_no_orphan(void *context, pid_t pid)
+{
+    struct watch *watch = context;
+    return pid == watch->program->pid || watch_has_disowned(watch, pid, 0);
+}
+
+static void look_at_orphans(struct watch *watch)
+{
+    uint64_t start = clock_now();
+    orphans_update((struct orphan_filter){ is_no_orphan, watch }, &watch->meter, &watch->orphans);
+    if (watch->program->has_ended && !watch->orphans.count)
+        end(watch);
+    watch->next_look_time = start + MAX(ORPHAN_INTERVAL, LOOK_COST_FACTOR * (clock_now() - start));
+    set_alarm(watch);
+}
+
+// With the program gone, signals are payoff's own. After Ctrl-C the user wants no more.
+static bool begin_following(struct watch *watch)
+{
+    if (!watch->follows || watch->end_time || watch->program->fatal_signal == SIGINT ||
+        !succeeded(own_signals_create(&watch->signals)))
+        return false;
+    watch_add_source(watch, watch->signals->fd);
+    watch->next_look_time = 0;
+    return true;
+}
+
 static void take_request(struct watch *watch, enum control_request request)
 {
     if (watch->client >= 0)
@@ -173,8 +211,8 @@ static void check_sources(struct watch *watch)
 // A program is seen to its end, whatever the duration.
 static bool has_reason_to_end(struct watch *watch, uint64_t now)
 {
-    if (watch->program)
-        return program_check(watch->program);
+    if (!watch->signals)
+        return program_check(watch->program) && !begin_following(watch);
     own_signals_read(watch->signals);
     return watch->signals->end_requests || timetable_is_used_up(&watch->timetable, now);
 }
@@ -185,7 +223,7 @@ bool watch_check(struct watch *watch)
     if (has_reason_to_end(watch, now))
         end(watch);
     if (!watch->end_time && now >= watch->next_look_time)
-        look_at_running(watch);
+        (watch->follows ? look_at_orphans : look_at_running)(watch);
     check_sources(watch);
     return watch->end_time || watch->client >= 0 || now >= watch->errand_time ||
            watch_wants_collection(watch) != watch->timetable.is_on;
@@ -234,17 +272,28 @@ bool watch_has_disowned(struct watch *watch, pid_t pid, uint64_t fork_time)
     return made;
 }
 
+void watch_expect_births(struct watch *watch)
+{
+    watch->hears_of_births = watch->scope == WATCH_PROGRAM;
+}
+
+void watch_note_birth(struct watch *watch, pid_t pid)
+{
+    if (watch->hears_of_births)
+        pid_set_get(&watch->born, pid, NULL);
+}
+
 bool watch_must_stop(const struct watch *watch)
 {
-    return watch->program ? watch->program->is_stopped : watch->signals->must_stop;
+    return watch->signals ? watch->signals->must_stop : watch->program->is_stopped;
 }
 
 void watch_stop(struct watch *watch)
 {
-    if (watch->program)
-        program_poll(watch->program);
-    else
+    if (watch->signals)
         own_signals_stop(watch->signals);
+    else
+        program_poll(watch->program);
 }
 
 unsigned watch_end_requests(const struct watch *watch)
@@ -279,11 +328,22 @@ void watch_discount(struct watch *watch, struct cpu_usage usage)
     }
 }
 
+char *watch_describe_survivors(struct watch *watch)
+{
+    if (watch->scope != WATCH_PROGRAM || watch->follows)
+        return NULL;
+    vec_foreach (entry, &watch->disowned)
+        pid_set_remove(&watch->born, entry->key);
+    AUTO_VEC struct pid_vec survivors = { 0 };
+    survivors_list(watch->program, watch->hears_of_births ? &watch->born : NULL, &survivors);
+    return survivors_describe(&survivors);
+}
+
 bool watch_saw_whole_program(const struct watch *watch)
 {
     const struct timetable *timetable = &watch->timetable;
-    return watch->scope == WATCH_PROGRAM && watch->starts_at_once && timetable->stretches == 1 &&
-           timetable->switch_time == watch->end_time;
+    return watch->scope == WATCH_PROGRAM && !watch->follows && watch->starts_at_once &&
+           timetable->stretches == 1 && timetable->switch_time == watch->end_time;
 }
 
 bool watch_usage(const struct watch *watch, struct rusage *usage)

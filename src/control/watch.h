@@ -8,6 +8,7 @@
 #include "target/own_signals.h"
 #include "target/program.h"
 #include "target/running.h"
+#include "target/survivors.h"
 
 enum watch_scope {
     WATCH_PROGRAM, // one that payoff starts
@@ -20,6 +21,7 @@ struct watch_options {
     char *const *argv; // ends with NULL; NULL for no program
     pid_t pid;         // 0 for none
     bool is_system_wide;
+    bool follows; // a program's descendants, until the last has ended
     struct timetable_options when;
     struct program_hook before_exec;
 };
@@ -34,6 +36,7 @@ struct watch {
     struct program *program; // may be NULL
     struct running *running; // may be NULL
     bool starts_at_once;     // collection is neither delayed nor paused at first
+    struct pid_vec orphans;  // with `follows`: living descendants that payoff has adopted
     struct timetable timetable;
     uint64_t start_time;
     uint64_t end_time;    // 0 until it is over
@@ -42,9 +45,12 @@ struct watch {
 
     struct timetable_options when;
     struct made_processes disowned;
-    struct own_signals *signals; // if there is no program
+    bool follows;
+    bool hears_of_births;
+    struct pid_set born;
+    struct own_signals *signals; // if there is no program, or only its orphans are left
     struct meter meter;
-    uint64_t next_look_time; // at a running process
+    uint64_t next_look_time; // at a running process, or at the orphans
     int timer;
     int listeners[CONTROL_REQUEST_COUNT];
     int client; // of `payoff ctl`, waiting for its answer; or -1
@@ -84,6 +90,10 @@ void watch_disown(struct watch *watch, pid_t pid);
 // `fork_time` is for news of a fork, which may use such a process's id again; and else 0.
 bool watch_has_disowned(struct watch *watch, pid_t pid, uint64_t fork_time);
 
+// For a sampler that hears of every new process: it calls the first before the program starts.
+void watch_expect_births(struct watch *watch);
+void watch_note_birth(struct watch *watch, pid_t pid);
+
 // Job control wants payoff stopped. watch_stop() does that; no thread may be held meanwhile.
 bool watch_must_stop(const struct watch *watch);
 void watch_stop(struct watch *watch);
@@ -98,6 +108,9 @@ void watch_return_signals(struct watch *watch);
 
 // Takes CPU time that was payoff's doing out of the usage.
 void watch_discount(struct watch *watch, struct cpu_usage usage);
+
+// A note on what the program left running, for the caller to free; or NULL.
+char *watch_describe_survivors(struct watch *watch);
 
 // Whether all of a program's run was collected, and nothing else.
 bool watch_saw_whole_program(const struct watch *watch);

@@ -1,11 +1,11 @@
 #include "target/inheritance.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
-
-#include "base/vec.h"
 
 // The kernel's own layout. The C library's calls hide the signals that it uses for threads.
 struct kernel_sigaction {
@@ -21,7 +21,24 @@ static struct {
     struct kernel_sigaction actions[NSIG];
     struct rlimit open_files;
     VEC(char *) environment;
+    struct inherited_files files;
+    int death_signal; // that it is to get when its parent ends
 } inherited;
+
+static void list_files(void)
+{
+    DIR *folder = opendir("/proc/self/fd");
+    if (!folder)
+        return;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        int fd = (int)strtol(entry->d_name, NULL, 10);
+        struct stat status;
+        if (entry->d_name[0] != '.' && fd != dirfd(folder) && fstat(fd, &status) == 0)
+            vec_push(&inherited.files,
+                     (struct inherited_file){ fd, status.st_mode, status.st_dev, status.st_ino });
+    }
+    closedir(folder);
+}
 
 // A plug vanishes at exec. It is opened the wrong way round, so using it fails as it did before.
 static void plug_closed_streams(void)
@@ -37,7 +54,9 @@ void inheritance_save(void)
     if (inherited.is_saved)
         return;
     inherited.is_saved = true;
+    list_files();
     plug_closed_streams();
+    prctl(PR_GET_PDEATHSIG, &inherited.death_signal);
 
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, NULL, &inherited.mask, sizeof inherited.mask);
     for (int number = 1; number < NSIG; number++)
@@ -52,8 +71,15 @@ void inheritance_save(void)
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){ most, most });
 }
 
+const struct inherited_files *inheritance_files(void)
+{
+    return &inherited.files;
+}
+
 void inheritance_restore(void)
 {
+    if (inherited.death_signal == SIGKILL) // payoff lives to pass any other on
+        prctl(PR_SET_PDEATHSIG, (unsigned long)SIGKILL);
     setrlimit(RLIMIT_NOFILE, &inherited.open_files);
     environ = inherited.environment.items;
     for (int number = 1; number < NSIG; number++)

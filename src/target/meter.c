@@ -38,7 +38,7 @@ static bool read_process(pid_t pid, struct meter_reading *reading)
 static void read_tree(const struct meter *meter, struct meter_readings *readings)
 {
     struct meter_reading reading;
-    if (!meter->last.count && read_process(meter->root, &reading))
+    if (!meter->has_begun && read_process(meter->root, &reading))
         *meter_readings_get(readings, meter->root, NULL) = reading;
     vec_foreach (known, &meter->last) {
         if (read_process(known->key, &reading) && reading.start_time == known->value.start_time)
@@ -81,6 +81,21 @@ static void keep_readings(struct meter *meter, struct meter_readings readings)
 {
     meter_readings_deinit(&meter->last);
     meter->last = readings;
+    meter->has_begun = true;
+    meter->credit = (struct cpu_usage){ 0 };
+}
+
+void meter_include(struct meter *meter, pid_t pid, uint64_t start_time)
+{
+    struct meter_reading *reading = meter_readings_get(&meter->last, pid, NULL);
+    if (reading->start_time != start_time)
+        *reading = (struct meter_reading){ .start_time = start_time };
+}
+
+void meter_credit(struct meter *meter, const struct rusage *usage)
+{
+    meter->credit.total += timeval_to_ns(usage->ru_utime) + timeval_to_ns(usage->ru_stime);
+    meter->credit.system += timeval_to_ns(usage->ru_stime);
 }
 
 void meter_skip(struct meter *meter)
@@ -105,7 +120,7 @@ void meter_count(struct meter *meter)
 {
     static const struct meter_reading unborn;
     struct meter_readings readings = take_readings(meter);
-    struct cpu_usage reaped = { 0 };
+    struct cpu_usage reaped = meter->credit;
     vec_foreach (process, &readings) {
         const struct meter_reading *before = find_same(&meter->last, process) ?: &unborn;
         add_growth(&meter->sum, before->own, process->value.own);

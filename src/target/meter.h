@@ -25,10 +25,18 @@ struct meter {
     pid_t root;
     struct meter_readings last;
     struct cpu_usage sum;
+    struct cpu_usage credit; // of the orphans that payoff has waited for since the last reading
+    bool has_begun;
     bool has_lost_root; // it vanished unread, so the sum lacks its last moments
 };
 
 void meter_deinit(struct meter *meter);
+
+// Adds an orphan that payoff has adopted. All its time counts, unless the meter has read it before.
+void meter_include(struct meter *meter, pid_t pid, uint64_t start_time);
+
+// payoff has waited for an orphan.
+void meter_credit(struct meter *meter, const struct rusage *usage);
 
 // Leaves out whatever was used since the last reading.
 void meter_skip(struct meter *meter);

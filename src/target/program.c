@@ -13,11 +13,14 @@
 
 #include "base/clock.h"
 #include "base/vec.h"
+#include "target/handover.h"
 #include "target/inheritance.h"
 #include "target/relay.h"
 #include "target/traceme.h"
 
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
+
+static bool was_interrupted;
 
 static bool is_file(const char *path)
 {
@@ -183,10 +186,17 @@ void program_destroy(struct program *program)
     }
     if (is_held || program->has_ended)
         TEMP_FAILURE_RETRY(waitpid(program->pid, NULL, 0));
+    if (program->handover)
+        handover_destroy(program->handover);
     if (program->relay)
         relay_destroy(program->relay);
     free(program->path);
     free(program);
+}
+
+void program_hand_over(struct program *program)
+{
+    program->handover = handover_create(program->pid);
 }
 
 static bool attend_and_poll(struct program *program, void (*attend)(void *context), void *context)
@@ -240,7 +250,16 @@ static void note_end(struct program *program, const siginfo_t *info)
     program->end_time = clock_now();
     program->fatal_signal = info->si_code == CLD_EXITED ? 0 : info->si_status;
     program->exit_status = program->fatal_signal ? 128 + info->si_status : info->si_status;
+    was_interrupted = program->fatal_signal == SIGINT;
+    relay_pass_signals(program->relay, program->pid); // its last act may have been to send one
     relay_finish(program->relay);
+    if (program->handover)
+        handover_destroy(take(&program->handover));
+}
+
+bool program_was_interrupted(void)
+{
+    return was_interrupted;
 }
 
 bool program_check(struct program *program)

@@ -37,6 +37,7 @@ struct program {
 
     int gate; // the socket on which it is held
     struct relay *relay;
+    struct handover *handover; // may be NULL
     struct program_hook before_exec;
 };
 
@@ -48,6 +49,10 @@ MUST_CHECK struct error *program_create(char *const *argv, struct program_hook b
 // Abandons a held program, or reaps one that has ended. One that is running is left to run.
 void program_destroy(struct program *program);
 DEFINE_AUTO_PTR(struct program, program_destroy)
+
+// Leaves the descriptors that payoff inherited to this program: see target/handover.h. Call it
+// before the release, if no other program is to be started after this one.
+void program_hand_over(struct program *program);
 
 // Lets the program run, and returns once its exec is past the point of no return.
 // After an error it has ended.
@@ -77,6 +82,10 @@ bool program_check(struct program *program);
 
 // Calls program_poll() until the program has ended. Nothing may be tracing it.
 void program_wait(struct program *program);
+
+// Whether SIGINT killed the last program that ended. A shell ends its loop or script only if
+// payoff dies of that too.
+bool program_was_interrupted(void);
 
 // Whether a folder in $PATH holds a file of this name.
 bool program_is_on_path(const char *name);

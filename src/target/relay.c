@@ -10,10 +10,10 @@
 #include "base/clock.h"
 #include "target/procfs.h"
 #include "target/sentinel.h"
+#include "target/tree.h"
 
-// Faults are payoff's own, as are the signals of its failed writes. The tracer uses SIGURG.
-static const int own_signals[] = { SIGSEGV, SIGBUS,  SIGILL,  SIGFPE, SIGTRAP,
-                                   SIGSYS,  SIGPIPE, SIGXFSZ, SIGURG };
+// payoff has handlers for these. Any other fault of its own kills it, blocked or not.
+static const int own_signals[] = { SIGBUS, SIGURG };
 
 struct relay {
     int signals;
@@ -99,34 +99,57 @@ static void pass_continue(struct relay *relay, pid_t program, pid_t sender)
     relay->has_stopped = false;
 }
 
-static void send_again(pid_t program, const struct signalfd_siginfo *info)
+static void send_again(pid_t target, const struct signalfd_siginfo *info)
 {
     if (info->ssi_code == SI_QUEUE)
-        sigqueue(program, (int)info->ssi_signo,
+        sigqueue(target, (int)info->ssi_signo,
                  (union sigval){ .sival_ptr = (void *)info->ssi_ptr });
     else
-        kill(program, (int)info->ssi_signo);
+        kill(target, (int)info->ssi_signo);
+}
+
+static bool is_from_process(const struct signalfd_siginfo *info)
+{
+    return info->ssi_code == SI_USER || info->ssi_code == SI_QUEUE || info->ssi_code == SI_TKILL;
+}
+
+// For payoff's own CPU time, failed writes and children.
+static bool is_payoffs_own(const struct signalfd_siginfo *info)
+{
+    int number = (int)info->ssi_signo;
+    if (number == SIGPIPE || number == SIGXFSZ)
+        return (pid_t)info->ssi_pid == getpid();
+    return (number == SIGXCPU || number == SIGCHLD) && !is_from_process(info);
+}
+
+// A tool that ends every process of a user, a session or a control group goes through them in turn.
+static bool may_reach_others_later(int number)
+{
+    return number == SIGTERM || number == SIGINT || number == SIGHUP || number == SIGQUIT;
 }
 
 static void pass_signal(struct relay *relay, pid_t program, const struct signalfd_siginfo *info)
 {
     int number = (int)info->ssi_signo;
-    if (number == SIGXCPU && info->ssi_code == SI_KERNEL) // for payoff's own CPU time
-        return;
-    if (sentinel_got_signal(&relay->sentinel, number)) {
+    pid_t sender = (pid_t)info->ssi_pid;
+    pid_t branch = is_from_process(info) ? tree_branch_of(sender) : 0; // while the sender is there
+    if (number == SIGCONT && branch != program) {
+        pass_continue(relay, program, sender);
+    } else if (sentinel_got_signal(&relay->sentinel, number, sender,
+                                   !branch && may_reach_others_later(number))) {
         if (has_left_our_lead(program))
             kill(-program, number);
-    } else if ((pid_t)info->ssi_pid != program) { // it meant its parent, not itself
+    } else if (!branch) {
         send_again(program, info);
+    } else if (branch == program && getppid()) {
+        send_again(getppid(), info);
     }
 }
 
 void relay_pass_signals(struct relay *relay, pid_t program)
 {
     for (struct signalfd_siginfo info; next_signal(relay, &info);) {
-        if (info.ssi_signo == SIGCONT)
-            pass_continue(relay, program, (pid_t)info.ssi_pid);
-        else if (info.ssi_signo != SIGCHLD)
+        if (!is_payoffs_own(&info))
             pass_signal(relay, program, &info);
     }
 }

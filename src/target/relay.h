@@ -1,7 +1,8 @@
 // While the program runs, whoever started payoff takes payoff for the program. The relay keeps up
 // that appearance. A signal sent to payoff alone is passed on. One sent to the whole process group,
-// as by Ctrl-C, has reached the program already, and payoff lives through it. When job control
-// stops the program, payoff stops too, so that the shell sees it.
+// as by Ctrl-C, has reached the program already, and payoff lives through it. One that the
+// program sends to its parent goes to payoff's. When job control stops the program, payoff stops
+// too, so that the shell sees it.
 //
 // SIGPIPE and SIGXFSZ stay ignored afterwards: payoff's own failed writes are errors, not deaths.
 #pragma once

@@ -4,16 +4,27 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "base/map.h"
 #include "target/procfs.h"
 
 #define WATCH_INTERVAL_MS 20
 #define ANSWER_TIMEOUT_MS 1000
+#define PATIENCE_MS 20
+
+struct sighting {
+    int signal;
+    pid_t sender;
+};
+
+MAP_TYPE(sightings, struct sighting, unsigned);
 
 struct request {
-    int signal; // to ask about, or 0 to set `watched`
+    struct sighting sighting; // to ask about, or with no signal to set `watched`
+    bool is_patient;
     pid_t watched;
 };
 
@@ -33,30 +44,65 @@ static void keep_only(int socket)
     closefrom(STDIN_FILENO + 1);
 }
 
-static bool take_pending(int number)
+static void forget_stops(struct sightings *seen)
 {
-    sigset_t wanted;
-    sigemptyset(&wanted);
-    sigaddset(&wanted, number);
-    return sigtimedwait(&wanted, NULL, &(struct timespec){ 0 }) == number;
+    for (size_t i = seen->count; i--;) {
+        struct sighting key = seen->items[i].key;
+        if (key.signal == SIGTSTP || key.signal == SIGTTIN || key.signal == SIGTTOU)
+            sightings_remove(seen, key);
+    }
 }
 
-static _Noreturn void serve(pid_t payoff)
+// As in the kernel, only real-time signals queue up, and SIGCONT cancels the stop signals.
+static void note_signals(int signals, struct sightings *seen)
 {
-    struct pollfd requests = { .fd = STDIN_FILENO, .events = POLLIN };
+    for (struct signalfd_siginfo info; read(signals, &info, sizeof info) == sizeof info;) {
+        struct sighting sighting = { (int)info.ssi_signo, (pid_t)info.ssi_pid };
+        if (sighting.signal == SIGCONT)
+            forget_stops(seen);
+        unsigned *count = sightings_get(seen, sighting, NULL);
+        *count = sighting.signal < SIGRTMIN ? 1 : *count + 1;
+    }
+}
+
+static bool take_sighting(int signals, struct sightings *seen, struct sighting sighting)
+{
+    note_signals(signals, seen);
+    unsigned *count = sightings_find(seen, sighting);
+    if (count && !--*count)
+        sightings_remove(seen, sighting);
+    return count;
+}
+
+static void reply(int signals, struct sightings *seen, const struct request *request)
+{
+    bool was_seen = take_sighting(signals, seen, request->sighting);
+    if (!was_seen && request->is_patient &&
+        poll(&(struct pollfd){ signals, POLLIN, 0 }, 1, PATIENCE_MS) > 0)
+        was_seen = take_sighting(signals, seen, request->sighting);
+    send(STDIN_FILENO, &was_seen, sizeof was_seen, MSG_NOSIGNAL);
+}
+
+// Signals are read as they come: one that was sent to the sentinel alone, as by `pkill -P`, would
+// otherwise hide the sender of the next.
+static _Noreturn void serve(pid_t payoff, int signals)
+{
+    struct pollfd sources[] = { { STDIN_FILENO, POLLIN, 0 }, { signals, POLLIN, 0 } };
+    struct sightings seen = { 0 };
     struct request request = { 0 };
     for (;;) {
-        if (poll(&requests, 1, request.watched ? WATCH_INTERVAL_MS : -1) == 0) {
+        if (poll(sources, ARRAY_SIZE(sources), request.watched ? WATCH_INTERVAL_MS : -1) == 0) {
             if (!procfs_is_stopped(request.watched))
                 kill(payoff, SIGCONT);
             continue;
         }
+        note_signals(signals, &seen);
+        if (!sources[0].revents)
+            continue;
         if (read(STDIN_FILENO, &request, sizeof request) != sizeof request)
             _exit(0);
-        if (request.signal) {
-            bool answer = take_pending(request.signal);
-            send(STDIN_FILENO, &answer, sizeof answer, MSG_NOSIGNAL);
-        }
+        if (request.sighting.signal)
+            reply(signals, &seen, &request);
     }
 }
 
@@ -77,7 +123,7 @@ struct error *sentinel_init(struct sentinel *sentinel)
         sigprocmask(SIG_SETMASK, &all, NULL);
         keep_only(theirs);
         change_name();
-        serve(payoff);
+        serve(payoff, signalfd(-1, &all, SFD_NONBLOCK));
     }
     *sentinel = (struct sentinel){ .pid = pid, .socket = take_fd(&ours) };
     return NULL;
@@ -98,12 +144,12 @@ static bool ask(struct sentinel *sentinel, struct request request)
     return sentinel->pid && send(sentinel->socket, &request, sizeof request, MSG_NOSIGNAL) > 0;
 }
 
-bool sentinel_got_signal(struct sentinel *sentinel, int number)
+bool sentinel_got_signal(struct sentinel *sentinel, int number, pid_t sender, bool is_patient)
 {
     struct pollfd answers = { .fd = sentinel->socket, .events = POLLIN };
     bool answer = false;
     // A signal to a group reaches its newest members first, so the sentinel has it by now.
-    if (!ask(sentinel, (struct request){ .signal = number }) ||
+    if (!ask(sentinel, (struct request){ { number, sender }, is_patient }) ||
         TEMP_FAILURE_RETRY(poll(&answers, 1, ANSWER_TIMEOUT_MS)) != 1 ||
         read(sentinel->socket, &answer, sizeof answer) != sizeof answer)
         sentinel_deinit(sentinel); // a late answer would be taken for the next one

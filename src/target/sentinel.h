@@ -17,8 +17,9 @@ struct sentinel {
 MUST_CHECK struct error *sentinel_init(struct sentinel *sentinel);
 void sentinel_deinit(struct sentinel *sentinel);
 
-// Whether the sentinel got this signal since it was last asked.
-bool sentinel_got_signal(struct sentinel *sentinel, int number);
+// Whether the sentinel got this signal from this sender since it was last asked. If `is_patient`,
+// it waits a moment before it says no.
+bool sentinel_got_signal(struct sentinel *sentinel, int number, pid_t sender, bool is_patient);
 
 // Until the next call, the sentinel sends payoff SIGCONT whenever process `pid` is not stopped.
 // A `pid` of 0 ends that.

@@ -163,6 +163,8 @@ const char *trace_hazard_in_family(struct trace_hazard_cache *cache, pid_t pid, 
     struct task_stat stat;
     while (!reason && pid != root && procfs_stat(pid, 0, &stat) && stat.parent_pid > 1) {
         pid = stat.parent_pid;
+        if (pid == getpid()) // which adopts orphans under --follow
+            break;
         if (trace_hazard_of(cache, pid).may_trace)
             reason = "a program that uses ptrace started it. Run it directly under payoff";
     }

@@ -157,6 +157,9 @@ static struct error *collect(struct session *session)
         session->options->on_start(&session->options->watch);
     follow_to_end(session);
     sampler->type->finish(sampler);
+    AUTO_FREE char *survivors = watch_describe_survivors(session->watch);
+    if (survivors)
+        feed_note(session->feed, "%s", survivors);
     conclude_recording(session->watch, &session->run_info);
     if (session->scheduler)
         scheduler_discount(session->scheduler, &session->run_info.recording);
@@ -224,7 +227,10 @@ static struct error *start(struct session *session, struct session_result *resul
     describe_recording(session);
     watch_begin(session->watch);
     follow_timetable(session);
-    struct error *error = session->watch->program ? program_release(session->watch->program) : NULL;
+    if (!session->watch->program)
+        return NULL;
+    program_hand_over(session->watch->program);
+    struct error *error = program_release(session->watch->program);
     if (error)
         result->exit_status = program_failure_status(error);
     return error;

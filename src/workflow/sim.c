@@ -9,7 +9,9 @@
 #include "catalog/run_info.h"
 #include "simulate/count_writer.h"
 #include "simulate/supervise/supervisor.h"
+#include "target/own_signals.h"
 #include "target/program.h"
+#include "target/survivors.h"
 #include "target/traceme.h"
 
 #define QUERY_PERSONALITY 0xffffffff
@@ -157,11 +159,40 @@ static struct error *start_program(struct simulation *simulation, struct simulat
     if (!error) {
         TRY(claim_output(options, &simulation->claim));
         TRY(start_supervisor(simulation));
+        program_hand_over(simulation->program);
         error = program_release_traced(simulation->program, attend, simulation->supervisor);
     }
     if (error)
         result->exit_status = program_failure_status(error);
     return error;
+}
+
+// With the program gone, signals are payoff's own.
+static void follow_survivors(struct supervisor *supervisor)
+{
+    struct own_signals *signals;
+    if (!succeeded(own_signals_create(&signals)))
+        return;
+    while (!signals->end_requests) {
+        bool is_busy = supervisor_attend(supervisor);
+        if (supervisor_is_idle(supervisor))
+            break;
+        if (signals->must_stop)
+            own_signals_stop(signals);
+        if (!is_busy)
+            poll(&(struct pollfd){ signals->fd, POLLIN, 0 }, 1, -1);
+        own_signals_read(signals);
+    }
+    own_signals_destroy(signals);
+}
+
+static void note_survivors(struct simulation *simulation)
+{
+    AUTO_VEC struct pid_vec survivors = { 0 };
+    supervisor_list_processes(simulation->supervisor, &survivors);
+    AUTO_FREE char *note = survivors_describe(&survivors);
+    if (note)
+        on_remark(simulation, note);
 }
 
 static void follow_program(struct simulation *simulation)
@@ -180,10 +211,11 @@ static void follow_program(struct simulation *simulation)
     }
     run_info_conclude(&simulation->run_info, program);
 
-    attend(supervisor);
-    if (!supervisor_is_idle(supervisor))
-        on_remark(simulation, "Processes that outlived the program were counted only until it "
-                              "ended.");
+    supervisor_attend(supervisor);
+    if (!simulation->options->follows)
+        note_survivors(simulation);
+    else if (program->fatal_signal != SIGINT)
+        follow_survivors(supervisor);
     supervisor_release(supervisor);
     supervisor_wait_until_idle(supervisor, clock_now() + PATIENCE_WITH_SURVIVORS);
     supervisor_destroy(take(&simulation->supervisor));

@@ -8,6 +8,7 @@ struct simulation_options {
     char *const *argv;
     const char *output; // NULL for the next free name
     bool is_scratch;    // payoff chose the output, so it is taken as it is
+    bool follows;       // what the program leaves in the background, to its end
     const char *label;
     const char *region; // the name of a function or a marked region, or NULL
     struct models_plan plan;

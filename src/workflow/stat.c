@@ -68,7 +68,7 @@ static void follow_timetable(struct repeat *repeat)
     if (is_wanted != watch->timetable.is_on) {
         if (watch->program->start_time)
             program_tally_set_collecting(repeat->tally, is_wanted);
-        marks_head(repeat->regions.marks)->switches += !watch->program->has_ended;
+        marks_head(repeat->regions.marks)->switches += !watch->end_time;
         watch_note_switch(watch, is_wanted);
         run_info_set_collecting(&repeat->run_info, is_wanted);
     }
@@ -97,6 +97,7 @@ static struct error *prepare(struct counting *counting, struct repeat *repeat)
 static struct error *start(struct counting *counting, struct repeat *repeat)
 {
     struct watch_options watch = { .argv = counting->options->argv,
+                                   .follows = counting->options->follows,
                                    .when = counting->options->when };
     AUTO_PTR(error_destroy) struct error *problem = NULL;
     struct error *error = watch_create(&watch, &problem, &repeat->watch);
@@ -104,6 +105,8 @@ static struct error *start(struct counting *counting, struct repeat *repeat)
         TRY(prepare(counting, repeat));
         watch_begin(repeat->watch);
         follow_timetable(repeat);
+        if (repeat->number == counting->options->repeats && !counting->options->models)
+            program_hand_over(repeat->watch->program);
         error = program_release(repeat->watch->program);
     }
     if (error)
@@ -205,6 +208,10 @@ static struct error *write_repeat(struct counting *counting, struct repeat *repe
         TRY(run_writer_create(counting->claim.path, &counting->writer));
         write_first(counting, repeat);
     }
+    AUTO_FREE char *survivors =
+        repeat->number == 1 ? watch_describe_survivors(repeat->watch) : NULL;
+    if (survivors)
+        run_writer_note(counting->writer, "%s", survivors);
     if (!has_threads)
         run_writer_note(counting->writer, "Not every thread's own counts are known: some outlived "
                                           "the program, or ended too fast to follow.");
@@ -223,7 +230,7 @@ static struct error *run_once(struct counting *counting, uint32_t number)
     TRY(start(counting, &repeat));
     follow(&repeat);
     const struct program *program = repeat.watch->program;
-    counting->has_failed = program->fatal_signal;
+    counting->has_failed = program->fatal_signal || watch_end_requests(repeat.watch);
     bool is_odd = number > 1 && program->exit_status != counting->exit_status;
     counting->exit_status = program->exit_status;
     if (!is_odd)
@@ -267,8 +274,7 @@ static void simulate(struct counting *counting)
     AUTO(readout_deinit) struct readout readout = { 0 };
     rewind_input(counting);
     AUTO_PTR(error_destroy)
-    struct error *error = simulated_read(options->argv, options->models, counting->claim.path,
-                                         &readout, counting->writer);
+    struct error *error = simulated_read(options, counting->claim.path, &readout, counting->writer);
     if (error) {
         run_writer_note(counting->writer, "There are no simulated counts: %s.", error->message);
         return;

@@ -10,6 +10,7 @@ struct counting_options {
     const char *output; // NULL for the next free name
     const char *label;
     struct timetable_options when;
+    bool follows; // what the program leaves in the background, to its end
     unsigned repeats;
     const struct event_plan *plan;
     uint32_t region_events;           // so many of the plan's first are counted in regions too

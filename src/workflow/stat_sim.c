@@ -68,13 +68,16 @@ static void read_run(const struct run *run, struct readout *readout)
     }
 }
 
-struct error *simulated_read(char *const *argv, const struct models_plan *models,
-                             const char *neighbour, struct readout *readout,
-                             struct run_writer *writer)
+struct error *simulated_read(const struct counting_options *counting, const char *neighbour,
+                             struct readout *readout, struct run_writer *writer)
 {
     AUTO_FREE char *output = xasprintf("%s.%d.simulated", neighbour, getpid());
     struct simulation_options options = {
-        .argv = argv, .output = output, .is_scratch = true, .plan = *models
+        .argv = counting->argv,
+        .output = output,
+        .is_scratch = true,
+        .follows = counting->follows,
+        .plan = *counting->models,
     };
     options.catalog.omits_source = true;
     struct simulation_result result;

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "count/readout.h"
-#include "simulate/models/plan.h"
+#include "workflow/stat.h"
 
 // Runs the program under the simulator, and sums its counts by thread and region. The simulator's
 // own run file is made beside `neighbour`, and removed. Its warnings go to `writer`.
-MUST_CHECK struct error *simulated_read(char *const *argv, const struct models_plan *models,
+MUST_CHECK struct error *simulated_read(const struct counting_options *counting,
                                         const char *neighbour, struct readout *readout,
                                         struct run_writer *writer);

@@ -69,6 +69,8 @@ static struct error *open_events(struct perf_sampler *sampler)
         return perf_attach(sampler->events, &sampler->dispatcher.tasks, watch->root);
     }
     int errnum = events_add(sampler->events, watch->root);
+    if (!errnum)
+        watch_expect_births(sampler->watch);
     return errnum ? perf_refusal(errnum) : NULL;
 }
 
@@ -118,6 +120,8 @@ static bool admits(void *context, const struct perf_record *record)
     if (record->type != PERF_RECORD_LOST &&
         watch_has_disowned(sampler->watch, record->pid, is_fork ? record->time : 0))
         return false;
+    if (is_fork && record->pid != sampler->watch->root)
+        watch_note_birth(sampler->watch, record->pid);
     if (!sampler->triggers)
         return task_filter_allows(&sampler->task_filter, record);
     struct perf_record anchored = *record;

@@ -4,13 +4,13 @@
 
 #include "base/map.h"
 #include "record/perf/record.h"
+#include "target/tree.h"
 
 struct thread_on_cpu {
     pid_t tid;
     int cpu;
 };
 
-MAP_TYPE(pid_set, pid_t, bool);
 MAP_TYPE(event_choices, struct thread_on_cpu, uint64_t);
 
 // A zeroed one admits every record but samples, which wait for `is_collecting`.

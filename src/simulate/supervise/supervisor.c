@@ -214,6 +214,16 @@ bool supervisor_follows_child(const struct supervisor *supervisor)
     return false;
 }
 
+void supervisor_list_processes(const struct supervisor *supervisor, struct pid_vec *pids)
+{
+    AUTO(id_map_deinit) struct id_map listed = { 0 };
+    vec_foreach (entry, &supervisor->threads) {
+        const struct sim_thread *thread = entry->value;
+        if (thread->phase != PHASE_ENDING && !(*id_map_get(&listed, (uint64_t)thread->pid, NULL))++)
+            vec_push(pids, thread->pid);
+    }
+}
+
 // Other processes depend on payoff to go on, but a terminal stops them too.
 int supervisor_job_stop(const struct supervisor *supervisor)
 {

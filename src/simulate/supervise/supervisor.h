@@ -67,6 +67,9 @@ bool supervisor_attend(struct supervisor *supervisor);
 // False once the child has been let go, to run natively.
 bool supervisor_follows_child(const struct supervisor *supervisor);
 
+// Appends the processes that are still simulated.
+void supervisor_list_processes(const struct supervisor *supervisor, struct pid_vec *pids);
+
 // The signal by which job control has stopped the child, if payoff can stop with it; or 0.
 int supervisor_job_stop(const struct supervisor *supervisor);
 
