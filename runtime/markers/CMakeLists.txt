@@ -6,7 +6,8 @@ include(GNUInstallDirs)
 set(HEADERS ${PROJECT_BINARY_DIR}/include)
 set(LIBRARIES ${PROJECT_BINARY_DIR}/lib)
 
-add_library(markers STATIC counters.c likwid.c link.c regions.c sheet.c)
+add_library(markers STATIC counters.c likwid.c link.c regions.c sheet.c
+    ../confinement/confinement.c)
 add_library(payoff::markers ALIAS markers)
 set_target_properties(markers PROPERTIES
     OUTPUT_NAME payoff ARCHIVE_OUTPUT_DIRECTORY ${LIBRARIES} POSITION_INDEPENDENT_CODE ON)

@@ -49,6 +49,8 @@ enum board_trouble {
     BOARD_NO_PAUSE = 1 << 4,
     BOARD_NO_COUNTER = 1 << 5,
     BOARD_SWITCHED = 1 << 6, // it asked for LIKWID's next group
+    BOARD_CONFINED = 1 << 7, // it left out what would have needed a system call
+    BOARD_NO_CLOCK = 1 << 8, // its process may forbid reading the clock
 };
 
 struct board_socket {
@@ -79,6 +81,7 @@ struct board_head {
     _Atomic uint32_t troubles;
     _Atomic uint32_t sheets_claimed;
     _Atomic int32_t owners[BOARD_SHEETS]; // a thread's id, once its sheet is ready
+    _Atomic uint32_t has_native;          // the simulator has let some thread go
 };
 
 // As the kernel gives it, with PERF_FORMAT_TOTAL_TIME_ENABLED and PERF_FORMAT_TOTAL_TIME_RUNNING.

@@ -38,6 +38,10 @@ void payoff_counters_open(struct board_sheet *sheet)
 {
     struct thread_counters *counters = &sheet->counters;
     *counters = (struct thread_counters){ .count = (*payoff_board)->counter_count };
+    if (counters->count && !payoff_link_allows_call()) {
+        sheet->failed_counters = UINT64_MAX;
+        counters->count = 0;
+    }
     for (uint32_t i = 0; i < counters->count; i++) {
         counters->fds[i] = open_counter(counters, i);
         if (counters->fds[i] < 0 || ioctl(counters->fds[i], PERF_EVENT_IOC_ID, &counters->ids[i]))

@@ -16,6 +16,10 @@ extern struct board_head **payoff_board;
 bool payoff_link_find(void);
 // A child of fork() has none of the board mapped.
 bool payoff_link_renew(void);
+// Whether system calls are safe: a process that may confine itself makes none after start-up.
+bool payoff_link_may_call(void);
+// The same, but tells payoff if something must be left out.
+bool payoff_link_allows_call(void);
 // The calling thread's, which is new unless another copy of the library uses it. NULL on failure.
 struct board_sheet *payoff_link_claim_sheet(uint32_t *number);
 struct board_sheet *payoff_link_map_sheet(uint32_t number);

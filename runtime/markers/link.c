@@ -10,15 +10,26 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "runtime/confinement/confinement.h"
 #include "runtime/markers/internal.h"
 
 #define BOARD_LINK "/memfd:" BOARD_NAME " (deleted)"
 #define MOST_ANCESTORS 32
+#define STOCK_SHEETS 64
 
 static struct board_head *no_board;
 struct board_head **payoff_board = &no_board;
 
 static char board_path[64];
+static pid_t own_pid;
+static bool may_be_confined;
+
+// Sheets that such a process has mapped beforehand.
+static struct {
+    char *sheets;
+    uint32_t first;
+    uint32_t count;
+} stock;
 
 static bool is_board(const char *path)
 {
@@ -52,35 +63,91 @@ static bool holds_board(pid_t pid)
     return false;
 }
 
-// 0 if it has none. The line reads "PID (NAME) STATE PARENT".
-static pid_t parent_of(pid_t pid)
+struct lineage {
+    pid_t parent; // 0 if it has none
+    long filters; // of seccomp
+};
+
+static long field_of(const char *status, const char *name)
 {
-    char text[128];
-    snprintf(text, sizeof text, "/proc/%d/stat", pid);
+    const char *field = strstr(status, name);
+    return field ? strtol(field + strlen(name), NULL, 10) : 0;
+}
+
+// With the calls that the loader needs too, and no others. A `pid` of 0 is this process.
+static struct lineage lineage_of(pid_t pid)
+{
+    char text[8192] = "/proc/self/status";
+    if (pid)
+        snprintf(text, sizeof text, "/proc/%d/status", pid);
     int fd = open(text, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
-        return 0;
+        return (struct lineage){ 0 };
     ssize_t size = read(fd, text, sizeof text - 1);
     close(fd);
     text[size < 0 ? 0 : size] = '\0';
-    const char *name_end = strrchr(text, ')');
-    return name_end && strlen(name_end) > 4 ? (pid_t)strtol(name_end + 4, NULL, 10) : 0;
+    return (struct lineage){ (pid_t)field_of(text, "\nPPid:"),
+                             field_of(text, "\nSeccomp_filters:") };
 }
 
+// A filter that an ancestor does not have was added since, and may forbid the search itself.
 static bool find_board(void)
 {
-    pid_t pid = getppid();
-    for (int i = 0; pid > 0 && i < MOST_ANCESTORS; i++, pid = parent_of(pid)) {
+    struct lineage own = lineage_of(0);
+    pid_t pid = own.parent;
+    for (int i = 0; pid > 0 && i < MOST_ANCESTORS; i++) {
+        struct lineage ancestor = lineage_of(pid);
+        if (ancestor.filters != own.filters)
+            return false;
         if (holds_board(pid))
             return true;
+        pid = ancestor.parent;
     }
     return false;
 }
 
+bool payoff_link_may_call(void)
+{
+    return !may_be_confined;
+}
+
+bool payoff_link_allows_call(void)
+{
+    if (may_be_confined)
+        payoff_link_report(BOARD_CONFINED);
+    return !may_be_confined;
+}
+
 bool payoff_link_renew(void)
 {
-    *payoff_board = map_part(0, sizeof(struct board_head));
+    own_pid = payoff_thread_id();
+    *payoff_board = may_be_confined ? NULL : map_part(0, sizeof(struct board_head));
     return *payoff_board;
+}
+
+// The sheets that are to be claimed next.
+static void map_stock(void)
+{
+    stock.first = (*payoff_board)->sheets_claimed;
+    for (stock.count = STOCK_SHEETS; stock.count; stock.count /= 2) {
+        uint64_t start = board_sheet_offset(stock.first);
+        stock.sheets = map_part(start, board_sheet_offset(stock.first + stock.count) - start);
+        if (stock.sheets)
+            return;
+    }
+}
+
+static bool prepare_for_confinement(void)
+{
+    enum confinement confinement = payoff_foresee_confinement(SIZE_MAX);
+    may_be_confined = confinement != CONFINEMENT_NONE;
+    if (confinement == CONFINEMENT_CALLS)
+        map_stock();
+    if (confinement != CONFINEMENT_CLOCK)
+        return true;
+    payoff_link_report(BOARD_NO_CLOCK);
+    *payoff_board = NULL;
+    return false;
 }
 
 bool payoff_link_find(void)
@@ -91,17 +158,23 @@ bool payoff_link_find(void)
     if (page == MAP_FAILED || madvise(page, 1, MADV_WIPEONFORK) < 0)
         return false;
     payoff_board = page;
-    return payoff_link_renew();
+    bool is_linked = payoff_link_renew() && prepare_for_confinement();
+    own_pid = getpid(); // a plugin may be loaded by any thread
+    return is_linked;
 }
 
 struct board_sheet *payoff_link_map_sheet(uint32_t number)
 {
-    return map_part(board_sheet_offset(number), sizeof(struct board_sheet));
+    uint64_t offset = board_sheet_offset(number);
+    if (number - stock.first < stock.count)
+        return (void *)(stock.sheets + (offset - board_sheet_offset(stock.first)));
+    return payoff_link_allows_call() ? map_part(offset, sizeof(struct board_sheet)) : NULL;
 }
 
 void payoff_link_unmap_sheet(struct board_sheet *sheet)
 {
-    munmap(sheet, sizeof *sheet);
+    if (payoff_link_may_call())
+        munmap(sheet, sizeof *sheet);
 }
 
 // The kernel draws these bytes at each exec. Either half alone is a secret of the C library's.
@@ -117,12 +190,12 @@ static struct board_sheet *find_own_sheet(uint32_t *number)
     struct board_head *board = *payoff_board;
     uint32_t claimed = board->sheets_claimed;
     uint32_t after = claimed < board->sheet_limit ? claimed : board->sheet_limit;
-    for (pid_t tid = gettid(); after && board->owners[after - 1] != tid;)
+    for (pid_t tid = payoff_thread_id(); after && board->owners[after - 1] != tid;)
         after--;
     struct board_sheet *sheet = after ? payoff_link_map_sheet(after - 1) : NULL;
     if (!sheet)
         return NULL;
-    if (sheet->users && sheet->pid == getpid() && sheet->program == program_identity()) {
+    if (sheet->users && sheet->pid == own_pid && sheet->program == program_identity()) {
         *number = after - 1;
         return sheet;
     }
@@ -140,11 +213,11 @@ static struct board_sheet *claim_new_sheet(uint32_t *number)
         payoff_link_report(BOARD_NO_SHEET);
         return NULL;
     }
-    sheet->pid = getpid();
+    sheet->pid = own_pid;
     sheet->began = sheet->changed = payoff_link_now();
     sheet->program = program_identity();
     sheet->switches = board->switches;
-    board->owners[*number] = gettid();
+    board->owners[*number] = payoff_thread_id();
     return sheet;
 }
 
@@ -155,7 +228,7 @@ struct board_sheet *payoff_link_claim_sheet(uint32_t *number)
 
 void payoff_link_ask(const struct board_socket *request)
 {
-    if (!request->size)
+    if (!request->size || !payoff_link_allows_call())
         return;
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     char answer;

@@ -31,6 +31,8 @@ static void log_change(struct board_sheet *sheet)
 
 static void tell_simulator(const struct marked_thread *thread)
 {
+    if ((*payoff_board)->has_native && !payoff_link_allows_call())
+        return; // the call might reach the kernel
     int saved_errno = errno;
     const struct board_sheet *sheet = thread->sheet;
     prctl(BOARD_PRCTL, (unsigned long)BOARD_MARK(thread->number, sheet->path),
@@ -260,7 +262,8 @@ static _Thread_local struct thread_counters counters_at_fork;
 
 static void before_fork(void)
 {
-    const struct board_sheet *sheet = *payoff_board ? this_thread.sheet : NULL;
+    const struct board_sheet *sheet =
+        *payoff_board && payoff_link_allows_call() ? this_thread.sheet : NULL;
     path_at_fork = sheet ? sheet->path : 0;
     if (sheet)
         counters_at_fork = sheet->counters;

@@ -38,6 +38,7 @@ struct channel_record {
 
 struct channel {
     uint32_t features;
+    uint32_t may_lose_clock; // so the library does not track the heap
     _Atomic uint64_t dropped[CHANNEL_KIND_COUNT];
     _Alignas(64) struct message_tallies messages;
     _Alignas(64) _Atomic uint64_t head;

@@ -45,11 +45,22 @@ static void find_allocator(void)
     real.free = dlsym(RTLD_NEXT, "free");
 }
 
-// Later on, dlsym() would clear an error that the program has yet to fetch.
+static _Unwind_Reason_Code add_frame(struct _Unwind_Context *frame, void *context)
+{
+    struct heap_allocation *allocation = context;
+    uint64_t address = _Unwind_GetIP(frame);
+    if (address)
+        allocation->returns[allocation->depth++] = address;
+    return allocation->depth < HEAP_STACK_DEPTH ? _URC_NO_REASON : _URC_END_OF_STACK;
+}
+
+// Later on, dlsym() would clear an error that the program has yet to fetch, and the unwinder's
+// first use would make a system call.
 __attribute__((constructor)) static void start_tracking(void)
 {
     int saved_errno = errno;
     find_allocator();
+    _Unwind_Backtrace(add_frame, &(struct heap_allocation){ .depth = HEAP_STACK_DEPTH - 1 });
     shortcut_aim((void *)real.malloc, (void *)real.free);
     errno = saved_errno;
 }
@@ -58,15 +69,6 @@ static void first_free(void *block)
 {
     find_allocator();
     real.free(block);
-}
-
-static _Unwind_Reason_Code add_frame(struct _Unwind_Context *frame, void *context)
-{
-    struct heap_allocation *allocation = context;
-    uint64_t address = _Unwind_GetIP(frame);
-    if (address)
-        allocation->returns[allocation->depth++] = address;
-    return allocation->depth < HEAP_STACK_DEPTH ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
 // Begins an allocation that was not passed over, and gives its weight.

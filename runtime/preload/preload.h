@@ -1,5 +1,6 @@
 // What the files of the preloaded library share. The program must not notice any of them: they
-// keep errno, hold no descriptors or locks, write nothing, and never wait for payoff.
+// keep errno, hold no descriptors or locks, write nothing, and never wait for payoff. After
+// start-up they make no system call, which a seccomp filter might punish.
 //
 // The library starts before the C library does, so a constructor here cannot use getenv().
 #pragma once

@@ -7,7 +7,11 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "runtime/confinement/confinement.h"
 #include "runtime/preload/preload.h"
+
+// Strict mode is for small programs, and reading a large one would add to its time and memory.
+#define MOST_CODE_SEARCHED (8 << 20)
 
 static struct channel *channel;
 static pid_t own_pid;
@@ -59,7 +63,7 @@ bool preload_post(enum channel_kind kind, const void *body, size_t size)
 
 static void note_pid(void)
 {
-    own_pid = getpid();
+    own_pid = payoff_thread_id(); // of the only thread
 }
 
 // strtol() needs the locale, which is not set up yet.
@@ -79,8 +83,14 @@ static void connect_to_payoff(const char *descriptors)
     void *memory = mmap(NULL, sizeof *channel, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     close(fd);
     note_pid();
-    if (memory != MAP_FAILED && pthread_atfork(NULL, NULL, note_pid) == 0)
-        channel = memory;
+    if (memory == MAP_FAILED || pthread_atfork(NULL, NULL, note_pid) != 0)
+        return;
+    channel = memory;
+    if (preload_wants(CHANNEL_TRACKS_HEAP) &&
+        payoff_foresee_confinement(MOST_CODE_SEARCHED) == CONFINEMENT_CLOCK) {
+        channel->features &= ~(uint32_t)CHANNEL_TRACKS_HEAP;
+        channel->may_lose_clock = true;
+    }
 }
 
 // Some runtimes find the auxiliary vector by walking past the end of the environment. So the two

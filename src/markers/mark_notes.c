@@ -103,6 +103,11 @@ static void note_troubles(uint32_t troubles, struct run_writer *writer)
         { BOARD_NO_PAUSE, "A call of payoff_pause() or payoff_resume() did not reach payoff." },
         { BOARD_NO_COUNTER, "Some regions lack counts, because a thread could not open or keep "
                             "its counters. Raise ulimit -n, or count fewer events." },
+        { BOARD_CONFINED, "The program may confine itself with seccomp, so its markers made no "
+                          "system calls. They could not count events, pause or resume, nor mark "
+                          "regions in a forked child or in more than 64 threads." },
+        { BOARD_NO_CLOCK, "Markers were ignored in a process that may confine itself with seccomp, "
+                          "so that reading the clock would kill it." },
         { BOARD_SWITCHED, "LIKWID_MARKER_SWITCH does nothing: all groups are counted throughout." },
     };
     array_foreach (note, notes) {

@@ -143,6 +143,17 @@ static void follow_to_end(struct session *session)
         scheduler_finish(session->scheduler);
 }
 
+static void note_omissions(struct session *session)
+{
+    AUTO_FREE char *survivors = watch_describe_survivors(session->watch);
+    if (survivors)
+        feed_note(session->feed, "%s", survivors);
+    if (preload_spared_heap(session->preload))
+        feed_note(session->feed,
+                  "Heap blocks were not tracked: the program may confine itself with "
+                  "seccomp, so that reading the clock would kill it.");
+}
+
 static struct error *collect(struct session *session)
 {
     struct sampler *sampler = session->sampler;
@@ -157,9 +168,7 @@ static struct error *collect(struct session *session)
         session->options->on_start(&session->options->watch);
     follow_to_end(session);
     sampler->type->finish(sampler);
-    AUTO_FREE char *survivors = watch_describe_survivors(session->watch);
-    if (survivors)
-        feed_note(session->feed, "%s", survivors);
+    note_omissions(session);
     conclude_recording(session->watch, &session->run_info);
     if (session->scheduler)
         scheduler_discount(session->scheduler, &session->run_info.recording);

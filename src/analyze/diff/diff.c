@@ -203,7 +203,7 @@ static struct metric_change compare_elapsed(const struct run *before, const stru
     struct change change = judge(estimate_elapsed(before), estimate_elapsed(after), 1);
     if (isnan(change.before + change.after))
         return (struct metric_change){ 0 };
-    return (struct metric_change){ "elapsed", COLUMN_SECONDS, BASIS_MEASURED, change };
+    return (struct metric_change){ "elapsed", COLUMN_SECONDS, BASIS_MEASURED, .change = change };
 }
 
 static void match_rows(struct comparison *comparison)

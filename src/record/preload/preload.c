@@ -159,6 +159,11 @@ uint64_t preload_dropped(const struct preload *preload, enum channel_kind kind)
     return preload->channel ? preload->channel->dropped[kind] : 0;
 }
 
+bool preload_spared_heap(const struct preload *preload)
+{
+    return preload->channel && preload->channel->may_lose_clock;
+}
+
 const struct message_tallies *preload_messages(const struct preload *preload)
 {
     const struct channel *channel = preload->channel;

@@ -27,5 +27,8 @@ bool preload_take(struct preload *preload, struct channel_record *record);
 // How many records of a kind found the queue full.
 uint64_t preload_dropped(const struct preload *preload, enum channel_kind kind);
 
+// Whether the library left the heap alone, because the program may forbid reading the clock.
+bool preload_spared_heap(const struct preload *preload);
+
 // The MPI messages so far, or NULL if they are not being counted.
 const struct message_tallies *preload_messages(const struct preload *preload);

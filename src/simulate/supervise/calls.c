@@ -129,19 +129,37 @@ static void refuse_call(struct supervisor *supervisor, struct sim_thread *thread
     sim_proceed(supervisor, thread);
 }
 
+// The kernel would not know a translated critical section, and so never restart one. The C library
+// registers for every program, as soon as it has set its thread pointer, and can do without.
+static bool is_c_librarys_rseq(const struct sim_thread *thread)
+{
+    return thread->regs_before.rax == SYS_arch_prctl && thread->regs_before.rdi == ARCH_SET_FS;
+}
+
+// The call may bind every thread, as a filter or a limit does, and none of them could then be
+// simulated for another moment. So it waits until they are all native.
+static void give_up_before_call(struct supervisor *supervisor, struct sim_thread *thread,
+                                const char *reason)
+{
+    thread->goes_last = !supervisor->options.holds_at_calls;
+    supervisor->some_go_last |= thread->goes_last;
+    sim_give_up(supervisor, thread, error_new("%s", reason));
+}
+
 void sim_begin_call(struct supervisor *supervisor, struct sim_thread *thread)
 {
     const char *obstacle = obstacle_of(&thread->regs);
     if (obstacle) {
-        sim_give_up(supervisor, thread, error_new("%s", obstacle));
+        give_up_before_call(supervisor, thread, obstacle);
     } else if (limits_own_addresses(thread)) {
         thread->space->must_be_unmapped = true;
-        sim_give_up(supervisor, thread, error_new("it limits its own address space"));
+        give_up_before_call(supervisor, thread, "it limits its own address space");
     } else if (thread->regs.rax == SYS_prctl && (int)thread->regs.rdi == BOARD_PRCTL) {
         sim_change_mark(supervisor, thread);
         refuse_call(supervisor, thread, EINVAL);
+    } else if (thread->regs.rax == SYS_rseq && !is_c_librarys_rseq(thread)) {
+        give_up_before_call(supervisor, thread, "it uses restartable sequences");
     } else if (thread->regs.rax == SYS_rseq) {
-        // The kernel would not know a translated critical section, and so never restart one.
         refuse_call(supervisor, thread, ENOSYS);
     } else {
         forget_replaced_code(supervisor, thread->space, &thread->regs);

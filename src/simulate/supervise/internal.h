@@ -58,6 +58,7 @@ struct sim_thread {
     uint64_t own_gs_base;
     uint64_t first_region_rsp; // a process that is made inside the region begins there
     int job_stop;              // the signal by which job control has stopped it, or 0
+    bool goes_last;            // of its process, to run natively
     bool is_unwanted;          // there was no slot for it
     bool is_excused;           // it takes one step without the alignment check that it asked for
     bool can_take_signal;      // the current stop is one at which a signal can be passed in
@@ -85,6 +86,7 @@ struct supervisor {
     pid_t child;
     uint32_t spaces_made;
     bool is_releasing;
+    bool some_go_last;
 };
 
 static inline struct guest_locals *thread_locals(const struct sim_thread *thread)
@@ -140,6 +142,8 @@ void sim_continue(struct sim_thread *thread, int signal);
 void sim_run_natively(struct sim_thread *thread, enum phase phase);
 // Tells the client, and lets a native thread go on natively, along with the rest of its space.
 void sim_give_up(struct supervisor *supervisor, struct sim_thread *thread, struct error *error);
+// Lets go of the threads that were waiting for the rest of their process to be let go first.
+void sim_release_last(struct supervisor *supervisor);
 void sim_handle_trap(struct supervisor *supervisor, struct sim_thread *thread);
 // The instruction that was tried natively has run, or has been found invalid.
 void sim_end_step(struct supervisor *supervisor, struct sim_thread *thread, bool has_run);

@@ -45,15 +45,40 @@ static void hold(struct sim_thread *thread)
     wait_consume(thread->tid);
 }
 
+// Whether another thread of its process has yet to be let go, and does not itself wait for that.
+static bool has_simulated_sibling(const struct supervisor *supervisor,
+                                  const struct sim_thread *thread)
+{
+    vec_foreach (entry, &supervisor->threads) {
+        const struct sim_thread *other = entry->value;
+        if (other->pid == thread->pid && other->space && !other->goes_last)
+            return true;
+    }
+    return false;
+}
+
 static void let_go(struct supervisor *supervisor, struct sim_thread *thread)
 {
     hold(thread);
+    if (thread->goes_last && has_simulated_sibling(supervisor, thread))
+        return;
+    if (supervisor->options.marks)
+        marks_head(supervisor->options.marks)->has_native = true;
     if (thread->space && thread->space->must_be_unmapped && thread->space->thread_count == 1)
         shared_memory_withdraw(&thread->space->memory, thread->tid);
     if (tracee_resume(thread->tid, PTRACE_DETACH, 0))
         sim_thread_destroy(supervisor, thread);
     else
         thread->phase = PHASE_ENDING; // it has just been killed
+}
+
+void sim_release_last(struct supervisor *supervisor)
+{
+    for (size_t i = supervisor->threads.count; supervisor->some_go_last && i--;) {
+        struct sim_thread *thread = supervisor->threads.items[i].value;
+        if (thread->goes_last && thread->phase == PHASE_HELD)
+            let_go(supervisor, thread);
+    }
 }
 
 void sim_proceed(struct supervisor *supervisor, struct sim_thread *thread)

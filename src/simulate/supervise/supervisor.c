@@ -197,12 +197,13 @@ static bool attend_to_first(struct supervisor *supervisor)
 
 bool supervisor_attend(struct supervisor *supervisor)
 {
-    for (unsigned i = 0; i < STOPS_PER_TURN; i++) {
-        if (!attend_to_first(supervisor))
-            return false;
-    }
-    attend_to_each(supervisor);
-    return true;
+    unsigned count = 0;
+    while (count < STOPS_PER_TURN && attend_to_first(supervisor))
+        count++;
+    if (count == STOPS_PER_TURN)
+        attend_to_each(supervisor);
+    sim_release_last(supervisor);
+    return count == STOPS_PER_TURN;
 }
 
 bool supervisor_follows_child(const struct supervisor *supervisor)
