@@ -146,6 +146,12 @@ def test_a_program_that_limits_its_addresses_gets_the_simulators_back(build):
     assert instructions(run)["tick"] == 1000 * TICK
 
 
+def test_a_program_that_needs_rseq_gets_it(build):
+    run = simulate(build("liberties.c", "-static"), "restartable")
+    assert "restartable sequences" in notes(run)
+    assert instructions(run)["tick"] == 1000 * TICK
+
+
 def test_where_ptrace_is_refused_the_program_is_not_run(build):
     done = payoff("sim", "touch", "ran", status=125, wrapper=[build("refuse.c"), "ptrace"])
     assert "needs ptrace" in done.stderr and "seccomp" in done.stderr

@@ -61,9 +61,17 @@ static bool is_loaded_into(const struct code *code, const uint8_t *constant, enu
            matches(code, constant - 2, (char[]){ '\xc7', (char)(0xc0 + reg) }, 2);
 }
 
+// The constant that was last put into a register, perhaps by way of others.
 static int32_t argument_of(const struct code *code, const uint8_t *call, enum reg reg)
 {
-    for (const uint8_t *end = call; end > call - ARGUMENT_REACH; end--) {
+    for (const uint8_t *end = call; end > call - ARGUMENT_REACH && end - 3 >= code->start; end--) {
+        if (end[-2] == 0x89 && (end[-1] & 0xc7) == 0xc0 + reg) {
+            bool has_high_source = (end[-3] & 0xf5) == 0x44;
+            bool has_high_target = (end[-3] & 0xf1) == 0x41;
+            if (has_high_source)
+                return UNKNOWN;
+            reg = has_high_target ? reg : end[-1] >> 3 & 7;
+        }
         if (matches(code, end - 2, (char[]){ '\x31', (char)(0xc0 + 9 * reg) }, 2))
             return 0;
         if (is_loaded_into(code, end - 4, reg) && (uint32_t)int_at(end - 4) <= SYS_seccomp)
@@ -147,7 +155,9 @@ static enum confinement judge_call(int32_t number, int32_t first, int32_t second
     if (number == SYS_seccomp && first == SECCOMP_SET_MODE_FILTER)
         return CONFINEMENT_CALLS;
     if (number == SYS_seccomp)
-        return first <= SECCOMP_SET_MODE_STRICT ? CONFINEMENT_CLOCK : CONFINEMENT_NONE;
+        return first == SECCOMP_GET_ACTION_AVAIL || first == SECCOMP_GET_NOTIF_SIZES
+                   ? CONFINEMENT_NONE
+                   : CONFINEMENT_CLOCK;
     if (number == SYS_prctl && first == PR_SET_SECCOMP)
         return second == SECCOMP_MODE_FILTER ? CONFINEMENT_CALLS : CONFINEMENT_CLOCK;
     return number == SYS_prctl && first == PR_SET_TSC ? CONFINEMENT_CLOCK : CONFINEMENT_NONE;
@@ -158,13 +168,17 @@ static enum confinement judge_constant(const struct code *code, const uint8_t *c
 {
     int32_t value = int_at(constant);
     bool is_number = value == SYS_prctl || value == SYS_seccomp;
-    bool is_raw = is_number && is_loaded_into(code, constant, RAX);
-    if (!is_raw && !is_loaded_into(code, constant, RDI))
+    bool is_loaded = false;
+    for (enum reg reg = RAX; reg <= RDI; reg++)
+        is_loaded |= is_loaded_into(code, constant, reg);
+    if (!is_loaded)
         return CONFINEMENT_NONE;
     for (const uint8_t *at = constant + 4; at < constant + ARGUMENT_REACH; at++) {
-        if (is_raw && matches(code, at, "\x0f\x05", 2))
+        if (is_number && matches(code, at, "\x0f\x05", 2))
             return judge_call(value, argument_of(code, at, RDI), argument_of(code, at, RSI));
-        enum callee callee = is_raw ? CALLEE_OTHER : callee_of(code, at);
+        enum callee callee = callee_of(code, at);
+        if (callee != CALLEE_OTHER && argument_of(code, at, RDI) != value)
+            continue;
         if (callee == CALLEE_SYSCALL && is_number)
             return judge_call(value, argument_of(code, at, RSI), argument_of(code, at, RDX));
         if (callee == CALLEE_PRCTL && !is_number)

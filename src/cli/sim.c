@@ -70,6 +70,8 @@ static struct error *summarise(const char *path, const struct u64_vec *sums)
     struct terminal terminal = terminal_on(stderr);
     simulation_write_text(run, sums->items, &terminal);
     terminal_newline(&terminal);
+    run_foreach (note, &run->notes)
+        terminal_paragraph(&terminal, STYLE_PLAIN, "Note: ", "%s", note->text);
     terminal_paragraph(&terminal, STYLE_PLAIN, "",
                        "Saved %s.  Next: payoff report, payoff annotate", path);
     return NULL;

@@ -127,7 +127,7 @@ struct handover *handover_create(pid_t program)
     vec_foreach (file, inheritance_files()) {
         bool is_ours = file->fd == STDERR_FILENO;
         if (is_ours ? S_ISFIFO(file->mode) || S_ISSOCK(file->mode) : is_locked(file))
-            vec_push(&handover->kept, (struct kept_file){ file });
+            vec_push(&handover->kept, (struct kept_file){ .file = file });
         else if (!is_ours)
             let_go(file->fd);
     }

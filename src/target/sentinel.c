@@ -149,7 +149,7 @@ bool sentinel_got_signal(struct sentinel *sentinel, int number, pid_t sender, bo
     struct pollfd answers = { .fd = sentinel->socket, .events = POLLIN };
     bool answer = false;
     // A signal to a group reaches its newest members first, so the sentinel has it by now.
-    if (!ask(sentinel, (struct request){ { number, sender }, is_patient }) ||
+    if (!ask(sentinel, (struct request){ .sighting = { number, sender }, is_patient }) ||
         TEMP_FAILURE_RETRY(poll(&answers, 1, ANSWER_TIMEOUT_MS)) != 1 ||
         read(sentinel->socket, &answer, sizeof answer) != sizeof answer)
         sentinel_deinit(sentinel); // a late answer would be taken for the next one

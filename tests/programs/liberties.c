@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/rseq.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -256,6 +257,14 @@ static void limited(void)
     REQUIRE(mmap(NULL, 1 << 20, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED);
 }
 
+// Without the C library's area, a program registers one of its own.
+static void restartable(void)
+{
+    static struct rseq area;
+    ticks(1000);
+    REQUIRE(__rseq_size || syscall(SYS_rseq, &area, sizeof area, 0, RSEQ_SIG) == 0);
+}
+
 static const struct {
     const char *name;
     void (*run)(void);
@@ -277,6 +286,7 @@ static const struct {
     { "jit_next_instruction", jit_next_instruction },
     { "crash", crash },
     { "killed", killed },
+    { "restartable", restartable },
     { "limited", limited },
     { "untranslatable", untranslatable },
 };

@@ -174,6 +174,8 @@ static void poll_threads(struct ptrace_sampler *sampler, uint64_t now)
 
 static void run_tick(struct ptrace_sampler *sampler, uint64_t now)
 {
+    vec_foreach (orphan, &sampler->watch->orphans)
+        ptrace_tasks_add(&sampler->tasks, *orphan, *orphan);
     discovery_poll(&sampler->discovery, &sampler->tasks, now);
     clocks_poll(sampler->tasks.clocks, now);
     wait_poller_poll(sampler->tasks.wait_poller, now);
