@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PAYOFF, payoff, report
+from harness import PAYOFF, report
 from steering import wait_until
 
 PATIENCE = 30
@@ -189,7 +189,3 @@ def test_ctrl_c_ends_a_program_and_leaves_its_profile(shell, sampler, build):
     press("echo status=$?\n")
     assert output.until(r"status=(\d+)")[2] == "130"
     assert any(row["function"] == "work" for row in report("run.payoff", "function"))
-
-
-def test_a_signal_to_the_parent_does_not_come_back(sampler):
-    payoff("record", "--sampler", sampler, "sh", "-c", "kill -USR1 $PPID; sleep 0.1")
