@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "analyze/query/run_kinds.h"
+#include "analyze/run_kinds.h"
 #include "base/clock.h"
 #include "base/map.h"
 #include "base/text.h"

@@ -8,6 +8,7 @@
 #include "target/open_files.h"
 
 #define MOST_NAMED 3
+#define SEARCHES 2
 
 // An orphan goes to the first process, or to an ancestor that has asked for orphans.
 static bool may_adopt(pid_t parent)
@@ -16,7 +17,7 @@ static bool may_adopt(pid_t parent)
     pid_t pid = getppid();
     while (pid > 1 && pid != parent && procfs_stat(pid, 0, &stat))
         pid = stat.parent_pid;
-    return parent == pid || parent == 1;
+    return parent == pid || parent == 1 || !tree_live_thread(parent); // or is about to get it
 }
 
 // A descendant is in payoff's group or session, or in one whose leader came after the program.
@@ -80,21 +81,29 @@ static bool is_survivor(pid_t pid, const struct task_stat *program, const struct
            (born || resembles_orphan(pid, &stat, program)) && tree_live_thread(pid);
 }
 
+static void search(const struct task_stat *program, const struct pid_set *born,
+                   struct pid_vec *survivors)
+{
+    DIR *folder = opendir("/proc");
+    if (!folder)
+        return;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (pid > 0 && is_survivor(pid, program, born))
+            vec_push(survivors, pid);
+    }
+    closedir(folder);
+}
+
 void survivors_list(const struct program *program, const struct pid_set *born,
                     struct pid_vec *survivors)
 {
     struct task_stat stat;
     if ((born && !born->count) || !procfs_stat(program->pid, 0, &stat))
         return;
-    DIR *folder = opendir("/proc");
-    if (!folder)
-        return;
-    for (const struct dirent *entry; (entry = readdir(folder));) {
-        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (pid > 0 && is_survivor(pid, &stat, born))
-            vec_push(survivors, pid);
-    }
-    closedir(folder);
+    // A daemon forks twice, and may hand over from a listed process to a new one amid a search.
+    for (int i = 0; i < SEARCHES && !survivors->count; i++)
+        search(&stat, born, survivors);
 }
 
 char *survivors_describe(const struct pid_vec *survivors)

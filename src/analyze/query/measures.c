@@ -10,7 +10,7 @@
 
 static void add(struct measures *measures, struct measure measure)
 {
-    bool is_stored = !measure.formula && measure.slot < measures->width;
+    bool is_stored = !measure.formula && measure.slot < measures->kinds->holders.count;
     measure.whole_kinds = is_stored ? measures->kinds->holders.items[measure.slot] : UINT64_MAX;
     measure.some_kinds = is_stored ? measure.whole_kinds : 0;
     measure.column.name = strset_intern(&measures->strings, measure.column.name);

@@ -8,8 +8,8 @@
 
 #include "analyze/query/keys.h"
 #include "analyze/query/losses.h"
-#include "analyze/query/run_kinds.h"
 #include "analyze/query/tuples.h"
+#include "analyze/run_kinds.h"
 #include "base/map.h"
 
 #define MOST_KEYS 24

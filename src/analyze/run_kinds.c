@@ -1,4 +1,4 @@
-#include "analyze/query/run_kinds.h"
+#include "analyze/run_kinds.h"
 
 #include "base/text.h"
 #include "run/states.h"
@@ -43,12 +43,14 @@ struct error *run_kinds_init(struct run_kinds *kinds, const struct run *run)
     }
     if (spellings.strings.count > MOST_RUN_KINDS)
         return error_new("these runs collected more than %d different sets of metrics. Read fewer "
-                         "together", MOST_RUN_KINDS);
+                         "together",
+                         MOST_RUN_KINDS);
     kinds->count = spellings.strings.count > 1 ? spellings.strings.count : 0;
     vec_resize(&kinds->holders, run->metrics.count);
     for (size_t kind = 0; kind < kinds->count; kind++) {
         for (size_t id = 0; id < run->metrics.count; id++)
-            kinds->holders.items[id] |= (uint64_t)(spellings.strings.items[kind][id] == 'y') << kind;
+            kinds->holders.items[id] |= (uint64_t)(spellings.strings.items[kind][id] == 'y')
+                                        << kind;
     }
     return NULL;
 }
