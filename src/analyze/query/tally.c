@@ -116,7 +116,7 @@ static void add_amount(const struct tally *tally, struct sums *sums, size_t row,
         losses_add(tally->why, tally->time_metric, cost, sum + tally->run->metrics.count);
     if (tally->kinds.count) {
         const struct run *run = tally->run;
-        uint32_t part = run_id(&run->parts, run_part_of_context(run, cost->context));
+        uint32_t part = run_id(&run->parts, run_part_of_row(run, RUN_CONTEXTS, cost->context));
         sum[sums->width - tally->kinds.count + tally->kinds.of_part.items[part]]++;
     }
 }
