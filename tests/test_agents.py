@@ -1,5 +1,6 @@
 """Threads are stopped fairly, and put right even if payoff is killed or has ended."""
 
+import os
 import random
 import signal
 import subprocess
@@ -40,9 +41,23 @@ def tracer(request, build, monkeypatch):
     return request.param
 
 
-def is_completing_transfer(pid):
-    status = Path(f"/proc/{pid}/status").read_text()
-    return "State:\tS" in status and "TracerPid:\t0\n" not in status
+def tracer_of_sleeper(pid):
+    """Who is tracing a process that is asleep, as it is in a transfer that was cut; or 0."""
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    status = dict(line.split(":", 1) for line in lines)
+    return int(status["TracerPid"]) if "sleeping" in status["State"] else 0
+
+
+def read_until_cut(run, writer):
+    """Gives what was read, and leaves the writer blocked in the remainder of a call."""
+    stream = bytearray()
+    while len(stream) < 1 << 30:
+        stream += run.stdout.read(1 << 16)
+        if tracer_of_sleeper(writer):
+            time.sleep(0.1)
+            if tracer_of_sleeper(writer):
+                return stream
+    pytest.fail("no stop cut a transfer")
 
 
 @pytest.mark.parametrize("kind", ["careless", "careful", "parts", "epoll", "confined"])
@@ -58,22 +73,27 @@ def test_a_kill_at_any_moment_does_no_harm(sampler, build, kind):
 
 
 @only_ptrace
-@pytest.mark.parametrize("call, ending", [("write", "kill"), ("writev", "kill"), ("write", "exit")])
+@pytest.mark.parametrize("call, ending", [
+    ("write", "exit"), ("write", "kill"), ("write", "kill both"), ("writev", "kill both"),
+])
 def test_a_cut_transfer_is_completed_after_payoff_has_gone(sampler, tracer, call, ending):
     # The writer is a descendant, and the shell exits when told to.
     script = 'trap exit USR1; exec 3<&0; "$@" <&3 & wait'
     with start(sampler, "sh", "-c", script, "sh", sys.executable, "-c", WRITER, call) as run:
-        writer, stream = int(run.stdout.readline()), bytearray()
-        while not (is_completing_transfer(writer) and not time.sleep(0.05)
-                   and is_completing_transfer(writer)):
-            stream += run.stdout.read(1 << 16)
-            assert len(stream) < 1 << 30, "no stop cut a transfer"
-        run.send_signal(signal.SIGKILL if ending == "kill" else signal.SIGUSR1)
+        writer = int(run.stdout.readline())
+        stream = read_until_cut(run, writer)
+        if ending == "kill both":
+            os.kill(tracer_of_sleeper(writer), signal.SIGKILL)
+        run.send_signal(signal.SIGUSR1 if ending == "exit" else signal.SIGKILL)
         run.wait(timeout=60)
         stream += run.communicate(timeout=60)[0]
     data = random.Random(1).randbytes(4 << 20)
     is_whole = stream == data * (len(stream) // len(data)) + b"whole"
     assert is_whole
+    if ending == "exit":
+        waits = [row["stack"] for row in report("run.payoff", "state,syscall,stack")
+                 if (row["state"], row["syscall"]) == ("io", "write")]
+        assert waits and all("write" in stack.split(";")[-1] for stack in waits)
 
 
 @only_ptrace

@@ -1,8 +1,8 @@
 #include "target/resume_stub.h"
 
+#include "base/granules.h"
 #include "base/text.h"
 #include "target/memory.h"
-#include "target/procfs.h"
 #include "target/tracee.h"
 
 #define CODE_SIZE 128
@@ -57,17 +57,42 @@ static uint64_t find_end_of_vdso(pid_t tid)
     return 0;
 }
 
-// The last of the section headers, which end the file, has fewer zeros in a row than this asks for.
+static bool is_installed_at(pid_t tid, uint64_t address)
+{
+    uint8_t present[CODE_SIZE];
+    return memory_read(tid, address, present, CODE_SIZE) == CODE_SIZE &&
+           memcmp(present, resume_stub_code, CODE_SIZE) == 0;
+}
+
+// The section headers end the file, and never have so many zeros in a row.
+static bool is_unused_before(pid_t tid, uint64_t end)
+{
+    static const uint8_t zeros[2 * CODE_SIZE];
+    uint8_t present[sizeof zeros];
+    return memory_read(tid, end - sizeof present, present, sizeof present) == sizeof present &&
+           memcmp(present, zeros, sizeof zeros) == 0;
+}
+
 uint64_t resume_stub_install(pid_t tid)
 {
-    static const uint8_t unused[2 * CODE_SIZE];
-    uint8_t present[sizeof unused];
+    static uint64_t latest; // reading the mappings is slow, and the thread is not yet safe
+    if (is_installed_at(tid, latest))
+        return latest;
     uint64_t end = find_end_of_vdso(tid);
-    if (!end || memory_read(tid, end - sizeof present, present, sizeof present) != sizeof present)
-        return 0;
-    bool is_there = memcmp(present + CODE_SIZE, resume_stub_code, CODE_SIZE) == 0;
-    if (!is_there && (memcmp(present, unused, sizeof unused) != 0 ||
-                      !tracee_write(tid, end - CODE_SIZE, resume_stub_code, CODE_SIZE)))
-        return 0;
-    return end - CODE_SIZE;
+    latest = end - CODE_SIZE;
+    bool is_there =
+        is_installed_at(tid, latest) ||
+        (is_unused_before(tid, end) && tracee_write(tid, latest, resume_stub_code, CODE_SIZE));
+    return is_there ? latest : 0;
+}
+
+void landing_see_through(pid_t tid, struct task_syscall *call)
+{
+    uint64_t start = call->ip - SYSCALL_INSTRUCTION_SIZE;
+    struct resume_frame frame;
+    if ((start + CODE_SIZE) % PAGE_BYTES == 0 && is_installed_at(tid, start) &&
+        memory_read(tid, call->sp, &frame, sizeof frame) == sizeof frame) {
+        call->ip = frame.rip;
+        call->sp = frame.stack;
+    }
 }

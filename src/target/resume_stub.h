@@ -7,7 +7,7 @@
 #include <sys/socket.h>
 #include <sys/types.h>
 
-#include "base/macros.h"
+#include "target/procfs.h"
 
 // What the instructions find at the stack pointer.
 struct resume_frame {
@@ -23,3 +23,6 @@ struct resume_frame {
 
 // Gives the address of the instructions in a stopped thread's process, or 0 if there is no room.
 uint64_t resume_stub_install(pid_t tid);
+
+// For a thread that is blocked in them, gives the place of the program's own call instead.
+void landing_see_through(pid_t tid, struct task_syscall *call);

@@ -34,7 +34,6 @@ struct tracer {
     pid_t program;
     struct tracer_client client;
     VEC(struct hold) holds;
-    bool outlives_payoff;
     bool is_releasing;
     bool met_job_control;
 };
@@ -44,11 +43,6 @@ struct tracer *tracer_create(pid_t program, struct tracer_client client)
     struct tracer *tracer = new_object(struct tracer);
     *tracer = (struct tracer){ .program = program, .client = client };
     return tracer;
-}
-
-void tracer_outlive_payoff(struct tracer *tracer)
-{
-    tracer->outlives_payoff = true;
 }
 
 static void drop_transfer(struct hold *hold)
@@ -88,17 +82,30 @@ bool tracer_may_hold(const struct tracer *tracer, pid_t pid, pid_t tid)
     return tid == pid ? holds_part_of(tracer, pid) : holds_thread(tracer, tid);
 }
 
+static int attach(const struct tracer *tracer, pid_t pid, pid_t tid)
+{
+    // A tracer that was in the way may have left before we could ask who it was.
+    for (int tries = 0; tries < 2; tries++) {
+        int errnum = (holds_part_of(tracer, pid) ? seize_another : seize)(tid, TRACE_OPTIONS);
+        if (errnum != EPERM)
+            return errnum;
+        if (seize_is_by_agent(pid, tid))
+            return EAGAIN;
+    }
+    return EPERM;
+}
+
 int tracer_interrupt(struct tracer *tracer, pid_t pid, pid_t tid)
 {
     if (holds_thread(tracer, tid))
         return EBUSY;
-    int errnum = (holds_part_of(tracer, pid) ? seize_another : seize)(tid, TRACE_OPTIONS);
+    int errnum = attach(tracer, pid, tid);
     // An attach that was given up may have got through as an exec ended, and changed the id.
     if (errnum == EBUSY && !holds_thread(tracer, pid) &&
         ptrace(PTRACE_INTERRUPT, pid, NULL, NULL) == 0)
         errnum = 0;
     if (errnum)
-        return errnum == EPERM && seize_is_by_agent(pid, tid) ? EBUSY : errnum;
+        return errnum == EAGAIN ? EBUSY : errnum;
     // A thread that was in the midst of an exec has taken the process's id.
     if (ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) < 0)
         ptrace(PTRACE_INTERRUPT, pid, NULL, NULL);
@@ -114,15 +121,14 @@ static void report(struct tracer *tracer, const struct hold *hold, enum stop_pla
     tracer->client.stopped(tracer->client.context, &stop);
 }
 
-// Sets the thread up to go on as if it had not been stopped. From then on payoff may die.
-static void mend(const struct tracer *tracer, struct hold *hold,
-                 const struct user_regs_struct *regs, int signal)
+// Sets the thread up to go on as if it had not been stopped. From then on the tracer may die.
+static void mend(struct hold *hold, const struct user_regs_struct *regs, int signal)
 {
     restart_broken_call(hold->tid, regs);
     hold->transfer = transfer_create(hold->tid, regs);
     if (!hold->transfer)
         return;
-    hold->is_insured = !tracer->outlives_payoff && transfer_insure(hold->transfer);
+    hold->is_insured = transfer_insure(hold->transfer);
     if ((signal && !transfer_outlasts(hold->transfer, signal)) || !transfer_prepare(hold->transfer))
         drop_transfer(hold);
 }
@@ -134,7 +140,7 @@ static bool handle_first_stop(struct tracer *tracer, struct hold *hold, struct w
     struct user_regs_struct regs;
     if (!tracee_get_regs(hold->tid, &regs))
         return false;
-    mend(tracer, hold, &regs, wait_pending_signal(event));
+    mend(hold, &regs, wait_pending_signal(event));
     report(tracer, hold, (long)regs.orig_rax < 0 ? STOP_IN_USER_CODE : STOP_IN_CALL, &regs);
     return hold->transfer && tracee_resume(hold->tid, PTRACE_SYSCALL, 0);
 }
@@ -272,7 +278,7 @@ static enum wait_progress step_to_stop(void *context)
         if (hold->transfer || (hold->is_mended && hold->tid != awaited->tid) ||
             wait_peek(hold->tid).kind != WAIT_INTERRUPT || !tracee_get_regs(hold->tid, &regs))
             continue;
-        mend(awaited->tracer, hold, &regs, 0);
+        mend(hold, &regs, 0);
         hold->is_mended = true;
     }
     return is_running ? WAIT_SLEEP : WAIT_DONE;

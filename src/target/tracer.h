@@ -43,9 +43,6 @@ struct tracer_client {
 struct tracer *tracer_create(pid_t program, struct tracer_client client);
 void tracer_destroy(struct tracer *tracer);
 
-// Says that this is such a process, which need not have threads complete their transfers alone.
-void tracer_outlive_payoff(struct tracer *tracer);
-
 // Asks a thread to stop, and does not wait for it. Gives 0 or an errno value: EPERM if it may not
 // be traced, ESRCH if it has gone, EBUSY if it is worth trying later. A thread that stops for
 // some other reason first, such as job control or its own exit, is let go unreported.

@@ -123,18 +123,13 @@ static void offer_parked(struct agent *agent, const struct followed_thread *thre
 static void stop_thread(struct agent *agent, const struct followed_thread *thread)
 {
     pid_t pid = thread->candidate.pid, tid = thread->candidate.tid;
-    // A tracer that refused us may have left before we could ask who it was, hence a second try.
-    for (int tries = 0; tries < 2; tries++) {
-        int errnum = tracer_interrupt(agent->tracer, pid, tid);
-        if (!errnum || errnum == EBUSY || errnum == ESRCH)
-            return;
-        if (seize_find_tracer(pid, tid)) {
-            if (post_offer(agent, &(struct offer){ OFFER_REFUSAL, pid, .tid = tid }))
-                await_answer(agent, clock_now() + STOP_PATIENCE);
-            return;
-        }
-    }
-    offer_parked(agent, thread);
+    int errnum = tracer_interrupt(agent->tracer, pid, tid);
+    if (!errnum || errnum == EBUSY || errnum == ESRCH)
+        return;
+    if (!seize_find_tracer(pid, tid))
+        offer_parked(agent, thread);
+    else if (post_offer(agent, &(struct offer){ OFFER_REFUSAL, pid, .tid = tid }))
+        await_answer(agent, clock_now() + STOP_PATIENCE);
 }
 
 static void run_tick(struct agent *agent)
@@ -219,7 +214,6 @@ void agent_run(int cpu, uint64_t period, int socket, struct mailbox *mailbox)
         .stop_fd = open_stop_signals(),
     };
     agent.tracer = tracer_create(0, (struct tracer_client){ on_stop, on_harm, &agent });
-    tracer_outlive_payoff(agent.tracer);
     preemption_init(&agent.preemption, cpu, period);
     while (!agent.is_orphan || !tracer_is_idle(agent.tracer))
         attend(&agent);

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "record/waits/blocked_stack.h"
 #include "record/waits/syscalls.h"
+#include "target/resume_stub.h"
 
 // A thread that stays in one wait is looked at less and less often.
 #define SHORTEST_GAP (7 * NS_PER_MS)
@@ -115,8 +116,10 @@ static bool read_syscall(struct wait_poller *wait_poller, struct watched *thread
     AUTO_FD int temporary = -1;
     int fd = procfs_keep_open(thread->pid, thread->tid, "syscall", &wait_poller->spare_fds,
                               &thread->syscall_fd, &temporary);
-    if (fd >= 0 && procfs_syscall_from(fd, call))
+    if (fd >= 0 && procfs_syscall_from(fd, call)) {
+        landing_see_through(thread->tid, call);
         return !call->is_running;
+    }
     *call = (struct task_syscall){ .number = -1 };
     struct task_stat stat;
     return procfs_stat(thread->pid, thread->tid, &stat) && stat.state != 'R';
