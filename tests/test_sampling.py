@@ -52,6 +52,14 @@ def test_time_is_followed_into_threads_children_and_new_programs(family, record,
     assert len({row["pid"] for row in report(run, "pid")}) == process_count
 
 
+def test_a_thread_that_renames_itself_has_time_under_each_name(family, record, sampler):
+    run = record(family, "renamed", sampler=sampler)
+    rows = report(run, "function,thread_name")
+    assert {(row["function"], row["thread_name"]) for row in rows
+            if "_part" in row["function"]} == {("two_parts", "two"), ("one_part", "one")}
+    assert [row["thread"].split("/")[0] for row in report(run, "thread")] == ["one"]
+
+
 def test_a_library_loaded_where_another_was_has_its_own_names(build, sampler):
     libraries = [build("plugin.c", "-shared", "-fPIC", f"-DWORK={name}")
                  for name in ("first", "later")]

@@ -24,6 +24,7 @@ enum run_table {
     RUN_METRICS,
     RUN_PROCESSES,
     RUN_THREADS,
+    RUN_THREAD_NAMES,
     RUN_STATES,
     RUN_REGIONS,
     RUN_READINGS,
@@ -194,6 +195,11 @@ struct run_thread {
     int64_t began; // from the start of the recording
     int64_t ended;
     uint32_t cpus; // that it was allowed to use, when it last waited for one
+};
+
+// What some thread called itself for a time. A thread's own row has its last name.
+struct run_thread_name {
+    const char *text;
 };
 
 struct run_state {
@@ -376,7 +382,8 @@ struct run_context {
     uint32_t state;
     int32_t skid; // from the instruction that is charged to the address that was sampled
     uint32_t region;
-    uint32_t datum; // none if the instruction touches no memory
+    uint32_t datum;       // none if the instruction touches no memory
+    uint32_t thread_name; // at the time; none if only its last name is known
 };
 
 struct run_total {

@@ -39,6 +39,7 @@ struct run {
             VEC(struct run_metric) metrics;
             VEC(struct run_process) processes;
             VEC(struct run_thread) threads;
+            VEC(struct run_thread_name) thread_names;
             VEC(struct run_state) states;
             VEC(struct run_region) regions;
             VEC(struct run_reading) readings;

@@ -149,6 +149,10 @@ static const struct schema_field thread_fields[] = {
     FIELD(thread, cpus),
 };
 
+static const struct schema_field thread_name_fields[] = {
+    NEEDED_TEXT(thread_name, text),
+};
+
 static const struct schema_field state_fields[] = {
     NEEDED_TEXT(state, name),
     FIELD(state, syscall),
@@ -402,6 +406,7 @@ static const struct schema_field context_fields[] = {
     FIELD(context, skid),
     LINK(context, region, RUN_REGIONS),
     LINK(context, datum, RUN_DATA),
+    LINK(context, thread_name, RUN_THREAD_NAMES),
 };
 
 static const struct schema_field total_fields[] = {
@@ -438,6 +443,7 @@ const struct schema_table schema[RUN_TABLE_COUNT] = {
     [RUN_METRICS] = { TABLE(metric), .identity = 3 },
     [RUN_PROCESSES] = { TABLE(process) },
     [RUN_THREADS] = { TABLE(thread) },
+    [RUN_THREAD_NAMES] = { SHARED_TABLE(thread_name) },
     [RUN_STATES] = { SHARED_TABLE(state) },
     [RUN_REGIONS] = { SHARED_TABLE(region) },
     [RUN_READINGS] = { TABLE(reading) },

@@ -95,6 +95,8 @@ int main(int argc, char **argv)
     const char *mode = argv[argc - 1];
     if (strcmp(mode, "threads") == 0) {
         in_threads(one_part, two_parts);
+    } else if (strcmp(mode, "renamed") == 0) {
+        one_part(two_parts(NULL));
     } else if (strcmp(mode, "fork") == 0) {
         in_child(two_parts);
         one_part(NULL);

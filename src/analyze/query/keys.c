@@ -55,7 +55,8 @@ static struct value get_tid(const struct subject *subject)
 
 static struct value get_thread_name(const struct subject *subject)
 {
-    return value_text(thread_of(subject)->name);
+    const char *then = subject->run->thread_names.items[subject->context->thread_name].text;
+    return value_text(then ?: thread_of(subject)->name);
 }
 
 static struct value get_thread(const struct subject *subject)
@@ -345,7 +346,7 @@ const struct key built_in_keys[] = {
     { "command", "the process's command line", NEEDS_CONTEXT, .get = get_command },
     { "pid", "the process id", NEEDS_CONTEXT, .get = get_pid },
     { "thread", "the thread, as NAME/TID", NEEDS_CONTEXT, .get = get_thread },
-    { "thread_name", "the thread's name", NEEDS_CONTEXT, .get = get_thread_name },
+    { "thread_name", "the thread's name at the time", NEEDS_CONTEXT, .get = get_thread_name },
     { "tid", "the thread id", NEEDS_CONTEXT, .get = get_tid },
     { "cpu", "the CPU's number", NEEDS_SAMPLE, .get = get_cpu },
     { "rank", "the process's rank in its MPI job", NEEDS_CONTEXT, .get = get_rank },

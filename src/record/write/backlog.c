@@ -14,9 +14,9 @@ void backlog_deinit(struct backlog *backlog)
     vec_deinit(&backlog->held);
 }
 
-void backlog_add(struct backlog *backlog, const struct raw_sample *sample, uint32_t thread)
+void backlog_add(struct backlog *backlog, const struct raw_sample *sample, struct run_context where)
 {
-    struct held_sample *held = vec_push(&backlog->held, (struct held_sample){ *sample, thread });
+    struct held_sample *held = vec_push(&backlog->held, (struct held_sample){ *sample, where });
     held->sample.frames = xmemdup(sample->frames, frame_bytes(sample));
     backlog->bytes += sizeof *held + frame_bytes(sample);
 }

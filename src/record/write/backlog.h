@@ -4,10 +4,11 @@
 
 #include "base/vec.h"
 #include "record/feed.h"
+#include "run/rows.h"
 
 struct held_sample {
     struct raw_sample sample; // its frames are the backlog's own copy
-    uint32_t thread;          // in the run file
+    struct run_context where; // has its thread
 };
 
 struct backlog {
@@ -19,7 +20,8 @@ struct backlog {
 typedef bool backlog_taker(void *context, const struct held_sample *held, bool is_due);
 
 void backlog_deinit(struct backlog *backlog);
-void backlog_add(struct backlog *backlog, const struct raw_sample *sample, uint32_t thread);
+void backlog_add(struct backlog *backlog, const struct raw_sample *sample,
+                 struct run_context where);
 
 // Offers every sample. The oldest are due, for as long as the backlog takes too much memory.
 void backlog_offer(struct backlog *backlog, backlog_taker *taker, void *context);

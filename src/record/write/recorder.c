@@ -71,16 +71,13 @@ static void hear_library(struct recorder *recorder)
 }
 
 static void write_sample(struct recorder *recorder, const struct raw_sample *sample,
-                         uint32_t thread)
+                         struct run_context where)
 {
     struct written_stack stack = stack_writer_add(recorder->stacks, sample);
-    struct run_context where = {
-        .stack = stack.id,
-        .thread = thread,
-        .state = state_writer_state_of(&recorder->states, sample),
-        .skid = stack.skid,
-        .region = marks_region(recorder->marks, sample->mark, recorder->writer),
-    };
+    where.stack = stack.id;
+    where.state = state_writer_state_of(&recorder->states, sample);
+    where.skid = stack.skid;
+    where.region = marks_region(recorder->marks, sample->mark, recorder->writer);
     struct run_sample row = timed_sample(recorder, sample->time, sample->cpu_time);
     if (sample->cpu >= 0)
         row.cpu = sample->cpu;
@@ -106,13 +103,13 @@ static void on_sample(void *context, const struct raw_sample *sample)
     openmp_graft(&recorder->openmp, recorder->catalog, &filtered);
     filtered.is_in_kernel |= sample_ends_fault(&filtered);
     sample = &filtered;
-    uint32_t thread = task_table_thread_id(recorder->task_table, sample->pid, sample->tid);
+    struct run_context where = task_table_context(recorder->task_table, sample->pid, sample->tid);
     if (sample->wait.allowed_cpus)
         task_table_set_cpus(recorder->task_table, sample->tid, sample->wait.allowed_cpus);
     if (jit_names_lag(recorder->jit, sample))
-        backlog_add(&recorder->backlog, sample, thread);
+        backlog_add(&recorder->backlog, sample, where);
     else
-        write_sample(recorder, sample, thread);
+        write_sample(recorder, sample, where);
 }
 
 static bool write_held_sample(void *context, const struct held_sample *held, bool is_due)
@@ -120,7 +117,7 @@ static bool write_held_sample(void *context, const struct held_sample *held, boo
     struct recorder *recorder = context;
     if (!is_due && jit_names_lag(recorder->jit, &held->sample))
         return false;
-    write_sample(recorder, &held->sample, held->thread);
+    write_sample(recorder, &held->sample, held->where);
     return true;
 }
 
@@ -138,24 +135,22 @@ static struct run_context idle_context(struct recorder *recorder)
         task_table_update(recorder->task_table,
                           &(struct task_event){ TASK_BEGAN, .name = RUN_IDLE });
     }
-    return (struct run_context){
-        .stack = stack_writer_marker(recorder->stacks, RUN_IDLE, RUN_IDLE),
-        .thread = task_table_thread_id(recorder->task_table, 0, 0),
-        .state = recorder->idle_state,
-    };
+    struct run_context where = task_table_context(recorder->task_table, 0, 0);
+    where.stack = stack_writer_marker(recorder->stacks, RUN_IDLE, RUN_IDLE);
+    where.state = recorder->idle_state;
+    return where;
 }
 
 static struct run_context clock_context(struct recorder *recorder, const struct clock_time *time)
 {
     if (time->is_idle)
         return idle_context(recorder);
-    return (struct run_context){
-        .stack = time->is_in_kernel ? stack_writer_marker(recorder->stacks, RUN_KERNEL, RUN_KERNEL)
-                                    : stack_writer_marker(recorder->stacks, NULL, RUN_UNSAMPLED),
-        .thread = task_table_thread_id(recorder->task_table, time->pid, time->tid),
-        .state = time->is_in_kernel ? state_writer_plain(&recorder->states, STATE_SYSTEM) : 0,
-        .region = marks_region(recorder->marks, time->mark, recorder->writer),
-    };
+    struct run_context where = task_table_context(recorder->task_table, time->pid, time->tid);
+    where.stack = time->is_in_kernel ? stack_writer_marker(recorder->stacks, RUN_KERNEL, RUN_KERNEL)
+                                     : stack_writer_marker(recorder->stacks, NULL, RUN_UNSAMPLED);
+    where.state = time->is_in_kernel ? state_writer_plain(&recorder->states, STATE_SYSTEM) : 0;
+    where.region = marks_region(recorder->marks, time->mark, recorder->writer);
+    return where;
 }
 
 static void on_clock_time(void *context, const struct clock_time *time)

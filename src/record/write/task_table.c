@@ -15,7 +15,8 @@ struct process {
 };
 
 struct thread {
-    uint32_t id; // likewise
+    uint32_t id;      // likewise
+    uint32_t name_id; // likewise, for its present name
     pid_t pid;
     struct run_thread row;
 };
@@ -125,6 +126,7 @@ static void rename_thread(struct task_table *task_table, const struct task_event
     if (!thread || !event->name)
         return;
     thread->row.name = strset_intern(&task_table->names, event->name);
+    thread->name_id = 0;
     rewrite(task_table, thread);
 }
 
@@ -173,7 +175,7 @@ static uint32_t process_id(struct task_table *task_table, pid_t pid)
     return process->id;
 }
 
-uint32_t task_table_thread_id(struct task_table *task_table, pid_t pid, pid_t tid)
+struct run_context task_table_context(struct task_table *task_table, pid_t pid, pid_t tid)
 {
     struct thread *thread = thread_map_find(&task_table->threads, tid);
     if (!thread || thread->pid != pid) {
@@ -185,5 +187,9 @@ uint32_t task_table_thread_id(struct task_table *task_table, pid_t pid, pid_t ti
         thread->row.process = process_id(task_table, pid);
         thread->id = run_writer_add(task_table->writer, RUN_THREADS, &thread->row);
     }
-    return thread->id;
+    if (!thread->name_id && !text_equal(thread->row.name, NAMELESS)) {
+        struct run_thread_name name = { thread->row.name };
+        thread->name_id = run_writer_intern(task_table->writer, RUN_THREAD_NAMES, &name);
+    }
+    return (struct run_context){ .thread = thread->id, .thread_name = thread->name_id };
 }

@@ -17,5 +17,6 @@ void task_table_update(struct task_table *task_table, const struct task_event *e
 // Notes how many CPUs a thread may use.
 void task_table_set_cpus(struct task_table *task_table, pid_t tid, unsigned cpus);
 
-// The id of a thread's row. One that no event announced is added without a name.
-uint32_t task_table_thread_id(struct task_table *task_table, pid_t pid, pid_t tid);
+// A context that has only the thread, with the name that it has just now. One that no event
+// announced is added without a name.
+struct run_context task_table_context(struct task_table *task_table, pid_t pid, pid_t tid);
