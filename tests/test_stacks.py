@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from harness import report
+from harness import notes, report
 
 TRUNCATED = "[truncated]"
 
@@ -111,9 +111,9 @@ def test_code_that_moved_to_anonymous_memory_keeps_its_names(build, record, samp
 
 @pytest.mark.parametrize("depth, frame_size, seconds, least_whole", [
     (300, 16, 0.2, 1),
-    # Beyond the kernel's copy of the stack, the first samples go to earning trust.
-    (16, 16384, 0.8, 0.5),
-    (1024, 1024, 0.8, 0.5),
+    # Beyond the kernel's copy of the stack, the samples before the first look are truncated.
+    (16, 16384, 0.4, 0.8),
+    (1024, 1024, 0.4, 0.8),
 ])
 def test_deep_stacks_reach_the_root(build, record, sampler, depth, frame_size, seconds,
                                     least_whole):
@@ -121,6 +121,23 @@ def test_deep_stacks_reach_the_root(build, record, sampler, depth, frame_size, s
     found = through(stacks(run), "under_a")
     assert whole_share(found) >= least_whole
     assert_called_by(found, "main", "a", *["descend"] * depth, "under_a")
+
+
+def test_the_copy_grows_for_a_high_rate(build, record, perf_events):
+    # The callers change too fast to be read later, and 4 KiB would not hold them.
+    run = record(build("deep_stack.c"), 6, 1024, 0.3, 0.0002, options=["-F", 8000], sampler="perf")
+    whole = whole_share(through(stacks(run), "under_a"))
+    assert whole > 0.8 or "samples were lost" in notes(run), notes(run)
+
+
+def test_the_copy_goes_past_the_unused_part_of_a_frame(build, record, perf_events):
+    run = record(build("deep_stack.c"), 1, 14000, 0.3, 0.0002, sampler="perf")
+    assert whole_share(through(stacks(run), "under_a")) > 0.8
+
+
+def test_stacks_beyond_any_copy_get_a_remedy(build, record, perf_events):
+    run = record(build("deep_stack.c"), 16, 16384, 0.2, 0.0002, sampler="perf")
+    assert "For whole stacks, use --sampler ptrace" in notes(run)
 
 
 @pytest.mark.parametrize("turn", [0.0002, 0.003, 0.04])

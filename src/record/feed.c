@@ -23,13 +23,16 @@ struct message {
         MESSAGE_NOTE,
         MESSAGE_EVENT,
     } kind;
-    const void *body;
+    void *body;
 };
 
 // It holds only the frames before the shared ones.
 struct queued_sample {
     struct raw_sample sample;
     size_t shared; // outermost frames that are those of the thread's last deep stack
+    bool is_incomplete;
+    struct raw_frame *callers; // that completed it; owned
+    size_t caller_count;
 };
 
 struct queued_event {
@@ -49,6 +52,7 @@ struct feed {
     pthread_mutex_t lock;
     pthread_cond_t due; // the feed is closed, or its source waits
     pthread_cond_t taken;
+    pthread_cond_t completed;
     bool is_closed;
     bool is_awaited;
     struct batch batch;
@@ -57,10 +61,15 @@ struct feed {
     struct marks *marks;           // may be NULL
     struct frame_memory posted;    // the sampler's alone
     struct frame_memory delivered; // the recorder's alone
+    VEC(struct raw_frame) joined;  // likewise
 };
 
 static void batch_deinit(struct batch *batch)
 {
+    vec_foreach (message, &batch->messages) {
+        if (message->kind == MESSAGE_SAMPLE)
+            free(((struct queued_sample *)message->body)->callers);
+    }
     vec_deinit(&batch->messages);
     arena_deinit(&batch->arena);
 }
@@ -71,6 +80,7 @@ struct feed *feed_create(void)
     pthread_mutex_init(&feed->lock, NULL);
     pthread_cond_init(&feed->due, NULL);
     pthread_cond_init(&feed->taken, NULL);
+    pthread_cond_init(&feed->completed, NULL);
     return feed;
 }
 
@@ -79,25 +89,27 @@ void feed_destroy(struct feed *feed)
     batch_deinit(&feed->batch);
     frame_memory_deinit(&feed->posted);
     frame_memory_deinit(&feed->delivered);
+    vec_deinit(&feed->joined);
     pthread_cond_destroy(&feed->due);
     pthread_cond_destroy(&feed->taken);
+    pthread_cond_destroy(&feed->completed);
     pthread_mutex_destroy(&feed->lock);
     free(feed);
 }
 
-// Returns false if there is no room.
-static bool add_sample(struct batch *batch, struct queued_sample queued)
+// Gives NULL if there is no room.
+static struct queued_sample *add_sample(struct batch *batch, struct queued_sample queued)
 {
     size_t frame_bytes = (queued.sample.depth - queued.shared) * sizeof *queued.sample.frames;
     if (batch->sample_bytes + frame_bytes > QUEUE_LIMIT) {
         batch->lost++;
-        return false;
+        return NULL;
     }
     batch->sample_bytes += sizeof queued + frame_bytes;
     queued.sample.frames = arena_copy(&batch->arena, queued.sample.frames, frame_bytes);
     void *copy = arena_copy(&batch->arena, &queued, sizeof queued);
     vec_push(&batch->messages, (struct message){ MESSAGE_SAMPLE, copy });
-    return true;
+    return copy;
 }
 
 void feed_listen(struct feed *feed, feed_listener *listener, void *context)
@@ -111,20 +123,44 @@ void feed_use_marks(struct feed *feed, struct marks *marks)
     feed->marks = marks;
 }
 
-void feed_sample(struct feed *feed, const struct raw_sample *sample)
+static struct queued_sample *post_sample(struct feed *feed, const struct raw_sample *sample,
+                                         bool is_incomplete)
 {
     if (feed->listener)
         feed->listener(feed->listener_context, sample);
     bool is_deep = sample->depth >= FEED_DEEP_STACK;
     size_t shared = is_deep ? frame_memory_count_shared(&feed->posted, sample) : 0;
-    struct queued_sample queued = { *sample, shared };
+    struct queued_sample queued = { *sample, shared, .is_incomplete = is_incomplete };
     if (feed->marks)
         queued.sample.mark = marks_at(feed->marks, sample->tid, sample->time);
     pthread_mutex_lock(&feed->lock);
-    bool is_queued = add_sample(&feed->batch, queued);
+    struct queued_sample *copy = add_sample(&feed->batch, queued);
     pthread_mutex_unlock(&feed->lock);
-    if (is_deep && is_queued)
+    if (is_deep && copy)
         frame_memory_update(&feed->posted, sample, shared);
+    return copy;
+}
+
+void feed_sample(struct feed *feed, const struct raw_sample *sample)
+{
+    post_sample(feed, sample, false);
+}
+
+struct queued_sample *feed_incomplete_sample(struct feed *feed, const struct raw_sample *sample)
+{
+    return post_sample(feed, sample, true);
+}
+
+void feed_complete(struct feed *feed, struct queued_sample *queued, const struct raw_frame *frames,
+                   size_t count)
+{
+    struct raw_frame *callers = count ? xmemdup(frames, count * sizeof *frames) : NULL;
+    pthread_mutex_lock(&feed->lock);
+    queued->callers = callers;
+    queued->caller_count = count;
+    queued->is_incomplete = false;
+    pthread_cond_signal(&feed->completed);
+    pthread_mutex_unlock(&feed->lock);
 }
 
 void feed_await_room(struct feed *feed)
@@ -222,11 +258,31 @@ static bool take_batch(struct feed *feed, uint64_t deadline, struct batch *batch
     return is_open;
 }
 
+static void add_callers(struct feed *feed, const struct queued_sample *queued,
+                        struct raw_sample *sample)
+{
+    vec_resize(&feed->joined, sample->depth + queued->caller_count);
+    struct raw_frame *frames = feed->joined.items;
+    memcpy(frames, sample->frames, sample->depth * sizeof *frames);
+    memcpy(frames + sample->depth, queued->callers, queued->caller_count * sizeof *frames);
+    sample->frames = frames;
+    sample->depth = feed->joined.count;
+    sample->is_truncated = false;
+}
+
 static struct raw_sample restore_sample(struct feed *feed, const struct queued_sample *queued)
 {
     struct raw_sample sample = queued->sample;
     if (sample.depth >= FEED_DEEP_STACK)
         sample.frames = frame_memory_update(&feed->delivered, &sample, queued->shared);
+    if (!sample.is_truncated)
+        return sample;
+    pthread_mutex_lock(&feed->lock);
+    while (queued->is_incomplete)
+        pthread_cond_wait(&feed->completed, &feed->lock);
+    pthread_mutex_unlock(&feed->lock);
+    if (queued->callers)
+        add_callers(feed, queued, &sample);
     return sample;
 }
 

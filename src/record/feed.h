@@ -15,6 +15,7 @@
 
 struct feed;
 struct marks;
+struct queued_sample;
 
 // The pid and tid of a sample whose thread has no id that payoff can see.
 #define FEED_NAMELESS_ID (-1)
@@ -95,6 +96,14 @@ void feed_use_marks(struct feed *feed, struct marks *marks);
 void feed_follow_spaces(struct feed *feed, struct spaces *spaces);
 
 void feed_sample(struct feed *feed, const struct raw_sample *sample);
+
+// Posts a truncated sample whose outer frames may yet be learned. The recorder waits for
+// feed_complete(), which must follow soon, and gives them innermost first, or gives none.
+// NULL if the sample was lost.
+struct queued_sample *feed_incomplete_sample(struct feed *feed, const struct raw_sample *sample);
+void feed_complete(struct feed *feed, struct queued_sample *queued, const struct raw_frame *frames,
+                   size_t count);
+
 void feed_task(struct feed *feed, const struct task_event *event);
 void feed_clock_time(struct feed *feed, const struct clock_time *time);
 

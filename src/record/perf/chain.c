@@ -21,6 +21,7 @@ void chain_begin_look(struct chain *chain, uint64_t time)
         chain->doubt = DOUBT_STEP;
     else if (chain->doubt && !chain->is_doubted_now)
         chain->doubt--;
+    chain->calm_looks = chain->doubt ? 0 : chain->calm_looks + 1;
     chain->previous_look_time = chain->look_time;
     chain->look_time = time;
     chain->fresh_count = 0;
@@ -94,11 +95,23 @@ uint64_t chain_patience(const struct chain *chain, size_t count)
     return (chain->look_time - chain->links.items[count - 1].since) / (2 * STEADY_FACTOR);
 }
 
-bool chain_vouches_for(const struct chain *chain, size_t count, uint64_t time)
+struct chain_claim chain_claim(const struct chain *chain, size_t count, uint64_t time)
 {
-    if (chain->doubt || !count)
-        return false;
-    uint64_t since = chain->links.items[count - 1].since;
+    uint64_t since = count ? chain->links.items[count - 1].since : time;
     uint64_t unwatched = chain->look_time - chain->previous_look_time;
-    return since < time && since + STEADY_FACTOR * unwatched <= chain->previous_look_time;
+    if (since >= time) // no look before the sample saw them
+        return (struct chain_claim){ 0 };
+    // Hindsight gives a thread that flits a second chance to get through, so it takes more looks.
+    return (struct chain_claim){ count, since, since + (STEADY_FACTOR + 1) * unwatched,
+                                 .calm_looks = chain->doubt ? DOUBT_STEP : 1 };
+}
+
+enum chain_verdict chain_judge(const struct chain *chain, const struct chain_claim *claim)
+{
+    if (!claim->count || chain->is_doubted_now || claim->count > chain->watched_count ||
+        chain->links.items[claim->count - 1].since != claim->since || chain->doubt > DOUBT_STEP)
+        return CHAIN_REJECTED;
+    bool is_trusted =
+        chain->calm_looks >= claim->calm_looks && chain->look_time >= claim->steady_time;
+    return is_trusted && claim->count <= chain->fresh_count ? CHAIN_ACCEPTED : CHAIN_UNDECIDED;
 }

@@ -20,7 +20,22 @@ struct chain {
     uint64_t look_time;
     uint64_t previous_look_time;
     unsigned doubt;
+    unsigned calm_looks; // in a row, that began with no doubt
     bool is_doubted_now; // the current look has found a change
+};
+
+// That a sample was taken under the first `count` links. Later looks may bear it out.
+struct chain_claim {
+    size_t count;
+    uint64_t since;       // as the innermost of them had it
+    uint64_t steady_time; // until which they must stay the same
+    unsigned calm_looks;  // that it takes
+};
+
+enum chain_verdict {
+    CHAIN_UNDECIDED,
+    CHAIN_ACCEPTED,
+    CHAIN_REJECTED,
 };
 
 void chain_deinit(struct chain *chain);
@@ -43,5 +58,8 @@ void chain_doubt(struct chain *chain);
 // would dispel the doubt, and UINT64_MAX if there is too much doubt for haste to help.
 uint64_t chain_patience(const struct chain *chain, size_t count);
 
-// Whether the first `count` links, which this look has seen, can be taken as true at `time`.
-bool chain_vouches_for(const struct chain *chain, size_t count, uint64_t time);
+// For a sample at `time`, and links that the current look has seen.
+struct chain_claim chain_claim(const struct chain *chain, size_t count, uint64_t time);
+
+// Ask after each look, from the claim's own on, until it is decided.
+enum chain_verdict chain_judge(const struct chain *chain, const struct chain_claim *claim);

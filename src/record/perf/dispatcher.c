@@ -11,7 +11,7 @@ void dispatcher_init(struct dispatcher *dispatcher, struct feed *feed,
     dispatcher->tasks = (struct perf_tasks){
         .feed = feed,
         .spaces = options.archive ? spaces_create_recorded(options.archive) : spaces_create(),
-        .stacks = stacks_create(!options.is_system_wide && !options.archive),
+        .stacks = stacks_create(feed, !options.is_system_wide && !options.archive),
         .clocks = clocks_create(feed, options.sees_kernel),
         .is_recorded = options.archive,
     };
@@ -89,6 +89,7 @@ static struct raw_sample begin_sample(struct dispatcher *dispatcher,
                                       const struct perf_record *record)
 {
     dispatcher->frames.count = 0;
+    dispatcher->samples++;
     return (struct raw_sample){
         .time = record->time,
         .pid = record->pid,
@@ -108,7 +109,7 @@ static void take_sample(struct dispatcher *dispatcher, const struct perf_record 
         return;
     sample.frames = dispatcher->frames.items;
     sample.depth = dispatcher->frames.count;
-    feed_sample(dispatcher->tasks.feed, &sample);
+    stacks_post(dispatcher->tasks.stacks, &sample);
     clocks_add_sample(dispatcher->tasks.clocks, &sample);
     wait_poller_add_sample(dispatcher->tasks.wait_poller, &sample);
 }
@@ -130,7 +131,7 @@ void dispatcher_take_event_sample(struct dispatcher *dispatcher, const struct pe
         sample.depth = MIN(sample.depth, 1);
         sample.is_truncated = false;
     }
-    feed_sample(dispatcher->tasks.feed, &sample);
+    stacks_post(dispatcher->tasks.stacks, &sample);
 }
 
 void dispatcher_count_lost(struct dispatcher *dispatcher, uint64_t lost)

@@ -7,6 +7,7 @@ struct dispatcher {
     struct perf_tasks tasks; // its parts are owned here
     uint64_t period;         // the CPU time that a sample stands for
     struct frame_vec frames;
+    uint64_t samples;
     uint64_t lost;
     bool has_new_loss;         // for the caller to clear
     uint64_t claimed_cpu_time; // the sum of the threads' totals

@@ -13,6 +13,8 @@
 
 // A ring should hold this much time, for the reader may have to wait for a busy CPU.
 #define RING_SPAN (100 * NS_PER_MS)
+#define WIDE_RING_SPAN (20 * NS_PER_MS) // will do for as long as the reader keeps up
+#define AMPLE_STACK_COPY (32 * KIB)
 
 // A record's size has 16 bits, and the other fields need room too.
 #define MAX_STACK_COPY (62 * KIB)
@@ -37,9 +39,11 @@ struct event {
 struct events {
     struct events_options options;
     struct perf_event_attr sampling;
+    struct perf_event_attr wide_sampling;
     struct perf_event_attr tracking;
     struct perf_event_attr counting;
     bool is_collecting;
+    bool is_wide;
     size_t ring_size;
     struct u32_vec cpus;
     struct stream stream; // for each CPU, the ring for samples and then any for totals
@@ -120,17 +124,33 @@ static struct perf_event_attr tracking_attr(const struct events_options *options
 }
 
 // Every sample takes the whole copy's room in the ring, however shallow the stack is.
-static size_t room_for_each_sample(const struct events *events)
+static size_t room_for_each_sample(const struct events *events, uint64_t span)
 {
-    return events->ring_size / MAX(RING_SPAN / events->sampling.sample_period, 1);
+    return events->ring_size / MAX(span / events->sampling.sample_period, 1);
+}
+
+static uint32_t copy_size(const struct events *events, uint64_t span)
+{
+    size_t copy = MIN(MAX(room_for_each_sample(events, span), MIN_STACK_COPY), MAX_STACK_COPY);
+    return (uint32_t)(MIN(copy, events->ring_size / 8) / 8 * 8);
 }
 
 static void size_rings(struct events *events, size_t size)
 {
     events->ring_size = size;
-    size_t copy = MIN(MAX(room_for_each_sample(events), MIN_STACK_COPY), MAX_STACK_COPY);
-    events->sampling.sample_stack_user = (uint32_t)(MIN(copy, size / 8) / 8 * 8);
+    events->sampling.sample_stack_user = copy_size(events, RING_SPAN);
     events->sampling.wakeup_watermark = (uint32_t)(size / 4);
+    events->wide_sampling = events->sampling;
+    events->wide_sampling.sample_stack_user = copy_size(events, WIDE_RING_SPAN);
+    events->wide_sampling.enable_on_exec = false;
+}
+
+// With -p, every event costs a descriptor for each thread and CPU.
+static bool has_wide_sampling(const struct events *events)
+{
+    uint32_t usual = events->sampling.sample_stack_user;
+    return events->options.scope != WATCH_PROCESS && !events->options.omits_timer &&
+           usual < AMPLE_STACK_COPY && usual < events->wide_sampling.sample_stack_user;
 }
 
 // A ring belongs to an event of payoff's own that never runs, so it outlives every sampled thread.
@@ -227,6 +247,7 @@ static bool add_sampling_and_tracking(struct events *events, pid_t tid, uint32_t
     const struct events_options *options = &events->options;
     size_t first = events->opened.count;
     if ((!options->omits_timer && !add_event(events, &events->sampling, tid, cpu, ring)) ||
+        (has_wide_sampling(events) && !add_event(events, &events->wide_sampling, tid, cpu, ring)) ||
         !add_event(events, &events->tracking, tid, cpu, ring))
         return false;
     struct trigger_site site = { &events->sampling, tid, cpu, ring->fd,
@@ -247,20 +268,51 @@ int events_add(struct events *events, pid_t tid)
     return 0;
 }
 
+static const struct perf_event_attr *sampling_in_use(const struct events *events)
+{
+    return events->is_wide ? &events->wide_sampling : &events->sampling;
+}
+
+// A thread that is born during one pass may copy its parent's former state, so make two.
+#define PASSES 2
+
+static void switch_events(struct events *events, const struct perf_event_attr *attr, bool is_on)
+{
+    vec_foreach (event, &events->opened) {
+        if (event->attr == attr)
+            ioctl(event->fd, is_on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+    }
+}
+
 void events_set_collecting(struct events *events, bool is_on)
 {
     if (is_on == events->is_collecting)
         return;
     events->is_collecting = is_on;
-    // A thread that is born during the first pass may copy its parent's former state.
-    for (int pass = 0; pass < 2; pass++) {
+    for (int pass = 0; pass < PASSES; pass++) {
         if (events->options.triggers)
             triggers_set_collecting(events->options.triggers, is_on);
-        vec_foreach (event, &events->opened) {
-            if (event->attr != &events->tracking)
-                ioctl(event->fd, is_on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
-        }
+        switch_events(events, sampling_in_use(events), is_on);
+        switch_events(events, &events->counting, is_on);
     }
+}
+
+void events_set_wide(struct events *events, bool is_wide)
+{
+    if (is_wide == events->is_wide || !has_wide_sampling(events))
+        return;
+    const struct perf_event_attr *former = sampling_in_use(events);
+    events->is_wide = is_wide;
+    for (int pass = 0; pass < PASSES && events->is_collecting; pass++) {
+        switch_events(events, former, false);
+        switch_events(events, sampling_in_use(events), true);
+    }
+}
+
+size_t events_widest_copy(const struct events *events)
+{
+    return (has_wide_sampling(events) ? &events->wide_sampling : &events->sampling)
+        ->sample_stack_user;
 }
 
 struct stream *events_stream(struct events *events)
@@ -280,7 +332,8 @@ size_t events_ring_size(const struct events *events)
 
 bool events_are_cramped(const struct events *events)
 {
-    return events->ring_size < MAX_RING_SIZE && room_for_each_sample(events) < MIN_STACK_COPY;
+    return events->ring_size < MAX_RING_SIZE &&
+           room_for_each_sample(events, RING_SPAN) < MIN_STACK_COPY;
 }
 
 uint64_t events_lost(const struct events *events)

@@ -2,7 +2,9 @@
 //
 // An event that children inherit can write to a ring only if it is bound to a CPU, so each CPU has
 // its own: one that samples; one that tracks forks, names and mappings, also during a pause; and,
-// for a program that payoff starts, one that gives a thread's CPU time there as it ends.
+// for a program that payoff starts, one that gives a thread's CPU time there as it ends. The size
+// of a sample's copy of the stack is fixed for each event, so a second may take turns with the
+// first.
 #pragma once
 
 #include "control/watch.h"
@@ -39,6 +41,13 @@ int events_add(struct events *events, pid_t tid);
 
 // Turns sampling and counting on or off, in descendants too.
 void events_set_collecting(struct events *events, bool is_on);
+
+// Where the rings are too small for both, chooses between a wide copy of the stack in each sample
+// and room for many samples, which is the choice at first.
+void events_set_wide(struct events *events, bool is_wide);
+
+// The most bytes of stack that a sample can have.
+size_t events_widest_copy(const struct events *events);
 
 // Takes the events off every thread.
 void events_close(struct events *events);

@@ -13,6 +13,13 @@
 // Short enough to catch the files and the command line of a brief process.
 #define ROUND_PAUSE (10 * NS_PER_MS)
 
+// After samples were lost, the copy of the stack stays narrow for so long, and twice that next
+// time.
+#define FIRST_NARROW_TIME (50 * NS_PER_MS)
+
+#define NOTABLE_TRUNCATION 0.02
+#define FEW_STACKS 10
+
 #define SHORT_SLICE (100 * NS_PER_US)
 
 struct perf_sampler {
@@ -25,6 +32,9 @@ struct perf_sampler {
     struct dispatcher dispatcher;
     struct idle idle;
     struct kernel_callers *kernel_callers;
+    uint64_t overflows; // as of the last round
+    uint64_t narrow_time;
+    uint64_t narrow_until;
 };
 
 static struct error *probe(void)
@@ -136,6 +146,20 @@ static void take_record(void *context, const struct perf_record *record)
         dispatcher_take(&sampler->dispatcher, record);
 }
 
+// A wide copy keeps more stacks whole, but leaves less time to empty the rings.
+static void choose_copy(struct perf_sampler *sampler, uint64_t now)
+{
+    uint64_t overflows = stacks_overflows(sampler->dispatcher.tasks.stacks).count;
+    if (sampler->dispatcher.has_new_loss && now >= sampler->narrow_until) {
+        sampler->narrow_time = MAX(2 * sampler->narrow_time, FIRST_NARROW_TIME);
+        sampler->narrow_until = now + sampler->narrow_time;
+        events_set_wide(sampler->events, false);
+    } else if (overflows > sampler->overflows && now >= sampler->narrow_until) {
+        events_set_wide(sampler->events, true);
+    }
+    sampler->overflows = overflows;
+}
+
 static void run_round(struct perf_sampler *sampler)
 {
     struct perf_tasks *tasks = &sampler->dispatcher.tasks;
@@ -147,8 +171,10 @@ static void run_round(struct perf_sampler *sampler)
     stacks_begin_round(tasks->stacks);
     stream_drain(events_stream(sampler->events),
                  &(struct stream_reader){ admits, take_record, sampler });
+    stacks_end_round(tasks->stacks, false);
 
     uint64_t now = clock_now();
+    choose_copy(sampler, now);
     vec_foreach (tid, &gone)
         perf_tasks_end(tasks, (pid_t)*tid, now);
     clocks_poll(tasks->clocks, now);
@@ -163,6 +189,7 @@ static void set_collecting(struct sampler *base, bool is_on)
     if (!is_on)
         events_set_collecting(sampler->events, false);
     run_round(sampler);
+    stacks_end_round(sampler->dispatcher.tasks.stacks, true);
     sampler->task_filter.is_collecting = is_on;
     clocks_set_collecting(sampler->dispatcher.tasks.clocks, is_on);
     if (sampler->watch->scope == WATCH_SYSTEM)
@@ -231,6 +258,19 @@ static void count_last_losses(struct perf_sampler *sampler)
                   events_ring_size(sampler->events) / KIB);
 }
 
+static void explain_truncation(struct perf_sampler *sampler)
+{
+    uint64_t truncated = stacks_overflows(sampler->dispatcher.tasks.stacks).truncated;
+    if (truncated > FEW_STACKS &&
+        (double)truncated >= NOTABLE_TRUNCATION * (double)sampler->dispatcher.samples)
+        feed_note(sampler->feed,
+                  "Some stacks are truncated because they are deeper than the %zu KiB that the "
+                  "kernel could copy. For whole stacks, %s.",
+                  events_widest_copy(sampler->events) / KIB,
+                  sampler->watch->scope == WATCH_SYSTEM ? "record the process alone, with -p"
+                                                        : "use --sampler ptrace, or a lower -F");
+}
+
 static void settle_clocks(struct perf_sampler *sampler)
 {
     struct perf_tasks *tasks = &sampler->dispatcher.tasks;
@@ -250,7 +290,9 @@ static void finish(struct sampler *base)
     struct perf_sampler *sampler = (struct perf_sampler *)base;
     kernel_callers_finish(sampler->kernel_callers);
     run_round(sampler);
+    stacks_end_round(sampler->dispatcher.tasks.stacks, true);
     count_last_losses(sampler);
+    explain_truncation(sampler);
     if (sampler->watch->scope != WATCH_SYSTEM)
         settle_clocks(sampler);
     if (sampler->triggers)
