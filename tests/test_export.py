@@ -39,8 +39,8 @@ def read_back(run, format, event, *options, where=None):
 
 
 def reported(run, metric, *options):
-    document = payoff_json("report", run, "--by", "function", *options)
-    figures = {row["function"]: row[metric] for row in document["rows"] if row[metric]}
+    document = payoff_json("report", run, "--by", "full_name", *options)
+    figures = {row["full_name"]: row[metric] for row in document["rows"] if row[metric]}
     return {None: document["totals"][metric], **figures}
 
 

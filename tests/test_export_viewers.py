@@ -106,8 +106,8 @@ def read_back(run, format, metric, *options):
 
 def reported(run, metric, *options):
     scale = 1e9 if metric.endswith("time") else 1
-    rows = report(run, "stack", *options)
-    return +Counter({row["stack"]: round(row[metric] * scale) for row in rows})
+    rows = report(run, "full_stack", *options)
+    return +Counter({row["full_stack"]: round(row[metric] * scale) for row in rows})
 
 
 @each_format

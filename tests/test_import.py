@@ -215,3 +215,11 @@ def test_mistakes_on_the_command_line(build):
     assert "Saved profile.1.payoff" in payoff("import", "profile").stderr
     shutil.copy("profile.1.payoff", "run")
     assert "run file already" in payoff("import", "run", status=1).stderr
+
+
+def test_callgrinds_object_with_no_name_keeps_its_costs():
+    Path("old").write_text("events: Ir\nob=(1) app\nfn=(1) main\n3 10\ncob=(2)\ncfn=(2) work\n"
+                           "calls=1 7\n3 990\nob=(2)\nfn=(2)\n7 990\ntotals: 1000\n")
+    rows = payoff_json("report", imported("old"))["rows"]
+    assert [(row["function"], row["module"], row["Ir"], row["total_Ir"]) for row in rows] == [
+        ("work", "[unknown]", 990, 990), ("main", "app", 10, 1000)]

@@ -4,6 +4,7 @@ import csv
 import os
 import re
 import shutil
+import struct
 import subprocess
 from collections import Counter
 from pathlib import Path
@@ -170,3 +171,27 @@ def test_damage_is_located_and_what_came_before_is_kept(perf_record):
         assert f"offset {offset}" in said and "cut off" in said
         assert our_events("kept.payoff") == {"cpu-clock": (samples, samples * 500_000)}
         assert report("kept.payoff", "function")[0]["function"] == "leaf"
+
+
+def lbr_recording(program, leaf, *callers):
+    """perf's stream for one sample at `leaf`, with a call in each caller, the last call first."""
+    def record(kind, body):
+        return struct.pack("<IHH", kind, 2, 8 + len(body)) + body  # 2 is user mode
+    symbols = {name: int(address, 16) for address, _, name in
+               (line.split() for line in tool("nm", "--defined-only", program).splitlines())}
+    ip_tid_chain_branches, user_call_stack, base = 0x823, 0x801, 0x400000
+    attr = struct.pack("<IIQQQ40xQ", 0, 80, 0, 1000, ip_tid_chain_branches, user_call_stack)
+    path = bytes(program)
+    mapping = struct.pack("<IIQQQ", 7, 7, base, 1 << 20, 0) + path + bytes(8 - len(path) % 8)
+    sample = struct.pack("<QIIQqQQ", symbols[leaf], 7, 7, 2, -512, symbols[leaf], len(callers))
+    sample += b"".join(struct.pack("<QQQ", symbols[name], 0, 0) for name in callers)
+    return b"PERFILE2" + struct.pack("<Q", 16) + record(64, attr) + record(1, mapping) + record(
+        9, sample)
+
+
+def test_callers_come_from_the_processors_record_of_calls(build):
+    program = build("call_graph.c", "-no-pie")
+    Path("lbr").write_bytes(lbr_recording(program, "leaf", "direct", "main"))
+    run = imported("lbr", "--binary", program)
+    assert [row["stack"] for row in report(run, "stack")] == ["[truncated];main;direct;leaf"]
+    assert "record of the last 8 to 32 calls" in notes(run)

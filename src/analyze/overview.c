@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "analyze/function_name.h"
 #include "analyze/run_kinds.h"
 #include "base/clock.h"
 #include "base/map.h"
@@ -343,5 +344,6 @@ void overview_add_warnings(const struct run *run, struct strset *notes)
     check_sample_count(&overview, notes);
     check_gaps(&overview, notes);
     check_names(run, notes);
+    function_name_add_warnings(run, notes);
     check_sources(run, notes);
 }

@@ -1,7 +1,6 @@
 #include "analyze/ownership.h"
 
 #include "analyze/library.h"
-#include "analyze/place.h"
 #include "base/text.h"
 #include "run/user_code.h"
 
@@ -33,14 +32,21 @@ static enum owner *find_module_owners(const struct run *run)
 }
 
 // The caller frees the array.
-static enum owner *find_frame_owners(const struct run *run)
+static enum owner *find_function_owners(const struct run *run)
 {
     AUTO_FREE enum owner *modules = find_module_owners(run);
-    AUTO_FREE enum owner *functions = new_array(enum owner, run->functions.count);
+    enum owner *functions = new_array(enum owner, run->functions.count);
     run_foreach (function, &run->functions) {
         if (!is_runtime_function(function->name) && !library_family_of(function->name))
             functions[run_id(&run->functions, function)] = modules[function->module];
     }
+    return functions;
+}
+
+// The caller frees the array.
+static enum owner *find_frame_owners(const struct run *run)
+{
+    AUTO_FREE enum owner *functions = find_function_owners(run);
     enum owner *owners = new_array(enum owner, run->frames.count);
     for (uint32_t id = 1; id < run->frames.count; id++) {
         struct place place = place_of_frame(run, id);
@@ -52,12 +58,50 @@ static enum owner *find_frame_owners(const struct run *run)
     return owners;
 }
 
+static enum owner closest_owner(const struct run *run, const enum owner *frame_owners)
+{
+    enum owner closest = OWNER_SYSTEM;
+    for (size_t id = 1; id < run->frames.count; id++)
+        closest = MAX(closest, frame_owners[id]);
+    return closest;
+}
+
+static bool *find_own_functions(const struct run *run)
+{
+    AUTO_FREE enum owner *frames = find_frame_owners(run);
+    AUTO_FREE enum owner *functions = find_function_owners(run);
+    enum owner wanted = closest_owner(run, frames);
+    bool *is_own = new_array(bool, run->functions.count);
+    run_foreach (function, &run->functions) {
+        uint32_t id = run_id(&run->functions, function);
+        is_own[id] = function->file
+                         ? run->files.items[function->file].is_user
+                         : functions[id] == wanted ||
+                               text_equal(run_module_name(run, function->module), "[jit]");
+    }
+    return is_own;
+}
+
+void ownership_deinit(struct ownership *ownership)
+{
+    free(ownership->has_function);
+}
+
+bool ownership_has(struct ownership *ownership, const struct place *place)
+{
+    const struct run *run = ownership->run;
+    if (place->file)
+        return run->files.items[place->file].is_user;
+    if (place->inlined)
+        return !is_runtime_function(place_function_name(run, place));
+    ownership->has_function = ownership->has_function ?: find_own_functions(run);
+    return ownership->has_function[place->function] || place_is_marker(run, place);
+}
+
 uint32_t *find_own_stacks(const struct run *run)
 {
     AUTO_FREE enum owner *owners = find_frame_owners(run);
-    enum owner wanted = OWNER_SYSTEM;
-    for (size_t id = 1; id < run->frames.count; id++)
-        wanted = MAX(wanted, owners[id]);
+    enum owner wanted = closest_owner(run, owners);
 
     uint32_t *own_stacks = new_array(uint32_t, run->stacks.count);
     for (uint32_t id = 1; id < run->stacks.count; id++) {

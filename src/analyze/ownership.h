@@ -5,7 +5,19 @@
 // nothing else: so `make test` is not advised on its compiler, but `xz` is advised on.
 #pragma once
 
-#include "run/run.h"
+#include "analyze/place.h"
+
+// Set `run`, and leave the rest zeroed.
+struct ownership {
+    const struct run *run;
+    bool *has_function; // by id, for code with no lines; worked out on first use
+};
+
+void ownership_deinit(struct ownership *ownership);
+
+// Whether a place is the user's itself, and not only inlined into their code. So are those that
+// stand for no code, such as [idle], and the code that a JIT compiled for them.
+bool ownership_has(struct ownership *ownership, const struct place *place);
 
 // For each stack by id, the innermost of it and its callers that is the user's, or 0.
 // The caller frees the array.

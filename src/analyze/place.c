@@ -1,5 +1,7 @@
 #include "analyze/place.h"
 
+#include "base/text.h"
+
 struct place place_of_frame(const struct run *run, uint32_t frame)
 {
     const struct run_frame *row = &run->frames.items[frame];
@@ -41,4 +43,24 @@ const char *place_function_name(const struct run *run, const struct place *place
     if (place->inlined)
         return run->inlines.items[place->inlined].name;
     return run->functions.items[place->function].name;
+}
+
+const char *place_full_name(const struct run *run, const struct place *place)
+{
+    if (place->inlined)
+        return run->inlines.items[place->inlined].name;
+    return run->functions.items[place->function].full_name;
+}
+
+bool place_is_marker(const struct run *run, const struct place *place)
+{
+    static const char *const markers[] = { RUN_TRUNCATED, RUN_KERNEL,   RUN_UNSAMPLED,
+                                           RUN_IDLE,      RUN_RUNNABLE, RUN_HIDDEN };
+    if (run->frames.items[place->frame].address)
+        return false;
+    array_foreach (marker, markers) {
+        if (text_equal(run->functions.items[place->function].name, *marker))
+            return true;
+    }
+    return false;
 }

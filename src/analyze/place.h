@@ -28,3 +28,9 @@ bool place_find_user(const struct run *run, struct place *place);
 
 // The function that the place is in, as its author sees it: the inlined one, if there is one.
 const char *place_function_name(const struct run *run, const struct place *place);
+
+// The same, but a compiled function's is its full name.
+const char *place_full_name(const struct run *run, const struct place *place);
+
+// Whether its frame stands for no code, as RUN_IDLE does.
+bool place_is_marker(const struct run *run, const struct place *place);

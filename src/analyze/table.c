@@ -38,6 +38,7 @@ void table_deinit(struct table *table)
 {
     vec_deinit(&table->columns);
     vec_deinit(&table->cells);
+    strset_deinit(&table->remarks);
     strset_deinit(&table->strings);
 }
 

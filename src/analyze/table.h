@@ -37,13 +37,14 @@ enum column_kind {
 struct column {
     const char *name;
     enum column_kind kind;
-    enum basis basis;   // of a figure
-    struct value total; // over all rows, those left out too
-    double whole;       // what a share of this figure is a share of; 0 if it has none
-    bool is_brief;      // people see its share alone if it is a time, and a blank for 0
-    bool is_detail;     // for scripts; people can do without it
-    bool is_optional;   // people see it only if some row has a value in it
-    bool is_rigid;      // text that is of no use once cut, such as a date
+    enum basis basis;    // of a figure
+    struct value total;  // over all rows, those left out too
+    double whole;        // what a share of this figure is a share of; 0 if it has none
+    bool is_brief;       // people see its share alone if it is a time, and a blank for 0
+    bool is_detail;      // for scripts; people can do without it
+    bool is_optional;    // people see it only if some row has a value in it
+    bool is_rigid;       // text that is of no use once cut, such as a date
+    const char *heading; // what people see in place of its name; static, or NULL
 };
 
 struct table {
@@ -51,8 +52,9 @@ struct table {
     VEC(struct value) cells;
     size_t row_count;
     size_t omitted_rows;
-    bool omits_branches; // of a tree, whose own rows were not counted
-    bool is_verbatim;    // people must see every value whole, however narrow the terminal
+    bool omits_branches;   // of a tree, whose own rows were not counted
+    bool is_verbatim;      // people must see every value whole, however narrow the terminal
+    struct strset remarks; // sentences for people, to follow the rows
     struct strset strings;
 };
 

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-static bool is_word_letter(char letter)
+bool name_is_word_letter(char letter)
 {
     return isalnum((unsigned char)letter) || letter == '_' || (unsigned char)letter >= 0x80;
 }
@@ -13,7 +13,7 @@ static bool is_word_letter(char letter)
 static bool opens_arguments(const char *name, const char *at)
 {
     size_t length = strlen("operator");
-    if (*at != '<' || at == name || !is_word_letter(at[-1]))
+    if (*at != '<' || at == name || !name_is_word_letter(at[-1]))
         return false;
     return (size_t)(at - name) < length || !text_starts_with(at - length, "operator");
 }
@@ -42,19 +42,43 @@ void name_abridge(const char *name, const char *stand_in, struct strbuf *result)
     }
 }
 
-char *name_without_parameters(const char *given)
+static const char *after_parameters(const char *at)
 {
-    AUTO_FREE char *copy = xstrdup(given);
-    char *name = text_trim(copy);
-    char *at = strrchr(name, ')');
+    for (int depth = 0; *at; at++) {
+        depth += (*at == '(') - (*at == ')');
+        if (!depth)
+            return at + 1;
+    }
+    return NULL;
+}
+
+const char *name_skip_list(const char *name, const char *at)
+{
+    if (opens_arguments(name, at))
+        return after_arguments(at);
+    bool opens_parameters = *at == '(' && at > name && at[-1] != ' ' && at[-1] != ':';
+    return opens_parameters ? after_parameters(at) : NULL;
+}
+
+const char *name_find_parameters(const char *name)
+{
+    const char *at = strrchr(name, ')');
     if (!at || strchr(at, ':'))
-        return xstrdup(name);
+        return NULL;
     for (int depth = 1; depth && at > name;) {
         at--;
         depth += (*at == ')') - (*at == '(');
     }
-    if (at > name && !text_ends_with(name, "operator()"))
-        *at = '\0';
+    return at > name && !text_ends_with(name, "operator()") ? at : NULL;
+}
+
+char *name_without_parameters(const char *given)
+{
+    AUTO_FREE char *copy = xstrdup(given);
+    char *name = text_trim(copy);
+    const char *parameters = name_find_parameters(name);
+    if (parameters)
+        name[parameters - name] = '\0';
     return xstrdup(text_trim(name));
 }
 

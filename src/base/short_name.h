@@ -15,6 +15,14 @@ enum name_likeness {
 // Appends `name` with each list of template arguments replaced by `stand_in`.
 void name_abridge(const char *name, const char *stand_in, struct strbuf *result);
 
+bool name_is_word_letter(char letter);
+
+// If a list of template arguments or of parameters opens at `at`, what follows it; or else NULL.
+const char *name_skip_list(const char *name, const char *at);
+
+// Where the last list of parameters opens, if the name ends in one; or else NULL.
+const char *name_find_parameters(const char *name);
+
 // The caller frees it.
 char *name_without_parameters(const char *given);
 

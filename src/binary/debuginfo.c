@@ -345,6 +345,9 @@ struct source_function debuginfo_function(struct debuginfo *debuginfo, uint64_t 
         Dwarf_Die origin = die_origin(&function->die);
         found.language = die_language(&origin) ?: found.language;
         found.name = name_of(debuginfo, &function->die);
+        const char *arguments = strchr(die_string(&function->die, DW_AT_name) ?: "", '<');
+        found.type_arguments = strset_intern(&debuginfo->strings, arguments);
+        found.is_async_body = die_is_async_body(&function->die);
         found.result = die_result(&function->die);
         found.declared_at =
             line_attribute(debuginfo, &function->die, DW_AT_decl_file, DW_AT_decl_line);

@@ -44,7 +44,9 @@ enum source_language {
 };
 
 struct source_function {
-    const char *name; // qualified; NULL if unknown
+    const char *name;           // qualified; NULL if unknown
+    const char *type_arguments; // of an instance of a generic function, as <f64>; or NULL
+    bool is_async_body;         // then only `name` says whose it is
     struct source_line declared_at;
     const char *producer; // the compiler, with its flags if it records them; NULL if unknown
     enum source_language language;

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "base/short_name.h"
 #include "base/strbuf.h"
 #include "base/text.h"
 
@@ -43,11 +44,11 @@ static void drop_abi_tags(char *name)
         memmove(tag, end + 1, strlen(end + 1) + 1);
 }
 
-static char *demangle_cxx(const char *symbol)
+static char *demangle_cxx(const char *symbol, int options)
 {
     if (!text_starts_with(symbol, "_Z") || strlen(symbol) > LONGEST_MANGLED_NAME)
         return NULL;
-    char *name = cplus_demangle_v3(symbol, DMGL_ANSI | DMGL_NO_RECURSE_LIMIT);
+    char *name = cplus_demangle_v3(symbol, options | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT);
     if (name)
         drop_abi_tags(name);
     return name;
@@ -83,9 +84,37 @@ bool is_mangled(const char *symbol)
            fortran_module_mark(symbol);
 }
 
+// A coroutine's body is a function of its own. clang calls it SYMBOL.resume. gcc gives it a
+// parameter whose type is called SYMBOL.Frame, which is mangled with its length before it.
+static char *coroutine_symbol(const char *symbol)
+{
+    if (!text_starts_with(symbol, "_Z"))
+        return NULL;
+    const char *dot = strchrnul(symbol, '.');
+    if (text_starts_with(dot, ".resume") || text_starts_with(dot, ".destroy") ||
+        text_starts_with(dot, ".cleanup"))
+        return xstrndup(symbol, (size_t)(dot - symbol));
+    for (const char *at = symbol; at < dot && text_starts_with(dot, ".Frame"); at++) {
+        char *name;
+        if (isdigit((unsigned char)*at) &&
+            strtoull(at, &name, 10) == (size_t)(dot - name) + strlen(".Frame"))
+            return xstrndup(name, (size_t)(dot - name));
+    }
+    return NULL;
+}
+
+char *demangle_parameters(const char *symbol)
+{
+    AUTO_FREE char *stem = coroutine_symbol(symbol) ?: xstrndup(symbol, strcspn(symbol, ".@"));
+    AUTO_FREE char *whole = demangle_cxx(stem, DMGL_PARAMS | DMGL_RET_DROP);
+    const char *parameters = whole ? name_find_parameters(whole) : NULL;
+    return parameters ? xstrdup(parameters) : NULL;
+}
+
 char *demangle(const char *symbol)
 {
-    AUTO_FREE char *stem = xstrndup(symbol, strcspn(symbol, "@") ?: strlen(symbol));
+    AUTO_FREE char *stem =
+        coroutine_symbol(symbol) ?: xstrndup(symbol, strcspn(symbol, "@") ?: strlen(symbol));
     char *rust = is_mangled(stem) ? demangle_rust(stem) : NULL;
     if (rust)
         return rust;
@@ -93,7 +122,7 @@ char *demangle(const char *symbol)
     char *suffixes = stem[0] == '.' ? NULL : strchr(stem, '.');
     if (suffixes)
         *suffixes++ = '\0';
-    AUTO_FREE char *plain = demangle_cxx(stem) ?: demangle_fortran(stem);
+    AUTO_FREE char *plain = demangle_cxx(stem, 0) ?: demangle_fortran(stem);
     struct strbuf name = { 0 };
     strbuf_puts(&name, plain ?: stem);
     append_suffixes(&name, suffixes);

@@ -7,5 +7,9 @@
 bool is_mangled(const char *symbol);
 
 // Keeps scopes and template arguments. Drops parameters, return types, ABI tags, Rust's hashes,
-// symbol versions and the marks of an optimiser's clones. The caller frees it.
+// symbol versions and the marks of an optimiser's clones. The parts of a C++ coroutine get its
+// name. The caller frees it.
 char *demangle(const char *symbol);
+
+// A C++ function's list of parameters, with any qualifiers after it; or NULL. The caller frees it.
+char *demangle_parameters(const char *symbol);

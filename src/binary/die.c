@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include "base/strbuf.h"
+#include "base/text.h"
 #include "binary/demangle.h"
 
 #define REFERENCE_LIMIT 16 // damaged references can form a ring
@@ -154,12 +155,28 @@ static bool has_scopes(Dwarf_Die *unit)
            dwarf_tag(unit) == DW_TAG_partial_unit;
 }
 
+bool die_is_async_body(Dwarf_Die *function)
+{
+    return text_starts_with(die_string(function, DW_AT_name) ?: "", "{async_fn#");
+}
+
+// The symbol of the body of Rust's `async fn f` calls it a closure in f.
+static char *without_closure(char *name)
+{
+    char *last = NULL;
+    for (char *at = name; (at = strstr(at, "::{")); at++)
+        last = at;
+    if (last)
+        *last = '\0';
+    return name;
+}
+
 static char *function_name(Dwarf_Die *die, int depth)
 {
     const char *symbol =
         die_string(die, DW_AT_linkage_name) ?: die_string(die, DW_AT_MIPS_linkage_name);
     if (symbol && is_mangled(symbol))
-        return demangle(symbol);
+        return die_is_async_body(die) ? without_closure(demangle(symbol)) : demangle(symbol);
     const char *name = die_string(die, DW_AT_name);
     if (!name)
         return NULL;

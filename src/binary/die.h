@@ -36,3 +36,5 @@ enum source_language die_language(Dwarf_Die *die);
 
 // A function's name with its scopes, spelt as demangle() would; or NULL. The caller frees it.
 char *die_function_name(Dwarf_Die *die);
+
+bool die_is_async_body(Dwarf_Die *function);

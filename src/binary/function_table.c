@@ -3,6 +3,7 @@
 #include <elf.h>
 
 #include "base/strset.h"
+#include "binary/demangle.h"
 #include "binary/eh_frame.h"
 #include "binary/go_table.h"
 #include "binary/plt.h"
@@ -51,18 +52,31 @@ static uint64_t end_of(const struct code_symbol *symbol, const struct range_vec 
     return symbol->is_dynamic ? symbol->address : symbol->section_end;
 }
 
+// A library gives one function several names, but all but one are then reserved or weak.
+static bool may_be_folded(const struct code_symbol *symbol)
+{
+    return symbol->size && !symbol->is_label &&
+           (is_mangled(symbol->name) || (symbol->name[0] != '_' && symbol->binding != STB_WEAK));
+}
+
 static void add_symbols(const struct code_symbol_vec *symbols, const struct range_vec *frames,
-                        struct piece_vec *pieces)
+                        struct piece_vec *pieces, struct string_vec *aliases)
 {
     for (size_t i = 0; i < symbols->count; i++) {
         const struct code_symbol *symbol = &symbols->items[i];
-        if (pieces->count && vec_last(pieces)->range.start == symbol->address)
+        if (pieces->count && vec_last(pieces)->range.start == symbol->address) {
+            if (may_be_folded(symbol)) {
+                vec_push(aliases, symbol->name);
+                vec_last(pieces)->alias_count++;
+            }
             continue;
+        }
         struct piece piece = {
             .range = { symbol->address, end_of(symbol, frames) },
             .source = source_of(symbol),
             .symbol = symbol->name,
             .file = symbol->file,
+            .first_alias = (uint32_t)aliases->count,
         };
         if (piece.range.start < piece.range.end)
             vec_push(pieces, piece);
@@ -188,7 +202,7 @@ static void pair_cold_parts(const struct code_symbol_vec *symbols, struct piece_
 }
 
 void function_table_build(const struct image *image, const struct image *debug_file,
-                          struct piece_vec *pieces)
+                          struct piece_vec *pieces, struct string_vec *aliases)
 {
     AUTO_VEC struct code_symbol_vec symbols = { 0 };
     symtab_read(image, &symbols);
@@ -201,7 +215,7 @@ void function_table_build(const struct image *image, const struct image *debug_f
     eh_frame_ranges(image, &frames);
     ranges_sort(&frames);
 
-    add_symbols(&symbols, &frames, pieces);
+    add_symbols(&symbols, &frames, pieces, aliases);
     add_stubs(image, pieces);
     vec_foreach (frame, &frames)
         vec_push(pieces, (struct piece){ *frame, .source = PIECE_EH_FRAME });

@@ -20,10 +20,13 @@ struct piece {
     const char *symbol;    // the best of its names, or NULL
     const char *file;      // as in struct code_symbol
     uint64_t slot;         // PIECE_STUB: as in struct plt_stub
+    uint32_t first_alias;  // its other names that may be those of other functions in the source
+    uint32_t alias_count;
 };
 
 VEC_TYPE(piece_vec, struct piece);
 
-// Fills an empty vector, sorted by address. `debug_file` may be NULL. Strings are the images'.
+// Fills two empty vectors, the pieces by address. `debug_file` may be NULL. Strings are the
+// images'.
 void function_table_build(const struct image *image, const struct image *debug_file,
-                          struct piece_vec *pieces);
+                          struct piece_vec *pieces, struct string_vec *aliases);

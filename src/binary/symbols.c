@@ -14,6 +14,7 @@ struct symbols {
     struct debuginfo *debuginfo;
     struct image *image;
     struct piece_vec pieces;
+    struct string_vec aliases;
     struct function **functions; // for each piece, made on first use: most never need a name
     bool has_slots;
     struct got_slot_map slots;
@@ -26,7 +27,8 @@ struct symbols *symbols_create(struct debuginfo *debuginfo)
     struct symbols *symbols = new_object(struct symbols);
     symbols->debuginfo = debuginfo;
     symbols->image = debuginfo_image(debuginfo);
-    function_table_build(symbols->image, debuginfo_debug_file(debuginfo), &symbols->pieces);
+    function_table_build(symbols->image, debuginfo_debug_file(debuginfo), &symbols->pieces,
+                         &symbols->aliases);
     symbols->functions = new_array(struct function *, symbols->pieces.count);
     image_release_pages(symbols->image);
     return symbols;
@@ -41,6 +43,7 @@ void symbols_destroy(struct symbols *symbols)
     got_slot_map_deinit(&symbols->slots);
     free(symbols->functions);
     vec_deinit(&symbols->pieces);
+    vec_deinit(&symbols->aliases);
     free(symbols);
 }
 
@@ -162,4 +165,59 @@ const struct function *symbols_next_named(struct symbols *symbols, const char *n
             return function_of(symbols, piece);
     }
     return NULL;
+}
+
+// Fortran and C call one routine as dgemm_ and dgemm.
+static bool is_new_name(struct strset *known, const char *name)
+{
+    size_t length = strlen(name);
+    while (length && name[length - 1] == '_')
+        length--;
+    AUTO_FREE char *stem = xstrndup(name, length);
+    bool is_new;
+    strset_add(known, stem, &is_new);
+    return is_new;
+}
+
+const char *symbols_aliases(struct symbols *symbols, const struct function *function)
+{
+    const struct piece *piece = ranges_find(&symbols->pieces, function->body.start);
+    if (!piece->alias_count)
+        return NULL;
+    AUTO(strset_deinit) struct strset known = { 0 };
+    AUTO(strbuf_deinit) struct strbuf lines = { 0 };
+    is_new_name(&known, function->name);
+    for (size_t i = piece->first_alias; i < piece->first_alias + piece->alias_count; i++) {
+        AUTO_FREE char *name = demangle(symbols->aliases.items[i]);
+        if (is_new_name(&known, name) && !text_equal(symbols->aliases.items[i], piece->symbol))
+            strbuf_join(&lines, "\n", name);
+    }
+    return lines.count ? strset_intern(&symbols->names, strbuf_text(&lines)) : NULL;
+}
+
+static bool is_global(const struct piece *piece)
+{
+    return !piece->file || !piece->file[0];
+}
+
+// A clone is always local to its file, even if its original is not.
+static bool is_clone_of_global(const struct symbols *symbols, const char *symbol)
+{
+    size_t length = strcspn(symbol, ".");
+    if (!symbol[length])
+        return false;
+    if (is_mangled(symbol))
+        return !text_starts_with(symbol, "_ZL") && !strstr(symbol, "_GLOBAL__N_");
+    vec_foreach (piece, &symbols->pieces) {
+        if (piece->symbol && is_global(piece) && strncmp(piece->symbol, symbol, length) == 0 &&
+            !piece->symbol[length])
+            return true;
+    }
+    return false;
+}
+
+const char *symbols_unit(const struct symbols *symbols, const struct function *function)
+{
+    const struct piece *piece = ranges_find(&symbols->pieces, function->body.start);
+    return is_global(piece) || is_clone_of_global(symbols, piece->symbol) ? NULL : piece->file;
 }

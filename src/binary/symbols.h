@@ -40,3 +40,9 @@ const struct function *symbols_next_named(struct symbols *symbols, const char *n
 
 // The name of the function that the loader puts in the GOT slot at `address`, or NULL.
 const char *symbols_slot_name(struct symbols *symbols, uint64_t address);
+
+// The names of the other functions that share this one's code, one on each line; or NULL.
+const char *symbols_aliases(struct symbols *symbols, const struct function *function);
+
+// The source file that the symbol table gives for a static function; or NULL.
+const char *symbols_unit(const struct symbols *symbols, const struct function *function);

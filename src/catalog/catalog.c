@@ -1,5 +1,7 @@
 // Modules, functions and frames.
 #include "base/clock.h"
+#include "base/text.h"
+#include "binary/demangle.h"
 #include "catalog/internal.h"
 #include "run/user_code.h"
 
@@ -124,6 +126,15 @@ static uint32_t named_module(struct catalog *catalog, const char *name)
     return run_writer_intern(catalog->writer, RUN_MODULES, &row);
 }
 
+// Rust's symbols have no parameters, and in the older style no type arguments. The caller frees it.
+static char *signature_of(const struct function *symbol, const struct source_function *source)
+{
+    if (source->language != LANGUAGE_RUST)
+        return symbol->linkage_name ? demangle_parameters(symbol->linkage_name) : NULL;
+    bool adds_any = source->type_arguments && !text_ends_with(symbol->name, ">");
+    return adds_any ? xstrdup(source->type_arguments) : NULL;
+}
+
 static struct catalog_function *describe_function(struct catalog *catalog,
                                                   struct catalog_module *module,
                                                   const struct function *symbol)
@@ -131,12 +142,16 @@ static struct catalog_function *describe_function(struct catalog *catalog,
     struct source_function source = debuginfo_function(module->debuginfo, symbol->body.start);
     if (source.name && !source.declared_at.line) // the compiler made it, as of an OpenMP region
         source.declared_at = debuginfo_place(module->debuginfo, symbol->body.start).at;
+    AUTO_FREE char *signature = signature_of(symbol, &source);
     struct run_function row = {
-        .name = symbol->name,
+        .name = source.is_async_body ? source.name : symbol->name,
         .address = symbol->body.start,
         .module = module->id,
         .file = catalog_file_id(catalog, module, source.declared_at.file),
         .line = source.declared_at.line,
+        .signature = signature,
+        .unit = source.declared_at.file ? NULL : symbols_unit(module->symbols, symbol),
+        .aliases = module->is_runtime ? NULL : symbols_aliases(module->symbols, symbol),
     };
     if (source.producer) {
         struct run_producer producer = { source.producer };

@@ -10,12 +10,14 @@
 
 struct request {
     struct view view;
+    struct hiding hiding;
     bool has_limit;
     struct string_vec limits; // METRIC=PERCENT
 };
 
 static void request_deinit(struct request *request)
 {
+    hiding_deinit(&request->hiding);
     vec_deinit(&request->limits);
 }
 
@@ -25,6 +27,7 @@ static struct error *parse(struct invocation *call, struct request *request, str
     const struct option options[] = {
         { "--by", "KEY,...", "Match rows by these keys (default: function)", .text = &view->by },
         WHERE_OPTION(&view->where),
+        HIDING_OPTIONS(&request->hiding),
         { "--view", "NAME", "Start from a named view", .text = &view->name },
         { "--sort", "METRIC", "Judge and order rows by this metric", .text = &view->sort },
         { "--limit", "N", "Show N rows, or with 0 all", .number = &view->limit,
@@ -159,6 +162,9 @@ static struct error *compare(struct invocation *call)
         TRY(check_whole(after, call->operands.items[1]));
         TRY(check_status(before, after));
     }
+    AUTO(strset_deinit) struct strset of_before = { 0 }; // a glob need match only the newer run
+    hiding_apply(&request.hiding, before, &of_before);
+    hiding_apply(&request.hiding, after, &output.notes);
     align_runs(before, after);
     struct query query = { .run = after, .settings = &settings, .view = request.view };
     return show(before, &query, &request.limits, &output);

@@ -45,6 +45,7 @@ static struct error *export(struct invocation *call)
     const char *path = NULL;
     AUTO(settings_deinit) struct settings settings = { 0 };
     AUTO(strset_deinit) struct strset notes = { 0 };
+    AUTO(hiding_deinit) struct hiding hiding = { 0 };
     struct export_request request = { .settings = &settings, .notes = &notes };
     const struct option options[] = {
         { "--to", "FORMAT", "folded, pprof, speedscope, trace, cachegrind or callgrind",
@@ -53,6 +54,7 @@ static struct error *export(struct invocation *call)
         { "--metric", "NAME", "What to weigh stacks by (default: the run's first metric)",
           .text = &request.metric },
         WHERE_OPTION(&request.where),
+        HIDING_OPTIONS(&hiding),
         { 0 },
     };
     TRY(options_parse(call, options));
@@ -63,6 +65,7 @@ static struct error *export(struct invocation *call)
     AUTO_PTR(run_destroy) struct run *run = NULL;
     TRY(settings_load(&settings, &notes));
     TRY(load_runs(&call->operands, &notes, &run));
+    hiding_apply(&hiding, run, &notes);
     request.run = run;
     TRY(convert(format, &request, path));
     struct terminal errors = terminal_on(stderr);

@@ -1,6 +1,7 @@
 // What the commands that read runs share: their output options, and loading what they read.
 #pragma once
 
+#include "analyze/hiding.h"
 #include "analyze/query/query.h"
 #include "cli/options.h"
 #include "present/terminal.h"
@@ -24,6 +25,9 @@ struct output {
 #define CSV_OPTION(output) { "--csv", NULL, "Write CSV", .flag = &(output)->is_csv }
 #define WHERE_OPTION(where) \
     { "--where", "EXPR", "Count only the costs for which this SQL condition on keys holds", .text = (where) }
+#define HIDING_OPTIONS(hiding) \
+    { "--own", NULL, "Charge all code that is not yours to its callers", .flag = &(hiding)->keeps_only_own }, \
+    { "--hide", "GLOB", "Charge the functions, files or modules that match to their callers; may be repeated", .list = &(hiding)->globs }
 // clang-format on
 
 // Checks the options, chooses standard output, and lets progress be shown.

@@ -40,13 +40,16 @@ static struct error *answer(struct request *request, const struct output *output
     return error;
 }
 
-static struct error *parse(struct invocation *call, struct request *request, struct output *output)
+static struct error *parse(struct invocation *call, struct request *request, struct hiding *hiding,
+                           struct output *output)
 {
     struct view *view = &request->query.view;
     const struct option options[] = {
-        { "--by", "KEY,...", "Group by these keys or SQL formulas (default: function,module)",
+        { "--by", "KEY,...",
+          "Group by these keys or SQL formulas (default: each function, and its module)",
           .text = &view->by },
         WHERE_OPTION(&view->where),
+        HIDING_OPTIONS(hiding),
         { "--view", "NAME", "Start from a named view", .text = &view->name },
         { "--metrics", "NAME,...", "Show these metrics, derived ones too", .text = &view->metrics },
         { "--sort", "METRIC", "Order rows by this metric, or by a key", .text = &view->sort },
@@ -92,9 +95,12 @@ static struct error *report(struct invocation *call)
     AUTO(output_deinit) struct output output = { 0 };
     AUTO_PTR(run_destroy) struct run *run = NULL;
     struct request request = { 0 };
-    TRY(parse(call, &request, &output));
-    if (!request.lists_names)
+    AUTO(hiding_deinit) struct hiding hiding = { 0 };
+    TRY(parse(call, &request, &hiding, &output));
+    if (!request.lists_names) {
         TRY(load_runs(&call->operands, &output.notes, &run));
+        hiding_apply(&hiding, run, &output.notes);
+    }
     return show(run, request, &output);
 }
 
@@ -107,7 +113,7 @@ const struct command report_command = {
     .examples = "payoff report\n"
                 "payoff report --by line --where \"function glob 'mat*' and t > 1\"\n"
                 "payoff report --by '(addr >> 6) & 63' --csv\n"
-                "payoff report --tree\n"
+                "payoff report --tree --own\n"
                 "payoff report --callers malloc xz.1.payoff",
     .run = report,
 };

@@ -179,6 +179,8 @@ static struct error *parse_name(struct parser *parser, enum name_kind kind, char
     const char *spelt = text_trim(text + digits + 2);
     if (*spelt)
         *known = strset_intern(&parser->profile->strings, spelt);
+    if (!*known && kind == NAME_OF_MODULE) // early versions write an object with no name so
+        *known = strset_intern(&parser->profile->strings, "");
     *name = *known;
     return *known ? NULL : error_new("the name %.40s was never defined", text);
 }

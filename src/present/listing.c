@@ -305,7 +305,8 @@ static void write_heading(const struct run *run, const struct annotation *annota
 {
     const struct run_function *function = &run->functions.items[annotation->function];
     AUTO(strbuf_deinit) struct strbuf text = { 0 };
-    strbuf_printf(&text, "%s in %s", function->name, run_module_name(run, function->module) ?: "-");
+    strbuf_printf(&text, "%s in %s", function->full_name,
+                  run_module_name(run, function->module) ?: "-");
     if (function->file)
         strbuf_printf(&text, ", %s", run->files.items[function->file].path);
     if (function->file && function->line)

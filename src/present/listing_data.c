@@ -10,6 +10,7 @@ json_t *json_of_annotation(const struct run *run, const struct annotation *annot
         json_array_append_new(density, json_of_real(annotation->density[i]));
     json_t *object = json_object();
     json_object_set_new(object, "function", json_of_text(function->name));
+    json_object_set_new(object, "full_name", json_of_text(function->full_name));
     json_object_set_new(object, "module", json_of_text(run_module_name(run, function->module)));
     json_object_set_new(object, "file", json_of_text(run->files.items[function->file].path));
     json_object_set_new(object, "line", json_of_line(function->line));
@@ -31,7 +32,7 @@ void listing_tabulate(const struct run *run, const struct annotation_vec *annota
         const struct table *instructions = &annotation->instructions;
         for (size_t i = 0; i < instructions->row_count; i++) {
             struct value *row = table_add_row(table);
-            row[0] = value_text(run->functions.items[annotation->function].name);
+            row[0] = value_text(run->functions.items[annotation->function].full_name);
             memcpy(row + 1, table_row(instructions, i), instructions->columns.count * sizeof *row);
         }
     }

@@ -1,7 +1,6 @@
 #include "present/table_layout.h"
 
 #include "base/file.h"
-#include "base/short_name.h"
 #include "base/text.h"
 #include "present/escape.h"
 #include "present/table_text.h"
@@ -57,9 +56,10 @@ size_t table_layout_cell(const struct shown_column *shown, const struct value *r
         format_figure(shown, value, text);
     else if (shown->shows_base_names)
         strbuf_puts(text, path_base(value.text));
-    else if (shown->column->kind == COLUMN_FUNCTION && shown->width < shown->full_width &&
+    else if (shown->names.stem_of.count &&
              margin + text->count + escaped_width(value.text) > shown->width)
-        name_abridge(value.text, "<>", text);
+        name_list_shorten(&shown->names, value.text,
+                          shown->width - MIN(shown->width, margin + text->count), text);
     else
         strbuf_puts(text, value.text);
     return margin;
@@ -88,7 +88,7 @@ static bool measure(const struct table *table, struct shown_column *shown)
     AUTO(strbuf_deinit) struct strbuf text = { 0 };
     bool has_number = false;
     bool has_text = false;
-    size_t width = escaped_width(shown->column->name);
+    size_t width = escaped_width(shown->column->heading ?: shown->column->name);
     for (size_t row = 0; row < table->row_count; row++) {
         const struct value *values = table_row(table, row);
         size_t margin = table_layout_cell(shown, values, &text);
@@ -104,6 +104,15 @@ static bool measure(const struct table *table, struct shown_column *shown)
     return has_number || has_text;
 }
 
+// A depth is that of the next column that people see.
+static int find_depth(const struct table *table, size_t position)
+{
+    while (position && table->columns.items[position - 1].is_detail)
+        position--;
+    bool is_indented = position && table->columns.items[position - 1].kind == COLUMN_DEPTH;
+    return is_indented ? (int)position - 1 : -1;
+}
+
 static void add_columns(const struct table *table, bool figures, struct table_layout *layout)
 {
     for (size_t i = 0; i < table->columns.count; i++) {
@@ -114,7 +123,7 @@ static void add_columns(const struct table *table, bool figures, struct table_la
         struct shown_column shown = {
             .column = column,
             .position = i,
-            .depth_position = i && column[-1].kind == COLUMN_DEPTH ? (int)i - 1 : -1,
+            .depth_position = find_depth(table, i),
             .shows_base_names = base_names_suffice(table, i),
             .shows_share_alone =
                 column->is_brief && column->kind == COLUMN_SECONDS && column->whole > 0,
@@ -215,6 +224,15 @@ static void widen_keys(struct table_layout *layout, size_t width)
     }
 }
 
+static void list_names(const struct table *table, struct shown_column *shown)
+{
+    for (size_t row = 0; row < table->row_count; row++) {
+        struct value value = table_row(table, row)[shown->position];
+        if (value.type == VALUE_TEXT)
+            name_list_add(&shown->names, value.text);
+    }
+}
+
 void table_layout_init(struct table_layout *layout, const struct table *table, size_t width)
 {
     add_columns(table, true, layout);
@@ -224,4 +242,15 @@ void table_layout_init(struct table_layout *layout, const struct table *table, s
     while (table_layout_width(layout) > width && give_way(table, layout))
         continue;
     widen_keys(layout, width);
+    vec_foreach (shown, layout) {
+        if (shown->column->kind == COLUMN_FUNCTION && shown->width < shown->full_width)
+            list_names(table, shown);
+    }
+}
+
+void table_layout_deinit(struct table_layout *layout)
+{
+    vec_foreach (shown, layout)
+        name_list_deinit(&shown->names);
+    vec_deinit(layout);
 }

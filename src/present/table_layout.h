@@ -3,7 +3,7 @@
 #pragma once
 
 #include "analyze/table.h"
-#include "base/strbuf.h"
+#include "base/name_fit.h"
 #include "present/grid.h"
 
 struct shown_column {
@@ -15,12 +15,14 @@ struct shown_column {
     bool is_number;
     bool shows_base_names;
     bool shows_share_alone;
+    struct name_list names; // of its functions, if some do not fit
 };
 
 VEC_TYPE(table_layout, struct shown_column);
 
 // Figures come first, and then the keys. Numbers are never cut: what does not fit is left out.
 void table_layout_init(struct table_layout *layout, const struct table *table, size_t width);
+void table_layout_deinit(struct table_layout *layout);
 
 size_t table_layout_width(const struct table_layout *layout);
 

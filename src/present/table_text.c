@@ -75,7 +75,7 @@ static void write_records(const struct table *table, const struct terminal *term
 
 void table_write_text(const struct table *table, const struct terminal *terminal)
 {
-    AUTO_VEC struct table_layout layout = { 0 };
+    AUTO(table_layout_deinit) struct table_layout layout = { 0 };
     table_layout_init(&layout, table, table->is_verbatim ? UNLIMITED_WIDTH : terminal->width);
     if (terminal->width != UNLIMITED_WIDTH && table->is_verbatim &&
         table_layout_width(&layout) > terminal->width) {
@@ -86,7 +86,7 @@ void table_write_text(const struct table *table, const struct terminal *terminal
                                                               ? WIDEST_PADDING
                                                               : SIZE_MAX };
     vec_foreach (shown, &layout)
-        write_cell(&line, shown, STYLE_BOLD, 0, shown->column->name);
+        write_cell(&line, shown, STYLE_BOLD, 0, shown->column->heading ?: shown->column->name);
     terminal_newline(terminal);
 
     AUTO(strbuf_deinit) struct strbuf text = { 0 };
@@ -100,6 +100,8 @@ void table_write_text(const struct table *table, const struct terminal *terminal
         }
         terminal_newline(terminal);
     }
+    vec_foreach (remark, &table->remarks.strings)
+        terminal_paragraph(terminal, STYLE_PLAIN, "", "%s", *remark);
 }
 
 static void describe_basis(const struct table *table, enum basis basis, struct strbuf *footer)

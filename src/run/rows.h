@@ -257,6 +257,13 @@ struct run_function {
     uint32_t file;
     uint32_t line;
     uint32_t producer;
+    const char *signature; // what its name leaves out: C++'s parameters, or Rust's type arguments
+    const char *unit;      // the source file of a static function that has no `file`
+    const char *aliases;   // the functions that the linker folded into it, one on each line
+
+    // These are worked out when a run is loaded.
+    const char *full_name; // its name, with what tells it from others of that name, and its aliases
+    uint32_t identity;     // the first function with that full name, in a module of the same name
 };
 
 // One range of a hot function's machine code.
@@ -426,6 +433,7 @@ struct run_sample {
 #define RUN_UNSAMPLED "[unsampled]"
 #define RUN_IDLE "[idle]"
 #define RUN_RUNNABLE "[runnable]"
+#define RUN_HIDDEN "[hidden]" // only in a loaded run: see analyze/hiding.h
 
 #define RUN_COLLECTOR_STAT "stat"
 #define RUN_NOTE_INCOMPLETE "The counts are incomplete" // begins such a note

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "run/database.h"
 #include "run/identity.h"
+#include "run/namesakes.h"
 #include "run/redaction.h"
 
 // The state of loading one file after another into a run.
@@ -59,6 +60,7 @@ void run_destroy(struct run *run)
     id_map_deinit(&run->source_by_line);
     id_map_deinit(&run->stride_by_frame);
     strset_deinit(&run->strings);
+    free(run->is_dropped);
     free(run);
 }
 
@@ -232,6 +234,7 @@ static struct error *load(const struct string_vec *paths, enum run_table end, st
     mask_commands(run);
     run_index_sources(run);
     index_strides(run);
+    namesakes_resolve(run);
     *result = take(&run);
     return NULL;
 }

@@ -77,6 +77,10 @@ struct run {
     struct id_map source_by_line;
     struct id_map stride_by_frame; // the one that rests on most steps
     struct strset strings;
+    bool has_full_names; // some function's differs from its name
+
+    bool *is_dropped; // by frame; NULL until run_drop_frames()
+    uint32_t refuge_frame;
 };
 
 // Declares `row` as a pointer to each real row of a table in turn.
@@ -111,6 +115,10 @@ const struct run_part *run_part_of_row(const struct run *run, enum run_table tab
 
 // The stored text of a source line, or NULL.
 const char *run_source_line(const struct run *run, uint32_t file, uint32_t line);
+
+// Takes the frames that are marked out of every stack, and takes over the array. A stack that has
+// no other frame becomes `refuge`. Contexts keep their ids.
+void run_drop_frames(struct run *run, bool *is_dropped, uint32_t refuge);
 
 // Call it after renumbering source lines.
 void run_index_sources(struct run *run);

@@ -205,6 +205,9 @@ static const struct schema_field function_fields[] = {
     LINK(function, file, RUN_FILES),
     FIELD(function, line),
     LINK(function, producer, RUN_PRODUCERS),
+    FIELD(function, signature),
+    FIELD(function, unit),
+    FIELD(function, aliases),
 };
 
 static const struct schema_field code_fields[] = {

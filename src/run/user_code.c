@@ -45,9 +45,9 @@ static const char *const runtime_functions[] = {
     "malloc",       "calloc",  "realloc",  "free",
 };
 
-static bool matches_an_end(const char *glob, const char *path)
+bool path_matches_end(const char *glob, const char *path)
 {
-    for (const char *slash = path; slash; slash = strchr(slash + 1, '/')) {
+    for (const char *slash = path; slash && *slash; slash = strchr(slash + 1, '/')) {
         if (fnmatch(glob, slash, 0) == 0 || fnmatch(glob, slash + 1, 0) == 0)
             return true;
     }
@@ -59,7 +59,7 @@ bool is_user_source(const char *path, const struct string_vec *globs)
     if (!globs->count)
         return !text_matches_any(path, system_sources, ARRAY_SIZE(system_sources));
     vec_foreach (glob, globs) {
-        if (path[0] && matches_an_end(*glob, path))
+        if (path_matches_end(*glob, path))
             return true;
     }
     return false;

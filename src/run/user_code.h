@@ -3,6 +3,9 @@
 
 #include "base/vec.h"
 
+// Whether the glob matches all of the path, or all that follows one of its slashes.
+bool path_matches_end(const char *glob, const char *path);
+
 // With any `globs`, a source file is the user's if one matches its path or an end of it.
 bool is_user_source(const char *path, const struct string_vec *globs);
 

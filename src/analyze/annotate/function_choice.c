@@ -9,7 +9,7 @@ static void mark_named(const struct run *run, const char *name, bool *is_chosen)
 {
     bool has_any = false;
     run_foreach (function, &run->functions) {
-        if (text_equal(function->name, name))
+        if (function_is_named(function, name))
             has_any = is_chosen[run_id(&run->functions, function)] = true;
     }
     for (uint32_t frame = 1; !has_any && frame < run->frames.count; frame++) {

@@ -52,7 +52,7 @@ static bool is_in_function(const struct run *run, const struct run_loop *loop, c
     for (uint32_t call = loop->inlined; call; call = run->inlines.items[call].caller)
         if (text_equal(run->inlines.items[call].name, name))
             return true;
-    return text_equal(run->functions.items[loop->function].name, name);
+    return function_is_named(&run->functions.items[loop->function], name);
 }
 
 // As many as the widest arithmetic has lanes or, with no arithmetic, the widest access.

@@ -10,8 +10,8 @@
 #define LONGEST_MICROSECONDS (INT64_MAX / 2) // that a damaged file may claim
 
 #define SLICE_KEYS "rank,process,pid,thread,cpu,state,region"
-#define PLACE_KEYS "module,function,inline,file,line,source,loop,instruction"
-#define LOOP_KEYS "module,function,loop,loop_source"
+#define PLACE_KEYS "module,function,full_name,inline,own,file,line,source,loop,instruction"
+#define LOOP_KEYS "module,function,full_name,loop,loop_source"
 
 static struct error *note_time(void *context, const struct run_sample *sample)
 {

@@ -159,14 +159,26 @@ static struct error *fill_table(struct search *search, size_t limit, struct tabl
     return NULL;
 }
 
+static bool is_plain_name(const struct run *run, const char *name)
+{
+    run_foreach (function, &run->functions) {
+        if (function->name == name)
+            return true;
+    }
+    return false;
+}
+
 struct error *query_callers(const struct query *query, const char *function, struct table *table)
 {
     AUTO(search_deinit) struct search search = { 0 };
     TRY(function_name_resolve(query->run, function, &search.function));
 
     // Some key must hold the name, whichever others were asked for.
-    const char *key =
-        function_name_is_compiled(query->run, search.function) ? "function" : "inline";
+    const char *key = query_function_key(query->run);
+    if (!function_name_is_compiled(query->run, search.function))
+        key = "inline";
+    else if (query->view.by && is_plain_name(query->run, search.function))
+        key = "function";
     AUTO_FREE char *by = query->view.by ? xasprintf("%s,%s", query->view.by, key) : xstrdup(key);
     struct query named = *query;
     named.view.by = by;

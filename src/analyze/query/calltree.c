@@ -59,8 +59,8 @@ struct error *calltree_init(struct calltree *tree, const struct query *query, bo
 {
     *tree = (struct calltree){ 0 };
     const struct view *view = &query->view;
-    struct tally_options keys = { view->by ?: "function", view->where, .counts_kinds = true,
-                                  .also_where = view->also_where };
+    struct tally_options keys = { view->by ?: query_function_key(query->run), view->where,
+                                  .counts_kinds = true, .also_where = view->also_where };
     TRY(tally_init(&tree->tally, query->run, query->settings, &keys));
     if (!tree->tally.inner.width) {
         return error_usage("a tree needs a key that every frame has. Try --by %s,function",

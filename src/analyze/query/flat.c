@@ -1,5 +1,6 @@
 // Groups one outer tuple at a time, so that only the rows that are kept need memory, however many
 // values a key such as `addr` has.
+#include "analyze/query/inlined_parts.h"
 #include "analyze/query/measures.h"
 #include "analyze/query/query.h"
 #include "analyze/ranking.h"
@@ -15,7 +16,8 @@ struct grouping {
     struct progress progress;
     bool has_inclusive;
     bool skips_zeros;
-    struct sums totals; // the self costs of all rows, and then the inclusive
+    struct sums totals;   // the self costs of all rows, and then the inclusive
+    int64_t *frame_costs; // their own, in the main metric; only if the keys are the usual ones
 
     // These are for the current outer tuple.
     struct u32_vec charged; // the inner tuples
@@ -40,6 +42,7 @@ static void grouping_deinit(struct grouping *grouping)
     vec_deinit(&grouping->self);
     vec_deinit(&grouping->inclusive);
     free(grouping->last_cell);
+    free(grouping->frame_costs);
 }
 
 // An outer key or a filter that looks at the innermost place says nothing about the callers, and
@@ -112,6 +115,9 @@ static void charge_cell(struct grouping *grouping, uint32_t cell)
     if (path[0] != NO_TUPLE) {
         sums_add(&grouping->self, path[0], amounts);
         sums_add(&grouping->totals, SELF_TOTAL, amounts);
+        if (grouping->frame_costs)
+            grouping->frame_costs[stacks[id].frame] +=
+                amounts[measures_main_slot(&grouping->measures)];
     }
     bool is_charged =
         charge_path(grouping, path, grouping->has_inclusive ? count : 1, cell, amounts);
@@ -166,7 +172,8 @@ static struct error *begin(struct grouping *grouping, const struct query *query,
 {
     const struct view *view = &query->view;
     struct tally *tally = &grouping->tally;
-    struct tally_options keys = { view->by ?: "function,module",
+    AUTO_FREE char *usual = xasprintf("%s,module", query_function_key(query->run));
+    struct tally_options keys = { view->by ?: usual,
                                   view->where,
                                   .filters_places = true,
                                   .also_where = view->also_where,
@@ -216,7 +223,12 @@ static struct error *group_into(const struct query *query, struct table *table, 
     AUTO(grouping_deinit) struct grouping grouping = { 0 };
     TRY(begin(&grouping, query, table));
     *sort = grouping.ranking.columns.items[0];
+    if (!query->view.by)
+        grouping.frame_costs = new_array(int64_t, query->run->frames.count);
     TRY(grouping.tally.inner.width ? list_groups(&grouping) : list_cells(&grouping));
+    int64_t whole = grouping.tally.whole.items[measures_main_slot(&grouping.measures)];
+    if (grouping.frame_costs && whole)
+        inlined_parts_explain(query->run, grouping.frame_costs, whole, table);
     return set_totals(&grouping, table);
 }
 

@@ -24,7 +24,7 @@ static struct key *find_named(const struct key_table *key_table, const char *nam
 void key_table_init(struct key_table *key_table, const struct run *run,
                     const struct settings *settings)
 {
-    *key_table = (struct key_table){ .run = run };
+    *key_table = (struct key_table){ .run = run, .ownership.run = run };
     vec_foreach (formula, &settings->keys) {
         enum column_kind kind = formula->is_address ? COLUMN_ADDRESS : COLUMN_PLAIN;
         add_key(key_table,
@@ -46,6 +46,7 @@ void key_table_deinit(struct key_table *key_table)
     vec_deinit(&key_table->keys);
     vec_deinit(&key_table->names);
     strset_deinit(&key_table->strings);
+    ownership_deinit(&key_table->ownership);
     strbuf_deinit(&key_table->scratch);
     arena_deinit(&key_table->arena);
 }
@@ -112,6 +113,7 @@ static struct error *compute(struct key_table *key_table, struct key *key,
     if (key->get) {
         key_table->scratch.count = 0;
         struct subject with_scratch = *subject;
+        with_scratch.ownership = &key_table->ownership;
         with_scratch.scratch = &key_table->scratch;
         *value = key->get(&with_scratch);
         if (value->type == VALUE_TEXT)

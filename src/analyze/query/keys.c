@@ -118,6 +118,16 @@ static struct value get_function(const struct subject *subject)
     return value_text(function_of(subject)->name);
 }
 
+static struct value get_full_name(const struct subject *subject)
+{
+    return value_text(function_of(subject)->full_name);
+}
+
+static struct value get_own(const struct subject *subject)
+{
+    return value_integer(ownership_has(subject->ownership, &subject->place));
+}
+
 static struct value get_inline(const struct subject *subject)
 {
     return value_text(place_function_name(subject->run, &subject->place));
@@ -202,14 +212,15 @@ static struct value get_stride(const struct subject *subject)
     return bytes == RUN_UNKNOWN ? value_text("irregular") : value_integer(bytes);
 }
 
-static struct value get_stack(const struct subject *subject)
+static struct value spell_stack(const struct subject *subject, bool is_full)
 {
     const struct run *run = subject->run;
     AUTO_VEC struct string_vec names = { 0 };
     for (uint32_t id = subject->context->stack; id; id = run->stacks.items[id].caller) {
         struct place place = place_of_frame(run, run->stacks.items[id].frame);
         do
-            vec_push(&names, place_function_name(run, &place));
+            vec_push(&names,
+                     is_full ? place_full_name(run, &place) : place_function_name(run, &place));
         while (place_step_out(run, &place));
     }
     while (names.count) {
@@ -220,6 +231,16 @@ static struct value get_stack(const struct subject *subject)
             strbuf_putc(subject->scratch, ';');
     }
     return value_text(strbuf_text(subject->scratch));
+}
+
+static struct value get_stack(const struct subject *subject)
+{
+    return spell_stack(subject, false);
+}
+
+static struct value get_full_stack(const struct subject *subject)
+{
+    return spell_stack(subject, true);
 }
 
 static struct value get_cpu(const struct subject *subject)
@@ -359,6 +380,9 @@ const struct key built_in_keys[] = {
     { "event", "what was sampled or counted", NEEDS_METRIC, .get = get_event },
     { "module", "the executable or library", NEEDS_FRAME, .get = get_module },
     { "function", "the function as compiled", NEEDS_FRAME, COLUMN_FUNCTION, .get = get_function },
+    { "full_name", "its name, with what tells it from others of that name", NEEDS_FRAME,
+      COLUMN_FUNCTION, .get = get_full_name, .brings = "function" },
+    { "own", "1 in your own code, and 0 in other code", NEEDS_LINE, .get = get_own },
     { "inline", "the innermost function inlined there", NEEDS_LINE, COLUMN_FUNCTION,
       .get = get_inline },
     { "file", "the source file", NEEDS_LINE, COLUMN_PATH, .get = get_file },
@@ -379,6 +403,8 @@ const struct key built_in_keys[] = {
       NEEDS_FRAME, .get = get_stride },
     { "stack", "the functions from the root, joined by ;", NEEDS_STACK, COLUMN_PATH,
       .get = get_stack },
+    { "full_stack", "the same, with their full names", NEEDS_STACK, COLUMN_PATH,
+      .get = get_full_stack },
     { "addr", "the address of the data that the instruction touched", NEEDS_SAMPLE,
       COLUMN_ADDRESS, .get = get_addr },
     { "object", "the variable, heap site or mapping that the instruction touched", NEEDS_CONTEXT,

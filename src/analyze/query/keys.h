@@ -1,7 +1,7 @@
 // Keys: the facts about a cost by which it can be grouped and filtered.
 #pragma once
 
-#include "analyze/place.h"
+#include "analyze/ownership.h"
 #include "analyze/query/expression.h"
 #include "analyze/query/settings.h"
 #include "base/strbuf.h"
@@ -25,6 +25,7 @@ struct subject {
     const struct run_context *context;
     uint32_t metric;
     const struct run_sample *sample;
+    struct ownership *ownership;
     struct strbuf *scratch; // holds text that a key makes up, until the next does
 };
 
@@ -54,6 +55,7 @@ struct key_table {
     VEC(struct key *) keys;
     struct string_vec names; // of the first keys, in their order
     struct strset strings;
+    struct ownership ownership;
     struct strbuf scratch;
     struct arena arena;
 };

@@ -16,6 +16,12 @@ struct query {
     struct u32_vec *holders;
 };
 
+// The key that gives each of the run's functions a row of its own, if they are in one module.
+static inline const char *query_function_key(const struct run *run)
+{
+    return run->has_full_names ? "full_name" : "function";
+}
+
 // One row for each combination of the keys' values, with its self and inclusive costs.
 // Under recursion, a cost counts once for a row.
 MUST_CHECK struct error *query_flat(const struct query *query, struct table *table);

@@ -242,7 +242,8 @@ static struct error *trace_path(struct tally *tally, uint32_t frame)
 
 static bool keeps_functions_whole(const struct tally *tally)
 {
-    static const char *const whole[] = { "function", "module", "process", "pid", "rank", "run" };
+    static const char *const whole[] = { "function", "full_name", "module", "process",
+                                         "pid",      "rank",      "run" };
     vec_foreach (key, &tally->keys) {
         if (!text_matches_any(key->key->name, whole, ARRAY_SIZE(whole)))
             return false;
@@ -308,12 +309,16 @@ void tally_deinit(struct tally *tally)
 
 void tally_add_columns(const struct tally *tally, bool has_depth, struct table *table)
 {
+    const struct tally_key *full_name = tally_find_key(tally, "full_name"); // says all of the name
     vec_foreach (key, &tally->keys) {
         if (has_depth && key->is_inner && key->position == 0)
             table_add_column(table, (struct column){ .name = "depth", .kind = COLUMN_DEPTH });
-        table_add_column(table,
-                         (struct column){ key->title, key->key->kind, .is_detail = key->is_detail,
-                                          .is_optional = key->key->is_optional });
+        struct column column = { key->title, key->key->kind, .is_detail = key->is_detail,
+                                 .is_optional = key->key->is_optional };
+        if (key == full_name)
+            column.heading = "function";
+        column.is_detail |= full_name && text_equal(key->title, "function");
+        table_add_column(table, column);
     }
 }
 

@@ -22,7 +22,7 @@ static void trace_path(struct tracks *tracks, uint32_t stack)
         struct place place = place_of_frame(run, run->stacks.items[id].frame);
         const char *module = run->modules.items[run->functions.items[place.function].module].path;
         do {
-            struct track_frame frame = { place_function_name(run, &place), module };
+            struct track_frame frame = { place_full_name(run, &place), module };
             uint32_t position = track_frame_map_position(&tracks->frames, frame);
             if (!tracks->frames.items[position].value.frame)
                 tracks->frames.items[position].value = place;

@@ -224,7 +224,13 @@ static void note_limits_of(struct replay *replay, const struct recorded_event *e
     const struct perf_event_attr *attr = &event->attr;
     if (event->sampled.is_timer && attr->exclude_kernel)
         feed_note(replay->feed, "perf did not sample the kernel, so time spent there is left out.");
-    if (event->sampled.has_callers && !(attr->sample_type & PERF_SAMPLE_STACK_USER)) {
+    if (!event->sampled.has_callers || attr->sample_type & PERF_SAMPLE_STACK_USER)
+        return;
+    if (attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK) {
+        feed_note(replay->feed,
+                  "The stacks are the processor's record of the last 8 to 32 calls, so deeper ones "
+                  "lose their root. For whole stacks, use perf record --call-graph dwarf.");
+    } else {
         feed_note(replay->feed,
                   "The stacks follow frame pointers, so a function without one hides "
                   "its caller. For whole stacks, use perf record --call-graph dwarf.");

@@ -46,7 +46,7 @@ struct error *export_folded(const struct export_request *request, FILE *stream)
     TRY(export_choose_metric(request, &metric));
     AUTO(tally_deinit) struct tally tally = { 0 };
     TRY(tally_init(&tally, request->run, request->settings,
-                   &(struct tally_options){ .by = "stack", .where = request->where }));
+                   &(struct tally_options){ .by = "full_stack", .where = request->where }));
     int64_t unit = choose_unit(request, &request->run->metrics.items[metric]);
     for (uint32_t cell = 0; cell < tally_cell_count(&tally); cell++) {
         int64_t amount = sums_row(&tally.sums, cell)[metric];

@@ -157,7 +157,7 @@ static void add_mappings(struct pprof *pprof)
 static uint32_t function_id(struct pprof *pprof, const struct place *place)
 {
     const struct run *run = pprof->run;
-    struct source_function key = { place_function_name(run, place),
+    struct source_function key = { place_full_name(run, place),
                                    run->files.items[place->file].path };
     size_t known = pprof->functions.count;
     uint32_t id = 1 + source_function_map_position(&pprof->functions, key);

@@ -24,7 +24,8 @@ static void write_heading(const struct sheet *sheet)
     const struct studied_loop *loop = sheet->loop;
     AUTO(strbuf_deinit) struct strbuf text = { 0 };
     AUTO_FREE char *label = loop_label(study, loop);
-    strbuf_printf(&text, "%s  %s", study->run->functions.items[loop->row->function].name, label);
+    strbuf_printf(&text, "%s  %s", study->run->functions.items[loop->row->function].full_name,
+                  label);
     if (loop->place.line)
         strbuf_printf(&text, "  %s%sloop at 0x%" PRIx64,
                       loop->part == PART_ONLY ? "" : loop_part_name(loop->part),

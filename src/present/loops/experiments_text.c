@@ -44,7 +44,7 @@ static void add_summary_row(const struct loop_study *study, const struct studied
 {
     const struct measured_loop *measured = &loop->measured;
     AUTO_FREE char *label = loop_label(study, loop);
-    grid_add(grid, "%s", study->run->functions.items[loop->row->function].name);
+    grid_add(grid, "%s", study->run->functions.items[loop->row->function].full_name);
     grid_add(grid, "%s", label);
     grid_add(grid, "%.2f", measured_cycles(measured));
     grid_add(grid, "%s", limiting_side_name(measured_verdict(measured).side) ?: "-");

@@ -99,6 +99,7 @@ static json_t *json_of_loop(const struct loops_view *view, const struct studied_
     const struct run_loop *parent = loop->row->parent ? &run->loops.items[loop->row->parent] : NULL;
     json_t *object = json_object();
     json_object_set_new(object, "function", json_of_text(function->name));
+    json_object_set_new(object, "full_name", json_of_text(function->full_name));
     json_object_set_new(object, "inline", json_of_text(place_function_name(run, &loop->place)));
     json_object_set_new(object, "module", json_of_text(run_module_name(run, function->module)));
     json_object_set_new(object, "file", json_of_text(run->files.items[loop->place.file].path));

@@ -14,7 +14,7 @@
 
 static const char *function_of(const struct loop_study *study, const struct studied_loop *loop)
 {
-    return study->run->functions.items[loop->row->function].name;
+    return study->run->functions.items[loop->row->function].full_name;
 }
 
 static void add_figures(const struct loop_study *study, const struct studied_loop *loop,

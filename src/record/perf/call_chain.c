@@ -2,6 +2,9 @@
 
 #include "run/user_code.h"
 
+// That Intel's last branch record holds. The outermost are lost to deeper ones.
+#define MOST_RECORDED_CALLS 32
+
 static const struct code_origin kernel = { .kind = CODE_KERNEL };
 static const struct code_origin unmapped = { .kind = CODE_UNMAPPED };
 
@@ -44,6 +47,22 @@ static bool seems_root(const struct raw_frame *frame)
            is_runtime_module(frame->origin->path);
 }
 
+// The entry point, in the program itself, may come before the C library.
+static bool add_recorded_calls(struct cursor calls, struct address_space *space,
+                               struct frame_vec *frames)
+{
+    size_t count = 0;
+    for (; cursor_left(&calls); count++) {
+        struct code_place call = space_locate(space, cursor_u64(&calls));
+        cursor_take(&calls, sizeof(struct perf_branch_entry) - sizeof(uint64_t));
+        if (call.origin->kind == CODE_UNMAPPED)
+            return false;
+        vec_push(frames, (struct raw_frame){ call.origin, call.address + 1, .is_return = true });
+    }
+    return count < MOST_RECORDED_CALLS &&
+           (seems_root(vec_last(frames)) || seems_root(vec_last(frames) - 1));
+}
+
 bool call_chain_add_user(const struct perf_record *record, struct address_space *space,
                          struct frame_vec *frames)
 {
@@ -57,6 +76,8 @@ bool call_chain_add_user(const struct perf_record *record, struct address_space 
         return false;
     uint64_t interrupted = cursor_u64(&chain);
     add_innermost(space, mode == PERF_RECORD_MISC_KERNEL ? interrupted : record->sample.ip, frames);
+    if (record->sample.calls.size)
+        return add_recorded_calls(record->sample.calls, space, frames);
     while (cursor_left(&chain)) {
         struct code_place call = space_locate(space, cursor_u64(&chain) - 1);
         if (call.origin->kind == CODE_UNMAPPED)

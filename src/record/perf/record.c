@@ -92,11 +92,14 @@ static uint64_t parse_first_count(struct cursor *bytes, uint64_t format)
     return cursor_u64(&counts);
 }
 
-static void skip_branches(struct cursor *bytes, const struct perf_event_attr *attr)
+// Other records of branches say nothing of the callers.
+static struct cursor parse_calls(struct cursor *bytes, const struct perf_event_attr *attr)
 {
     uint64_t count = cursor_u64(bytes);
     word_if(bytes, attr->branch_sample_type & PERF_SAMPLE_BRANCH_HW_INDEX);
-    take_array(bytes, count, BRANCH_ENTRY_SIZE);
+    struct cursor branches = take_array(bytes, count, BRANCH_ENTRY_SIZE);
+    return attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK ? branches
+                                                                    : (struct cursor){ 0 };
 }
 
 static void parse_user_regs(struct cursor *bytes, uint64_t mask, struct perf_sample *sample)
@@ -146,7 +149,7 @@ static void parse_sample(struct cursor *bytes, const struct perf_event_attr *att
     if (fields & PERF_SAMPLE_RAW)
         take_array(bytes, cursor_u32(bytes), 1);
     if (fields & PERF_SAMPLE_BRANCH_STACK)
-        skip_branches(bytes, attr);
+        sample->calls = parse_calls(bytes, attr);
     if (fields & PERF_SAMPLE_REGS_USER)
         parse_user_regs(bytes, attr->sample_regs_user, sample);
     if (fields & PERF_SAMPLE_STACK_USER)

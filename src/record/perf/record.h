@@ -17,6 +17,7 @@ struct perf_sample {
     uint64_t data_source;
     struct cursor counts;     // of the event or its group: see perf_sample_next_count()
     struct cursor call_chain; // 8 bytes an entry, with the kernel's PERF_CONTEXT_ markers
+    struct cursor calls; // the processor's own call stack: struct perf_branch_entry, last first
 
     uint64_t regs_abi; // PERF_SAMPLE_REGS_ABI_NONE if there are no user registers
     struct x86_regs regs;
