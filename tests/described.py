@@ -11,9 +11,12 @@ HARDWARE, CACHE, RAW, ATOM, IBS = 0, 3, 4, 10, 11
 INTEL_CORE = {
     "type": RAW, "format/event": "config:0-7", "format/umask": "config:8-15",
     "format/inv": "config:23", "format/cmask": "config:24-31", "format/ldlat": "config1:0-15",
+    "format/offcore_rsp": "config1:0-63",
     "events/mem-loads": "event=0xcd,umask=0x1,ldlat=3",
 }
 AMD_CORE = {"type": RAW, "format/event": "config:0-7,32-35", "format/umask": "config:8-15"}
+ZEN = {"cpu": AMD_CORE,
+       "ibs_op": {"type": IBS, "format/swfilt": "config2:0", "format/cnt_ctl": "config:19"}}
 
 
 def two_cpus():
@@ -34,9 +37,13 @@ def hybrid():
 PROCESSORS = {
     "none": lambda: ("GenuineIntel-6-85", {}),
     "haswell": lambda: ("GenuineIntel-6-63", {"cpu": INTEL_CORE}),
-    "skylake": lambda: ("GenuineIntel-6-85", {"cpu": INTEL_CORE}),
-    "zen3": lambda: ("AuthenticAMD-25-1", {
-        "cpu": AMD_CORE, "ibs_op": {"type": IBS, "format/swfilt": "config2:0"}}),
+    "skylake": lambda: ("GenuineIntel-6-85", {"cpu": {**INTEL_CORE, "caps/pmu_name": "skylake"}}),
+    "icelake": lambda: ("GenuineIntel-6-106", {"cpu": {**INTEL_CORE, "caps/pmu_name": "icelake"}}),
+    "sapphire": lambda: ("GenuineIntel-6-143", {"cpu": INTEL_CORE}),
+    "zen1": lambda: ("AuthenticAMD-23-1", ZEN),
+    "zen2": lambda: ("AuthenticAMD-23-49", ZEN),
+    "zen3": lambda: ("AuthenticAMD-25-1", ZEN),
+    "zen5": lambda: ("AuthenticAMD-26-2", ZEN),
     "hybrid": hybrid,
 }
 

@@ -96,7 +96,10 @@ def test_attaching_samples_every_event(toucher, perf_events):
     ("zen3", "assess", {CYCLES, INSTRUCTIONS, BRANCHES, MISPREDICTS, DC_MISSES}
      | raw(0x0129, 0x0229, 0xf045, 0x0147)),
     ("zen3", "data-access", {INSTRUCTIONS, DC_MISSES} | raw(0x129, 0x229, 0xff45, 0xf045, 0x147)),
-    ("zen3", "l2", {INSTRUCTIONS} | raw(0xff64, 0x0964)),
+    ("zen3", "l2", {INSTRUCTIONS} | raw(0xff64, 0x0964, 0xff70, 0xff71, 0xff72)),
+    ("zen5", "l2", {INSTRUCTIONS} | raw(0xff64, 0x0964, 0x1f70, 0x1f71, 0x1f72)),
+    ("sapphire", "data-access", {INSTRUCTIONS, LOADS, STORES, DTLB_LOAD_MISSES, DTLB_STORE_MISSES}
+     | raw(0x0151, 0x41d0, 0x42d0)),
     ("zen3", "instruction-access", {INSTRUCTIONS, ITLB_MISSES} | raw(0x1060)),
     ("zen3", "branching", {INSTRUCTIONS, BRANCHES, MISPREDICTS}),
 ])
@@ -120,7 +123,9 @@ def test_each_kind_of_core_gets_its_own_events(record, described, preset, shared
     record("true", options=["--preset", preset], env=machine.environment)
     assert {(event["cpu"], event["type"], event["config"]) for event in machine.opened()} == {
         (cpu, kind, unit << 32 | code)
-        for cpu, unit in zip(two_cpus(), (RAW, ATOM)) for kind, code in shared}
+        for cpu, unit in zip(two_cpus(), (RAW, ATOM)) for kind, code in shared
+        if (unit, (kind, code)) != (RAW, DC_MISSES)
+    } | ({(two_cpus()[0], RAW, 0x0151)} if DC_MISSES in shared else set())
 
 
 def test_both_kinds_of_core_add_up_and_are_not_scaled(record, described, toucher):
@@ -150,7 +155,44 @@ def test_a_group_has_one_leader_on_each_cpu(record, described):
     record("true", options=["-e", "{cycles,instructions},branches"], env=machine.environment)
     cycles, instructions, branches = machine.opened()[:3]
     assert (cycles["leader"], instructions["leader"], branches["leader"]) == (-1, cycles["fd"], -1)
-    assert (cycles["precise"], branches["precise"]) == (0, 3)
+    assert (cycles["precise"], branches["precise"]) == (0, 2)
+
+
+def test_only_an_event_that_asks_takes_the_one_counter_of_highest_precision(record, described):
+    machine = described("sapphire", precision=3)
+    record("true", options=["--preset", "assess", "-e", "r01c2:P"], env=machine.environment)
+    assert {event["config"] for event in machine.opened() if event["precise"] == 3} == {0x1c2}
+
+
+@pytest.mark.parametrize("processor, is_late", [("skylake", 1), ("zen3", 1), ("icelake", 0)])
+def test_a_precise_sample_asks_where_a_later_interrupt_came(record, described, toucher, processor,
+                                                            is_late):
+    machine = described(processor, precision=2)
+    run = record(toucher, options=["-e", "cycles"], env=machine.environment)
+    assert {event["user_chain"] for event in machine.opened()} == {is_late}
+    assert by_function(run, "cycles") == approx({"few": 1000, "many": 3000}, abs=10)
+
+
+def test_ibs_counts_only_operations_that_touch_memory(record, described, toucher):
+    machine = described("zen3", no_address=1)
+    run = record(toucher, options=["-e", "memory_accesses,ibs_op/name=all/"],
+                 env=machine.environment)
+    totals, = report(run, "process")
+    assert totals["all"] > 0 and not totals["memory_accesses"]
+    assert "memory_accesses is not known" in notes(run)
+
+
+@pytest.mark.parametrize("processor, codes", [
+    ("zen1", {(0x4843, 0), (0x4859, 0), (0x485a, 0), (0xff72, 0)}),
+    ("zen2", {(0x4843, 0), (0x4859, 0), (0x485a, 0), (0xff72, 0)}),
+    ("zen5", {(0x4844, 0), (0x1f72, 0)}),
+    ("icelake", {(3, 0), (0x1b7, 0x94002380)}),
+    ("sapphire", {(3, 0), (0x12a, 0x94002380)}),
+])
+def test_lines_from_memory_include_prefetches(record, described, processor, codes):
+    machine = described(processor)
+    record("true", options=["-e", "llc_misses"], env=machine.environment)
+    assert {(event["config"], event["config1"]) for event in machine.opened()} == codes
 
 
 def test_the_precision_that_was_granted_is_recorded(record, described):
@@ -164,7 +206,7 @@ def test_the_precision_that_was_granted_is_recorded(record, described):
 
 @pytest.mark.parametrize("processor, expected", [
     ("skylake", {(RAW, 0x1cd, 30, 0, 2, False)}),
-    ("zen3", {(IBS, 0, 0, 1, 0, False)}),
+    ("zen3", {(IBS, 1 << 19, 0, 1, 0, False)}),
     ("hybrid", {(RAW, 0x8203, 0, 0, 0, False), (RAW, 0x1cd, 30, 0, 2, True),
                 (ATOM, 0x5d0, 30, 0, 2, False)}),
 ])
@@ -197,6 +239,11 @@ def test_raw_codes(record, described, processor, event, code):
         "SCALAR", "128B_PACKED", "256B_PACKED", "512B_PACKED"))),
     ("skylake", "skx", "flops_sp", ",".join(f"FP_ARITH:{kind}_SINGLE" for kind in (
         "SCALAR", "128B_PACKED", "256B_PACKED", "512B_PACKED"))),
+    ("sapphire", "spr", "dc_misses", "L1D:REPLACEMENT"),
+    ("zen2", "amd64_fam17h_zen2", "r4843,r4859,r485a", ",".join(
+        f"{event}:LS_MABRESP_LCL_DRAM:LS_MABRESP_RMT_DRAM" for event in (
+            "DATA_CACHE_REFILLS_FROM_SYSTEM", "SOFTWARE_PREFETCH_DATA_CACHE_FILLS",
+            "HARDWARE_PREFETCH_DATA_CACHE_FILLS"))),
     ("zen3", "amd64_fam19h_zen3", "loads,stores,misaligned,ic_misses",
      "LS_DISPATCH:LD_DISPATCH,LS_DISPATCH:STORE_DISPATCH,MISALIGNED_LOADS:MA64,"
      "REQUESTS_TO_L2_GROUP1:CACHEABLE_IC_READ"),

@@ -215,7 +215,7 @@ def test_without_counters_a_group_is_unknown_and_never_0(described, group):
     ("skylake", "MEM", {"memory_read_bytes": 64 * 2000, "operational_intensity": 15 / 64}),
     ("zen3", "MEM", {"memory_read_bytes": 128 * 2000, "operational_intensity": 1 / 128}),
     ("zen3", "FLOPS_DP", {"flops_dp": None, "flops": 2000}),
-    ("zen3", "L2,L3", {"l2_read_bytes": 128 * 2000, "l3_read_bytes": 64 * 2000}),
+    ("zen3", "L2,L3", {"l2_read_bytes": 128 * 2000, "l3_read_bytes": 192 * 2000}),
     ("zen3", "DATA,TLB_DATA", {"load_store_ratio": 1, "dtlb_miss_rate": 1}),
     ("hybrid", "BRANCH", {"branches": 2000, "mispredict_ratio": 1}),
 ])

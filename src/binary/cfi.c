@@ -5,6 +5,7 @@
 #include "binary/cfi_rule.h"
 #include "binary/debug_file.h"
 #include "binary/dwarf_file.h"
+#include "binary/eh_frame.h"
 #include "binary/layout.h"
 
 // Keyed by twice the address, plus one for a return address.
@@ -20,6 +21,8 @@ struct cfi {
     struct image *debug_file;
     struct dwarf_file *debug_frame;
     struct cfi_deducer deducer;
+    bool has_functions;
+    struct range_vec functions;
 };
 
 struct cfi *cfi_create(struct image *image)
@@ -40,7 +43,19 @@ void cfi_destroy(struct cfi *cfi)
     dwarf_cfi_end(cfi->eh_frame);
     arena_deinit(&cfi->arena);
     rule_map_deinit(&cfi->rules);
+    vec_deinit(&cfi->functions);
     free(cfi);
+}
+
+struct address_range cfi_function_at(struct cfi *cfi, uint64_t address)
+{
+    if (!cfi->has_functions) {
+        cfi->has_functions = true;
+        eh_frame_ranges(cfi->image, &cfi->functions);
+        ranges_sort(&cfi->functions);
+    }
+    const struct address_range *function = ranges_find(&cfi->functions, address);
+    return function ? *function : (struct address_range){ 0 };
 }
 
 static Dwarf_CFI *eh_frame(struct cfi *cfi)

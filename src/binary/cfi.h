@@ -56,5 +56,8 @@ enum cfi_result cfi_step(struct cfi *cfi, uint64_t bias, const struct cfi_memory
 enum cfi_result cfi_step_scanned(const struct x86_caller *rule, const struct cfi_memory *memory,
                                  struct cfi_frame *frame);
 
+// The stretch of code around `address` that one entry of .eh_frame describes; empty if none does.
+struct address_range cfi_function_at(struct cfi *cfi, uint64_t address);
+
 // Reads the image's instructions. It lives as long as the image.
 struct x86_code_reader cfi_code_reader(const struct image *image);

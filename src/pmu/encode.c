@@ -109,6 +109,10 @@ static struct error *encode_on_unit(const struct encoder *encoder, const struct 
     code->core = pmu->is_core ? pmu : NULL;
     code->is_ibs = text_starts_with(pmu->name, "ibs_");
     for (size_t i = 0; i < spec->term_count; i++) {
+        if (code->is_ibs && text_equal(spec->terms[i], "memory_only")) {
+            code->is_memory_only = true;
+            continue;
+        }
         struct error *error = pmu_apply_term(encoder->pmus, pmu, spec->terms[i], &code->attr);
         if (error)
             return encoder->depth ? lacking(error) : error;

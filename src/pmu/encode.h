@@ -24,6 +24,7 @@ struct event_code {
     uint64_t weight;
     const struct pmu *core; // NULL if it does not depend on the kind of core
     bool is_ibs;
+    bool is_memory_only; // IBS samples every kind of operation, and the others are to be dropped
 };
 
 VEC_TYPE(event_code_vec, struct event_code);

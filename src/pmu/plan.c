@@ -8,6 +8,9 @@
 // IBS takes only multiples of 16.
 #define TRIAL_PERIOD 0x100000
 
+// From Sapphire Rapids and Alder Lake on, all events of the highest precision share one counter.
+#define USUAL_PRECISION 2
+
 // Intel's event for the latency of loads.
 #define LOAD_LATENCY_CODE 0x01cd
 #define LOAD_LATENCY_HELPER "mem-loads-aux"
@@ -101,7 +104,9 @@ static int open_with_best_precision(const struct trial *trial, const struct even
 {
     bool can_be_precise = counter->core && counter->weight && trial->plan->use != EVENTS_COUNTED;
     bool wants_best = spec->precision == SPEC_BEST_PRECISION || (!spec->precision && !spec->group);
-    unsigned highest = wants_best ? SPEC_HIGHEST_PRECISION : spec->precision;
+    unsigned highest = wants_best && !spec->precision
+                           ? USUAL_PRECISION
+                           : MIN(spec->precision, SPEC_HIGHEST_PRECISION);
     for (unsigned level = can_be_precise ? highest : 0;; level--) {
         counter->attr.precise_ip = level & 3;
         int fd = open_for_trial(trial, counter, position);
@@ -188,14 +193,22 @@ static struct error *try_code(struct trial *trial, const struct event_spec *spec
         .leader = find_leader(trial, spec->group, code->core),
         .weight = code->weight,
         .core = code->core,
+        .is_memory_only = code->is_memory_only,
     };
+    if (code->is_ibs && plan->use == EVENTS_COUNTED) {
+        struct error *error = error_new("IBS can only sample; use payoff record");
+        error->errnum = ENODEV;
+        return error;
+    }
     choose_modes(&plan->vocabulary.pmus, spec, code, &counter.attr);
     TRY(try_helper(trial, spec, counter));
     TRY(try_counter(trial, spec, counter));
 
     struct planned_event *event = vec_last(&plan->events);
-    unsigned granted =
-        code->is_ibs ? SPEC_HIGHEST_PRECISION : vec_last(&plan->counters)->attr.precise_ip;
+    struct counter *opened = vec_last(&plan->counters);
+    opened->has_late_regs =
+        code->is_ibs || (opened->attr.precise_ip && opened->core->has_late_regs);
+    unsigned granted = code->is_ibs ? SPEC_HIGHEST_PRECISION : opened->attr.precise_ip;
     event->precision = MIN(event->precision, granted);
     event->is_time = is_software(&code->attr, PERF_COUNT_SW_CPU_CLOCK, PERF_COUNT_SW_TASK_CLOCK);
     event->is_hardware |= code->attr.type != PERF_TYPE_SOFTWARE;

@@ -33,6 +33,8 @@ struct counter {
     uint32_t leader; // of its group: an earlier counter, or itself
     uint64_t weight; // 0 for one that is there only because another needs it
     const struct pmu *core;
+    bool has_late_regs;  // as in struct pmu
+    bool is_memory_only; // as in struct event_code
 };
 
 struct event_plan {

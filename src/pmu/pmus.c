@@ -67,6 +67,17 @@ static const char *name_processor(struct arena *arena)
     return arena_printf(arena, "%.12s-%u-%u", (const char *)vendor, family, model);
 }
 
+// Only Intel's adaptive PEBS, from Ice Lake and Tremont on, gives the sample's own registers.
+static bool has_late_regs(const struct pmus *pmus, const char *name)
+{
+    static const char *const older[] = { "core2",      "nehalem",   "westmere", "*bridge",
+                                         "haswell",    "broadwell", "skylake",  "bonnell",
+                                         "silvermont", "goldmont*", "knights-*" };
+    AUTO_FREE char *design = read_word(pmus->folder, name, "caps", "pmu_name");
+    return !text_starts_with(pmus->processor, "GenuineIntel") ||
+           (design && text_matches_any(design, older, ARRAY_SIZE(older)));
+}
+
 static void add_unit(struct pmus *pmus, const char *name)
 {
     AUTO_FREE char *type = read_word(pmus->folder, name, ".", "type");
@@ -75,6 +86,7 @@ static void add_unit(struct pmus *pmus, const char *name)
     if (!type || !text_to_unsigned(type, &pmu.type))
         return;
     pmu.is_core = text_equal(name, "cpu") || (text_starts_with(name, "cpu_") && cpus);
+    pmu.has_late_regs = pmu.is_core && has_late_regs(pmus, name);
     if (pmu.is_core && cpus && cpu_list_parse(cpus, &pmu.cpus))
         pmu.cpu_list = arena_strdup(&pmus->arena, cpus);
     vec_push(&pmus->all, pmu);

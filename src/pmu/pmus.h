@@ -14,8 +14,9 @@
 struct pmu {
     const char *name;
     uint32_t type;
-    bool is_core;   // it counts in one kind of core
-    cpu_set_t cpus; // on a hybrid processor, those of that kind; otherwise empty
+    bool is_core;       // it counts in one kind of core
+    bool has_late_regs; // its precise samples have the registers of a later moment
+    cpu_set_t cpus;     // on a hybrid processor, those of that kind; otherwise empty
     const char *cpu_list;
 };
 

@@ -3,6 +3,7 @@
 //
 //   FAKE_PMU_PRECISION  the highest precise_ip that it grants
 //   FAKE_PMU_LACKS      a config that it refuses
+//   FAKE_PMU_NO_ADDRESS makes it count time instead, whose samples touch no memory
 //   FAKE_PMU_SHARE      the percentage of its time that each counter says it ran
 //   FAKE_PMU_ATOM_CPU   makes it hybrid: type 10 counts on this CPU alone, and the rest on
 //   FAKE_PMU_CORE_CPU   this one
@@ -38,13 +39,14 @@ static long setting(const char *name, long usual)
 static void log_opening(const struct perf_event_attr *attr, const long *a, long fd)
 {
     FILE *log = fopen(getenv("FAKE_PMU_LOG"), "ae");
-    fprintf(log,
-            "{\"type\": %u, \"config\": %llu, \"config1\": %llu, \"config2\": %llu, "
-            "\"precise\": %d, \"period\": %llu, \"freq\": %d, \"user_only\": %d, "
-            "\"pid\": %d, \"cpu\": %d, \"leader\": %d, \"fd\": %ld}\n",
-            attr->type, attr->config, attr->config1, attr->config2, attr->precise_ip,
-            attr->sample_period, attr->freq, attr->exclude_kernel, (int)a[1], (int)a[2], (int)a[3],
-            fd);
+    fprintf(
+        log,
+        "{\"type\": %u, \"config\": %llu, \"config1\": %llu, \"config2\": %llu, "
+        "\"precise\": %d, \"period\": %llu, \"freq\": %d, \"user_only\": %d, \"user_chain\": %d, "
+        "\"pid\": %d, \"cpu\": %d, \"leader\": %d, \"fd\": %ld}\n",
+        attr->type, attr->config, attr->config1, attr->config2, attr->precise_ip,
+        attr->sample_period, attr->freq, attr->exclude_kernel, !attr->exclude_callchain_user,
+        (int)a[1], (int)a[2], (int)a[3], fd);
     fclose(log);
 }
 
@@ -59,6 +61,10 @@ static long open_hardware_event(const struct perf_event_attr *attr, const long *
     faults.type = PERF_TYPE_SOFTWARE;
     faults.config = PERF_COUNT_SW_PAGE_FAULTS;
     faults.sample_period = attr->freq ? 1 : attr->sample_period;
+    if (getenv("FAKE_PMU_NO_ADDRESS")) {
+        faults.config = PERF_COUNT_SW_TASK_CLOCK;
+        faults.sample_period = 100000;
+    }
     faults.freq = false;
     faults.exclude_kernel = true;
     faults.sample_stack_user = attr->sample_stack_user ? 64 : 0; // so that no sample is lost

@@ -34,6 +34,12 @@ void call_chain_add_kernel(const struct perf_sample *sample, struct frame_vec *f
         vec_push(frames, (struct raw_frame){ &kernel, cursor_u64(&chain), .is_return = true });
 }
 
+uint64_t call_chain_interrupted(const struct perf_sample *sample)
+{
+    struct cursor chain = part_after(sample->call_chain, PERF_CONTEXT_USER);
+    return cursor_u64(&chain);
+}
+
 static void add_innermost(struct address_space *space, uint64_t address, struct frame_vec *frames)
 {
     struct code_place place = space_locate(space, address);

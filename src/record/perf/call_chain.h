@@ -1,4 +1,4 @@
-// The frames in the chain of addresses that the kernel puts in a sample. Both functions append
+// The frames in the chain of addresses that the kernel puts in a sample. They are appended
 // innermost first.
 #pragma once
 
@@ -7,6 +7,9 @@
 
 // For a sample in the kernel. Appends at least the sampled place.
 void call_chain_add_kernel(const struct perf_sample *sample, struct frame_vec *frames);
+
+// Where the user's code was interrupted; 0 if the chain has no part for it.
+uint64_t call_chain_interrupted(const struct perf_sample *sample);
 
 // The user's part comes from the processor's record of calls or else from frame pointers, so it is
 // cut at the first address that is in no code.

@@ -1,6 +1,7 @@
 #include "record/perf/dispatcher.h"
 
 #include "record/perf/call_chain.h"
+#include "record/perf/late_regs.h"
 
 static const struct code_origin unmapped = { .kind = CODE_UNMAPPED };
 
@@ -114,6 +115,20 @@ static void take_sample(struct dispatcher *dispatcher, const struct perf_record 
     wait_poller_add_sample(dispatcher->tasks.wait_poller, &sample);
 }
 
+static void add_late_frames(struct dispatcher *dispatcher, const struct perf_record *record,
+                            uint64_t interrupted, struct raw_sample *sample)
+{
+    struct perf_record later = *record;
+    later.sample.regs.ip = interrupted;
+    add_frames(dispatcher, &later, sample);
+    sample->has_regs = false;
+    if (!dispatcher->frames.count || is_nameless(record))
+        return;
+    struct address_space *space = spaces_get(dispatcher->tasks.spaces, record->pid);
+    if (!late_regs_join(space, record->sample.ip, &dispatcher->frames))
+        sample->is_truncated = true;
+}
+
 void dispatcher_take_event_sample(struct dispatcher *dispatcher, const struct perf_record *record,
                                   const struct sample_cause *cause)
 {
@@ -124,7 +139,11 @@ void dispatcher_take_event_sample(struct dispatcher *dispatcher, const struct pe
     sample.aim = cause->aim;
     sample.access =
         (struct sample_access){ taken->data_address, taken->weight, taken->data_source };
-    add_frames(dispatcher, record, &sample);
+    uint64_t interrupted = cause->has_late_regs ? call_chain_interrupted(taken) : 0;
+    if (interrupted && interrupted != taken->ip && !sample.is_in_kernel)
+        add_late_frames(dispatcher, record, interrupted, &sample);
+    else
+        add_frames(dispatcher, record, &sample);
     sample.frames = dispatcher->frames.items;
     sample.depth = dispatcher->frames.count;
     if (!cause->event->has_callers) {

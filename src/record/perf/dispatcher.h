@@ -31,6 +31,7 @@ struct sample_cause {
     const struct sample_event *event; // without `has_callers`, only the sampled place is taken
     uint64_t count;
     enum sample_skid aim;
+    bool has_late_regs; // see record/perf/late_regs.h
 };
 
 // Takes such a sample. It is posted even if nothing is known of where it was taken.

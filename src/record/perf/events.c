@@ -105,11 +105,11 @@ static struct perf_event_attr sampling_attr(const struct events_options *options
     attr.watermark = true;
     if (options->triggers)
         attr.sample_type |= triggers_fields(options->triggers);
+    attr.exclude_callchain_user = true;
     attr.read_format = options->access.counts_lost ? PERF_FORMAT_LOST : 0;
     if (options->access.sees_kernel) {
         attr.exclude_kernel = false;
         attr.sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN;
-        attr.exclude_callchain_user = true;
     }
     return attr;
 }

@@ -24,10 +24,18 @@ struct trigger {
 
 MAP_TYPE(trigger_map, uint64_t, struct trigger);
 
+// The samples of an event that is only for accesses to memory.
+struct yield {
+    uint64_t taken;
+    uint64_t kept;
+};
+
 struct triggers {
     const struct event_plan *plan;
     unsigned rate;
     bool has_varying_periods;
+    bool has_precise_events;
+    struct yield *yields;        // by event
     struct sample_event *events; // as in the plan
     struct trigger_map opened;   // by id
     size_t site_count;
@@ -53,12 +61,14 @@ static uint64_t period_of(const struct triggers *triggers, const struct counter 
 struct triggers *triggers_create(const struct event_plan *plan, unsigned rate)
 {
     struct triggers *triggers = new_object(struct triggers);
-    *triggers = (struct triggers){ plan, rate,
-                                   .events = new_array(struct sample_event, plan->events.count) };
+    *triggers =
+        (struct triggers){ plan, rate, .events = new_array(struct sample_event, plan->events.count),
+                           .yields = new_array(struct yield, plan->events.count) };
     vec_foreach (counter, &plan->counters) {
         const struct planned_event *event = &plan->events.items[counter->event];
         uint64_t period = period_of(triggers, counter);
         triggers->has_varying_periods |= !period;
+        triggers->has_precise_events |= counter->attr.precise_ip || counter->has_late_regs;
         triggers->events[counter->event] = (struct sample_event){
             .name = event->name,
             .period = period * counter->weight,
@@ -82,6 +92,7 @@ void triggers_destroy(struct triggers *triggers)
     close_all(triggers);
     id_map_deinit(&triggers->threads);
     free(triggers->events);
+    free(triggers->yields);
     free(triggers);
 }
 
@@ -89,7 +100,8 @@ void triggers_destroy(struct triggers *triggers)
 uint64_t triggers_fields(const struct triggers *triggers)
 {
     return PERF_SAMPLE_IP | PERF_SAMPLE_ADDR | PERF_SAMPLE_WEIGHT | PERF_SAMPLE_DATA_SRC |
-           (triggers->has_varying_periods ? PERF_SAMPLE_PERIOD : 0);
+           (triggers->has_varying_periods ? PERF_SAMPLE_PERIOD : 0) |
+           (triggers->has_precise_events ? PERF_SAMPLE_CALLCHAIN : 0);
 }
 
 static struct perf_event_attr attr_for(const struct triggers *triggers,
@@ -99,6 +111,10 @@ static struct perf_event_attr attr_for(const struct triggers *triggers,
     struct perf_event_attr attr = counter_attr(counter, model);
     attr.exclude_idle = model->exclude_idle && attr.type == PERF_TYPE_SOFTWARE;
     attr.sample_period = period_of(triggers, counter);
+    if (counter->has_late_regs) {
+        attr.exclude_callchain_user = false;
+        attr.sample_max_stack = attr.exclude_kernel ? 1 : 0;
+    }
     if (!counter->weight) {
         attr.sample_period = 0;
     } else if (!attr.sample_period) {
@@ -150,6 +166,12 @@ uint64_t triggers_anchor(const struct triggers *triggers, uint64_t id)
     return trigger ? trigger->anchor : id;
 }
 
+static bool touches_memory(const struct perf_sample *sample)
+{
+    return sample->data_address ||
+           (sample->data_source >> PERF_MEM_OP_SHIFT & (PERF_MEM_OP_LOAD | PERF_MEM_OP_STORE));
+}
+
 bool triggers_take(struct triggers *triggers, struct dispatcher *dispatcher,
                    const struct perf_record *record)
 {
@@ -157,10 +179,17 @@ bool triggers_take(struct triggers *triggers, struct dispatcher *dispatcher,
     if (!trigger || record->type != PERF_RECORD_SAMPLE)
         return false;
     const struct counter *counter = &triggers->plan->counters.items[trigger->counter];
+    if (counter->is_memory_only) {
+        triggers->yields[counter->event].taken++;
+        if (!touches_memory(&record->sample))
+            return true;
+        triggers->yields[counter->event].kept++;
+    }
     struct sample_cause cause = {
         .event = &triggers->events[counter->event],
         .count = counter->weight * (record->sample.period ?: period_of(triggers, counter)),
         .aim = perf_sample_skid(&counter->attr, record->misc),
+        .has_late_regs = counter->has_late_regs,
     };
     dispatcher_take_event_sample(dispatcher, record, &cause);
     return true;
@@ -219,6 +248,11 @@ void triggers_finish(struct triggers *triggers, struct feed *feed)
         const struct planned_event *event = &triggers->plan->events.items[i];
         if (event->absence || !event->is_hardware || event->is_partial)
             continue;
+        if (triggers->yields[i].taken && !triggers->yields[i].kept)
+            feed_note(feed,
+                      "%s is not known: the kernel named no sampled operation as a load or a "
+                      "store. That takes Linux 6.1.",
+                      event->name);
         double share = counted_share(triggers, i);
         if (share == 0) {
             feed_note(feed,
