@@ -9,6 +9,7 @@ const char *basis_name(enum basis basis)
         [BASIS_SIMULATED] = "simulated",
         [BASIS_WINDOWED] = "simulated in windows",
         [BASIS_MODELLED] = "modelled",
+        [BASIS_TRIED] = "tried",
         [BASIS_BOUND] = "bound",
         [BASIS_UNKNOWN] = "unknown",
     };

@@ -8,6 +8,7 @@ enum basis {
     BASIS_WINDOWED, // counts for moments of the run, which compare with each other, not with time
     BASIS_MODELLED,
     // No stored figure has these.
+    BASIS_TRIED,   // the change was made, and the program timed
     BASIS_BOUND,   // the most that a fix could gain
     BASIS_UNKNOWN, // a formula, some of whose inputs are missing
 };

@@ -8,6 +8,7 @@
 #include "run/basis.h"
 #include "run/rows_data.h"
 #include "run/rows_replay.h"
+#include "run/rows_tries.h"
 
 // An int64_t that was not measured. It is NULL in the file.
 #define RUN_UNKNOWN INT64_MIN
@@ -21,6 +22,8 @@ enum run_table {
     RUN_INSN_COSTS,
     RUN_GEOMETRIES,
     RUN_MESSAGES,
+    RUN_TRIES,
+    RUN_TRY_FIXES,
     RUN_METRICS,
     RUN_PROCESSES,
     RUN_THREADS,

@@ -36,6 +36,8 @@ struct run {
             VEC(struct run_insn_cost) insn_costs;
             VEC(struct run_geometry) geometries;
             VEC(struct run_message) messages;
+            VEC(struct run_try) tries;
+            VEC(struct run_try_fix) try_fixes;
             VEC(struct run_metric) metrics;
             VEC(struct run_process) processes;
             VEC(struct run_thread) threads;

@@ -122,6 +122,35 @@ static const struct schema_field message_fields[] = {
     FIELD(message, bytes),
 };
 
+static const struct schema_field try_fields[] = {
+    NEEDED_TEXT(try, remedy),
+    NEEDED_TEXT(try, kind),
+    NEEDED_TEXT(try, verdict),
+    FIELD(try, speedup),
+    FIELD(try, least_speedup),
+    FIELD(try, most_speedup),
+    FIELD(try, runs),
+    NEEDED_TEXT(try, output),
+    FIELD(try, difference),
+    FIELD(try, assumes),
+    FIELD(try, problem),
+    FIELD(try, how),
+    FIELD(try, same_code_as),
+    FIELD(try, is_best),
+    FIELD(try, is_best_portable),
+    FIELD(try, baseline_seconds),
+    FIELD(try, baseline_runs),
+};
+
+static const struct schema_field try_fix_fields[] = {
+    NEEDED_LINK(try_fix, try, RUN_TRIES),
+    NEEDED_TEXT(try_fix, cause),
+    NEEDED_TEXT(try_fix, function),
+    FIELD(try_fix, file),
+    FIELD(try_fix, line),
+    FIELD(try_fix, share),
+};
+
 static const struct schema_field metric_fields[] = {
     NEEDED_TEXT(metric, name),
     NEEDED_TEXT(metric, unit),
@@ -443,6 +472,8 @@ const struct schema_table schema[RUN_TABLE_COUNT] = {
     [RUN_INSN_COSTS] = { TABLE(insn_cost), .identity = 3 },
     [RUN_GEOMETRIES] = { SHARED_TABLE(geometry) },
     [RUN_MESSAGES] = { TABLE(message) },
+    [RUN_TRIES] = { TABLE(try) },
+    [RUN_TRY_FIXES] = { TABLE(try_fix) },
     [RUN_METRICS] = { TABLE(metric), .identity = 3 },
     [RUN_PROCESSES] = { TABLE(process) },
     [RUN_THREADS] = { TABLE(thread) },
