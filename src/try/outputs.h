@@ -1,0 +1,60 @@
+// Says whether a run gave the same result as the baseline: its status, streams and files.
+//
+// What varies between runs of the baseline is left out, and so are times. Integers must match, and
+// other numbers are close within a tolerance.
+#pragma once
+
+#include "base/map.h"
+#include "base/strset.h"
+#include "run/tries.h"
+
+#define STANDARD_OUTPUT "standard output"
+#define STANDARD_ERROR "standard error"
+
+struct output_item {
+    const char *name;
+    const char *path; // where it is kept; NULL for a file that the run removed
+};
+
+// What one run left.
+struct output_set {
+    int status;
+    VEC(struct output_item) items;
+};
+
+struct output_match {
+    enum try_output output;
+    double difference;  // the largest relative one, if it is close
+    const char *detail; // the first difference, if it differs
+};
+
+// What has been learnt about one item of the baseline's.
+struct output_pattern {
+    bool is_unordered; // its lines come in any order
+    bool is_erratic;   // nothing in it can be compared
+    struct id_map masks;
+};
+
+struct output_judge {
+    double tolerance;
+    struct output_set reference;
+    struct output_pattern *patterns; // by item
+    bool has_erratic_names;
+    bool masks_results;   // something that is left out does not look like a time
+    struct strset masked; // examples, for the user
+    struct arena arena;
+};
+
+// Takes over the baseline's first output, whose files must stay.
+void output_judge_init(struct output_judge *judge, struct output_set *first, double tolerance);
+void output_judge_deinit(struct output_judge *judge);
+
+// Notes what is different in another run of the baseline.
+void output_judge_learn(struct output_judge *judge, const struct output_set *outputs);
+
+// Never gives TRY_OUTPUT_UNKNOWN; see output_judge_has_evidence().
+struct output_match output_judge_compare(struct output_judge *judge,
+                                         const struct output_set *outputs);
+
+// Whether enough is left for a match to mean anything.
+bool output_judge_has_evidence(const struct output_judge *judge);
