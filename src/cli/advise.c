@@ -1,6 +1,7 @@
 #include "cli/documents.h"
 #include "present/findings.h"
 #include "present/json.h"
+#include "present/tries.h"
 
 struct error *advise_document(const struct run *run, unsigned limit, struct output *output)
 {
@@ -12,14 +13,18 @@ struct error *advise_document(const struct run *run, unsigned limit, struct outp
         output_csv(output, &table);
         return NULL;
     }
+    AUTO(try_report_deinit) struct try_report tries = { 0 };
+    try_report_load(run, &tries);
     output_open(output, run);
     if (output->is_json) {
         FILE *stream = output->terminal.stream;
         json_add_member("findings", json_of_findings(&advice, limit), stream);
         json_add_member("speedup", advice.speedup > 1 ? json_real(advice.speedup) : json_null(),
                         stream);
+        tries_add_json(&tries, stream);
     } else {
         findings_write_text(&advice, limit, run->processes.count > 2, &output->terminal);
+        tries_write_text(&tries, &output->terminal);
     }
     output_close(output);
     return NULL;

@@ -2,6 +2,7 @@
 
 #include "analyze/advice/outlook.h"
 #include "analyze/advice/rule.h"
+#include "analyze/advice/tried.h"
 #include "analyze/advice/verdict.h"
 
 // In the order of the questions: where elapsed time goes; how the code was built, and what it
@@ -102,6 +103,7 @@ void advice_make(const struct run *run, struct advice *advice, struct strset *no
     verdict_reach(advice);
     ask_for_lines(run, advice, notes);
     outlook_add_notes(&evidence, advice);
+    advice_apply_tries(run, advice);
 }
 
 void advice_deinit(struct advice *advice)

@@ -7,6 +7,7 @@ import { change, linkWith } from "#ui/state.js";
 /** @type {Record<string, string>} */
 const BASES = {
   measured: "Timed or counted as the code ran on the real machine",
+  tried: "The change was made, and the whole program timed with and without it",
   simulated: "Counted by a simulation of the hardware",
   modelled: "Worked out from the machine code and the costs of its instructions",
   bound: "The gain if all of that time vanished; a real fix usually gains less",

@@ -9,6 +9,7 @@ import * as format from "#ui/format.js";
 import { functionButtons, functionLink, loopLink, sourceLink } from "#ui/links.js";
 import { linkTo } from "#ui/state.js";
 import { bar, basis, button, card, empty, notes, tile } from "#ui/widgets.js";
+import { triesCard } from "#views/tries.js";
 
 /**
  * @typedef {object} Finding
@@ -176,7 +177,7 @@ export async function findingsView() {
   const cards = findings.map((finding, i) => findingCard(finding, i + 1, largest, loops));
   const aside = [costliest(report), advice.notes.length > 0 && card("Notes", notes(advice.notes))];
   return [
-    h("div", "stack", cards.length ? cards : noFindings(advice, report)),
+    h("div", "stack", triesCard(advice), cards.length ? cards : noFindings(advice, report)),
     h("aside", "stack", aside),
   ];
 }
