@@ -42,5 +42,5 @@ set(CPACK_DEBIAN_PACKAGE_MAINTAINER "The payoff authors")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # What dpkg-shlibdeps cannot see: names inside libc, a library loaded on demand, and payoff view.
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libc6-dbg, libdebuginfod1, xdg-utils")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libc6-dbg, libdebuginfod1, patch, xdg-utils")
 include(CPack)

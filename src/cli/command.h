@@ -49,6 +49,7 @@ extern const struct command sim_command;
 extern const struct command sql_command;
 extern const struct command stat_command;
 extern const struct command threads_command;
+extern const struct command try_command;
 extern const struct command view_command;
 extern const struct command why_command;
 

@@ -6,6 +6,7 @@
 const struct command *const commands[] = {
     // Those that run a program.
     &run_command,
+    &try_command,
     &record_command,
     &sim_command,
     &stat_command,

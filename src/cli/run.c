@@ -6,6 +6,7 @@
 #include "present/overview_text.h"
 #include "present/table_text.h"
 #include "present/why.h"
+#include "workflow/try_hint.h"
 
 #define SUMMARY_FINDINGS 3
 
@@ -97,6 +98,12 @@ static struct error *summarize(const struct run *run, const char *path,
     terminal_paragraph(terminal, STYLE_PLAIN, "",
                        "Saved %s.  Next: payoff view, payoff why, payoff loops, payoff annotate",
                        path);
+    AUTO_FREE char *hint = try_hint(run, &advice);
+    if (hint) {
+        terminal_write(terminal, STYLE_PLAIN, "To find and prove a gain: ");
+        terminal_write(terminal, STYLE_BOLD, hint);
+        terminal_newline(terminal);
+    }
     return NULL;
 }
 

@@ -11,8 +11,9 @@
 
 #define SETTINGS_NAME ".payoffrc"
 #define NO_BREAK_SPACE "\xc2\xa0"
-#define HEADINGS \
-    "[keys], [addresses], [metrics], [view NAME], [events], [preset NAME] or [group NAME]"
+#define HEADINGS                                                                             \
+    "[keys], [addresses], [metrics], [view NAME], [events], [preset NAME], [group NAME] or " \
+    "[remedy NAME]"
 
 // Each may be defined by the next, and they are compiled by recursion.
 #define MOST_FORMULAS 500
@@ -29,7 +30,8 @@ struct parser {
     bool is_address;
     struct view *view;     // in [view NAME]
     struct event_set *set; // in [preset NAME] or [group NAME]
-    bool has_events;       // in [events]
+    struct remedy_section *remedy;
+    bool has_events; // in [events]
     const char *scope;
     const struct settings *built_in;
     struct string_vec changed; // the built-in things that the file defines anew
@@ -47,6 +49,9 @@ void settings_deinit(struct settings *settings)
     vec_deinit(&settings->views);
     vec_deinit(&settings->events);
     vec_deinit(&settings->sets);
+    vec_foreach (remedy, &settings->remedies)
+        vec_deinit(&remedy->parts);
+    vec_deinit(&settings->remedies);
     arena_deinit(&settings->arena);
 }
 
@@ -137,6 +142,19 @@ static bool begin_set(struct parser *parser, const char *name, bool is_group)
     return true;
 }
 
+static struct remedy_section *begin_remedy(struct parser *parser, const char *name)
+{
+    vec_foreach (known, &parser->settings->remedies) {
+        if (strcasecmp(known->name, name) == 0) {
+            known->origin = parser->origin;
+            known->parts.count = 0;
+            return known;
+        }
+    }
+    return vec_push(&parser->settings->remedies,
+                    (struct remedy_section){ name, .origin = parser->origin });
+}
+
 static struct error *parse_heading(struct parser *parser, char *line)
 {
     struct settings *settings = parser->settings;
@@ -147,6 +165,7 @@ static struct error *parse_heading(struct parser *parser, char *line)
     parser->view = NULL;
     parser->formulas = NULL;
     parser->set = NULL;
+    parser->remedy = NULL;
     parser->scope = after_word(title, "events");
     parser->has_events = parser->scope || strcasecmp(title, "events") == 0;
     parser->is_address = strcasecmp(title, "addresses") == 0;
@@ -160,6 +179,8 @@ static struct error *parse_heading(struct parser *parser, char *line)
             note_change(parser, "view", view.name);
         parser->view = find_view(settings, view.name) ?: vec_push(&settings->views, view);
         *parser->view = view;
+    } else if (after_word(title, "remedy")) {
+        parser->remedy = begin_remedy(parser, after_word(title, "remedy"));
     } else if (!parser->has_events && !begin_set(parser, after_word(title, "preset"), false) &&
                !begin_set(parser, after_word(title, "group"), true)) {
         return error_new("[%s] is no heading. Use " HEADINGS, title);
@@ -276,6 +297,10 @@ static struct error *parse_line(struct parser *parser, char *line)
     const char *text = text_trim(equals + 1);
     if (!text[0])
         return error_new("'%s' has nothing after its =", name);
+    if (parser->remedy) {
+        vec_push(&parser->remedy->parts, (struct formula){ name, text, .origin = parser->origin });
+        return NULL;
+    }
     if (parser->view)
         return define_part(parser->view, name, text);
     if (parser->set)
@@ -304,14 +329,19 @@ static struct error *parse(struct parser *parser, const char *path, struct strbu
     return NULL;
 }
 
-struct error *settings_load_built_in(struct settings *settings)
+struct error *settings_load_text(struct settings *settings, const char *built_in)
 {
     AUTO(strbuf_deinit) struct strbuf contents = { 0 };
-    strbuf_puts(&contents, built_in_settings);
-    strbuf_puts(&contents, counter_settings);
+    strbuf_puts(&contents, built_in);
     static const struct settings none;
     AUTO(parser_deinit) struct parser parser = { settings, .built_in = &none };
     return parse(&parser, "built-in", &contents);
+}
+
+struct error *settings_load_built_in(struct settings *settings)
+{
+    TRY(settings_load_text(settings, built_in_settings));
+    return settings_load_text(settings, counter_settings);
 }
 
 static struct error *load_file(struct settings *settings, const char *path, struct strset *notes)

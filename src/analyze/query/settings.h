@@ -40,18 +40,27 @@ struct event_set {
 
 VEC_TYPE(formula_vec, struct formula);
 
+// A change for `payoff try`, which gives its parts their meaning.
+struct remedy_section {
+    const char *name;
+    const char *origin;
+    struct formula_vec parts;
+};
+
 struct settings {
     struct formula_vec keys;
     struct formula_vec metrics;
     VEC(struct view) views;
     struct formula_vec events; // every definition, in order
     VEC(struct event_set) sets;
+    VEC(struct remedy_section) remedies;
     struct arena arena;
 };
 
 // Adds a note for a file that changes something built in, and for another user's, which it ignores.
 MUST_CHECK struct error *settings_load(struct settings *settings, struct strset *notes);
 MUST_CHECK struct error *settings_load_built_in(struct settings *settings);
+MUST_CHECK struct error *settings_load_text(struct settings *settings, const char *built_in);
 void settings_deinit(struct settings *settings);
 
 // Gives `view` the parts that it lacks from the view of its name, if it has a name.

@@ -1,0 +1,125 @@
+#include "workflow/try_profile.h"
+
+#include <sys/stat.h>
+
+#include "analyze/diff/diff.h"
+#include "base/text.h"
+#include "run/amend.h"
+
+#define MOST_FUNCTIONS 8
+
+// Sampling slows a run, and naming its code takes a while.
+#define PATIENCE 10
+#define SPARE_SECONDS 20
+
+// The machine's measurements are kept there for the next time.
+static const char *cache_folder(struct arena *arena)
+{
+    const char *cache = text_from_environment("XDG_CACHE_HOME")
+                            ?: arena_printf(arena, "%s/.cache", getenv("HOME") ?: "");
+    const char *own = arena_printf(arena, "%s/payoff", cache);
+    mkdir(cache, 0700);
+    mkdir(own, 0700);
+    AUTO_FREE char *real = realpath(own, NULL);
+    return arena_strdup(arena, real);
+}
+
+static struct error *load(struct candidate_profile *profile, struct race *race,
+                          const struct candidate *candidate)
+{
+    const char *prefixes[] = { race->runner->shadow.prefix, candidate->variant->shadow.prefix };
+    array_foreach (prefix, prefixes)
+        TRY(run_amend_paths(profile->path, *prefix));
+    TRY(run_load(&(struct string_vec){ &profile->path, .count = 1 }, &profile->run));
+    AUTO(strset_deinit) struct strset notes = { 0 };
+    advice_make(profile->run, &profile->advice, &notes);
+    return NULL;
+}
+
+struct error *candidate_profile_init(struct candidate_profile *profile, struct race *race,
+                                     const struct candidate *candidate, double measuring_seconds)
+{
+    struct scratch *scratch = race->project->scratch;
+    struct arena *arena = &scratch->arena;
+    *profile = (struct candidate_profile){
+        .path = scratch_file(scratch, "%u.payoff", race->runner->runs),
+    };
+    const char *self = arena_printf(arena, "/proc/%d/exe", getpid());
+    const char *budget = arena_printf(arena, "--budget=%.1f", measuring_seconds);
+    const char *words[] = { self, "run", "--quiet", budget, "-o", profile->path, "--" };
+    struct run_request request = {
+        .variant = candidate->variant,
+        .remedies = candidate->remedies,
+        .timeout = PATIENCE * race_run_seconds(race) + measuring_seconds + SPARE_SECONDS,
+        .wrapper = &(struct string_vec){ words, .count = ARRAY_SIZE(words) },
+        .wrapper_folder = cache_folder(arena),
+    };
+    AUTO(run_result_deinit) struct run_result result = { 0 };
+    race->on_progress(race->context, "Profiling", candidate);
+    TRY(runner_run(race->runner, &request, &result));
+    AUTO_PTR(error_destroy) struct error *error = NULL;
+    if (result.problem)
+        profile->problem =
+            result.outcome.status == EXIT_PAYOFF_FAILED && result.log ? result.log : result.problem;
+    else if ((error = load(profile, race, candidate)))
+        profile->problem = arena_strdup(arena, error->message);
+    return NULL;
+}
+
+void candidate_profile_deinit(struct candidate_profile *profile)
+{
+    advice_deinit(&profile->advice);
+    if (profile->run)
+        run_destroy(profile->run);
+}
+
+// Aligning changes the run that is given as the earlier one, so the two are given in reverse.
+static struct error *list_changes(const struct run *before, struct run *after, struct arena *arena,
+                                  struct try_row *row)
+{
+    AUTO(settings_deinit) struct settings settings = { 0 };
+    AUTO(diff_deinit) struct diff diff = { 0 };
+    TRY(settings_load_built_in(&settings));
+    struct query query = { before, &settings, .view = { .by = "function", .sort = "time" } };
+    TRY(diff_runs(after, &query, &diff));
+    for (size_t i = 0; i < diff.changes.count && row->functions.count < MOST_FUNCTIONS; i++) {
+        struct change change = diff.changes.items[i];
+        struct value name = table_row(&diff.table, i)[0];
+        if (change_stands(change) && name.type == VALUE_TEXT)
+            vec_push(&row->functions, (struct function_change){ arena_strdup(arena, name.text),
+                                                                change.after, change.before });
+    }
+    return NULL;
+}
+
+// Its function may have been inlined or renamed, and a patch moves its lines.
+static bool remains(const struct finding *finding, const struct advice *before,
+                    const struct advice *after)
+{
+    vec_foreach (later, &after->findings) {
+        if (!text_equal(later->cause, finding->cause))
+            continue;
+        bool is_another = false;
+        vec_foreach (earlier, &before->findings)
+            is_another |= earlier != finding && text_equal(earlier->cause, later->cause) &&
+                          text_equal(earlier->function, later->function);
+        if (text_equal(later->function, finding->function) || !is_another)
+            return true;
+    }
+    return false;
+}
+
+void candidate_profile_compare(const struct candidate_profile *before,
+                               struct candidate_profile *after, struct arena *arena,
+                               struct try_row *row)
+{
+    if (!before->run || !after->run)
+        return;
+    // A finding near a threshold comes and goes by chance, so it is gone only with some gain.
+    vec_foreach (finding, &before->advice.findings) {
+        if (row->verdict == TRY_FASTER && !remains(finding, &before->advice, &after->advice))
+            vec_push(&row->fixes, (struct try_fix){ finding->cause, finding->function,
+                                                    finding->file, finding->line, finding->share });
+    }
+    row->is_profiled = succeeded(list_changes(before->run, after->run, arena, row));
+}
