@@ -112,7 +112,8 @@ def test_a_patch_shows_the_functions_that_changed():
                      "--together", "--patch", "less.diff", "--versus",
                      "./loops | sed s/2.s/1/", "./loops")
     (change,) = [each for each in report["best"]["functions"] if each["function"] == "raise_all"]
-    assert change["time_after"] < change["time_before"] / 2
+    assert change["time_after"] < change["time_before"] / 2 < 5
+    assert "total" not in [each["function"] for each in report["best"]["findings_gone"]]
 
 
 def test_a_check_and_a_tolerance_judge_in_place_of_equality():

@@ -1,12 +1,19 @@
 #include "workflow/try_profile.h"
 
+#include <math.h>
 #include <sys/stat.h>
 
 #include "analyze/diff/diff.h"
+#include "base/clock.h"
 #include "base/text.h"
 #include "run/amend.h"
+#include "run/states.h"
 
 #define MOST_FUNCTIONS 8
+
+// By how much two profiles of one function differ: a share of its time, and the scatter of samples.
+#define DRIFT 0.1
+#define DEVIATIONS 2
 
 // Sampling slows a run, and naming its code takes a while.
 #define PATIENCE 10
@@ -82,8 +89,8 @@ static struct error *list_changes(const struct run *before, struct run *after, s
     TRY(settings_load_built_in(&settings));
     struct query query = { before, &settings, .view = { .by = "function", .sort = "time" } };
     TRY(diff_runs(after, &query, &diff));
-    for (size_t i = 0; i < diff.changes.count && row->functions.count < MOST_FUNCTIONS; i++) {
-        struct change change = diff.changes.items[i];
+    for (size_t i = 0; i < diff.table.row_count && row->functions.count < MOST_FUNCTIONS; i++) {
+        struct change change = diff_change(&diff, i, diff.main);
         struct value name = table_row(&diff.table, i)[0];
         if (change_stands(change) && name.type == VALUE_TEXT)
             vec_push(&row->functions, (struct function_change){ arena_strdup(arena, name.text),
@@ -109,15 +116,56 @@ static bool remains(const struct finding *finding, const struct advice *before,
     return false;
 }
 
+static bool is_within(const struct run *run, uint32_t stack, const char *function)
+{
+    for (; stack; stack = run->stacks.items[stack].caller) {
+        const struct run_frame *frame = run_stack_frame(run, stack);
+        for (uint32_t id = frame->inlined; id; id = run->inlines.items[id].caller) {
+            if (text_equal(run->inlines.items[id].name, function))
+                return true;
+        }
+        if (text_equal(run_frame_function(run, frame)->name, function))
+            return true;
+    }
+    return false;
+}
+
+// Running or waiting, with its callees.
+static double nanoseconds_in(const struct run *run, const char *function)
+{
+    uint32_t time = run_find_metric(run, "time");
+    uint32_t wait_time = run_find_metric(run, RUN_WAIT_TIME);
+    double sum = 0;
+    run_foreach (cost, &run->totals) {
+        const struct run_context *context = &run->contexts.items[cost->context];
+        bool is_queued = state_named(run->states.items[context->state].name) == STATE_RUNNABLE;
+        bool counts = cost->metric == time || (cost->metric == wait_time && !is_queued);
+        if (counts && is_within(run, context->stack, function))
+            sum += (double)cost->amount;
+    }
+    return sum;
+}
+
+// A finding near a threshold comes and goes by chance, as does one that needs an experiment. So it
+// has gone only if its function is clearly faster too.
+static bool has_gained(const struct finding *finding, const struct run *before,
+                       const struct run *after)
+{
+    double earlier = nanoseconds_in(before, finding->function);
+    double later = nanoseconds_in(after, finding->function);
+    double period = (double)NS_PER_S / (double)MAX(before->recordings.items[1].rate, 1);
+    return earlier - later > DRIFT * earlier + DEVIATIONS * sqrt((earlier + later) * period);
+}
+
 void candidate_profile_compare(const struct candidate_profile *before,
                                struct candidate_profile *after, struct arena *arena,
                                struct try_row *row)
 {
     if (!before->run || !after->run)
         return;
-    // A finding near a threshold comes and goes by chance, so it is gone only with some gain.
     vec_foreach (finding, &before->advice.findings) {
-        if (row->verdict == TRY_FASTER && !remains(finding, &before->advice, &after->advice))
+        if (row->verdict == TRY_FASTER && !remains(finding, &before->advice, &after->advice) &&
+            has_gained(finding, before->run, after->run))
             vec_push(&row->fixes, (struct try_fix){ finding->cause, finding->function,
                                                     finding->file, finding->line, finding->share });
     }
