@@ -149,15 +149,13 @@ static enum callee callee_of(const struct code *code, const uint8_t *call)
     return is_direct ? function_at(code, call + 5 + int_at(call + 1)) : CALLEE_OTHER;
 }
 
-// A mode that is not plainly a filter may be strict.
+// A mode that is not plainly a filter or a question may be strict.
 static enum confinement judge_call(int32_t number, int32_t first, int32_t second)
 {
     if (number == SYS_seccomp && first == SECCOMP_SET_MODE_FILTER)
         return CONFINEMENT_CALLS;
     if (number == SYS_seccomp)
-        return first == SECCOMP_GET_ACTION_AVAIL || first == SECCOMP_GET_NOTIF_SIZES
-                   ? CONFINEMENT_NONE
-                   : CONFINEMENT_CLOCK;
+        return first >= SECCOMP_GET_ACTION_AVAIL ? CONFINEMENT_NONE : CONFINEMENT_CLOCK;
     if (number == SYS_prctl && first == PR_SET_SECCOMP)
         return second == SECCOMP_MODE_FILTER ? CONFINEMENT_CALLS : CONFINEMENT_CLOCK;
     return number == SYS_prctl && first == PR_SET_TSC ? CONFINEMENT_CLOCK : CONFINEMENT_NONE;

@@ -11,8 +11,9 @@ add_library(markers STATIC counters.c likwid.c link.c regions.c sheet.c
 add_library(payoff::markers ALIAS markers)
 set_target_properties(markers PROPERTIES
     OUTPUT_NAME payoff ARCHIVE_OUTPUT_DIRECTORY ${LIBRARIES} POSITION_INDEPENDENT_CODE ON)
+# The linker of RHEL 8 complains of DWARF 5.
 target_compile_options(markers PRIVATE
-    -O2 -Wconversion -Wmissing-prototypes -fno-semantic-interposition)
+    -O2 -gdwarf-4 -Wconversion -Wmissing-prototypes -fno-semantic-interposition)
 target_include_directories(markers PRIVATE ${PROJECT_SOURCE_DIR} PUBLIC
     $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
     $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
@@ -27,6 +28,13 @@ target_link_libraries(likwid INTERFACE markers)
 # For builds that say -llikwid.
 add_custom_command(TARGET markers POST_BUILD
     COMMAND ${CMAKE_COMMAND} -E copy $<TARGET_FILE:markers> ${LIBRARIES}/payoff/likwid/liblikwid.a)
+
+# Before glibc 2.34 the library needs libpthread. A linker takes these scripts before the archives.
+foreach(library libpayoff payoff/likwid/liblikwid)
+    get_filename_component(name ${library} NAME)
+    file(CONFIGURE OUTPUT ${LIBRARIES}/${library}.so
+        CONTENT "/* GNU ld script */\nINPUT(${name}.a -lpthread)\n")
+endforeach()
 
 file(GLOB_RECURSE PUBLIC_FILES RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/include include/*)
 foreach(name ${PUBLIC_FILES})
@@ -55,7 +63,8 @@ install(TARGETS markers likwid EXPORT payoff)
 install(EXPORT payoff NAMESPACE payoff:: FILE payoff-config.cmake DESTINATION ${PACKAGE_FOLDER})
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/payoff-config-version.cmake DESTINATION ${PACKAGE_FOLDER})
 install(DIRECTORY ${HEADERS}/ TYPE INCLUDE)
-install(FILES ${LIBRARIES}/payoff/likwid/liblikwid.a
+install(FILES ${LIBRARIES}/libpayoff.so TYPE LIB)
+install(FILES ${LIBRARIES}/payoff/likwid/liblikwid.a ${LIBRARIES}/payoff/likwid/liblikwid.so
     DESTINATION ${CMAKE_INSTALL_LIBDIR}/payoff/likwid)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/payoff.pc ${CMAKE_CURRENT_BINARY_DIR}/payoff-likwid.pc
     DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

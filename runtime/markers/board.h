@@ -51,6 +51,7 @@ enum board_trouble {
     BOARD_SWITCHED = 1 << 6, // it asked for LIKWID's next group
     BOARD_CONFINED = 1 << 7, // it left out what would have needed a system call
     BOARD_NO_CLOCK = 1 << 8, // its process may forbid reading the clock
+    BOARD_NO_FILE = 1 << 9,  // it asked for LIKWID's file of results
 };
 
 struct board_socket {

@@ -18,6 +18,7 @@ void payoff_fortran_register(const struct text *name);
 void payoff_fortran_begin(const struct text *name);
 void payoff_fortran_end(const struct text *name);
 void payoff_fortran_reset(const struct text *name);
+void payoff_fortran_write_file(const struct text *path);
 void payoff_fortran_get(const struct text *name, int *event_count, double *events, double *seconds,
                         int *calls);
 
@@ -113,6 +114,13 @@ void likwid_markerNextGroup(void)
         payoff_link_report(BOARD_SWITCHED);
 }
 
+int likwid_markerWriteFile(const char *path __attribute__((unused)))
+{
+    if (*payoff_board)
+        payoff_link_report(BOARD_NO_FILE);
+    return 0;
+}
+
 // What is slow is a thread's first marker, whichever region it names.
 int likwid_markerRegisterRegion(const char *tag __attribute__((unused)))
 {
@@ -162,6 +170,11 @@ void payoff_fortran_end(const struct text *name)
 void payoff_fortran_reset(const struct text *name)
 {
     reset(from_fortran(name));
+}
+
+void payoff_fortran_write_file(const struct text *path __attribute__((unused)))
+{
+    likwid_markerWriteFile(NULL);
 }
 
 void payoff_fortran_get(const struct text *name, int *event_count, double *events, double *seconds,

@@ -68,10 +68,14 @@ struct lineage {
     long filters; // of seccomp
 };
 
+// Newer headers give strtol() a name that older C libraries lack.
 static long field_of(const char *status, const char *name)
 {
     const char *field = strstr(status, name);
-    return field ? strtol(field + strlen(name), NULL, 10) : 0;
+    long number = 0;
+    for (const char *at = field ? field + strlen(name) : ""; *at >= '0' && *at <= '9'; at++)
+        number = 10 * number + (*at - '0');
+    return number;
 }
 
 // With the calls that the loader needs too, and no others. A `pid` of 0 is this process.
@@ -86,8 +90,10 @@ static struct lineage lineage_of(pid_t pid)
     ssize_t size = read(fd, text, sizeof text - 1);
     close(fd);
     text[size < 0 ? 0 : size] = '\0';
-    return (struct lineage){ (pid_t)field_of(text, "\nPPid:"),
-                             field_of(text, "\nSeccomp_filters:") };
+    // Kernels before 5.9 do not count the filters.
+    return (struct lineage){ (pid_t)field_of(text, "\nPPid:\t"),
+                             field_of(text, "\nSeccomp_filters:\t")
+                                 ?: field_of(text, "\nSeccomp:\t") };
 }
 
 // A filter that an ancestor does not have was added since, and may forbid the search itself.

@@ -1,14 +1,15 @@
 # The library that payoff preloads into the program. Every C file here is part of it. It needs only
-# the C library, and starts before any other does.
+# the C library, of any release (see any_glibc.h), and starts before any other does.
 file(GLOB PRELOAD_SOURCES CONFIGURE_DEPENDS *.c ../confinement/*.c)
 function(add_preload_library name)
     add_library(${name} SHARED EXCLUDE_FROM_ALL ${PRELOAD_SOURCES} ${ARGN})
     set_target_properties(${name} PROPERTIES OUTPUT_NAME payoff-${name})
     target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
     target_compile_options(${name} PRIVATE -O2 -g0 -Wconversion -fvisibility=hidden -fno-plt
-        -ftls-model=initial-exec -fcf-protection=none -fno-builtin)
-    target_link_options(${name} PRIVATE
-        -static-libgcc -Wl,-z,initfirst,-z,now,-z,defs,-z,noexecstack)
+        -ftls-model=initial-exec -fcf-protection=none -fno-builtin -U_FORTIFY_SOURCE)
+    target_link_options(${name} PRIVATE -nodefaultlibs
+        -Wl,-z,initfirst,-z,now,-z,noexecstack,--wrap=_dl_find_object,--exclude-libs,ALL)
+    target_link_libraries(${name} PRIVATE gcc gcc_eh c_nonshared)
 endfunction()
 
 # Only the ranks of a job get the second, so that no other program can find MPI's names.

@@ -3,12 +3,12 @@
 // on to the real function, and leaves no frame on the stack.
 #include "runtime/preload/heap.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <malloc.h>
 #include <stdlib.h>
 #include <unwind.h>
 
+#include "runtime/preload/any_glibc.h"
 #include "runtime/preload/heap_sampler.h"
 #include "runtime/preload/preload.h"
 #include "runtime/preload/shortcut.h"
@@ -36,13 +36,13 @@ static void find_allocator(void)
 {
     if (real.free != first_free)
         return;
-    real.malloc = dlsym(RTLD_NEXT, "malloc");
-    real.calloc = dlsym(RTLD_NEXT, "calloc");
-    real.realloc = dlsym(RTLD_NEXT, "realloc");
-    real.memalign = dlsym(RTLD_NEXT, "memalign");
-    real.aligned_alloc = dlsym(RTLD_NEXT, "aligned_alloc");
-    real.posix_memalign = dlsym(RTLD_NEXT, "posix_memalign");
-    real.free = dlsym(RTLD_NEXT, "free");
+    real.malloc = glibc_find_next("malloc");
+    real.calloc = glibc_find_next("calloc");
+    real.realloc = glibc_find_next("realloc");
+    real.memalign = glibc_find_next("memalign");
+    real.aligned_alloc = glibc_find_next("aligned_alloc");
+    real.posix_memalign = glibc_find_next("posix_memalign");
+    real.free = glibc_find_next("free");
 }
 
 static _Unwind_Reason_Code add_frame(struct _Unwind_Context *frame, void *context)
@@ -60,6 +60,7 @@ __attribute__((constructor)) static void start_tracking(void)
 {
     int saved_errno = errno;
     find_allocator();
+    glibc_prepare_unwinding();
     _Unwind_Backtrace(add_frame, &(struct heap_allocation){ .depth = HEAP_STACK_DEPTH - 1 });
     shortcut_aim((void *)real.malloc, (void *)real.free);
     errno = saved_errno;

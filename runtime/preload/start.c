@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "runtime/confinement/confinement.h"
+#include "runtime/preload/any_glibc.h"
 #include "runtime/preload/preload.h"
 
 // Strict mode is for small programs, and reading a large one would add to its time and memory.
@@ -63,7 +64,7 @@ bool preload_post(enum channel_kind kind, const void *body, size_t size)
 
 static void note_pid(void)
 {
-    own_pid = payoff_thread_id(); // of the only thread
+    own_pid = glibc_forked_pid();
 }
 
 // strtol() needs the locale, which is not set up yet.
@@ -82,7 +83,7 @@ static void connect_to_payoff(const char *descriptors)
     int fd = take_number(&descriptors);
     void *memory = mmap(NULL, sizeof *channel, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     close(fd);
-    note_pid();
+    own_pid = getpid();
     if (memory == MAP_FAILED || pthread_atfork(NULL, NULL, note_pid) != 0)
         return;
     channel = memory;
@@ -93,12 +94,39 @@ static void connect_to_payoff(const char *descriptors)
     }
 }
 
+static bool starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+// Before glibc 2.34, libpthread takes the first place from this library, and so another's
+// constructor may have made a copy of the environment.
+static void remove_from_copy(const char *variable)
+{
+    char **entry = environ;
+    while (entry && *entry && *entry != variable)
+        entry++;
+    for (; entry && *entry; entry++)
+        entry[0] = entry[1];
+}
+
+static void remove_variable(char **environment, char *variable)
+{
+    if (environ != environment)
+        remove_from_copy(variable);
+    memset(variable, 0, strlen(variable));
+}
+
 // Some runtimes find the auxiliary vector by walking past the end of the environment. So the two
 // words that are left over become an entry of it that means nothing.
-static void remove_last_two(char **end)
+static void remove_own_variables(char **environment, char **end)
 {
-    memset(end[-2], 0, strlen(end[-2]));
-    memset(end[-1], 0, strlen(end[-1]));
+    remove_variable(environment, end[-1]);
+    if (end - environment < 2 || !starts_with(end[-2], "LD_PRELOAD=/proc/")) {
+        end[-1] = NULL;
+        return;
+    }
+    remove_variable(environment, end[-2]);
     end[-2] = NULL;
     end[-1] = (char *)AT_IGNORE;
 }
@@ -110,11 +138,10 @@ __attribute__((constructor(101))) static void start(int count, char **arguments,
     char **end = environment;
     while (*end)
         end++;
-    size_t length = strlen(PRELOAD_VARIABLE);
-    if (end - environment < 2 || strncmp(end[-1], PRELOAD_VARIABLE, length) != 0)
+    if (end == environment || !starts_with(end[-1], PRELOAD_VARIABLE))
         return;
     int saved_errno = errno;
-    connect_to_payoff(end[-1] + length);
-    remove_last_two(end);
+    connect_to_payoff(end[-1] + strlen(PRELOAD_VARIABLE));
+    remove_own_variables(environment, end);
     errno = saved_errno;
 }

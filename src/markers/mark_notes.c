@@ -108,6 +108,8 @@ static void note_troubles(uint32_t troubles, struct run_writer *writer)
                           "regions in a forked child or in more than 64 threads." },
         { BOARD_NO_CLOCK, "Markers were ignored in a process that may confine itself with seccomp, "
                           "so that reading the clock would kill it." },
+        { BOARD_NO_FILE, "LIKWID_MARKER_WRITE_FILE writes nothing: the results are in the run "
+                         "file, and payoff stat --json prints them." },
         { BOARD_SWITCHED, "LIKWID_MARKER_SWITCH does nothing: all groups are counted throughout." },
     };
     array_foreach (note, notes) {

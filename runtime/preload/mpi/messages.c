@@ -6,6 +6,11 @@
 
 #include "runtime/preload/preload.h"
 
+// Before glibc 2.34 they are in libdl, which every MPI library loads, but a rank need not have.
+#pragma weak dladdr
+#pragma weak dlopen
+#pragma weak dlsym
+
 typedef uintptr_t word;
 
 // Python loads MPI where only the module that asked for it can see it.

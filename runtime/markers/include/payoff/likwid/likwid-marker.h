@@ -17,6 +17,9 @@ int likwid_markerStartRegion(const char *tag);
 int likwid_markerStopRegion(const char *tag);
 int likwid_markerResetRegion(const char *tag);
 
+/* Writes nothing, since the results are in payoff's run file, and gives 0. */
+int likwid_markerWriteFile(const char *path);
+
 /* The calling thread's totals. `event_count` is the room in `events`, and then their number. */
 void likwid_markerGetRegion(const char *tag, int *event_count, double *events, double *seconds,
                             int *calls);
@@ -34,6 +37,7 @@ void likwid_markerGetRegion(const char *tag, int *event_count, double *events, d
 #define LIKWID_MARKER_START(tag) likwid_markerStartRegion(tag)
 #define LIKWID_MARKER_STOP(tag) likwid_markerStopRegion(tag)
 #define LIKWID_MARKER_RESET(tag) likwid_markerResetRegion(tag)
+#define LIKWID_MARKER_WRITE_FILE(path) likwid_markerWriteFile(path)
 #define LIKWID_MARKER_GET(tag, event_count, events, seconds, calls) \
     likwid_markerGetRegion(tag, event_count, events, seconds, calls)
 #else
@@ -45,6 +49,7 @@ void likwid_markerGetRegion(const char *tag, int *event_count, double *events, d
 #define LIKWID_MARKER_START(tag)
 #define LIKWID_MARKER_STOP(tag)
 #define LIKWID_MARKER_RESET(tag)
+#define LIKWID_MARKER_WRITE_FILE(path)
 #define LIKWID_MARKER_GET(tag, event_count, events, seconds, calls)
 #endif
 

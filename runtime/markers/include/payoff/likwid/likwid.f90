@@ -37,6 +37,11 @@ module likwid
       character(kind=c_char, len=*), intent(in) :: tag
     end subroutine
 
+    subroutine likwid_markerWriteFile(path) bind(c, name="payoff_fortran_write_file")
+      import :: c_char
+      character(kind=c_char, len=*), intent(in) :: path
+    end subroutine
+
     subroutine likwid_markerGetRegion(tag, event_count, events, seconds, calls) &
         bind(c, name="payoff_fortran_get")
       import :: c_char, c_double, c_int
