@@ -49,6 +49,7 @@ def test_the_debian_package_names_what_it_loads():
     needed = re.findall(r"NEEDED.*\[(lib.*)\]", tool("readelf", "-d", "root/usr/bin/payoff"))
     owners = tool("dpkg-query", "--search", *(f"*/x86_64-linux-gnu/{name}" for name in needed))
     assert "libsqlite3-0" in owners
+    assert re.fullmatch(r".+ <.+@.+>\n", tool("dpkg-deb", "--field", package, "Maintainer"))
     assert set(re.findall(r"^([^:]+):amd64", owners, re.MULTILINE)) <= set(depends.replace(
         ",", " ").split())
     assert tool("root/usr/bin/payoff", "--version") == payoff("--version").stdout
@@ -96,6 +97,10 @@ def test_completion_offers_every_command_and_option():
     (["sha256su"], {"sha256sum"}),
     (["./program", "--"], set()),
     (["report", "a.payoff", "--tr"], {"--tree"}),
+    (["export", "--to", "c"], {"cachegrind", "callgrind"}),
+    (["stat", "-g", "FLOPS"], {"FLOPS_DP", "FLOPS_SP"}),
+    (["report", "--by", "modu"], {"module"}),
+    (["diff", "--by", "=", "thread,modu"], {"thread,module"}),
     (["ctl", ""], {"pause", "resume"}),
     (["$(touch${IFS}oops)", "]", ""], set()),
 ])

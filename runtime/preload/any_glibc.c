@@ -44,8 +44,8 @@ static struct {
 } files[MOST_FILES];
 static unsigned file_count;
 
-__attribute__((weak)) int real_find_object(void *address, struct dl_find_object *result) __asm__(
-    "__real__dl_find_object");
+__attribute__((weak)) int
+real_find_object(void *address, struct dl_find_object *result) __asm__("__real__dl_find_object");
 int find_object(void *address, struct dl_find_object *result) __asm__("__wrap__dl_find_object");
 
 int find_object(void *address, struct dl_find_object *result)

@@ -71,6 +71,17 @@ static struct image *try_path(struct search *search, const char *path)
     return NULL;
 }
 
+// Where debuginfod's clients keep what they have fetched. The caller frees it.
+static char *cached_path(const char *build_id)
+{
+    const char *folder = text_from_environment("DEBUGINFOD_CACHE_PATH");
+    if (folder)
+        return xasprintf("%s/%s/debuginfo", folder, build_id);
+    const char *cache = text_from_environment("XDG_CACHE_HOME");
+    return xasprintf("%s%s/debuginfod_client/%s/debuginfo", cache ?: getenv("HOME") ?: "",
+                     cache ? "" : "/.cache", build_id);
+}
+
 // The path of the file in debuginfod's cache, or NULL. The caller frees it.
 static char *download(const char *build_id)
 {
@@ -80,7 +91,7 @@ static char *download(const char *build_id)
     // Never closed: it brings in libraries that cannot be unloaded safely.
     void *library = dlopen("libdebuginfod.so.1", RTLD_LAZY);
     if (!library)
-        return NULL;
+        return cached_path(build_id);
     void *(*begin)(void) = dlsym(library, "debuginfod_begin");
     void (*end)(void *) = dlsym(library, "debuginfod_end");
     int (*find)(void *, const char *, int, char **) = dlsym(library, "debuginfod_find_debuginfo");

@@ -8,7 +8,11 @@
 
 // Keeps out libiberty.h, whose allocation functions have the names of ours.
 #define LIBIBERTY_H
+#if __has_include(<libiberty/demangle.h>)
 #include <libiberty/demangle.h>
+#else
+#include <demangle.h> // as on RHEL
+#endif
 
 // libiberty refuses names of over 1 KiB unless told not to; it takes stack in proportion.
 #define LONGEST_MANGLED_NAME (8 * KIB)

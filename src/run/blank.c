@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 #include "run/database.h"
@@ -89,7 +90,7 @@ static struct error *place(const char *path, mover *move)
 
 struct error *blank_run_create(const char *path)
 {
-    if (faccessat(AT_FDCWD, path, F_OK, AT_SYMLINK_NOFOLLOW) == 0) {
+    if (lstat(path, &(struct stat){ 0 }) == 0) {
         errno = EEXIST;
         return error_errno("cannot create %s", path);
     }

@@ -2,11 +2,10 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <pthread.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 
 #include "base/file.h"
+#include "base/thread.h"
 #include "target/inheritance.h"
 #include "target/open_files.h"
 #include "target/tree.h"
@@ -107,15 +106,12 @@ static void *watch_kept_files(void *context)
 
 static bool start_thread(struct handover *handover)
 {
-    sigset_t all;
-    sigfillset(&all);
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
-    pthread_attr_setsigmask_np(&attributes, &all);
     pthread_attr_setstacksize(&attributes, MIB);
     handover->stop = eventfd(0, EFD_CLOEXEC);
-    bool has_started = handover->stop >= 0 && pthread_create(&handover->thread, &attributes,
-                                                             watch_kept_files, handover) == 0;
+    bool has_started = handover->stop >= 0 && thread_start(&handover->thread, &attributes,
+                                                           watch_kept_files, handover) == 0;
     pthread_attr_destroy(&attributes);
     return has_started;
 }

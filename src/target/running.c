@@ -1,7 +1,6 @@
 #include "target/running.h"
 
 #include <errno.h>
-#include <pwd.h>
 #include <signal.h>
 #include <sys/syscall.h>
 
@@ -21,10 +20,9 @@ static struct error *explain_denial(pid_t pid)
         return error_new("no permission to inspect process %d: it is setuid, has capabilities or "
                          "has forbidden it. Run payoff as root, with CAP_SYS_PTRACE",
                          pid);
-    const struct passwd *user = getpwuid((uid_t)owner);
-    return error_new("no permission to inspect process %d, which belongs to %s. Run payoff as that "
-                     "user, or as root with CAP_SYS_PTRACE",
-                     pid, user ? user->pw_name : "another user");
+    return error_new("no permission to inspect process %d, which belongs to user %u. Run payoff as "
+                     "that user, or as root with CAP_SYS_PTRACE",
+                     pid, (uid_t)owner);
 }
 
 static struct error *check_process(pid_t pid)

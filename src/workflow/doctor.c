@@ -1,7 +1,5 @@
 #include "workflow/doctor.h"
 
-#include <dlfcn.h>
-#include <gnu/libc-version.h>
 #include <sys/resource.h>
 
 #include "binary/debuginfo.h"
@@ -50,11 +48,9 @@ static struct error *check_locked_memory(void)
 
 static struct error *check_libc_names(void)
 {
-    Dl_info library;
-    if (!dladdr(gnu_get_libc_version(), &library))
-        return error_new("the C library was not found");
     AUTO_PTR(image_destroy) struct image *image = NULL;
-    TRY(image_open(library.dli_fname, &image));
+    if (!succeeded(image_open("/lib/x86_64-linux-gnu/libc.so.6", &image)))
+        TRY(image_open("/lib64/libc.so.6", &image));
     AUTO_PTR(debuginfo_destroy) struct debuginfo *debuginfo = debuginfo_create(image);
     AUTO_FREE char *remedy = debuginfo_remedy(debuginfo);
     return remedy ? error_new("%s", remedy) : NULL;

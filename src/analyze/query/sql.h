@@ -6,6 +6,10 @@
 #include "analyze/table.h"
 #include "base/error.h"
 
+#if SQLITE_VERSION_NUMBER < 3038000 // as in Ubuntu 22.04: errors then point at no place
+#define sqlite3_error_offset(database) (-1)
+#endif
+
 // Runs one query on each run file. With several, a first column says which file a row is from.
 MUST_CHECK struct error *sql_query(const struct string_vec *paths, const char *query,
                                    struct table *table);

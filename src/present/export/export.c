@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-static const struct export_format formats[] = {
+const struct export_format export_formats[] = {
     { "folded", export_folded, .takes_metric = true },
     { "pprof", export_pprof, .takes_metric = true, .is_binary = true },
     { "speedscope", export_speedscope, .takes_metric = true },
@@ -10,11 +10,12 @@ static const struct export_format formats[] = {
     { "cachegrind", .write = export_cachegrind },
     { "callgrind", .write = export_callgrind },
 };
+const size_t export_format_count = ARRAY_SIZE(export_formats);
 
 struct error *export_find_format(const char *name, const struct export_format **format)
 {
     AUTO(strbuf_deinit) struct strbuf names = { 0 };
-    array_foreach (candidate, formats) {
+    array_foreach (candidate, export_formats) {
         *format = candidate;
         if (text_equal(candidate->name, name))
             return NULL;

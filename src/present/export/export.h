@@ -18,6 +18,9 @@ struct export_format {
     bool is_binary;
 };
 
+extern const struct export_format export_formats[];
+extern const size_t export_format_count;
+
 // The error lists the formats. `name` may be NULL.
 MUST_CHECK struct error *export_find_format(const char *name, const struct export_format **format);
 

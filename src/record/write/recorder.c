@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/progress.h"
+#include "base/thread.h"
 #include "markers/marks.h"
 #include "record/data/dataspace.h"
 #include "record/kernel_entry.h"
@@ -274,20 +275,6 @@ static void recorder_destroy(struct recorder *recorder)
     free(recorder);
 }
 
-// Signals are for the thread that stands in for the program.
-static int start_thread(struct recorder *recorder)
-{
-    sigset_t blocked;
-    sigfillset(&blocked);
-    sigdelset(&blocked, SIGBUS); // a file that shrinks while mapped: see binary/image.h
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setsigmask_np(&attributes, &blocked);
-    int failure = pthread_create(&recorder->thread, &attributes, record, recorder);
-    pthread_attr_destroy(&attributes);
-    return failure;
-}
-
 struct error *recorder_start(struct run_writer *writer, struct feed *feed,
                              const struct recorder_options *options, struct recorder **result)
 {
@@ -305,7 +292,7 @@ struct error *recorder_start(struct run_writer *writer, struct feed *feed,
     recorder->stacks = stack_writer_create(writer, recorder->catalog, recorder->jit);
     recorder->task_table = task_table_create(writer, recorder->recording_id, recorder->start_time);
     recorder->states = (struct state_writer){ .writer = writer, .catalog = recorder->catalog };
-    errno = start_thread(recorder);
+    errno = thread_start(&recorder->thread, NULL, record, recorder);
     if (errno) {
         struct error *error = error_errno("cannot start the recorder's thread");
         recorder_destroy(recorder);
