@@ -1,6 +1,7 @@
 #include "analyze/threads/activity.h"
 
 #include "analyze/ownership.h"
+#include "analyze/threads/spinning.h"
 #include "base/text.h"
 #include "run/stored_code.h"
 #include "run/user_code.h"
@@ -50,6 +51,7 @@ struct classifier {
     struct stack_summary *stack_summaries; // by stack
     uint32_t *own_stacks;
     struct callee_map callees; // by frame
+    bool *spins;               // by context
 };
 
 static enum code_class class_of_name(const char *name)
@@ -167,9 +169,14 @@ static struct activity activity_of(struct classifier *classifier, const struct r
         consult_call(classifier, own_stack, &stack_summary);
     bool spins = (state == STATE_USER || state == STATE_SYSTEM) &&
                  (stack_summary.class == CLASS_OPENMP || stack_summary.class == CLASS_SPIN_LOCK);
+    enum role role = role_of(stack_summary.class, state);
+    if (role == ROLE_WORK && classifier->spins[run_id(&classifier->run->contexts, context)]) {
+        spins = true;
+        role = stack_summary.class == CLASS_MUTEX ? ROLE_MUTEX : ROLE_IDLE;
+    }
     return (struct activity){
         .state = spins ? STATE_LOCK : state,
-        .role = role_of(stack_summary.class, state),
+        .role = role,
         .spins = spins,
         .is_in_openmp = stack_summary.is_in_openmp,
         .own_stack = own_stack,
@@ -185,7 +192,8 @@ struct activity *activities_of(const struct run *run)
     AUTO_FREE struct stack_summary *stack_summaries =
         new_array(struct stack_summary, run->stacks.count);
     AUTO_FREE uint32_t *own_stacks = find_own_stacks(run);
-    struct classifier classifier = { run, functions, stack_summaries, own_stacks, { 0 } };
+    AUTO_FREE bool *spins = find_spinning(run);
+    struct classifier classifier = { run, functions, stack_summaries, own_stacks, .spins = spins };
     run_foreach (function, &run->functions)
         functions[run_id(&run->functions, function)] = class_of_function(run, function);
     run_foreach (stack, &run->stacks)
