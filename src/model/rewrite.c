@@ -1,5 +1,6 @@
 #include "model/rewrite.h"
 
+#include "base/text.h"
 #include "model/draft.h"
 
 #define LEAST_VECTOR_BYTES 16U
@@ -53,6 +54,9 @@ static const char *obstacle_in(const struct model_insn *insn, unsigned changes)
 {
     if (insn->traits.is_call)
         return "the loop calls a function";
+    if (text_starts_with(insn->form.name, "lock ") ||
+        (insn->mnemonic == ZYDIS_MNEMONIC_XCHG && insn->walk))
+        return "the loop updates memory atomically";
     if (insn->traits.is_x87)
         return "the loop uses x87 arithmetic";
     if (insn->role == MODEL_ROLE_RECURRENCE && !(changes & MODEL_NO_CHAIN))

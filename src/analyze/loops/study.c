@@ -1,5 +1,6 @@
 #include "analyze/loops/study.h"
 
+#include <limits.h>
 #include <math.h>
 
 #include "analyze/function_name.h"
@@ -55,21 +56,39 @@ static bool is_in_function(const struct run *run, const struct run_loop *loop, c
     return function_is_named(&run->functions.items[loop->function], name);
 }
 
-// As many as the widest arithmetic has lanes or, with no arithmetic, the widest access.
-static uint32_t count_lanes(const struct model_path *path)
+// Compilers move any vector with movups, so an access says nothing of its elements. Arithmetic
+// does; and with none, the type of the data.
+static unsigned element_bytes(const struct run *run, uint32_t loop, const struct model_path *path)
 {
-    uint32_t of_arithmetic = 0, of_accesses = 1;
+    unsigned bytes = UINT_MAX;
+    vec_foreach (insn, &path->insns) {
+        if (insn->role != MODEL_ROLE_CONTROL && insn->traits.is_float &&
+            x86_is_arithmetic(insn->traits.operation))
+            bytes = MIN(bytes, insn->traits.element_bytes);
+    }
+    run_foreach (access, &run->accesses) {
+        int64_t size = run->types.items[run->data.items[access->datum].type].size;
+        if (bytes == UINT_MAX && access->loop == loop && size > 0 && size <= 8)
+            bytes = (unsigned)size;
+    }
+    return bytes == UINT_MAX ? 0 : bytes;
+}
+
+// As many as the widest arithmetic or access has lanes.
+static uint32_t count_lanes(const struct run *run, uint32_t loop, const struct model_path *path)
+{
+    unsigned known = element_bytes(run, loop, path);
+    uint32_t lanes = 1;
     vec_foreach (insn, &path->insns) {
         const struct x86_traits *traits = &insn->traits;
-        if (insn->role == MODEL_ROLE_CONTROL || !traits->element_bytes)
+        if (insn->role == MODEL_ROLE_CONTROL || !traits->element_bytes || !traits->is_packed)
             continue;
-        uint32_t lanes = (uint32_t)MAX(traits->vector_bytes / traits->element_bytes, 1);
         if (x86_is_arithmetic(traits->operation))
-            of_arithmetic = MAX(of_arithmetic, lanes);
+            lanes = MAX(lanes, (uint32_t)(traits->vector_bytes / traits->element_bytes));
         else if (insn->walk == MODEL_WALK_UNIT)
-            of_accesses = MAX(of_accesses, lanes);
+            lanes = MAX(lanes, traits->vector_bytes / (known ?: traits->element_bytes));
     }
-    return MAX(of_arithmetic, of_accesses);
+    return lanes;
 }
 
 static void add_loop(struct loop_study *study, struct place place, double time,
@@ -91,7 +110,7 @@ static void add_loop(struct loop_study *study, struct place place, double time,
         model_loop_destroy(take(&loop.model));
     if (loop.model) {
         const struct model_path *path = model_main_path(loop.model);
-        loop.elements = MAX(path->mix.unroll, 1) * count_lanes(path);
+        loop.elements = MAX(path->mix.unroll, 1) * count_lanes(study->run, loop.id, path);
     }
     vec_push(&study->loops, loop);
 }
