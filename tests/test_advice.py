@@ -182,7 +182,7 @@ def test_the_joint_gain_counts_only_the_fixes_that_have_an_estimate(record):
     bases = [found["basis"] for found in findings(run)]
     assert None in bases  # that of `unoptimized`, with no code to count
     estimated = len(bases) - bases.count(None)
-    assert f"the {estimated} fixes with an estimate could" in payoff("advise", run).stdout
+    assert f"all {estimated} fixes that have an estimate" in payoff("advise", run).stdout
 
 
 def test_an_interpreter_is_called_one(record):

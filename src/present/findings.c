@@ -7,6 +7,8 @@
 #include "present/json.h"
 
 #define INDENT "   "
+#define MOST_PLACES 4
+#define MOST_ALTERNATIVES 2
 
 static size_t shown_count(const struct advice *advice, size_t limit)
 {
@@ -18,16 +20,16 @@ static int digits_for(double speedup)
     return speedup < 1.5 ? 2 : speedup < 10;
 }
 
-static void describe_gain(const struct finding *finding, struct strbuf *text)
+// A bound is a share of the time: as a factor, one near the whole run would read as a promise.
+void findings_describe_gain(enum basis basis, double speedup, struct strbuf *text)
 {
-    int digits = digits_for(finding->speedup);
-    if (!finding->basis)
-        strbuf_puts(text, "gain not estimated");
-    else if (finding->basis == BASIS_BOUND)
-        strbuf_printf(text, "a fix gains at most %.*fx (bound)", digits, finding->speedup);
+    if (!basis)
+        strbuf_puts(text, "the gain is not known");
+    else if (basis == BASIS_BOUND)
+        strbuf_printf(text, "up to %.0f%% of the run is at stake (bound)", 100 * (1 - 1 / speedup));
     else
-        strbuf_printf(text, "a fix gains about %.*fx (%s)", digits, finding->speedup,
-                      basis_name(finding->basis));
+        strbuf_printf(text, "the program would be about %.*fx as fast (%s)", digits_for(speedup),
+                      speedup, basis_name(basis));
 }
 
 static void write_heading(const struct finding *finding, size_t number, bool names_process,
@@ -48,9 +50,49 @@ static void write_heading(const struct finding *finding, size_t number, bool nam
     terminal_paragraph(terminal, STYLE_BOLD, lead, "%s", strbuf_text(&text));
 
     text.count = 0;
-    describe_gain(finding, &text);
+    findings_describe_gain(finding->basis, finding->speedup, &text);
     terminal_paragraph(terminal, STYLE_WARM, INDENT, "%.0f%% of the time (measured); %s",
                        100 * finding->share, strbuf_text(&text));
+}
+
+static void write_other_places(const struct finding *finding, const struct terminal *terminal)
+{
+    if (finding->places.count < 2)
+        return;
+    AUTO(strbuf_deinit) struct strbuf text = { 0 };
+    size_t shown = MIN(finding->places.count, MOST_PLACES);
+    for (size_t i = 0; i < shown; i++) {
+        const struct finding_place *place = &finding->places.items[i];
+        strbuf_printf(&text, "%s%.0f%% in %s", i ? "; " : "", 100 * place->share, place->function);
+        if (place->file && place->line)
+            strbuf_printf(&text, ", %s:%u", path_base(place->file), place->line);
+    }
+    if (shown < finding->places.count)
+        strbuf_printf(&text, "; and %zu more", finding->places.count - shown);
+    terminal_paragraph(terminal, STYLE_PLAIN, INDENT, "The places: %s.", strbuf_text(&text));
+}
+
+static void write_option(const struct finding_option *option, const char *lead, const char *joint,
+                         enum style style, const struct terminal *terminal)
+{
+    AUTO(strbuf_deinit) struct strbuf gain = { 0 };
+    findings_describe_gain(option->basis, option->speedup, &gain);
+    terminal_paragraph(terminal, style, INDENT, "%s %s %s %s.", lead, option->advice, joint,
+                       strbuf_text(&gain));
+}
+
+static void write_fix(const struct finding *finding, const struct terminal *terminal)
+{
+    if (!finding->steps.count)
+        terminal_paragraph(
+            terminal, STYLE_PLAIN, INDENT, "%s %s",
+            text_equal(finding->cause, "unexplained") ? "Next:" : "Fix:", finding->advice);
+    vec_foreach (step, &finding->steps) {
+        AUTO_FREE char *lead = xasprintf("Step %td:", step - finding->steps.items + 1);
+        write_option(step, lead, "After this step,", STYLE_PLAIN, terminal);
+    }
+    for (size_t i = 0; i < MIN(finding->alternatives.count, MOST_ALTERNATIVES); i++)
+        write_option(&finding->alternatives.items[i], "Or:", "With that,", STYLE_DIM, terminal);
 }
 
 static void write_body(const struct finding *finding, const struct terminal *terminal)
@@ -63,7 +105,8 @@ static void write_body(const struct finding *finding, const struct terminal *ter
     }
     vec_foreach (sentence, &finding->evidence)
         terminal_paragraph(terminal, STYLE_PLAIN, INDENT, "%s", *sentence);
-    terminal_paragraph(terminal, STYLE_PLAIN, INDENT, "%s", finding->advice);
+    write_other_places(finding, terminal);
+    write_fix(finding, terminal);
 }
 
 // A fix with no estimate is no part of the figure, and may gain more on top of it.
@@ -75,10 +118,11 @@ static void write_joint_gain(const struct advice *advice, const struct terminal 
     if (estimated < 2 || advice->speedup <= 1)
         return;
     terminal_newline(terminal);
-    terminal_paragraph(
-        terminal, STYLE_PLAIN, "", "Together, the %zu fixes%s could make it %s %.*fx as fast.",
-        estimated, estimated < advice->findings.count ? " with an estimate" : "",
-        advice->is_bound ? "at most" : "about", digits_for(advice->speedup), advice->speedup);
+    AUTO(strbuf_deinit) struct strbuf gain = { 0 };
+    findings_describe_gain(advice->is_bound ? BASIS_BOUND : BASIS_MODELLED, advice->speedup, &gain);
+    terminal_paragraph(terminal, STYLE_PLAIN, "", "With all %zu fixes%s, %s.", estimated,
+                       estimated < advice->findings.count ? " that have an estimate" : "",
+                       strbuf_text(&gain));
 }
 
 void findings_write_text(const struct advice *advice, size_t limit, bool names_processes,
@@ -94,11 +138,40 @@ void findings_write_text(const struct advice *advice, size_t limit, bool names_p
     if (!count || count < advice->findings.count)
         terminal_newline(terminal);
     if (!count) {
-        terminal_paragraph(terminal, STYLE_PLAIN, "", "No findings: no rule matched the hot code.");
+        terminal_paragraph(terminal, STYLE_PLAIN, "", "No findings.");
     } else if (count < advice->findings.count) {
         terminal_paragraph(terminal, STYLE_DIM, "", "%zu more; payoff advise shows all.",
                            advice->findings.count - count);
     }
+}
+
+static json_t *json_of_place(const struct finding_place *place)
+{
+    return json_pack("{so so so}", "function", json_of_text(place->function), "file",
+                     json_of_text(place->file), "line", json_of_line(place->line));
+}
+
+static json_t *json_of_places(const struct finding *finding)
+{
+    json_t *list = json_array();
+    vec_foreach (place, &finding->places) {
+        json_t *object = json_of_place(place);
+        json_object_set_new(object, "cause", json_of_text(place->cause));
+        json_object_set_new(object, "share", json_of_real(place->share));
+        json_array_append_new(list, object);
+    }
+    return list;
+}
+
+static json_t *json_of_options(const struct finding_options *options)
+{
+    json_t *list = json_array();
+    vec_foreach (option, options)
+        json_array_append_new(list, json_pack("{so so so so}", "cause", json_of_text(option->cause),
+                                              "advice", json_of_text(option->advice), "speedup",
+                                              json_of_real(option->speedup), "basis",
+                                              json_of_text(basis_name(option->basis))));
+    return list;
 }
 
 static json_t *json_of_finding(const struct finding *finding)
@@ -121,6 +194,11 @@ static json_t *json_of_finding(const struct finding *finding)
     json_object_set_new(object, "basis", json_of_text(basis_name(finding->basis)));
     json_object_set_new(object, "evidence", json_of_strings(&finding->evidence));
     json_object_set_new(object, "advice", json_of_text(finding->advice));
+    json_object_set_new(object, "places", json_of_places(finding));
+    json_object_set_new(object, "fix_at",
+                        finding->fix_at.function ? json_of_place(&finding->fix_at) : json_null());
+    json_object_set_new(object, "steps", json_of_options(&finding->steps));
+    json_object_set_new(object, "alternatives", json_of_options(&finding->alternatives));
     return object;
 }
 

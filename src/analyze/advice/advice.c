@@ -106,10 +106,18 @@ void advice_make(const struct run *run, struct advice *advice, struct strset *no
     advice_apply_tries(run, advice);
 }
 
+void finding_deinit(struct finding *finding)
+{
+    vec_deinit(&finding->evidence);
+    vec_deinit(&finding->places);
+    vec_deinit(&finding->steps);
+    vec_deinit(&finding->alternatives);
+}
+
 void advice_deinit(struct advice *advice)
 {
     vec_foreach (finding, &advice->findings)
-        vec_deinit(&finding->evidence);
+        finding_deinit(finding);
     vec_deinit(&advice->findings);
     arena_deinit(&advice->arena);
 }

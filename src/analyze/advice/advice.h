@@ -3,6 +3,25 @@
 
 #include "run/run.h"
 
+// One of the places that a finding is about.
+struct finding_place {
+    const char *cause; // there; it differs from the finding's only in one of `build`
+    const char *function;
+    const char *file; // NULL without line information
+    uint32_t line;
+    double share; // of the run's CPU time
+};
+
+// A step of a fix, with the gain so far; or another fix for the same time, with its own gain.
+struct finding_option {
+    const char *cause;
+    const char *advice;
+    enum basis basis;
+    double speedup;
+};
+
+VEC_TYPE(finding_options, struct finding_option);
+
 // Strings live as long as the advice and its run.
 struct finding {
     const char *cause;
@@ -28,8 +47,15 @@ struct finding {
     double most_speedup;
 
     struct string_vec evidence; // whole sentences
-    const char *advice;
+    const char *advice;         // holds every step
+
+    VEC(struct finding_place) places; // the finding's own first, and then the costliest
+    struct finding_place fix_at;      // where to edit, if that is elsewhere; or else no function
+    struct finding_options steps;     // empty if the fix is one step
+    struct finding_options alternatives;
 };
+
+void finding_deinit(struct finding *finding);
 
 // A zeroed one is empty.
 struct advice {

@@ -36,11 +36,12 @@ static void prove(struct advice *advice, struct finding *finding, const struct t
     for (char *newline = how; (newline = strchr(newline, '\n'));)
         *newline = ' ';
     finding->advice = how;
+    finding->steps.count = 0;
 }
 
 static void remove_finding(struct advice *advice, struct finding *finding)
 {
-    vec_deinit(&finding->evidence);
+    finding_deinit(finding);
     memmove(finding, finding + 1,
             (size_t)(vec_last(&advice->findings) - finding) * sizeof *finding);
     advice->findings.count--;
