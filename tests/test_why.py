@@ -32,9 +32,11 @@ def mixed(prefetch=0.5, **gain):
     table = builder.row("object", kind="global", name="table", variable="table")
     datum = builder.row("datum", object=table, field="key", is_written=0, is_atomic=0,
                         is_estimate=0)
-    builder.insert("replay_site", frame=builder.frame(LOAD), kind="memory", share=0.65,
-                   datum=datum, miss_rate=0.9)
-    builder.insert("replay_site", frame=builder.frame(BRANCH), kind="branch", share=0.1)
+    lookup = builder.row("function", module=builder.row("module", path="/bin/prog"), name="lookup")
+    builder.insert("replay_site", frame=builder.frame(LOAD), function=lookup, kind="memory",
+                   share=0.65, datum=datum, miss_rate=0.9)
+    builder.insert("replay_site", frame=builder.frame(BRANCH), function=lookup, kind="branch",
+                   share=0.1)
     builder.insert("replay_gain", **{"frame": builder.frame(LOAD), "kind": "prefetch",
                                      "share": prefetch, "error": 0.03, "is_bound": 0, **gain})
     return builder

@@ -91,7 +91,7 @@ static bool mispredicts(struct guess_tables *tables, unsigned __int128 history, 
     return predicted != outcome;
 }
 
-static bool branch_mispredicts(struct predictor *predictor, uint64_t target, uint32_t tag)
+bool branch_mispredicts(struct predictor *predictor, uint64_t target, uint32_t tag)
 {
     unsigned __int128 history = predictor->history;
     if (!(tag & TRACE_INDIRECT)) {

@@ -30,3 +30,6 @@ struct predictor {
     struct trace branches; // those of the present drain
     struct streaks streaks;
 };
+
+// Predicts one branch, given as a trace's entry, and learns from it.
+bool branch_mispredicts(struct predictor *predictor, uint64_t target, uint32_t tag);

@@ -208,6 +208,12 @@ struct catalog_function *catalog_function_at(struct catalog *catalog, struct cat
     return *known;
 }
 
+uint32_t catalog_function_id(struct catalog *catalog, const struct code_origin *origin,
+                             uint64_t address)
+{
+    return catalog_function_at(catalog, catalog_module_of(catalog, origin), address)->id;
+}
+
 static const struct x86_loops *loops_of(const struct catalog_function *function)
 {
     return function->symbol ? code_loops(function->module->code, function->symbol) : NULL;

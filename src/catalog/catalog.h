@@ -33,6 +33,10 @@ DEFINE_AUTO_PTR(struct catalog, catalog_destroy)
 struct catalog_frame catalog_frame_at(struct catalog *catalog, const struct code_origin *origin,
                                       uint64_t address);
 
+// The id of the function that holds that byte, for a caller that needs no frame.
+uint32_t catalog_function_id(struct catalog *catalog, const struct code_origin *origin,
+                             uint64_t address);
+
 // A frame that stands for no code, such as RUN_TRUNCATED. `module` may be NULL.
 struct catalog_frame catalog_marker(struct catalog *catalog, const char *module, const char *name);
 

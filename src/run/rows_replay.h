@@ -1,4 +1,4 @@
-// The rows that hold what replay measured: see docs/replay.md. run/rows.h gives the conventions.
+// The rows that hold what replay measured: see docs/why.md. run/rows.h gives the conventions.
 // What is not known is NAN. Every share is of the function's own time in user mode.
 #pragma once
 
@@ -15,6 +15,7 @@ struct run_replay {
     double branches;
     double fetch;
     double core;
+    double contention;      // the part of `memory` that other threads cause
     double error;           // the largest standard error of the four
     double ipc;             // instructions a cycle, as the program runs
     double core_ipc;        // with nothing but the core to wait for
@@ -25,7 +26,8 @@ struct run_replay {
 // An instruction at which a function loses time.
 struct run_replay_site {
     uint32_t frame;
-    const char *kind; // RUN_SITE_
+    uint32_t function; // that of the frame, unless a misprediction is paid where the branch leads
+    const char *kind;  // RUN_SITE_
     double share;
     uint32_t datum;
     double miss_rate; // of its executions, those that missed L2 or were mispredicted in simulation

@@ -401,6 +401,7 @@ static const struct schema_field replay_fields[] = {
     FIELD(replay, branches),
     FIELD(replay, fetch),
     FIELD(replay, core),
+    FIELD(replay, contention),
     FIELD(replay, error),
     FIELD(replay, ipc),
     FIELD(replay, core_ipc),
@@ -410,6 +411,7 @@ static const struct schema_field replay_fields[] = {
 
 static const struct schema_field replay_site_fields[] = {
     NEEDED_LINK(replay_site, frame, RUN_FRAMES),
+    NEEDED_LINK(replay_site, function, RUN_FUNCTIONS),
     NEEDED_TEXT(replay_site, kind),
     FIELD(replay_site, share),
     LINK(replay_site, datum, RUN_DATA),

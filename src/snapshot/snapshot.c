@@ -57,7 +57,8 @@ void snapshot_find_code(struct snapshot *snapshot, pid_t fork, struct spaces *sp
         if (place.origin->kind == CODE_FILE && place.image)
             vec_push(&snapshot->codes, (struct frozen_code){ { mapping->start, mapping->end },
                                                              mapping->start - place.address,
-                                                             xstrdup(place.origin->path) });
+                                                             xstrdup(place.origin->path),
+                                                             place.origin });
     }
     spaces_remove(spaces, fork);
 }

@@ -15,6 +15,7 @@
 
 #define SNAPSHOT_SCRATCH_SIZE (20 * KIB)
 
+struct code_origin;
 struct spaces;
 
 // One of the original's threads, as it stood.
@@ -51,6 +52,7 @@ struct frozen_code {
     struct address_range live;
     uint64_t bias; // a live address less the same address in the file
     char *path;    // as the run's modules have it
+    const struct code_origin *origin;
 };
 
 // Others read the fields, and only this folder writes them.

@@ -6,12 +6,18 @@
 #include "catalog/machine_rows.h"
 #include "machine/ceilings/survey.h"
 #include "machine/costs/measure.h"
+#include "measure/replay/replay.h"
 #include "measure/windows.h"
 
 #define LONGEST_BUDGET_S 1e6
 
 // The machine may take this much of the budget. The rest is for the program's own loops.
 #define MACHINE_SHARE 0.6
+
+// Replay plans for this much, but no more than half of what the machine leaves. A program that
+// takes long to copy may have up to the second share of what is left.
+#define REPLAY_SHARE 0.4
+#define MOST_REPLAY_SHARE 0.8
 
 // Windows of simulation take this much, but no more than half of what the machine leaves.
 #define WINDOW_SHARE 0.25
@@ -68,14 +74,20 @@ static struct error *study_snapshots(struct run_writer *writer, struct catalog *
                                      const char *path, const struct snapshot_list *snapshots,
                                      const struct post_run_options *options, uint64_t deadline)
 {
+    run_writer_commit(writer);
+    AUTO_PTR(run_destroy) struct run *run = NULL;
+    TRY(run_load(&(struct string_vec){ &path, 1, 1 }, &run));
+    double left = ns_to_seconds(deadline - MIN(clock_now(), deadline));
+    replay_run(
+        writer, catalog, run, snapshots,
+        (struct replay_budget){ deadline_after(fmin(REPLAY_SHARE * options->budget, left / 2)),
+                                deadline_after(MOST_REPLAY_SHARE * left) });
     if (!snapshots->count)
         return NULL;
     if (clock_now() >= deadline)
         return error_new("the budget ran out first. Give a larger --budget");
     run_writer_commit(writer);
-    AUTO_PTR(run_destroy) struct run *run = NULL;
-    TRY(run_load(&(struct string_vec){ &path, 1, 1 }, &run));
-    double left = ns_to_seconds(deadline - MIN(clock_now(), deadline));
+    left = ns_to_seconds(deadline - MIN(clock_now(), deadline));
     windows_run(writer, catalog, run, snapshots, &options->experiments.functions,
                 deadline_after(fmin(WINDOW_SHARE * options->budget, left / 2)));
     run_writer_commit(writer);

@@ -38,6 +38,7 @@ struct function_sums {
 
 struct site_key {
     uint32_t frame;
+    uint32_t function;
     uint32_t part;
 };
 
@@ -276,12 +277,11 @@ static void read_gaps(struct reader *reader)
     }
 }
 
-// The time of the frame's function in the file that a site or gain came from. 0 unless that file
+// The time of the function in the file that a site or gain came from. 0 unless that file
 // is among those that give the function its split.
 static double weight_of(const struct reader *reader, enum run_table table, uint32_t id,
-                        uint32_t frame)
+                        uint32_t function)
 {
-    uint32_t function = reader->run->frames.items[frame].function;
     const uint32_t *found =
         id_map_find(&reader->rows, file_of(reader->run, table, id) << 32 | function);
     const struct run_replay *row = &reader->run->replays.items[found ? *found : 0];
@@ -297,12 +297,12 @@ static void read_sites(struct reader *reader)
     AUTO(site_map_deinit) struct site_map sites = { 0 };
     run_foreach (row, &run->replay_sites) {
         double time = row->share * weight_of(reader, RUN_REPLAY_SITES,
-                                             run_id(&run->replay_sites, row), row->frame);
+                                             run_id(&run->replay_sites, row), row->function);
         bool is_memory = text_equal(row->kind, RUN_SITE_MEMORY);
         if (!is_share(row->share) || !(time > 0) ||
             !(is_memory || text_equal(row->kind, RUN_SITE_BRANCH)))
             continue;
-        struct site_key key = { row->frame, is_memory ? WHY_MEMORY : WHY_BRANCHES };
+        struct site_key key = { row->frame, row->function, is_memory ? WHY_MEMORY : WHY_BRANCHES };
         struct site_sums *sums = site_map_get(&sites, key, NULL);
         if (!sums->datum || (row->datum && time > sums->time))
             sums->datum = row->datum;
@@ -311,7 +311,7 @@ static void read_sites(struct reader *reader)
         mean_add(&sums->latency, row->latency, time);
     }
     vec_foreach (site, &sites) {
-        uint32_t function = run->frames.items[site->key.frame].function;
+        uint32_t function = site->key.function;
         struct why_code *code = why_enter(reader->why, function);
         vec_push(&code->sites,
                  (struct why_site){
@@ -332,8 +332,8 @@ static void read_gains(struct reader *reader)
     struct why *why = reader->why;
     AUTO(id_map_deinit) struct id_map positions = { 0 };
     run_foreach (row, &run->replay_gains) {
-        double weight =
-            weight_of(reader, RUN_REPLAY_GAINS, run_id(&run->replay_gains, row), row->frame);
+        double weight = weight_of(reader, RUN_REPLAY_GAINS, run_id(&run->replay_gains, row),
+                                  run->frames.items[row->frame].function);
         bool is_l2 = text_equal(row->kind, RUN_GAIN_L2);
         if (!(weight > 0) || !(fabs(row->share) <= 1) ||
             !(is_l2 || text_equal(row->kind, RUN_GAIN_PREFETCH)))

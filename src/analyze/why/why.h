@@ -1,5 +1,5 @@
 // Where a run's cycles go: in the whole program, in each function and in any loop. It reads what
-// replay measured (docs/replay.md) or, in a simulated run, puts a price on the counts.
+// replay measured (docs/why.md) or, in a simulated run, puts a price on the counts.
 //
 // All time here is time in user mode, and a function's is its own, without its callees'. What is
 // not known is NAN or NULL. Strings belong to the run, or are constant.
@@ -23,7 +23,8 @@ struct why_split {
     double error;                 // the largest standard error of the parts
 };
 
-// An instruction at which time is lost. Its basis is that of the split.
+// An instruction at which time is lost. Its basis is that of the split. A misprediction is paid for
+// where the branch leads, so a branch may be a site of its caller or callee too.
 struct why_site {
     enum why_part part; // WHY_MEMORY or WHY_BRANCHES
     uint32_t frame;

@@ -1,0 +1,137 @@
+#include "measure/replay/costs.h"
+
+#include <math.h>
+
+#define FEWEST_CYCLES 400
+#define WIDEST_SPEED_RATIO 2.0
+
+// More than this was an interruption by the host, which the trial cannot see.
+#define MOST_CYCLES_FOR_LINE 2500
+#define MOST_CYCLES_FOR_CODE_LINE 600
+#define MOST_CYCLES_FOR_MISPREDICTION 100
+#define MOST_STRAY_CYCLES 1500
+
+#define MOST_PENALTIES 5 // for a misprediction, with the chain that it waits for
+#define LEAST_CONTENTION 1.2
+#define MISS_CYCLES 40
+#define LEAST_LINE_WEIGHT 1.0 // a line that had been prefetched in time still took bandwidth
+
+static double net(const struct replay_timing *timing, uint32_t ticks)
+{
+    return fmax((double)ticks - timing->empty, 1);
+}
+
+static double speed_ratio(const struct window *window, enum replay_treatment treatment)
+{
+    return (double)window->timings[REPLAY_AS_IT_COMES].learnt / window->timings[treatment].learnt;
+}
+
+// Only the core's part of the time changes with the machine's speed.
+static double scaled_first(const struct window *window, enum replay_treatment treatment)
+{
+    const struct replay_timing *timing = &window->timings[treatment];
+    const struct replay_timing *own = &window->timings[REPLAY_AS_IT_COMES];
+    return net(timing, timing->first) + net(own, own->learnt) - net(timing, timing->learnt);
+}
+
+static const char *problem_of(const struct window *window, enum replay_treatment treatment)
+{
+    const struct replay_timing *timing = &window->timings[treatment];
+    if (timing->outcome == REPLAY_UNREACHED)
+        return "its windows were not reached in time";
+    if (timing->outcome == REPLAY_DIVERGED)
+        return "it does not do the same each time that it is run";
+    if (timing->outcome != REPLAY_TIMED || !timing->clock)
+        return "its windows were interrupted by the kernel, as for page faults";
+    double cycles_per_tick = REPLAY_CLOCK_CYCLES / (double)timing->clock;
+    double most = MOST_STRAY_CYCLES + MOST_CYCLES_FOR_CODE_LINE * (double)window->code_lines.count +
+                  MOST_CYCLES_FOR_MISPREDICTION * (double)window->mispredictions;
+    if (treatment >= REPLAY_AS_IT_COMES)
+        most += MOST_CYCLES_FOR_LINE * (double)window->lines.count;
+    if (timing->first > 1.5 * timing->learnt + most / cycles_per_tick)
+        return "the machine was too busy";
+    return NULL;
+}
+
+static const char *problem_of_all(const struct window *window)
+{
+    for (unsigned treatment = 0; treatment <= REPLAY_AS_IT_COMES; treatment++) {
+        const char *problem = problem_of(window, treatment);
+        if (problem)
+            return problem;
+    }
+    for (unsigned treatment = 0; treatment < REPLAY_AS_IT_COMES; treatment++) {
+        if (fabs(log(speed_ratio(window, treatment))) > log(WIDEST_SPEED_RATIO))
+            return "the machine was too busy";
+    }
+    return NULL;
+}
+
+// Threads that have a core each share only the caches and memory.
+static void add_contention(struct contention contention, struct window_costs *costs)
+{
+    costs->contention = 0;
+    if (contention.code < LEAST_CONTENTION)
+        return;
+    double excess = contention.code - 1;
+    double sharing = contention.core < LEAST_CONTENTION ? 0 : contention.core - 1;
+    double core = fmin(sharing * costs->shares[CAUSE_CORE], excess);
+    costs->shares[CAUSE_CORE] += core;
+    costs->shares[CAUSE_MEMORY] += excess - core;
+    costs->contention = (excess - core) / contention.code;
+    array_foreach (share, costs->shares)
+        *share /= contention.code;
+    costs->ticks *= contention.code;
+    costs->cycles *= contention.code;
+}
+
+const char *window_costs(const struct window *window, struct predictor_profile predictor,
+                         struct window_costs *costs)
+{
+    const char *problem = problem_of_all(window);
+    if (problem)
+        return problem;
+    const struct replay_timing *own = &window->timings[REPLAY_AS_IT_COMES];
+    const struct replay_timing *cold = &window->timings[REPLAY_COLD_CODE];
+    double whole = costs->ticks = net(own, own->first);
+    costs->cycles = whole * REPLAY_CLOCK_CYCLES / own->clock;
+    if (costs->cycles < FEWEST_CYCLES)
+        return "its windows are too short to time";
+
+    double fetched = scaled_first(window, REPLAY_FETCHED);
+    double core = net(own, own->learnt);
+    // Both of these had their code in L2, so they differ only in what the predictor knew.
+    // Beyond what mispredictions can explain, it had to find where the branches are.
+    double branches = fmin((double)cold->first - cold->learnt_cold,
+                           MOST_PENALTIES * predictor.penalty * (window->mispredictions + 1));
+    double fetch = fetched - core - branches;
+    if (!predictor_learns_enough(predictor)) {
+        fetch = fmax(fetch, 0);
+        branches = fmin(window->mispredictions * predictor.penalty, 0.9 * (fetched - fetch));
+        core = fetched - fetch - branches;
+    }
+    costs->shares[CAUSE_MEMORY] = (whole - fetched) / whole;
+    costs->shares[CAUSE_BRANCHES] = branches / whole;
+    costs->shares[CAUSE_FETCH] = fetch / whole;
+    costs->shares[CAUSE_CORE] = core / whole;
+    add_contention(window->contention, costs);
+    return NULL;
+}
+
+double window_saving(const struct window *window, enum replay_treatment treatment)
+{
+    const struct replay_timing *own = &window->timings[REPLAY_AS_IT_COMES];
+    if (problem_of(window, treatment))
+        return NAN;
+    return net(own, own->first) - scaled_first(window, treatment);
+}
+
+double window_line_weight(const struct window_line *line)
+{
+    return LEAST_LINE_WEIGHT + line->delay;
+}
+
+bool window_line_missed(const struct window_line *line, const struct window_costs *costs)
+{
+    return line->delay * costs->cycles / costs->ticks >= MISS_CYCLES;
+}

@@ -1,0 +1,31 @@
+// The stops along one way through the program from a snapshot. A first trial, the planner, chooses
+// them and traces their windows. Sibling trials then come to the same stops natively, each to time
+// one treatment. Errors are in words that follow "because".
+#pragma once
+
+#include "measure/replay/hooks.h"
+#include "measure/replay/study.h"
+
+struct schedule {
+    struct replay_study *study;
+    uint32_t phase;
+    struct replayer_setting setting;
+    struct live_code code;
+    struct hooks hooks;
+    uint64_t gap;                  // nanoseconds between stops, on average
+    VEC(struct replay_stop) stops; // those with a window have the study's from `first_window` on
+    size_t first_window;
+    uint32_t line_count;
+    uint32_t saved_count;
+    uint64_t native_time; // that the planner spent between stops
+    const char *ending;   // why it could go no further; NULL if it had no need or no time
+};
+
+// Ends in time for schedule_time() to be done by `deadline`.
+MUST_CHECK struct error *schedule_make(struct schedule *schedule, uint64_t deadline);
+
+// Fills in the timings of its windows, as far as it gets.
+MUST_CHECK struct error *schedule_time(struct schedule *schedule, uint64_t deadline);
+
+// How long that will take.
+uint64_t schedule_timing_cost(const struct schedule *schedule);

@@ -1,0 +1,78 @@
+#include "measure/replay/study.h"
+
+#include <math.h>
+
+#include "base/clock.h"
+
+#define WINDOWS_FOR_ALL 1200 // a function is due its share of these
+#define FEWEST_WINDOWS 4
+#define FEWEST_HOT_WINDOWS 40
+#define MOST_WINDOWS 300
+#define MOST_FAILURES 20
+#define HOT_SHARE 0.01
+#define LEAST_DEMAND 0.02
+#define USUAL_TOUCH_COST 0.5
+
+static double windows_due(double share)
+{
+    double fewest = share >= HOT_SHARE ? FEWEST_HOT_WINDOWS : FEWEST_WINDOWS;
+    return fmin(fmax(WINDOWS_FOR_ALL * share, fewest), MOST_WINDOWS);
+}
+
+struct error *study_init(struct replay_study *study, struct catalog *catalog, const struct run *run,
+                         const struct snapshot_list *snapshots)
+{
+    *study = (struct replay_study){ .catalog = catalog,
+                                    .random = { clock_now() },
+                                    .touch_cost = USUAL_TOUCH_COST };
+    const struct user_profile *profile = &study->profile;
+    TRY(user_profile_init(&study->profile, run, snapshots));
+    vec_resize(&study->problems, run->functions.count);
+    vec_resize(&study->searches, run->functions.count * snapshots->count);
+    for (uint32_t id = 1; id < run->functions.count; id++) {
+        study->problems.items[id].excuse = "no snapshot was taken while it ran";
+        for (size_t phase = 0; phase < snapshots->count; phase++)
+            study_search(study, phase, id)->due = windows_due(user_profile_share(profile, id)) *
+                                                  user_profile_part(profile, phase, id);
+    }
+    return NULL;
+}
+
+void study_deinit(struct replay_study *study)
+{
+    user_profile_deinit(&study->profile);
+    site_map_deinit(&study->sites);
+    windows_deinit(&study->windows);
+    vec_deinit(&study->searches);
+    vec_deinit(&study->problems);
+    arena_deinit(&study->arena);
+}
+
+struct function_search *study_search(const struct replay_study *study, size_t phase,
+                                     uint32_t function)
+{
+    size_t count = study->problems.count;
+    return function < count ? &study->searches.items[phase * count + function] : NULL;
+}
+
+bool study_wants_windows(const struct replay_study *study, size_t phase, uint32_t function)
+{
+    const struct function_search *search = study_search(study, phase, function);
+    return search && search->windows < search->due &&
+           search->failures < MOST_FAILURES + search->windows;
+}
+
+double study_demand(const struct replay_study *study, size_t phase)
+{
+    double demand = 0;
+    bool is_any_hot = false;
+    for (uint32_t id = 1; id < study->problems.count; id++) {
+        if (!study_wants_windows(study, phase, id))
+            continue;
+        double share =
+            user_profile_share(&study->profile, id) * user_profile_part(&study->profile, phase, id);
+        demand += share;
+        is_any_hot |= share >= HOT_SHARE / 2;
+    }
+    return is_any_hot || demand >= LEAST_DEMAND ? demand : 0;
+}

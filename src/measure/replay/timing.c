@@ -1,0 +1,139 @@
+// Takes sibling trials through a schedule's stops. Each gives every window one treatment.
+#include "base/clock.h"
+#include "measure/replay/schedule.h"
+#include "measure/replay/what_if.h"
+
+#define OPENING_COST (15 * NS_PER_MS)
+#define STOP_COST (100 * NS_PER_US)
+#define PASSES 4
+#define TOUCHED_PASSES 3
+
+// A trial that has diverged may never come to its next stop.
+#define PATIENCE_FACTOR 4
+#define LEAST_PATIENCE (200 * NS_PER_MS)
+
+struct timer {
+    struct schedule *schedule;
+    uint64_t deadline;
+    VEC(struct replay_line) saved;
+};
+
+static void timer_deinit(struct timer *timer)
+{
+    vec_deinit(&timer->saved);
+}
+
+static uint64_t pass_cost(const struct schedule *schedule)
+{
+    return OPENING_COST + schedule->native_time + STOP_COST * schedule->stops.count;
+}
+
+uint64_t schedule_timing_cost(const struct schedule *schedule)
+{
+    double touch = schedule->study->touch_cost * (double)schedule->setting.snapshot->resident_bytes;
+    return PASSES * pass_cost(schedule) + TOUCHED_PASSES * (uint64_t)touch;
+}
+
+static struct window *first_window(const struct schedule *schedule)
+{
+    return &schedule->study->windows.items[schedule->first_window];
+}
+
+static void load_stops(const struct timer *timer, struct replay_state *state)
+{
+    const struct window *window = first_window(timer->schedule);
+    vec_foreach (stop, &timer->schedule->stops) {
+        state->stops[state->stop_count++] = *stop;
+        if (!stop->end_hits)
+            continue;
+        uint64_t *lines = &state->lines[stop->first_line];
+        vec_foreach (line, &window->lines)
+            *lines++ = line->address;
+        vec_foreach (line, &window->code_lines)
+            *lines++ = *line;
+        window++;
+    }
+    if (timer->saved.count)
+        memcpy(state->saved, timer->saved.items, timer->saved.count * sizeof *state->saved);
+}
+
+// The program can write to the state, so only what is measured is read from it.
+static void keep_results(struct timer *timer, const struct replay_state *state)
+{
+    struct schedule *schedule = timer->schedule;
+    struct window *next = first_window(schedule);
+    schedule->stops.count = MIN(schedule->stops.count, state->stops_done);
+    vec_foreach (stop, &schedule->stops) {
+        const struct replay_stop *timed = &state->stops[stop - schedule->stops.items];
+        struct window *window = stop->end_hits ? next++ : NULL;
+        if (!window || stop->treatment == REPLAY_SKIPPED)
+            continue;
+        window->timings[stop->treatment] = timed->timing;
+        stop->end_signature = timed->end_signature;
+        for (uint32_t i = 0; stop->treatment == REPLAY_FETCHED && i < stop->data_lines; i++)
+            window->lines.items[i].delay = state->delays[stop->first_line + i];
+    }
+    if (!timer->saved.count && schedule->saved_count) {
+        vec_resize(&timer->saved, schedule->saved_count);
+        memcpy(timer->saved.items, state->saved, schedule->saved_count * sizeof *state->saved);
+    }
+}
+
+static struct error *make_pass(struct timer *timer, bool is_touched)
+{
+    struct schedule *schedule = timer->schedule;
+    AUTO(replayer_close) struct replayer replayer = { 0 };
+    uint64_t start = clock_now();
+    TRY(replayer_open(&replayer, &schedule->setting, is_touched, timer->deadline));
+    uint64_t now = clock_now();
+    if (is_touched && now > start + 2 * OPENING_COST)
+        schedule->study->touch_cost = (double)(now - start - OPENING_COST) /
+                                      (double)MAX(schedule->setting.snapshot->resident_bytes, MIB);
+    hooks_install(&schedule->hooks, &replayer);
+    load_stops(timer, replayer.state);
+    replayer_run(&replayer, MIN(timer->deadline,
+                                now + LEAST_PATIENCE + PATIENCE_FACTOR * pass_cost(schedule)));
+    keep_results(timer, replayer.state);
+    return NULL;
+}
+
+static bool has_saved_lines(const struct window *window)
+{
+    uint32_t outcome = window->timings[REPLAY_COLD_CODE].outcome;
+    return outcome == REPLAY_TIMED || outcome == REPLAY_INTERRUPTED;
+}
+
+static void set_treatments(struct schedule *schedule, enum replay_treatment treatment)
+{
+    const struct window *next = first_window(schedule);
+    vec_foreach (stop, &schedule->stops) {
+        const struct window *window = stop->end_hits ? next++ : NULL;
+        bool is_treated = window && (treatment == REPLAY_COLD_CODE || has_saved_lines(window));
+        stop->treatment = is_treated ? treatment : REPLAY_SKIPPED;
+    }
+}
+
+// Returns whether any is worth a pass.
+static bool set_what_ifs(struct schedule *schedule)
+{
+    AUTO_VEC struct u32_vec treatments = { 0 };
+    bool is_any = what_ifs_plan(schedule->study, schedule->first_window, &treatments);
+    const uint32_t *next = treatments.items;
+    vec_foreach (stop, &schedule->stops)
+        stop->treatment = stop->end_hits ? *next++ : REPLAY_SKIPPED;
+    return is_any;
+}
+
+// The first pass fetches all that it times, so it can do without being touched.
+struct error *schedule_time(struct schedule *schedule, uint64_t deadline)
+{
+    AUTO(timer_deinit) struct timer timer = { .schedule = schedule, .deadline = deadline };
+    if (schedule->first_window == schedule->study->windows.count)
+        return NULL;
+    for (unsigned treatment = 0; treatment <= REPLAY_AS_IT_COMES && schedule->stops.count;
+         treatment++) {
+        set_treatments(schedule, treatment);
+        TRY(make_pass(&timer, treatment != REPLAY_COLD_CODE));
+    }
+    return set_what_ifs(schedule) ? make_pass(&timer, true) : NULL;
+}
