@@ -21,6 +21,18 @@ def xz(folder: Path, scale: float) -> Command:
     return ["xz", "-6", "-T1", "--stdout", text]
 
 
+def zstd(folder: Path, scale: float) -> Command:
+    text = folder / f"prose-{scale}.txt"
+    write_prose(text, int(1_200_000 * scale))
+    return ["zstd", "-19", "--single-thread", "--stdout", text]
+
+
+def gzip(folder: Path, scale: float) -> Command:
+    text = folder / f"prose-{scale}.txt"
+    write_prose(text, int(1_200_000 * scale))
+    return ["gzip", "-9", "--stdout", *[text] * 4]
+
+
 def sqlite3(folder: Path, scale: float) -> Command:
     rows = int(2_000_000 * scale)
     return ["sqlite3", ":memory:",
