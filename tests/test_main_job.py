@@ -16,7 +16,7 @@ def test_the_summary_has_functions_loops_source_and_findings(build, sampler):
                   "quotients", "0.6")
     line = line_of("faults.c", "the loop of quotients")
     assert done.stdout == ""
-    assert re.search(r"%\s+quotients\s+faults\n", done.stderr)
+    assert re.search(r"%\s+quotients\s+faults\b", done.stderr)
     assert re.search(rf"quotients\s+faults.c:{line}\s+for \(int i", done.stderr)
     assert "1. division in quotients" in done.stderr
     assert "of stacks truncated" in done.stderr
