@@ -121,10 +121,11 @@ CALLED static uint64_t recursion(uint64_t n, uint64_t sum)
     {                                                    \
         return sum * (2 * number + 3) + number;          \
     }
-METHOD(0)
-METHOD(1) METHOD(2) METHOD(3) METHOD(4) METHOD(5) METHOD(6) METHOD(7)
+// clang-format off
+METHOD(0) METHOD(1) METHOD(2) METHOD(3) METHOD(4) METHOD(5) METHOD(6) METHOD(7)
 
-    CALLED static uint64_t methods(uint64_t n, uint64_t sum)
+CALLED static uint64_t methods(uint64_t n, uint64_t sum)
+// clang-format on
 {
     static uint64_t (*const all[])(uint64_t) = { method_0, method_1, method_2, method_3,
                                                  method_4, method_5, method_6, method_7 };
