@@ -10,6 +10,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "runtime/confinement/dynamic.h"
+
 // How far from a call its arguments are loaded, and how far into a wrapper its system call is.
 #define ARGUMENT_REACH 64
 #define WRAPPER_REACH 128
@@ -78,27 +80,6 @@ static int32_t argument_of(const struct code *code, const uint8_t *call, enum re
             return int_at(end - 4);
     }
     return UNKNOWN;
-}
-
-static uintptr_t dynamic_entry(const struct dl_phdr_info *file, Elf64_Sxword tag)
-{
-    for (const Elf64_Phdr *part = file->dlpi_phdr; part < file->dlpi_phdr + file->dlpi_phnum;
-         part++) {
-        const Elf64_Dyn *entry = (const void *)(file->dlpi_addr + part->p_vaddr);
-        for (; part->p_type == PT_DYNAMIC && entry->d_tag != DT_NULL; entry++) {
-            if (entry->d_tag == tag)
-                return entry->d_un.d_val;
-        }
-    }
-    return 0;
-}
-
-// Some loaders have added the file's address already.
-static const void *dynamic_table(const struct dl_phdr_info *file, Elf64_Sxword tag)
-{
-    uintptr_t address = dynamic_entry(file, tag);
-    return (const void *)(address && address < file->dlpi_addr ? file->dlpi_addr + address
-                                                               : address);
 }
 
 static const char *import_at(const struct dl_phdr_info *file, uintptr_t slot, Elf64_Sxword table,

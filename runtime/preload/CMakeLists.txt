@@ -8,7 +8,8 @@ function(add_preload_library name)
     target_compile_options(${name} PRIVATE -O2 -g0 -Wconversion -fvisibility=hidden -fno-plt
         -ftls-model=initial-exec -fcf-protection=none -fno-builtin -U_FORTIFY_SOURCE)
     target_link_options(${name} PRIVATE -nodefaultlibs
-        -Wl,-z,initfirst,-z,now,-z,noexecstack,--wrap=_dl_find_object,--exclude-libs,ALL)
+        -Wl,-z,initfirst,-z,now,-z,noexecstack,--wrap=_dl_find_object,--exclude-libs,ALL
+        -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
     target_link_libraries(${name} PRIVATE gcc gcc_eh c_nonshared)
 endfunction()
 
@@ -18,7 +19,8 @@ add_preload_library(preload-mpi mpi/messages.c)
 
 set(PRELOAD_FILE ${CMAKE_CURRENT_BINARY_DIR}/libpayoff-preload.so)
 set(PRELOAD_MPI_FILE ${CMAKE_CURRENT_BINARY_DIR}/libpayoff-preload-mpi.so)
-add_library(preload_blob STATIC EXCLUDE_FROM_ALL embed/library.c)
+add_library(preload_blob STATIC EXCLUDE_FROM_ALL embed/library.c compatibility.c)
+target_include_directories(preload_blob PRIVATE ${PROJECT_SOURCE_DIR})
 add_dependencies(preload_blob preload preload-mpi)
 set_source_files_properties(embed/library.c PROPERTIES
     COMPILE_DEFINITIONS "PRELOAD_BLOB=\"${PRELOAD_FILE}\";PRELOAD_MPI_BLOB=\"${PRELOAD_MPI_FILE}\""

@@ -9,6 +9,7 @@
 
 // Before 2.34 these are in libraries that the program may not have loaded.
 #pragma weak dlsym
+#pragma weak dlvsym
 #pragma weak pthread_getcpuclockid
 
 // Where those releases keep a thread's id, from the thread pointer.
@@ -17,11 +18,21 @@
 // What their dlsym() calls. Unlike that, it never allocates.
 __attribute__((weak)) void *old_dlsym(void *handle, const char *name,
                                       void *caller) __asm__("_dl_sym");
+__attribute__((weak)) void *old_dlvsym(void *handle, const char *name, const char *version,
+                                       void *caller) __asm__("_dl_vsym");
 
 void *glibc_find_next(const char *name)
 {
     void *found = old_dlsym ? old_dlsym(RTLD_NEXT, name, glibc_find_next) : dlsym(RTLD_NEXT, name);
     __asm__("" : "+r"(found)); // no tail call: dlsym() goes by its return address
+    return found;
+}
+
+void *glibc_find_version(const char *name, const char *version)
+{
+    void *found = old_dlvsym ? old_dlvsym(RTLD_NEXT, name, version, glibc_find_version)
+                             : dlvsym(RTLD_NEXT, name, version);
+    __asm__("" : "+r"(found));
     return found;
 }
 

@@ -6,6 +6,9 @@
 // What dlsym(RTLD_NEXT, name) gives. The name must exist.
 void *glibc_find_next(const char *name);
 
+// Likewise for dlvsym().
+void *glibc_find_version(const char *name, const char *version);
+
 // The process's id, with no system call. Only for a child that fork() has just made.
 int glibc_forked_pid(void);
 

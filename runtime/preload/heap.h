@@ -20,3 +20,8 @@ struct heap_allocation {
 struct heap_release {
     uint64_t address;
 };
+
+// The process has begun a program whose heap is tracked.
+struct heap_start {
+    uint64_t entry; // the program's live entry point
+};

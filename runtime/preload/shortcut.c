@@ -19,6 +19,7 @@ __asm__(".pushsection .text\n"
         ".globl malloc, free\n"
         ".type malloc, @function\n"
         ".type free, @function\n"
+        "own_malloc:\n"
         "malloc: .cfi_startproc\n"
         "    cmp $" NUMBER(HEAP_LARGE_BLOCK) ", %rdi\n"
         "    jae after_malloc_jump\n"
@@ -45,6 +46,7 @@ __asm__(".pushsection .text\n"
         ".popsection");
 // clang-format on
 
+extern char own_malloc[] __attribute__((visibility("hidden")));
 extern char after_malloc_jump[] __attribute__((visibility("hidden")));
 extern char after_free_jump[] __attribute__((visibility("hidden")));
 
@@ -64,4 +66,13 @@ void shortcut_aim(void *real_malloc, void *real_free)
     aim_jump((uintptr_t)after_malloc_jump, real_malloc);
     aim_jump((uintptr_t)after_free_jump, real_free);
     mprotect(page, PAGE_SIZE, PROT_READ | PROT_EXEC);
+}
+
+// An executable that takes the address of a library's function gets that of a stub of its own.
+bool shortcut_is_malloc(const void *function)
+{
+    const char *code = function;
+    code += memcmp(code, "\xf3\x0f\x1e\xfa", 4) == 0 ? 4 : 0; // endbr64
+    code += *code == '\xf2';                                  // bnd
+    return function == own_malloc || memcmp(code, "\xff\x25", 2) == 0;
 }

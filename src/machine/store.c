@@ -91,9 +91,8 @@ bool store_await_turn(uint64_t deadline, int *turn)
     return true;
 }
 
-static bool write_sealed(int fd, const void *contents, size_t size)
+static bool write_sealed(int fd, const char *seal, const void *contents, size_t size)
 {
-    AUTO_FREE char *seal = seal_for(contents, size);
     AUTO_FILE FILE *file = fdopen(fd, "w");
     if (!file) {
         close(fd);
@@ -102,12 +101,12 @@ static bool write_sealed(int fd, const void *contents, size_t size)
     return fputs(seal, file) >= 0 && fwrite(contents, 1, size, file) == size && fflush(file) == 0;
 }
 
-static struct error *replace_entry(char *path, const void *contents, size_t size)
+static struct error *replace_entry(char *path, const char *seal, const void *contents, size_t size)
 {
     make_folders_above(path);
     AUTO_FREE char *draft = xasprintf("%s.XXXXXX", path);
     int fd = mkostemp(draft, O_CLOEXEC);
-    if (fd >= 0 && write_sealed(fd, contents, size) && rename(draft, path) == 0)
+    if (fd >= 0 && write_sealed(fd, seal, contents, size) && rename(draft, path) == 0)
         return NULL;
     struct error *error = error_errno("cannot keep measurements in %s", path);
     if (fd >= 0)
@@ -118,8 +117,25 @@ static struct error *replace_entry(char *path, const void *contents, size_t size
 struct error *store_save(const char *name, const void *contents, size_t size)
 {
     AUTO_FREE char *path = entry_path(name);
-    struct error *error = path ? replace_entry(path, contents, size)
+    AUTO_FREE char *seal = seal_for(contents, size);
+    struct error *error = path ? replace_entry(path, seal, contents, size)
                                : error_new("cannot keep measurements: HOME is not set");
     return error_advise(error, "Set XDG_CACHE_HOME to a folder that you can write to, or payoff "
                                "will measure again each time");
+}
+
+static bool holds_exactly(const char *path, const void *contents, size_t size)
+{
+    AUTO(strbuf_deinit) struct strbuf kept = { 0 };
+    return succeeded(file_read(path, size + 1, &kept)) && kept.count == size &&
+           memcmp(kept.items, contents, size) == 0;
+}
+
+char *store_keep_file(const char *name, const void *contents, size_t size)
+{
+    AUTO_FREE char *path = entry_path(name);
+    if (!path || (!holds_exactly(path, contents, size) &&
+                  !succeeded(replace_entry(path, "", contents, size))))
+        return NULL;
+    return realpath(path, NULL);
 }

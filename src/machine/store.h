@@ -16,3 +16,7 @@ bool store_await_turn(uint64_t deadline, int *turn);
 
 // Replaces the entry, all at once. A failure deserves a note at most: it only costs time later.
 MUST_CHECK struct error *store_save(const char *name, const void *contents, size_t size);
+
+// Keeps these very bytes as a file that others can open. Gives its real path, which the caller
+// frees, or NULL.
+char *store_keep_file(const char *name, const void *contents, size_t size);

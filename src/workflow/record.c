@@ -150,7 +150,7 @@ static void note_omissions(struct session *session)
         feed_note(session->feed, "%s", survivors);
     if (preload_spared_heap(session->preload))
         feed_note(session->feed,
-                  "Heap blocks were not tracked: the program may confine itself with "
+                  "Heap blocks were not tracked in a program that may confine itself with "
                   "seccomp, so that reading the clock would kill it.");
 }
 

@@ -90,9 +90,11 @@ static void add_notes(const struct data_study *study, struct strset *notes)
         strset_printf(notes, "A simulation keeps no addresses, so it has types and fields, but "
                              "objects only where the code names a global variable.");
     } else if (run->heap_uses.count <= 1) {
-        strset_printf(notes, "No heap blocks were tracked, so any are shown by mapping and type. "
-                             "payoff tracks them in a dynamically linked program that it starts "
-                             "itself, not through a script, without a sanitizer or --no-heap.");
+        strset_printf(notes,
+                      "No heap blocks were tracked, so any are shown by mapping and type. "
+                      "payoff tracks them in programs that it starts, unless they are linked "
+                      "statically, have their allocator built in or use a sanitizer, or "
+                      "--no-heap is given.");
     }
     if (run->types.count <= 1 && study->memory_cost > 0)
         strset_printf(notes, "No types or fields are known. Build with -g to get them.");

@@ -230,7 +230,7 @@ const struct code_file *code_files_find(struct code_files *files, pid_t pid,
         return find_archived(files, mapping);
     if (text_equal(mapping->path, VDSO_PATH))
         return find_vdso(files, mapping);
-    if (text_starts_with(mapping->path, PRELOAD_PATH))
+    if (preload_library_is_at(mapping->path))
         return find_preloaded(files);
     if (!mapping->inode)
         return &anonymous;

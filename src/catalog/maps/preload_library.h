@@ -3,9 +3,8 @@
 
 #include "base/macros.h"
 
-// Its name as a file in memory, and the path that the kernel then gives its mappings.
+// Its name as a file in memory, and how its name on disk begins.
 #define PRELOAD_NAME "payoff-preload"
-#define PRELOAD_PATH "/memfd:" PRELOAD_NAME
 
 // The path of its struct code_origin.
 #define PRELOAD_MODULE "[payoff]"
@@ -17,3 +16,6 @@ struct preload_library {
 
 // The one for this process's programs: that of a rank also stands in for MPI's calls.
 struct preload_library preload_library_here(void);
+
+// Whether a mapping with this path is of the library.
+bool preload_library_is_at(const char *path);

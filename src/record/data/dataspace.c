@@ -1,12 +1,18 @@
 #include "record/data/dataspace.h"
 
+#include "base/file.h"
 #include "record/data/locate.h"
 #include "record/data/placement.h"
 
 // News of the heap waits for the samples of its time. With none, it must not pile up.
 #define MOST_NEWS 32768
 
+// A program with fewer of the samples goes unmentioned if its heap was not tracked.
+#define NOTABLE_PERCENT 10
+#define NOTABLE_SAMPLES 20
+
 MAP_TYPE(process_memory_map, pid_t, struct process_memory *);
+MAP_TYPE(program_samples_map, const struct code_origin *, uint64_t);
 
 struct dataspace {
     struct run_writer *writer;
@@ -14,6 +20,9 @@ struct dataspace {
     struct search search;
     struct placement placement;
     struct process_memory_map processes;
+    struct program_samples_map untracked;
+    uint64_t samples;
+    bool has_tracked_heap;
 };
 
 struct dataspace *dataspace_create(struct run_writer *writer, struct catalog *catalog,
@@ -31,24 +40,50 @@ static struct process_memory *memory_of(struct dataspace *data, pid_t pid)
 {
     struct process_memory **memory = process_memory_map_get(&data->processes, pid, NULL);
     if (!*memory)
-        *memory = process_memory_create(pid);
+        *memory = process_memory_create(pid, data->writer);
     return *memory;
 }
 
-static void retire(struct dataspace *data, pid_t pid)
+static void count_if_untracked(struct dataspace *data, const struct process_memory *memory)
+{
+    data->has_tracked_heap |= memory->is_heap_tracked;
+    if (!memory->is_heap_tracked && memory->files.count)
+        *program_samples_map_get(&data->untracked, memory->files.items[0].origin, NULL) +=
+            memory->samples;
+}
+
+// Ends what is known of a process. Its news from after `time` is kept for its next program.
+static void retire(struct dataspace *data, pid_t pid, uint64_t time)
 {
     struct process_memory *memory = memory_of(data, pid);
-    process_memory_catch_up(memory, data->search.catalog, UINT64_MAX);
+    process_memory_catch_up(memory, data->search.catalog, time);
     heap_write_uses(&memory->heap, data->writer);
-    process_memory_destroy(memory);
+    count_if_untracked(data, memory);
     process_memory_map_remove(&data->processes, pid);
     placement_forget(&data->placement, pid);
+    for (size_t i = memory->next_news; i < memory->news.count; i++)
+        vec_push(&memory_of(data, pid)->news, memory->news.items[i]);
+    process_memory_destroy(memory);
+}
+
+// With no heap tracked at all, whoever reads the run can tell.
+static void note_untracked(const struct dataspace *data)
+{
+    vec_foreach (entry, &data->untracked) {
+        if (data->has_tracked_heap && entry->value >= NOTABLE_SAMPLES &&
+            100 * entry->value >= NOTABLE_PERCENT * data->samples)
+            run_writer_note(data->writer,
+                            "The heap's figures lack blocks of %s. To track them, give that "
+                            "program to payoff directly; it must be linked dynamically.",
+                            path_base(entry->key->path));
+    }
 }
 
 void dataspace_conclude(struct dataspace *data)
 {
     while (data->processes.count)
-        retire(data, vec_last(&data->processes)->key);
+        retire(data, vec_last(&data->processes)->key, UINT64_MAX);
+    note_untracked(data);
     if (data->preload && (preload_dropped(data->preload, CHANNEL_ALLOCATION) ||
                           preload_dropped(data->preload, CHANNEL_RELEASE)))
         run_writer_note(data->writer, "payoff fell behind in tracking the heap, so some blocks are "
@@ -60,6 +95,7 @@ void dataspace_destroy(struct dataspace *data)
     vec_foreach (entry, &data->processes)
         process_memory_destroy(entry->value);
     process_memory_map_deinit(&data->processes);
+    program_samples_map_deinit(&data->untracked);
     site_type_map_deinit(&data->search.site_types);
     placement_deinit(&data->placement);
     free(data);
@@ -67,7 +103,7 @@ void dataspace_destroy(struct dataspace *data)
 
 void dataspace_hear(struct dataspace *data, const struct channel_record *record)
 {
-    if (record->kind != CHANNEL_ALLOCATION && record->kind != CHANNEL_RELEASE)
+    if (record->kind >= CHANNEL_KIND_COUNT)
         return;
     struct process_memory *memory = memory_of(data, record->pid);
     vec_push(&memory->news, *record);
@@ -78,10 +114,11 @@ void dataspace_hear(struct dataspace *data, const struct channel_record *record)
 
 void dataspace_note_file(struct dataspace *data, const struct file_event *event)
 {
+    struct process_memory *memory = memory_of(data, event->pid);
     if (event->origin)
-        process_memory_load(memory_of(data, event->pid), event->origin, event->bias);
+        process_memory_load(memory, event->origin, event->bias);
     else
-        retire(data, event->pid);
+        retire(data, event->pid, process_memory_next_program(memory) - 1);
 }
 
 void dataspace_note_task(struct dataspace *data, const struct task_event *event)
@@ -119,6 +156,8 @@ uint32_t dataspace_datum(struct dataspace *data, const struct raw_sample *sample
     struct catalog *catalog = data->search.catalog;
     struct process_memory *memory = memory_of(data, sample->pid);
     process_memory_note_stack(memory, sample);
+    memory->samples++;
+    data->samples++;
     // A sample with no stack can come before the sampler has said which files the process has.
     if (culprit.origin && culprit.origin->image)
         process_memory_catch_up(memory, catalog, sample->time);

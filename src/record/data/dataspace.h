@@ -17,7 +17,7 @@ struct dataspace *dataspace_create(struct run_writer *writer, struct catalog *ca
 void dataspace_conclude(struct dataspace *data);
 void dataspace_destroy(struct dataspace *data);
 
-// Takes a record of the preloaded library's, if it is about the heap.
+// Takes a record of the preloaded library's.
 void dataspace_hear(struct dataspace *data, const struct channel_record *record);
 
 void dataspace_note_file(struct dataspace *data, const struct file_event *event);

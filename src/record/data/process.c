@@ -10,10 +10,11 @@
 #define FRESH_MAPS (100 * NS_PER_MS)
 #define STALE_MAPS NS_PER_S
 
-struct process_memory *process_memory_create(pid_t pid)
+struct process_memory *process_memory_create(pid_t pid, struct run_writer *writer)
 {
     struct process_memory *memory = new_object(struct process_memory);
     memory->pid = pid;
+    memory->writer = writer;
     return memory;
 }
 
@@ -37,6 +38,7 @@ void process_memory_inherit(struct process_memory *memory, const struct process_
     vec_foreach (file, &parent->files)
         vec_push(&memory->files, *file);
     heap_inherit(&memory->heap, &parent->heap);
+    memory->is_heap_tracked = parent->is_heap_tracked;
 }
 
 void process_memory_load(struct process_memory *memory, const struct code_origin *origin,
@@ -88,13 +90,24 @@ static uint32_t site_of(struct process_memory *memory, struct catalog *catalog,
     return *site;
 }
 
+// The sampler can miss a brief program, and so never says that it has ended.
+static void start_heap(struct process_memory *memory)
+{
+    heap_write_uses(&memory->heap, memory->writer);
+    heap_deinit(&memory->heap);
+    memory->heap = (struct heap){ 0 };
+    memory->is_heap_tracked = true;
+}
+
 // A release begins as an allocation does.
 static void apply(struct process_memory *memory, struct catalog *catalog,
                   const struct channel_record *record)
 {
     struct heap_allocation block;
     memcpy(&block, record->body, sizeof block);
-    if (record->kind == CHANNEL_RELEASE) {
+    if (record->kind == CHANNEL_NEW_HEAP) {
+        start_heap(memory);
+    } else if (record->kind == CHANNEL_RELEASE) {
         heap_remove(&memory->heap, block.address);
     } else if (block.size && (block.address | block.size | block.weight) < ADDRESS_LIMIT) {
         heap_add(&memory->heap, (struct heap_block){ { block.address, block.address + block.size },
@@ -115,6 +128,26 @@ void process_memory_catch_up(struct process_memory *memory, struct catalog *cata
                 memory->news.count * sizeof *memory->news.items);
         memory->next_news = 0;
     }
+}
+
+static bool starts_known_program(const struct process_memory *memory,
+                                 const struct channel_record *record)
+{
+    struct heap_start start;
+    memcpy(&start, record->body, sizeof start);
+    const struct loaded_file *file = process_memory_file(memory, start.entry);
+    return file && image_entry(file->origin->image) + file->bias == start.entry;
+}
+
+uint64_t process_memory_next_program(const struct process_memory *memory)
+{
+    uint64_t time = UINT64_MAX;
+    for (size_t i = memory->next_news; i < memory->news.count; i++) {
+        const struct channel_record *record = &memory->news.items[i];
+        if (record->kind == CHANNEL_NEW_HEAP)
+            time = starts_known_program(memory, record) ? UINT64_MAX : MIN(time, record->time);
+    }
+    return time;
 }
 
 void process_memory_note_stack(struct process_memory *memory, const struct raw_sample *sample)

@@ -19,8 +19,11 @@ MAP_TYPE(thread_stack_map, pid_t, struct frame_vec);
 
 struct process_memory {
     pid_t pid;
+    struct run_writer *writer;     // borrowed
     VEC(struct loaded_file) files; // the latest last
     struct heap heap;
+    bool is_heap_tracked;
+    uint64_t samples;
     VEC(struct channel_record) news; // of its heap, in order; those from `next_news` on are to come
     size_t next_news;
     struct id_map sites;            // by the hash of a stack
@@ -29,7 +32,7 @@ struct process_memory {
     uint64_t mappings_time;
 };
 
-struct process_memory *process_memory_create(pid_t pid);
+struct process_memory *process_memory_create(pid_t pid, struct run_writer *writer);
 void process_memory_destroy(struct process_memory *memory);
 
 void process_memory_inherit(struct process_memory *memory, const struct process_memory *parent);
@@ -42,6 +45,10 @@ const struct loaded_file *process_memory_file(const struct process_memory *memor
 
 // Brings the heap up to `time`.
 void process_memory_catch_up(struct process_memory *memory, struct catalog *catalog, uint64_t time);
+
+// When the news begins to be of a later program than the one whose files are known; UINT64_MAX if
+// it does not. The library's news can come before the sampler has seen the exec.
+uint64_t process_memory_next_program(const struct process_memory *memory);
 
 void process_memory_note_stack(struct process_memory *memory, const struct raw_sample *sample);
 void process_memory_forget_stack(struct process_memory *memory, pid_t tid);

@@ -1,12 +1,14 @@
 #include "record/preload/preload.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/mman.h>
 
 #include "base/clock.h"
 #include "base/vec.h"
 #include "catalog/maps/preload_library.h"
-#include "record/preload/compatibility.h"
+#include "record/preload/library_file.h"
+#include "runtime/preload/compatibility.h"
 
 // A writer that was killed leaves its slot unfinished for good.
 #define LONGEST_WRITE (2 * NS_PER_S)
@@ -45,7 +47,8 @@ static struct error *make_library(struct preload *preload)
 static struct error *make_channel(struct preload *preload)
 {
     size_t size = sizeof *preload->channel;
-    preload->channel_fd = memfd_create("payoff-channel", MFD_CLOEXEC);
+    AUTO_FREE char *name = xasprintf("payoff-channel-%d-%" PRIx64, getpid(), clock_now());
+    preload->channel_fd = memfd_create(name, MFD_CLOEXEC);
     if (preload->channel_fd < 0 || ftruncate(preload->channel_fd, (off_t)size) < 0)
         return error_errno("payoff cannot make a file in memory");
     void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, preload->channel_fd, 0);
@@ -118,14 +121,29 @@ struct program_hook preload_hook(struct preload *preload)
     return (struct program_hook){ before_exec, preload };
 }
 
+static void offer_to_descendants(const struct preload *preload)
+{
+    struct channel *channel = preload->channel;
+    AUTO_FREE char *library = library_file_keep();
+    AUTO_FREE char *link = xasprintf("/proc/%d/fd/%d", getpid(), preload->channel_fd);
+    char name[CHANNEL_ADDRESS_SIZE / 2] = "";
+    if (!library || strlen(library) >= sizeof channel->library ||
+        readlink(link, name, sizeof name - 1) < 0)
+        return;
+    snprintf(channel->library, sizeof channel->library, "%s", library);
+    snprintf(channel->address, sizeof channel->address, PRELOAD_VARIABLE "%s,%s", link, name);
+}
+
 struct error *preload_enable(struct preload *preload, const struct program *program,
                              unsigned features)
 {
     if (preload->problem)
         return error_new("%s", preload->problem->message);
-    const char *objection = preload_objection(program->path);
+    const char *objection = preload_objection(program->path, environ);
     if (objection)
         return error_new("%s", objection);
+    if (!preload->channel->features)
+        offer_to_descendants(preload);
     preload->channel->features |= features;
     return NULL;
 }

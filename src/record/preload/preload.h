@@ -2,7 +2,7 @@
 //
 // The library is a file in memory, named by two variables that are appended to the program's
 // environment. It removes them and closes its descriptors before any of the program's code runs.
-// So a fork keeps the library, and a program that is then executed never has it.
+// A fork keeps the library, and passes it on to the programs that it executes, in the same way.
 #pragma once
 
 #include "runtime/preload/channel.h"
@@ -27,7 +27,7 @@ bool preload_take(struct preload *preload, struct channel_record *record);
 // How many records of a kind found the queue full.
 uint64_t preload_dropped(const struct preload *preload, enum channel_kind kind);
 
-// Whether the library left the heap alone, because the program may forbid reading the clock.
+// Whether the library left some program's heap alone, because it may forbid reading the clock.
 bool preload_spared_heap(const struct preload *preload);
 
 // The MPI messages so far, or NULL if they are not being counted.

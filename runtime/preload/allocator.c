@@ -1,7 +1,4 @@
-// Stands in for the allocator, and tells payoff of the blocks that the heap sampler picks. C++,
-// Fortran and Rust allocate through these functions too. For any other block, a call goes straight
-// on to the real function, and leaves no frame on the stack.
-#include "runtime/preload/heap.h"
+#include "runtime/preload/allocator.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -9,6 +6,7 @@
 #include <unwind.h>
 
 #include "runtime/preload/any_glibc.h"
+#include "runtime/preload/heap.h"
 #include "runtime/preload/heap_sampler.h"
 #include "runtime/preload/preload.h"
 #include "runtime/preload/shortcut.h"
@@ -31,6 +29,9 @@ static struct {
 
 // The allocator, or the unwinder, may allocate in its turn.
 static __thread bool is_tracking;
+
+// How many allocations were not passed over.
+static __thread uint32_t draws;
 
 static void find_allocator(void)
 {
@@ -76,6 +77,7 @@ static void first_free(void *block)
 static uint64_t begin(size_t size)
 {
     find_allocator();
+    draws++;
     if (is_tracking || !preload_wants(CHANNEL_TRACKS_HEAP))
         return 0;
     uint64_t weight = heap_sampler_draw(size);
@@ -107,6 +109,30 @@ static void forget(void *block)
         preload_post(CHANNEL_RELEASE, &release, sizeof release);
 }
 
+void allocator_forget(void *block)
+{
+    if (tracked_may_hold(block))
+        forget(block);
+}
+
+// Every allocation changes one of the two.
+uint64_t allocator_mark(void)
+{
+    return (uint64_t)draws << 32 | (uint32_t)heap_sampler_small_bytes;
+}
+
+void *allocator_adopt(void *block, size_t size, uint64_t mark)
+{
+    if (mark != allocator_mark() || heap_sampler_passes_over(size))
+        return block;
+    return finish(block, size, begin(size));
+}
+
+bool allocator_is_in_use(void)
+{
+    return shortcut_is_malloc((void *)malloc);
+}
+
 void *track_malloc(size_t size)
 {
     uint64_t weight = begin(size);
@@ -120,8 +146,7 @@ void *pass_on_malloc(size_t size)
 
 void track_free(void *block)
 {
-    if (tracked_may_hold(block))
-        forget(block);
+    allocator_forget(block);
     real.free(block);
 }
 
@@ -136,8 +161,7 @@ EXPORTED void *calloc(size_t nmemb, size_t size)
 
 EXPORTED void *realloc(void *ptr, size_t size)
 {
-    if (tracked_may_hold(ptr))
-        forget(ptr);
+    allocator_forget(ptr);
     if (heap_sampler_passes_over(size))
         return real.realloc(ptr, size);
     uint64_t weight = begin(size);
