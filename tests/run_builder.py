@@ -1,6 +1,7 @@
 """Writes run files by hand, so that a test knows every answer exactly."""
 
 import collections
+import contextlib
 import functools
 import sqlite3
 import tempfile
@@ -21,17 +22,27 @@ def at(function, line=None, file="prog.c", **rest):
     return Frame(((function, file if line else None, line),), **rest)
 
 
+def plain_schema(run):
+    """The statements that make an empty run file like this, but with no table packed."""
+    with contextlib.closing(sqlite3.connect(run)) as real:
+        statements = [f"PRAGMA {name} = {real.execute(f'PRAGMA {name}').fetchone()[0]}"
+                      for name in ("application_id", "user_version")]
+        for kind, name, sql in real.execute("SELECT type, name, sql FROM sqlite_schema").fetchall():
+            if kind == "view":
+                columns = [f"{row[1]} INTEGER{' PRIMARY KEY' * (row[1] == 'id')}"
+                           for row in real.execute(f"PRAGMA table_info({name})")]
+                columns += ["PRIMARY KEY (context, metric)"] * (name == "total")
+                statements.append(f"CREATE TABLE {name} ({', '.join(columns)})")
+            elif sql and not name.endswith("_block"):
+                statements.append(sql)
+    return ";".join(statements)
+
+
 @functools.cache
 def schema():
-    """The statements that make an empty run file, taken from a real one."""
     with tempfile.TemporaryDirectory() as folder:
         payoff("record", "--quiet", "-o", f"{folder}/real", "true")
-        real = sqlite3.connect(f"{folder}/real")
-        marks = [f"PRAGMA {name} = {real.execute(f'PRAGMA {name}').fetchone()[0]}"
-                 for name in ("application_id", "user_version")]
-        tables = [sql for (sql,) in real.execute("SELECT sql FROM sqlite_schema") if sql]
-        real.close()
-    return ";".join(marks + tables)
+        return plain_schema(f"{folder}/real")
 
 
 class RunBuilder:

@@ -1,7 +1,6 @@
 """Profiles by Valgrind and gprof, against those tools' own reports; and bad input."""
 
 import re
-import shutil
 import signal
 import subprocess
 import time
@@ -213,8 +212,6 @@ def test_mistakes_on_the_command_line(build):
     assert payoff("import", "profile", "-o", "profile", status=None).returncode
     assert Path("profile").read_text() == SMALL
     assert "Saved profile.1.payoff" in payoff("import", "profile").stderr
-    shutil.copy("profile.1.payoff", "run")
-    assert "run file already" in payoff("import", "run", status=1).stderr
 
 
 def test_callgrinds_object_with_no_name_keeps_its_costs():

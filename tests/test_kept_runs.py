@@ -34,7 +34,8 @@ def test_every_earlier_format_is_kept(record):
 
 
 def tables_of(run):
-    return [name for (name,) in query(run, "SELECT name FROM sqlite_schema WHERE type = 'table'")]
+    return [name for (name,) in query(run, "SELECT name FROM sqlite_schema WHERE type IN "
+                                           "('table', 'view') AND name NOT GLOB '*_block'")]
 
 
 @pytest.mark.parametrize("run", KEPT, ids=lambda run: run.stem)

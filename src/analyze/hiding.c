@@ -158,7 +158,7 @@ void hiding_apply(const struct hiding *hiding, struct run *run, struct strset *n
         hiding, run, { .run = run }, .is_used = new_array(bool, hiding->globs.count)
     };
     ownership_has(&rewriter.ownership, &(struct place){ 0 }); // which must see the frames unchanged
-    bool *is_dropped = new_array(bool, run->frames.count + 1);
+    AUTO_FREE bool *is_dropped = new_array(bool, run->frames.count + 1);
     for (uint32_t frame = 1; frame < run->frames.count; frame++) {
         if (!list_shown(&rewriter, frame))
             continue;

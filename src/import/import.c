@@ -15,6 +15,7 @@ static const struct format {
     { is_perf_data, import_perf_data, CLAIMED_BY_PROFILE },
     { is_gmon, import_gmon, CLAIMED_BY_BINARY },
     { is_valgrind_profile, import_valgrind_profile, CLAIMED_BY_PROFILE },
+    { is_sqlite_file, import_run_file, CLAIMED_BY_PROFILE },
 };
 
 struct run_recording import_recording(const struct import_job *job, const char *collector)
@@ -61,8 +62,6 @@ static struct error *explain_unknown_format(const struct import_job *job)
         if (job->bytes.size >= size && memcmp(job->bytes.base, sign->magic, size) == 0)
             return error_new("%s", sign->explanation);
     }
-    if (database_is_run_file(job->name))
-        return error_new("it is a run file already. Read it with payoff report");
     return error_new("it is not perf.data, gmon.out, or a profile from Cachegrind or Callgrind");
 }
 

@@ -28,3 +28,6 @@ MUST_CHECK struct error *import_valgrind_profile(const struct import_job *job);
 
 bool is_gmon(struct cursor bytes);
 MUST_CHECK struct error *import_gmon(const struct import_job *job);
+
+bool is_sqlite_file(struct cursor bytes);
+MUST_CHECK struct error *import_run_file(const struct import_job *job);

@@ -1,7 +1,7 @@
 #include "run/amend.h"
 
-#include "run/batch.h"
 #include "run/database.h"
+#include "run/table_writer.h"
 
 struct error *run_amend_begin(const char *path, struct run_amendment *amendment)
 {
@@ -11,10 +11,9 @@ struct error *run_amend_begin(const char *path, struct run_amendment *amendment)
 
 struct error *run_amend_add(struct run_amendment *amendment, enum run_table table, const void *row)
 {
-    AUTO(row_batch_deinit) struct row_batch batch = { 0 };
-    TRY(row_batch_init(&batch, amendment->database, &schema[table], "", false));
-    bool is_added = row_batch_add(&batch, ++amendment->counts[table], row);
-    return is_added ? NULL : database_error(amendment->database);
+    AUTO(table_writer_deinit) struct table_writer writer = { 0 };
+    TRY(table_writer_init(&writer, amendment->database, &schema[table]));
+    return table_writer_put(&writer, ++amendment->counts[table], row);
 }
 
 struct error *run_amend_commit(struct run_amendment *amendment)

@@ -6,9 +6,9 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "run/block.h"
 #include "run/database.h"
 #include "run/paths.h"
-#include "run/schema.h"
 
 static struct error *fill(sqlite3 *database)
 {
@@ -16,7 +16,8 @@ static struct error *fill(sqlite3 *database)
     strbuf_printf(&sql, "BEGIN; PRAGMA application_id = %d; PRAGMA user_version = %d;",
                   RUN_APPLICATION_ID, RUN_FORMAT);
     array_foreach (table, schema) {
-        AUTO_FREE char *create = schema_create_sql(table, "main");
+        AUTO_FREE char *create =
+            table->is_packed ? block_create_sql(table) : schema_create_sql(table, "main");
         strbuf_printf(&sql, "%s;", create);
     }
     strbuf_puts(&sql, "INSERT INTO recording (program, command, collector, is_complete) "

@@ -100,6 +100,12 @@ struct error *database_damaged(struct error *cause, const char *path)
                         "Copy it again, or record it again");
 }
 
+bool database_has_table(sqlite3 *database, const char *name)
+{
+    return sqlite3_table_column_metadata(database, "main", name, NULL, NULL, NULL, NULL, NULL,
+                                         NULL) == SQLITE_OK;
+}
+
 struct error *database_execute(sqlite3 *database, const char *sql)
 {
     return sqlite3_exec(database, sql, NULL, NULL, NULL) ? database_error(database) : NULL;

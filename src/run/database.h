@@ -25,6 +25,8 @@ MUST_CHECK struct error *database_open(const char *path, int flags, sqlite3 **re
 // What last went wrong, in SQLite's words and the system's.
 MUST_CHECK struct error *database_error(sqlite3 *database);
 
+bool database_has_table(sqlite3 *database, const char *name);
+
 MUST_CHECK struct error *database_execute(sqlite3 *database, const char *sql);
 MUST_CHECK struct error *database_prepare(sqlite3 *database, const char *sql,
                                           sqlite3_stmt **result);

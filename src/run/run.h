@@ -3,7 +3,7 @@
 // Each table is a vector indexed by id. Item 0 is all zeros, so a reference to nothing can be
 // followed, and gives NULL names. Every reference has been checked, and so have the costs: none is
 // negative, and their sum fits an int64_t. Several files load as one run, in which the code that
-// they share has one set of ids. Equal strings have equal pointers.
+// they share has one set of ids. Equal strings have equal pointers. Totals are in no order.
 #pragma once
 
 #include "base/error.h"
@@ -18,10 +18,24 @@ struct run_part {
     const char *path;
     int64_t started;             // tells this recording from a later one at the same path
     uint32_t bases[RUN_SAMPLES]; // by table: the rows that earlier files gave it
-    uint32_t context_count;
-    struct u32_vec metrics; // ids in the run, by id in the file
-    VEC(int64_t) periods;   // by id in the file
-    int64_t sample_count;   // as of its totals; a file being recorded has more by now
+    struct u32_vec metrics;      // ids in the run, by id in the file
+    VEC(int64_t) periods;        // by id in the file
+
+    // The rows that it had when it was loaded. A file that is being recorded has more by now.
+    int64_t stack_count;
+    int64_t context_count;
+    int64_t total_count; // as stored, which is not as loaded
+    int64_t sample_count;
+};
+
+// What a function costs with its callees. Those of one identity count as one function, and each
+// of them has its rows.
+struct run_function_total {
+    uint32_t function;
+    uint32_t identity;
+    uint32_t metric;
+    int64_t samples;
+    int64_t amount;
 };
 
 struct run {
@@ -81,8 +95,8 @@ struct run {
     struct strset strings;
     bool has_full_names; // some function's differs from its name
 
-    bool *is_dropped; // by frame; NULL until run_drop_frames()
-    uint32_t refuge_frame;
+    bool is_folded;                                 // see run/fold.h
+    VEC(struct run_function_total) function_totals; // only if so; with no item for nothing
 };
 
 // Declares `row` as a pointer to each real row of a table in turn.
@@ -106,6 +120,9 @@ typedef struct error *run_sample_visitor(void *context, const struct run_sample 
 MUST_CHECK struct error *run_scan_samples(const struct run *run, run_sample_visitor *visit,
                                           void *context);
 
+// A row of any table but the samples.
+const void *run_row(const struct run *run, enum run_table table, uint32_t id);
+
 // The id of the metric with this name, or 0.
 uint32_t run_find_metric(const struct run *run, const char *name);
 
@@ -118,9 +135,9 @@ const struct run_part *run_part_of_row(const struct run *run, enum run_table tab
 // The stored text of a source line, or NULL.
 const char *run_source_line(const struct run *run, uint32_t file, uint32_t line);
 
-// Takes the frames that are marked out of every stack, and takes over the array. A stack that has
-// no other frame becomes `refuge`. Contexts keep their ids.
-void run_drop_frames(struct run *run, bool *is_dropped, uint32_t refuge);
+// Takes the frames that are marked out of every stack. A stack that has no other frame becomes
+// `refuge`. Contexts keep their ids.
+void run_drop_frames(struct run *run, const bool *is_dropped, uint32_t refuge);
 
 // Call it after renumbering source lines.
 void run_index_sources(struct run *run);

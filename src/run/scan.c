@@ -1,84 +1,101 @@
-// Streams the samples of a loaded run from its files, one file at a time.
-#include <inttypes.h>
+#include "run/scan.h"
 
 #include "base/progress.h"
 #include "run/database.h"
-#include "run/run.h"
-#include "run/schema.h"
 
-// Visits mostly wait for memory, and those that follow each other closely can wait together.
-#define BATCH 512
-
-struct scan {
-    const struct run *run;
-    run_sample_visitor *visit;
-    void *context;
-    struct progress progress;
+struct translator {
     const struct run_part *part;
-    int64_t cost_sum;
-    struct error *refusal; // the visitor's
-    size_t count;
-    struct run_sample batch[BATCH];
+    int64_t *cost_sum;
+    rows_visitor *visit;
+    void *context;
 };
 
-static struct error *check_unchanged(const struct run_part *part, sqlite3 *database)
+struct error *part_open(const struct run_part *part, sqlite3 **database)
 {
+    TRY(database_open_run(part->path, database));
     AUTO_PTR(sqlite3_finalize) sqlite3_stmt *select = NULL;
-    TRY(database_prepare(database, "SELECT started FROM recording", &select));
+    TRY(database_prepare(*database, "SELECT started FROM recording", &select));
     if (sqlite3_step(select) == SQLITE_ROW &&
         (part->started == RUN_UNKNOWN || sqlite3_column_int64(select, 0) == part->started))
         return NULL;
     return error_new("%s was replaced while it was being read. Try again", part->path);
 }
 
-static struct error *read_sample(struct scan *scan, sqlite3_value **columns,
-                                 struct run_sample *sample)
+static struct error *translate_samples(void *context, void *rows, size_t count)
 {
-    const struct run_part *part = scan->part;
-    TRY(schema_read_row(&schema[RUN_SAMPLES], columns, NULL, sample));
-    if (sample->context > part->context_count || sample->metric >= part->metrics.count)
-        return error_new("a sample refers to a missing row");
-    if (sample->amount == RUN_UNKNOWN)
-        sample->amount = part->periods.items[sample->metric];
-    sample->context += part->bases[RUN_CONTEXTS];
-    sample->metric = part->metrics.items[sample->metric];
-    return schema_check_cost(sample->amount, &scan->cost_sum);
+    const struct translator *translator = context;
+    const struct run_part *part = translator->part;
+    for (struct run_sample *sample = rows, *end = sample + count; sample < end; sample++) {
+        if (sample->context > part->context_count || sample->metric >= part->metrics.count)
+            return error_new("a sample refers to a missing row");
+        if (sample->amount == RUN_UNKNOWN)
+            sample->amount = part->periods.items[sample->metric];
+        sample->context += part->bases[RUN_CONTEXTS];
+        sample->metric = part->metrics.items[sample->metric];
+        TRY(schema_check_cost(sample->amount, translator->cost_sum));
+    }
+    return translator->visit(translator->context, rows, count);
 }
 
-static struct error *deliver_batch(struct scan *scan)
+struct error *part_read_samples(const struct run_part *part, sqlite3 *database, int64_t *cost_sum,
+                                rows_visitor *visit, void *context)
 {
-    size_t count = scan->count;
-    scan->count = 0;
-    for (size_t i = 0; i < count && !scan->refusal; i++)
-        scan->refusal = scan->visit(scan->context, &scan->batch[i]);
-    progress_add(&scan->progress, count);
-    return scan->refusal ? error_new("the scan was called off") : NULL;
+    return table_read(database, &schema[RUN_SAMPLES], part->sample_count, NULL, translate_samples,
+                      &(struct translator){ part, cost_sum, visit, context });
 }
 
-static struct error *take_sample(void *context, sqlite3_value **columns)
+static struct error *translate_totals(void *context, void *rows, size_t count)
+{
+    const struct translator *translator = context;
+    const struct run_part *part = translator->part;
+    for (struct run_total *total = rows, *end = total + count; total < end; total++) {
+        if (total->context > part->context_count || total->metric >= part->metrics.count)
+            return error_new("a total refers to a missing row");
+        total->context += part->bases[RUN_CONTEXTS];
+        total->metric = part->metrics.items[total->metric];
+        TRY(schema_check_cost(total->samples, translator->cost_sum));
+        TRY(schema_check_cost(total->amount, translator->cost_sum));
+    }
+    return translator->visit(translator->context, rows, count);
+}
+
+struct error *part_read_totals(const struct run_part *part, sqlite3 *database, int64_t *cost_sum,
+                               rows_visitor *visit, void *context)
+{
+    return table_read(database, &schema[RUN_TOTALS], part->total_count, NULL, translate_totals,
+                      &(struct translator){ part, cost_sum, visit, context });
+}
+
+struct scan {
+    const struct run *run;
+    run_sample_visitor *visit;
+    void *context;
+    struct progress progress;
+    int64_t cost_sum;
+    bool is_refused; // the error is the visitor's, and not the file's
+};
+
+// Visits mostly wait for memory, and those that follow each other closely can wait together.
+static struct error *visit_samples(void *context, void *rows, size_t count)
 {
     struct scan *scan = context;
-    struct run_sample *sample = &scan->batch[scan->count++];
-    *sample = (struct run_sample){ 0 };
-    TRY(read_sample(scan, columns, sample));
-    __builtin_prefetch(&scan->run->contexts.items[sample->context]);
-    return scan->count == BATCH ? deliver_batch(scan) : NULL;
+    const struct run_sample *samples = rows;
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(&scan->run->contexts.items[samples[i].context]);
+    struct error *error = NULL;
+    for (size_t i = 0; i < count && !error; i++)
+        error = scan->visit(scan->context, &samples[i]);
+    scan->is_refused = error;
+    progress_add(&scan->progress, count);
+    return error;
 }
 
 static struct error *scan_part(struct scan *scan, const struct run_part *part)
 {
     AUTO_PTR(sqlite3_close) sqlite3 *database = NULL;
-    TRY(database_open_run(part->path, &database));
-    TRY(check_unchanged(part, database));
-    AUTO_FREE char *columns = schema_columns_sql(&schema[RUN_SAMPLES]);
-    AUTO_FREE char *source = xasprintf("sample WHERE rowid <= %" PRId64, part->sample_count);
-    scan->part = part;
-    struct error *error =
-        database_scan(database, columns, source, take_sample, scan) ?: deliver_batch(scan);
-    if (!scan->refusal)
-        return database_damaged(error, part->path);
-    error_destroy(error);
-    return scan->refusal;
+    TRY(part_open(part, &database));
+    struct error *error = part_read_samples(part, database, &scan->cost_sum, visit_samples, scan);
+    return scan->is_refused ? error : database_damaged(error, part->path);
 }
 
 struct error *run_scan_samples(const struct run *run, run_sample_visitor *visit, void *context)

@@ -60,16 +60,11 @@ static char *column_list(const struct schema_table *table, const char *item)
     return strbuf_take(&list);
 }
 
-char *schema_insert_sql(const struct schema_table *table, size_t rows, const char *on_conflict)
+char *schema_insert_sql(const struct schema_table *table)
 {
     AUTO_FREE char *names = column_list(table, NULL);
     AUTO_FREE char *values = column_list(table, "?");
-    struct strbuf sql = { 0 };
-    strbuf_printf(&sql, "INSERT OR REPLACE INTO %s (%s) VALUES ", table->name, names);
-    for (size_t i = 0; i < rows; i++)
-        strbuf_printf(&sql, "%s(%s) ", i ? ", " : "", values);
-    strbuf_puts(&sql, on_conflict);
-    return strbuf_take(&sql);
+    return xasprintf("INSERT OR REPLACE INTO %s (%s) VALUES (%s)", table->name, names, values);
 }
 
 char *schema_columns_sql(const struct schema_table *table)
@@ -108,10 +103,10 @@ static int bind_field(sqlite3_stmt *insert, int column, enum field_type type, co
     return sqlite3_bind_null(insert, column);
 }
 
-void schema_bind_row(const struct schema_table *table, uint32_t id, const void *row,
-                     size_t position, sqlite3_stmt *insert)
+void schema_bind_row(const struct schema_table *table, int64_t id, const void *row,
+                     sqlite3_stmt *insert)
 {
-    int column = 1 + (int)(position * (table->field_count + !table->key));
+    int column = 1;
     for (size_t i = 0; i < table->field_count; i++) {
         const struct schema_field *field = &table->fields[i];
         bind_field(insert, column++, field->type, (const char *)row + field->offset);
@@ -182,10 +177,21 @@ struct error *schema_read_row(const struct schema_table *table, sqlite3_value **
     return NULL;
 }
 
-struct error *schema_check_cost(int64_t cost, int64_t *sum)
+struct error *schema_check_references(const struct schema_table *table, enum run_table own,
+                                      const size_t *id_counts, const void *rows, size_t count)
 {
-    if (cost < 0 || cost > INT64_MAX / 2 - *sum)
-        return error_new("it holds an impossible cost");
-    *sum += cost;
+    for (size_t i = 0; i < table->field_count; i++) {
+        const struct schema_field *field = &table->fields[i];
+        if (field->type != FIELD_REFERENCE)
+            continue;
+        const char *at = (const char *)rows + field->offset;
+        size_t end = id_counts[field->target];
+        for (size_t row = 0; row < count;
+             row++, at += table->row_size, end += field->target == own) {
+            uint32_t id = *(const uint32_t *)at;
+            if (id >= end)
+                return error_new("%s.%s refers to a missing row, %u", table->name, field->name, id);
+        }
+    }
     return NULL;
 }

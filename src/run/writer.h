@@ -36,14 +36,10 @@ void run_writer_sample(struct run_writer *writer, const struct run_sample *sampl
 // Adds to a total a cost that has no time or address.
 void run_writer_cost(struct run_writer *writer, const struct run_total *cost);
 
-// Totals are summed in memory until a commit. This frees that memory sooner, for a caller that has
-// done with the contexts so far. It may still add to them.
-void run_writer_store_totals(struct run_writer *writer);
-
 // Fills an empty vector with the sum of each metric's amounts as they were added, by its id.
 void run_writer_sums(struct run_writer *writer, struct u64_vec *sums);
 
-// Multiplies all the amounts of a metric. Add no more of them afterwards.
+// Multiplies the amounts of all the samples of a metric. Add no more of them afterwards.
 void run_writer_scale(struct run_writer *writer, uint32_t metric, double factor);
 
 // Adds a warning for the user. The same words are kept only once.

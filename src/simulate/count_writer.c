@@ -321,7 +321,6 @@ static void post_trips(struct write_state *write_state, const struct sim_count *
 
 static void clear_memory(const struct write_state *write_state)
 {
-    run_writer_store_totals(write_state->count_writer->writer);
     if (!write_state->window && !write_state->count_writer->models.has_callers)
         catalog_trim(write_state->count_writer->catalog, MOST_GRAPHED_INSTRUCTIONS);
 }

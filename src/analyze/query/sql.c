@@ -5,6 +5,7 @@
 #include "base/progress.h"
 #include "base/text.h"
 #include "run/database.h"
+#include "run/virtual_table.h"
 
 #define SQLITE_MEMORY_LIMIT (2048 * MIB)
 #define RESULT_MEMORY_LIMIT (1024 * MIB)
@@ -145,6 +146,7 @@ struct error *sql_query(const struct string_vec *paths, const char *query, struc
         AUTO_PTR(sqlite3_close) sqlite3 *database = NULL;
         AUTO_PTR(sqlite3_finalize) sqlite3_stmt *statement = NULL;
         TRY(database_open_run(*path, &database));
+        TRY(database_damaged(virtual_tables_add(database), *path));
         TRY(database_damaged(database_execute(database, convenient_views), *path));
         TRY(sql_confine(database));
         sqlite3_progress_handler(database, STEPS_BETWEEN_UPDATES, show_progress, &progress);
