@@ -10,6 +10,8 @@ import shutil
 import sqlite3
 from pathlib import Path
 
+from measure import PAYOFF, output
+
 # A sample is of a new context as often as the law says, and otherwise mostly of an early one.
 # Data addresses are spread over 1 GiB, so that nearly all are different.
 ADD_SAMPLES = """
@@ -35,6 +37,16 @@ UPDATE recording SET user_time = elapsed;
 
 def number(run: sqlite3.Connection, query: str) -> int:
     return int(run.execute(query).fetchone()[0])
+
+
+def unpack(run: sqlite3.Connection) -> None:
+    """Makes plain tables of the packed ones, so that rows can be added."""
+    for table in ("total", "sample", "context", "stack", "frame"):
+        columns = [f"{name} INTEGER{' PRIMARY KEY' * (name == 'id')}"
+                   for _, name, *_ in run.execute(f"PRAGMA table_info({table})")]
+        run.executescript(f"""
+            CREATE TABLE plain ({', '.join(columns)}); INSERT INTO plain SELECT * FROM {table};
+            DROP VIEW {table}; DROP TABLE {table}_block; ALTER TABLE plain RENAME TO {table}""")
 
 
 def add_contexts(run: sqlite3.Connection, known: int, wanted: int) -> None:
@@ -64,11 +76,12 @@ def add_contexts(run: sqlite3.Connection, known: int, wanted: int) -> None:
                     zip(leaves[known:]))
 
 
-def grow(recording: Path, samples: int, path: Path) -> None:
+def grow_plain(recording: Path, samples: int, path: Path) -> None:
     """The recording is of one thread, at 1 kHz."""
     shutil.copy(recording, path)
     run = sqlite3.connect(path)
     run.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
+    unpack(run)
     real = number(run, "SELECT count(*) FROM sample")
     contexts = number(run, "SELECT count(*) FROM context")
     halfway = number(run, f"SELECT max(context) FROM sample WHERE rowid <= {real // 2}")
@@ -79,3 +92,11 @@ def grow(recording: Path, samples: int, path: Path) -> None:
         "addr_percent": number(run, "SELECT 100 * count(addr) / count(*) FROM sample")})
     run.executescript(ADD_UP)
     run.close()
+
+
+def grow(recording: Path, samples: int, path: Path) -> None:
+    """An import stores the rows with the same code as a recording does."""
+    plain = path.with_suffix(".plain")
+    grow_plain(recording, samples, plain)
+    output([PAYOFF, "import", "--quiet", plain, "-o", path])
+    plain.unlink()

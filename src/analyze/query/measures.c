@@ -231,8 +231,9 @@ static struct error *lacks_events(const struct measures *measures, const char *n
 {
     if (text_ends_with(name, "_time") || text_starts_with(name, "replayed_"))
         return error_usage(
-            "'%s' needs a run that payoff run replayed, and rows that are whole "
-            "functions or modules. For simulated counts, use payoff sim --models cache,branch",
+            "there is no metric '%s' here: it needs a run that payoff run replayed, and rows that "
+            "are whole functions or modules. For simulated counts, use payoff sim --models "
+            "cache,branch",
             name);
     if (measures->has_readings)
         return error_usage(
