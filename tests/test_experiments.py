@@ -1,6 +1,7 @@
 """Loops are copied, altered and timed in snapshots."""
 
 import functools
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -13,6 +14,8 @@ from harness import findings, notes, payoff, payoff_json, two_cpus
 SCALAR = ("-fno-tree-vectorize",)
 EVERY_CHANGE = "CTRL LS FP DL1 DROP:1 NO_DIV NO_RECUR NO_STORES S2L PREFETCH FTZ".split()
 BLOCKED = "branches or addresses depend on"
+FUNCTIONS = {"checked": "triple", "batches": "divide", "signals": "divide", "slanted": "relax",
+             "upright": "relax", "overlapping": "halve"}
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +25,7 @@ def experiment(build, snapshots, tmp_path_factory):
     def run_once(kernel, options, flags, threads):
         program = build("experiments.c", *flags, "-lm")
         run = tmp_path_factory.mktemp(kernel) / "run.payoff"
-        function = "triple" if kernel == "checked" else kernel
+        function = FUNCTIONS.get(kernel, kernel)
         done = payoff("-q", "-o", run, "--budget", 60, "--function", function, *options, "--",
                       program, kernel, *["again"] * (threads - 1))
         assert len(done.stdout.split()) == 2
@@ -168,6 +171,28 @@ def test_a_loop_that_cannot_be_copied_says_why(experiment):
     run = experiment("calls")
     assert hottest(run)["measured_cycles"] is None
     assert "makes a call" in payoff("loops", run, "--function", "calls").stdout
+
+
+def test_a_program_that_opens_files_and_starts_threads_is_measured(experiment):
+    run = experiment("batches")
+    loop = hottest(run)
+    assert loop["variants"]["NO_DIV"] < 0.8
+    assert loop["simulated"]["iterations"] > 2 * 1000 * 1000  # which takes a third thread
+    assert "could not be fully measured" not in notes(run)
+
+
+def test_what_could_not_be_measured_is_in_the_summary(experiment):
+    assert re.search(r"A loop in divide, with \d\d+% of the time, could not be fully measured.*"
+                     "system call kill", notes(experiment("signals")))
+
+
+@pytest.mark.parametrize("kernel, seen", [
+    ("slanted", {"overlap": 0, "swap": 1}), ("upright", {"overlap": 0, "swap": 0}),
+    ("overlapping", {"overlap": 1}),
+])
+def test_the_addresses_tell_whether_the_order_matters(experiment, kernel, seen):
+    rows = payoff_json("sql", experiment(kernel), "SELECT kind, is_seen FROM hazard")["rows"]
+    assert {row["kind"]: row["is_seen"] for row in rows} == seen
 
 
 def test_a_loop_with_two_ways_in_is_altered_too(experiment):

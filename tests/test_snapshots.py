@@ -175,9 +175,9 @@ def test_later_phases_get_snapshots_and_four_are_kept(sampler, host):
     assert recording_row()["snapshots"] >= 2
 
 
-def test_one_phase_gets_one_snapshot(build):
+def test_one_phase_is_copied_again_only_as_the_run_grows(build):
     payoff(*command()[1:], build("busy.c"), "0.7")
-    assert recording_row()["snapshots"] == 1
+    assert 1 <= recording_row()["snapshots"] <= 2
 
 
 @pytest.mark.parametrize("words", [["record"], ["run", "--no-snapshots", *NO_TIME],

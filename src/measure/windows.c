@@ -1,11 +1,14 @@
 #include "measure/windows.h"
 
+#include <sys/syscall.h>
+
 #include "base/clock.h"
 #include "base/progress.h"
 #include "measure/worklist.h"
 #include "simulate/count_writer.h"
 #include "simulate/supervise/window.h"
 #include "snapshot/trial.h"
+#include "target/tracee.h"
 
 #define MODELS "cache,branch,tlb,locality"
 #define SHORTEST_WINDOW (150 * NS_PER_MS)
@@ -49,25 +52,36 @@ static uint32_t thread_in_run(const struct run *run, pid_t pid, pid_t tid)
     return id;
 }
 
+// The trial may have run on into a phase that takes more memory than the snapshot had.
 static bool fits_last_level(const struct windows *windows)
 {
+    uint64_t own_kib = 0, mapped_kib = 0;
+    if (!procfs_status_field(trial_pid(windows->trial), 0, "RssAnon", 10, &own_kib) ||
+        !procfs_status_field(trial_pid(windows->trial), 0, "RssFile", 10, &mapped_kib))
+        return false;
     struct level_shape shape = windows->plan.config.caches[CACHE_LL];
     uint64_t lines = (uint64_t)shape.sets * shape.ways;
-    return windows->snapshot->resident_bytes < (lines << shape.line_shift);
+    uint64_t bytes = MAX(windows->snapshot->resident_bytes, (own_kib + mapped_kib) * KIB);
+    return bytes < (lines << shape.line_shift);
 }
 
+static size_t position_of(const struct trial *trial, pid_t tid)
+{
+    size_t position = 0;
+    while (trial_tids(trial)->items[position] != tid)
+        position++;
+    return position;
+}
+
+// A thread that only the trial started is none of the run's.
 static void on_results(void *context, const struct sim_results *results)
 {
     struct windows *windows = context;
     const struct snapshot *snapshot = windows->snapshot;
-    const struct pid_vec *tids = trial_tids(windows->trial);
-    struct count_writer_window window = { .fits_last_level = fits_last_level(windows),
+    pid_t tid = trial_original_tid(windows->trial, position_of(windows->trial, results->tid));
+    struct count_writer_window window = { thread_in_run(windows->run, snapshot->origin, tid),
+                                          .fits_last_level = fits_last_level(windows),
                                           .is_filled = windows->is_filled };
-    for (size_t i = 0; i < tids->count; i++) {
-        if (tids->items[i] == results->tid)
-            window.thread =
-                thread_in_run(windows->run, snapshot->origin, snapshot->threads.items[i].tid);
-    }
     if (!windows->count_writer)
         windows->count_writer =
             count_writer_create(windows->writer, windows->catalog, &windows->plan, 0);
@@ -80,16 +94,20 @@ static void on_trouble(void *context UNUSED, struct error *error)
     error_destroy(error);
 }
 
-static enum sim_answer on_call(void *context, struct user_regs_struct *regs)
+static enum sim_answer on_call(void *context, pid_t tid, struct user_regs_struct *regs)
 {
     struct windows *windows = context;
     static const enum sim_answer answers[] = {
-        [TRIAL_CALL_BLOCKS] = SIM_HOLD,
-        [TRIAL_CALL_IS_SAFE] = SIM_MAKE_CALL,
-        [TRIAL_CALL_IS_DONE] = SIM_SKIP_CALL,
-        [TRIAL_CALL_WAKES] = SIM_SKIP_AND_WAKE,
+        [TRIAL_CALL_BLOCKS] = SIM_HOLD,         [TRIAL_CALL_IS_SAFE] = SIM_MAKE_CALL,
+        [TRIAL_CALL_IS_DONE] = SIM_SKIP_CALL,   [TRIAL_CALL_WAKES] = SIM_SKIP_AND_WAKE,
+        [TRIAL_CALL_EXITS] = SIM_HOLD_AND_WAKE,
     };
-    return answers[trial_stand_in(windows->trial, regs)];
+    bool is_clone = regs->rax == SYS_clone;
+    regs->rip += SYSCALL_INSTRUCTION_SIZE; // as on entry to the call
+    enum trial_call_fate fate =
+        trial_stand_in_for_thread(windows->trial, position_of(windows->trial, tid), regs);
+    regs->rip -= SYSCALL_INSTRUCTION_SIZE;
+    return is_clone && fate == TRIAL_CALL_WAKES ? SIM_SKIP_AND_ADOPT : answers[fate];
 }
 
 static uint64_t time_left(const struct windows *windows)

@@ -18,6 +18,9 @@
 // A snapshot is the better for a loop the more of it there is in this long after it first runs.
 #define OUTLOOK_NS (300 * NS_PER_MS)
 
+// No machine gives a trial its own pages faster.
+#define LEAST_NS_PER_BYTE 0.1
+
 struct outlook {
     uint64_t first; // the time of the loop's first sample after the snapshot
     uint64_t samples;
@@ -55,7 +58,8 @@ static void note_outlooks(struct survey *survey, struct loop_samples *loop, uint
         if ((uint32_t)snapshot->origin != pid || time < snapshot->time)
             continue;
         outlook->first = outlook->samples ? MIN(outlook->first, time) : time;
-        outlook->samples += time < outlook->first + OUTLOOK_NS;
+        outlook->samples +=
+            time < MAX(outlook->first, snapshot->time + snapshot->pause) + OUTLOOK_NS;
     }
 }
 
@@ -98,7 +102,7 @@ static void choose_snapshot(const struct survey *survey, struct worklist_item *i
     for (size_t i = 0; i < survey->snapshots->count; i++) {
         const struct outlook *outlook = &survey->loops[item->loop].outlooks[i];
         const struct snapshot *snapshot = survey->snapshots->items[i];
-        uint64_t wait = outlook->first - snapshot->time;
+        uint64_t wait = outlook->first - MIN(outlook->first, snapshot->time + snapshot->pause);
         double worth = (double)outlook->samples / (double)(wait + OUTLOOK_NS);
         // Data grow and caches fill, so a loop is most like itself half way through its time.
         worth /= 1 + 2 * fabs((double)outlook->first - middle) / (middle + OUTLOOK_NS);
@@ -184,4 +188,10 @@ struct error *worklist_make(const struct run *run, const struct snapshot_list *s
         list_items(&survey, functions, worklist);
     arena_deinit(&survey.arena);
     return error;
+}
+
+uint64_t worklist_opening_time(const struct worklist_item *item)
+{
+    double bytes = item->snapshot ? (double)item->snapshot->resident_bytes : 0;
+    return item->wait + (uint64_t)(LEAST_NS_PER_BYTE * bytes);
 }

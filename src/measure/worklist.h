@@ -18,3 +18,6 @@ VEC_TYPE(worklist, struct worklist_item);
 MUST_CHECK struct error *worklist_make(const struct run *run, const struct snapshot_list *snapshots,
                                        const struct string_vec *functions,
                                        struct worklist *worklist);
+
+// The least time that it takes to get a trial ready for timing, and as far as the loop.
+uint64_t worklist_opening_time(const struct worklist_item *item);

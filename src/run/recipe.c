@@ -1,5 +1,6 @@
 #include "run/recipe.h"
 
+#include <math.h>
 #include <strings.h>
 
 #include "base/text.h"
@@ -109,4 +110,10 @@ struct error *recipe_parse(const char *text, struct recipe *recipe)
     AUTO_FREE char *both = join_names(rivals, " and ");
     return error_usage("--variant %s: %s change the same accesses. Ask for each by itself", text,
                        both);
+}
+
+// The usual interval for a median, from the quartiles.
+double variant_error(const struct run_variant *variant)
+{
+    return 1.58 * (2 * variant->spread) / sqrt(MAX(variant->rounds, 1));
 }

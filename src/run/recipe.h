@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/strbuf.h"
+#include "run/rows.h"
 
 enum change {
     // To the loop's instructions.
@@ -43,3 +44,7 @@ char *recipe_name(struct recipe recipe);
 
 // What the variant with this name does, such as "data in L1". The caller frees it.
 char *recipe_title(const char *name);
+
+// How far the true ratio may lie from the one that was timed, 19 times in 20. Unlike the spread, it
+// shrinks with more rounds. A variant whose ratio is within this of 1 gains nothing.
+double variant_error(const struct run_variant *variant);

@@ -47,6 +47,7 @@ enum run_table {
     RUN_EXPERIMENTS,
     RUN_VARIANTS,
     RUN_ACCESS_GROUPS,
+    RUN_HAZARDS,
     RUN_TYPES,
     RUN_MEMBERS,
     RUN_OBJECTS,
@@ -380,6 +381,17 @@ struct run_access_group {
     double aliased; // the share of its loads that follow a store a multiple of 4 KiB away
     bool steers;    // the loop's branches depend on what it loads
 };
+
+// Whether the addresses that an innermost loop was seen to touch forbid a change of its order.
+struct run_hazard {
+    uint32_t loop;
+    const char *kind; // RUN_HAZARD_
+    bool is_seen;
+    int64_t checked; // iterations for an overlap, instances of the loop for a swap
+};
+
+#define RUN_HAZARD_OVERLAP "overlap" // one iteration stores what another loads or stores
+#define RUN_HAZARD_SWAP "swap"       // swapping it with its parent would reverse a dependence
 
 struct run_stack {
     uint32_t caller;

@@ -75,6 +75,7 @@ struct run {
             VEC(struct run_experiment) experiments;
             VEC(struct run_variant) variants;
             VEC(struct run_access_group) access_groups;
+            VEC(struct run_hazard) hazards;
             VEC(struct run_type) types;
             VEC(struct run_member) members;
             VEC(struct run_object) objects;

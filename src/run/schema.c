@@ -340,6 +340,13 @@ static const struct schema_field access_group_fields[] = {
     FIELD(access_group, steers),
 };
 
+static const struct schema_field hazard_fields[] = {
+    NEEDED_LINK(hazard, loop, RUN_LOOPS),
+    NEEDED_TEXT(hazard, kind),
+    FIELD(hazard, is_seen),
+    FIELD(hazard, checked),
+};
+
 static const struct schema_field type_fields[] = {
     NEEDED_TEXT(type, name),
     FIELD(type, size),
@@ -499,6 +506,7 @@ const struct schema_table schema[RUN_TABLE_COUNT] = {
     [RUN_EXPERIMENTS] = { TABLE(experiment) },
     [RUN_VARIANTS] = { TABLE(variant) },
     [RUN_ACCESS_GROUPS] = { TABLE(access_group) },
+    [RUN_HAZARDS] = { TABLE(hazard) },
     [RUN_TYPES] = { SHARED_TABLE(type) },
     [RUN_MEMBERS] = { TABLE(member), .identity = 2 },
     [RUN_OBJECTS] = { SHARED_TABLE(object) },

@@ -159,7 +159,7 @@ static uint32_t datum_of(const struct write_state *write_state, uint32_t id, uin
         notes->datum = catalog_static_datum(write_state->count_writer->catalog, instruction->origin,
                                             instruction->address);
         notes->knows_datum = true;
-        notes->thread = 0; // any context so far had no datum
+        notes->context = 0; // any context so far had no datum
     }
     return notes->datum;
 }
@@ -192,7 +192,7 @@ static uint32_t lone_context(const struct write_state *write_state, struct run_c
     row.stack = notes->stack;
     if (row.datum != notes->datum)
         return run_writer_context(writer, row);
-    if (notes->thread != row.thread || notes->region != row.region) {
+    if (!notes->context || notes->thread != row.thread || notes->region != row.region) {
         notes->thread = row.thread;
         notes->region = row.region;
         notes->context = run_writer_add(writer, RUN_CONTEXTS, &row);

@@ -35,12 +35,6 @@ static const struct region *region_of(const struct copier *copier, const struct 
     return ranges_find(&copier->regions, segment->mapping->start) ?: &unmapped;
 }
 
-static struct address_range first_block(struct address_range range)
-{
-    uint64_t boundary = range.start - range.start % HUGE_PAGE_BYTES + HUGE_PAGE_BYTES;
-    return (struct address_range){ range.start, MIN(range.end, boundary) };
-}
-
 // Returns how many pages there are.
 static size_t find_anonymous(pid_t pid, struct address_range block, struct range_vec *runs)
 {

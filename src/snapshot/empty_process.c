@@ -27,7 +27,8 @@
 struct empty_program {
     Elf64_Ehdr header;
     Elf64_Phdr segments[3];
-    uint8_t code[8];
+    uint8_t code[4];
+    uint8_t xstate_code[11];
 };
 
 static struct empty_program make_program(uint64_t address)
@@ -50,6 +51,8 @@ static struct empty_program make_program(uint64_t address)
                         .p_memsz = SPARE_SIZE - PAGE_BYTES },
                       { PT_GNU_STACK, PF_R | PF_W, .p_offset = 0 } },
         .code = { 0x0f, 0x05, 0x0f, 0x0b }, // syscall, ud2
+        // xrstor64 (%rdi), and then getpid() by the code above
+        .xstate_code = { 0x48, 0x0f, 0xae, 0x2f, 0xb8, SYS_getpid, 0, 0, 0, 0xeb, 0xf1 },
     };
 }
 
@@ -70,6 +73,20 @@ static struct error *execute_empty_program(struct injector *copy, uint64_t spare
         return error_errno("cannot execute a file in memory, which a copy starts from");
     copy->instruction = program.header.e_entry;
     return NULL;
+}
+
+// The kernel makes room for AMX tiles only when a thread first uses them, and until then refuses
+// them from a tracer. So the thread loads its state itself.
+bool empty_process_load_xstate(const struct snapshot *snapshot, struct injector *thread,
+                               const struct frozen_thread *frozen)
+{
+    struct injector loader = *thread;
+    loader.instruction +=
+        offsetof(struct empty_program, xstate_code) - offsetof(struct empty_program, code);
+    uint64_t every_part = UINT32_MAX; // in EAX and in EDX
+    return clone_write(thread->tid, snapshot->scratch, frozen->xstate.items,
+                       frozen->xstate.count) &&
+           INJECT(&loader, (long)every_part, snapshot->scratch, 0, every_part) > 0;
 }
 
 static bool is_of_vdso(const struct mapping *mapping)

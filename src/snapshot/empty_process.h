@@ -14,6 +14,10 @@
 MUST_CHECK struct error *empty_process_create(struct snapshot *snapshot, struct injector *fork,
                                               uint64_t spare);
 
+// Gives a thread of a fork of the copy the vector registers and controls of a frozen one.
+bool empty_process_load_xstate(const struct snapshot *snapshot, struct injector *thread,
+                               const struct frozen_thread *frozen);
+
 // Whether the kernel provides this mapping, so that it is not to be copied.
 bool empty_process_has_mapping(const struct mapping *mapping);
 

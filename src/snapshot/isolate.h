@@ -6,9 +6,6 @@
 // The flags for clone() that isolate_descriptors() expects.
 uint64_t isolate_clone_flags(void);
 
-// Fills in the snapshot's `inputs`, from a process that has the original's descriptors.
-void isolate_list_inputs(struct snapshot *snapshot, pid_t pid);
-
 // Closes them all.
 MUST_CHECK struct error *isolate_descriptors(struct injector *clone);
 

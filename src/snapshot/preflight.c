@@ -13,11 +13,10 @@
 
 #define MOST_SHARED_BYTES (4096 * MIB)
 
-// A fork copies page tables, at 16 ms a GiB. The rest of a pause is for stopping the threads.
+// A fork copies page tables, at 16 ms a GiB.
 #define FORK_NS_PER_PAGE 61
 #define FORK_NS_PER_HUGE_PAGE 2000
 #define FORK_NS_PER_REGION 3000
-#define LONGEST_FORK (75 * NS_PER_MS)
 
 // To read smaps is to keep the process from mapping memory, for half as long as a fork takes.
 #define MOST_INSPECTED_BYTES (10240 * MIB)

@@ -6,6 +6,9 @@
 // No thread is held for longer, unless the user allows it.
 #define LONGEST_PAUSE (100 * NS_PER_MS)
 
+// The rest of that pause is for stopping the threads.
+#define LONGEST_FORK (75 * NS_PER_MS)
+
 struct preflight {
     pid_t pid;
     uint64_t time;

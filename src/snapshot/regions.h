@@ -33,7 +33,14 @@ VEC_TYPE(region_list, struct region);
 
 bool regions_read(pid_t pid, struct region_list *regions);
 
-// A block is whole pages, and at most BLOCK_PAGES of them. Gives the number of entries read.
+// A block is whole pages, and at most BLOCK_PAGES of them. This one ends where a huge page would.
+static inline struct address_range first_block(struct address_range range)
+{
+    uint64_t boundary = range.start - range.start % HUGE_PAGE_BYTES + HUGE_PAGE_BYTES;
+    return (struct address_range){ range.start, MIN(range.end, boundary) };
+}
+
+// Gives the number of entries read.
 size_t pagemap_read(int pagemap, struct address_range block, uint64_t *entries);
 
 // Whether the page of that entry has contents that no file holds.

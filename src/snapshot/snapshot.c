@@ -16,9 +16,8 @@ void snapshot_destroy(struct snapshot *snapshot)
 {
     clone_kill(&snapshot->copy);
     frozen_threads_deinit(&snapshot->threads);
-    vec_foreach (input, &snapshot->inputs)
-        free(input->path);
-    vec_deinit(&snapshot->inputs);
+    descriptors_deinit(&snapshot->descriptors);
+    free(snapshot->folder);
     vec_foreach (file, &snapshot->files)
         fd_release(&file->fd);
     vec_deinit(&snapshot->files);
@@ -28,7 +27,6 @@ void snapshot_destroy(struct snapshot *snapshot)
     mapping_list_deinit(&snapshot->maps);
     vec_deinit(&snapshot->huge_ranges);
     vec_deinit(&snapshot->written);
-    vec_deinit(&snapshot->recent);
     free(snapshot);
 }
 

@@ -10,6 +10,7 @@
 
 #include "base/vec.h"
 #include "binary/ranges.h"
+#include "snapshot/descriptors.h"
 #include "target/inject.h"
 #include "target/procfs.h"
 
@@ -30,14 +31,6 @@ VEC_TYPE(frozen_thread_vec, struct frozen_thread);
 
 void frozen_threads_deinit(struct frozen_thread_vec *threads);
 
-// A regular file that the original could read. A trial's reads are served from it.
-struct frozen_input {
-    int number; // of the original's descriptor
-    char *path;
-    uint64_t inode;
-    uint64_t offset;
-};
-
 // A file that the original had mapped and the copy does not. Each trial maps it again.
 struct frozen_file {
     struct mapping mapping;     // its path is in the snapshot's `maps`
@@ -57,17 +50,18 @@ struct frozen_code {
 
 // Others read the fields, and only this folder writes them.
 struct snapshot {
-    pid_t origin;  // the process that was copied: run_process.pid
-    uint64_t time; // since the recording began
-    pid_t pid;     // of the copy
+    pid_t origin;   // the process that was copied: run_process.pid
+    uint64_t time;  // since the recording began
+    uint64_t pause; // by which the copying delayed all that came after
+    pid_t pid;      // of the copy
     uint64_t resident_bytes;
     struct frozen_thread_vec threads; // but for those blocked in a call other than futex
-    VEC(struct frozen_input) inputs;
+    struct descriptor_vec descriptors;
+    char *folder; // the working one; NULL if it is not known
     VEC(struct frozen_file) files;
     VEC(struct frozen_code) codes;
     struct mapping_list maps;
     struct range_vec huge_ranges; // mappings in which the original had huge pages
-    struct u64_vec recent;        // the live addresses of its last samples before the copy
     struct range_vec written;     // the original's own resident pages
 
     struct spaces *spaces; // has its files open

@@ -1,6 +1,7 @@
 #include "snapshot/take.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sched.h>
 #include <sys/syscall.h>
 
@@ -19,6 +20,9 @@
 #define GAP (8 * NS_PER_MS)
 #define LONGEST_GAP (4 * GAP)
 #define LEAST_PATIENCE (10 * NS_PER_MS)
+
+// For saving files that the original writes, which adds to its first pause; and for those it reads.
+#define FILE_TIME (15 * NS_PER_MS)
 
 // With more page faults than this in one gap, the next is left out of the profile.
 #define FEW_FAULTS 64
@@ -63,12 +67,24 @@ static bool is_good_moment(const struct taking *taking)
     return false;
 }
 
+static void note_files(struct taking *taking)
+{
+    struct snapshot *snapshot = taking->snapshot;
+    pid_t proxy = taking->proxy.tid;
+    AUTO_FREE char *link = xasprintf("/proc/%d/cwd", proxy);
+    snapshot->folder = realpath(link, NULL);
+    descriptors_list(proxy, &snapshot->descriptors);
+    uint64_t spare_time = LONGEST_FORK - MIN(LONGEST_FORK, taking->preflight->fork_time);
+    uint64_t deadline = MIN(clock_now() + FILE_TIME, taking->freeze.start_time + spare_time);
+    descriptors_save(proxy, O_RDWR, deadline, &snapshot->descriptors);
+}
+
 // All that must be done before the original goes on.
 static struct error *fork_proxy(struct taking *taking)
 {
     struct snapshot *snapshot = taking->snapshot;
     struct injector *fork = &taking->fork;
-    isolate_list_inputs(snapshot, taking->proxy.tid);
+    note_files(taking);
     TRY(isolate_descriptors(&taking->proxy));
     INJECT(&taking->proxy, SYS_setsid, 0);
     TRY(clone_create(&taking->proxy, CLONE_PARENT, fork));
@@ -281,6 +297,7 @@ struct error *snapshot_take(const struct preflight *preflight, const struct take
     snapshot->resident_bytes = preflight->resident_bytes;
     TRY(fork_proxy(&taking));
     TRY(copy_memory(&taking));
+    descriptors_save(snapshot->origin, O_RDONLY, clock_now() + FILE_TIME, &snapshot->descriptors);
     snapshot_find_code(snapshot, taking.fork.tid, client->spaces);
     snapshot->threads = taking.freeze.threads;
     taking.freeze.threads = (struct frozen_thread_vec){ 0 };

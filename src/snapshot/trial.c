@@ -1,67 +1,17 @@
-// A trial's life: its threads, and their stops.
+// A trial's life, and its threads' stops.
 #include "snapshot/trial_internal.h"
 
-#include <elf.h>
-#include <errno.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 
 #include "base/clock.h"
+#include "record/waits/syscalls.h"
 #include "snapshot/clone.h"
 #include "target/tracee.h"
 #include "target/wait.h"
 
-#define THREAD_FLAGS (CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD)
-
 #define INT3 "\xcc"
-
-static struct error *restore_thread(pid_t tid, const struct frozen_thread *frozen)
-{
-    struct iovec xstate = { frozen->xstate.items, frozen->xstate.count };
-    if (!tracee_set_regs(tid, &frozen->regs) ||
-        ptrace(PTRACE_SETREGSET, tid, NT_X86_XSTATE, &xstate) < 0)
-        return error_errno("cannot set the registers of a copy");
-    return NULL;
-}
-
-static struct error *build_threads(struct trial *trial)
-{
-    const struct frozen_thread_vec *frozen = &trial->snapshot->threads;
-    for (size_t i = 0; i < frozen->count; i++) {
-        struct injector thread = trial->leader;
-        if (i)
-            TRY(clone_create(&trial->leader, THREAD_FLAGS, &thread));
-        vec_push(&trial->tids, thread.tid);
-        vec_push(&trial->threads,
-                 (struct trial_thread){ thread.tid, frozen->items[i].was_running, true, false });
-    }
-    for (size_t i = 0; i < frozen->count; i++)
-        TRY(restore_thread(trial->tids.items[i], &frozen->items[i]));
-    return NULL;
-}
-
-// From the top, as the first CPU tends to take the interrupts.
-static void pin_threads(struct trial *trial)
-{
-    int needed = 0;
-    vec_foreach (thread, &trial->threads)
-        needed += thread->is_at_work;
-    trial->spare_cpus = trial->own_cpus;
-    int cpu = CPU_SETSIZE - 1;
-    vec_foreach (thread, &trial->threads) {
-        cpu_set_t cpus = trial->own_cpus;
-        if (thread->is_at_work && needed <= CPU_COUNT(&trial->own_cpus)) {
-            while (!CPU_ISSET((size_t)cpu, &trial->spare_cpus))
-                cpu--;
-            CPU_CLR((size_t)cpu, &trial->spare_cpus);
-            CPU_ZERO(&cpus);
-            CPU_SET((size_t)cpu, &cpus);
-        }
-        sched_setaffinity(thread->tid, sizeof cpus, &cpus);
-    }
-}
 
 static void prepare_to_wait(void)
 {
@@ -79,12 +29,11 @@ struct error *trial_create(const struct snapshot *snapshot, struct trial **resul
         return error_new("the snapshot was killed, perhaps for lack of memory");
     struct injector copy = snapshot->copy;
     TRY(clone_create(&copy, 0, &trial->leader));
-    TRY(build_threads(trial));
+    TRY(trial_build_threads(trial));
     trial_map_files(trial);
+    trial_open_descriptors(trial);
     TRY(trial_confine(trial));
-    pin_threads(trial);
-    vec_foreach (input, &snapshot->inputs)
-        vec_push(&trial->inputs, (struct trial_input){ input, input->offset });
+    trial_pin_threads(trial);
     *result = take(&trial);
     return NULL;
 }
@@ -96,6 +45,8 @@ void trial_destroy(struct trial *trial)
         kill(pid, SIGKILL);
         while (trial->tids.count > 1)
             wait_reap_killed(vec_pop(&trial->tids));
+        if (trial->service.tid)
+            wait_reap_killed(trial->service.tid);
         wait_reap_killed(pid);
         struct injector copy = trial->snapshot->copy;
         clone_reap(&copy, pid);
@@ -104,7 +55,8 @@ void trial_destroy(struct trial *trial)
     vec_foreach (area, &trial->areas)
         munmap(area->bytes, area->size);
     vec_deinit(&trial->areas);
-    vec_deinit(&trial->inputs);
+    vec_deinit(&trial->partials);
+    vec_deinit(&trial->rules);
     vec_deinit(&trial->changed_files);
     vec_deinit(&trial->threads);
     vec_deinit(&trial->tids);
@@ -116,22 +68,9 @@ pid_t trial_pid(const struct trial *trial)
     return trial->leader.tid;
 }
 
-const struct pid_vec *trial_tids(const struct trial *trial)
-{
-    return &trial->tids;
-}
-
 long trial_call(struct trial *trial, long number, const uint64_t arguments[6])
 {
-    struct injector *leader = &trial->leader;
-    if (!tracee_get_regs(leader->tid, &leader->regs) ||
-        !tracee_set_signal_mask(leader->tid, UINT64_MAX))
-        return -1;
-    long result = injector_call(leader, number, arguments);
-    int errnum = errno;
-    tracee_set_regs(leader->tid, &leader->regs);
-    errno = errnum;
-    return result;
+    return injector_call(&trial->service, number, arguments);
 }
 
 static void conclude(struct trial *trial, struct trial_outcome outcome)
@@ -143,41 +82,88 @@ static void conclude(struct trial *trial, struct trial_outcome outcome)
 static bool can_work_go_on(const struct trial *trial)
 {
     vec_foreach (thread, &trial->threads) {
-        if (thread->is_at_work && !thread->is_parked)
+        if ((thread->is_at_work || trial->has_lost_thread) && !thread->is_parked)
             return true;
     }
     return false;
 }
 
-static void park(struct trial *trial, struct trial_thread *thread, struct user_regs_struct *regs)
+static void keep_off_its_cpus(const struct trial *trial)
 {
-    long call = (long)regs->orig_rax;
-    regs->rax = regs->orig_rax;
-    regs->rip -= SYSCALL_INSTRUCTION_SIZE;
-    thread->is_parked = true;
+    const cpu_set_t *cpus = CPU_COUNT(&trial->spare_cpus) ? &trial->spare_cpus : &trial->own_cpus;
+    sched_setaffinity(0, sizeof *cpus, cpus);
+}
+
+static void let_run(struct trial_thread *thread)
+{
+    thread->is_stopped = false;
+    tracee_resume(thread->tid, PTRACE_CONT, 0);
+}
+
+// The call is skipped, and the thread is left stopped just before it.
+static void park(struct trial *trial, size_t position, struct user_regs_struct regs)
+{
+    struct trial_thread *thread = &trial->threads.items[position];
+    long call = (long)regs.orig_rax;
+    regs.rax = regs.orig_rax;
+    regs.orig_rax = UINT64_MAX;
+    regs.rip -= SYSCALL_INSTRUCTION_SIZE;
+    tracee_set_regs(thread->tid, &regs);
+    ptrace(PTRACE_INTERRUPT, thread->tid, NULL, NULL);
+    tracee_resume(thread->tid, PTRACE_CONT, 0);
+    if (wait_is_stop(wait_next(thread->tid, WAIT_FOREVER)))
+        wait_consume(thread->tid);
+    thread->is_parked = thread->is_stopped = true;
+    if (call == SYS_exit && !thread->has_exited)
+        trial_end_thread(trial, position, &regs);
     if (call == SYS_exit_group || !can_work_go_on(trial)) {
         bool is_exit = call == SYS_exit_group || call == SYS_exit;
-        conclude(trial, (struct trial_outcome){
-                            .state = TRIAL_ENDED, .call = is_exit ? -1 : call, .ip = regs->rip });
+        conclude(trial, (struct trial_outcome){ .state = TRIAL_ENDED,
+                                                .call = is_exit ? -1 : call,
+                                                .ip = regs.rip,
+                                                .changed_file = trial->missing_file });
     }
 }
 
-// The call itself is always skipped.
-static void handle_call(struct trial *trial, struct trial_thread *thread)
+static bool serve_clone(struct trial *trial, size_t parent, const struct user_regs_struct *regs,
+                        long *result)
 {
+    size_t position;
+    if (!trial_start_thread(trial, parent, regs, &position))
+        return false;
+    struct trial_thread *child = &trial->threads.items[position];
+    if (!child->is_at_work) {
+        child->is_at_work = true;
+        trial_pin_threads(trial);
+        keep_off_its_cpus(trial);
+    }
+    if (!trial->is_stopping)
+        let_run(child);
+    *result = child->original_tid;
+    return true;
+}
+
+// The call itself is always skipped.
+static void handle_call(struct trial *trial, size_t position)
+{
+    pid_t tid = trial->tids.items[position];
     struct user_regs_struct regs;
-    if (!tracee_get_regs(thread->tid, &regs))
+    if (!tracee_get_regs(tid, &regs))
         return;
+    long call = (long)regs.orig_rax;
     long result;
-    if (regs_are_leaving_call(&regs) && trial_serve_call(trial, &regs, &result))
-        regs.rax = (uint64_t)result;
-    else
-        park(trial, thread, &regs);
+    if (!regs_are_leaving_call(&regs) ||
+        !(call == SYS_clone ? serve_clone(trial, position, &regs, &result)
+                            : trial_serve_call(trial, call, &regs, &result))) {
+        park(trial, position, regs);
+        return;
+    }
+    regs.rax = (uint64_t)result;
     regs.orig_rax = UINT64_MAX;
-    tracee_set_regs(thread->tid, &regs);
-    if (thread->is_parked || trial->is_stopping)
-        ptrace(PTRACE_INTERRUPT, thread->tid, NULL, NULL);
-    tracee_resume(thread->tid, PTRACE_CONT, 0);
+    tracee_set_regs(tid, &regs);
+    if (trial->is_stopping)
+        ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
+    tracee_resume(tid, PTRACE_CONT, 0);
 }
 
 // An interruption can overtake the signal of a breakpoint.
@@ -191,7 +177,7 @@ static bool has_trap_pending(const struct trial *trial, pid_t tid)
 
 static void handle_pause(struct trial *trial, struct trial_thread *thread)
 {
-    if ((!thread->is_parked && !trial->is_stopping) || has_trap_pending(trial, thread->tid)) {
+    if (!trial->is_stopping || has_trap_pending(trial, thread->tid)) {
         tracee_resume(thread->tid, PTRACE_CONT, 0);
         return;
     }
@@ -232,8 +218,9 @@ static bool is_fault(int signal)
 }
 
 // No signal is ever delivered. An end is only peeked at, so that the id stays the trial's.
-static bool attend(struct trial *trial, struct trial_thread *thread)
+static bool attend(struct trial *trial, size_t position)
 {
+    struct trial_thread *thread = &trial->threads.items[position];
     struct wait_event event = wait_peek(thread->tid);
     if (event.kind == WAIT_RUNNING)
         return false;
@@ -245,7 +232,7 @@ static bool attend(struct trial *trial, struct trial_thread *thread)
     }
     wait_consume(thread->tid);
     if (event.kind == WAIT_SECCOMP)
-        handle_call(trial, thread);
+        handle_call(trial, position);
     else if (is_fault(wait_pending_signal(event)))
         handle_crash(trial, thread, event.signal);
     else
@@ -259,11 +246,10 @@ static enum wait_progress serve(void *context)
     struct trial *trial = context;
     bool has_news = false;
     bool is_running = false;
-    vec_foreach (thread, &trial->threads) {
-        if (!thread->is_stopped)
-            has_news |= attend(trial, thread);
+    for (size_t i = 0; i < trial->threads.count; i++)
+        has_news |= !trial->threads.items[i].is_stopped && attend(trial, i);
+    vec_foreach (thread, &trial->threads)
         is_running |= !thread->is_stopped;
-    }
     bool must_stop = trial->outcome.state != TRIAL_RUNNING || trial->has_hit_breakpoint;
     if (!is_running || (must_stop && !trial->is_stopping))
         return WAIT_DONE;
@@ -274,14 +260,11 @@ void trial_resume(struct trial *trial)
 {
     if (trial->outcome.state != TRIAL_RUNNING)
         return;
-    if (CPU_COUNT(&trial->spare_cpus))
-        sched_setaffinity(0, sizeof trial->spare_cpus, &trial->spare_cpus);
+    keep_off_its_cpus(trial);
     trial->is_stopping = trial->has_hit_breakpoint = false;
     vec_foreach (thread, &trial->threads) {
-        if (thread->is_stopped && !thread->is_parked) {
-            thread->is_stopped = false;
-            tracee_resume(thread->tid, PTRACE_CONT, 0);
-        }
+        if (thread->is_stopped && !thread->is_parked)
+            let_run(thread);
     }
 }
 
@@ -315,27 +298,6 @@ bool trial_run_to(struct trial *trial, uint64_t address, uint64_t deadline)
            trial->outcome.state == TRIAL_RUNNING;
 }
 
-void trial_unpin(struct trial *trial)
-{
-    sched_setaffinity(0, sizeof trial->own_cpus, &trial->own_cpus);
-    vec_foreach (tid, &trial->tids)
-        sched_setaffinity(*tid, sizeof trial->own_cpus, &trial->own_cpus);
-}
-
-static const char *name_of_call(long number)
-{
-#define CALL(name) [SYS_##name] = #name
-    static const char *const names[] = {
-        CALL(read),   CALL(readv),   CALL(pread64),    CALL(lseek),      CALL(open),   CALL(openat),
-        CALL(close),  CALL(fstat),   CALL(newfstatat), CALL(mmap),       CALL(ioctl),  CALL(fcntl),
-        CALL(poll),   CALL(ppoll),   CALL(pselect6),   CALL(epoll_wait), CALL(clone),  CALL(clone3),
-        CALL(vfork),  CALL(execve),  CALL(wait4),      CALL(kill),       CALL(tgkill), CALL(socket),
-        CALL(sendto), CALL(sendmsg), CALL(recvfrom),   CALL(recvmsg),    CALL(unlink), CALL(flock),
-    };
-#undef CALL
-    return (size_t)number < ARRAY_SIZE(names) ? names[number] : NULL;
-}
-
 char *trial_outcome_text(struct trial_outcome outcome)
 {
     if (outcome.state == TRIAL_RUNNING)
@@ -348,7 +310,7 @@ char *trial_outcome_text(struct trial_outcome outcome)
         return xasprintf("it crashed with SIG%s", sigabbrev_np(outcome.signal));
     if (outcome.call < 0)
         return xstrdup("it exited");
-    const char *name = name_of_call(outcome.call);
+    const char *name = syscall_name((uint64_t)outcome.call);
     return name ? xasprintf("it came to the system call %s", name)
                 : xasprintf("it came to system call %ld", outcome.call);
 }

@@ -1,7 +1,8 @@
 // A fork of a snapshot in which an experiment runs: all the original's threads, as they stood, cut
-// off from the world. Memory, futex and clock calls are real. Writes are faked, reads of regular
-// files are served by payoff, and any other call parks the thread that makes it. Nothing that it
-// does reaches the snapshot, so each trial starts from the same moment.
+// off from the world. It can use memory, futexes and clocks, start threads, and read files. What it
+// writes goes nowhere, or to files in memory of its own. A call that would change something outside
+// is faked where the program can go on without it, and any other parks the thread that makes it.
+// Nothing that it does reaches the snapshot, so each trial starts from the same moment.
 //
 // Threads that were running are pinned to distinct CPUs where there are enough, and while a trial
 // runs, the calling thread keeps off those CPUs if there is another. A trial dies with payoff.
@@ -26,7 +27,7 @@ struct trial_outcome {
     int signal;       // TRIAL_CRASHED
     uint64_t ip;      // of the thread that ended or crashed
     uint64_t address; // TRIAL_CRASHED: at fault
-    const char *changed_file; // TRIAL_CRASHED: that was mapped there and is lost, or NULL
+    const char *changed_file; // that it needed and is lost, or NULL
 };
 
 // Memory that both payoff and a trial can read and write, and the trial can execute.
@@ -43,8 +44,21 @@ DEFINE_AUTO_PTR(struct trial, trial_destroy)
 
 pid_t trial_pid(const struct trial *trial);
 
-// In the order of the snapshot's threads. While it is stopped, target/tracee.h works on them.
+// First those of the snapshot, in its order. A thread that the program starts takes the place of
+// one that has exited, or is appended. While it is stopped, target/tracee.h works on them.
 const struct pid_vec *trial_tids(const struct trial *trial);
+
+// The id by which the program knows the thread at that position. It is the same in all siblings.
+pid_t trial_original_tid(const struct trial *trial, size_t thread);
+
+// Is given the position and the first registers of each thread that the program starts, which it
+// may change. If it returns false, the thread that asked is parked.
+struct trial_thread_hook {
+    bool (*call)(void *context, size_t thread, struct user_regs_struct *regs);
+    void *context;
+};
+
+void trial_hook_threads(struct trial *trial, struct trial_thread_hook hook);
 
 // The path of a program or library that has been overwritten since the snapshot, or NULL. The
 // trial runs the old code if the snapshot has it, but as anonymous memory.
@@ -71,6 +85,10 @@ MUST_CHECK struct error *trial_share(struct trial *trial, size_t size, uint64_t 
 // original had them. `ranges` is NULL for all its memory. Returns false if the deadline came first.
 bool trial_touch(struct trial *trial, const struct range_vec *ranges, uint64_t deadline);
 
+// Appends the ranges that it has written in so far. They are all that a sibling which goes no
+// further needs to have touched.
+void trial_list_written(const struct trial *trial, struct range_vec *ranges);
+
 // Asks for huge pages in the ranges, or in all its anonymous memory. Gives how many bytes of huge
 // pages it has gained.
 uint64_t trial_make_huge(struct trial *trial, const struct range_vec *ranges, uint64_t deadline);
@@ -87,9 +105,16 @@ enum trial_call_fate {
     TRIAL_CALL_IS_SAFE, // and returns soon
     TRIAL_CALL_IS_DONE, // its result is now in RAX
     TRIAL_CALL_WAKES,   // the same, and calls that blocked are worth trying again
+    TRIAL_CALL_EXITS,   // it blocks, and the others that did are worth trying again
 };
 
+// RAX has the call's number.
 enum trial_call_fate trial_stand_in(struct trial *trial, struct user_regs_struct *regs);
+
+// The same for a caller that follows the threads, and stops each on its entry to a call. clone()
+// wakes, and leaves the new thread stopped, with its parent's %gs and CPUs.
+enum trial_call_fate trial_stand_in_for_thread(struct trial *trial, size_t thread,
+                                               struct user_regs_struct *regs);
 
 void trial_resume(struct trial *trial);
 

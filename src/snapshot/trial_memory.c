@@ -53,8 +53,7 @@ static uint64_t find_room(pid_t pid, size_t size, uint64_t near)
 
 static struct error *map_both(struct trial *trial, long number, struct trial_area *area)
 {
-    AUTO_FREE char *path = xasprintf("/proc/%d/fd/%ld", trial_pid(trial), number);
-    AUTO_FD int fd = open(path, O_RDWR | O_CLOEXEC);
+    AUTO_FD int fd = descriptor_open(trial_pid(trial), number, O_RDWR);
     if (fd < 0 || ftruncate(fd, (off_t)area->size) < 0)
         return error_errno("cannot share memory with a copy");
     uint64_t flags = MAP_SHARED | MAP_POPULATE | (area->address ? MAP_FIXED : 0);
@@ -93,16 +92,13 @@ static bool advise(struct trial *trial, const struct range_vec *ranges,
 {
     AUTO_VEC struct range_vec pieces = { 0 };
     pieces_add(ranges, limits, &pieces);
-    AUTO(injector_deinit) struct injector injector = { 0 };
-    if (!succeeded(injector_init(&injector, trial_pid(trial))))
-        return false;
     vec_foreach (piece, &pieces) {
         if (clock_now() >= deadline)
             return false;
         if (advice == MADV_POPULATE_WRITE)
-            pages_unshare(&injector, *piece);
+            pages_unshare(&trial->service, *piece);
         else if (advice != ADVICE_COLLAPSE || piece->end - piece->start >= HUGE_PAGE_BYTES)
-            pages_advise(&injector, *piece, advice);
+            pages_advise(&trial->service, *piece, advice);
     }
     return true;
 }
@@ -126,6 +122,22 @@ bool trial_touch(struct trial *trial, const struct range_vec *ranges, uint64_t d
     return advise(trial, &snapshot->written, ranges, MADV_POPULATE_WRITE, deadline) &&
            advise(trial, &huge, ranges, ADVICE_COLLAPSE, deadline) &&
            map_the_rest(trial, ranges, deadline);
+}
+
+// By whole blocks, since each range costs a call and a huge page can be rebuilt only whole.
+void trial_list_written(const struct trial *trial, struct range_vec *ranges)
+{
+    AUTO_FD int pagemap = procfs_open(trial_pid(trial), 0, "pagemap");
+    vec_foreach (range, &trial->snapshot->written) {
+        for (struct address_range left = *range; left.start < left.end;) {
+            struct address_range block = first_block(left);
+            AUTO_VEC struct range_vec own = { 0 };
+            pagemap_list_own(pagemap, block, &own);
+            if (own.count)
+                runs_add(ranges, block.start, block.end);
+            left.start = block.end;
+        }
+    }
 }
 
 static uint64_t count_huge_bytes(const struct trial *trial)

@@ -11,6 +11,7 @@
 
 #define MOST_KEPT 4
 #define LOOK_INTERVAL (25 * NS_PER_MS)
+#define LONGEST_LOOK_INTERVAL (250 * NS_PER_MS)
 #define RETRY_INTERVAL (3 * NS_PER_MS)
 #define REST_INTERVAL NS_PER_S
 #define PREFLIGHT_LIFE (100 * NS_PER_MS)
@@ -20,20 +21,23 @@
 // A phase is judged by this much of the past, once it has had this much CPU time.
 #define PHASE_SPAN (100 * NS_PER_MS)
 #define LEAST_PHASE_TIME (60 * NS_PER_MS)
-#define LEAST_NEW_SHARE 0.6
 
 // The pauses may add up to this much, and this share of the time so far.
 #define FREE_PAUSE (100 * NS_PER_MS)
 #define PAUSE_SHARE 0.05
 #define NOTABLE_PAUSE_SHARE 0.10
+#define MAIN_SHARE 0.33
 
 // First guesses at a pause, until one has been timed.
 #define FIXED_COST (3 * NS_PER_MS)
 #define USUAL_NS_PER_BYTE 0.6
 
-// A process that takes memory faster than this, in bytes a second, is probably setting up.
+// A process that takes memory faster than this, in bytes a second, is probably setting up. It is
+// given so many times as long as its snapshot would take.
 #define SETUP_GROWTH 40e6
-#define LONGEST_SETUP (5 * NS_PER_S)
+#define SETUP_PATIENCE 5
+#define SHORTEST_SETUP (200 * NS_PER_MS)
+#define LONGEST_SETUP (10 * NS_PER_S)
 
 #define MEMORY_CHECK_INTERVAL (100 * NS_PER_MS)
 #define LEAST_HEADROOM (48 * MIB)
@@ -44,6 +48,7 @@ struct memory_use {
     pid_t pid;
     uint64_t bytes;
     uint64_t time;
+    uint64_t growing_since;
 };
 
 struct snapshot_scheduler {
@@ -59,6 +64,7 @@ struct snapshot_scheduler {
     struct refused_set refused;
     struct memory_use last_use;
     bool has_given_up; // for a while, at least once
+    bool is_done_with_repeats;
     unsigned taken;
     unsigned tries; // at this phase
     uint64_t next_memory_check;
@@ -117,7 +123,7 @@ void scheduler_destroy(struct snapshot_scheduler *scheduler)
     spaces_destroy(scheduler->spaces);
     trace_hazard_cache_deinit(&scheduler->trace_hazards);
     phases_deinit(&scheduler->phases);
-    vec_deinit(&scheduler->phase.addresses);
+    patch_map_deinit(&scheduler->phase.patches);
     refused_set_deinit(&scheduler->refused);
     meter_deinit(&scheduler->left_out);
     preflight_deinit(&scheduler->preflight);
@@ -129,22 +135,9 @@ static void drop(struct snapshot_scheduler *scheduler, size_t index)
 {
     struct snapshot_list *list = &scheduler->snapshots;
     snapshot_destroy(list->items[index]);
+    phases_uncover(&scheduler->phases, index);
     for (list->count--; index < list->count; index++)
         list->items[index] = list->items[index + 1];
-}
-
-static size_t least_worthy(const struct snapshot_scheduler *scheduler, uint64_t *worth)
-{
-    size_t least = 0;
-    *worth = UINT64_MAX;
-    for (size_t i = 0; i < scheduler->snapshots.count; i++) {
-        uint64_t own = phases_worth(&scheduler->phases, scheduler->snapshots.items[i]);
-        if (own < *worth) {
-            *worth = own;
-            least = i;
-        }
-    }
-    return least;
 }
 
 static void give_way_to_program(struct snapshot_scheduler *scheduler, uint64_t now)
@@ -163,55 +156,69 @@ static void give_way_to_program(struct snapshot_scheduler *scheduler, uint64_t n
     }
 }
 
-// Also reads how much memory it has.
+static double estimate_cost(const struct snapshot_scheduler *scheduler)
+{
+    return FIXED_COST + scheduler->ns_per_byte * (double)scheduler->last_use.bytes;
+}
+
+// Also reads how much memory it has. One that has long been growing at a rate which keeps a
+// snapshot cheap is at its real work, as a compiler is.
 static bool is_setting_up(struct snapshot_scheduler *scheduler, uint64_t now)
 {
     struct memory_use last = scheduler->last_use;
-    struct memory_use use = { .pid = scheduler->phase.pid, .time = now };
-    procfs_status_field(use.pid, 0, "RssAnon", 10, &use.bytes);
-    use.bytes *= KIB;
-    scheduler->last_use = use;
-    if (last.pid != use.pid || now - last.time > PHASE_SPAN)
+    struct memory_use *use = &scheduler->last_use;
+    *use = (struct memory_use){ scheduler->phase.pid, .time = now, .growing_since = now };
+    procfs_status_field(use->pid, 0, "RssAnon", 10, &use->bytes);
+    use->bytes *= KIB;
+    if (last.pid != use->pid || now - last.time > LONGEST_LOOK_INTERVAL)
         return true;
-    double growth = ((double)use.bytes - (double)last.bytes) / ns_to_seconds(now - last.time);
-    uint64_t patience = use.bytes < 64 * MIB ? 4 * LEAST_PHASE_TIME : LONGEST_SETUP;
-    return growth > SETUP_GROWTH && scheduler->phase.new_time < patience;
+    double growth = ((double)use->bytes - (double)last.bytes) / ns_to_seconds(now - last.time);
+    if (growth <= SETUP_GROWTH)
+        return false;
+    use->growing_since = last.growing_since;
+    double patience = MAX(SETUP_PATIENCE * estimate_cost(scheduler), SHORTEST_SETUP);
+    return (double)(now - use->growing_since) < MIN(patience, LONGEST_SETUP);
 }
 
-// Beyond the allowance, only code that has had most of the time gets a snapshot.
-static bool is_worth_cost(const struct snapshot_scheduler *scheduler, uint64_t now)
+static bool is_within_allowance(const struct snapshot_scheduler *scheduler, uint64_t now)
+{
+    double allowance = FREE_PAUSE + PAUSE_SHARE * (double)(now - scheduler->watch->start_time);
+    return (double)scheduler->pause_time + estimate_cost(scheduler) <= allowance;
+}
+
+// Beyond the allowance, only code that has had much of the time gets a snapshot.
+static bool is_new_code_worth_cost(const struct snapshot_scheduler *scheduler, uint64_t now)
 {
     uint64_t new_time = scheduler->phase.new_time;
     uint64_t worth;
-    least_worthy(scheduler, &worth);
-    if (scheduler->snapshots.count == MOST_KEPT && new_time < 2 * worth)
+    phases_least_worthy(&scheduler->phases, scheduler->snapshots.count, &worth);
+    if (new_time < LEAST_PHASE_TIME ||
+        (scheduler->snapshots.count == MOST_KEPT && new_time < 2 * worth))
         return false;
-    double cost = FIXED_COST + scheduler->ns_per_byte * (double)scheduler->last_use.bytes;
-    double allowance = FREE_PAUSE + PAUSE_SHARE * (double)(now - scheduler->watch->start_time);
-    return (double)scheduler->pause_time + cost <= allowance ||
-           (2 * new_time > scheduler->phases.total_time && (double)new_time > cost / 2);
+    return is_within_allowance(scheduler, now) ||
+           ((double)new_time > MAIN_SHARE * (double)scheduler->phases.total_time &&
+            (double)new_time > estimate_cost(scheduler) / 2);
 }
 
 static bool is_due(struct snapshot_scheduler *scheduler, uint64_t now)
 {
     struct phase *phase = &scheduler->phase;
-    vec_deinit(&phase->addresses);
+    patch_map_deinit(&phase->patches);
     uint64_t span = MAX(PHASE_SPAN, 32 * scheduler->phases.recent[0].cpu_time);
-    if (!scheduler->watch->timetable.is_on ||
-        !phases_current(&scheduler->phases, &scheduler->snapshots, now - span, phase) ||
-        refused_set_find(&scheduler->refused, phase->pid))
+    if (!scheduler->watch->timetable.is_on || !phases_look(&scheduler->phases, now - span, phase) ||
+        refused_set_find(&scheduler->refused, phase->pid) ||
+        (!scheduler->tries && is_setting_up(scheduler, now)))
         return false;
-    return (scheduler->tries || !is_setting_up(scheduler, now)) &&
-           phase->new_share >= LEAST_NEW_SHARE && phase->new_time >= LEAST_PHASE_TIME &&
-           is_worth_cost(scheduler, now);
+    return is_new_code_worth_cost(scheduler, now) ||
+           (phase->is_stale && !scheduler->is_done_with_repeats &&
+            is_within_allowance(scheduler, now));
 }
 
 static bool is_wanted(void *context, uint64_t ip)
 {
     const struct snapshot_scheduler *scheduler = context;
     return scheduler->tries > CHOOSY_TRIES ||
-           (phases_are_near(&scheduler->phase.addresses, ip) &&
-            !phases_cover(&scheduler->snapshots, scheduler->phase.pid, ip));
+           phase_holds(&scheduler->phases, &scheduler->phase, ip);
 }
 
 static void on_made(void *context, pid_t pid)
@@ -301,6 +308,10 @@ static bool has_snapshot_of(const struct snapshot_scheduler *scheduler, pid_t pi
 
 static void refuse(struct snapshot_scheduler *scheduler, pid_t pid, const char *reason)
 {
+    if (!scheduler->phase.new_time) { // its code has a snapshot, so nothing is missed
+        scheduler->is_done_with_repeats = true;
+        return;
+    }
     refused_set_get(&scheduler->refused, pid, NULL);
     struct task_stat stat;
     if (procfs_stat(pid, 0, &stat) && stat.state != 'Z')
@@ -313,19 +324,20 @@ static void refuse(struct snapshot_scheduler *scheduler, pid_t pid, const char *
             stat.name, reason);
 }
 
-static void keep(struct snapshot_scheduler *scheduler, struct snapshot *snapshot, uint64_t start)
+static void keep(struct snapshot_scheduler *scheduler, struct snapshot *snapshot, uint64_t start,
+                 uint64_t earlier_pauses)
 {
     snapshot->time = start - scheduler->watch->start_time;
+    snapshot->pause = scheduler->pause_time - earlier_pauses;
     scheduler->taken++;
     scheduler->largest_bytes = MAX(scheduler->largest_bytes, snapshot->resident_bytes);
     if (snapshot->resident_bytes > 32 * MIB)
-        scheduler->ns_per_byte = (double)(clock_now() - start) / (double)snapshot->resident_bytes;
-    snapshot->recent = scheduler->phase.addresses;
-    scheduler->phase.addresses = (struct u64_vec){ 0 };
-    uint64_t worth;
-    if (scheduler->snapshots.count == MOST_KEPT)
-        drop(scheduler, least_worthy(scheduler, &worth));
+        scheduler->ns_per_byte = (double)snapshot->pause / (double)snapshot->resident_bytes;
     vec_push(&scheduler->snapshots, snapshot);
+    phases_cover(&scheduler->phases, &scheduler->phase);
+    uint64_t worth;
+    if (scheduler->snapshots.count > MOST_KEPT)
+        drop(scheduler, phases_least_worthy(&scheduler->phases, MOST_KEPT, &worth));
 }
 
 // A preflight takes a while, so one serves several tries.
@@ -356,12 +368,13 @@ static bool try_to_take(struct snapshot_scheduler *scheduler)
     struct snapshot *snapshot = NULL;
     AUTO_PTR(error_destroy) struct error *error = prepare(scheduler, pid);
     uint64_t start = clock_now();
+    uint64_t earlier_pauses = scheduler->pause_time;
     if (!error)
         error = snapshot_take(&scheduler->preflight, &client, &snapshot);
     if (error)
         refuse(scheduler, pid, error->message);
     else if (snapshot)
-        keep(scheduler, snapshot, start);
+        keep(scheduler, snapshot, start, earlier_pauses);
     return error || snapshot;
 }
 

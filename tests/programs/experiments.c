@@ -1,9 +1,11 @@
 // Loops for the experiments. The first argument names one, which runs for about a second.
 #include <math.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "spin.h"
 
@@ -158,6 +160,64 @@ KERNEL static void side_door(double seed)
     } while (++i < N);
 }
 
+static void *divide_batch(void *unused)
+{
+    for (int pass = 0; pass < 1000; pass++)
+        divide(2);
+    return unused;
+}
+
+// As real programs do between batches.
+static void batches(double unused)
+{
+    pthread_t thread;
+    FILE *file = fopen("/proc/self/exe", "r");
+    if (fgetc(file) == 0x7f && pthread_create(&thread, NULL, divide_batch, NULL) == 0)
+        pthread_join(thread, NULL);
+    fclose(file);
+}
+
+// A call that no copy is let make.
+static void signals(double by)
+{
+    for (int pass = 0; pass < 50; pass++)
+        divide(by);
+    kill(getpid(), 0);
+}
+
+static double cells[200][200];
+static volatile int shifts[2] = { 1, -1 };
+
+KERNEL static void relax(int shift)
+{
+    for (int row = 1; row < 200; row++) {
+        for (int column = 1; column < 199; column++)
+            cells[row][column] = cells[row - 1][column + shift] * 0.5 + 1;
+    }
+}
+
+// Each cell needs one that a swap of the loops would leave for later.
+static void slanted(double unused)
+{
+    relax(shifts[0]);
+}
+
+static void upright(double unused)
+{
+    relax(shifts[1]);
+}
+
+KERNEL static void halve(double *to, const double *from)
+{
+    for (int i = 0; i < N; i++)
+        to[i] = from[i] * 0.5 + 1;
+}
+
+static void overlapping(double unused)
+{
+    halve(out + 3, out);
+}
+
 static const struct kernel {
     const char *name;
     void (*run)(double);
@@ -170,13 +230,16 @@ static const struct kernel {
     { "gather", gather, 12 },         { "chase", chase, 1 },
     { "filter", filter, 9 },          { "checked", checked, 30000 },
     { "calls", calls, 1400 },         { "side_door", side_door, 4000 },
-    { "automaton", automaton, 8000 },
+    { "automaton", automaton, 8000 }, { "batches", batches, 10 },
+    { "signals", signals, 200 },      { "slanted", slanted, 500 },
+    { "upright", upright, 500 },      { "overlapping", overlapping, 10000 },
 };
 
 static void *repeat(void *argument)
 {
     const struct kernel *kernel = argument;
-    while (thread_seconds() < SECONDS) {
+    while ((kernel->run == batches ? (double)clock() / CLOCKS_PER_SEC : thread_seconds()) <
+           SECONDS) {
         for (long pass = 0; pass < kernel->passes; pass++)
             kernel->run(2);
     }

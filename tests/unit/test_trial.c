@@ -200,7 +200,7 @@ static void write_everywhere(void)
     memory[0] = 'x';
     mprotect((char *)memory + PAGE_BYTES, PAGE_BYTES, PROT_READ | PROT_WRITE);
     memory[PAGE_BYTES] = 'x';
-    syscall(SYS_open, "made", O_CREAT | O_WRONLY, 0600);
+    syscall(SYS_socket, AF_UNIX, SOCK_STREAM, 0);
 }
 
 TEST(a_trial_writes_to_no_file_pipe_socket_or_shared_mapping)
@@ -216,7 +216,7 @@ TEST(a_trial_writes_to_no_file_pipe_socket_or_shared_mapping)
     memcpy(descriptors, (int[]){ ends[1], sockets[1], file }, sizeof descriptors);
 
     copy_child(write_everywhere);
-    assert_outcome(run_to_end(), "it came to the system call open");
+    assert_outcome(run_to_end(), "it came to the system call socket");
     for (int i = 0; i < 3; i++)
         assert_int_equal(peek(trial_pid(trial), &results[i]), 4);
     assert_int_equal(peek(trial_pid(trial), &results[3]), 'a');
@@ -225,7 +225,121 @@ TEST(a_trial_writes_to_no_file_pipe_socket_or_shared_mapping)
     assert_int_equal(read(sockets[0], &byte, 1), -1);
     assert_int_equal(memory[0], 'a');
     assert_int_equal(memory[PAGE_BYTES], 0);
-    assert_int_equal(access("made", F_OK), -1);
+}
+
+static char folder[] = "/tmp/payoff-trial-XXXXXX";
+
+static void use_files(void)
+{
+    if (chdir(folder) < 0)
+        return;
+    spin_until_in_trial();
+    struct stat status;
+    results[0] = stat("kept", &status) == 0 ? status.st_size : -1;
+    int kept = open("kept", O_RDWR);
+    syscall(SYS_pwrite64, kept, "X", 1, 1);
+    syscall(SYS_read, kept, &results[1], 4);
+    char *mapped = mmap(NULL, 4, PROT_WRITE, MAP_SHARED, kept, 0);
+    mapped[0] = 'Y';
+    results[2] = write(open("kept", O_WRONLY | O_TRUNC), "harm", 4) +
+                 write(open("made", O_RDWR | O_CREAT, 0600), "harm", 4);
+    results[3] = rename("kept", "moved") | unlink("kept") | mkdir("new", 0700) | chmod("kept", 0);
+    syscall(SYS_open, "pipe", O_RDONLY);
+}
+
+TEST(a_trial_uses_files_and_changes_none)
+{
+    AUTO_FD int at = open(mkdtemp(folder), O_PATH);
+    AUTO_FD int kept = openat(at, "kept", O_RDWR | O_CREAT, 0600);
+    assert_int_equal(write(kept, "abcd", 4), 4);
+    assert_int_equal(mkfifoat(at, "pipe", 0600), 0);
+    copy_child(use_files);
+    assert_outcome(run_to_end(), "it came to the system call open");
+    assert_int_equal(peek(trial_pid(trial), &results[0]), 4);
+    assert_memory_equal(&(uint64_t){ peek(trial_pid(trial), &results[1]) }, "aXcd", 5);
+    assert_int_equal(peek(trial_pid(trial), &results[2]), 8);
+    assert_int_equal(peek(trial_pid(trial), &results[3]), 0);
+
+    char text[5] = "";
+    assert_int_equal(pread(kept, text, 5, 0), 4);
+    assert_string_equal(text, "abcd");
+    assert_int_equal(unlinkat(at, "kept", 0) | unlinkat(at, "pipe", 0) | rmdir(folder), 0);
+}
+
+static void *count_batch(void *number)
+{
+    counts[1] += (uint64_t)number;
+    return NULL;
+}
+
+static void start_a_thread_for_each_batch(void)
+{
+    spin_until_in_trial();
+    for (uint64_t batch = 1; batch <= 100; batch++) {
+        pthread_t thread;
+        if (pthread_create(&thread, NULL, count_batch, (void *)batch) == 0)
+            pthread_join(thread, NULL);
+    }
+    syscall(SYS_fork);
+}
+
+TEST(a_trial_starts_threads_but_no_process)
+{
+    copy_child(start_a_thread_for_each_batch);
+    assert_outcome(run_to_end(), "it came to the system call fork");
+    assert_int_equal(peek(trial_pid(trial), &counts[1]), 5050);
+    assert_int_equal(trial_tids(trial)->count, 2);
+}
+
+static void hold_a_vector(void)
+{
+    static const long values[4] = { 1, 2, 3, 4 };
+    __asm__ volatile("vmovdqu %3, %%ymm7\n"
+                     "1: incq %1; cmpb $0, %2; je 1b\n"
+                     "vmovdqu %%ymm7, %0"
+                     : "=m"(results), "+m"(counts[0])
+                     : "m"(is_in_trial), "m"(values)
+                     : "xmm7", "cc");
+}
+
+static void hold_a_tile(void)
+{
+    static const long values[4] = { 1, 2, 3, 4 };
+    static const uint8_t shapes[64] = { 1, [16] = sizeof values, [48] = 1 };
+    __asm__ volatile("ldtilecfg %3; tileloadd (%4, %5), %%tmm0\n"
+                     "1: incq %0; cmpb $0, %1; je 1b\n"
+                     "tilestored %%tmm0, (%2, %5)"
+                     : "+m"(counts[0])
+                     : "m"(is_in_trial), "r"(results), "m"(shapes), "r"(values), "r"(0L)
+                     : "memory", "cc");
+}
+
+static void assert_values_are_held(void (*work)(void))
+{
+    copy_child(work);
+    assert_outcome(run_to_end(), "it exited");
+    for (int i = 0; i < 4; i++)
+        assert_int_equal(peek(trial_pid(trial), &results[i]), i + 1);
+}
+
+TEST(a_thread_keeps_its_vectors)
+{
+    if (!__builtin_cpu_supports("avx"))
+        skip();
+    assert_values_are_held(hold_a_vector);
+}
+
+TEST(a_thread_keeps_its_amx_tiles)
+{
+    enum {
+        REQUEST_PERMISSION = 0x1023,
+        TILE_DATA = 18
+    };
+    if (syscall(SYS_arch_prctl, REQUEST_PERMISSION, TILE_DATA) != 0) {
+        print_message("this processor has no AMX\n");
+        skip();
+    }
+    assert_values_are_held(hold_a_tile);
 }
 
 static void read_own_file(void)
@@ -299,7 +413,7 @@ TEST(shared_code_runs_near_the_program)
     struct user_regs_struct regs = snapshot->threads.items[0].regs;
     struct trial_area area;
     assert_ok(trial_share(trial, 2 * PAGE_BYTES, regs.rip, &area));
-    assert_true(harnesses((long)(area.address - regs.rip)) < 1L << 30);
+    assert_true(labs((long)(area.address - regs.rip)) < 1L << 30);
     memcpy(area.bytes, "\x48\xff\x03\xeb\xfb", 5); // again: inc qword [rbx]; jmp again
     regs.rip = area.address;
     regs.rbx = area.address + PAGE_BYTES;
@@ -312,7 +426,7 @@ TEST(shared_code_runs_near_the_program)
 
 #define FILLED_BYTES (8 * MIB)
 
-__attribute__((no_sanitize_address)) static void fill_twice(void)
+static void fill_twice(void)
 {
     for (int pass = 0; pass < 2; pass++) {
         for (size_t at = 0; at < FILLED_BYTES; at += PAGE_BYTES)
@@ -343,6 +457,10 @@ int main(void)
         CASE(every_trial_starts_from_the_same_moment),
         CASE(threads_that_were_waiting_go_on_with_their_own_storage),
         CASE(a_trial_writes_to_no_file_pipe_socket_or_shared_mapping),
+        CASE(a_trial_uses_files_and_changes_none),
+        CASE(a_trial_starts_threads_but_no_process),
+        CASE(a_thread_keeps_its_vectors),
+        CASE(a_thread_keeps_its_amx_tiles),
         CASE(reads_are_served_from_files_and_never_from_pipes),
         CASE(a_trial_sends_no_signal),
         CASE(a_crash_or_a_hang_costs_only_that_trial),

@@ -170,10 +170,10 @@ void access_log_follow_accesses(struct access_log *access_log)
         const struct subject_insn *insn = &access_log->subject->insns.items[index];
         struct access *access = &access_log->accesses[index];
         uint64_t address = record_address(*record);
-        if (!subject_insn_moves(insn)) {
+        if (!subject_insn_is_logged(insn))
             *(address ? &access->falls : &access->arrivals) += 1;
+        if (!subject_insn_moves(insn))
             continue;
-        }
         note_address(access, address, access_size(insn));
         if (insn->traits.load_bytes)
             access->aliased += is_aliased(stores, address, insn->traits.load_bytes);

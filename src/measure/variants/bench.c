@@ -11,8 +11,15 @@
 #define BURSTS_BETWEEN_RINGS 2
 #define CHECK_BURSTS 3
 #define LEAST_ROUNDS 5
-#define MOST_ATTEMPTS 3
 #define LEAST_PATIENCE_NS (150 * NS_PER_MS)
+
+// A trial that ends with fewer new rounds than this is a setback.
+#define GOOD_PROGRESS 2
+#define MOST_SETBACKS 3
+
+// Once a variant has a figure, a fresh trial for more rounds may cost one of so many parts of what
+// time is left.
+#define PARTS_FOR_REOPENING 20
 
 // One of so many parts of a loop's time may go on waiting for its threads to get a CPU.
 #define PARTS_FOR_LATECOMERS 10
@@ -131,12 +138,14 @@ static struct error *survey(struct bench *bench)
 
 static struct error *open_harness(struct bench *bench)
 {
+    uint64_t began = clock_now();
     harness_close(&bench->harness);
     bench->is_spoilt = true;
     TRY(harness_open(&bench->harness, bench->item->snapshot, bench->subject, bench->deadline));
     TRY(survey(bench));
     TRY(install_unchanged(bench, is_batched(bench) ? COPY_BATCHED : COPY_TIMED, &bench->reference));
     bench->is_spoilt = bench->is_used = false;
+    bench->opening_time = clock_now() - began;
     return NULL;
 }
 
@@ -158,8 +167,14 @@ struct error *bench_start(struct bench *bench)
     bench->access_log = access_log_of(bench->subject);
     TRY(open_harness(bench));
     struct error *error = take_rings(bench);
-    if (error && bench->costs.count < LEAST_ROUNDS)
-        return error;
+    for (size_t before = 0; error && bench->costs.count < LEAST_ROUNDS;) {
+        if (bench->costs.count == before)
+            return error;
+        before = bench->costs.count;
+        error_destroy(error);
+        TRY(open_harness(bench));
+        error = take_rings(bench);
+    }
     bench->is_spoilt = !succeeded(error);
 
     // The trial waits meanwhile, lest it run to the end of the loop's phase.
@@ -279,7 +294,7 @@ static void add_ratios(struct bench *bench, struct match *match, unsigned condit
 }
 
 static struct error *attempt(struct bench *bench, const struct plan *plan, unsigned conditions,
-                             struct double_vec *ratios, bool *is_worth_retrying)
+                             unsigned rounds, struct double_vec *ratios, bool *is_worth_retrying)
 {
     AUTO(match_deinit) struct match match = { 0 };
     struct version variant;
@@ -289,7 +304,6 @@ static struct error *attempt(struct bench *bench, const struct plan *plan, unsig
 
     bool was_used = bench->is_used;
     bench->is_used = true;
-    unsigned rounds = bench->rounds - (unsigned)ratios->count;
     struct error *error = conditions & WITH(HUGE)
                               ? run_with_huge_pages(bench, &variant, rounds, &match)
                               : take_turns(bench, &variant, rounds, &match);
@@ -303,25 +317,39 @@ static struct error *attempt(struct bench *bench, const struct plan *plan, unsig
     return error;
 }
 
-struct error *bench_compare(struct bench *bench, const struct plan *plan, unsigned conditions,
-                            struct run_variant *result)
+// Whether a fresh trial that gets as far as the last would be worth its time.
+static bool may_go_on(const struct bench *bench, const struct double_vec *ratios, unsigned setbacks)
 {
-    AUTO_VEC struct double_vec ratios = { 0 };
-    for (unsigned attempts = 1; ratios.count < LEAST_ROUNDS; attempts++) {
+    uint64_t share = ratios->count < LEAST_ROUNDS ? 1 : PARTS_FOR_REOPENING;
+    return setbacks < MOST_SETBACKS && clock_now() + share * bench->opening_time < bench->deadline;
+}
+
+struct error *bench_compare(struct bench *bench, const struct plan *plan, unsigned conditions,
+                            unsigned rounds, struct double_vec *ratios)
+{
+    size_t goal = ratios->count + rounds;
+    for (unsigned setbacks = 0; ratios->count < goal;) {
+        size_t before = ratios->count;
         bool is_worth_retrying;
-        struct error *error = attempt(bench, plan, conditions, &ratios, &is_worth_retrying);
-        bool may_retry =
-            is_worth_retrying && attempts < MOST_ATTEMPTS && clock_now() < bench->deadline;
-        if (error && ratios.count < LEAST_ROUNDS && !may_retry)
-            return error;
-        succeeded(error);
+        AUTO_PTR(error_destroy)
+        struct error *error =
+            attempt(bench, plan, conditions, (unsigned)(goal - before), ratios, &is_worth_retrying);
+        setbacks += ratios->count < before + GOOD_PROGRESS;
+        if (error && !(is_worth_retrying && may_go_on(bench, ratios, setbacks)))
+            return ratios->count < LEAST_ROUNDS ? take(&error) : NULL;
     }
-    double ratio = quantile_median(&ratios);
+    return NULL;
+}
+
+struct error *bench_judge(const struct bench *bench, struct double_vec *ratios,
+                          struct run_variant *result)
+{
+    double ratio = quantile_median(ratios);
     if (ratio < -SHARE_ERROR)
         return error_new("its wrong results changed the work that is done outside the loop");
     result->ratio = is_batched(bench) ? fmax(ratio, LEAST_BATCHED_RATIO) : ratio;
-    result->spread = quantile_spread(&ratios);
-    result->rounds = (uint32_t)ratios.count;
+    result->spread = quantile_spread(ratios);
+    result->rounds = (uint32_t)ratios->count;
     return NULL;
 }
 

@@ -13,12 +13,12 @@ struct bench {
     const struct worklist_item *item;
     const struct subject *subject;
     uint64_t deadline;
-    unsigned rounds;
 
     struct harness harness;
     struct version reference;
-    bool is_spoilt; // the harness is of no more use
-    bool is_used;   // a variant has run in it
+    bool is_spoilt;        // the harness is of no more use
+    uint64_t opening_time; // that it took to get ready
+    bool is_used;          // a variant has run in it
 
     // What the survey found.
     const char *meter;
@@ -33,14 +33,20 @@ struct bench {
     struct double_vec ghz;
 };
 
-// Fill in the first four fields. This finds the loop, takes its access log and times it unchanged.
+// Fill in the first three fields. This finds the loop, takes its access log and times it unchanged.
 // Errors are in words that follow "because".
 MUST_CHECK struct error *bench_start(struct bench *bench);
 void bench_deinit(struct bench *bench);
 
-// Sets the ratio, spread and rounds.
+// Appends a ratio for each of so many more rounds, going on in a fresh trial when one ends. It may
+// settle for fewer, and fails only if there are too few in all.
 MUST_CHECK struct error *bench_compare(struct bench *bench, const struct plan *plan,
-                                       unsigned conditions, struct run_variant *result);
+                                       unsigned conditions, unsigned rounds,
+                                       struct double_vec *ratios);
+
+// Sets the ratio, spread and rounds.
+MUST_CHECK struct error *bench_judge(const struct bench *bench, struct double_vec *ratios,
+                                     struct run_variant *result);
 
 // Sets all but the loop and the problem.
 void bench_sum_up(struct bench *bench, struct run_experiment *result);

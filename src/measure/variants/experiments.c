@@ -2,13 +2,28 @@
 
 #include "base/clock.h"
 #include "base/progress.h"
+#include "base/short_name.h"
+#include "base/text.h"
 #include "measure/variants/loop_experiment.h"
 
 // Less than this for a loop gives too few variants to tell anything by.
 #define LEAST_ALLOWANCE_NS (500 * NS_PER_MS)
 
-// A loop with this much of the time is worth a note if its experiments were cut short.
+// A loop may overrun its allowance by so many times as much.
+#define OVERRUN 2
+
+// A gap in the experiments is worth a note if its loops have this much of the time.
 #define NOTABLE_SHARE 0.1
+
+// The loops that lack experiments for one reason.
+struct gap {
+    struct error *reason;
+    uint32_t hottest;
+    unsigned count;
+    double share;
+};
+
+VEC_TYPE(gap_vec, struct gap);
 
 static struct error *parse_variants(const struct string_vec *texts, struct recipe_vec *recipes)
 {
@@ -23,51 +38,78 @@ struct error *experiments_check(const struct experiment_options *options)
     return parse_variants(&options->variants, &recipes);
 }
 
-// A loop may use its share of the time that is left. Most need less, which leaves more for the
-// rest.
-static uint64_t deadline_for(const struct worklist *worklist, const struct worklist_item *item,
-                             uint64_t deadline)
+// A loop should do with its share of the time that is left, and most need less. But one that is
+// left half done tells little, so it may go on at the expense of those that are less hot.
+static void set_time_limits(const struct worklist *worklist, uint64_t deadline,
+                            struct loop_experiment *experiment)
 {
-    uint64_t now = clock_now();
-    if (now >= deadline)
-        return deadline;
+    const struct worklist_item *item = experiment->item;
+    uint64_t now = MIN(clock_now(), deadline);
     double remaining_share = 0;
     for (const struct worklist_item *later = item; later <= vec_last(worklist); later++)
         remaining_share += later->snapshot || later == item ? later->share : 0;
-    uint64_t allowance = (uint64_t)((double)(deadline - now) * item->share / remaining_share);
-    return MIN(now + MAX(allowance, LEAST_ALLOWANCE_NS) + item->wait, deadline);
+    double allowance = (double)(deadline - now) * item->share / remaining_share;
+    uint64_t start = now + worklist_opening_time(item);
+    experiment->goal = MIN(start + MAX((uint64_t)allowance, LEAST_ALLOWANCE_NS), deadline);
+    experiment->deadline = MIN(experiment->goal + OVERRUN * (experiment->goal - now), deadline);
 }
 
-static struct error *hold_inquiries(struct loop_experiment loop_experiment,
-                                    const struct snapshot_list *snapshots,
-                                    const struct experiment_options *options)
+static void add_gap(struct gap_vec *gaps, const struct worklist_item *item, struct error *reason)
+{
+    vec_foreach (gap, gaps) {
+        if (text_equal(gap->reason->message, reason->message)) {
+            gap->count++;
+            gap->share += item->share;
+            error_destroy(reason);
+            return;
+        }
+    }
+    vec_push(gaps, (struct gap){ reason, item->loop, 1, item->share });
+}
+
+static void note_gap(struct run_writer *writer, const struct run *run, const struct gap *gap)
+{
+    const char *name = run->functions.items[run->loops.items[gap->hottest].function].name;
+    AUTO_FREE char *function = name_without_parameters(name);
+    AUTO_FREE char *others = gap->count > 1 ? xasprintf(" and %u more", gap->count - 1) : NULL;
+    const char *reason = gap->reason->message;
+    run_writer_note(writer,
+                    "A loop in %s%s, with %.0f%% of the time, could not be fully measured, so "
+                    "findings may be missing: %s.%s",
+                    function, others ?: "", 100 * gap->share, reason,
+                    strstr(reason, "budget") ? " Give a larger --budget." : "");
+}
+
+static struct error *time_loops(struct loop_experiment experiment,
+                                const struct snapshot_list *snapshots,
+                                const struct experiment_options *options)
 {
     AUTO_VEC struct recipe_vec asked = { 0 };
     AUTO_VEC struct worklist worklist = { 0 };
     TRY(parse_variants(&options->variants, &asked));
-    TRY(worklist_make(loop_experiment.run, snapshots, &options->functions, &worklist));
+    TRY(worklist_make(experiment.run, snapshots, &options->functions, &worklist));
     if (options->functions.count && !worklist.count)
         return error_new("no loop of '%s' was sampled. payoff loops lists those that were",
                          options->functions.items[0]);
 
-    uint64_t deadline = loop_experiment.deadline;
+    uint64_t deadline = experiment.deadline;
     struct progress progress = progress_begin("Experimenting on loops", worklist.count);
-    loop_experiment.asked = &asked;
-    double unfinished = 0;
+    experiment.asked = &asked;
+    AUTO_VEC struct gap_vec gaps = { 0 };
     vec_foreach (item, &worklist) {
-        loop_experiment.item = item;
-        loop_experiment.deadline = deadline_for(&worklist, item, deadline);
-        loop_experiment_hold(&loop_experiment);
-        if (clock_now() >= loop_experiment.deadline && item->share >= NOTABLE_SHARE)
-            unfinished += item->share;
+        experiment.item = item;
+        set_time_limits(&worklist, deadline, &experiment);
+        struct error *reason = loop_experiment_hold(&experiment);
+        if (reason)
+            add_gap(&gaps, item, reason);
         progress_add(&progress, 1);
     }
     progress_end(&progress);
-    if (unfinished > 0)
-        run_writer_note(loop_experiment.writer,
-                        "The budget ran out before all was tried on loops that have %.0f%% of the "
-                        "time, so findings may be missing. Give a larger --budget.",
-                        100 * unfinished);
+    vec_foreach (gap, &gaps) {
+        if (gap->share >= NOTABLE_SHARE)
+            note_gap(experiment.writer, experiment.run, gap);
+        error_destroy(gap->reason);
+    }
     return NULL;
 }
 
@@ -75,9 +117,9 @@ void experiments_run(struct run_writer *writer, const struct run *run,
                      const struct snapshot_list *snapshots,
                      const struct experiment_options *options, uint64_t deadline)
 {
-    struct loop_experiment loop_experiment = { writer, run, .deadline = deadline };
+    struct loop_experiment experiment = { writer, run, .deadline = deadline };
     AUTO_PTR(error_destroy)
-    struct error *error = hold_inquiries(loop_experiment, snapshots, options);
+    struct error *error = time_loops(experiment, snapshots, options);
     if (error)
         run_writer_note(writer, "No experiments were made: %s.", error->message);
 }

@@ -1,6 +1,7 @@
 // Setting a harness up, and the versions in it.
 #include "measure/variants/harness.h"
 
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <x86intrin.h>
@@ -10,6 +11,9 @@
 #include "target/tracee.h"
 
 #define MXCSR_FLAGS 0x3f
+
+// A trial may start this many, or two for each CPU.
+#define FEWEST_NEW_THREADS 32
 
 // A thread that has had this much CPU time without entering the loop is at other work.
 #define TURN_NS (4 * NS_PER_MS)
@@ -21,7 +25,7 @@ struct workspace *harness_workspace(const struct harness *harness, size_t thread
 
 size_t harness_ring_offset(const struct harness *harness)
 {
-    return harness->thread_count * sizeof(struct workspace);
+    return harness->workspace_count * sizeof(struct workspace);
 }
 
 static bool has_subject(const struct trial *trial, const struct subject *subject)
@@ -35,20 +39,35 @@ static bool has_subject(const struct trial *trial, const struct subject *subject
     return true;
 }
 
-static bool prepare_thread(struct harness *harness, size_t thread)
+static uint64_t workspace_address(const struct harness *harness, size_t thread)
 {
-    uint64_t address = harness->data.address + thread * sizeof(struct workspace);
+    return harness->data.address + thread * sizeof(struct workspace);
+}
+
+static void prepare_workspace(struct harness *harness, size_t thread)
+{
     struct workspace *workspace = harness_workspace(harness, thread);
     workspace->next = harness->junction.park;
-    workspace->slots_address = address + offsetof(struct workspace, slots);
+    workspace->slots_address =
+        workspace_address(harness, thread) + offsetof(struct workspace, slots);
     workspace->ring_address = harness->data.address + harness_ring_offset(harness) + RING_BYTES;
+}
 
+static bool on_new_thread(void *context, size_t thread, struct user_regs_struct *regs)
+{
+    const struct harness *harness = context;
+    regs->gs_base = workspace_address(harness, thread);
+    return thread < harness->workspace_count;
+}
+
+static bool prepare_thread(struct harness *harness, size_t thread)
+{
     pid_t tid = trial_tids(harness->trial)->items[thread];
     struct user_regs_struct regs;
     uint32_t mxcsr;
     if (!tracee_get_regs(tid, &regs) || !tracee_get_mxcsr(tid, &mxcsr) || regs.gs_base)
         return false;
-    regs.gs_base = address;
+    regs.gs_base = workspace_address(harness, thread);
     uint64_t into_hook = regs.rip - subject_address(harness->subject);
     if (into_hook && into_hook < HOOK_SIZE)
         regs.rip = harness->junction.bridges[into_hook];
@@ -65,7 +84,10 @@ static struct error *hook_loop(struct harness *harness)
     TRY(trial_share(harness->trial, roundup(harness_ring_offset(harness) + 2 * RING_BYTES, 4 * KIB),
                     0, &harness->data));
     TRY(junction_make(&harness->code, harness->subject, &harness->junction));
-    for (size_t thread = 0; thread < harness->thread_count; thread++) {
+    for (size_t thread = 0; thread < harness->workspace_count; thread++)
+        prepare_workspace(harness, thread);
+    trial_hook_threads(harness->trial, (struct trial_thread_hook){ on_new_thread, harness });
+    for (size_t thread = 0; thread < trial_tids(harness->trial)->count; thread++) {
         if (!prepare_thread(harness, thread))
             return error_new("the program uses the gs segment, which experiments need");
     }
@@ -80,8 +102,12 @@ struct error *harness_open(struct harness *harness, const struct snapshot *snaps
     *harness = (struct harness){
         .subject = subject, .deadline = deadline, .opened = clock_now(), .opened_ticks = __rdtsc()
     };
+    cpu_set_t cpus;
+    sched_getaffinity(0, sizeof cpus, &cpus);
+    harness->cpu_count = (unsigned)CPU_COUNT(&cpus);
     TRY(trial_create(snapshot, &harness->trial));
-    harness->thread_count = trial_tids(harness->trial)->count;
+    harness->workspace_count =
+        trial_tids(harness->trial)->count + MAX(2 * harness->cpu_count, FEWEST_NEW_THREADS);
     if (!trial_touch(harness->trial, NULL, deadline))
         return error_new("the budget ran out while its memory was being copied");
     TRY(hook_loop(harness));
@@ -110,7 +136,7 @@ static void fill_slots(struct harness *harness, const struct plan *plan)
         if (edit->destination != AT_SLOT ||
             !trial_read(harness->trial, plan->access_log->accesses[index].last, value, size))
             continue;
-        for (size_t thread = 0; thread < harness->thread_count; thread++)
+        for (size_t thread = 0; thread < harness->workspace_count; thread++)
             memcpy(harness_workspace(harness, thread)->slots + edit->offset, value, size);
     }
 }
@@ -139,7 +165,7 @@ static struct error *place_cursors(struct harness *harness, const struct mapping
         return error_new("there is no room to lay its data out afresh");
     uint64_t range = MIN(walk->range, end - walk->low - walk->overrun - LINE_BYTES);
     uint64_t part = range / MAX(harness->workers.count, 1) / LINE_BYTES * LINE_BYTES;
-    for (size_t thread = 0; thread < harness->thread_count; thread++)
+    for (size_t thread = 0; thread < harness->workspace_count; thread++)
         harness_workspace(harness, thread)->cursors[number] =
             (struct walk_cursor){ walk->low, walk->low, walk->low + part };
     for (size_t i = 0; i < harness->workers.count; i++) {
@@ -195,20 +221,20 @@ static uint64_t cpu_time_of(const struct harness *harness, size_t thread)
 
 void harness_read_cpu_times(const struct harness *harness, struct u64_vec *times)
 {
-    for (size_t thread = 0; thread < harness->thread_count; thread++)
+    for (size_t thread = 0; thread < trial_tids(harness->trial)->count; thread++)
         vec_push(times, cpu_time_of(harness, thread));
 }
 
 bool harness_has_latecomer(const struct harness *harness, const struct version *version,
                            const struct u64_vec *earlier_times)
 {
-    for (size_t thread = 0; thread < harness->thread_count; thread++) {
+    for (size_t thread = 0; thread < trial_tids(harness->trial)->count; thread++) {
         struct task_stat stat;
+        uint64_t earlier = thread < earlier_times->count ? earlier_times->items[thread] : 0;
         if (!has_entered(harness, thread, version) &&
             procfs_stat(trial_pid(harness->trial), trial_tids(harness->trial)->items[thread],
                         &stat) &&
-            stat.state == 'R' &&
-            cpu_time_of(harness, thread) < earlier_times->items[thread] + TURN_NS)
+            stat.state == 'R' && cpu_time_of(harness, thread) < earlier + TURN_NS)
             return true;
     }
     return false;
@@ -218,7 +244,7 @@ void harness_find_workers(struct harness *harness, const struct version *version
 {
     uint64_t most = 0;
     harness->workers.count = 0;
-    for (size_t thread = 0; thread < harness->thread_count; thread++) {
+    for (size_t thread = 0; thread < trial_tids(harness->trial)->count; thread++) {
         const struct tally *tally =
             &harness_workspace(harness, thread)->tallies[version->timed.tally];
         if (has_entered(harness, thread, version))

@@ -28,9 +28,13 @@ struct harness {
     struct code_space code;
     struct trial_area data;
     struct junction junction;
-    size_t thread_count;
+    size_t workspace_count; // for its threads, and for some that it may start
     size_t lead;            // the thread that has run the loop most
+    size_t soloist;         // among the workers, the one that runs it while the others wait
     struct u32_vec workers; // all that have run it
+    unsigned cpu_count;
+    unsigned together;   // the most that have run it in one burst
+    unsigned shortfalls; // of bursts in a row that had to do with fewer
     struct copy current;
     unsigned conditions; // in force
     bool flushes;        // FTZ is in force whatever the version

@@ -11,6 +11,10 @@
 #define TIMED_NS (500 * NS_PER_US)
 #define LEAVING_NS (30 * NS_PER_US)
 
+#define ENOUGH_THREADS 0.75
+#define TRIES_FOR_ALL_THREADS 12
+#define MOST_SHORTFALLS 4
+
 #define MXCSR_SUBNORMAL_FLAGS 0x12 // a subnormal operand, or underflow
 #define MXCSR_FLUSH 0x8040         // FTZ and DAZ
 
@@ -20,16 +24,22 @@ static void set_header(const struct copy *copy, uint16_t bytes)
         __asm__ volatile("movw %1, %0" : "=m"(*(uint8_t(*)[2])copy->header) : "r"(bytes));
 }
 
+static void send_threads(const struct harness *harness, const struct copy *copy)
+{
+    bool is_solo = harness->conditions & WITH(ALONE);
+    for (size_t thread = 0; thread < harness->workspace_count; thread++) {
+        bool is_parked = is_solo && thread != harness->workers.items[harness->soloist];
+        __atomic_store_n(&harness_workspace(harness, thread)->next,
+                         is_parked ? harness->junction.park : copy->entry, __ATOMIC_SEQ_CST);
+    }
+}
+
 static void switch_to(struct harness *harness, const struct copy *copy)
 {
     if (copy->entry == harness->current.entry)
         return;
     set_header(copy, copy->stay);
-    for (size_t thread = 0; thread < harness->thread_count; thread++) {
-        bool is_parked = (harness->conditions & WITH(ALONE)) && thread != harness->lead;
-        __atomic_store_n(&harness_workspace(harness, thread)->next,
-                         is_parked ? harness->junction.park : copy->entry, __ATOMIC_SEQ_CST);
-    }
+    send_threads(harness, copy);
     set_header(&harness->current, harness->current.leave);
     harness->current = *copy;
 }
@@ -110,18 +120,18 @@ static void read_tallies(const struct harness *harness, const struct copy *copy,
                          struct tally *tallies)
 {
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
-    for (size_t thread = 0; thread < harness->thread_count; thread++)
+    for (size_t thread = 0; thread < harness->workspace_count; thread++)
         tallies[thread] = harness_workspace(harness, thread)->tallies[copy->tally];
 }
 
 static struct reading sum_up(const struct harness *harness, const struct copy *copy,
                              const struct tally *before, uint64_t elapsed)
 {
-    AUTO_FREE struct tally *after = new_array(struct tally, harness->thread_count);
+    AUTO_FREE struct tally *after = new_array(struct tally, harness->workspace_count);
     read_tallies(harness, copy, after);
     struct reading reading = { 0 };
     double ticks = 0;
-    for (size_t thread = 0; thread < harness->thread_count; thread++) {
+    for (size_t thread = 0; thread < harness->workspace_count; thread++) {
         if (after[thread].entries == before[thread].entries)
             continue;
         reading.threads++;
@@ -139,7 +149,7 @@ static struct reading sum_up(const struct harness *harness, const struct copy *c
 static struct error *try_burst(struct harness *harness, const struct version *version,
                                struct reading *reading)
 {
-    AUTO_FREE struct tally *before = new_array(struct tally, harness->thread_count);
+    AUTO_FREE struct tally *before = new_array(struct tally, harness->workspace_count);
     switch_to(harness, &version->warm);
     TRY(run_for(harness, WARM_NS));
 
@@ -155,21 +165,49 @@ static struct error *try_burst(struct harness *harness, const struct version *ve
     return NULL;
 }
 
-struct error *harness_burst(struct harness *harness, const struct version *version,
-                            struct reading *reading)
+static bool is_empty(const struct version *version, const struct reading *reading)
 {
-    TRY(set_conditions(harness, version->conditions));
+    return reading->ns <= 0 ||
+           (version->timed.header && reading->iterations <= 0 && reading->exits <= 0);
+}
+
+static struct error *await_loop(struct harness *harness, const struct version *version,
+                                struct reading *reading)
+{
     uint64_t limit = clock_now() + harness->patience;
     for (;;) {
         TRY(try_burst(harness, version, reading));
-        if (reading->ns > 0 &&
-            (reading->iterations > 0 || !version->timed.header || reading->exits > 0))
+        if (!is_empty(version, reading))
             return NULL;
         if (clock_now() > harness->deadline)
             return error_new("the budget ran out");
         if (clock_now() > limit)
             return error_new("the copy of the program no longer came to the loop");
+        // The soloist may have done its part, and be waiting for the others.
+        if (harness->conditions & WITH(ALONE)) {
+            harness->soloist = (harness->soloist + 1) % harness->workers.count;
+            send_threads(harness, &harness->current);
+        }
     }
+}
+
+// Threads that share lines or bandwidth are far faster in a burst that one of them sits out, so
+// such a burst is repeated, unless they are seldom in the loop together.
+struct error *harness_burst(struct harness *harness, const struct version *version,
+                            struct reading *reading)
+{
+    TRY(set_conditions(harness, version->conditions));
+    bool insists = !(version->conditions & WITH(ALONE)) && harness->shortfalls < MOST_SHORTFALLS;
+    for (unsigned tries = insists ? TRIES_FOR_ALL_THREADS : 1; tries--;) {
+        TRY(await_loop(harness, version, reading));
+        harness->together = MAX(harness->together, reading->threads);
+        if (reading->threads >= ENOUGH_THREADS * MIN(harness->together, harness->cpu_count)) {
+            harness->shortfalls = 0;
+            return NULL;
+        }
+    }
+    harness->shortfalls += insists;
+    return NULL;
 }
 
 struct error *harness_take_ring(struct harness *harness, const struct version *version,

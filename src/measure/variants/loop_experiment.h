@@ -12,8 +12,10 @@ struct loop_experiment {
     const struct run *run;
     const struct worklist_item *item;
     const struct recipe_vec *asked; // by the user, beyond the usual ones
+    uint64_t goal; // by which it should be done; only first figures are sought after that
     uint64_t deadline;
 };
 
-// Always adds an experiment row, if only to say why there is no more.
-void loop_experiment_hold(const struct loop_experiment *loop_experiment);
+// Always adds an experiment row, if only to say why there is no more. Gives the reason, in words
+// that follow "because", if a loop that could be altered did not get all its experiments.
+MUST_CHECK struct error *loop_experiment_hold(const struct loop_experiment *experiment);

@@ -104,7 +104,7 @@ static void record_mark(const struct stubs *stubs, unsigned tag)
 
 void stub_access(const struct stubs *stubs, const struct subject_insn *insn)
 {
-    if (stubs->kind != COPY_ACCESS_LOG || !subject_insn_moves(insn))
+    if (stubs->kind != COPY_ACCESS_LOG || !subject_insn_is_logged(insn))
         return;
     save_scratch(stubs->code, 3);
     rewrite_as_lea(stubs->code, insn, ZYDIS_REGISTER_RAX);

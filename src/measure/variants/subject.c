@@ -13,11 +13,22 @@ void subject_deinit(struct subject *subject)
     vec_deinit(&subject->insns);
 }
 
+static bool spells_out_address(const struct subject_insn *insn)
+{
+    return insn->memory && !insn->is_pinned && !insn->leaves && !insn->traits.is_gather &&
+           !x86_is_thread_local(insn->memory) &&
+           (insn->traits.load_bytes || insn->traits.store_bytes);
+}
+
 bool subject_insn_moves(const struct subject_insn *insn)
 {
-    return insn->memory && !insn->stays && !insn->is_pinned && !insn->leaves &&
-           !insn->traits.is_gather && !x86_is_thread_local(insn->memory) &&
-           (insn->traits.load_bytes || insn->traits.store_bytes);
+    return spells_out_address(insn) && !insn->stays;
+}
+
+bool subject_insn_is_logged(const struct subject_insn *insn)
+{
+    return spells_out_address(insn) &&
+           (!insn->stays || insn->memory->mem.base != ZYDIS_REGISTER_RSP);
 }
 
 ZydisRegister take_general_register(x86_reg_set *set)

@@ -71,5 +71,8 @@ static inline uint64_t subject_address(const struct subject *subject)
 // Whether it loads or stores at one address that it spells out, and that may move.
 bool subject_insn_moves(const struct subject_insn *insn);
 
+// Those, and the ones that stay in a place which is not on the stack.
+bool subject_insn_is_logged(const struct subject_insn *insn);
+
 // Takes the lowest general register out of `set`, or gives ZYDIS_REGISTER_NONE.
 ZydisRegister take_general_register(x86_reg_set *set);

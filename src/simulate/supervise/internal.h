@@ -84,6 +84,7 @@ struct supervisor {
     struct sim_thread_map threads;
     struct trace_hazard_cache trace_hazards;
     pid_t child;
+    const struct pid_vec *adopted;
     uint32_t spaces_made;
     bool is_releasing;
     bool some_go_last;
@@ -93,6 +94,12 @@ static inline struct guest_locals *thread_locals(const struct sim_thread *thread
 {
     return &thread->slot.guest->locals;
 }
+
+// supervisor.c
+
+// Takes up what has changed among the adopted threads, which share `sibling`'s space.
+MUST_CHECK struct error *sim_adopt_again(struct supervisor *supervisor,
+                                         const struct sim_thread *sibling);
 
 // space.c
 

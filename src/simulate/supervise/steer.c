@@ -155,17 +155,21 @@ void sim_end_step(struct supervisor *supervisor, struct sim_thread *thread, bool
 static void ask_about_call(struct supervisor *supervisor, struct sim_thread *thread)
 {
     const struct sim_client *client = &supervisor->options.client;
+    thread->regs.gs_base = thread->own_gs_base; // for a new thread to inherit
     enum sim_answer answer =
-        client->answer ? client->answer(client->context, &thread->regs) : SIM_HOLD;
-    if (answer == SIM_HOLD) {
+        client->answer ? client->answer(client->context, thread->tid, &thread->regs) : SIM_HOLD;
+    struct error *error = answer == SIM_SKIP_AND_ADOPT ? sim_adopt_again(supervisor, thread) : NULL;
+    if (answer == SIM_HOLD || answer == SIM_HOLD_AND_WAKE) {
         hold(thread);
     } else if (answer == SIM_MAKE_CALL) {
         sim_begin_call(supervisor, thread);
+    } else if (error) {
+        sim_give_up(supervisor, thread, error);
     } else {
         thread->regs.rip += SYSCALL_INSTRUCTION_SIZE;
         sim_proceed(supervisor, thread);
     }
-    if (answer == SIM_SKIP_AND_WAKE)
+    if (answer >= SIM_SKIP_AND_WAKE && !error)
         supervisor_resume(supervisor);
 }
 

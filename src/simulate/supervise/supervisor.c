@@ -1,6 +1,7 @@
 // Finds the threads that have stopped, and sorts out why. A stop is only peeked at: resuming the
 // thread uses it up, and other children of payoff's are left for their owners.
 #include <errno.h>
+#include <sys/syscall.h>
 
 #include "base/clock.h"
 #include "simulate/supervise/internal.h"
@@ -42,21 +43,41 @@ struct error *supervisor_follow(struct supervisor *supervisor, pid_t child)
     return NULL;
 }
 
+static struct error *adopt(struct supervisor *supervisor, pid_t pid, pid_t tid,
+                           struct sim_space **space)
+{
+    struct sim_thread *thread = sim_thread_create(supervisor, pid, tid, PHASE_HELD);
+    if (!tracee_get_regs(tid, &thread->regs))
+        return error_errno("thread %d is not traced and stopped", tid);
+    if (!regs_are_64_bit(&thread->regs))
+        return error_new("it is a 32-bit program");
+    if (restart_is_pending(&thread->regs))
+        restart_now(&thread->regs);
+    tracee_set_regs(tid, &thread->regs);
+    thread->own_gs_base = thread->regs.gs_base;
+    TRY(sim_thread_settle(supervisor, thread, *space));
+    *space = thread->space;
+    return NULL;
+}
+
 struct error *supervisor_adopt(struct supervisor *supervisor, pid_t pid, const struct pid_vec *tids)
 {
     struct sim_space *space = NULL;
-    vec_foreach (tid, tids) {
-        struct sim_thread *thread = sim_thread_create(supervisor, pid, *tid, PHASE_HELD);
-        if (!tracee_get_regs(*tid, &thread->regs))
-            return error_errno("thread %d is not traced and stopped", *tid);
-        if (!regs_are_64_bit(&thread->regs))
-            return error_new("it is a 32-bit program");
-        if (restart_is_pending(&thread->regs))
-            restart_now(&thread->regs);
-        tracee_set_regs(*tid, &thread->regs);
-        thread->own_gs_base = thread->regs.gs_base;
-        TRY(sim_thread_settle(supervisor, thread, space));
-        space = thread->space;
+    supervisor->adopted = tids;
+    vec_foreach (tid, tids)
+        TRY(adopt(supervisor, pid, *tid, &space));
+    return NULL;
+}
+
+struct error *sim_adopt_again(struct supervisor *supervisor, const struct sim_thread *sibling)
+{
+    struct sim_space *space = sibling->space;
+    vec_foreach (tid, supervisor->adopted) {
+        struct sim_thread **known = sim_thread_map_find(&supervisor->threads, *tid);
+        if (!known)
+            TRY(adopt(supervisor, sibling->pid, *tid, &space));
+        else if ((*known)->phase == PHASE_HELD)
+            tracee_get_regs(*tid, &(*known)->regs);
     }
     return NULL;
 }
@@ -116,6 +137,16 @@ static void handle_ending(struct supervisor *supervisor, struct sim_thread *thre
     sim_thread_retire(supervisor, thread);
 }
 
+// A trial's filter cannot know of later threads, and so stops one that signals itself.
+static void handle_filter_stop(struct sim_thread *thread)
+{
+    if (thread->regs.orig_rax != SYS_tkill || (pid_t)thread->regs.rdi != thread->tid) {
+        thread->regs.orig_rax = UINT64_MAX;
+        tracee_set_regs(thread->tid, &thread->regs);
+    }
+    sim_continue(thread, 0);
+}
+
 static void handle_stop(struct supervisor *supervisor, struct sim_thread *thread,
                         struct wait_event event)
 {
@@ -125,6 +156,10 @@ static void handle_stop(struct supervisor *supervisor, struct sim_thread *thread
     }
     if (!tracee_get_regs(thread->tid, &thread->regs))
         return; // it has just been killed
+    if (event.kind == WAIT_SECCOMP) {
+        handle_filter_stop(thread);
+        return;
+    }
     if (thread->is_excused && sim_end_excuse(thread, wait_pending_signal(event)))
         return;
     thread->job_stop = 0;
@@ -289,7 +324,7 @@ void supervisor_resume(struct supervisor *supervisor)
 {
     set_every_run_request(supervisor, RUN_REQUEST_RUN);
     vec_foreach (entry, &supervisor->threads) {
-        if (entry->value->phase == PHASE_HELD)
+        if (entry->value->phase == PHASE_HELD && entry->value->space)
             sim_proceed(supervisor, entry->value);
     }
 }

@@ -23,6 +23,9 @@ enum sim_answer {
     SIM_MAKE_CALL,     // which must not block
     SIM_SKIP_CALL,     // its result is now in RAX
     SIM_SKIP_AND_WAKE, // and have the threads that are held ask again
+    SIM_HOLD_AND_WAKE,
+    SIM_SKIP_AND_ADOPT, // the adopted threads have grown by one, or one has been given new
+                        // registers
 };
 
 struct sim_client {
@@ -34,7 +37,7 @@ struct sim_client {
     void (*remark)(void *context, const char *text);
     void *context;
     // May be NULL. With `holds_at_calls`, says what becomes of a thread that is about to make one.
-    enum sim_answer (*answer)(void *context, struct user_regs_struct *regs);
+    enum sim_answer (*answer)(void *context, pid_t tid, struct user_regs_struct *regs);
 };
 
 // All is borrowed.
@@ -56,7 +59,7 @@ DEFINE_AUTO_PTR(struct supervisor, supervisor_destroy)
 MUST_CHECK struct error *supervisor_follow(struct supervisor *supervisor, pid_t child);
 
 // Takes over threads of one process that the caller has seized and stopped, wherever they stand.
-// They are held until supervisor_resume().
+// They are held until supervisor_resume(). `tids` is borrowed.
 MUST_CHECK struct error *supervisor_adopt(struct supervisor *supervisor, pid_t pid,
                                           const struct pid_vec *tids);
 

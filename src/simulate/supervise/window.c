@@ -21,20 +21,28 @@ static uint64_t cpu_time_of(pid_t pid)
     return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
 }
 
+// The kernel reports no end of the first thread while there are others that nobody here waits for.
+static bool is_over(const struct pace *pace)
+{
+    struct task_stat stat;
+    return supervisor_is_idle(pace->supervisor) || !procfs_stat(pace->pid, 0, &stat) ||
+           stat.state == 'Z';
+}
+
 static void run_for(const struct pace *pace, uint64_t duration)
 {
     struct supervisor *supervisor = pace->supervisor;
     uint64_t latest = clock_now() + (uint64_t)(MAX(pace->stretch, 1) * (double)duration);
     uint64_t goal = cpu_time_of(pace->pid) + duration;
     supervisor_resume(supervisor);
-    for (uint64_t lack = duration;
-         lack && clock_now() < latest && !supervisor_is_idle(supervisor);) {
+    for (uint64_t lack = duration; lack && clock_now() < latest && !is_over(pace);) {
         supervisor_wait_until_idle(supervisor, MIN(clock_now() + lack + NS_PER_MS, latest));
         uint64_t used = cpu_time_of(pace->pid);
         lack = goal - MIN(used, goal);
     }
     supervisor_hold(supervisor);
-    supervisor_wait_until_idle(supervisor, UINT64_MAX);
+    while (!is_over(pace))
+        supervisor_wait_until_idle(supervisor, clock_now() + 10 * NS_PER_MS);
 }
 
 // Gives the time that it did not need.

@@ -5,20 +5,13 @@
 
 #include "snapshot/trial_internal.h"
 
-static bool is_unchanged(const struct stat *then, const struct stat *now)
-{
-    return now->st_dev == then->st_dev && now->st_ino == then->st_ino &&
-           now->st_size == then->st_size && now->st_mtim.tv_sec == then->st_mtim.tv_sec &&
-           now->st_mtim.tv_nsec == then->st_mtim.tv_nsec;
-}
-
 // Gives the trial's descriptor, or -1.
 static long open_unchanged(struct trial *trial, const struct frozen_file *file, const char *path)
 {
     AUTO_FREE char *from_outside = xasprintf("/proc/%d/root%s", trial_pid(trial), path);
     uint64_t scratch = trial->snapshot->scratch;
     struct stat status;
-    if (stat(from_outside, &status) < 0 || !is_unchanged(&file->status, &status) ||
+    if (stat(from_outside, &status) < 0 || !file_is_unchanged(&file->status, &status) ||
         !trial_write(trial, scratch, path, strlen(path) + 1))
         return -1;
     return TRIAL_CALL(trial, SYS_openat, (uint64_t)AT_FDCWD, scratch, O_RDONLY | O_NONBLOCK);
