@@ -119,6 +119,8 @@ static bool is_payoffs_own(const struct signalfd_siginfo *info)
     int number = (int)info->ssi_signo;
     if (number == SIGPIPE || number == SIGXFSZ)
         return (pid_t)info->ssi_pid == getpid();
+    if (number == SIGCHLD && (pid_t)info->ssi_pid == getpid())
+        return true; // a wait for a traced thread took one, and has put it back
     return (number == SIGXCPU || number == SIGCHLD) && !is_from_process(info);
 }
 
