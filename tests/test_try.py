@@ -121,8 +121,18 @@ def test_a_check_and_a_tolerance_judge_in_place_of_equality():
     checked = rows(attempt(*CLAIM, "--build", LINE, "--check", "grep -q good result.txt",
                            "--flags=-DWRONG", "--env", "RESULT=bad", "./tried"))
     assert (checked["-DWRONG"]["output"], checked["RESULT=bad"]["output"]) == ("same", "differs")
+    strict = attempt(*CLAIM, "--build", LINE, "--flags=-DWRONG", "./tried")
+    assert any("up to a relative 0.003." in note for note in strict["notes"])
     loose = attempt(*CLAIM, "--build", LINE, "--tolerance", "0.01", "--flags=-DWRONG", "./tried")
     assert (loose["best"]["output"], loose["best_portable"]) == ("close", None)
+
+
+def test_a_gain_that_changes_the_output_is_tried_again_with_its_fallback():
+    script = 'echo answer ${EXACT:-${ROUGH:-1}}; echo took $((${ROUGH:+-3} + ${MORE:+-2} + 6))'
+    use_remedies("[remedy more]\nenv = MORE=1\nwith = rough\n[remedy exact]\nenv = EXACT=1\n"
+                 "[remedy rough]\nenv = ROUGH=2\nif_differs = exact\n")
+    best = attempt(*CLAIM, "sh", "-c", script)["best"]
+    assert (best["remedy"], best["speedup"]) == ("MORE=1 EXACT=1 ROUGH=2", approx(6))
 
 
 def test_a_rate_is_read_from_the_output_and_every_run_gets_the_input():

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import shlex
 import shutil
 import signal
 import subprocess
@@ -179,6 +180,22 @@ def test_every_run_starts_from_the_same_files():
     report = attempt(*CLAIM, "--env", "QUICK=1", "./tried", "deep/input")
     assert report["best"]["speedup"] == approx(4)
     assert digests() == before
+
+
+def test_a_program_that_lists_a_folder_finds_its_large_files():
+    for name in ("data/large", "../large"):
+        Path(name).parent.mkdir(exist_ok=True)
+        with open(name, "w") as large:
+            large.truncate(9 << 20)
+    script = "find data ../large -type f | wc -l; echo took 1"
+    report = attempt(*CLAIM, "--check", "grep -qx 2", "--env=A=1", "sh", "-c", script)
+    assert report["tries"][0]["output"] == "same"
+
+
+def test_a_child_that_payoff_inherits_is_left_alone():
+    command = shlex.join([str(PAYOFF), "try", "--json", *CLAIM, "--env=A=1", "echo", "took 1"])
+    done = subprocess.run(["bash", "-c", f"exec {command} > >(cat)"], capture_output=True)
+    assert json.loads(done.stdout)["tries"][0]["verdict"] == "same"
 
 
 def test_a_candidate_that_hangs_is_one_failed_row():

@@ -72,15 +72,18 @@ static struct scatter own_scatter(const struct timing_vec *timings)
 }
 
 static void list_log_ratios(const struct timing_vec *reference, const struct timing_vec *timings,
-                            unsigned first_round, struct double_vec *ratios)
+                            unsigned first_round, struct double_vec *ratios,
+                            struct double_vec *biases)
 {
     size_t at = 0;
     vec_foreach (timing, timings) {
         while (at < reference->count && reference->items[at].round < timing->round)
             at++;
-        if (timing->round >= first_round && at < reference->count &&
-            reference->items[at].round == timing->round)
-            vec_push(ratios, log_ratio(&reference->items[at], timing));
+        if (timing->round < first_round || at == reference->count ||
+            reference->items[at].round != timing->round)
+            continue;
+        vec_push(ratios, log_ratio(&reference->items[at], timing));
+        vec_push(biases, log((1 - reference->items[at].overhead) / (1 - timing->overhead)));
     }
 }
 
@@ -96,7 +99,8 @@ struct estimate estimate_speedup(const struct timing_vec *reference,
                                  const struct timing_vec *timings, unsigned first_round)
 {
     AUTO_VEC struct double_vec ratios = { 0 };
-    list_log_ratios(reference, timings, first_round, &ratios);
+    AUTO_VEC struct double_vec biases = { 0 };
+    list_log_ratios(reference, timings, first_round, &ratios, &biases);
     struct estimate estimate = { ratios.count, NAN, NAN, TRY_UNCLEAR };
     if (!ratios.count)
         return estimate;
@@ -110,7 +114,10 @@ struct estimate estimate_speedup(const struct timing_vec *reference,
     double variance = (paired.variance * paired.freedom + own.variance * own.freedom) / freedom;
     estimate.error = hypot(t_quantile(freedom) * sqrt(variance / (double)ratios.count),
                            FIXED_ERROR + ERROR_PER_GAIN * fabs(gain));
-    estimate.verdict = verdict_of(gain, estimate.error);
+    estimate.error += fabs(quantile_median(&biases));
+    // One run may have been disturbed by any amount.
+    if (ratios.count > 1)
+        estimate.verdict = verdict_of(gain, estimate.error);
     return estimate;
 }
 

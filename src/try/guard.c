@@ -17,6 +17,7 @@ void guard_deinit(struct guard *guard)
     strset_deinit(&guard->written);
     strset_deinit(&guard->temporaries);
     strset_deinit(&guard->read);
+    strset_deinit(&guard->cleared);
     error_destroy(guard->trespass);
 }
 
@@ -118,9 +119,28 @@ static bool keeps_nothing(const struct file_call *call)
 static int note_read(struct guard *guard, const char *path)
 {
     AUTO_FREE char *real = realpath(path, NULL);
+    bool is_new = false;
     if (real)
-        strset_add(&guard->read, real, NULL);
-    return 0;
+        strset_add(&guard->read, real, &is_new);
+    const char *original = is_new ? shadow_original(guard->shadow, real) : NULL;
+    struct error *error = original ? shadow_disguise_entries(guard->shadow, original) : NULL;
+    return error ? fail(guard, error) : 0;
+}
+
+// The program waits meanwhile, and some open one file thousands of times.
+static int judge_write(struct guard *guard, const struct file_call *call)
+{
+    if (strset_find(&guard->cleared, call->path) != HASH_ABSENT)
+        return 0;
+    // Opening a folder to write fails, or with O_TMPFILE makes a file with no name.
+    struct stat status;
+    if ((call->is_open && stat(call->path, &status) == 0 && S_ISDIR(status.st_mode)) ||
+        keeps_nothing(call))
+        return 0;
+    int errnum = judge_path(guard, call->path, true);
+    if (!errnum && path_is_within(call->path, guard->shadow->prefix))
+        strset_add(&guard->cleared, call->path, NULL);
+    return errnum;
 }
 
 // An unnamed file becomes named by a link from /proc.
@@ -135,16 +155,16 @@ static int judge_rename(struct guard *guard, const struct file_call *call)
 int guard_judge(void *context, const struct file_call *call)
 {
     struct guard *guard = context;
-    struct stat status;
+    if (call->action == FILE_CREATE || call->action == FILE_ENTRY || call->action == FILE_RENAME) {
+        strset_deinit(&guard->cleared);
+        guard->cleared = (struct strset){ 0 };
+    }
     switch (call->action) {
     case FILE_READ:
     case FILE_EXEC:
         return note_read(guard, call->path);
     case FILE_WRITE:
-        // Opening a folder to write fails, or with O_TMPFILE makes a file with no name.
-        if (call->is_open && stat(call->path, &status) == 0 && S_ISDIR(status.st_mode))
-            return 0;
-        return keeps_nothing(call) ? 0 : judge_path(guard, call->path, true);
+        return judge_write(guard, call);
     case FILE_CREATE:
         // mkdir -p asks for every folder on the way, and must hear that it exists.
         return entry_exists(call->path) ? EEXIST : judge_path(guard, call->path, false);

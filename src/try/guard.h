@@ -15,6 +15,7 @@ struct guard {
     struct strset written;     // in the shadow, by the paths of their originals
     struct strset temporaries; // made in a shared folder such as /tmp
     struct strset read;        // files that were opened or run, by their real paths
+    struct strset cleared;     // paths, as given, that may be written until a name changes
     struct error *trespass;    // the first write that was refused
 };
 

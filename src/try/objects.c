@@ -103,29 +103,51 @@ void project_find_hot_steps(struct project *project, const struct hot_function_v
         project->is_hot = is_hot;
 }
 
+static void add_to_digest(uint64_t *digest, const void *bytes, size_t size)
+{
+    *digest = (uint64_t)crc32_z(*digest >> 32, bytes, size) << 32 |
+              (uint32_t)(*digest * 31 + hash_bytes(bytes, size));
+}
+
+// The names of libraries count. The run path does not, since it names the shadow.
+static void add_dynamic_strings(uint64_t *digest, const Elf_Data *data, const char *shadow)
+{
+    for (size_t at = 0, length; at < data->d_size; at += length + 1) {
+        const char *string = (const char *)data->d_buf + at;
+        length = strnlen(string, data->d_size - at);
+        if (!memmem(string, length, shadow, strlen(shadow)))
+            add_to_digest(digest, string, length);
+    }
+}
+
+// Returns false if the file has nothing that is loaded.
+static bool add_loaded_sections(uint64_t *digest, const char *path, const char *shadow)
+{
+    AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
+    AUTO_PTR(elf_end) Elf *elf = open_elf(fd);
+    bool has_any = false;
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
+        const Elf_Data *data = elf_rawdata(section, NULL);
+        if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_ALLOC) || !data)
+            continue;
+        has_any = true;
+        add_to_digest(digest, &header.sh_size, sizeof header.sh_size);
+        if (data->d_buf && header.sh_type == SHT_STRTAB)
+            add_dynamic_strings(digest, data, shadow);
+        else if (data->d_buf && header.sh_type != SHT_NOTE) // a note holds the build id
+            add_to_digest(digest, data->d_buf, data->d_size);
+    }
+    return has_any;
+}
+
 uint64_t variant_digest(const struct project *project, struct variant *variant)
 {
-    uint32_t crc = 0;
-    uint32_t hash = 0;
+    struct shadow *shadow = &variant->shadow;
+    uint64_t digest = 0;
     vec_foreach (product, &project->build.products) {
-        AUTO_FD int fd = open(shadow_path(&variant->shadow, product->output), O_RDONLY | O_CLOEXEC);
-        AUTO_PTR(elf_end) Elf *elf = open_elf(fd);
-        size_t hashed = 0;
-        GElf_Shdr header;
-        for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
-            const Elf_Data *data = elf_rawdata(section, NULL);
-            if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_ALLOC) || !data)
-                continue;
-            hash = hash * 31 + (uint32_t)header.sh_size;
-            // Notes hold the build id, and the dynamic strings the shadow's name.
-            if (data->d_buf && header.sh_type != SHT_NOTE && header.sh_type != SHT_STRTAB) {
-                crc = (uint32_t)crc32_z(crc, data->d_buf, data->d_size);
-                hash ^= hash_bytes(data->d_buf, data->d_size);
-                hashed++;
-            }
-        }
-        if (!hashed)
+        if (!add_loaded_sections(&digest, shadow_path(shadow, product->output), shadow->prefix))
             return 0;
     }
-    return (uint64_t)crc << 32 | hash;
+    return digest;
 }

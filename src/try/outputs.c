@@ -9,10 +9,12 @@
 #define WHOLE_LINE UINT32_MAX
 #define MOST_EXAMPLES 3
 #define LONGEST_EXCERPT 70
+#define WIDEST_TOLERANCE 2 // as between x and -x
 
 // A time with more digits than this would have varied between the baseline's runs. So a steady one
-// is a result, such as a simulation's own time.
+// is a result, such as a simulation's own time. So is one that is far longer than the run.
 #define COARSE_DIGITS 3
+#define LONGEST_TIME_FACTOR 2
 
 enum mask {
     MASK_NONE,
@@ -202,9 +204,10 @@ static const struct output_item *find_item(const struct output_set *set, const c
     return NULL;
 }
 
-void output_judge_init(struct output_judge *judge, struct output_set *first, double tolerance)
+void output_judge_init(struct output_judge *judge, struct output_set *first, double tolerance,
+                       double run_seconds)
 {
-    *judge = (struct output_judge){ tolerance, .reference = *first };
+    *judge = (struct output_judge){ tolerance, run_seconds, .reference = *first };
     *first = (struct output_set){ 0 };
     judge->patterns =
         arena_array(&judge->arena, struct output_pattern, judge->reference.items.count);
@@ -219,8 +222,19 @@ void output_judge_deinit(struct output_judge *judge)
     arena_deinit(&judge->arena);
 }
 
-void output_judge_learn(struct output_judge *judge, const struct output_set *outputs)
+static size_t count_masks(const struct output_judge *judge)
 {
+    size_t count = judge->has_erratic_names;
+    for (size_t i = 0; i < judge->reference.items.count; i++) {
+        const struct output_pattern *pattern = &judge->patterns[i];
+        count += pattern->masks.count + pattern->is_erratic + pattern->is_unordered;
+    }
+    return count;
+}
+
+bool output_judge_learn(struct output_judge *judge, const struct output_set *outputs)
+{
+    size_t former_count = count_masks(judge);
     bool has_other_names = outputs->items.count != judge->reference.items.count;
     vec_foreach (item, &judge->reference.items) {
         const struct output_item *other = find_item(outputs, item->name);
@@ -235,11 +249,13 @@ void output_judge_learn(struct output_judge *judge, const struct output_set *out
         judge->has_erratic_names = judge->masks_results = true;
         strset_printf(&judge->masked, "files whose names change from run to run");
     }
+    return count_masks(judge) > former_count;
 }
 
-static bool is_coarse_time(const struct token *token)
+static bool is_coarse_time(const struct output_judge *judge, const struct token *token)
 {
-    return token->is_time && token->digits <= COARSE_DIGITS;
+    return token->is_time && token->digits <= COARSE_DIGITS &&
+           token->seconds <= LONGEST_TIME_FACTOR * judge->run_seconds;
 }
 
 static bool compare_token(struct comparison *comparison, size_t line, size_t position,
@@ -250,7 +266,7 @@ static bool compare_token(struct comparison *comparison, size_t line, size_t pos
     enum mask mask = mask_at(comparison->pattern, line, position);
     if (mask == MASK_IGNORED) // but a new NaN is a word
         return a->kind == TOKEN_WORD || b->kind != TOKEN_WORD || a->is_time;
-    if (is_coarse_time(a) && b->is_time) {
+    if (is_coarse_time(comparison->judge, a) && b->is_time) {
         note_masked(comparison, line, a->text.start);
         return true;
     }
@@ -343,7 +359,14 @@ struct output_match output_judge_compare(struct output_judge *judge,
 {
     struct output_match match = { .output = TRY_OUTPUT_SAME };
     const char *detail = find_difference(judge, outputs, &match);
-    return detail ? (struct output_match){ TRY_OUTPUT_DIFFERS, .detail = detail } : match;
+    if (!detail)
+        return match;
+    // A second look, to tell the user which tolerance would let it pass.
+    double tolerance = judge->tolerance;
+    judge->tolerance = WIDEST_TOLERANCE;
+    bool is_numerical = !find_difference(judge, outputs, &match);
+    judge->tolerance = tolerance;
+    return (struct output_match){ TRY_OUTPUT_DIFFERS, is_numerical ? match.difference : 0, detail };
 }
 
 // A number that is compared is evidence. So is a line of words, unless a result was left out.
@@ -356,7 +379,8 @@ static bool line_is_evidence(struct comparison *comparison, size_t line)
     bool has_gap = false;
     for (size_t i = 0; i < tokens->count; i++) {
         const struct token *token = &tokens->items[i];
-        if (mask_at(comparison->pattern, line, i) == MASK_IGNORED || is_coarse_time(token))
+        if (mask_at(comparison->pattern, line, i) == MASK_IGNORED ||
+            is_coarse_time(comparison->judge, token))
             has_gap = true;
         else if (token->kind != TOKEN_WORD)
             return true;

@@ -24,7 +24,7 @@ struct output_set {
 
 struct output_match {
     enum try_output output;
-    double difference;  // the largest relative one, if it is close
+    double difference;  // the largest relative one, if only real numbers differ
     const char *detail; // the first difference, if it differs
 };
 
@@ -37,6 +37,7 @@ struct output_pattern {
 
 struct output_judge {
     double tolerance;
+    double run_seconds; // of the baseline
     struct output_set reference;
     struct output_pattern *patterns; // by item
     bool has_erratic_names;
@@ -46,11 +47,12 @@ struct output_judge {
 };
 
 // Takes over the baseline's first output, whose files must stay.
-void output_judge_init(struct output_judge *judge, struct output_set *first, double tolerance);
+void output_judge_init(struct output_judge *judge, struct output_set *first, double tolerance,
+                       double run_seconds);
 void output_judge_deinit(struct output_judge *judge);
 
-// Notes what is different in another run of the baseline.
-void output_judge_learn(struct output_judge *judge, const struct output_set *outputs);
+// Notes what is different in another run of the baseline. Returns whether more is now left out.
+bool output_judge_learn(struct output_judge *judge, const struct output_set *outputs);
 
 // Never gives TRY_OUTPUT_UNKNOWN; see output_judge_has_evidence().
 struct output_match output_judge_compare(struct output_judge *judge,

@@ -22,6 +22,9 @@
 // A process whose first thread did this much of its work has had no others to speak of.
 #define LONE_THREAD_SHARE 0.98
 
+// What an intercepted call costs its caller beyond payoff's own work: two switches of context.
+#define SWITCH_NS (10 * NS_PER_US)
+
 struct process {
     pid_t pid;
     int listener;
@@ -31,6 +34,8 @@ struct process {
     intercept_handler *handler;
     void *context;
     bool ends_gently;
+    uint64_t calls;
+    uint64_t serving_time; // payoff's CPU time in answering them
 };
 
 struct launcher {
@@ -39,6 +44,7 @@ struct launcher {
     bool is_interrupted;
     unsigned continuations;
     VEC(struct process) processes;
+    struct pid_vec inherited; // children of the shell that became payoff, such as >(tee log)
 };
 
 struct error *launcher_create(struct launcher **result)
@@ -60,6 +66,7 @@ struct error *launcher_create(struct launcher **result)
     (*result)->signals = signals;
     signal(SIGCHLD, SIG_DFL);
     sigprocmask(SIG_BLOCK, &held, &(*result)->former_mask);
+    tree_add_children(getpid(), &(*result)->inherited);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     return NULL;
 }
@@ -72,6 +79,7 @@ void launcher_destroy(struct launcher *launcher)
     close(launcher->signals);
     sigprocmask(SIG_SETMASK, &launcher->former_mask, NULL);
     vec_deinit(&launcher->processes);
+    vec_deinit(&launcher->inherited);
     free(launcher);
 }
 
@@ -91,9 +99,13 @@ size_t launcher_count(const struct launcher *launcher)
     return launcher->processes.count;
 }
 
-// What a child tells payoff before its exec: an errno, or else its listener.
+// What a child tells payoff just before its exec: an errno, or else its listener. The run is timed
+// from then, since forking payoff is no part of it.
 struct handover {
-    int errnum;
+    struct {
+        uint64_t time;
+        int errnum;
+    } report;
     struct iovec data;
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
     struct msghdr message;
@@ -101,7 +113,7 @@ struct handover {
 
 static void handover_init(struct handover *handover)
 {
-    *handover = (struct handover){ .data = { &handover->errnum, sizeof handover->errnum } };
+    *handover = (struct handover){ .data = { &handover->report, sizeof handover->report } };
     handover->message = (struct msghdr){ .msg_iov = &handover->data,
                                          .msg_iovlen = 1,
                                          .msg_control = handover->control,
@@ -113,8 +125,9 @@ static bool send_listener(int channel, int listener)
     struct handover handover;
     int errnum = errno;
     handover_init(&handover);
+    handover.report.time = clock_now();
     if (listener < 0) {
-        handover.errnum = errnum;
+        handover.report.errnum = errnum;
         handover.message.msg_controllen = 0;
     } else {
         struct cmsghdr *header = CMSG_FIRSTHDR(&handover.message);
@@ -124,14 +137,15 @@ static bool send_listener(int channel, int listener)
     return sendmsg(channel, &handover.message, 0) > 0 && listener >= 0;
 }
 
-static int receive_listener(int channel)
+static int receive_listener(int channel, uint64_t *start_time)
 {
     struct handover handover;
     handover_init(&handover);
     int listener = -1;
-    if (recvmsg(channel, &handover.message, MSG_CMSG_CLOEXEC) > 0 && !handover.errnum)
+    if (recvmsg(channel, &handover.message, MSG_CMSG_CLOEXEC) > 0 && !handover.report.errnum)
         memcpy(&listener, CMSG_DATA(CMSG_FIRSTHDR(&handover.message)), sizeof listener);
-    errno = handover.errnum ?: ECHILD;
+    *start_time = handover.report.time;
+    errno = handover.report.errnum ?: ECHILD;
     return listener;
 }
 
@@ -200,19 +214,20 @@ struct error *launcher_start(struct launcher *launcher, const struct launch *lau
 
     launcher_is_interrupted(launcher);
     uint64_t queue_time = schedule_of(getpid()).queue_time;
-    uint64_t start_time = clock_now();
     pid_t pid = fork();
     if (pid == 0)
         become(launch, (int[]){ input, output, errors }, pair[1]);
     close(pair[1]);
     if (pid < 0)
         return error_errno("cannot start %s", launch->argv->items[0]);
-    int listener = receive_listener(channel);
+    uint64_t start_time;
+    int listener = receive_listener(channel, &start_time);
     if (listener < 0)
         return explain_refusal(pid);
     vec_push(&launcher->processes,
              (struct process){ pid, listener, start_time, queue_time, launcher->continuations,
-                               launch->handler, launch->context, launch->ends_gently });
+                               launch->handler, launch->context,
+                               .ends_gently = launch->ends_gently });
     return NULL;
 }
 
@@ -220,6 +235,14 @@ static bool has_ended(const struct process *process)
 {
     siginfo_t info = { 0 };
     return waitid(P_PID, (id_t)process->pid, &info, WEXITED | WNOHANG | WNOWAIT) < 0 || info.si_pid;
+}
+
+static void answer(struct process *process)
+{
+    uint64_t before = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    intercept_serve(process->listener, process->handler, process->context);
+    process->serving_time += clock_read(CLOCK_THREAD_CPUTIME_ID) - before;
+    process->calls++;
 }
 
 // Answers calls until a signal comes, or the deadline.
@@ -233,26 +256,37 @@ static void serve(struct launcher *launcher, uint64_t deadline)
         struct timespec left = ns_to_timespec(MIN(deadline - now, NS_PER_S));
         ppoll(fds.items, fds.count, &left, NULL);
         for (size_t i = 0; i < launcher->processes.count; i++) {
-            const struct process *process = &launcher->processes.items[i];
             if (fds.items[i].revents & POLLIN)
-                intercept_serve(process->listener, process->handler, process->context);
+                answer(&launcher->processes.items[i]);
             else if (fds.items[i].revents)
                 fds.items[i].fd = -1;
         }
     }
 }
 
-// A descendant that left its group comes to payoff when its parent dies.
-static void end_strays(void)
+// Nothing that payoff starts is in payoff's own session.
+static bool is_stray(const struct launcher *launcher, pid_t child)
 {
-    for (;;) {
+    vec_foreach (inherited, &launcher->inherited) {
+        if (child == *inherited)
+            return false;
+    }
+    return getsid(child) != getsid(0);
+}
+
+// A descendant that left its group comes to payoff when its parent dies.
+static void end_strays(const struct launcher *launcher)
+{
+    for (bool has_found = true; has_found;) {
         AUTO_VEC struct pid_vec children = { 0 };
         tree_add_children(getpid(), &children);
-        if (!children.count)
-            return;
+        has_found = false;
         vec_foreach (child, &children) {
+            if (!is_stray(launcher, *child))
+                continue;
             kill(*child, SIGKILL);
             waitpid(*child, NULL, __WALL);
+            has_found = true;
         }
     }
 }
@@ -266,6 +300,16 @@ static void ask_to_end(struct launcher *launcher, const struct process *process)
         if (has_ended(process))
             return;
     }
+}
+
+static void discount_waits(const struct process *process, struct task_schedule first_thread,
+                           uint64_t own_queue_time, struct outcome *outcome)
+{
+    double waits = ns_to_seconds(own_queue_time + first_thread.queue_time + process->serving_time);
+    bool is_alone = ns_to_seconds(first_thread.cpu_time) > LONE_THREAD_SHARE * outcome->cpu_seconds;
+    outcome->own_seconds = is_alone ? fmax(outcome->seconds - waits, outcome->cpu_seconds) : NAN;
+    outcome->overhead =
+        ns_to_seconds(process->calls * SWITCH_NS + (is_alone ? 0 : process->serving_time));
 }
 
 static struct outcome finish(struct launcher *launcher, struct process *process, enum ending ending)
@@ -289,13 +333,10 @@ static struct outcome finish(struct launcher *launcher, struct process *process,
     outcome.status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
     outcome.cpu_seconds =
         ns_to_seconds(timeval_to_ns(usage.ru_utime) + timeval_to_ns(usage.ru_stime));
-    outcome.own_seconds = NAN;
-    if (ns_to_seconds(first.cpu_time) > LONE_THREAD_SHARE * outcome.cpu_seconds)
-        outcome.own_seconds = fmax(outcome.seconds - ns_to_seconds(queue_time + first.queue_time),
-                                   outcome.cpu_seconds);
+    discount_waits(process, first, queue_time, &outcome);
     *process = vec_pop(&launcher->processes);
     if (!launcher->processes.count)
-        end_strays();
+        end_strays(launcher);
     return outcome;
 }
 

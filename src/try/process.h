@@ -35,7 +35,9 @@ struct outcome {
     int status; // as a shell gives it: 128 + N for signal N
     double seconds;
     double cpu_seconds;
-    double own_seconds; // without its waits for a CPU; NAN if its own threads may have caused them
+    // Without its waits for a CPU and for payoff; NAN if other threads may have worked meanwhile.
+    double own_seconds;
+    double overhead;    // about what intercepting its calls has added to that, or else to `seconds`
     bool was_suspended; // payoff was stopped meanwhile, so `seconds` means nothing
     void *context;      // of its launch
 };

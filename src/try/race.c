@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "try/files.h"
 #include "try/rebuild.h"
 #include "try/words.h"
 
@@ -24,6 +25,15 @@
 #define FINE_ERROR 0.025
 #define FINE_ERROR_PER_GAIN 0.1
 #define MOST_REFINING_ROUNDS 12
+
+// Where another candidate is the one to beat, the baseline runs only so often, for the report.
+#define BASELINE_ROUNDS 2
+
+#define LARGEST_SUSPECT (16 * MIB)
+
+// A program's own clock leaves out its start, where most of its few calls are made.
+#define STARTING_OVERHEAD 0.005
+#define MOST_OVERHEAD 0.9
 
 static void report(struct race *race, const char *activity, const struct candidate *candidate)
 {
@@ -76,7 +86,9 @@ struct error *race_begin(struct race *race, double tolerance)
         return error_new("the program is too brief to time: it took %.1f ms. Give it an input that "
                          "takes 0.1 s or more, or take its own timing with --time",
                          1000 * seconds);
-    output_judge_init(&race->judge, &result.outputs, tolerance);
+    double claimed = race->runner->options.figure->is_rate ? 0 : result.cost;
+    output_judge_init(&race->judge, &result.outputs, tolerance,
+                      fmax(fmax(race->first_seconds, result.outcome.cpu_seconds), claimed));
     result.folder = NULL;
     race->random.state = clock_now();
     return NULL;
@@ -113,6 +125,7 @@ void race_deinit(struct race *race)
 {
     vec_foreach (candidate, &race->candidates) {
         vec_deinit(&(*candidate)->timings);
+        run_result_deinit(&(*candidate)->suspect);
         free(*candidate);
     }
     vec_deinit(&race->candidates);
@@ -174,7 +187,7 @@ static void find_twin(struct race *race, struct candidate *candidate)
     }
 }
 
-static struct candidate *find_candidate(const struct race *race, remedy_set remedies)
+struct candidate *race_find(const struct race *race, remedy_set remedies)
 {
     vec_foreach (candidate, &race->candidates) {
         if ((*candidate)->remedies == remedies)
@@ -189,7 +202,7 @@ struct error *race_enter(struct race *race, const struct u64_vec *sets,
     size_t first = race->candidates.count;
     AUTO_VEC struct variant_vec unbuilt = { 0 };
     vec_foreach (set, sets) {
-        struct candidate *candidate = find_candidate(race, *set);
+        struct candidate *candidate = race_find(race, *set);
         if (!candidate) {
             candidate = add_candidate(race, *set);
             report(race, "Building", candidate);
@@ -211,6 +224,33 @@ struct error *race_enter(struct race *race, const struct u64_vec *sets,
     return NULL;
 }
 
+static void judge_suspects_again(struct race *race)
+{
+    vec_foreach (entry, &race->candidates) {
+        struct candidate *candidate = *entry;
+        if (!candidate->suspect.folder)
+            continue;
+        candidate->match = output_judge_compare(&race->judge, &candidate->suspect.outputs);
+        if (candidate->match.output != TRY_OUTPUT_DIFFERS) {
+            run_result_deinit(&candidate->suspect);
+            candidate->suspect = (struct run_result){ 0 };
+        }
+    }
+}
+
+static void keep_suspect(struct candidate *candidate, struct run_result *result)
+{
+    size_t size = 0;
+    vec_foreach (item, &result->outputs.items) {
+        AUTO(mapped_file_close) struct mapped_file file = mapped_file_open(item->path ?: "");
+        size += file.size;
+    }
+    if (size && size <= LARGEST_SUSPECT && !result->check_failure) {
+        candidate->suspect = *result;
+        *result = (struct run_result){ 0 };
+    }
+}
+
 // Leaves `is_complete` false if time ran out, or the user interrupted.
 static struct error *run_once(struct race *race, struct candidate *candidate, bool is_watched,
                               struct run_result *result, bool *is_complete)
@@ -224,8 +264,8 @@ static struct error *run_once(struct race *race, struct candidate *candidate, bo
     if (!*is_complete || candidate != race_baseline(race))
         return NULL;
     TRY(check_baseline(race, result));
-    if (!race->runner->options.check)
-        output_judge_learn(&race->judge, &result->outputs);
+    if (!race->runner->options.check && output_judge_learn(&race->judge, &result->outputs))
+        judge_suspects_again(race);
     return NULL;
 }
 
@@ -244,12 +284,26 @@ static struct error *judge_output(struct race *race, struct candidate *candidate
         TRY(run_once(race, race_baseline(race), false, &again, &is_complete));
         match = output_judge_compare(&race->judge, &result->outputs);
     }
-    match.difference = fmax(match.difference, candidate->match.difference);
+    if (match.output != TRY_OUTPUT_DIFFERS)
+        match.difference = fmax(match.difference, candidate->match.difference);
     if (match.output >= candidate->match.output)
         candidate->match = match;
     if (match.output == TRY_OUTPUT_DIFFERS)
         candidate->log = result->log;
     return NULL;
+}
+
+static struct timing timing_of(const struct race *race, const struct run_result *result)
+{
+    const struct outcome *outcome = &result->outcome;
+    bool is_claimed = race->runner->options.figure->pattern;
+    double overhead = fmax(outcome->overhead - (is_claimed ? STARTING_OVERHEAD : 0), 0);
+    return (struct timing){
+        .round = race->rounds,
+        .cost = result->cost,
+        .own_cost = is_claimed ? NAN : outcome->own_seconds,
+        .overhead = fmin(overhead / fmin(outcome->seconds, outcome->own_seconds), MOST_OVERHEAD),
+    };
 }
 
 static struct error *take_turn(struct race *race, struct candidate *candidate, bool is_watched)
@@ -268,13 +322,14 @@ static struct error *take_turn(struct race *race, struct candidate *candidate, b
         vec_push(&race->seconds, result.outcome.seconds);
     else if (candidate->match.output != TRY_OUTPUT_DIFFERS)
         TRY(judge_output(race, candidate, &result));
-    double own_cost = race->runner->options.figure->pattern ? NAN : result.outcome.own_seconds;
     // A run that gave up early is not faster.
     if (result.outcome.status != race->judge.reference.status && !race->runner->options.check)
         candidate->problem = arena_printf(&race->project->scratch->arena, "it ended with status %d",
                                           result.outcome.status);
     else if (!result.outcome.was_suspended)
-        vec_push(&candidate->timings, (struct timing){ race->rounds, result.cost, own_cost });
+        vec_push(&candidate->timings, timing_of(race, &result));
+    if (candidate->match.output == TRY_OUTPUT_DIFFERS && !candidate->suspect.folder)
+        keep_suspect(candidate, &result);
     return NULL;
 }
 
@@ -316,7 +371,7 @@ static bool is_settled(const struct candidate *candidate, const struct race_rule
     struct estimate estimate = candidate_against(candidate, rules->reference);
     if (estimate.verdict == TRY_FAILED || candidate == candidate_as_run(rules->reference))
         return true;
-    bool is_out = estimate.verdict == TRY_SLOWER || candidate->match.output == TRY_OUTPUT_DIFFERS;
+    bool is_out = estimate_most(estimate) < 1 || candidate->match.output == TRY_OUTPUT_DIFFERS;
     if (!rules->needs_verdict && is_out && rounds)
         return true;
     if (rounds < rules->least_rounds)
@@ -344,7 +399,7 @@ struct error *race_run(struct race *race, const struct candidate_vec *candidates
 {
     for (unsigned rounds = 0; rounds < rules->most_rounds; rounds++) {
         AUTO_VEC struct candidate_vec field = { 0 };
-        vec_push(&field, race_baseline(race));
+        vec_push(&field, candidate_as_run(rules->reference));
         vec_foreach (candidate, candidates) {
             if (!is_settled(candidate_as_run(*candidate), rules, rounds))
                 add_to_field(&field, candidate_as_run(*candidate));
@@ -355,7 +410,8 @@ struct error *race_run(struct race *race, const struct candidate_vec *candidates
         if (!is_needed || candidate_as_run(rules->reference)->problem ||
             scratch_seconds_left(race->project->scratch) < race_run_seconds(race) + spare)
             break;
-        add_to_field(&field, candidate_as_run(rules->reference));
+        if (rounds < BASELINE_ROUNDS)
+            add_to_field(&field, race_baseline(race));
         TRY(run_round(race, &field));
     }
     return NULL;

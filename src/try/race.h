@@ -15,6 +15,7 @@ struct candidate {
     unsigned first_round; // of those that count for the report
     bool is_fresh;        // those rounds were run after it was chosen
     struct output_match match;
+    struct run_result suspect; // the run whose output differs, in case that proves to vary anyway
     const char *problem;
     const char *log;
 };
@@ -36,6 +37,10 @@ struct race {
     void *context;
 };
 
+// The least and the most rounds for a verdict that is to be reported.
+#define VERDICT_ROUNDS 5
+#define MOST_VERDICT_ROUNDS 40
+
 struct race_rules {
     struct candidate *reference; // what the candidates are to beat
     unsigned least_rounds;
@@ -52,6 +57,9 @@ MUST_CHECK struct error *race_begin(struct race *race, double tolerance);
 MUST_CHECK struct error *race_add_baseline(struct race *race);
 
 void race_deinit(struct race *race);
+
+// NULL if the set has not been entered.
+struct candidate *race_find(const struct race *race, remedy_set remedies);
 
 // Appends to `entered` the candidate for each set. New ones are built.
 MUST_CHECK struct error *race_enter(struct race *race, const struct u64_vec *sets,

@@ -26,6 +26,7 @@ struct remedy {
     unsigned tools;               // whose flags these are: a mask of 1 << enum tool
     const char *assumes;          // NULL if it is portable and keeps the arithmetic
     const char *group;            // a set holds at most one of a group
+    double promise;               // by the profile; those with most are tried first
     remedy_set with;              // those that it is first tried together with
     remedy_set if_differs;        // those to add if it changes the output
 };

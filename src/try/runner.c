@@ -106,8 +106,9 @@ static struct error *own_named_files(struct runner *runner, const char *argument
     vec_push(&words, strchrnul(argument, '=') + (strchr(argument, '=') != NULL));
     vec_foreach (word, &words) {
         AUTO_FREE char *real = realpath(*word, NULL);
-        if (real && path_is_within(real, shadow->root))
-            TRY(shadow_own(shadow, real));
+        AUTO_FREE char *spelt = **word == '/' ? NULL : path_resolve(shadow->root, *word);
+        if (real && (text_equal(spelt, real) || path_is_within(real, shadow->root)))
+            TRY(shadow_disguise(shadow, real));
     }
     return NULL;
 }

@@ -12,8 +12,9 @@
 // A home folder may hold millions.
 #define MOST_ENTRIES 20000
 
-// A larger file is a stand-in until it is written, or named in the command.
+// A larger file is a stand-in until it is written, named in the command, or listed.
 #define LARGEST_COPY (8 * MIB)
+#define MOST_NOTICED_BYTES (1024 * MIB)
 
 const char *shadow_path(struct shadow *shadow, const char *path)
 {
@@ -104,6 +105,35 @@ struct error *shadow_own(struct shadow *shadow, const char *path)
         return NULL;
     unlink(shadowed);
     return file_copy(path, shadowed);
+}
+
+struct error *shadow_disguise(struct shadow *shadow, const char *path)
+{
+    TRY(shadow_open_way(shadow, path));
+    struct stat status;
+    if (!shadow_is_stand_in(shadow, shadow_path(shadow, path)) || stat(path, &status) < 0 ||
+        access(path, R_OK) < 0)
+        return NULL;
+    if (shadow->noticed_bytes + (size_t)status.st_size > MOST_NOTICED_BYTES) {
+        shadow->noticed_link = shadow->noticed_link ?: arena_strdup(&shadow->arena, path);
+        return NULL;
+    }
+    shadow->noticed_bytes += (size_t)status.st_size;
+    return shadow_own(shadow, path);
+}
+
+struct error *shadow_disguise_entries(struct shadow *shadow, const char *folder)
+{
+    AUTO(arena_deinit) struct arena arena = { 0 };
+    AUTO_VEC struct string_vec names = { 0 };
+    folder_list(shadow_path(shadow, folder), &arena, &names);
+    vec_foreach (name, &names) {
+        AUTO_FREE char *path = path_resolve(folder, *name);
+        AUTO_FREE char *shadowed = xasprintf("%s%s", shadow->prefix, path);
+        if (shadow_is_stand_in(shadow, shadowed))
+            TRY(shadow_disguise(shadow, path));
+    }
+    return NULL;
 }
 
 struct error *shadow_open_way(struct shadow *shadow, const char *path)

@@ -14,9 +14,11 @@
 struct shadow {
     const char *prefix;
     const char *root;
-    const char *scratch; // holds all shadows, and is left out of each
-    size_t bytes_left;   // that may still be copied; files beyond that are stand-ins
-    size_t entries_left; // likewise, for the contents of folders
+    const char *scratch;      // holds all shadows, and is left out of each
+    size_t bytes_left;        // that may still be copied; files beyond that are stand-ins
+    size_t entries_left;      // likewise, for the contents of folders
+    size_t noticed_bytes;     // that shadow_disguise() has copied
+    const char *noticed_link; // a stand-in that it had to leave, or NULL
     struct arena arena;
 };
 
@@ -40,6 +42,13 @@ MUST_CHECK struct error *shadow_open_way(struct shadow *shadow, const char *path
 
 // Replaces a stand-in by a copy of the file, or by a folder of stand-ins.
 MUST_CHECK struct error *shadow_own(struct shadow *shadow, const char *path);
+
+// shadow_own() for a file that is only read, but by a program that may take a link for something
+// else, as xz, tar and `grep -r` do. Past a gigabyte in all, it leaves the stand-in.
+MUST_CHECK struct error *shadow_disguise(struct shadow *shadow, const char *path);
+
+// The same for each entry of a folder.
+MUST_CHECK struct error *shadow_disguise_entries(struct shadow *shadow, const char *folder);
 
 // Makes a path as its original is, which may be absent.
 MUST_CHECK struct error *shadow_restore(struct shadow *shadow, const char *path);

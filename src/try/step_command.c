@@ -88,19 +88,39 @@ static void finish_cargo(struct step_command *command, struct variant *variant,
     }
 }
 
+static enum tool tool_for(const struct project *project, remedy_set set, const struct step *step)
+{
+    remedy_foreach (remedy, project->remedies, set) {
+        if (remedy->compiler && (step->tool == TOOL_GCC || step->tool == TOOL_CLANG))
+            return text_equal(remedy->compiler, "clang") ? TOOL_CLANG : TOOL_GCC;
+    }
+    return step->tool;
+}
+
+remedy_set project_effective(const struct project *project, remedy_set set)
+{
+    unsigned tools = 0;
+    vec_foreach (step, &project->build.steps)
+        tools |= step_compiles(step) ? 1U << tool_for(project, set, step) : 0;
+    remedy_foreach (remedy, project->remedies, set) {
+        if (remedy->flags.count && !(remedy->tools & tools))
+            set &= ~remedy_bit(project->remedies, remedy);
+    }
+    return set;
+}
+
 static void choose_compiler(struct step_command *command, const struct project *project,
                             struct variant *variant, const struct step *step)
 {
-    remedy_foreach (remedy, project->remedies, variant->remedies) {
-        if (!remedy->compiler || (step->tool != TOOL_GCC && step->tool != TOOL_CLANG))
-            continue;
-        bool is_clang = text_equal(remedy->compiler, "clang");
-        const char *name = !step->is_cxx ? remedy->compiler : is_clang ? "clang++" : "g++";
-        command->tool = is_clang ? TOOL_CLANG : TOOL_GCC;
-        command->path = find_on_path(name, &variant->shadow.arena) ?: name;
-        command->argv.items[0] = command->path;
-        command->is_changed = true;
-    }
+    command->tool = tool_for(project, variant->remedies, step);
+    if (command->tool == step->tool)
+        return;
+    const char *name = !step->is_cxx                 ? tool_compiler_name(command->tool)
+                       : command->tool == TOOL_CLANG ? "clang++"
+                                                     : "g++";
+    command->path = find_on_path(name, &variant->shadow.arena) ?: name;
+    command->argv.items[0] = command->path;
+    command->is_changed = true;
 }
 
 static void add_guidance(const struct step_command *command, struct variant *variant,
@@ -148,9 +168,12 @@ static void add_run_paths(struct step_command *command, const struct project *pr
         AUTO_FREE char *folder = path_folder(library->output);
         if (library->is_shared)
             words_add(&paths,
-                      arena_printf(&shadow->arena, "-Wl,-rpath,%s", shadow_path(shadow, folder)));
+                      arena_printf(&shadow->arena, "-rpath=%s", shadow_path(shadow, folder)));
     }
-    words_append(&command->argv, &paths);
+    vec_foreach (path, &paths) {
+        vec_push(&command->argv, "-Xlinker");
+        vec_push(&command->argv, *path);
+    }
     if (paths.count)
         vec_push(&command->argv, "-Wl,--disable-new-dtags");
 }
@@ -197,8 +220,9 @@ static void finish_compiler(struct step_command *command, const struct project *
     }
     vec_push(&command->argv,
              arena_printf(&shadow->arena, "-ffile-prefix-map=%s/=/", shadow->prefix));
-    if (variant->has_lines && step_compiles(step))
-        vec_push(&command->argv, "-g");
+    // Lines and inlined calls alone are quick to make, and let a winner's profile be compared.
+    if (step_compiles(step))
+        vec_push(&command->argv, variant->has_lines ? "-g" : "-g1");
     if (step->links && !step_has_flag(step, "-r") && !step_has_flag(step, "-static*"))
         add_run_paths(command, project, variant);
 }

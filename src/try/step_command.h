@@ -15,6 +15,9 @@ void step_command_init(struct step_command *command, const struct project *proje
                        struct variant *variant, const struct step *step);
 void step_command_deinit(struct step_command *command);
 
+// The set without flags that none of its compilers would be given, as gcc's where it has clang.
+remedy_set project_effective(const struct project *project, remedy_set set);
+
 // Appends `env`, fit for a tool that works in the variant's shadow of `folder`.
 void variant_environment(const struct project *project, struct variant *variant,
                          const struct string_vec *env, const char *folder,

@@ -1,6 +1,7 @@
 #include "try/tokens.h"
 
 #include <ctype.h>
+#include <math.h>
 #include <time.h>
 
 #include "base/text.h"
@@ -12,16 +13,27 @@
 #define CLOCK_SLACK_SECONDS 3600
 #define SECONDS_PER_DAY 86400
 
-static const char *const time_units[] = {
-    "[mun]s", "µs", "s", "sec", "secs", "[mun]sec*", "*seconds", "second", "min", "cycles", "ticks",
-};
-
-static const char *const rate_units[] = { "*/s", "*/sec*", "*flops", "*flop", "[kmg]hz", "fps" };
-
-static const char *const time_labels[] = {
-    "time",   "runtime", "walltime", "cputime", "*_time", "time_*", "elapsed*",   "duration",
-    "took",   "wall*",   "timing",   "seconds", "sec",    "secs",   "[mun]s",     "*/s",
-    "*/sec*", "?flops",  "?flop",    "fom",     "rate",   "speed*", "throughput", "bandwidth",
+// A word that makes a number a time, and the seconds that one of it stands for.
+static const struct time_word {
+    const char *patterns[10];
+    double seconds;
+    bool is_unit;  // it may follow the number
+    bool is_label; // it may come before
+} time_words[] = {
+    { { "ms", "msec*", "millisec*" }, 1e-3, true, true },
+    { { "us", "µs", "usec*", "microsec*" }, 1e-6, true, true },
+    { { "ns", "nsec*", "nanosec*" }, 1e-9, true, true },
+    { { "sec", "secs", "seconds" }, 1, true, true },
+    { { "s", "second" }, 1, .is_unit = true },
+    { { "min" }, 60, .is_unit = true },
+    { { "*/s", "*/sec*", "?flops", "?flop" }, 0, true, true },
+    { { "cycles", "ticks", "*flops", "*flop", "[kmg]hz", "fps" }, 0, .is_unit = true },
+    { { "time", "runtime", "cputime", "*_time", "time_*", "elapsed*", "duration", "took", "wall*",
+        "timing" },
+      1,
+      .is_label = true },
+    { { "fom", "throughput", "bandwidth" }, 0, .is_label = true },
+    { { "rate", "speed*" }, INFINITY, .is_label = true },
 };
 
 // "time steps" are a result.
@@ -67,6 +79,23 @@ static struct lowered lower(const char *start, const char *end)
     for (size_t i = 0; start + i < end && i + 1 < sizeof word.text; i++)
         word.text[i] = (char)tolower((unsigned char)start[i]);
     return word;
+}
+
+static const struct time_word *find_time_word(const char *word)
+{
+    array_foreach (known, time_words) {
+        array_foreach (pattern, known->patterns) {
+            if (*pattern && text_matches_any(word, pattern, 1))
+                return known;
+        }
+    }
+    return NULL;
+}
+
+static void mark_as_time(struct token *token, const struct time_word *word)
+{
+    token->is_time = true;
+    token->seconds = isinf(word->seconds) ? INFINITY : fabs(token->value) * word->seconds;
 }
 
 static bool is_now(long hours, long minutes)
@@ -132,10 +161,11 @@ static bool read_number(const char *start, const char *end, struct token *token)
 
     const char *unit = stop + (stop < end && *stop == ' ');
     const char *unit_end = skip_word(unit, end);
-    struct lowered name = lower(unit, unit_end);
+    const struct time_word *word =
+        unit_end > unit ? find_time_word(lower(unit, unit_end).text) : NULL;
     bool is_label = unit_end < end && (*unit_end == '=' || *unit_end == ':');
-    if (!is_label && (MATCHES(name.text, time_units) || MATCHES(name.text, rate_units))) {
-        token->is_time = true;
+    if (!is_label && word && word->is_unit) {
+        mark_as_time(token, word);
         stop = unit_end;
     } else if (!has_point && stop < end && is_letter(*stop)) {
         token->kind = TOKEN_CODE;
@@ -159,7 +189,7 @@ static struct token read_word(const char *at, const char *end)
 void tokens_split(struct span line, struct token_vec *tokens)
 {
     tokens->count = 0;
-    bool has_time_label = false;
+    const struct time_word *label = NULL;
     for (const char *at = line.start, *end = at + line.length; at < end;) {
         if (isspace((unsigned char)*at)) {
             at++;
@@ -167,13 +197,17 @@ void tokens_split(struct span line, struct token_vec *tokens)
         }
         struct token token;
         if (read_clock(at, end, &token) || read_number(at, end, &token)) {
-            token.is_time |= has_time_label && token.kind != TOKEN_CODE;
-            has_time_label = false;
+            if (label && !token.is_time && token.kind != TOKEN_CODE)
+                mark_as_time(&token, label);
+            label = NULL;
         } else {
             token = read_word(at, end);
             struct lowered word = lower(at, at + token.text.length);
-            has_time_label = MATCHES(word.text, time_labels) ||
-                             (has_time_label && !MATCHES(word.text, counting_labels));
+            const struct time_word *found = find_time_word(word.text);
+            if (found && found->is_label)
+                label = found;
+            else if (MATCHES(word.text, counting_labels))
+                label = NULL;
         }
         vec_push(tokens, token);
         at += token.text.length;

@@ -22,6 +22,7 @@ struct token {
     double value;
     unsigned digits; // significant ones
     bool is_time;    // by its unit or its label; or a rate; or the time of day
+    double seconds;  // that it stands for; 0 if it is no duration, INFINITY if it may be a result
 };
 
 VEC_TYPE(token_vec, struct token);

@@ -64,7 +64,7 @@ static void show_progress(void *context, const char *activity, const struct cand
 {
     struct attempt *attempt = context;
     const struct race *race = &attempt->race;
-    struct candidate *leader = race->candidates.count ? search_leaders(race).best : NULL;
+    struct candidate *leader = race->candidates.count ? race_winners(race).best : NULL;
     AUTO(arena_deinit) struct arena arena = { 0 };
     struct try_status status = {
         .activity = activity,
@@ -207,8 +207,8 @@ static struct error *search_users(struct attempt *attempt)
     vec_foreach (name, &options->names)
         TRY(remedies_add_named(&attempt->settings, &attempt->project, &symptoms, *name,
                                &attempt->remedies));
-    TRY(search_each(&attempt->race, options->is_together, 2 * profile_seconds(attempt),
-                    &attempt->winners));
+    TRY(search_given(&attempt->race, options->is_together, 2 * profile_seconds(attempt),
+                     &attempt->winners));
     return profile_baseline(attempt, attempt->winners.best ? attempt->measuring_seconds : 0);
 }
 
@@ -229,7 +229,7 @@ static struct error *search(struct attempt *attempt)
                       "Only remedies that need no build were tried. To try "
                       "flags and compilers too, add --build CMD.");
     if (attempt->options->is_exhaustive)
-        return search_each(&attempt->race, false, 0, &attempt->winners);
+        return search_all(&attempt->race, &attempt->winners);
     return search_remedies(&attempt->race, profile_seconds(attempt), &attempt->winners);
 }
 

@@ -13,12 +13,21 @@
 #define LEAST_SHARE 0.1
 #define LEAST_SHARE_TO_UNROLL 0.3
 
+// An edit's promise, for each share of the time, on the scale of the weights in remedies.payoffrc.
+#define SEPARATING_PROMISE 10
+#define SWAPPING_PROMISE 5
+#define SIMD_PROMISE 0.9
+#define UNROLLING_PROMISE 0.2
+
+#define NO_SWAP SIZE_MAX
+
 struct proposer {
     const struct project *project;
     const struct run *run;
     struct arena *arena;
     struct remedy_vec *remedies;
     size_t count;
+    size_t first_swap; // among the remedies
 };
 
 // A loop statement, which may have been compiled several times.
@@ -75,7 +84,7 @@ static const char *assumptions_of(const struct edit *edit)
 
 // An edit to a loop is tried with the flags that let the compiler make the most of it.
 static struct error *propose(struct proposer *proposer, const char *path, uint32_t line,
-                             const struct edit *edit)
+                             double promise, const struct edit *edit)
 {
     static const char *partners[] = { "O3", "native" };
     struct arena *arena = proposer->arena;
@@ -96,6 +105,7 @@ static struct error *propose(struct proposer *proposer, const char *path, uint32
         .is_edit = true,
         .tools = EVERY_TOOL,
         .assumes = assumptions_of(edit),
+        .promise = promise,
         .group = line ? arena_printf(arena, "%s:%u", path, line) : NULL,
         .with = remedies_named(proposer->remedies,
                                &(struct string_vec){ partners, .count = line ? 2 : 0 }),
@@ -103,6 +113,24 @@ static struct error *propose(struct proposer *proposer, const char *path, uint32
     if (edit->flag)
         vec_push(&remedy.flags, edit->flag);
     vec_push(proposer->remedies, remedy);
+    return NULL;
+}
+
+// Nests that take turns gain most when all are swapped, so the hottest is tried with the others.
+static struct error *propose_swap(struct proposer *proposer, const char *path, uint32_t line,
+                                  double promise, const struct edit *edit)
+{
+    struct remedy_vec *remedies = proposer->remedies;
+    size_t position = remedies->count;
+    TRY(propose(proposer, path, line, promise, edit));
+    if (remedies->count == position)
+        return NULL;
+    if (proposer->first_swap == NO_SWAP) {
+        proposer->first_swap = position;
+    } else {
+        remedies->items[proposer->first_swap].with |= remedy_bit(remedies, vec_last(remedies));
+        remedies->items[proposer->first_swap].promise += promise;
+    }
     return NULL;
 }
 
@@ -167,11 +195,11 @@ static struct error *edit_loop(struct proposer *proposer, const struct hot_line 
     source_find_nest(&source, hot->line, &inner, &outer);
     uint32_t line = source_at(&source, inner.whole.first)->line;
     if (edit_swap(&source, &outer, &inner, &edit))
-        return propose(proposer, path, line, &edit);
+        return propose_swap(proposer, path, line, SWAPPING_PROMISE * hot->share, &edit);
     if (edit_simd(&source, &inner, &edit))
-        TRY(propose(proposer, path, line, &edit));
+        TRY(propose(proposer, path, line, SIMD_PROMISE * hot->share, &edit));
     if (hot->share >= LEAST_SHARE_TO_UNROLL && edit_unroll(&source, &inner, &edit))
-        TRY(propose(proposer, path, line, &edit));
+        TRY(propose(proposer, path, line, UNROLLING_PROMISE * hot->share, &edit));
     return NULL;
 }
 
@@ -203,7 +231,8 @@ static void describe_data(const struct proposer *proposer, const struct contenti
 }
 
 // The declaration may be in any file that the build read.
-static struct error *edit_data(struct proposer *proposer, const struct contention *contention)
+static struct error *edit_data(struct proposer *proposer, const struct contention *contention,
+                               double share)
 {
     AUTO(shared_data_deinit) struct shared_data data = { 0 };
     AUTO(strset_deinit) struct strset paths = { 0 };
@@ -216,7 +245,7 @@ static struct error *edit_data(struct proposer *proposer, const struct contentio
         AUTO(source_deinit) struct source source = { 0 };
         struct edit edit;
         if (source_read(*path, &source) && edit_separate(&source, &data, &edit))
-            return propose(proposer, *path, 0, &edit);
+            return propose(proposer, *path, 0, SEPARATING_PROMISE * share, &edit);
     }
     return NULL;
 }
@@ -224,7 +253,8 @@ static struct error *edit_data(struct proposer *proposer, const struct contentio
 struct error *edits_propose(const struct project *project, const struct run *run,
                             struct remedy_vec *remedies)
 {
-    struct proposer proposer = { project, run, &project->scratch->arena, .remedies = remedies };
+    struct proposer proposer = { project, run, &project->scratch->arena, remedies,
+                                 .first_swap = NO_SWAP };
     AUTO_VEC struct hot_line_vec lines = { 0 };
     AUTO(sharing_deinit) struct sharing sharing = { 0 };
     if (!project->build.steps.count || !find_on_path("patch", proposer.arena))
@@ -233,7 +263,7 @@ struct error *edits_propose(const struct project *project, const struct run *run
     succeeded(sharing_find(run, &sharing));
     vec_foreach (contention, &sharing) {
         if (contention->is_false && contention->time >= LEAST_SHARE * seconds)
-            TRY(edit_data(&proposer, contention));
+            TRY(edit_data(&proposer, contention, contention->time / seconds));
     }
     vec_foreach (line, &lines) {
         if (line->share >= LEAST_SHARE)

@@ -370,7 +370,8 @@ void remedies_choose(const struct settings *settings, const struct project *proj
     note_missing(&chooser, &packages);
     vec_sort(&choices, by_score);
     for (size_t i = 0; i < MIN(choices.count, MOST_REMEDIES - spare); i++)
-        vec_push(remedies, remedy_of(&chooser, choices.items[i].section));
+        vec_push(remedies, remedy_of(&chooser, choices.items[i].section))->promise =
+            choices.items[i].score;
     vec_foreach (remedy, remedies) {
         remedy->with = set_of(&chooser, remedies, remedy, "with");
         remedy->if_differs = set_of(&chooser, remedies, remedy, "if_differs");
@@ -397,10 +398,9 @@ static const char *known_form(const char *flag)
     return flag;
 }
 
-const char *remedies_assumed_by(const struct settings *settings, const struct string_vec *flags,
-                                struct arena *arena)
+static void add_assumptions(const struct settings *settings, const struct string_vec *flags,
+                            struct arena *arena, struct strbuf *text)
 {
-    AUTO(strbuf_deinit) struct strbuf text = { 0 };
     vec_foreach (section, &settings->remedies) {
         AUTO_VEC struct string_vec known = { 0 };
         words_split(part(section, "flags") ?: "", arena, &known);
@@ -408,7 +408,18 @@ const char *remedies_assumed_by(const struct settings *settings, const struct st
         vec_foreach (flag, flags)
             is_given |= known.count && text_equal(known_form(*flag), known.items[0]);
         if (is_given && part(section, "assumes"))
-            strbuf_join(&text, TRY_ASSUMPTION_SEPARATOR, part(section, "assumes"));
+            strbuf_join(text, TRY_ASSUMPTION_SEPARATOR, part(section, "assumes"));
     }
+}
+
+// A flag assumes as much where the user has turned its remedy off.
+const char *remedies_assumed_by(const struct settings *settings, const struct string_vec *flags,
+                                struct arena *arena)
+{
+    AUTO(strbuf_deinit) struct strbuf text = { 0 };
+    AUTO(settings_deinit) struct settings built_in = { 0 };
+    if (succeeded(settings_load_text(&built_in, built_in_remedies)))
+        add_assumptions(&built_in, flags, arena, &text);
+    add_assumptions(settings, flags, arena, &text);
     return text.count ? arena_strdup(arena, strbuf_text(&text)) : NULL;
 }

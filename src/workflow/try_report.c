@@ -7,6 +7,7 @@
 #include "try/words.h"
 
 #define BUSY_FACTOR 1.1
+#define NOTABLE_OVERHEAD 0.03
 
 struct ranking {
     const struct race *race;
@@ -108,11 +109,52 @@ static void note_outputs(const struct race *race, struct strset *notes)
                              "judge each run with --check CMD.");
 }
 
+static void note_rounding(const struct race *race, struct strset *notes)
+{
+    const struct candidate *fastest = NULL;
+    double most = LEAST_GAIN;
+    vec_foreach (entry, &race->candidates) {
+        const struct output_match *match = &(*entry)->match;
+        double speedup = candidate_against(*entry, race_baseline(race)).speedup;
+        if (match->output == TRY_OUTPUT_DIFFERS && match->difference && speedup > most) {
+            most = speedup;
+            fastest = *entry;
+        }
+    }
+    if (fastest)
+        strset_printf(notes,
+                      "With %s, only real numbers differ, by up to a relative %.2g. If that is "
+                      "just rounding, allow it with --tolerance, or judge it with --check CMD.",
+                      remedies_describe(race->project->remedies, fastest->remedies,
+                                        &race->project->scratch->arena),
+                      fastest->match.difference);
+}
+
+static void note_scratch(const struct race *race, struct strset *notes)
+{
+    AUTO_VEC struct double_vec overheads = { 0 };
+    vec_foreach (timing, &race_baseline(race)->timings)
+        vec_push(&overheads, timing->overhead);
+    double overhead = quantile_median(&overheads);
+    if (overhead > NOTABLE_OVERHEAD)
+        strset_printf(notes,
+                      "The program changes files so often that payoff's guard on them may be "
+                      "%.0f%% of its time. The ranges allow for that.",
+                      100 * overhead);
+    if (race->runner->shadow.noticed_link)
+        strset_printf(notes,
+                      "%s is too large to copy, so the program saw a link to it. If it treats "
+                      "links as tar and grep -r do, give it a smaller input.",
+                      race->runner->shadow.noticed_link);
+}
+
 static void note_doubts(const struct race *race, const struct winners *winners,
                         const struct try_report *report)
 {
     struct scratch *scratch = race->project->scratch;
     note_outputs(race, &scratch->notes);
+    note_rounding(race, &scratch->notes);
+    note_scratch(race, &scratch->notes);
     if (launcher_is_interrupted(scratch->launcher))
         strset_printf(&scratch->notes, "Interrupted. This is what had been learnt by then.");
     if (winners->best && !candidate_as_run(winners->best)->is_fresh)
@@ -141,8 +183,8 @@ static void describe_baseline(const struct race *race, struct try_report *report
     double elapsed = quantile_median(&seconds);
     if (!figure->pattern && elapsed > BUSY_FACTOR * report->baseline_seconds)
         strset_printf(&race->project->scratch->notes,
-                      "Other work kept the CPUs busy. The program waited for one for %.0f%% of "
-                      "its time, which was left out.",
+                      "The program waited for a CPU, or for payoff, for %.0f%% of its time. That "
+                      "was left out.",
                       100 * (1 - report->baseline_seconds / elapsed));
 }
 

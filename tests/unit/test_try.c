@@ -176,8 +176,8 @@ static struct estimate race(double speedup, struct random *random)
     struct estimate estimate = { .verdict = TRY_UNCLEAR };
     for (unsigned round = 1; round <= 40 && (round <= 5 || estimate.verdict == TRY_UNCLEAR);
          round++) {
-        vec_push(&before, (struct timing){ round, noise(random), NAN });
-        vec_push(&after, (struct timing){ round, noise(random) / speedup, NAN });
+        vec_push(&before, (struct timing){ round, noise(random), NAN, 0 });
+        vec_push(&after, (struct timing){ round, noise(random) / speedup, NAN, 0 });
         estimate = estimate_speedup(&before, &after, 0);
     }
     return estimate;
@@ -216,6 +216,11 @@ TEST(outputs_are_compared_without_their_times)
         { "x 1.5, 0.123456 s", "x 1.5, 0.123999 s", "x 1.5, 9.1 s", TRY_OUTPUT_SAME },
         { "Elapsed: 0.12\n7", "Elapsed: 0.12\n7", "Elapsed: 0.05\n7", TRY_OUTPUT_SAME },
         { "time = 12.34567", "time = 12.34567", "time = 12.9", TRY_OUTPUT_DIFFERS },
+        { "time = 50", "time = 50", "time = 51", TRY_OUTPUT_DIFFERS },
+        { "Time (ms): 50", "Time (ms): 50", "Time (ms): 20", TRY_OUTPUT_SAME },
+        { "max 57 min 3", "max 57 min 3", "max 58 min 3", TRY_OUTPUT_DIFFERS },
+        { "error rate 0.25", "error rate 0.25", "error rate 0.31", TRY_OUTPUT_DIFFERS },
+        { "rate 25 MB/s", "rate 25 MB/s", "rate 31 MB/s", TRY_OUTPUT_SAME },
         { "1.00000001D+00", "1.00000001D+00", "1.00000002D+00", TRY_OUTPUT_CLOSE },
         { "100000001", "100000001", "100000002", TRY_OUTPUT_DIFFERS },
         { "r 0.5", "r 0.7", "r nan", TRY_OUTPUT_DIFFERS },
@@ -228,7 +233,7 @@ TEST(outputs_are_compared_without_their_times)
                                      outputs_of("second", known->second),
                                      outputs_of("candidate", known->candidate) };
         AUTO(output_judge_deinit) struct output_judge judge;
-        output_judge_init(&judge, &sets[0], 1e-6);
+        output_judge_init(&judge, &sets[0], 1e-6, 0.2);
         output_judge_learn(&judge, &sets[1]);
         if (output_judge_compare(&judge, &sets[2]).output != known->output)
             fail_msg("%s", known->candidate);
