@@ -82,8 +82,10 @@ static void list_log_ratios(const struct timing_vec *reference, const struct tim
         if (timing->round < first_round || at == reference->count ||
             reference->items[at].round != timing->round)
             continue;
-        vec_push(ratios, log_ratio(&reference->items[at], timing));
-        vec_push(biases, log((1 - reference->items[at].overhead) / (1 - timing->overhead)));
+        // The truth lies between the ratio with all of the overhead and that with none.
+        double bias = log((1 - reference->items[at].overhead) / (1 - timing->overhead)) / 2;
+        vec_push(ratios, log_ratio(&reference->items[at], timing) + bias);
+        vec_push(biases, bias);
     }
 }
 

@@ -14,7 +14,7 @@ struct timing {
     unsigned round;
     double cost;     // seconds, or the inverse of a rate
     double own_cost; // the same without waits for a CPU, or NAN; used where both of a pair have it
-    double overhead; // the share of it that may be payoff's doing, which widens the range
+    double overhead; // the share of it that may be payoff's doing
 };
 
 VEC_TYPE(timing_vec, struct timing);

@@ -327,7 +327,8 @@ static const char *find_problem(struct runner *runner, const struct run_request 
 {
     struct arena *arena = &runner->shadow.arena;
     AUTO_FREE char *how = outcome_describe(outcome);
-    if (guard->trespass)
+    // A profile's experiments run copies of the program in another folder, where writes must fail.
+    if (guard->trespass && !request->wrapper)
         return arena_printf(arena,
                             "%s. A run may write only within the current folder, which is copied, "
                             "and to temporary files. Point it there, or run payoff in a folder "

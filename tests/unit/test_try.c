@@ -199,6 +199,19 @@ TEST(noise_is_seldom_taken_for_a_change_and_ranges_hold)
     assert_in_range(held, 475, 500);
 }
 
+TEST(the_range_holds_the_gain_with_and_without_the_overhead)
+{
+    AUTO_VEC struct timing_vec before = { 0 };
+    AUTO_VEC struct timing_vec after = { 0 };
+    for (unsigned round = 1; round <= 5; round++) {
+        vec_push(&before, (struct timing){ round, 2, NAN, 0.5 });
+        vec_push(&after, (struct timing){ round, 1, NAN, 0 });
+    }
+    struct estimate estimate = estimate_speedup(&before, &after, 0);
+    assert_true(estimate_least(estimate) < 1 && estimate_most(estimate) > 2);
+    assert_int_equal(estimate.verdict, TRY_UNCLEAR);
+}
+
 static struct output_set outputs_of(const char *path, const char *text)
 {
     struct output_set set = { 0 };
@@ -267,6 +280,7 @@ int main(void)
         cmocka_unit_test(falsely_shared_data_gets_lines_of_its_own),
         cmocka_unit_test(scraps_of_source_are_safe_to_edit),
         cmocka_unit_test(noise_is_seldom_taken_for_a_change_and_ranges_hold),
+        cmocka_unit_test(the_range_holds_the_gain_with_and_without_the_overhead),
         cmocka_unit_test(outputs_are_compared_without_their_times),
         cmocka_unit_test(joined_words_split_as_they_were),
     };
