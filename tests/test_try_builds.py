@@ -83,6 +83,18 @@ def test_a_library_of_the_projects_own_is_rebuilt(files, setup, build, program, 
             not path.name.startswith((".ninja", "compiler_depend"))] == []
 
 
+@pytest.mark.parametrize("makefile, build", [
+    ("tried: tried.o cost.o\n", "make -B CFLAGS=-O2"),
+    ("tried: tried.o cost.o\n%.o: %.c\n\tcc -c $(MYOPT) $<\n", "make -B"),
+], ids=["overridden", "unusual"])
+def test_the_line_for_the_makefile_gives_the_gain(makefile, build):
+    write_project({"cost.c": LIBRARY, "Makefile": makefile})
+    how = attempt(*CLAIM, "--build", build, "--flags=-DHALF", "./tried")["best"]["how"]
+    Path("Makefile").write_text(makefile + how.splitlines()[1].split(": ", 1)[1])
+    tool(*build.split())
+    assert "took 4.00" in tool("./tried")
+
+
 def test_only_what_a_patch_affects_is_compiled_again(tmp_path):
     write_project({"cost.c": LIBRARY, "Makefile": MAKEFILE,
                    "bin/gcc": '#!/bin/sh\necho "$@" > "$LOG"\nexec /usr/bin/gcc "$@"\n'})

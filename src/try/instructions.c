@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "try/files.h"
+#include "try/makefile.h"
 #include "try/step_command.h"
 #include "try/words.h"
 
@@ -32,10 +33,10 @@ static void addition_deinit(struct addition *addition)
     vec_deinit(&addition->objects);
 }
 
-static const char *list_of(const struct writer *writer, const struct string_vec *words)
+static const char *list_of(const struct writer *writer, const struct string_vec *words, size_t most)
 {
     AUTO(strbuf_deinit) struct strbuf text = { 0 };
-    text_add_list(&text, words, SIZE_MAX);
+    text_add_list(&text, words, most);
     return arena_strdup(writer->arena, strbuf_text(&text));
 }
 
@@ -71,21 +72,34 @@ static const char *language_of(const struct step *step)
     return step->tool == TOOL_GFORTRAN ? "fortran" : step->is_cxx ? "cpp" : "c";
 }
 
+// Without `override`, a value on make's command line would win.
 static void detail_make(struct writer *writer, const struct addition *addition)
 {
-    const struct step *step = addition->example;
-    const char *variable = step->tool == TOOL_GFORTRAN ? "FFLAGS"
-                           : step->tool == TOOL_RUSTC  ? "RUSTFLAGS"
-                           : step->is_cxx              ? "CXXFLAGS"
-                                                       : "CFLAGS";
+    struct makefile_place place = makefile_place_of(addition->example, writer->arena);
     const char *flags = words_join(&addition->flags, writer->arena);
-    strbuf_printf(&writer->details,
-                  "\nAt the end of the Makefile, if its rules use %s: ", variable);
+    strbuf_printf(&writer->details, "\nAt the end of %s, if its rules use %s: ",
+                  place.path ? path_from(place.path, writer->project->scratch->root)
+                             : "the Makefile",
+                  place.variable);
     if (addition->sources.count && !addition->is_linked)
         strbuf_printf(&writer->details, "%s: ", joined(writer, &addition->objects, "", " "));
-    strbuf_printf(&writer->details, "%s += %s", variable, flags);
+    strbuf_printf(&writer->details, "override %s += %s", place.variable, flags);
     if (addition->is_linked)
-        strbuf_printf(&writer->details, " and LDFLAGS += %s", flags);
+        strbuf_printf(&writer->details, "\nAnd for the link: override LDFLAGS += %s", flags);
+}
+
+// A relative path would be taken from the folder of the target's own list.
+static const char *cmake_sources(const struct writer *writer, const struct addition *addition)
+{
+    const char *root = writer->project->scratch->root;
+    bool is_top = entry_exists(arena_printf(writer->arena, "%s/CMakeLists.txt", root));
+    AUTO_VEC struct string_vec paths = { 0 };
+    vec_foreach (source, &addition->sources)
+        vec_push(&paths, **source == '/'
+                             ? *source
+                             : arena_printf(writer->arena, "%s/%s",
+                                            is_top ? "${CMAKE_SOURCE_DIR}" : root, *source));
+    return joined(writer, &paths, "\"", " ");
 }
 
 static void detail_cmake(struct writer *writer, const struct addition *addition)
@@ -95,8 +109,7 @@ static void detail_cmake(struct writer *writer, const struct addition *addition)
         strbuf_printf(&writer->details,
                       "\nIn the CMakeLists.txt of the target: set_source_files_properties(%s "
                       "PROPERTIES COMPILE_OPTIONS \"%s\")",
-                      joined(writer, &addition->sources, "\"", " "),
-                      joined(writer, &addition->flags, "", ";"));
+                      cmake_sources(writer, addition), joined(writer, &addition->flags, "", ";"));
     else
         strbuf_printf(&writer->details,
                       "\nIn CMakeLists.txt, before the targets: add_compile_options(%s)", flags);
@@ -138,11 +151,14 @@ static void detail_cargo(struct writer *writer, const struct addition *addition)
 static const char *flags_of(const struct writer *writer, const struct addition *addition)
 {
     const struct string_vec *sources = &addition->sources;
+    if (sources->count > 1 && addition->objects.count == 1)
+        return arena_printf(writer->arena, "the command that compiles %s",
+                            list_of(writer, sources, 3));
     if (!sources->count)
         return addition->is_linked ? "the flags of every source and of the link"
                                    : "the flags of every source";
     return arena_printf(writer->arena, sources->count == 1 ? "%s's flags%s" : "the flags of %s%s",
-                        list_of(writer, sources),
+                        list_of(writer, sources, SIZE_MAX),
                         addition->is_linked && !addition->example->links ? " and the link's" : "");
 }
 

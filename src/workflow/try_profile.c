@@ -6,10 +6,13 @@
 #include "analyze/diff/diff.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "record/sampler.h"
 #include "run/amend.h"
 #include "run/states.h"
 
 #define MOST_FUNCTIONS 8
+#define BRIEF_SECONDS 1
+#define BRIEF_RATE "4000"
 
 // By how much two profiles of one function differ: a share of its time, and the scatter of samples.
 #define DRIFT 0.1
@@ -29,6 +32,16 @@ static const char *cache_folder(struct arena *arena)
     mkdir(own, 0700);
     AUTO_FREE char *real = realpath(own, NULL);
     return arena_strdup(arena, real);
+}
+
+// A brief run needs more than the usual samples to show which functions changed. By ptrace, they
+// would cost too much.
+static void add_rate(const struct race *race, struct string_vec *words)
+{
+    if (race->first_seconds > BRIEF_SECONDS || !succeeded(perf_sampler.probe()))
+        return;
+    vec_push(words, "-F");
+    vec_push(words, BRIEF_RATE);
 }
 
 static struct error *load(struct candidate_profile *profile, struct race *race,
@@ -53,12 +66,17 @@ struct error *candidate_profile_init(struct candidate_profile *profile, struct r
     };
     const char *self = arena_printf(arena, "/proc/%d/exe", getpid());
     const char *budget = arena_printf(arena, "--budget=%.1f", measuring_seconds);
-    const char *words[] = { self, "run", "--quiet", budget, "-o", profile->path, "--" };
+    AUTO_VEC struct string_vec words = { 0 };
+    const char *common[] = { self, "run", "--quiet", budget, "-o", profile->path };
+    array_foreach (word, common)
+        vec_push(&words, *word);
+    add_rate(race, &words);
+    vec_push(&words, "--");
     struct run_request request = {
         .variant = candidate->variant,
         .remedies = candidate->remedies,
         .timeout = PATIENCE * race_run_seconds(race) + measuring_seconds + SPARE_SECONDS,
-        .wrapper = &(struct string_vec){ words, .count = ARRAY_SIZE(words) },
+        .wrapper = &words,
         .wrapper_folder = cache_folder(arena),
     };
     AUTO(run_result_deinit) struct run_result result = { 0 };
