@@ -37,7 +37,7 @@ struct outcome {
     double cpu_seconds;
     // Without its waits for a CPU and for payoff; NAN if other threads may have worked meanwhile.
     double own_seconds;
-    double overhead;    // the most that intercepting its calls has added to that, or else to `seconds`
+    double overhead;    // the most that intercepting has added to that, or else to `seconds`
     bool was_suspended; // payoff was stopped meanwhile, so `seconds` means nothing
     void *context;      // of its launch
 };

@@ -26,6 +26,8 @@
 // What a profile takes beyond the run and the experiments.
 #define PROFILE_SECONDS 0.5
 
+#define LEAST_OWN_SHARE 0.1
+
 struct attempt {
     const struct try_options *options;
     struct settings settings;
@@ -212,6 +214,21 @@ static struct error *search_users(struct attempt *attempt)
     return profile_baseline(attempt, attempt->winners.best ? attempt->measuring_seconds : 0);
 }
 
+// A program may load the system's copy of a library in place of the one that was built.
+static void note_reach(struct attempt *attempt, const struct symptoms *symptoms)
+{
+    struct strset *notes = &attempt->scratch.notes;
+    double share = symptoms_share(symptoms, "code");
+    if (!attempt->options->build)
+        strset_printf(notes, "Only remedies that need no build were tried. To try flags and "
+                             "compilers too, add --build CMD.");
+    else if (share < LEAST_OWN_SHARE && symptoms->costliest_module)
+        strset_printf(notes,
+                      "Only %.0f%% of the time is in code that the build makes, so its flags can "
+                      "do little. Most is in %s.",
+                      100 * share, symptoms->costliest_module);
+}
+
 static struct error *search(struct attempt *attempt)
 {
     struct project *project = &attempt->project;
@@ -220,14 +237,11 @@ static struct error *search(struct attempt *attempt)
 
     AUTO(symptoms_deinit) struct symptoms symptoms = { 0 };
     TRY(diagnose(attempt, &symptoms));
+    note_reach(attempt, &symptoms);
     symptoms.suspects_all |= attempt->options->is_exhaustive;
     remedies_choose(&attempt->settings, project, &symptoms, MOST_EDITS, &attempt->remedies);
     if (attempt->profile.run)
         TRY(edits_propose(project, attempt->profile.run, &attempt->remedies));
-    if (!attempt->options->build)
-        strset_printf(&attempt->scratch.notes,
-                      "Only remedies that need no build were tried. To try "
-                      "flags and compilers too, add --build CMD.");
     if (attempt->options->is_exhaustive)
         return search_all(&attempt->race, &attempt->winners);
     return search_remedies(&attempt->race, profile_seconds(attempt), &attempt->winners);

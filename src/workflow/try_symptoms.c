@@ -134,6 +134,19 @@ static int by_share(const void *left, const void *right)
     return COMPARE(b->share, a->share);
 }
 
+static const char *find_costliest_module(const struct run *run, uint32_t metric)
+{
+    AUTO_FREE int64_t *times = new_array(int64_t, run->modules.count);
+    uint32_t costliest = 0;
+    run_foreach (cost, &run->totals) {
+        uint32_t stack = run->contexts.items[cost->context].stack;
+        uint32_t module = run_frame_function(run, run_stack_frame(run, stack))->module;
+        times[module] += cost->metric == metric ? cost->amount : 0;
+        costliest = times[module] > times[costliest] ? module : costliest;
+    }
+    return run->modules.items[costliest].path;
+}
+
 static void add_profile(const struct project *project, const struct run *run,
                         struct symptoms *symptoms)
 {
@@ -155,6 +168,7 @@ static void add_profile(const struct project *project, const struct run *run,
         }
     }
     vec_sort(&symptoms->functions, by_share);
+    symptoms->costliest_module = find_costliest_module(run, metric);
     const struct run_recording *recording = &run->recordings.items[1];
     if (recording->system_time > 0 && recording->user_time >= 0)
         add(symptoms, "kernel",

@@ -14,6 +14,7 @@ struct symptoms {
     VEC(struct symptom) shares;
     bool suspects_all; // as where there is no profile
     unsigned cores;
+    const char *costliest_module;      // its path; NULL if that is not known
     struct hot_function_vec functions; // of the user's own build, the hottest first
 };
 
