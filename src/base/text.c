@@ -24,7 +24,9 @@ bool text_ends_with(const char *text, const char *suffix)
 bool text_matches_any(const char *text, const char *const *patterns, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        if (fnmatch(patterns[i], text, 0) == 0)
+        // In a UTF-8 locale, fnmatch() begins by converting both strings.
+        size_t literal = strcspn(patterns[i], "*?[\\");
+        if (strncmp(patterns[i], text, literal) == 0 && fnmatch(patterns[i], text, 0) == 0)
             return true;
     }
     return false;

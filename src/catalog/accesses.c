@@ -5,6 +5,10 @@
 // How far after a load its store is sought.
 #define STORE_DISTANCE 8
 
+// With no debug information, typing a function only tells some lost addresses to be a global's.
+// That is not worth a pass over all its code until it has had this many samples.
+#define SAMPLES_BEFORE_TYPING 16
+
 struct function_data *catalog_function_data(struct catalog *catalog,
                                             struct catalog_function *function)
 {
@@ -77,14 +81,16 @@ static enum x86_gpr witness_of(struct catalog *catalog, const struct x86_insn *i
 
 static struct catalog_access describe_access(struct catalog *catalog,
                                              struct catalog_function *function,
-                                             const struct x86_cfg *cfg, uint32_t index)
+                                             const struct x86_cfg *cfg, uint32_t index,
+                                             bool wants_type)
 {
     struct x86_insn insn;
     const ZydisDecodedOperand *memory =
         x86_cfg_decode(cfg, index, &insn) ? x86_memory_operand(&insn) : NULL;
     if (!memory)
         return (struct catalog_access){ 0 };
-    const struct typed_access *typed = typed_access_at(catalog, function, cfg, insn.address);
+    const struct typed_access *typed =
+        wants_type ? typed_access_at(catalog, function, cfg, insn.address) : NULL;
     return (struct catalog_access){
         .width = MAX(memory->size / 8U, 1),
         .is_written = is_stored_back(cfg, index, &insn, memory),
@@ -97,28 +103,41 @@ static struct catalog_access describe_access(struct catalog *catalog,
 }
 
 // Its width is 0 if there is none.
-static struct catalog_access find_access(struct catalog *catalog, const struct code_origin *origin,
-                                         uint64_t address)
+static struct catalog_access find_access(struct catalog *catalog, struct catalog_function *function,
+                                         uint64_t address, bool wants_type)
 {
-    const struct x86_loops *loops = catalog_loops_at(catalog, origin, address);
+    const struct x86_loops *loops = catalog_function_loops(function);
     uint32_t index = loops ? x86_cfg_insn_at(loops->cfg, address) : X86_NONE;
     if (index == X86_NONE)
         return (struct catalog_access){ 0 };
-    return describe_access(catalog, catalog_frame_at(catalog, origin, address).function, loops->cfg,
-                           index);
+    return describe_access(catalog, function, loops->cfg, index, wants_type);
 }
 
-const struct catalog_access *catalog_access_at(struct catalog *catalog,
-                                               const struct code_origin *origin, uint64_t address)
+static bool deserves_typing(struct catalog *catalog, struct catalog_function *function)
+{
+    if (!function->symbol || function->module->is_runtime ||
+        debuginfo_dwarf(function->module->debuginfo))
+        return true;
+    struct function_data *data = catalog_function_data(catalog, function);
+    return data->is_typed || ++data->untyped_samples >= SAMPLES_BEFORE_TYPING;
+}
+
+struct catalog_access catalog_access_at(struct catalog *catalog, const struct code_origin *origin,
+                                        uint64_t address)
 {
     struct catalog_module *module = catalog_module_of(catalog, origin);
     if (!module->debuginfo)
-        return NULL;
-    bool is_new;
-    struct catalog_access *access = catalog_access_map_get(&module->accesses, address, &is_new);
-    if (is_new)
-        *access = find_access(catalog, origin, address);
-    return access->width ? access : NULL;
+        return (struct catalog_access){ 0 };
+    const struct catalog_access *known = catalog_access_map_find(&module->accesses, address);
+    if (known)
+        return *known;
+
+    struct catalog_function *function = catalog_function_at(catalog, module, address);
+    bool wants_type = deserves_typing(catalog, function);
+    struct catalog_access access = find_access(catalog, function, address, wants_type);
+    if (wants_type)
+        *catalog_access_map_get(&module->accesses, address, NULL) = access;
+    return access;
 }
 
 struct catalog_spot catalog_static_spot(struct catalog *catalog,
@@ -175,7 +194,8 @@ uint32_t catalog_datum(struct catalog *catalog, const struct catalog_access *acc
 uint32_t catalog_static_datum(struct catalog *catalog, const struct code_origin *origin,
                               uint64_t address)
 {
-    struct catalog_access access = find_access(catalog, origin, address);
+    struct catalog_access access =
+        find_access(catalog, catalog_function_of(catalog, origin, address), address, true);
     return access.width ? catalog_datum(catalog, &access, catalog_static_spot(catalog, &access))
                         : 0;
 }
@@ -189,7 +209,7 @@ void catalog_store_accesses(struct catalog *catalog, struct catalog_function *fu
         if (loops->block_loops[insn->block] == X86_NONE ||
             !typed_access_at(catalog, function, cfg, insn->address))
             continue;
-        struct catalog_access access = describe_access(catalog, function, cfg, i);
+        struct catalog_access access = describe_access(catalog, function, cfg, i, true);
         struct run_access row = { catalog_loop_id(catalog, function, insn->address), insn->address,
                                   catalog_datum(catalog, &access,
                                                 catalog_static_spot(catalog, &access)) };

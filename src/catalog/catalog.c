@@ -1,4 +1,4 @@
-// Modules, functions and frames.
+// Modules and functions.
 #include "base/clock.h"
 #include "base/text.h"
 #include "binary/demangle.h"
@@ -52,6 +52,7 @@ void catalog_destroy(struct catalog *catalog)
     id_map_deinit(&catalog->data_ids);
     vec_deinit(&catalog->inlines);
     vec_deinit(&catalog->frame_functions);
+    vec_deinit(&catalog->deferred);
     if (catalog->kernel)
         kernel_symbols_destroy(catalog->kernel);
     arena_deinit(&catalog->arena);
@@ -135,33 +136,57 @@ static char *signature_of(const struct function *symbol, const struct source_fun
     return adds_any ? xstrdup(source->type_arguments) : NULL;
 }
 
-static struct catalog_function *describe_function(struct catalog *catalog,
-                                                  struct catalog_module *module,
-                                                  const struct function *symbol)
+static struct run_function plain_row(const struct catalog_module *module,
+                                     const struct function *symbol)
 {
+    return (struct run_function){
+        .name = symbol->name,
+        .address = symbol->body.start,
+        .module = module->id,
+    };
+}
+
+void catalog_describe_function(struct catalog *catalog, struct catalog_function *function)
+{
+    if (!function->symbol || function->is_described)
+        return;
+    struct catalog_module *module = function->module;
+    const struct function *symbol = function->symbol;
     struct source_function source = debuginfo_function(module->debuginfo, symbol->body.start);
     if (source.name && !source.declared_at.line) // the compiler made it, as of an OpenMP region
         source.declared_at = debuginfo_place(module->debuginfo, symbol->body.start).at;
+    function->is_described = true;
+    function->file = catalog_file_id(catalog, module, source.declared_at.file);
+    function->line = source.declared_at.line;
+
     AUTO_FREE char *signature = signature_of(symbol, &source);
-    struct run_function row = {
-        .name = source.is_async_body ? source.name : symbol->name,
-        .address = symbol->body.start,
-        .module = module->id,
-        .file = catalog_file_id(catalog, module, source.declared_at.file),
-        .line = source.declared_at.line,
-        .signature = signature,
-        .unit = source.declared_at.file ? NULL : symbols_unit(module->symbols, symbol),
-        .aliases = module->is_runtime ? NULL : symbols_aliases(module->symbols, symbol),
-    };
+    struct run_function row = plain_row(module, symbol);
+    row.name = source.is_async_body ? source.name : symbol->name;
+    row.file = function->file;
+    row.line = function->line;
+    row.signature = signature;
+    row.unit = source.declared_at.file ? NULL : symbols_unit(module->symbols, symbol);
+    row.aliases = module->is_runtime ? NULL : symbols_aliases(module->symbols, symbol);
     if (source.producer) {
         struct run_producer producer = { source.producer };
         row.producer = run_writer_intern(catalog->writer, RUN_PRODUCERS, &producer);
     }
+    run_writer_replace(catalog->writer, RUN_FUNCTIONS, function->id, &row);
+}
+
+static struct catalog_function *add_function(struct catalog *catalog, struct catalog_module *module,
+                                             const struct function *symbol)
+{
+    struct run_function row = plain_row(module, symbol);
     struct catalog_function *function = intern_function(catalog, &row);
-    if (!function->symbol) {
-        function->module = module;
-        function->symbol = symbol;
-    }
+    if (function->symbol)
+        return function;
+    function->module = module;
+    function->symbol = symbol;
+    if (catalog->is_deferring)
+        vec_push(&catalog->deferred, (struct deferred_row){ module, symbol->body.start, 0 });
+    else
+        catalog_describe_function(catalog, function);
     return function;
 }
 
@@ -177,7 +202,7 @@ static void load_kernel_symbols(struct catalog *catalog)
 static struct catalog_function *
 kernel_function(struct catalog *catalog, const struct catalog_module *module, uint64_t address)
 {
-    if (!catalog->has_tried_kernel && !catalog->options->is_other_kernel)
+    if (!catalog->has_tried_kernel && !catalog->is_deferring && !catalog->options->is_other_kernel)
         load_kernel_symbols(catalog);
     struct run_function row = { .name = RUN_KERNEL, .module = module->id };
     struct kernel_symbol symbol;
@@ -204,17 +229,23 @@ struct catalog_function *catalog_function_at(struct catalog *catalog, struct cat
     struct catalog_function **known =
         catalog_function_map_get(&module->functions, symbol->body.start, NULL);
     if (!*known)
-        *known = describe_function(catalog, module, symbol);
+        *known = add_function(catalog, module, symbol);
     return *known;
+}
+
+struct catalog_function *catalog_function_of(struct catalog *catalog,
+                                             const struct code_origin *origin, uint64_t address)
+{
+    return catalog_function_at(catalog, catalog_module_of(catalog, origin), address);
 }
 
 uint32_t catalog_function_id(struct catalog *catalog, const struct code_origin *origin,
                              uint64_t address)
 {
-    return catalog_function_at(catalog, catalog_module_of(catalog, origin), address)->id;
+    return catalog_function_of(catalog, origin, address)->id;
 }
 
-static const struct x86_loops *loops_of(const struct catalog_function *function)
+const struct x86_loops *catalog_function_loops(const struct catalog_function *function)
 {
     return function->symbol ? code_loops(function->module->code, function->symbol) : NULL;
 }
@@ -222,7 +253,7 @@ static const struct x86_loops *loops_of(const struct catalog_function *function)
 const struct x86_loops *catalog_loops_at(struct catalog *catalog, const struct code_origin *origin,
                                          uint64_t address)
 {
-    return loops_of(catalog_function_at(catalog, catalog_module_of(catalog, origin), address));
+    return catalog_function_loops(catalog_function_of(catalog, origin, address));
 }
 
 void catalog_trim(struct catalog *catalog, size_t most_instructions)
@@ -231,53 +262,6 @@ void catalog_trim(struct catalog *catalog, size_t most_instructions)
         if (entry->value->code)
             code_trim(entry->value->code, most_instructions);
     }
-}
-
-static uint64_t instruction_start(const struct x86_loops *loops, uint64_t address)
-{
-    uint32_t index = loops ? x86_cfg_insn_at(loops->cfg, address) : X86_NONE;
-    return index == X86_NONE ? address : loops->cfg->insns.items[index].address;
-}
-
-static uint32_t add_frame(struct catalog *catalog, struct catalog_module *module,
-                          struct catalog_function *function, uint64_t address)
-{
-    struct catalog_place place = catalog_place_at(catalog, module, address);
-    struct run_frame row = {
-        .address = address,
-        .function = function->id,
-        .inlined = place.inlined,
-        .loop = loops_of(function) ? catalog_loop_id(catalog, function, address) : 0,
-        .file = place.file,
-        .line = place.line,
-    };
-    uint32_t id = run_writer_add(catalog->writer, RUN_FRAMES, &row);
-    vec_resize(&catalog->frame_functions, id + 1);
-    catalog->frame_functions.items[id] = function->id;
-    return id;
-}
-
-// All the bytes of an instruction have the frame of its first.
-static uint32_t frame_id_at(struct catalog *catalog, struct catalog_module *module,
-                            uint64_t address)
-{
-    struct address_map *frames = &module->first->frames;
-    uint32_t id = *address_map_at(frames, address);
-    if (id)
-        return id;
-    struct catalog_function *function = catalog_function_at(catalog, module, address);
-    uint64_t start = instruction_start(loops_of(function), address);
-    id = start == address ? add_frame(catalog, module, function, address)
-                          : frame_id_at(catalog, module, start);
-    return *address_map_at(frames, address) = id;
-}
-
-struct catalog_frame catalog_frame_at(struct catalog *catalog, const struct code_origin *origin,
-                                      uint64_t address)
-{
-    uint32_t id = frame_id_at(catalog, catalog_module_of(catalog, origin), address);
-    return (struct catalog_frame){ id,
-                                   catalog->functions.items[catalog->frame_functions.items[id]] };
 }
 
 struct catalog_frame catalog_marker(struct catalog *catalog, const char *module, const char *name)

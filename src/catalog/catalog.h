@@ -37,6 +37,17 @@ struct catalog_frame catalog_frame_at(struct catalog *catalog, const struct code
 uint32_t catalog_function_id(struct catalog *catalog, const struct code_origin *origin,
                              uint64_t address);
 
+// The frame of the call before a return address.
+struct catalog_frame catalog_caller_frame(struct catalog *catalog, const struct code_origin *origin,
+                                          uint64_t return_address);
+
+// From now on new functions and frames get only their names, and the kernel's perhaps not even
+// those. That spares reading debug information, and decoding the callers.
+void catalog_defer(struct catalog *catalog);
+
+// Completes their rows until `deadline`. Returns whether it did them all, which ends the deferring.
+bool catalog_catch_up(struct catalog *catalog, uint64_t deadline);
+
 // A frame that stands for no code, such as RUN_TRUNCATED. `module` may be NULL.
 struct catalog_frame catalog_marker(struct catalog *catalog, const char *module, const char *name);
 
@@ -71,7 +82,7 @@ void catalog_trim(struct catalog *catalog, size_t most_instructions);
 void catalog_charge(struct catalog *catalog, struct catalog_function *const *functions,
                     size_t depth, uint64_t weight);
 
-// Stores the code and source of what has become hot. Call it before each commit.
+// Stores the code and source of what has become hot. Nothing may be deferred.
 void catalog_store_code(struct catalog *catalog, bool is_last_call);
 
 // For a file that is not run: stores each function that has a loop or, if `name` (which may be

@@ -26,9 +26,9 @@ struct catalog_spot {
     bool is_estimate;
 };
 
-// NULL if the instruction at `address` touches no memory. Valid until the next call.
-const struct catalog_access *catalog_access_at(struct catalog *catalog,
-                                               const struct code_origin *origin, uint64_t address);
+// For a sample at `address`. All is 0 if that instruction touches no memory.
+struct catalog_access catalog_access_at(struct catalog *catalog, const struct code_origin *origin,
+                                        uint64_t address);
 
 // Where an access leads as far as the code alone tells.
 struct catalog_spot catalog_static_spot(struct catalog *catalog,

@@ -36,12 +36,14 @@ struct function_data {
     struct locals locals;
     struct typed_access_vec accesses;
     bool is_typed;
+    unsigned untyped_samples;
 };
 
 struct catalog_function {
     uint32_t id;
     struct catalog_module *module;
     const struct function *symbol; // NULL where there is no code to read
+    bool is_described;             // so that its file and line are known
     uint32_t file;
     uint32_t line;
     uint32_t *loop_ids; // by place in its forest; 0 until written
@@ -62,6 +64,13 @@ struct catalog_file {
     struct u32_vec wanted_lines; // to be stored at the next exhibit
 };
 
+// A function or a frame that has only its name so far.
+struct deferred_row {
+    struct catalog_module *module;
+    uint64_t address;
+    uint32_t frame; // 0 for the function
+};
+
 struct catalog {
     struct run_writer *writer;
     const struct catalog_options *options;
@@ -74,6 +83,10 @@ struct catalog {
 
     struct types types;
     struct id_map data_ids; // of types and of global variables, by their addresses here
+
+    bool is_deferring;
+    VEC(struct deferred_row) deferred;
+    size_t completed; // of those
 
     struct kernel_symbols *kernel;
     bool has_tried_kernel;
@@ -95,6 +108,10 @@ struct catalog_place {
 struct catalog_module *catalog_module_of(struct catalog *catalog, const struct code_origin *origin);
 struct catalog_function *catalog_function_at(struct catalog *catalog, struct catalog_module *module,
                                              uint64_t address);
+struct catalog_function *catalog_function_of(struct catalog *catalog,
+                                             const struct code_origin *origin, uint64_t address);
+void catalog_describe_function(struct catalog *catalog, struct catalog_function *function);
+const struct x86_loops *catalog_function_loops(const struct catalog_function *function);
 
 // accesses.c
 struct function_data *catalog_function_data(struct catalog *catalog,

@@ -47,7 +47,7 @@ struct catalog_spot catalog_global_at(struct catalog *catalog, const struct code
 struct catalog_spot catalog_local_at(struct catalog *catalog, const struct code_origin *origin,
                                      uint64_t code, struct address_range frame, uint64_t address)
 {
-    struct catalog_function *function = catalog_frame_at(catalog, origin, code).function;
+    struct catalog_function *function = catalog_function_of(catalog, origin, code);
     if (!function->symbol)
         return (struct catalog_spot){ 0 };
     const struct locals *locals = &catalog_function_data(catalog, function)->locals;
@@ -56,8 +56,12 @@ struct catalog_spot catalog_local_at(struct catalog *catalog, const struct code_
         bases.bp = bases.cfa - FRAME_POINTER_DEPTH;
 
     struct catalog_spot spot = { 0 };
-    struct run_object row = { RUN_OBJECT_STACK, .function = function->id, .file = function->file,
-                              .line = function->line, .size = RUN_UNKNOWN };
+    struct run_object row = { RUN_OBJECT_STACK, .function = function->id, .size = RUN_UNKNOWN };
+    if (!function->module->is_runtime) {
+        catalog_describe_function(catalog, function);
+        row.file = function->file;
+        row.line = function->line;
+    }
     const struct local *local = locals_find(locals, code, bases, (int64_t)address, &spot.offset);
     if (local && local->name && !local->is_indirect) {
         spot.type = local->type;

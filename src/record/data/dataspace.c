@@ -152,7 +152,6 @@ static struct catalog_spot locate_lost(struct dataspace *data, struct process_me
 uint32_t dataspace_datum(struct dataspace *data, const struct raw_sample *sample,
                          struct code_point culprit, struct run_sample *row)
 {
-    static const struct catalog_access unknown_access;
     struct catalog *catalog = data->search.catalog;
     struct process_memory *memory = memory_of(data, sample->pid);
     process_memory_note_stack(memory, sample);
@@ -161,11 +160,12 @@ uint32_t dataspace_datum(struct dataspace *data, const struct raw_sample *sample
     // A sample with no stack can come before the sampler has said which files the process has.
     if (culprit.origin && culprit.origin->image)
         process_memory_catch_up(memory, catalog, sample->time);
-    const struct catalog_access *access =
-        culprit.origin ? catalog_access_at(catalog, culprit.origin, culprit.address) : NULL;
-    struct touch touch = { sample, culprit, access ?: &unknown_access, (uint64_t)row->addr };
+    struct catalog_access access = { 0 };
+    if (culprit.origin)
+        access = catalog_access_at(catalog, culprit.origin, culprit.address);
+    struct touch touch = { sample, culprit, &access, (uint64_t)row->addr };
     if (row->addr == RUN_UNKNOWN)
-        return access ? catalog_datum(catalog, access, locate_lost(data, memory, touch)) : 0;
+        return access.width ? catalog_datum(catalog, &access, locate_lost(data, memory, touch)) : 0;
     if (data->search.is_live)
         placement_amend(&data->placement, sample->pid, row);
     return catalog_datum(catalog, touch.access, locate_touch(&data->search, memory, &touch));

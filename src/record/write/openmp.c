@@ -74,8 +74,7 @@ void openmp_graft(struct openmp *openmp, struct catalog *catalog, struct raw_sam
     if (!body)
         return;
     struct openmp_body key = {
-        catalog_frame_at(catalog, body->origin, body->address - body->is_return).function,
-        sample->pid
+        catalog_function_id(catalog, body->origin, body->address - body->is_return), sample->pid
     };
     struct frame_vec *callers = opener_map_get(&openmp->openers, key, NULL);
     if (is_opener) {

@@ -9,8 +9,8 @@
 #include "record/feed.h"
 
 struct openmp_body {
-    const struct catalog_function *function; // that the compiler made of the region
-    int64_t pid;
+    uint32_t function; // that the compiler made of the region
+    pid_t pid;
 };
 
 MAP_TYPE(opener_map, struct openmp_body, struct frame_vec);

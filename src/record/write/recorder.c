@@ -14,6 +14,7 @@
 #include "record/write/backlog.h"
 #include "record/write/event_writer.h"
 #include "record/write/openmp.h"
+#include "record/write/spare_time.h"
 #include "record/write/stack_writer.h"
 #include "record/write/state_writer.h"
 #include "record/write/task_table.h"
@@ -48,6 +49,7 @@ struct recorder {
     struct dataspace *data;
     struct state_writer states;
     struct openmp openmp;
+    struct spare_time spare_time;
 };
 
 static struct run_sample timed_sample(const struct recorder *recorder, uint64_t time,
@@ -63,11 +65,16 @@ static struct run_sample timed_sample(const struct recorder *recorder, uint64_t 
     };
 }
 
+static bool is_live(const struct recorder *recorder)
+{
+    return recorder->preload;
+}
+
 // What the library sent before a sample must be known before that sample is written.
 static void hear_library(struct recorder *recorder)
 {
     for (struct channel_record record;
-         recorder->preload && preload_take(recorder->preload, &record);)
+         is_live(recorder) && preload_take(recorder->preload, &record);)
         dataspace_hear(recorder->data, &record);
 }
 
@@ -206,9 +213,19 @@ static void on_event(void *context, const struct sample_event *event,
     event_writer_describe(&recorder->events, event, now);
 }
 
+// All but the names can wait for the program's end: with those, a run that is killed can be read.
+static void describe_code(struct recorder *recorder, bool is_commit_due)
+{
+    uint64_t deadline = spare_time_begin(&recorder->spare_time);
+    if (deadline && catalog_catch_up(recorder->catalog, deadline) && is_commit_due)
+        catalog_store_code(recorder->catalog, false);
+    if (!recorder->spare_time.is_idle)
+        catalog_defer(recorder->catalog);
+    spare_time_end(&recorder->spare_time);
+}
+
 static void commit(struct recorder *recorder)
 {
-    catalog_store_code(recorder->catalog, false);
     catalog_trim(recorder->catalog, MOST_GRAPHED_INSTRUCTIONS);
     run_writer_replace(recorder->writer, RUN_RECORDINGS, recorder->recording_id,
                        &recorder->recording);
@@ -224,11 +241,15 @@ static void *record(void *context)
     while (feed_deliver(recorder->feed, clock_now() + BETWEEN_DELIVERIES, &handlers, recorder)) {
         hear_library(recorder);
         catch_up_with_generated_code(recorder, false);
-        if (clock_now() >= next_commit) {
+        bool is_commit_due = clock_now() >= next_commit;
+        if (is_live(recorder))
+            describe_code(recorder, is_commit_due);
+        if (is_commit_due) {
             next_commit = clock_now() + BETWEEN_COMMITS;
             commit(recorder);
         }
     }
+    catalog_catch_up(recorder->catalog, UINT64_MAX);
     catch_up_with_generated_code(recorder, true);
     jit_names_conclude(recorder->jit);
     if (recorder->marks)
@@ -287,6 +308,9 @@ struct error *recorder_start(struct run_writer *writer, struct feed *feed,
     write_first_rows(recorder);
     recorder->catalog = catalog_create(writer, options->catalog);
     recorder->preload = options->preload;
+    spare_time_init(&recorder->spare_time);
+    if (is_live(recorder))
+        catalog_defer(recorder->catalog);
     recorder->data = dataspace_create(writer, recorder->catalog, options->preload);
     recorder->jit = jit_names_create(writer, recorder->catalog);
     recorder->stacks = stack_writer_create(writer, recorder->catalog, recorder->jit);

@@ -89,18 +89,28 @@ static struct x86_stall find_stall(struct catalog *catalog, const struct raw_sam
     return x86_find_stall(loops, frame->address, regs);
 }
 
+static struct catalog_frame frame_of(struct stack_writer *stacks, const struct raw_frame *raw,
+                                     uint64_t time)
+{
+    if (raw->origin->site)
+        return jit_names_frame(stacks->jit, raw->origin, raw->address - raw->is_return, time);
+    return raw->is_return ? catalog_caller_frame(stacks->catalog, raw->origin, raw->address)
+                          : catalog_frame_at(stacks->catalog, raw->origin, raw->address);
+}
+
 // Makes this the frame at `level` of the previous stack, which holds the sample's frames before
 // that level. Generated code is looked up every time, for other code may have taken its address.
 static void take_step(struct stack_writer *stacks, struct previous_stack *previous_stack,
-                      size_t level, const struct code_origin *origin, uint64_t address,
-                      uint64_t time)
+                      size_t level, const struct raw_frame *raw, uint64_t time)
 {
+    const struct code_origin *origin = raw->origin;
+    uint64_t address = raw->address - raw->is_return;
     const struct step *last = level < previous_stack->count ? &previous_stack->items[level] : NULL;
     bool is_same_place = last && last->origin == origin && last->address == address;
     if (is_same_place && !origin->site)
         return;
-    struct catalog_frame frame = origin->site ? jit_names_frame(stacks->jit, origin, address, time)
-                                              : catalog_frame_at(stacks->catalog, origin, address);
+
+    struct catalog_frame frame = frame_of(stacks, raw, time);
     if (is_same_place && last->frame == frame.id)
         return;
     uint32_t caller = level ? previous_stack->items[level - 1].stack : previous_stack->root;
@@ -162,9 +172,10 @@ struct written_stack stack_writer_add(struct stack_writer *stacks, const struct 
     struct previous_stack *previous_stack = previous_stack_for(stacks, sample);
     for (size_t level = 0; level < sample->depth; level++) {
         size_t i = sample->depth - 1 - level;
-        const struct raw_frame *frame = &sample->frames[i];
-        uint64_t address = i == user_frame ? stall.address : frame->address - frame->is_return;
-        take_step(stacks, previous_stack, level, frame->origin, address, sample->time);
+        struct raw_frame frame = sample->frames[i];
+        if (i == user_frame)
+            frame = (struct raw_frame){ .origin = frame.origin, .address = stall.address };
+        take_step(stacks, previous_stack, level, &frame, sample->time);
     }
     charge(stacks, previous_stack, sample, user_frame);
     return (struct written_stack){
