@@ -16,6 +16,7 @@ struct code {
     struct symbols *symbols;
     struct graph_map graphs;
     size_t instruction_count;
+    struct id_map dead_ends; // for each target of a call so far, whether it never returns
 };
 
 // Of C, C++, Fortran and Rust. A name that ends in `*` is a prefix.
@@ -80,6 +81,7 @@ void code_destroy(struct code *code)
     vec_foreach (entry, &code->graphs)
         drop(code, &entry->value);
     graph_map_deinit(&code->graphs);
+    id_map_deinit(&code->dead_ends);
     free(code);
 }
 
@@ -97,10 +99,8 @@ static const uint8_t *bytes_at(void *context, uint64_t address, size_t *size)
     return image_bytes(code->image, address, size);
 }
 
-// Asked at every call of every sampled function, so it does without fnmatch().
-static bool never_returns(void *context, uint64_t target)
+static bool is_never_returning(const char *name)
 {
-    const char *name = code_target_name(context, target);
     if (!name)
         return false;
     array_foreach (pattern, never_returning) {
@@ -112,6 +112,17 @@ static bool never_returns(void *context, uint64_t target)
             return true;
     }
     return false;
+}
+
+// Asked at every call of every sampled function.
+static bool never_returns(void *context, uint64_t target)
+{
+    struct code *code = context;
+    bool is_new;
+    uint32_t *verdict = id_map_get(&code->dead_ends, target, &is_new);
+    if (is_new)
+        *verdict = is_never_returning(code_target_name(code, target));
+    return *verdict;
 }
 
 const struct x86_loops *code_loops(struct code *code, const struct function *function)

@@ -159,7 +159,7 @@ bool asm_try(struct assembly *code, const ZydisEncoderRequest *request)
         return false;
     piece.length = (uint8_t)length;
     struct x86_insn made;
-    if (piece.target && x86_skim(piece.bytes, length, 0, &made))
+    if (piece.target && x86_decode(piece.bytes, length, 0, &made))
         piece.patch_at = made.info.raw.disp.offset;
     add_piece(code, piece);
     return true;

@@ -42,9 +42,6 @@ void cfg_resolve_jump_tables(struct cfg_builder *builder);
 // Marks the calls that do not return, by the evidence of the code. Returns whether it found any.
 bool cfg_infer_dead_ends(struct cfg_builder *builder);
 
-// The address of the RIP-relative operand of a skimmed lea, indirect jump or indirect call, or 0.
-uint64_t rip_relative_address(const struct x86_insn *insn);
-
 // Whether the next instruction of the graph begins where this one ends.
 static inline bool has_adjacent_insn(const struct x86_cfg *cfg, uint32_t index)
 {

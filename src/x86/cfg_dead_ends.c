@@ -6,6 +6,7 @@
 // return.
 #include "base/map.h"
 #include "x86/cfg_builder.h"
+#include "x86/skim.h"
 
 // Functions that print a message and exit are short. A longer one is taken to return.
 #define CALLEE_INSN_LIMIT 96
@@ -21,7 +22,7 @@ struct callee_walk {
     size_t insn_count;
 };
 
-static bool skim_at(const struct x86_program *program, uint64_t address, struct x86_insn *insn)
+static bool skim_at(const struct x86_program *program, uint64_t address, struct x86_outline *insn)
 {
     size_t size;
     const uint8_t *bytes = program->bytes_at(program->context, address, &size);
@@ -31,13 +32,13 @@ static bool skim_at(const struct x86_program *program, uint64_t address, struct 
 // Whether the code at `address`, which follows a call, is padding and then another function.
 static bool begins_next_function(const struct x86_program *program, uint64_t address)
 {
-    struct x86_insn insn;
+    struct x86_outline insn;
     for (uint64_t at = address; at - address < FUNCTION_ALIGNMENT && skim_at(program, at, &insn);
-         at += insn.info.length) {
-        if (insn.info.mnemonic == ZYDIS_MNEMONIC_NOP)
+         at += insn.length) {
+        if (insn.mnemonic == ZYDIS_MNEMONIC_NOP)
             continue;
-        bool is_prologue = insn.info.mnemonic == ZYDIS_MNEMONIC_PUSH ||
-                           insn.info.mnemonic == ZYDIS_MNEMONIC_ENDBR64;
+        bool is_prologue =
+            insn.mnemonic == ZYDIS_MNEMONIC_PUSH || insn.mnemonic == ZYDIS_MNEMONIC_ENDBR64;
         return is_prologue && at != address && at % FUNCTION_ALIGNMENT == 0;
     }
     return false;
@@ -46,22 +47,20 @@ static bool begins_next_function(const struct x86_program *program, uint64_t add
 // Whether `target` is a PLT stub for a function that is known not to return.
 static bool is_stub_of_dead_end(const struct x86_program *program, uint64_t target)
 {
-    struct x86_insn insn;
+    struct x86_outline insn;
     if (!skim_at(program, target, &insn))
         return false;
-    if (insn.info.mnemonic == ZYDIS_MNEMONIC_ENDBR64 &&
-        !skim_at(program, target + insn.info.length, &insn))
+    if (insn.mnemonic == ZYDIS_MNEMONIC_ENDBR64 && !skim_at(program, target + insn.length, &insn))
         return false;
-    return insn.flow == X86_FLOW_INDIRECT_JUMP &&
-           is_known_not_to_return(program, rip_relative_address(&insn));
+    return insn.flow == X86_FLOW_INDIRECT_JUMP && is_known_not_to_return(program, insn.rip_operand);
 }
 
-static bool call_ends_path(const struct x86_program *program, const struct x86_insn *call)
+static bool call_ends_path(const struct x86_program *program, const struct x86_outline *call)
 {
-    uint64_t target = call->flow == X86_FLOW_CALL ? call->target : rip_relative_address(call);
+    uint64_t target = call->flow == X86_FLOW_CALL ? call->target : call->rip_operand;
     return is_known_not_to_return(program, target) ||
            (call->flow == X86_FLOW_CALL && is_stub_of_dead_end(program, target)) ||
-           begins_next_function(program, call->address + call->info.length);
+           begins_next_function(program, call->address + call->length);
 }
 
 static void add_start(struct callee_walk *walk, uint64_t address)
@@ -75,13 +74,13 @@ static void add_start(struct callee_walk *walk, uint64_t address)
 
 static bool run_may_return(struct callee_walk *walk, uint64_t address)
 {
-    struct x86_insn insn;
+    struct x86_outline insn;
     for (; walk->insn_count++ < CALLEE_INSN_LIMIT && skim_at(walk->program, address, &insn);
-         address += insn.info.length) {
+         address += insn.length) {
         if (insn.flow == X86_FLOW_RETURN)
             return true;
         if (insn.flow == X86_FLOW_INDIRECT_JUMP)
-            return !is_known_not_to_return(walk->program, rip_relative_address(&insn));
+            return !is_known_not_to_return(walk->program, insn.rip_operand);
         if (insn.flow == X86_FLOW_BRANCH || insn.flow == X86_FLOW_JUMP)
             add_start(walk, insn.target);
         if (insn.flow == X86_FLOW_JUMP || insn.flow == X86_FLOW_TRAP)

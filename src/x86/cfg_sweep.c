@@ -1,5 +1,6 @@
 // Decodes a function's ranges from start to end.
 #include "x86/cfg_builder.h"
+#include "x86/skim.h"
 
 struct sweep {
     struct cfg_builder *builder;
@@ -10,29 +11,18 @@ struct sweep {
     bool is_adrift;  // nothing is known to lead here, so this may be data
 };
 
-uint64_t rip_relative_address(const struct x86_insn *insn)
-{
-    const ZydisDecodedInstructionRaw *raw = &insn->info.raw;
-    if (raw->modrm.mod != 0 || raw->modrm.rm != 5)
-        return 0;
-    return insn->address + insn->info.length + (uint64_t)raw->disp.value;
-}
-
 // The array that the instruction takes the address of or, in code that is not PIE, indexes; or 0.
-static uint64_t array_address(const struct x86_insn *insn)
+static uint64_t array_address(const struct x86_outline *insn)
 {
-    const ZydisDecodedInstructionRaw *raw = &insn->info.raw;
-    if (raw->modrm.mod == 0 && raw->modrm.rm == 4 && raw->sib.base == 5)
-        return (uint64_t)raw->disp.value;
-    return insn->info.mnemonic == ZYDIS_MNEMONIC_LEA ? rip_relative_address(insn) : 0;
+    return insn->absolute ?: insn->mnemonic == ZYDIS_MNEMONIC_LEA ? insn->rip_operand : 0;
 }
 
-static void add_insn(struct sweep *sweep, const struct x86_insn *insn)
+static void add_insn(struct sweep *sweep, const struct x86_outline *insn)
 {
     struct cfg_builder *builder = sweep->builder;
     struct insn_note note = { .target = insn->target, .target_insn = X86_NONE };
     if (insn->flow == X86_FLOW_INDIRECT_JUMP || insn->flow == X86_FLOW_INDIRECT_CALL)
-        note.target = rip_relative_address(insn);
+        note.target = insn->rip_operand;
     if (insn->flow == X86_FLOW_INDIRECT_JUMP && !note.target)
         vec_push(&builder->open_jumps, (uint32_t)builder->notes.count);
     if (x86_flow_is_call(insn->flow))
@@ -44,16 +34,16 @@ static void add_insn(struct sweep *sweep, const struct x86_insn *insn)
     vec_push(&builder->notes, note);
     vec_push(&builder->cfg->insns, (struct x86_cfg_insn){
                                        .address = insn->address,
-                                       .length = insn->info.length,
+                                       .length = insn->length,
                                        .flow = (uint8_t)insn->flow,
-                                       .mnemonic = (uint16_t)insn->info.mnemonic,
+                                       .mnemonic = (uint16_t)insn->mnemonic,
                                    });
 }
 
 // Control is taken to pass over such a byte: it may begin an instruction that is newer than Zydis.
 static void add_unknown_byte(struct sweep *sweep, size_t offset)
 {
-    struct x86_insn unknown = { .address = sweep->start + offset, .info.length = 1 };
+    struct x86_outline unknown = { .address = sweep->start + offset, .length = 1 };
     add_insn(sweep, &unknown);
     sweep->is_adrift = true;
 }
@@ -69,9 +59,9 @@ static size_t sweep_insn(struct sweep *sweep, size_t offset)
     if (sweep->is_target[offset])
         sweep->is_adrift = false;
 
-    struct x86_insn insn;
+    struct x86_outline insn;
     if (!x86_skim(sweep->bytes + offset, sweep->size - offset, sweep->start + offset, &insn) ||
-        hides_target(sweep, offset, insn.info.length)) {
+        hides_target(sweep, offset, insn.length)) {
         add_unknown_byte(sweep, offset);
         return 1;
     }
@@ -79,12 +69,12 @@ static size_t sweep_insn(struct sweep *sweep, size_t offset)
 
     // A jump into the very next instruction skips a lock prefix, as glibc does with one thread.
     size_t target = insn.target - sweep->start;
-    bool skips_prefix = target == offset + insn.info.length + 1 && insn.flow == X86_FLOW_BRANCH;
+    bool skips_prefix = target == offset + insn.length + 1 && insn.flow == X86_FLOW_BRANCH;
     if (insn.target && target < sweep->size && !skips_prefix)
         sweep->is_target[target] = true;
     if (insn.flow != X86_FLOW_NEXT && insn.flow != X86_FLOW_BRANCH && !x86_flow_is_call(insn.flow))
         sweep->is_adrift = true;
-    return insn.info.length;
+    return insn.length;
 }
 
 static void sweep_range(struct cfg_builder *builder, struct x86_range range)

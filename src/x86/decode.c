@@ -2,18 +2,15 @@
 
 #include <pthread.h>
 
-static ZydisDecoder full_decoder;
-static ZydisDecoder minimal_decoder;
-static pthread_once_t decoders_once = PTHREAD_ONCE_INIT;
+static ZydisDecoder decoder;
+static pthread_once_t decoder_once = PTHREAD_ONCE_INIT;
 
-static void init_decoders(void)
+static void init_decoder(void)
 {
-    ZydisDecoderInit(&full_decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    minimal_decoder = full_decoder;
-    ZydisDecoderEnableMode(&minimal_decoder, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
 }
 
-static enum x86_flow flow_of(const ZydisDecodedInstruction *info)
+enum x86_flow x86_flow_of(const ZydisDecodedInstruction *info)
 {
     bool is_relative = info->raw.imm[0].is_relative;
     switch (info->mnemonic) {
@@ -41,7 +38,7 @@ static enum x86_flow flow_of(const ZydisDecodedInstruction *info)
 static void set_flow(struct x86_insn *insn, uint64_t address)
 {
     insn->address = address;
-    insn->flow = flow_of(&insn->info);
+    insn->flow = x86_flow_of(&insn->info);
     insn->target = 0;
     if (insn->info.raw.imm[0].is_relative)
         insn->target = address + insn->info.length + insn->info.raw.imm[0].value.u;
@@ -49,19 +46,8 @@ static void set_flow(struct x86_insn *insn, uint64_t address)
 
 bool x86_decode(const uint8_t *bytes, size_t size, uint64_t address, struct x86_insn *insn)
 {
-    pthread_once(&decoders_once, init_decoders);
-    if (ZYAN_FAILED(
-            ZydisDecoderDecodeFull(&full_decoder, bytes, size, &insn->info, insn->operands)))
-        return false;
-    set_flow(insn, address);
-    return true;
-}
-
-bool x86_skim(const uint8_t *bytes, size_t size, uint64_t address, struct x86_insn *insn)
-{
-    pthread_once(&decoders_once, init_decoders);
-    if (ZYAN_FAILED(
-            ZydisDecoderDecodeInstruction(&minimal_decoder, NULL, bytes, size, &insn->info)))
+    pthread_once(&decoder_once, init_decoder);
+    if (ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, bytes, size, &insn->info, insn->operands)))
         return false;
     set_flow(insn, address);
     return true;

@@ -30,9 +30,7 @@ struct x86_insn {
 // Decodes the instruction that `bytes` begin with, or returns false if there is none.
 bool x86_decode(const uint8_t *bytes, size_t size, uint64_t address, struct x86_insn *insn);
 
-// The same but faster: sets only the address, target, flow, info.length, info.mnemonic and
-// info.raw.
-bool x86_skim(const uint8_t *bytes, size_t size, uint64_t address, struct x86_insn *insn);
+enum x86_flow x86_flow_of(const ZydisDecodedInstruction *info);
 
 static inline bool x86_flow_is_call(enum x86_flow flow)
 {

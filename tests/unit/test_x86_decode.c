@@ -1,3 +1,5 @@
+#include "base/random.h"
+#include "x86/skim.h"
 #include "x86/traits.h"
 #include "x86_fixture.h"
 
@@ -16,6 +18,41 @@ TEST(flow_and_target_are_decoded)
 
     struct x86_insn cut_short;
     assert_false(x86_decode((const uint8_t *)"\xe8\x01", 2, 0, &cut_short));
+}
+
+static void assert_skimmed_as_decoded(const uint8_t *bytes, size_t size)
+{
+    struct x86_insn insn;
+    struct x86_outline outline;
+    bool is_valid = x86_decode(bytes, size, SNIPPET_BASE, &insn);
+    assert_int_equal(x86_skim(bytes, size, SNIPPET_BASE, &outline), is_valid);
+    if (!is_valid)
+        return;
+    assert_int_equal(outline.length, insn.info.length);
+    assert_int_equal(outline.mnemonic, insn.info.mnemonic);
+    assert_int_equal(outline.flow, insn.flow);
+    assert_int_equal(outline.target, insn.target);
+    x86_foreach_operand (operand, &insn) {
+        if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY && operand->mem.base == ZYDIS_REGISTER_RIP)
+            assert_int_equal(outline.rip_operand,
+                             SNIPPET_BASE + outline.length + operand->mem.disp.value);
+    }
+}
+
+// Each start is tried with several endings, so that most answers are remembered ones.
+TEST(skimming_agrees_with_decoding)
+{
+    static const uint8_t common[] = { 0x0f, 0x0f, 0x48, 0x66, 0x67, 0xc4, 0xc5, 0x62, 0xf3, 0x05 };
+    struct random random = { 1 };
+    uint8_t bytes[ZYDIS_MAX_INSTRUCTION_LENGTH];
+    for (size_t round = 0; round < 200000; round++) {
+        for (size_t i = round % 8 ? random_below(&random, 6) : 0; i < sizeof bytes; i++) {
+            uint64_t choice = random_below(&random, 3 * sizeof common);
+            bytes[i] = choice < sizeof common ? common[choice] : (uint8_t)random_next(&random);
+        }
+        assert_skimmed_as_decoded(bytes, sizeof bytes);
+        assert_skimmed_as_decoded(bytes, 1 + random_below(&random, 8));
+    }
 }
 
 static bool name_base(void *context, uint64_t address, struct strbuf *name)
@@ -133,6 +170,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(flow_and_target_are_decoded),
+        cmocka_unit_test(skimming_agrees_with_decoding),
         cmocka_unit_test(instructions_print_with_names_and_absolute_targets),
         cmocka_unit_test(mnemonics_are_spelt_as_the_assembler_and_objdump_do),
         cmocka_unit_test(floating_point_instructions_are_classed),
