@@ -102,22 +102,32 @@ void mapping_list_deinit(struct mapping_list *list)
     *list = (struct mapping_list){ 0 };
 }
 
-static void add_mapping(struct mapping_list *list, const char *line)
+// Reads a number and the character after it, which must be `end`.
+static bool take_number(char **text, int base, char end, uint64_t *number)
+{
+    *number = strtoull(*text, text, base);
+    return *(*text)++ == end;
+}
+
+// A line reads "START-END ACCESS OFFSET MAJOR:MINOR INODE PATH". The ptrace sampler reads so many
+// that sscanf() would cost more than the kernel's writing them.
+static void add_mapping(struct mapping_list *list, char *line)
 {
     struct mapping mapping = { 0 };
-    char access[5];
-    unsigned major, minor;
-    int path_at;
-    if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n", &mapping.start,
-               &mapping.end, access, &mapping.offset, &major, &minor, &mapping.inode,
-               &path_at) != 7)
+    if (!take_number(&line, 16, '-', &mapping.start) || !take_number(&line, 16, ' ', &mapping.end))
         return;
-    mapping.device = makedev(major, minor);
+    const char *access = strsep(&line, " ");
+    uint64_t major, minor;
+    if (!line || strlen(access) != 4 || !take_number(&line, 16, ' ', &mapping.offset) ||
+        !take_number(&line, 16, ':', &major) || !take_number(&line, 16, ' ', &minor))
+        return;
+    mapping.inode = strtoull(line, &line, 10);
+    mapping.device = makedev((unsigned)major, (unsigned)minor);
     mapping.is_readable = access[0] == 'r';
     mapping.is_writable = access[1] == 'w';
     mapping.is_executable = access[2] == 'x';
     mapping.is_shared = access[3] == 's';
-    mapping.path = arena_strdup(&list->paths, line + path_at);
+    mapping.path = arena_strdup(&list->paths, line + strspn(line, " "));
     vec_push(list, mapping);
 }
 

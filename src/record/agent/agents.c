@@ -140,24 +140,28 @@ static int compare_ids(const void *a, const void *b)
     return ((const struct candidate_thread *)a)->tid - ((const struct candidate_thread *)b)->tid;
 }
 
-// Every message takes the CPU from the program, so only changes are sent.
-static void send_candidates(struct agent_link *link)
+// Every message takes the CPU from the program, so only changes are sent. Returns whether there
+// were any.
+static bool send_candidates(struct agent_link *link)
 {
     struct candidate_thread_vec *list = &link->proposed;
     vec_sort(list, compare_ids);
     vec_push(list, (struct candidate_thread){ 0 });
     size_t size = list->count * sizeof *list->items;
     if (list->count == link->sent.count && memcmp(list->items, link->sent.items, size) == 0)
-        return;
-    if (send(link->socket, list->items, size, MSG_NOSIGNAL | MSG_DONTWAIT) < 0)
-        return;
-    vec_resize(&link->sent, list->count);
-    memcpy(link->sent.items, list->items, size);
+        return false;
+    if (send(link->socket, list->items, size, MSG_NOSIGNAL | MSG_DONTWAIT) >= 0) {
+        vec_resize(&link->sent, list->count);
+        memcpy(link->sent.items, list->items, size);
+    }
+    return true;
 }
 
-void agents_commit(struct agents *agents)
+bool agents_commit(struct agents *agents)
 {
+    bool has_any = false, has_changed = false;
     vec_foreach (link, &agents->links) {
+        has_any |= link->proposed.count > 0;
         if (!link->pid && link->proposed.count && clock_now() >= link->retry_time) {
             int errnum = start_agent(agents, link);
             if (errnum)
@@ -165,10 +169,11 @@ void agents_commit(struct agents *agents)
         }
         if (link->pid) {
             link->mailbox->must_rest = false;
-            send_candidates(link);
+            has_changed |= send_candidates(link);
         }
         link->proposed.count = 0;
     }
+    return has_any && !has_changed;
 }
 
 static void stop_parked(struct agents *agents, const struct offer *offer)

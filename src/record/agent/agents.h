@@ -32,8 +32,9 @@ void agents_destroy(struct agents *agents);
 // Adds a thread, as `stat` shows it, to the next list of those that may be stopped.
 void agents_propose(struct agents *agents, pid_t pid, pid_t tid, const struct task_stat *stat);
 
-// Puts that list in force, and ends a rest.
-void agents_commit(struct agents *agents);
+// Puts that list in force, and ends a rest. Returns whether it has the same threads on the same
+// CPUs as the last, and is not empty.
+bool agents_commit(struct agents *agents);
 
 // Stops no more threads, and waits a moment for those that are held to be free.
 void agents_rest(struct agents *agents);

@@ -1,6 +1,8 @@
 #include "record/ptrace/capture.h"
 
 #include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
 #include "record/kernel_entry.h"
 #include "target/tracee.h"
 
@@ -22,21 +24,62 @@ void capture_deinit(struct capture *capture)
     vec_deinit(&capture->frames);
 }
 
-// Nothing announces that one library has taken another's place, so look as often as is cheap. A
-// process that is known to unload code is looked at whenever it could have loaded more.
-static void refresh_mappings(struct process *process, struct address_space *space, uint64_t now)
+// The executable and the C library stay for as long as the program does.
+static bool may_be_unloaded(const struct code_origin *origin, const struct code_origin *executable)
 {
+    if (origin->kind != CODE_FILE)
+        return true;
+    return origin != executable && !origin->is_payoffs &&
+           !text_starts_with(path_base(origin->path), "libc.so");
+}
+
+static bool rests_on_loaded_code(const struct frame_vec *frames, const struct process *process,
+                                 struct address_space *space)
+{
+    const struct code_origin *executable = space_locate(space, process->layout.code_start).origin;
+    vec_foreach (frame, frames) {
+        if (may_be_unloaded(frame->origin, executable))
+            return true;
+    }
+    return false;
+}
+
+// Nothing announces that one library has taken another's place, so where that would matter, look
+// as often as is cheap. A process that is known to unload code is looked at whenever it could have
+// loaded more.
+static bool are_mappings_stale(const struct frame_vec *frames, const struct process *process,
+                               struct address_space *space, uint64_t now)
+{
+    uint64_t age = now - process->maps_time;
     uint64_t cheap_age = MAPS_COST_FACTOR * process->maps_cost;
-    uint64_t max_age = MAX(cheap_age, MAPS_MAX_AGE);
-    if (process->may_have_new_code)
-        max_age = space_has_lost_code(space) ? 0 : cheap_age;
-    if (now - process->maps_time < max_age)
-        return;
+    if (age >= MAX(cheap_age, MAPS_MAX_AGE))
+        return true;
+    return process->may_have_new_code && (age >= cheap_age || space_has_lost_code(space)) &&
+           rests_on_loaded_code(frames, process, space);
+}
+
+static void refresh_mappings(struct process *process, struct address_space *space)
+{
+    uint64_t now = clock_now();
     space_refresh(space, 0);
     // One slow reading, which opened a file or lost the CPU, says little about the next.
     process->maps_cost = MIN(clock_now() - now, MAX(2 * process->maps_cost, MAPS_LEAST_COST));
     process->maps_time = now;
     process->may_have_new_code = false;
+}
+
+// Returns whether the frames reach the root.
+static bool unwind(struct capture *capture, struct process *process,
+                   const struct unwind_start *start)
+{
+    capture->frames.count = 0;
+    bool is_whole = process->maps_time && unwind_stack(start, &capture->frames);
+    if (process->maps_time &&
+        !are_mappings_stale(&capture->frames, process, start->space, clock_now()))
+        return is_whole;
+    refresh_mappings(process, start->space);
+    capture->frames.count = 0;
+    return unwind_stack(start, &capture->frames);
 }
 
 static void post_sample(struct capture *capture, struct thread *thread,
@@ -63,12 +106,10 @@ static void post_sample(struct capture *capture, struct thread *thread,
         .space = spaces_get(tasks->spaces, stop->pid),
         .stack = { stack_window_read, &capture->window },
     };
-    refresh_mappings(thread->process, start.space, sample.time);
+    stack_window_open(&capture->window, stop->tid);
+    sample.is_truncated = !unwind(capture, thread->process, &start);
     struct code_place place = space_locate(start.space, sample.regs.ip);
     sample.is_in_kernel |= kernel_entry_is_fault(&sample.regs, place.image, place.address);
-    stack_window_open(&capture->window, stop->tid);
-    capture->frames.count = 0;
-    sample.is_truncated = !unwind_stack(&start, &capture->frames);
     sample.depth = capture->frames.count;
     sample.frames = capture->frames.items;
     feed_sample(tasks->feed, &sample);

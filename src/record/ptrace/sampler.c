@@ -14,6 +14,10 @@
 #define DEFAULT_RATE 250
 #define QUIET_POLLS_UNTIL_IDLE 8
 #define IDLE_POLLS_PER_TICK 16
+// While the same few threads keep working on the same CPUs, the agents need no news of them.
+#define TICKS_UNTIL_STEADY 8
+#define STEADY_INTERVAL (10 * NS_PER_MS)
+
 #define PAUSED_INTERVAL (20 * NS_PER_MS)
 #define SHORT_SLICE (100 * NS_PER_US)
 #define RETRY_INTERVAL NS_PER_S
@@ -31,6 +35,7 @@ struct ptrace_sampler {
     struct capture capture;
     struct agents *agents; // NULL once it has finished
     size_t idle_turn;      // the idle threads take turns, from this position in the table
+    uint64_t steady_ticks; // in a row
     bool has_run;
 };
 
@@ -180,7 +185,9 @@ static void run_tick(struct ptrace_sampler *sampler, uint64_t now)
     clocks_poll(sampler->tasks.clocks, now);
     wait_poller_poll(sampler->tasks.wait_poller, now);
     poll_threads(sampler, now);
-    agents_commit(sampler->agents);
+    bool is_steady =
+        agents_commit(sampler->agents) && sampler->tasks.threads.count <= IDLE_POLLS_PER_TICK;
+    sampler->steady_ticks = is_steady ? sampler->steady_ticks + 1 : 0;
 }
 
 // Uneven, so that ticks cannot fall in step with a rhythm of the program's.
@@ -189,6 +196,8 @@ static uint64_t next_interval(struct ptrace_sampler *sampler)
     uint64_t period = sampler->capture.period;
     if (!sampler->tasks.is_collecting)
         return MAX(period, PAUSED_INTERVAL);
+    if (sampler->steady_ticks >= TICKS_UNTIL_STEADY)
+        period = MAX(period, MIN(STEADY_INTERVAL, 3 * period));
     return period / 2 + random_below(&sampler->capture.random, period + 1);
 }
 
