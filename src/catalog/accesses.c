@@ -65,8 +65,9 @@ static bool is_stored_back(const struct x86_cfg *cfg, uint32_t index, const stru
 }
 
 // In `i = next[i]` the array's address survives. In `p = p->next` the result is the next node.
-static enum x86_gpr witness_of(struct catalog *catalog, const struct x86_insn *insn,
-                               const ZydisDecodedOperand *memory, const struct typed_access *typed)
+static enum x86_gpr object_register_of(struct catalog *catalog, const struct x86_insn *insn,
+                                       const ZydisDecodedOperand *memory,
+                                       const struct typed_access *typed)
 {
     enum x86_gpr base = x86_gpr_of(memory->mem.base);
     if (!typed || x86_is_thread_local(memory))
@@ -97,7 +98,7 @@ static struct catalog_access describe_access(struct catalog *catalog,
         .is_atomic = (insn.info.attributes & ZYDIS_ATTRIB_HAS_LOCK) ||
                      insn.info.mnemonic == ZYDIS_MNEMONIC_XCHG,
         .is_thread_local = x86_is_thread_local(memory),
-        .witness = witness_of(catalog, &insn, memory, typed),
+        .object_register = object_register_of(catalog, &insn, memory, typed),
         .typed = typed ? *typed : (struct typed_access){ .anchor = X86_GPR_COUNT },
     };
 }

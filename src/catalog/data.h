@@ -13,7 +13,7 @@ struct catalog_access {
     bool is_thread_local;
     // For a load that overwrites a register of its address: one that then points into the same
     // object or a like one. Otherwise X86_GPR_COUNT.
-    enum x86_gpr witness;
+    enum x86_gpr object_register;
     struct typed_access typed; // its target is no pointer if nothing is known
 };
 

@@ -29,14 +29,13 @@ void catalog_charge(struct catalog *catalog, struct catalog_function *const *fun
 static bool deserves_storing(const struct catalog *catalog, const struct catalog_function *function,
                              bool is_last_call)
 {
-    if (!function->symbol || function->is_exhibited || !function->charges)
+    if (!function->symbol || function->is_stored || !function->charges)
         return false;
     if (!is_last_call && function->charges < CHARGES_TO_BE_SURE)
         return false;
     if (function->self_weight >= catalog->weight / 500)
         return true;
-    if (catalog->files.items[function->file].is_user &&
-        catalog->exhibited_bytes < ROOM_FOR_COLD_CODE)
+    if (catalog->files.items[function->file].is_user && catalog->stored_bytes < ROOM_FOR_COLD_CODE)
         return true;
     return !function->module->is_runtime && function->total_weight >= catalog->weight / 20;
 }
@@ -52,7 +51,7 @@ static void store_range(struct catalog *catalog, const struct catalog_function *
                             function->id,
                             { bytes, MIN(available, range.end - range.start) } };
     run_writer_intern(catalog->writer, RUN_CODES, &row);
-    catalog->exhibited_bytes += row.bytes.size;
+    catalog->stored_bytes += row.bytes.size;
 }
 
 static void store_label(struct catalog *catalog, const struct catalog_module *module,
@@ -89,9 +88,9 @@ static void store_frames(struct catalog *catalog, struct catalog_function *funct
     }
 }
 
-static void exhibit(struct catalog *catalog, struct catalog_function *function)
+static void store_function(struct catalog *catalog, struct catalog_function *function)
 {
-    function->is_exhibited = true;
+    function->is_stored = true;
     const struct x86_loops *loops = code_loops(function->module->code, function->symbol);
     if (!loops)
         return;
@@ -132,7 +131,7 @@ void catalog_store_code(struct catalog *catalog, bool is_last_call)
         struct catalog_function *function = catalog->functions.items[id];
         if (!deserves_storing(catalog, function, is_last_call))
             continue;
-        exhibit(catalog, function);
+        store_function(catalog, function);
         if (!function->module->was_diagnosed)
             diagnose(catalog, function->module);
     }
@@ -156,7 +155,7 @@ void catalog_store_loops(struct catalog *catalog, const struct code_origin *orig
             continue;
         const struct x86_loops *loops = code_loops(module->code, symbol);
         if (is_choosy || (loops && loops->loops.count))
-            exhibit(catalog, catalog_frame_at(catalog, origin, symbol->body.start).function);
+            store_function(catalog, catalog_frame_at(catalog, origin, symbol->body.start).function);
         progress_add(&progress, 1);
     }
     module->was_diagnosed = true;

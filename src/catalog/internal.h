@@ -54,14 +54,14 @@ struct catalog_function {
     uint64_t total_weight;
     uint64_t charges;
     uint64_t last_charge;
-    bool is_exhibited;
+    bool is_stored;
 };
 
 struct catalog_file {
     const char *path;
     bool is_user;
     bool is_readable;            // see run/source_trust.h
-    struct u32_vec wanted_lines; // to be stored at the next exhibit
+    struct u32_vec wanted_lines; // that catalog_store_sources() has yet to store
 };
 
 // A function or a frame that has only its name so far.
@@ -94,7 +94,7 @@ struct catalog {
 
     uint64_t weight;
     uint64_t charges;
-    uint64_t exhibited_bytes;
+    uint64_t stored_bytes;
 };
 
 // A line of source, and the inlined call that it is in, as ids.

@@ -10,11 +10,11 @@
 
 VEC_TYPE(place_vec, struct catalog_place);
 
-struct survey {
+struct code_loop {
     struct catalog *catalog;
     struct catalog_module *module;
     const struct x86_loops *loops;
-    uint32_t loop;
+    uint32_t index;
 };
 
 // Moves `place` out to the line in `scope` that it is inlined through. False if it is not in there.
@@ -29,48 +29,48 @@ static bool project(const struct catalog *catalog, uint32_t scope, struct catalo
     return true;
 }
 
-static void add_place(const struct survey *survey, uint32_t insn, struct place_vec *places)
+static void add_place(const struct code_loop *subject, uint32_t insn, struct place_vec *places)
 {
-    uint64_t address = survey->loops->cfg->insns.items[insn].address;
-    struct catalog_place place = catalog_place_at(survey->catalog, survey->module, address);
+    uint64_t address = subject->loops->cfg->insns.items[insn].address;
+    struct catalog_place place = catalog_place_at(subject->catalog, subject->module, address);
     if (place.line)
         vec_push(places, place);
 }
 
-static void probe_body(const struct survey *survey, struct place_vec *places)
+static void probe_body(const struct code_loop *subject, struct place_vec *places)
 {
     AUTO_VEC struct u32_vec insns = { 0 };
-    vec_foreach (index, &survey->loops->loops.items[survey->loop].blocks) {
-        const struct x86_block *block = &survey->loops->cfg->blocks.items[*index];
+    vec_foreach (index, &subject->loops->loops.items[subject->index].blocks) {
+        const struct x86_block *block = &subject->loops->cfg->blocks.items[*index];
         for (uint32_t insn = block->first_insn; insn < x86_block_end(block); insn++)
             vec_push(&insns, insn);
     }
     size_t step = insns.count / MOST_PROBES + 1;
     for (size_t i = 0; i < insns.count; i += step)
-        add_place(survey, insns.items[i], places);
+        add_place(subject, insns.items[i], places);
 }
 
-static bool repeats_or_leaves(const struct survey *survey, const struct x86_block *block)
+static bool repeats_or_leaves(const struct code_loop *subject, const struct x86_block *block)
 {
     for (uint32_t i = 0; i < block->successors.count; i++) {
         uint32_t next = block->successors.items[i];
-        if (next == survey->loops->loops.items[survey->loop].header ||
-            !x86_loop_contains(survey->loops, survey->loop, next))
+        if (next == subject->loops->loops.items[subject->index].header ||
+            !x86_loop_contains(subject->loops, subject->index, next))
             return true;
     }
     return false;
 }
 
-static void probe_branches(const struct survey *survey, struct place_vec *places)
+static void probe_branches(const struct code_loop *subject, struct place_vec *places)
 {
-    const struct x86_cfg *cfg = survey->loops->cfg;
-    vec_foreach (index, &survey->loops->loops.items[survey->loop].blocks) {
+    const struct x86_cfg *cfg = subject->loops->cfg;
+    vec_foreach (index, &subject->loops->loops.items[subject->index].blocks) {
         const struct x86_block *block = &cfg->blocks.items[*index];
         if (!block->insn_count || places->count == MOST_BRANCHES)
             continue;
         uint32_t last = x86_block_end(block) - 1;
-        if (cfg->insns.items[last].flow == X86_FLOW_BRANCH && repeats_or_leaves(survey, block))
-            add_place(survey, last, places);
+        if (cfg->insns.items[last].flow == X86_FLOW_BRANCH && repeats_or_leaves(subject, block))
+            add_place(subject, last, places);
     }
 }
 
@@ -95,20 +95,20 @@ static uint32_t find_scope(const struct catalog *catalog, const struct place_vec
     return scope;
 }
 
-static struct catalog_place find_statement(const struct survey *survey)
+static struct catalog_place find_statement(const struct code_loop *subject)
 {
     AUTO_VEC struct place_vec body = { 0 };
     AUTO_VEC struct place_vec branches = { 0 };
-    probe_body(survey, &body);
-    probe_branches(survey, &branches);
+    probe_body(subject, &body);
+    probe_branches(subject, &branches);
     const struct place_vec *clues = branches.count ? &branches : &body;
     struct catalog_place first = { 0 };
     if (!clues->count)
         return first;
 
-    uint32_t scope = find_scope(survey->catalog, clues, &body);
+    uint32_t scope = find_scope(subject->catalog, clues, &body);
     vec_foreach (place, clues) {
-        project(survey->catalog, scope, place);
+        project(subject->catalog, scope, place);
         if (!first.line || (place->file == first.file && place->line && place->line < first.line))
             first = *place;
     }
@@ -123,7 +123,7 @@ static uint32_t describe_loop(struct catalog *catalog, struct catalog_function *
     if (!function->loop_ids[index]) {
         const struct x86_loop *loop = &loops->loops.items[index];
         struct catalog_place place =
-            find_statement(&(struct survey){ catalog, function->module, loops, index });
+            find_statement(&(struct code_loop){ catalog, function->module, loops, index });
         struct run_loop row = {
             .address = loop->address,
             .function = function->id,

@@ -205,7 +205,7 @@ void catalog_store_remarks(struct catalog *catalog, struct catalog_module *modul
     AUTO(matcher_deinit) struct matcher matcher = { catalog, .module = module };
     for (size_t id = 1; !module->is_runtime && id < catalog->functions.count; id++) {
         struct catalog_function *function = catalog->functions.items[id];
-        if (function->module != module || !function->is_exhibited)
+        if (function->module != module || !function->is_stored)
             continue;
         const struct x86_loops *loops = code_loops(module->code, function->symbol);
         if (loops && loops->loops.count)

@@ -4,7 +4,7 @@
 #include "analyze/stored_machine.h"
 #include "base/clock.h"
 #include "cli/reading.h"
-#include "machine/ceilings/survey.h"
+#include "machine/ceilings/measure.h"
 #include "present/json.h"
 #include "run/paths.h"
 
@@ -70,14 +70,14 @@ static struct error *machine(struct invocation *call)
             "--quick, --refresh and --budget measure this machine; leave out the run");
 
     AUTO(machine_profile_deinit) struct machine_profile profile = { 0 };
-    struct survey_options survey = { .is_full = !is_quick,
-                                     .trust = is_afresh ? TRUST_NONE : TRUST_STEADY };
+    struct ceilings_options measuring = { .is_full = !is_quick,
+                                          .trust = is_afresh ? TRUST_NONE : TRUST_STEADY };
     if (has_budget)
-        survey.deadline = clock_now() + (uint64_t)(budget * NS_PER_S);
+        measuring.deadline = clock_now() + (uint64_t)(budget * NS_PER_S);
     if (call->operands.count)
         TRY(load_profile(&call->operands, &output.notes, &profile));
     else
-        survey_machine(&survey, &profile, &output.notes);
+        ceilings_measure(&measuring, &profile, &output.notes);
     write_profile(&profile, &output);
     return NULL;
 }

@@ -47,7 +47,7 @@ struct raw_sample {
     // for.
     const struct sample_event *event; // it must last until the feed is empty
     uint64_t count;
-    enum sample_skid aim;
+    enum sample_skid skid;
     struct sample_access access;
 
     uint32_t mark; // of the regions that the thread was in; the feed fills it in

@@ -9,7 +9,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "target/procfs.h"
-#include "target/sentinel.h"
+#include "target/signal_listener.h"
 #include "target/tree.h"
 
 // payoff has handlers for these. Any other fault of its own kills it, blocked or not.
@@ -20,7 +20,7 @@ struct relay {
     sigset_t former_mask;
     bool is_finished;
     bool has_stopped; // payoff stopped with the program, and has not yet read its own SIGCONT
-    struct sentinel sentinel;
+    struct signal_listener listener;
 };
 
 struct error *relay_create(struct relay **result)
@@ -39,7 +39,7 @@ struct error *relay_create(struct relay **result)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     pthread_sigmask(SIG_BLOCK, &taken, &relay->former_mask);
-    struct error *error = sentinel_init(&relay->sentinel);
+    struct error *error = signal_listener_init(&relay->listener);
     if (error)
         relay_destroy(relay);
     else
@@ -64,7 +64,7 @@ void relay_finish(struct relay *relay)
     if (relay->is_finished)
         return;
     relay->is_finished = true;
-    sentinel_deinit(&relay->sentinel);
+    signal_listener_deinit(&relay->listener);
     for (struct signalfd_siginfo info; next_signal(relay, &info);)
         continue;
     pthread_sigmask(SIG_SETMASK, &relay->former_mask, NULL);
@@ -91,10 +91,10 @@ static bool has_changed_state(pid_t program)
     return info.si_pid != 0;
 }
 
-// The sentinel cannot speak for SIGCONT, which any stop signal wipes out. The program's state can.
+// The listener cannot speak for SIGCONT, which any stop signal wipes out. The program's state can.
 static void pass_continue(struct relay *relay, pid_t program, pid_t sender)
 {
-    if (relay->has_stopped && sender != relay->sentinel.pid && !has_changed_state(program))
+    if (relay->has_stopped && sender != relay->listener.pid && !has_changed_state(program))
         kill(has_left_our_lead(program) ? -program : program, SIGCONT);
     relay->has_stopped = false;
 }
@@ -137,8 +137,8 @@ static void pass_signal(struct relay *relay, pid_t program, const struct signalf
     pid_t branch = is_from_process(info) ? tree_branch_of(sender) : 0; // while the sender is there
     if (number == SIGCONT && branch != program) {
         pass_continue(relay, program, sender);
-    } else if (sentinel_got_signal(&relay->sentinel, number, sender,
-                                   !branch && may_reach_others_later(number))) {
+    } else if (signal_listener_got_signal(&relay->listener, number, sender,
+                                          !branch && may_reach_others_later(number))) {
         if (has_left_our_lead(program))
             kill(-program, number);
     } else if (!branch) {
@@ -157,7 +157,7 @@ void relay_pass_signals(struct relay *relay, pid_t program)
 }
 
 // A thread that the tracer has let go runs for a moment on its way back into the stop, and the
-// sentinel would take that for the program going on. Returns false if it really has.
+// listener would take that for the program going on. Returns false if it really has.
 static bool wait_until_still(pid_t program)
 {
     uint64_t deadline = clock_now() + NS_PER_S;
@@ -178,12 +178,12 @@ void relay_stop(struct relay *relay, pid_t program, int stop_signal)
     sigset_t stop, mask;
     sigemptyset(&stop);
     sigaddset(&stop, stop_signal);
-    sentinel_watch(&relay->sentinel, program);
+    signal_listener_watch(&relay->listener, program);
     sighandler_t former = signal(stop_signal, SIG_DFL);
     raise(stop_signal);
     pthread_sigmask(SIG_UNBLOCK, &stop, &mask);
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
     if (former != SIG_ERR)
         signal(stop_signal, former);
-    sentinel_watch(&relay->sentinel, 0);
+    signal_listener_watch(&relay->listener, 0);
 }

@@ -86,7 +86,7 @@ uint64_t resume_stub_install(pid_t tid)
     return is_there ? latest : 0;
 }
 
-void landing_see_through(pid_t tid, struct task_syscall *call)
+void resume_stub_find_call(pid_t tid, struct task_syscall *call)
 {
     uint64_t start = call->ip - SYSCALL_INSTRUCTION_SIZE;
     struct resume_frame frame;

@@ -25,4 +25,4 @@ struct resume_frame {
 uint64_t resume_stub_install(pid_t tid);
 
 // For a thread that is blocked in them, gives the place of the program's own call instead.
-void landing_see_through(pid_t tid, struct task_syscall *call);
+void resume_stub_find_call(pid_t tid, struct task_syscall *call);

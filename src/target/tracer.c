@@ -25,7 +25,7 @@ struct hold {
     uint64_t audit_time;       // when to check that a stop can still come
     bool is_zombie;            // it needs nothing more but to be reaped
     struct transfer *transfer; // that it is completing, or NULL
-    bool is_insured;           // it can complete that alone
+    bool has_stub;             // with which it can complete that alone
     bool is_mended;            // tracer_await() has seen to its stop
     bool is_in_call;           // between the two stops of one of the transfer's calls
 };
@@ -128,7 +128,7 @@ static void mend(struct hold *hold, const struct user_regs_struct *regs, int sig
     hold->transfer = transfer_create(hold->tid, regs);
     if (!hold->transfer)
         return;
-    hold->is_insured = transfer_insure(hold->transfer);
+    hold->has_stub = transfer_use_stub(hold->transfer);
     if ((signal && !transfer_outlasts(hold->transfer, signal)) || !transfer_prepare(hold->transfer))
         drop_transfer(hold);
 }
@@ -167,7 +167,7 @@ static bool handle_transfer_stop(struct tracer *tracer, struct hold *hold, struc
         return false;
     if (!tracer->is_releasing)
         return tracee_resume(hold->tid, PTRACE_SYSCALL, 0);
-    if (hold->is_insured)
+    if (hold->has_stub)
         drop_transfer(hold); // it goes on alone
     // One that is entering its call can be told only once it has left it.
     return hold->transfer && hold->is_in_call && tracee_resume(hold->tid, PTRACE_SYSCALL, 0);

@@ -72,7 +72,7 @@ struct transfer {
     uint64_t vector_address;      // where those are, if they are in an array
     struct iovec current;         // what the latest call was asked to move
     size_t next_part;
-    uint64_t landing; // or 0
+    uint64_t stub; // the address of the resume stub, or 0
     unsigned frames_made;
 };
 
@@ -220,10 +220,10 @@ void transfer_destroy(struct transfer *transfer)
 }
 
 // A filter may allow a call only from where the program makes it.
-bool transfer_insure(struct transfer *transfer)
+bool transfer_use_stub(struct transfer *transfer)
 {
-    transfer->landing = thread_is_confined(transfer->tid) ? 0 : resume_stub_install(transfer->tid);
-    return transfer->landing;
+    transfer->stub = thread_is_confined(transfer->tid) ? 0 : resume_stub_install(transfer->tid);
+    return transfer->stub;
 }
 
 const struct user_regs_struct *transfer_regs(const struct transfer *transfer)
@@ -237,8 +237,8 @@ static uint64_t write_frame(struct transfer *transfer)
 {
     const struct user_regs_struct *regs = &transfer->regs;
     size_t size =
-        transfer->landing ? sizeof(struct resume_frame) : offsetof(struct resume_frame, call);
-    size_t depth = transfer->landing ? (transfer->frames_made++ % 2 + 1) * size : size;
+        transfer->stub ? sizeof(struct resume_frame) : offsetof(struct resume_frame, call);
+    size_t depth = transfer->stub ? (transfer->frames_made++ % 2 + 1) * size : size;
     uint64_t at = (regs->rsp - RED_ZONE_SIZE - depth) & ~UINT64_C(15);
     struct resume_frame frame = {
         .part = transfer->current,
@@ -284,13 +284,13 @@ static void aim_at_current(const struct transfer *transfer, uint64_t frame,
 
 bool transfer_prepare(struct transfer *transfer)
 {
-    bool needs_frame = transfer->landing || transfer->vector_address;
+    bool needs_frame = transfer->stub || transfer->vector_address;
     uint64_t frame = needs_frame ? write_frame(transfer) : 0;
     if (needs_frame && !frame)
         return false;
     struct user_regs_struct regs = transfer->regs;
-    regs.rip = transfer->landing ?: regs.rip - SYSCALL_INSTRUCTION_SIZE;
-    regs.rsp = transfer->landing ? frame : regs.rsp;
+    regs.rip = transfer->stub ?: regs.rip - SYSCALL_INSTRUCTION_SIZE;
+    regs.rsp = transfer->stub ? frame : regs.rsp;
     regs.rax = transfer->call->number;
     regs.orig_rax = UINT64_MAX; // so that the kernel restarts nothing itself
     aim_at_current(transfer, frame, &regs);

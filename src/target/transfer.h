@@ -15,9 +15,9 @@ struct transfer;
 struct transfer *transfer_create(pid_t tid, const struct user_regs_struct *regs);
 void transfer_destroy(struct transfer *transfer);
 
-// Has the thread complete it alone if it is let go after transfer_prepare(): see landing.h. Returns
-// whether that is possible.
-bool transfer_insure(struct transfer *transfer);
+// Has the thread complete it alone if it is let go after transfer_prepare(): see resume_stub.h.
+// Returns whether that is possible.
+bool transfer_use_stub(struct transfer *transfer);
 
 // The registers as the original call left them, with the total so far as the result.
 const struct user_regs_struct *transfer_regs(const struct transfer *transfer);

@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "catalog/machine_rows.h"
-#include "machine/ceilings/survey.h"
+#include "machine/ceilings/measure.h"
 #include "machine/costs/measure.h"
 #include "measure/replay/replay.h"
 #include "measure/windows.h"
@@ -31,8 +31,8 @@ static void add_ceilings(struct run_writer *writer, uint32_t machine, uint64_t d
 {
     AUTO(machine_profile_deinit) struct machine_profile profile = { 0 };
     AUTO(strset_deinit) struct strset notes = { 0 };
-    survey_machine(&(struct survey_options){ .trust = TRUST_RECENT, .deadline = deadline },
-                   &profile, &notes);
+    ceilings_measure(&(struct ceilings_options){ .trust = TRUST_RECENT, .deadline = deadline },
+                     &profile, &notes);
     machine_rows_add_ceilings(writer, machine, &profile.ceilings);
     vec_foreach (note, &notes.strings)
         run_writer_note(writer, "%s", *note);

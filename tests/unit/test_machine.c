@@ -27,7 +27,7 @@ static struct topology two_sockets(void)
     return topology;
 }
 
-static uint64_t planned_set(const struct survey_plan *plan, unsigned level, unsigned cores)
+static uint64_t planned_set(const struct ceilings_plan *plan, unsigned level, unsigned cores)
 {
     struct ceiling_key key = { QUANTITY_BANDWIDTH, KERNEL_LOAD, level, 64, .cores = cores };
     vec_foreach (ceiling, &plan->ceilings)
@@ -39,8 +39,8 @@ static uint64_t planned_set(const struct survey_plan *plan, unsigned level, unsi
 TEST(a_plan_takes_one_thread_of_each_core_and_a_partner_of_each_kinship)
 {
     struct topology topology = two_sockets();
-    AUTO(survey_plan_deinit) struct survey_plan plan;
-    survey_plan_init(&plan, &topology, 17, 8 * GIB);
+    AUTO(ceilings_plan_deinit) struct ceilings_plan plan;
+    ceilings_plan_init(&plan, &topology, 17, 8 * GIB);
     assert_int_equal(plan.cpus.count, 16);
     assert_int_equal(plan.cpus.items[0], 17);
     vec_foreach (cpu, &plan.cpus)
@@ -55,8 +55,8 @@ TEST(a_plan_takes_one_thread_of_each_core_and_a_partner_of_each_kinship)
 TEST(working_sets_lie_within_their_level_and_past_the_one_below)
 {
     struct topology topology = two_sockets();
-    AUTO(survey_plan_deinit) struct survey_plan plan;
-    survey_plan_init(&plan, &topology, 0, 8 * GIB);
+    AUTO(ceilings_plan_deinit) struct ceilings_plan plan;
+    ceilings_plan_init(&plan, &topology, 0, 8 * GIB);
     assert_int_equal(planned_set(&plan, 1, 1), 16 * KIB);
     assert_int_equal(planned_set(&plan, 2, 1), 256 * KIB);
     assert_int_equal(planned_set(&plan, 3, 1), 8 * MIB);
@@ -70,8 +70,8 @@ TEST(a_level_that_cannot_be_told_from_another_is_not_planned)
 {
     struct topology topology = two_sockets();
     topology.caches[2].size = 6 * MIB;
-    AUTO(survey_plan_deinit) struct survey_plan plan;
-    survey_plan_init(&plan, &topology, 0, 64 * MIB);
+    AUTO(ceilings_plan_deinit) struct ceilings_plan plan;
+    ceilings_plan_init(&plan, &topology, 0, 64 * MIB);
     assert_int_equal(planned_set(&plan, 3, 1), 3 * MIB);
     assert_int_equal(planned_set(&plan, 3, 16), 0);
     assert_int_equal(planned_set(&plan, LEVEL_MEMORY, 1), 0);
@@ -124,8 +124,8 @@ TEST(every_kernel_can_be_encoded_whatever_this_processor_has)
     struct topology topology = two_sockets();
     array_foreach (extensions, machines) {
         topology.extensions = *extensions;
-        AUTO(survey_plan_deinit) struct survey_plan plan;
-        survey_plan_init(&plan, &topology, 0, 8 * GIB);
+        AUTO(ceilings_plan_deinit) struct ceilings_plan plan;
+        ceilings_plan_init(&plan, &topology, 0, 8 * GIB);
         vec_foreach (ceiling, &plan.ceilings) {
             AUTO(assembly_deinit) struct assembly code = { 0 };
             if (ceiling->key.quantity == QUANTITY_BANDWIDTH)

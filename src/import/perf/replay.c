@@ -100,7 +100,7 @@ static void post_sample(struct replay *replay, struct recorded_event *event,
 
 // The sample holds a reading of each counter in the group, and stands for what each has gained.
 static void post_group(struct replay *replay, const struct recorded_event *leader,
-                       const struct perf_record *record, enum sample_skid aim)
+                       const struct perf_record *record, enum sample_skid skid)
 {
     struct cursor counts = record->sample.counts;
     struct perf_count count;
@@ -113,7 +113,8 @@ static void post_group(struct replay *replay, const struct recorded_event *leade
         uint64_t gain = count.value - (count.value >= *last ? *last : 0);
         *last = count.value;
         if (gain)
-            post_sample(replay, member, record, (struct sample_cause){ .count = gain, .aim = aim });
+            post_sample(replay, member, record,
+                        (struct sample_cause){ .count = gain, .skid = skid });
     }
 }
 
@@ -142,10 +143,10 @@ static void take_sample(struct replay *replay, struct recorded_event *event,
     struct sample_cause cause = {
         .count =
             attr->sample_type & PERF_SAMPLE_PERIOD ? record.sample.period : event->sampled.period,
-        .aim = perf_sample_skid(attr, record.misc),
+        .skid = perf_sample_skid(attr, record.misc),
     };
     if (record.sample.counts.size && attr->read_format & PERF_FORMAT_ID)
-        post_group(replay, event, &record, cause.aim);
+        post_group(replay, event, &record, cause.skid);
     else
         post_sample(replay, event, &record, cause);
 }

@@ -6,7 +6,7 @@
 #define USUAL_LARGEST_MEMORY_SET (512 * MIB)
 
 struct planner {
-    struct survey_plan *plan;
+    struct ceilings_plan *plan;
     const struct topology *topology;
     const struct topology_cpu *first;
     unsigned width;
@@ -167,10 +167,10 @@ static void plan_core_to_core(const struct planner *planner)
     }
 }
 
-void survey_plan_init(struct survey_plan *plan, const struct topology *topology, unsigned first_cpu,
-                      uint64_t spare_memory)
+void ceilings_plan_init(struct ceilings_plan *plan, const struct topology *topology,
+                        unsigned first_cpu, uint64_t spare_memory)
 {
-    *plan = (struct survey_plan){ 0 };
+    *plan = (struct ceilings_plan){ 0 };
     struct planner planner = { plan, topology, .spare_memory = spare_memory };
     planner.width = extensions_vector_bytes(topology->extensions);
     choose_cpus(&planner, first_cpu);
@@ -188,7 +188,7 @@ void survey_plan_init(struct survey_plan *plan, const struct topology *topology,
         plan_core_to_core(&planner);
 }
 
-void survey_plan_deinit(struct survey_plan *plan)
+void ceilings_plan_deinit(struct ceilings_plan *plan)
 {
     vec_deinit(&plan->ceilings);
     vec_deinit(&plan->cpus);

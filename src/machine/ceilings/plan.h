@@ -9,13 +9,13 @@ struct planned_ceiling {
     bool is_quick; // advice needs it
 };
 
-struct survey_plan {
+struct ceilings_plan {
     VEC(struct planned_ceiling) ceilings; // in the order shown
     struct u32_vec cpus;                  // one for each usable core, `first_cpu` first
     uint32_t partners[KERNEL_COUNT];      // the other CPU of each core-to-core kernel
     bool lacks_memory;                    // too little is spare to get past the caches
 };
 
-void survey_plan_init(struct survey_plan *plan, const struct topology *topology, unsigned first_cpu,
-                      uint64_t spare_memory);
-void survey_plan_deinit(struct survey_plan *plan);
+void ceilings_plan_init(struct ceilings_plan *plan, const struct topology *topology,
+                        unsigned first_cpu, uint64_t spare_memory);
+void ceilings_plan_deinit(struct ceilings_plan *plan);

@@ -25,7 +25,7 @@ struct reading {
 
 // What the probes keep from one measurement to the next.
 struct probe_state {
-    const struct survey_plan *plan;
+    const struct ceilings_plan *plan;
     unsigned extensions;
     unsigned pass;
     struct stream_area *areas; // for each of the plan's CPUs

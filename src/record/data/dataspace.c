@@ -141,9 +141,9 @@ static struct catalog_spot locate_lost(struct dataspace *data, struct process_me
                                        struct touch touch)
 {
     struct catalog_spot spot = catalog_static_spot(data->search.catalog, touch.access);
-    if (spot.object || touch.access->witness == X86_GPR_COUNT || !touch.sample->has_regs)
+    if (spot.object || touch.access->object_register == X86_GPR_COUNT || !touch.sample->has_regs)
         return spot;
-    touch.address = touch.sample->regs.gpr[touch.access->witness];
+    touch.address = touch.sample->regs.gpr[touch.access->object_register];
     spot.object = locate_touch(&data->search, memory, &touch).object;
     spot.is_estimate = spot.object;
     return spot;

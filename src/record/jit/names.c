@@ -1,6 +1,6 @@
 #include "record/jit/names.h"
 
-#include "record/jit/journal.h"
+#include "record/jit/log.h"
 
 #define AMBIGUOUS_NAME "[ambiguous]"
 
@@ -12,7 +12,7 @@ struct nameless_frame {
 MAP_TYPE(nameless_frames, uint64_t, struct nameless_frame);
 
 struct jit_process {
-    struct jit_journal journal;
+    struct jit_log log;
     struct nameless_frames nameless; // by address
     size_t tried_count;              // the codes that were known when those were last tried
 };
@@ -37,7 +37,7 @@ struct jit_names *jit_names_create(struct run_writer *writer, struct catalog *ca
 void jit_names_destroy(struct jit_names *names)
 {
     vec_foreach (entry, &names->processes) {
-        jit_journal_deinit(&entry->value.journal);
+        jit_log_deinit(&entry->value.log);
         nameless_frames_deinit(&entry->value.nameless);
     }
     jit_processes_deinit(&names->processes);
@@ -49,9 +49,9 @@ static struct jit_process *process_of(struct jit_names *names, const struct code
                                       uint64_t time)
 {
     struct jit_process *process = jit_processes_get(&names->processes, origin->site, NULL);
-    process->journal.site = origin->site;
-    if (process->journal.read_time <= time)
-        jit_journal_read(&process->journal, names->is_finished, names->writer);
+    process->log.site = origin->site;
+    if (process->log.read_time <= time)
+        jit_log_read(&process->log, names->is_finished, names->writer);
     return process;
 }
 
@@ -59,7 +59,7 @@ static struct jit_process *process_of(struct jit_names *names, const struct code
 static bool describe(struct jit_names *names, const struct jit_process *process, uint64_t address,
                      uint64_t time, struct generated_code *description)
 {
-    struct jit_match match = jit_journal_find(&process->journal, address, time);
+    struct jit_match match = jit_log_find(&process->log, address, time);
     if (!match.code)
         return false;
     *description = (struct generated_code){ .address = address, .name = AMBIGUOUS_NAME };
@@ -96,22 +96,21 @@ bool jit_names_lag(struct jit_names *names, const struct raw_sample *sample)
     for (size_t i = 0; i < sample->depth; i++) {
         const struct code_origin *origin = sample->frames[i].origin;
         if (origin->site)
-            return jit_journal_lags(&process_of(names, origin, sample->time)->journal,
-                                    sample->time);
+            return jit_log_lags(&process_of(names, origin, sample->time)->log, sample->time);
     }
     return false;
 }
 
-static size_t count_codes(const struct jit_journal *journal)
+static size_t count_codes(const struct jit_log *log)
 {
-    return journal->map.reading.table.codes.count + journal->dump.reading.table.codes.count;
+    return log->map.reading.table.codes.count + log->dump.reading.table.codes.count;
 }
 
 static void name_late(struct jit_names *names, struct jit_process *process)
 {
-    if (process->tried_count == count_codes(&process->journal))
+    if (process->tried_count == count_codes(&process->log))
         return;
-    process->tried_count = count_codes(&process->journal);
+    process->tried_count = count_codes(&process->log);
     for (size_t i = process->nameless.count; i-- > 0;) {
         struct nameless_frames_entry entry = process->nameless.items[i];
         struct generated_code code;
@@ -126,7 +125,7 @@ void jit_names_update(struct jit_names *names, bool is_last_call)
 {
     names->is_finished = is_last_call;
     vec_foreach (entry, &names->processes) {
-        jit_journal_read(&entry->value.journal, is_last_call, names->writer);
+        jit_log_read(&entry->value.log, is_last_call, names->writer);
         name_late(names, &entry->value);
     }
 }
@@ -139,7 +138,7 @@ void jit_names_conclude(struct jit_names *names)
                         "for several functions, and a perf map does not say when. Have the runtime "
                         "write a jitdump file, as node --perf-prof does.");
     vec_foreach (entry, &names->processes) {
-        if (entry->value.nameless.count && !count_codes(&entry->value.journal))
+        if (entry->value.nameless.count && !count_codes(&entry->value.log))
             run_writer_note(names->writer,
                             "Generated code is shown as [unknown] in [anonymous]. For names, have "
                             "the runtime write a perf map or a jitdump file, as node "

@@ -136,7 +136,7 @@ void dispatcher_take_event_sample(struct dispatcher *dispatcher, const struct pe
     struct raw_sample sample = begin_sample(dispatcher, record);
     sample.event = cause->event;
     sample.count = cause->count;
-    sample.aim = cause->aim;
+    sample.skid = cause->skid;
     sample.access =
         (struct sample_access){ taken->data_address, taken->weight, taken->data_source };
     uint64_t interrupted = cause->has_late_regs ? call_chain_interrupted(taken) : 0;

@@ -30,7 +30,7 @@ void dispatcher_take(struct dispatcher *dispatcher, const struct perf_record *re
 struct sample_cause {
     const struct sample_event *event; // without `has_callers`, only the sampled place is taken
     uint64_t count;
-    enum sample_skid aim;
+    enum sample_skid skid;
     bool has_late_regs; // see record/perf/late_regs.h
 };
 

@@ -188,7 +188,7 @@ bool triggers_take(struct triggers *triggers, struct dispatcher *dispatcher,
     struct sample_cause cause = {
         .event = &triggers->events[counter->event],
         .count = counter->weight * (record->sample.period ?: period_of(triggers, counter)),
-        .aim = perf_sample_skid(&counter->attr, record->misc),
+        .skid = perf_sample_skid(&counter->attr, record->misc),
         .has_late_regs = counter->has_late_regs,
     };
     dispatcher_take_event_sample(dispatcher, record, &cause);

@@ -117,7 +117,7 @@ static bool read_syscall(struct wait_poller *wait_poller, struct watched *thread
     int fd = procfs_keep_open(thread->pid, thread->tid, "syscall", &wait_poller->spare_fds,
                               &thread->syscall_fd, &temporary);
     if (fd >= 0 && procfs_syscall_from(fd, call)) {
-        landing_see_through(thread->tid, call);
+        resume_stub_find_call(thread->tid, call);
         return !call->is_running;
     }
     *call = (struct task_syscall){ .number = -1 };
@@ -201,8 +201,8 @@ static bool has_stayed(struct wait_poller *wait_poller, struct watched *thread,
 }
 
 // False if the thread turns out not to be waiting, or has moved while its stack was read.
-static bool sight(struct wait_poller *wait_poller, struct watched *thread,
-                  const struct task_syscall *call, struct seen_wait *seen_wait)
+static bool read_wait(struct wait_poller *wait_poller, struct watched *thread,
+                      const struct task_syscall *call, struct seen_wait *seen_wait)
 {
     AUTO_VEC struct frame_vec frames = { 0 };
     struct address_space *space = spaces_get(wait_poller->spaces, thread->pid);
@@ -287,7 +287,7 @@ static void look(struct wait_poller *wait_poller, struct watched *thread)
     struct seen_wait fresh;
     if (is_blocked && !is_in_wait(thread)) {
         thread->blocked_gaps += gap;
-        if (sight(wait_poller, thread, &call, &fresh))
+        if (read_wait(wait_poller, thread, &call, &fresh))
             replace_seen_wait(wait_poller, thread, &fresh);
     }
     uint64_t pause = SHORTEST_GAP;

@@ -14,7 +14,7 @@ void openmp_deinit(struct openmp *openmp)
         vec_deinit(&opener->value);
     opener_map_deinit(&openmp->openers);
     id_map_deinit(&openmp->kinds);
-    vec_deinit(&openmp->grafted);
+    vec_deinit(&openmp->joined);
 }
 
 void openmp_forget(struct openmp *openmp, pid_t pid)
@@ -66,7 +66,7 @@ static void append(struct frame_vec *frames, const struct raw_frame *first,
         vec_push(frames, *frame);
 }
 
-void openmp_graft(struct openmp *openmp, struct catalog *catalog, struct raw_sample *sample)
+void openmp_add_callers(struct openmp *openmp, struct catalog *catalog, struct raw_sample *sample)
 {
     bool is_opener;
     const struct raw_frame *body =
@@ -81,13 +81,13 @@ void openmp_graft(struct openmp *openmp, struct catalog *catalog, struct raw_sam
         callers->count = 0;
         append(callers, body + 1, sample->frames + sample->depth);
     } else if (callers->count) {
-        openmp->grafted.count = 0;
-        append(&openmp->grafted, sample->frames, body + 1);
-        append(&openmp->grafted, callers->items, callers->items + callers->count);
+        openmp->joined.count = 0;
+        append(&openmp->joined, sample->frames, body + 1);
+        append(&openmp->joined, callers->items, callers->items + callers->count);
         // The callers are on another thread's stack, and take no room on this one.
-        for (size_t i = openmp->grafted.count - callers->count; i < openmp->grafted.count; i++)
-            openmp->grafted.items[i].sp = body[1].sp;
-        sample->frames = openmp->grafted.items;
-        sample->depth = openmp->grafted.count;
+        for (size_t i = openmp->joined.count - callers->count; i < openmp->joined.count; i++)
+            openmp->joined.items[i].sp = body[1].sp;
+        sample->frames = openmp->joined.items;
+        sample->depth = openmp->joined.count;
     }
 }

@@ -18,13 +18,13 @@ MAP_TYPE(opener_map, struct openmp_body, struct frame_vec);
 struct openmp {
     struct id_map kinds; // of code, by origin
     struct opener_map openers;
-    struct frame_vec grafted;
+    struct frame_vec joined;
 };
 
 void openmp_deinit(struct openmp *openmp);
 
 // Learns from the sample, and may give it other frames, which last until the next call.
-void openmp_graft(struct openmp *openmp, struct catalog *catalog, struct raw_sample *sample);
+void openmp_add_callers(struct openmp *openmp, struct catalog *catalog, struct raw_sample *sample);
 
 // Call it when a process has ended, or runs another program.
 void openmp_forget(struct openmp *openmp, pid_t pid);

@@ -108,7 +108,7 @@ static void on_sample(void *context, const struct raw_sample *sample)
     struct raw_sample filtered = *sample;
     if (!own_time_filter(&recorder->own_time, &filtered))
         return;
-    openmp_graft(&recorder->openmp, recorder->catalog, &filtered);
+    openmp_add_callers(&recorder->openmp, recorder->catalog, &filtered);
     filtered.is_in_kernel |= sample_ends_fault(&filtered);
     sample = &filtered;
     struct run_context where = task_table_context(recorder->task_table, sample->pid, sample->tid);

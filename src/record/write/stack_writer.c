@@ -79,7 +79,7 @@ static struct x86_stall find_stall(struct catalog *catalog, const struct raw_sam
                                    const struct raw_frame *frame)
 {
     const struct x86_loops *loops = NULL;
-    if (!frame->origin->site && (sample->aim == SAMPLE_AFTER || sample->is_in_kernel))
+    if (!frame->origin->site && (sample->skid == SAMPLE_AFTER || sample->is_in_kernel))
         loops = catalog_loops_at(catalog, frame->origin, frame->address - sample->is_in_kernel);
     const struct x86_regs *regs = sample->has_regs ? &sample->regs : NULL;
     if (!loops)
@@ -152,9 +152,9 @@ static struct code_point culprit_of(const struct raw_sample *sample, size_t user
     if (user_frame == sample->depth)
         return (struct code_point){ 0 };
     const struct raw_frame *frame = &sample->frames[user_frame];
-    bool is_known =
-        stall.has_data_address ||
-        (!sample->is_in_kernel && (sample->aim == SAMPLE_EXACT || stall.address != frame->address));
+    bool is_known = stall.has_data_address ||
+                    (!sample->is_in_kernel &&
+                     (sample->skid == SAMPLE_EXACT || stall.address != frame->address));
     return (struct code_point){ is_known ? frame->origin : NULL, stall.address };
 }
 

@@ -14,7 +14,7 @@ struct jit_file {
 };
 
 // Set `site`, and zero the rest.
-struct jit_journal {
+struct jit_log {
     struct jit_site *site;
     struct jit_file map;
     struct jit_file dump;
@@ -22,14 +22,13 @@ struct jit_journal {
     bool is_complete; // nothing more will be read
 };
 
-void jit_journal_deinit(struct jit_journal *journal);
+void jit_log_deinit(struct jit_log *log);
 
 // Reads what is new. The reading after the process has ended, or with `is_last`, completes the
-// journal; then `writer` gets a note on anything that was wrong with the files.
-void jit_journal_read(struct jit_journal *journal, bool is_last, struct run_writer *writer);
+// log; then `writer` gets a note on anything that was wrong with the files.
+void jit_log_read(struct jit_log *log, bool is_last, struct run_writer *writer);
 
 // Whether a jitdump file may yet tell of code that was made before `time`. Runtimes buffer it.
-bool jit_journal_lags(const struct jit_journal *journal, uint64_t time);
+bool jit_log_lags(const struct jit_log *log, uint64_t time);
 
-struct jit_match jit_journal_find(const struct jit_journal *journal, uint64_t address,
-                                  uint64_t time);
+struct jit_match jit_log_find(const struct jit_log *log, uint64_t address, uint64_t time);

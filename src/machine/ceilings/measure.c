@@ -1,4 +1,4 @@
-#include "machine/ceilings/survey.h"
+#include "machine/ceilings/measure.h"
 
 #include <signal.h>
 
@@ -15,29 +15,29 @@
 // However few figures are left, their readings lie this far apart.
 #define SHORTEST_PASS (20 * NS_PER_MS)
 
-struct survey {
-    struct survey_plan plan;
+struct measurement {
+    struct ceilings_plan plan;
     struct u32_vec wanted; // places in the plan
     uint64_t deadline;
 };
 
-static void survey_deinit(struct survey *survey)
+static void measurement_deinit(struct measurement *measurement)
 {
-    survey_plan_deinit(&survey->plan);
-    vec_deinit(&survey->wanted);
+    ceilings_plan_deinit(&measurement->plan);
+    vec_deinit(&measurement->wanted);
 }
 
 // False once there is no more to do, or no more time.
-static bool make_pass(const struct survey *survey, struct probe_state *probe_state,
+static bool make_pass(const struct measurement *measurement, struct probe_state *probe_state,
                       struct reading_log *logs)
 {
     bool has_measured = false;
-    vec_foreach (index, &survey->wanted) {
-        const struct planned_ceiling *ceiling = &survey->plan.ceilings.items[*index];
+    vec_foreach (index, &measurement->wanted) {
+        const struct planned_ceiling *ceiling = &measurement->plan.ceilings.items[*index];
         struct reading_log *log = &logs[*index];
         if (!verdict_wants_more(ceiling, log))
             continue;
-        if (clock_now() >= survey->deadline)
+        if (clock_now() >= measurement->deadline)
             return false;
         log->readings[log->count] = probe_ceiling(probe_state, ceiling);
         // The child may be killed at any point, and must not leave half a reading.
@@ -49,32 +49,34 @@ static bool make_pass(const struct survey *survey, struct probe_state *probe_sta
 
 static void measure_in_child(void *context, void *logs)
 {
-    const struct survey *survey = context;
-    isolate_pin(survey->plan.cpus.items[0]);
+    const struct measurement *measurement = context;
+    isolate_pin(measurement->plan.cpus.items[0]);
     struct probe_state probe_state = {
-        .plan = &survey->plan,
+        .plan = &measurement->plan,
         .extensions = topology_of_host()->extensions,
-        .areas = new_array(struct stream_area, survey->plan.cpus.count),
+        .areas = new_array(struct stream_area, measurement->plan.cpus.count),
     };
     for (probe_state.pass = 1;; probe_state.pass++) {
         uint64_t earliest_end = clock_now() + SHORTEST_PASS;
-        if (!make_pass(survey, &probe_state, logs))
+        if (!make_pass(measurement, &probe_state, logs))
             return;
         while (clock_now() < earliest_end)
             stopwatch_ghz(); // asleep, the core would slow its clock
     }
 }
 
-static void measure(struct survey *survey, struct ceiling_vec *fresh, struct strset *notes)
+static void measure(struct measurement *measurement, struct ceiling_vec *fresh,
+                    struct strset *notes)
 {
     uint64_t now = clock_now();
-    if (!survey->wanted.count || now >= survey->deadline)
+    if (!measurement->wanted.count || now >= measurement->deadline)
         return;
-    size_t count = survey->plan.ceilings.count;
+    size_t count = measurement->plan.ceilings.count;
     AUTO_FREE struct reading_log *logs = new_array(struct reading_log, count);
     struct progress progress = progress_begin("Measuring this machine", 0);
     struct isolated job = {
-        measure_in_child, survey, logs, count * sizeof *logs, survey->deadline - now, &progress,
+        measure_in_child, measurement, logs, count * sizeof *logs, measurement->deadline - now,
+        &progress,
     };
     int ending = 0;
     AUTO_PTR(error_destroy) struct error *error = isolate_run(&job, &ending);
@@ -84,70 +86,70 @@ static void measure(struct survey *survey, struct ceiling_vec *fresh, struct str
     else if (ending && ending != SIGALRM)
         strset_printf(notes, "Measuring the machine ended early: %s.", strsignal(ending));
 
-    vec_foreach (index, &survey->wanted) {
+    vec_foreach (index, &measurement->wanted) {
         if (logs[*index].count)
-            vec_push(fresh, verdict_on(&survey->plan.ceilings.items[*index], &logs[*index]));
+            vec_push(fresh, verdict_on(&measurement->plan.ceilings.items[*index], &logs[*index]));
     }
 }
 
-static void note_gaps(const struct survey *survey, const struct ceiling_vec *fresh,
+static void note_gaps(const struct measurement *measurement, const struct ceiling_vec *fresh,
                       struct strset *notes)
 {
     if (!topology_of_host()->levels)
         strset_printf(notes, "This system does not describe its caches, so none was measured.");
-    if (survey->plan.lacks_memory)
+    if (measurement->plan.lacks_memory)
         strset_printf(notes, "Too little memory is free to measure all of memory's bandwidths.");
-    if (fresh->count < survey->wanted.count && clock_now() >= survey->deadline) {
+    if (fresh->count < measurement->wanted.count && clock_now() >= measurement->deadline) {
         strset_printf(notes,
                       "There was no time to measure %zu of the machine's ceilings. Run "
                       "payoff machine once, and later runs will have them.",
-                      survey->wanted.count - fresh->count);
+                      measurement->wanted.count - fresh->count);
     }
 }
 
-static void list_wanted(struct survey *survey, const struct survey_options *options,
+static void list_wanted(struct measurement *measurement, const struct ceilings_options *options,
                         struct ceiling_vec *cached)
 {
-    cached->count = survey->wanted.count = 0;
+    cached->count = measurement->wanted.count = 0;
     if (options->trust != TRUST_NONE)
         ceiling_cache_load(options->trust == TRUST_RECENT, cached);
-    vec_foreach (planned, &survey->plan.ceilings)
+    vec_foreach (planned, &measurement->plan.ceilings)
         if ((planned->is_quick || options->is_full) && !ceiling_find(cached, planned->key))
-            vec_push(&survey->wanted, (uint32_t)(planned - survey->plan.ceilings.items));
+            vec_push(&measurement->wanted, (uint32_t)(planned - measurement->plan.ceilings.items));
 }
 
-static void fill_gaps(struct survey *survey, const struct survey_options *options,
+static void fill_gaps(struct measurement *measurement, const struct ceilings_options *options,
                       struct ceiling_vec *cached, struct ceiling_vec *fresh, struct strset *notes)
 {
     AUTO_FD int turn = -1;
     if (store_await_turn(options->deadline ?: clock_now() + 2 * FULL_LIMIT, &turn)) {
-        list_wanted(survey, options, cached);
+        list_wanted(measurement, options, cached);
         uint64_t limit = clock_now() + (options->is_full ? FULL_LIMIT : QUICK_LIMIT);
-        survey->deadline = MIN(options->deadline ?: limit, limit);
-        measure(survey, fresh, notes);
+        measurement->deadline = MIN(options->deadline ?: limit, limit);
+        measure(measurement, fresh, notes);
     }
     AUTO_PTR(error_destroy) struct error *error = fresh->count ? ceiling_cache_add(fresh) : NULL;
     if (error)
         strset_printf(notes, "payoff %s.", error->message);
-    note_gaps(survey, fresh, notes);
+    note_gaps(measurement, fresh, notes);
 }
 
-void survey_machine(const struct survey_options *options, struct machine_profile *profile,
-                    struct strset *notes)
+void ceilings_measure(const struct ceilings_options *options, struct machine_profile *profile,
+                      struct strset *notes)
 {
     const struct topology *host = topology_of_host();
-    AUTO(survey_deinit) struct survey survey = { 0 };
+    AUTO(measurement_deinit) struct measurement measurement = { 0 };
     AUTO_VEC struct ceiling_vec cached = { 0 };
     AUTO_VEC struct ceiling_vec fresh = { 0 };
     uint64_t spare_memory = headroom_of(getpid()) / 2;
-    survey_plan_init(&survey.plan, host, topology_pick_cpu(host), spare_memory);
-    list_wanted(&survey, options, &cached);
-    if (survey.wanted.count && (!options->deadline || clock_now() < options->deadline))
-        fill_gaps(&survey, options, &cached, &fresh, notes);
+    ceilings_plan_init(&measurement.plan, host, topology_pick_cpu(host), spare_memory);
+    list_wanted(&measurement, options, &cached);
+    if (measurement.wanted.count && (!options->deadline || clock_now() < options->deadline))
+        fill_gaps(&measurement, options, &cached, &fresh, notes);
 
     profile->topology = *host;
     profile->topology.cpus = (__typeof__(host->cpus)){ 0 };
-    vec_foreach (planned, &survey.plan.ceilings) {
+    vec_foreach (planned, &measurement.plan.ceilings) {
         const struct ceiling *known =
             ceiling_find(&fresh, planned->key) ?: ceiling_find(&cached, planned->key);
         if (known && known->value > 0)

@@ -1,4 +1,4 @@
-#include "record/jit/journal.h"
+#include "record/jit/log.h"
 
 #include "base/clock.h"
 
@@ -7,10 +7,10 @@
 
 typedef size_t format_reader(struct jit_reading *reading, struct cursor bytes);
 
-void jit_journal_deinit(struct jit_journal *journal)
+void jit_log_deinit(struct jit_log *log)
 {
-    jit_reading_deinit(&journal->map.reading);
-    jit_reading_deinit(&journal->dump.reading);
+    jit_reading_deinit(&log->map.reading);
+    jit_reading_deinit(&log->dump.reading);
 }
 
 // A piece grows until it holds a whole record. At the end, a last line needs no line feed.
@@ -34,13 +34,13 @@ static void read_rest(struct jit_file *file, int fd, off_t end, format_reader *r
     }
 }
 
-static void read_file(const struct jit_journal *journal, struct jit_file *file, int fd,
+static void read_file(const struct jit_log *log, struct jit_file *file, int fd,
                       format_reader *reader)
 {
     struct stat status;
     if (fd < 0 || fstat(fd, &status) < 0)
         return;
-    file->distrust = jit_site_distrusts(journal->site, &status);
+    file->distrust = jit_site_distrusts(log->site, &status);
     if (file->distrust)
         return;
     if (status.st_ino != file->inode || status.st_size < file->offset) { // it was begun anew
@@ -48,8 +48,8 @@ static void read_file(const struct jit_journal *journal, struct jit_file *file, 
         file->offset = 0;
         file->reading.has_header = false;
     }
-    file->reading.previous_time = journal->read_time;
-    read_rest(file, fd, status.st_size, reader, journal->is_complete);
+    file->reading.previous_time = log->read_time;
+    read_rest(file, fd, status.st_size, reader, log->is_complete);
 }
 
 static void note_faults(const struct jit_file *file, const char *name, struct run_writer *writer)
@@ -61,37 +61,36 @@ static void note_faults(const struct jit_file *file, const char *name, struct ru
         run_writer_note(writer, "%s is damaged, so some generated code may have no name.", name);
 }
 
-void jit_journal_read(struct jit_journal *journal, bool is_last, struct run_writer *writer)
+void jit_log_read(struct jit_log *log, bool is_last, struct run_writer *writer)
 {
-    struct jit_site *site = journal->site;
-    if (journal->is_complete)
+    struct jit_site *site = log->site;
+    if (log->is_complete)
         return;
-    journal->is_complete = is_last || site->has_ended;
+    log->is_complete = is_last || site->has_ended;
     uint64_t start = clock_now();
     AUTO_FD int map_fd = jit_site_open_map(site);
-    read_file(journal, &journal->map, map_fd, jit_read_map);
-    read_file(journal, &journal->dump, site->dump_fd, jit_read_dump);
-    journal->read_time = start;
-    if (!journal->is_complete)
+    read_file(log, &log->map, map_fd, jit_read_map);
+    read_file(log, &log->dump, site->dump_fd, jit_read_dump);
+    log->read_time = start;
+    if (!log->is_complete)
         return;
 
     AUTO_FREE char *map_name = xasprintf("/tmp/perf-%d.map", site->inner_pid);
     AUTO_FREE char *dump_name = xasprintf("The jitdump file of process %d", site->pid);
-    note_faults(&journal->map, map_name, writer);
-    note_faults(&journal->dump, dump_name, writer);
+    note_faults(&log->map, map_name, writer);
+    note_faults(&log->dump, dump_name, writer);
     jit_site_close(site);
 }
 
-bool jit_journal_lags(const struct jit_journal *journal, uint64_t time)
+bool jit_log_lags(const struct jit_log *log, uint64_t time)
 {
-    const struct jit_reading *dump = &journal->dump.reading;
-    return !journal->is_complete && journal->site->dump_fd >= 0 && !dump->is_hopeless &&
+    const struct jit_reading *dump = &log->dump.reading;
+    return !log->is_complete && log->site->dump_fd >= 0 && !dump->is_hopeless &&
            dump->last_record_time <= time;
 }
 
-struct jit_match jit_journal_find(const struct jit_journal *journal, uint64_t address,
-                                  uint64_t time)
+struct jit_match jit_log_find(const struct jit_log *log, uint64_t address, uint64_t time)
 {
-    struct jit_match match = jit_table_find(&journal->dump.reading.table, address, time);
-    return match.code ? match : jit_table_find(&journal->map.reading.table, address, time);
+    struct jit_match match = jit_table_find(&log->dump.reading.table, address, time);
+    return match.code ? match : jit_table_find(&log->map.reading.table, address, time);
 }
