@@ -14,6 +14,7 @@
 
 #define USUAL_LOADER "/lib64/ld-linux-x86-64.so.2"
 #define APPARMOR_PROFILES "/etc/apparmor.d/"
+#define UNUSUAL "it does not use this system's 64-bit C library"
 #define SANITIZED "it runs under a sanitizer, which must have the allocator to itself"
 
 #define CHUNK_SIZE (64 << 10)
@@ -39,6 +40,9 @@ struct word {
 static const struct word sanitizer_libraries[] = {
     WORD("libasan.so"), WORD("libtsan.so"), WORD("liblsan.so"), WORD("libclang_rt"), { 0 },
 };
+
+// Go's linker can ask for the loader and no library, and ours would then find no functions.
+static const struct word c_library[] = { WORD("libc.so.6\0"), { 0 } };
 
 // The library's few MiB could take such a program over its limit.
 static const struct word locking_calls[] = { WORD("\0mlockall\0"), { 0 } };
@@ -97,6 +101,8 @@ static const char *section_objection(const struct file *file, const Elf64_Shdr *
         return has_sanitizer_inside(file, section) ? SANITIZED : NULL;
     if (memcmp(name, ".dynstr", sizeof name) != 0)
         return NULL;
+    if (!section_holds(file, section, c_library))
+        return UNUSUAL;
     if (section_holds(file, section, sanitizer_libraries))
         return SANITIZED;
     return section_holds(file, section, locking_calls)
@@ -120,9 +126,8 @@ static const char *content_objection(const struct file *file, const Elf64_Ehdr *
 
 static const char *loader_objection(const struct file *file, const Elf64_Ehdr *header)
 {
-    static const char unusual[] = "it does not use this system's 64-bit C library";
     if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != EM_X86_64)
-        return unusual;
+        return UNUSUAL;
     for (size_t i = 0; i < header->e_phnum; i++) {
         Elf64_Phdr segment;
         if (!read_all(file, &segment, sizeof segment, header->e_phoff + i * sizeof segment) ||
@@ -131,7 +136,7 @@ static const char *loader_objection(const struct file *file, const Elf64_Ehdr *h
         char loader[sizeof USUAL_LOADER];
         bool is_usual = read_all(file, loader, sizeof loader, segment.p_offset) &&
                         memcmp(loader, USUAL_LOADER, sizeof loader) == 0;
-        return is_usual ? NULL : unusual;
+        return is_usual ? NULL : UNUSUAL;
     }
     return "it is linked statically";
 }
