@@ -5,11 +5,16 @@
 #include <hwloc.h>
 #include <pthread.h>
 #include <sched.h>
+#include <unistd.h>
 
 #include "base/text.h"
 
 #define CPUID_HYPERVISOR (1U << 31)
 #define CPUID_NAME_LEAF 0x80000002
+#define CPUID_INTEL_CACHE_LEAF 4
+#define CPUID_AMD_CACHE_LEAF 0x8000001d
+#define CPUID_INSTRUCTION_CACHE 2
+#define MOST_CACHES 8
 
 static const struct {
     enum extension extension;
@@ -94,6 +99,8 @@ static hwloc_topology_t load_tree(unsigned long flags)
     if (hwloc_topology_init(&tree) < 0)
         return NULL;
     hwloc_topology_set_flags(tree, flags);
+    if (access("/sys/devices/system/cpu/cpu0/topology", F_OK) < 0) // else it would complain aloud
+        hwloc_topology_set_components(tree, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "linux");
     hwloc_topology_set_icache_types_filter(tree, HWLOC_TYPE_FILTER_KEEP_ALL);
     if (hwloc_topology_load(tree) == 0)
         return tree;
@@ -172,6 +179,24 @@ static void read_tree(hwloc_topology_t tree, struct topology *topology)
     hwloc_bitmap_free(usable);
 }
 
+// For a sandbox in which a thread cannot choose its CPU, so that hwloc gives up.
+static void read_own_caches(struct topology *topology, unsigned leaf)
+{
+    unsigned eax, ebx, ecx, edx;
+    for (unsigned i = 0; i < MOST_CACHES; i++) {
+        if (!__get_cpuid_count(leaf, i, &eax, &ebx, &ecx, &edx) || !(eax & 0x1f))
+            return;
+        unsigned sharers = (eax >> 14 & 0xfff) + 1, partitions = (ebx >> 12 & 0x3ff) + 1;
+        struct cache_shape shape = { .ways = (ebx >> 22) + 1, .line = (ebx & 0xfff) + 1 };
+        shape.size = (uint64_t)shape.ways * shape.line * partitions * (ecx + 1);
+        shape.instances = (topology->threads + sharers - 1) / sharers;
+        if ((eax & 0x1f) == CPUID_INSTRUCTION_CACHE)
+            topology->instruction_cache = shape;
+        else if (topology->levels < TOPOLOGY_MAX_LEVELS)
+            topology->caches[topology->levels++] = shape;
+    }
+}
+
 static void make_key(struct topology *topology)
 {
     AUTO(strbuf_deinit) struct strbuf key = { 0 };
@@ -196,6 +221,10 @@ static void find_host(void)
         read_tree(tree, &host);
         hwloc_topology_destroy(tree);
     }
+    if (!host.levels)
+        read_own_caches(&host, CPUID_INTEL_CACHE_LEAF);
+    if (!host.levels)
+        read_own_caches(&host, CPUID_AMD_CACHE_LEAF);
     make_key(&host);
 }
 

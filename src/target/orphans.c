@@ -3,6 +3,8 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "target/wait.h"
+
 struct error *orphans_adopt(void)
 {
     return prctl(PR_SET_CHILD_SUBREAPER, 1UL) < 0
@@ -20,8 +22,8 @@ static bool is_payoffs_fork(const struct task_stat *stat)
 // A tracer hears of stops too, whatever it waits for.
 static bool reap(pid_t pid, struct meter *meter)
 {
-    siginfo_t info = { 0 };
-    waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT);
+    siginfo_t info;
+    wait_for_change(pid, WEXITED | WNOHANG | WNOWAIT, &info, NULL);
     struct rusage usage;
     if (!info.si_pid || info.si_code == CLD_TRAPPED || wait4(pid, NULL, WNOHANG, &usage) != pid)
         return false;

@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "target/gvisor.h"
 
 #define PATH_SIZE 96
 #define FILE_LIMIT (256 * MIB)
@@ -162,8 +163,23 @@ bool procfs_threads(pid_t pid, struct pid_vec *tids)
     return list_numbered(path, tids);
 }
 
+static bool search_for_children(pid_t pid, struct pid_vec *children)
+{
+    AUTO_VEC struct pid_vec all = { 0 };
+    if (!list_numbered("/proc", &all))
+        return false;
+    vec_foreach (other, &all) {
+        uint64_t parent;
+        if (procfs_status_field(*other, 0, "PPid", 10, &parent) && (pid_t)parent == pid)
+            vec_push(children, *other);
+    }
+    return true;
+}
+
 bool procfs_children(pid_t pid, pid_t tid, struct pid_vec *children)
 {
+    if (gvisor_is_kernel()) // it has no such file, so all count as the first thread's
+        return tid != pid || search_for_children(pid, children);
     AUTO(strbuf_deinit) struct strbuf contents = { 0 };
     if (!read_whole(pid, tid, "children", &contents))
         return false;
@@ -250,6 +266,8 @@ bool procfs_stat_from(int fd, struct task_stat *stat)
     stat->code_start = fields[STAT_CODE_START];
     stat->arguments_start = fields[STAT_ARGUMENTS_START];
     stat->arguments_end = fields[STAT_ARGUMENTS_END];
+    if (gvisor_is_kernel())
+        gvisor_complete_stat((pid_t)strtol(line, NULL, 10), stat);
     return true;
 }
 

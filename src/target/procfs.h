@@ -66,7 +66,7 @@ struct task_stat {
     pid_t parent_pid;
     unsigned flags; // the kernel's PF_ flags
     unsigned thread_count;
-    int cpu; // where it last ran
+    int cpu; // where it last ran, or -1 if the kernel does not say
     uint64_t page_faults;
 
     // In nanoseconds, but only as fine as the clock tick of 10 ms.

@@ -8,7 +8,6 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
@@ -17,6 +16,7 @@
 #include "target/inheritance.h"
 #include "target/relay.h"
 #include "target/traceme.h"
+#include "target/wait.h"
 
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
 
@@ -268,10 +268,8 @@ bool program_check(struct program *program)
         return true;
     relay_pass_signals(program->relay, program->pid);
 
-    // Only the system call itself gives the usage without reaping.
-    siginfo_t info = { 0 };
-    syscall(SYS_waitid, P_PID, program->pid, &info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT,
-            &program->usage);
+    siginfo_t info;
+    wait_for_change(program->pid, WEXITED | WSTOPPED | WNOHANG | WNOWAIT, &info, &program->usage);
     program->is_stopped = info.si_code == CLD_STOPPED;
     if (info.si_code == CLD_EXITED || info.si_code == CLD_KILLED || info.si_code == CLD_DUMPED)
         note_end(program, &info);
@@ -281,8 +279,8 @@ bool program_check(struct program *program)
 bool program_poll(struct program *program)
 {
     while (!program_check(program) && program->is_stopped) {
-        siginfo_t info = { 0 };
-        waitid(P_PID, (id_t)program->pid, &info, WSTOPPED | WNOHANG);
+        siginfo_t info;
+        wait_for_change(program->pid, WSTOPPED | WNOHANG, &info, NULL);
         if (info.si_code == CLD_STOPPED)
             relay_stop(program->relay, program->pid, info.si_status);
     }

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "target/procfs.h"
 #include "target/signal_listener.h"
+#include "target/wait.h"
 #include "target/tree.h"
 
 // payoff has handlers for these. Any other fault of its own kills it, blocked or not.
@@ -86,8 +87,8 @@ static bool has_left_our_lead(pid_t program)
 
 static bool has_changed_state(pid_t program)
 {
-    siginfo_t info = { 0 };
-    waitid(P_PID, (id_t)program, &info, WEXITED | WSTOPPED | WCONTINUED | WNOHANG | WNOWAIT);
+    siginfo_t info;
+    wait_for_change(program, WEXITED | WSTOPPED | WCONTINUED | WNOHANG | WNOWAIT, &info, NULL);
     return info.si_pid != 0;
 }
 

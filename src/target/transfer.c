@@ -302,7 +302,8 @@ bool transfer_outlasts(const struct transfer *transfer, int signal)
     bool is_harmless =
         signal == SIGCHLD || signal == SIGURG || signal == SIGWINCH || signal == SIGCONT;
     uint64_t set = 0;
-    procfs_status_field(transfer->tid, 0, is_harmless ? "SigCgt" : "SigIgn", 16, &set);
+    if (!procfs_status_field(transfer->tid, 0, is_harmless ? "SigCgt" : "SigIgn", 16, &set))
+        return false;
     bool is_in_set = set >> (signal - 1) & 1;
     return is_harmless ? !is_in_set : is_in_set;
 }

@@ -2,10 +2,12 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "target/gvisor.h"
 #include "target/tracee.h"
 
 #define SYSCALL_TRAP (SIGTRAP | 0x80)
@@ -31,12 +33,22 @@ static enum wait_kind kind_of_stop(int event, int signal)
     }
 }
 
+// Only the system call itself gives the usage without reaping.
+bool wait_for_change(pid_t tid, int flags, siginfo_t *info, struct rusage *usage)
+{
+    *info = (siginfo_t){ 0 };
+    idtype_t type = tid == WAIT_ANY ? P_ALL : P_PID;
+    if (TEMP_FAILURE_RETRY(syscall(SYS_waitid, type, tid, info, flags, usage)) < 0)
+        return false;
+    if (gvisor_is_kernel())
+        gvisor_mend_wait(info);
+    return true;
+}
+
 static struct wait_event peek(pid_t tid, int flags)
 {
-    siginfo_t info = { 0 };
-    idtype_t type = tid == WAIT_ANY ? P_ALL : P_PID;
-    flags |= WEXITED | WSTOPPED | WNOWAIT | __WALL;
-    if (TEMP_FAILURE_RETRY(waitid(type, (id_t)tid, &info, flags)) < 0)
+    siginfo_t info;
+    if (!wait_for_change(tid, flags | WEXITED | WSTOPPED | WNOWAIT | __WALL, &info, NULL))
         return (struct wait_event){ .tid = tid, .kind = WAIT_GONE };
     // CLD_STOPPED is for a child that is not traced, and is its parent's business.
     if (!info.si_pid || info.si_code == CLD_STOPPED)

@@ -5,7 +5,8 @@
 // cannot pass to another process until its owner reaps it.
 #pragma once
 
-#include <sys/types.h>
+#include <signal.h>
+#include <sys/resource.h>
 
 #include "base/macros.h"
 
@@ -42,6 +43,9 @@ static inline int wait_pending_signal(struct wait_event event)
 {
     return event.kind == WAIT_SIGNAL ? event.signal : 0;
 }
+
+// As waitid(), but the same on every kernel. `tid` may be WAIT_ANY, and `usage` NULL.
+bool wait_for_change(pid_t tid, int flags, siginfo_t *info, struct rusage *usage);
 
 // Never waits. `tid` may be WAIT_ANY.
 struct wait_event wait_peek(pid_t tid);

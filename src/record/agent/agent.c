@@ -132,15 +132,33 @@ static void stop_thread(struct agent *agent, const struct followed_thread *threa
         await_answer(agent, clock_now() + STOP_PATIENCE);
 }
 
+static bool may_stop_threads(const struct agent *agent)
+{
+    return !agent->mailbox->must_rest && agent->mailbox->state == MAILBOX_EMPTY;
+}
+
+// An offer may bring a new list of threads, so this goes by position.
+static void stop_running_threads(struct agent *agent)
+{
+    for (size_t i = 0; i < agent->preemption.threads.count && may_stop_threads(agent); i++) {
+        struct followed_thread thread = agent->preemption.threads.items[i].value;
+        if (preemption_may_be_running(&thread))
+            stop_thread(agent, &thread);
+    }
+}
+
 static void run_tick(struct agent *agent)
 {
     uint64_t start = clock_now();
-    const struct followed_thread *thread = preemption_find(&agent->preemption);
+    bool is_blind = preemption_is_blind(&agent->preemption);
+    const struct followed_thread *thread = is_blind ? NULL : preemption_find(&agent->preemption);
     uint64_t rest = LEAST_REST_FACTOR * (clock_now() - start);
     agent->due = MAX(agent->due + interval_around(agent, agent->period),
                      start + interval_around(agent, MAX(rest, agent->period / 4)));
     agent->mailbox->is_busy = true;
-    if (thread && !agent->mailbox->must_rest && agent->mailbox->state == MAILBOX_EMPTY)
+    if (is_blind)
+        stop_running_threads(agent);
+    else if (thread && may_stop_threads(agent))
         stop_thread(agent, thread);
 }
 

@@ -127,9 +127,10 @@ static void report_failure(struct agents *agents, struct agent_link *link, int e
 
 void agents_propose(struct agents *agents, pid_t pid, pid_t tid, const struct task_stat *stat)
 {
-    while (agents->links.count <= (size_t)stat->cpu)
+    size_t cpu = (size_t)MAX(stat->cpu, 0);
+    while (agents->links.count <= cpu)
         vec_push(&agents->links, (struct agent_link){ 0 });
-    struct candidate_thread_vec *proposed = &agents->links.items[stat->cpu].proposed;
+    struct candidate_thread_vec *proposed = &agents->links.items[cpu].proposed;
     if (proposed->count < AGENT_MOST_CANDIDATES)
         vec_push(proposed,
                  (struct candidate_thread){ pid, tid, stat->stack_start, stat->code_start });

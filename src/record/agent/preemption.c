@@ -120,13 +120,28 @@ static bool excuse_delay(const struct preemption *preemption, struct followed_th
     return thread->schedule.cpu_time - thread->found_time > OVERDUE_PERIODS * preemption->period;
 }
 
+static bool read_stat(const struct candidate_thread *candidate, struct task_stat *stat)
+{
+    return procfs_stat(candidate->pid, candidate->tid, stat) &&
+           stat->stack_start == candidate->stack_start && stat->code_start == candidate->code_start;
+}
+
+bool preemption_is_blind(const struct preemption *preemption)
+{
+    return preemption->own_schedule_fd < 0 && preemption->own_sched_fd < 0;
+}
+
+bool preemption_may_be_running(const struct followed_thread *thread)
+{
+    struct task_stat stat;
+    return read_stat(&thread->candidate, &stat) && stat.state == 'R';
+}
+
 static bool is_fair_to_stop(const struct preemption *preemption, struct followed_thread *thread,
                             uint64_t delay)
 {
-    const struct candidate_thread *candidate = &thread->candidate;
     struct task_stat stat;
-    if (!procfs_stat(candidate->pid, candidate->tid, &stat) || stat.cpu != preemption->cpu ||
-        stat.stack_start != candidate->stack_start || stat.code_start != candidate->code_start)
+    if (!read_stat(&thread->candidate, &stat) || stat.cpu != preemption->cpu)
         return false;
     if (delay <= PROMPT)
         return stat.state == 'R' || (stat.state == 'S' && preemption->own_sched_fd >= 0);

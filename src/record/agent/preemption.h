@@ -48,3 +48,8 @@ bool preemption_follow(struct preemption *preemption, const struct candidate_thr
 // NULL if no candidate was running then.
 void preemption_prepare(struct preemption *preemption);
 const struct followed_thread *preemption_find(struct preemption *preemption);
+
+// Where the kernel tells nothing of scheduling, as gVisor does, every thread that may be running
+// has to be stopped instead.
+bool preemption_is_blind(const struct preemption *preemption);
+bool preemption_may_be_running(const struct followed_thread *thread);

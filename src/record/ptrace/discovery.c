@@ -7,6 +7,7 @@
 #define MOST_IDS_CHECKED 256
 #define WALK_INTERVAL NS_PER_S // catches whatever checking the ids let slip
 #define BLIND_WALK_INTERVAL (20 * NS_PER_MS)
+#define WALK_REST_FACTOR 5 // a walk is slow where children must be searched for
 
 // Both files end with the id. Some containers make up the second.
 static int open_last_id(void)
@@ -93,6 +94,6 @@ void discovery_poll(struct discovery *discovery, struct ptrace_tasks *tasks, uin
     uint64_t interval = last ? WALK_INTERVAL : BLIND_WALK_INTERVAL;
     if (!is_short_run || now >= discovery->last_walk_time + interval) {
         discovery_walk(tasks);
-        discovery->last_walk_time = now;
+        discovery->last_walk_time = now + WALK_REST_FACTOR * (clock_now() - now);
     }
 }

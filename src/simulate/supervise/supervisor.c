@@ -124,6 +124,7 @@ static void handle_job_control(struct supervisor *supervisor, struct sim_thread 
         handle_interruption(supervisor, thread);
         return;
     }
+    wait_consume(thread->tid); // or gVisor would go on reporting the stop
     ptrace(PTRACE_LISTEN, thread->tid, NULL, NULL);
     thread->job_stop = signal;
 }
