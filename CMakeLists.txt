@@ -10,6 +10,7 @@ add_compile_options(-g -Wall -Wextra -Wshadow $<$<BOOL:${PAYOFF_WERROR}>:-Werror
 
 include(packaging/requirements.cmake)
 
+add_subdirectory(runtime/doctor)
 add_subdirectory(runtime/guest)
 add_subdirectory(runtime/markers)
 add_subdirectory(runtime/models)
@@ -50,6 +51,7 @@ function(add_core_library name)
     target_link_options(${name} PUBLIC ${ARGN})
     target_link_libraries(${name} PUBLIC guest_blob models models_blob preload_blob page_assets)
     target_link_libraries(${name} PUBLIC replay_blob)
+    target_link_libraries(${name} PUBLIC workload_blob)
     target_link_libraries(${name} PUBLIC PkgConfig::PACKAGES ${IBERTY} ${PFM} ${ZYDIS})
     target_link_libraries(${name} PUBLIC Threads::Threads m rt ${CMAKE_DL_LIBS})
 endfunction()

@@ -1,6 +1,7 @@
 #include "catalog/binary_run.h"
 
 #include "base/file.h"
+#include "base/temporary.h"
 #include "binary/image.h"
 #include "catalog/catalog.h"
 #include "catalog/machine_rows.h"
@@ -33,15 +34,9 @@ struct error *binary_run_create(const char *path, const char *function, struct r
     if (!image_is_x86_64(image))
         return error_new("%s is not for x86-64, the only architecture that payoff models", path);
 
-    AUTO_FREE char *folder = xasprintf("%s/payoff.XXXXXX", getenv("TMPDIR") ?: "/tmp");
-    if (!mkdtemp(folder))
-        return error_advise(error_errno("cannot make %s", folder),
-                            "Set TMPDIR to a folder that you can write to");
-    AUTO_FREE char *run_path = xasprintf("%s/binary.payoff", folder);
-    struct error *error = describe(image, function, run_path);
-    if (!error)
-        error = run_load_head(run_path, RUN_SAMPLES, result);
-    unlink(run_path);
-    rmdir(folder);
-    return error;
+    AUTO(temporary_folder_deinit) struct temporary_folder folder = { 0 };
+    TRY(temporary_folder_init(&folder));
+    AUTO_FREE char *run_path = xasprintf("%s/binary.payoff", folder.path);
+    TRY(describe(image, function, run_path));
+    return run_load_head(run_path, RUN_SAMPLES, result);
 }

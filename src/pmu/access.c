@@ -7,6 +7,8 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "target/gvisor.h"
+#include "target/privilege.h"
 
 #define PARANOID_PATH "/proc/sys/kernel/perf_event_paranoid"
 
@@ -49,24 +51,26 @@ struct error *perf_explain_system_refusal(int errnum, struct perf_policy policy)
     bool is_denied = errnum == EACCES || errnum == EPERM;
     if (!is_denied || policy.is_filtered || !policy.has_level || policy.level <= 0)
         return perf_explain_refusal(errnum, policy);
-    return error_new("kernel.perf_event_paranoid is %ld, which keeps events on whole CPUs for "
-                     "privileged users. Run payoff as root (in a container, with --cap-add "
-                     "PERFMON), or: sudo sysctl kernel.perf_event_paranoid=0",
-                     policy.level);
+    return privilege_advise(error_new("kernel.perf_event_paranoid is %ld, which keeps events on "
+                                      "whole CPUs for privileged users",
+                                      policy.level),
+                            "PERFMON", "kernel.perf_event_paranoid=0");
 }
 
 struct error *perf_explain_refusal(int errnum, struct perf_policy policy)
 {
     bool is_denied = errnum == EACCES || errnum == EPERM;
+    if (gvisor_is_kernel())
+        return error_new("this is a gVisor sandbox, which has no perf events");
     if (errnum == ENOSYS && !policy.has_level)
         return error_new("this kernel has no perf events. Use one built with CONFIG_PERF_EVENTS");
     if (policy.is_filtered)
         return error_new("a seccomp filter blocks perf_event_open, as in most containers. Start "
                          "the container with --cap-add PERFMON, or allow the call in its profile");
     if (is_denied && policy.has_level && policy.level > PARANOID_ENOUGH)
-        return error_new("kernel.perf_event_paranoid is %ld, which forbids perf events. To allow "
-                         "them: sudo sysctl kernel.perf_event_paranoid=%d",
-                         policy.level, PARANOID_ENOUGH);
+        return privilege_advise(
+            error_new("kernel.perf_event_paranoid is %ld, which forbids perf events", policy.level),
+            "PERFMON", "kernel.perf_event_paranoid=2");
 
     errno = errnum;
     struct error *error = error_errno("perf_event_open failed");

@@ -24,9 +24,6 @@ struct sampler_type {
     const char *name;
     unsigned default_rate;
 
-    // Says whether this sampler works here. The error gives the true reason and the remedy.
-    struct error *(*probe)(void);
-
     // Gets ready to sample what `watch` names, paused. A program is held before its exec, and is
     // left held.
     struct error *(*create)(struct watch *watch, const struct sampler_options *options,

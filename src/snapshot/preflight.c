@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "target/confinement.h"
+#include "target/gvisor.h"
 #include "target/headroom.h"
 #include "target/procfs.h"
 
@@ -88,6 +89,9 @@ static struct error *check_pause(const struct preflight *preflight)
 struct error *preflight_init(struct preflight *preflight, pid_t pid, bool allows_long_pause)
 {
     *preflight = (struct preflight){ .pid = pid };
+    if (gvisor_is_kernel())
+        return error_new("this is a gVisor sandbox, which does not say which pages a program has. "
+                         "payoff sim works here");
     if (!allows_long_pause)
         TRY(check_size(pid));
     if (!regions_read(pid, &preflight->regions))

@@ -1,5 +1,5 @@
 // What gVisor, the kernel of some sandboxes and cloud containers, leaves out of /proc and waitid(),
-// and other ways to find it. Only the modules that read those need this one.
+// and other ways to find it.
 #pragma once
 
 #include <signal.h>

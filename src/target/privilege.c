@@ -22,6 +22,16 @@ static const uint8_t exec_code[3 * WORD] = {
     0x0f, 0x05,          // syscall
 };
 
+struct error *privilege_advise(struct error *error, const char *capability, const char *setting)
+{
+    if (geteuid() != 0)
+        return error_advise(error, "Run payoff as root, or: sudo sysctl %s", setting);
+    return error_advise(error,
+                        "Root lacks CAP_%s here. Start the container with --cap-add %s, or on "
+                        "its host: sysctl %s",
+                        capability, capability, setting);
+}
+
 static bool is_trusted_tracer(void)
 {
     uint64_t capabilities = 0;

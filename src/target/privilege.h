@@ -6,6 +6,11 @@
 
 #include "base/error.h"
 
+// Adds the two ways to allow what is refused: a capability such as "PERFMON", or a sysctl's new
+// value. Root is not told to become root.
+MUST_CHECK struct error *privilege_advise(struct error *error, const char *capability,
+                                          const char *setting);
+
 // Whether the file that a process has just executed may confer privileges that it was denied.
 bool privilege_is_at_stake(pid_t pid);
 

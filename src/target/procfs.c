@@ -129,6 +129,9 @@ static void add_mapping(struct mapping_list *list, char *line)
     mapping.is_executable = access[2] == 'x';
     mapping.is_shared = access[3] == 's';
     mapping.path = arena_strdup(&list->paths, line + strspn(line, " "));
+    if (!*mapping.path && mapping.is_executable && gvisor_is_kernel() && list->count &&
+        text_equal(vec_last(list)->path, "[vvar]"))
+        mapping.path = "[vdso]";
     vec_push(list, mapping);
 }
 

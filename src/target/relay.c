@@ -10,8 +10,8 @@
 #include "base/clock.h"
 #include "target/procfs.h"
 #include "target/signal_listener.h"
-#include "target/wait.h"
 #include "target/tree.h"
+#include "target/wait.h"
 
 // payoff has handlers for these. Any other fault of its own kills it, blocked or not.
 static const int own_signals[] = { SIGBUS, SIGURG };

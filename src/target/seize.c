@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "target/privilege.h"
 #include "target/procfs.h"
 
 #define PATIENCE (10 * NS_PER_MS)
@@ -122,15 +123,17 @@ struct error *seize_explain(pid_t pid, pid_t tid, int errnum)
                          "boot. Boot with it set to 1",
                          scope);
     if (scope == 2)
-        return error_new("kernel.yama.ptrace_scope is 2, which keeps ptrace for root. Run "
-                         "sudo sysctl kernel.yama.ptrace_scope=1");
+        return privilege_advise(
+            error_new("kernel.yama.ptrace_scope is 2, which keeps ptrace for privileged users"),
+            "SYS_PTRACE", "kernel.yama.ptrace_scope=1");
     if (is_guarded(pid, tid))
         return error_new("it is setuid, belongs to another user or has forbidden tracing. Only "
                          "root can sample it");
     if (scope == 1)
-        return error_new(
-            "kernel.yama.ptrace_scope is 1, which allows tracing one's own descendants "
-            "only. Run payoff as root, or: sudo sysctl kernel.yama.ptrace_scope=0");
+        return privilege_advise(
+            error_new(
+                "kernel.yama.ptrace_scope is 1, which allows tracing one's own descendants only"),
+            "SYS_PTRACE", "kernel.yama.ptrace_scope=0");
     return error_new("ptrace fails (%s), probably by a rule of SELinux or AppArmor. Look for the "
                      "denial in the audit log",
                      strerror(errnum));

@@ -4,37 +4,17 @@
 
 #include "binary/debuginfo.h"
 #include "binary/kernel.h"
-#include "pmu/access.h"
-#include "record/sampler.h"
+#include "workflow/doctor_proofs.h"
 
 #define AMPLE_LOCKED_MEMORY (2 * MIB)
 
-static struct error *check_perf(void)
-{
-    return perf_sampler.probe();
-}
-
-static struct error *check_ptrace(void)
-{
-    return ptrace_sampler.probe();
-}
-
-static struct error *check_kernel_samples(void)
-{
-    struct perf_access access;
-    if (succeeded(perf_probe(&access)) && access.sees_kernel)
-        return NULL;
-    return error_new("time in the kernel is shown, but not split by kernel function. For that, run "
-                     "as root, or: sudo sysctl kernel.perf_event_paranoid=1");
-}
-
-static struct error *check_kernel_names(void)
+static struct error *check_kernel_names(struct strbuf *found UNUSED)
 {
     AUTO_PTR(kernel_symbols_destroy) struct kernel_symbols *symbols = NULL;
     return kernel_symbols_load(KALLSYMS_PATH, &symbols);
 }
 
-static struct error *check_locked_memory(void)
+static struct error *check_locked_memory(struct strbuf *found UNUSED)
 {
     struct rlimit limit;
     if (getrlimit(RLIMIT_MEMLOCK, &limit) < 0)
@@ -46,7 +26,7 @@ static struct error *check_locked_memory(void)
                      limit.rlim_cur / KIB);
 }
 
-static struct error *check_libc_names(void)
+static struct error *check_libc_names(struct strbuf *found UNUSED)
 {
     AUTO_PTR(image_destroy) struct image *image = NULL;
     if (!succeeded(image_open("/lib/x86_64-linux-gnu/libc.so.6", &image)))
@@ -58,14 +38,16 @@ static struct error *check_libc_names(void)
 
 static const struct {
     const char *name;
-    struct error *(*run)(void);
+    struct error *(*run)(struct strbuf *found);
     const char *benefit;
     bool is_sampler;
-} trials[] = {
-    { "perf", check_perf, "the usual sampler, on perf_event", true },
-    { "ptrace", check_ptrace, "the sampler that is used where perf is refused", true },
-    { "kernel-samples", check_kernel_samples, "time in the kernel has stacks", false },
-    { "whole-system", perf_probe_system, "every CPU can be sampled, with -a", false },
+} abilities[] = {
+    { "perf", prove_perf, "the usual sampler, on perf_event", true },
+    { "ptrace", prove_ptrace, "the sampler that is used where perf is refused", true },
+    { "snapshots", prove_snapshots, "hot code can be timed in a copy of the program", false },
+    { "simulator", prove_simulator, "payoff sim works", false },
+    { "kernel-samples", prove_kernel_samples, "time in the kernel has stacks", false },
+    { "whole-system", prove_whole_system, "every CPU can be sampled, with -a", false },
     { "kernel-names", check_kernel_names, "kernel functions have names", false },
     { "locked-memory", check_locked_memory, "enough for the perf sampler's buffers", false },
     { "libc-names", check_libc_names, "the C library has names and lines", false },
@@ -74,12 +56,14 @@ static const struct {
 void doctor_report_init(struct doctor_report *doctor_report)
 {
     *doctor_report = (struct doctor_report){ 0 };
-    array_foreach (trial, trials) {
-        AUTO_PTR(error_destroy) struct error *error = trial->run();
+    array_foreach (ability, abilities) {
+        AUTO(strbuf_deinit) struct strbuf found = { 0 };
+        AUTO_PTR(error_destroy) struct error *error = ability->run(&found);
         const char *detail =
-            error ? arena_strdup(&doctor_report->arena, error->message) : trial->benefit;
-        vec_push(&doctor_report->checks, (struct check){ trial->name, !error, detail });
-        doctor_report->can_sample |= trial->is_sampler && !error;
+            arena_printf(&doctor_report->arena, "%s%s%s", error ? error->message : ability->benefit,
+                         found.count ? ": " : "", strbuf_text(&found));
+        vec_push(&doctor_report->checks, (struct check){ ability->name, !error, detail });
+        doctor_report->can_sample |= ability->is_sampler && !error;
     }
 }
 

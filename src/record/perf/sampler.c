@@ -37,12 +37,6 @@ struct perf_sampler {
     uint64_t narrow_until;
 };
 
-static struct error *probe(void)
-{
-    struct perf_access access;
-    return perf_probe(&access);
-}
-
 static void destroy(struct sampler *base)
 {
     struct perf_sampler *sampler = (struct perf_sampler *)base;
@@ -303,7 +297,6 @@ static void finish(struct sampler *base)
 const struct sampler_type perf_sampler = {
     .name = "perf",
     .default_rate = 1000,
-    .probe = probe,
     .create = create,
     .set_collecting = set_collecting,
     .run = run,

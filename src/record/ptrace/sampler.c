@@ -9,6 +9,7 @@
 #include "record/ptrace/capture.h"
 #include "record/ptrace/discovery.h"
 #include "record/time_slice.h"
+#include "target/gvisor.h"
 #include "target/seize.h"
 
 #define DEFAULT_RATE 250
@@ -99,6 +100,9 @@ static struct error *create(struct watch *watch, const struct sampler_options *o
                       (struct agents_client){ { on_stop, on_harm, sampler }, on_refusal });
     if (watch->running)
         ptrace_tasks_add(&sampler->tasks, watch->root, watch->root);
+    if (gvisor_is_kernel())
+        feed_note(feed, "gVisor counts CPU time in steps of 10 ms, so a thread has at most 100 "
+                        "samples a second. It does not show waits, which are unknown.");
     *result = &sampler->base;
     return NULL;
 }
@@ -290,7 +294,6 @@ static void finish(struct sampler *base)
 const struct sampler_type ptrace_sampler = {
     .name = "ptrace",
     .default_rate = DEFAULT_RATE,
-    .probe = seize_probe,
     .create = create,
     .set_collecting = set_collecting,
     .run = run,
