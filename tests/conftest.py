@@ -14,7 +14,7 @@ pytest.register_assert_rewrite("harness")
 import harness  # noqa: E402
 from browser import Browser, missing_tools  # noqa: E402
 from described import Described  # noqa: E402
-from harness import TESTS, payoff, payoff_json  # noqa: E402
+from harness import TESTS, doctor_checks, payoff  # noqa: E402
 
 COMPILERS = {".c": "gcc", ".S": "gcc", ".cpp": "g++", ".f90": "gfortran", ".rs": "rustc"}
 
@@ -78,10 +78,8 @@ def build(tmp_path_factory):
     return build_once
 
 
-@functools.cache
 def working_samplers():
-    checks = payoff_json("doctor")["checks"]
-    return {check["name"] for check in checks if check["works"]}
+    return {name for name, check in doctor_checks().items() if check["works"]}
 
 
 @pytest.fixture(params=["perf", "ptrace"])

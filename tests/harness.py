@@ -1,5 +1,6 @@
 """Runs the real binary, and reads what it says."""
 
+import functools
 import json
 import os
 import shutil
@@ -35,6 +36,12 @@ def payoff_json(command, *arguments):
     document = json.loads(payoff(command, "--json", *arguments).stdout)
     assert document["format"] == 1
     return document
+
+
+@functools.cache
+def doctor_checks():
+    """What works on this machine, by name. Finding out takes a second."""
+    return {check["name"]: check for check in payoff_json("doctor")["checks"]}
 
 
 def simulate(*command, options=(), **rest):

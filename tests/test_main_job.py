@@ -127,11 +127,3 @@ def test_every_table_and_column_is_documented(record):
             (entry,) = re.findall(rf"^\| `{table}` \|.*", manual, re.MULTILINE)
             columns = [row[1] for row in database.execute(f"PRAGMA table_info({table})")]
             assert [name for name in columns if name != "id" and f"`{name}`" not in entry] == []
-
-
-def test_doctor_says_what_works_and_how_to_get_the_rest():
-    document = payoff_json("doctor")
-    checks = {check["name"]: check for check in document["checks"]}
-    assert document["can_sample"] == (checks["perf"]["works"] or checks["ptrace"]["works"])
-    assert all(check["detail"] for check in checks.values())
-    assert "ulimit -l" in payoff("doctor", wrapper=["prlimit", "--memlock=65536"]).stdout

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PAYOFF, notes, payoff, payoff_json, report, share
+from harness import PAYOFF, doctor_checks, notes, payoff, report, share
 from plain_user import NOBODY, plain_user
 from steering import (RUN, attached, dismiss, interrupt, obeying, order, recording_row, started,
                       times, works)
@@ -13,7 +13,7 @@ from steering import (RUN, attached, dismiss, interrupt, obeying, order, recordi
 
 @pytest.fixture
 def permitted():
-    checks = {check["name"]: check for check in payoff_json("doctor")["checks"]}
+    checks = doctor_checks()
     if not checks["whole-system"]["works"]:
         pytest.skip(checks["whole-system"]["detail"])
 

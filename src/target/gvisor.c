@@ -3,11 +3,14 @@
 #include <elf.h>
 #include <pthread.h>
 #include <sys/ptrace.h>
+#include <sys/stat.h>
 
-#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/text.h"
 
 #define SYSCALL_TRAP (SIGTRAP | 0x80)
 #define NO_SUCH_SIGNAL 0x7f
+#define TABLE_LIMIT (64 * MIB)
 
 static bool is_gvisor;
 
@@ -62,4 +65,29 @@ void gvisor_mend_wait(siginfo_t *info)
     } else if (is_false_death || info->si_code == CLD_TRAPPED) {
         describe_stop(info);
     }
+}
+
+// `format` reads an inode from those lines of the table that are of stream sockets.
+static bool lists_socket(const char *table, const char *format, ino_t inode)
+{
+    AUTO(strbuf_deinit) struct strbuf contents = { 0 };
+    AUTO_VEC struct string_vec lines = { 0 };
+    if (succeeded(file_read(table, TABLE_LIMIT, &contents)))
+        text_split_lines(&contents, &lines);
+    vec_foreach (line, &lines) {
+        ino_t listed;
+        if (sscanf(*line, format, &listed) == 1 && listed == inode)
+            return true;
+    }
+    return false;
+}
+
+bool gvisor_is_stream_socket(const char *path)
+{
+    static const char tcp_line[] = "%*s %*s %*s %*s %*s %*s %*s %*s %*s %lu";
+    struct stat status;
+    return stat(path, &status) == 0 &&
+           (lists_socket("/proc/net/unix", "%*s %*s %*s %*s 0001 %*s %lu", status.st_ino) ||
+            lists_socket("/proc/net/tcp", tcp_line, status.st_ino) ||
+            lists_socket("/proc/net/tcp6", tcp_line, status.st_ino));
 }

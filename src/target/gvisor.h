@@ -15,3 +15,6 @@ void gvisor_complete_stat(pid_t tid, struct task_stat *stat);
 // Its waitid() leaves out a ptrace stop's signal, and some releases report every stop as a death.
 // This rewrites the answer as Linux gives it, except that job control's signal is always SIGSTOP.
 void gvisor_mend_wait(siginfo_t *info);
+
+// Its sockets do not tell their protocol. `path` is a descriptor's, in /proc.
+bool gvisor_is_stream_socket(const char *path);

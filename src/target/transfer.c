@@ -1,4 +1,5 @@
 #include "target/transfer.h"
+#include "target/gvisor.h"
 
 #include <limits.h>
 #include <linux/major.h>
@@ -179,6 +180,8 @@ static unsigned kind_of_file(const char *path)
 // On other sockets a short receive is a whole message, and the next must not be joined to it.
 static bool is_stream_socket(const char *path)
 {
+    if (gvisor_is_kernel())
+        return gvisor_is_stream_socket(path);
     static const char *const streams[] = { "TCP*", "MPTCP*", "UNIX-STREAM" };
     char protocol[32] = "";
     return getxattr(path, "system.sockprotoname", protocol, sizeof protocol - 1) > 0 &&

@@ -6,7 +6,7 @@
 #include "analyze/diff/diff.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "record/sampler.h"
+#include "pmu/access.h"
 #include "run/amend.h"
 #include "run/states.h"
 
@@ -38,7 +38,7 @@ static const char *cache_folder(struct arena *arena)
 // would cost too much.
 static void add_rate(const struct race *race, struct string_vec *words)
 {
-    if (race->first_seconds > BRIEF_SECONDS || !succeeded(perf_sampler.probe()))
+    if (race->first_seconds > BRIEF_SECONDS || !succeeded(perf_probe(&(struct perf_access){ 0 })))
         return;
     vec_push(words, "-F");
     vec_push(words, BRIEF_RATE);
