@@ -82,10 +82,8 @@ static void list_log_ratios(const struct timing_vec *reference, const struct tim
         if (timing->round < first_round || at == reference->count ||
             reference->items[at].round != timing->round)
             continue;
-        // The truth lies between the ratio with all of the overhead and that with none.
-        double bias = log((1 - reference->items[at].overhead) / (1 - timing->overhead)) / 2;
-        vec_push(ratios, log_ratio(&reference->items[at], timing) + bias);
-        vec_push(biases, bias);
+        vec_push(ratios, log_ratio(&reference->items[at], timing));
+        vec_push(biases, log((1 - reference->items[at].overhead) / (1 - timing->overhead)));
     }
 }
 
@@ -108,7 +106,9 @@ struct estimate estimate_speedup(const struct timing_vec *reference,
         return estimate;
     struct scatter paired;
     struct scatter own = own_scatter(reference);
-    double gain = trimmed_mean(&ratios, &paired);
+    // The truth lies between the gain with all of the overhead and that with none.
+    double bias = quantile_median(&biases) / 2;
+    double gain = trimmed_mean(&ratios, &paired) + bias;
     estimate.speedup = exp(gain);
     double freedom = paired.freedom + own.freedom;
     if (freedom < 2)
@@ -116,7 +116,7 @@ struct estimate estimate_speedup(const struct timing_vec *reference,
     double variance = (paired.variance * paired.freedom + own.variance * own.freedom) / freedom;
     estimate.error = hypot(t_quantile(freedom) * sqrt(variance / (double)ratios.count),
                            FIXED_ERROR + ERROR_PER_GAIN * fabs(gain));
-    estimate.error += fabs(quantile_median(&biases));
+    estimate.error += fabs(bias);
     // One run may have been disturbed by any amount.
     if (ratios.count > 1)
         estimate.verdict = verdict_of(gain, estimate.error);

@@ -10,6 +10,9 @@
 // Less than this is no change worth making.
 #define LEAST_GAIN 1.03
 
+// With a range this narrow, an unclear verdict means a change just short of that.
+#define NARROW_ERROR 0.02
+
 struct timing {
     unsigned round;
     double cost;     // seconds, or the inverse of a rate

@@ -380,7 +380,7 @@ static bool is_settled(const struct candidate *candidate, const struct race_rule
     if (!rules->needs_verdict)
         return gain + estimate.error / 2 < log(LEAST_GAIN) || gain > estimate.error;
     bool is_fine = estimate.error <= fmax(FINE_ERROR, FINE_ERROR_PER_GAIN * fabs(gain));
-    return candidate->match.output == TRY_OUTPUT_DIFFERS ||
+    return candidate->match.output == TRY_OUTPUT_DIFFERS || estimate.error <= NARROW_ERROR ||
            (estimate.verdict != TRY_UNCLEAR &&
             (estimate.verdict != TRY_FASTER || is_fine || rounds >= MOST_REFINING_ROUNDS));
 }

@@ -37,9 +37,8 @@ struct race {
     void *context;
 };
 
-// The least and the most rounds for a verdict that is to be reported.
+// The least rounds for a verdict that is to be reported.
 #define VERDICT_ROUNDS 5
-#define MOST_VERDICT_ROUNDS 40
 
 struct race_rules {
     struct candidate *reference; // what the candidates are to beat

@@ -13,6 +13,7 @@
 #define MOST_SCREEN_ROUNDS 8
 #define RESERVED_ROUNDS 12
 #define MOST_COMBINING_BATCHES 4
+#define MOST_GIVEN_ROUNDS 500
 
 // Of the time that is left as each stage begins.
 #define MOST_FINAL_SHARE 0.3
@@ -350,7 +351,7 @@ struct error *search_given(struct race *race, bool is_together, double spare_sec
 {
     AUTO_VEC struct candidate_vec entered = { 0 };
     TRY(enter_each(race, is_together, &entered));
-    struct race_rules rules = { race_baseline(race), VERDICT_ROUNDS, MOST_VERDICT_ROUNDS, true,
+    struct race_rules rules = { race_baseline(race), VERDICT_ROUNDS, MOST_GIVEN_ROUNDS, true,
                                 spare_seconds };
     TRY(race_run(race, &entered, &rules));
     *winners = race_winners(race);

@@ -2,6 +2,9 @@
 
 #include <math.h>
 
+// A gain that takes more to show is not worth recommending.
+#define MOST_VERDICT_ROUNDS 40
+
 static size_t count_assumptions(const struct race *race, remedy_set set)
 {
     AUTO_VEC struct string_vec assumptions = { 0 };
