@@ -18,7 +18,7 @@
 // Of the time that is left as each stage begins.
 #define MOST_FINAL_SHARE 0.3
 #define SCREEN_SHARE 0.55
-#define COMBINE_SHARE 0.6
+#define COMBINE_SHARE 0.5
 
 // After such a gain something else limits the program, so what did nothing before may help now.
 #define TELLING_GAIN 1.2
@@ -91,6 +91,8 @@ static double cost_of(const struct search *search, remedy_set set,
         builds += remedy->is_guided;
         runs += 2 * remedy->is_guided;
     }
+    vec_foreach (variant, &race->project->variants)
+        builds *= (*variant)->remedies != remedies_for_build(search->remedies, set);
     return builds * project_build_seconds(race->project, is_global) +
            runs * race_run_seconds(race) / fmax(race_speedup(race, reference), 1);
 }
@@ -98,8 +100,8 @@ static double cost_of(const struct search *search, remedy_set set,
 static struct error *race_against(struct search *search, const struct candidate_vec *candidates,
                                   struct candidate *reference)
 {
-    struct race_rules rules = { reference, MIN(search->rounds, SCREEN_ROUNDS),
-                                .most_rounds = search->rounds };
+    struct race_rules rules = { reference, MIN(search->rounds, SCREEN_ROUNDS), search->rounds,
+                                .spare_seconds = search->reserve };
     return race_run(search->race, candidates, &rules);
 }
 
@@ -192,13 +194,6 @@ static void add_prospect(const struct search *search, const struct remedy *remed
     vec_push(prospects, (struct prospect){ set, gain > PART_GAIN ? gain : 0, remedy->promise });
 }
 
-// By more than its parts are worth, and more than noise would readily explain.
-static bool beats(const struct candidate *candidate, const struct candidate *other)
-{
-    struct estimate estimate = candidate_against(candidate, other);
-    return estimate.speedup > PART_GAIN && !(log(estimate.speedup) < estimate.error / 3);
-}
-
 // Adds one remedy at a time to the leader, for as long as that gains.
 static struct error *combine(struct search *search, struct candidate **leader)
 {
@@ -215,7 +210,8 @@ static struct error *combine(struct search *search, struct candidate **leader)
         fill_batch(search, &prospects, former, &batch);
         TRY(compare(search, &batch, former, &entered));
         vec_foreach (entry, &entered) {
-            if (race_may_win(search->race, *entry, search->is_portable) && beats(*entry, former) &&
+            if (race_may_win(search->race, *entry, search->is_portable) &&
+                race_beats(search->race, *entry, former) &&
                 candidate_against(*entry, former).speedup >
                     candidate_against(*leader, former).speedup)
                 *leader = *entry;
@@ -231,14 +227,14 @@ static struct error *try_without(struct search *search, const struct remedy *par
     struct race *race = search->race;
     remedy_set rest = (*leader)->remedies & ~remedy_bit(search->remedies, part);
     rest = project_effective(race->project, rest);
-    if (!rest || cost_of(search, rest, *leader) > seconds_free(search))
-        return NULL;
-    AUTO_VEC struct candidate_vec entered = { 0 };
-    TRY(race_enter(race, &(struct u64_vec){ &rest, .count = 1 }, &entered));
-    struct candidate *smaller = entered.items[0];
-    TRY(race_against(search, &(struct candidate_vec){ leader, .count = 1 }, smaller));
-    if (race_may_win(race, smaller, search->is_portable) &&
-        isfinite(candidate_against(*leader, smaller).speedup) && !beats(*leader, smaller))
+    if (rest && cost_of(search, rest, *leader) <= seconds_free(search)) {
+        AUTO_VEC struct candidate_vec entered = { 0 };
+        TRY(race_enter(race, &(struct u64_vec){ &rest, .count = 1 }, &entered));
+        TRY(race_against(search, &(struct candidate_vec){ leader, .count = 1 }, entered.items[0]));
+    }
+    struct candidate *smaller = rest ? race_find(race, rest) : NULL;
+    if (smaller && race_may_win(race, smaller, search->is_portable) &&
+        !race_beats(race, *leader, smaller))
         *leader = smaller;
     return NULL;
 }

@@ -5,6 +5,9 @@
 // A gain that takes more to show is not worth recommending.
 #define MOST_VERDICT_ROUNDS 40
 
+// The part of an estimate's range by which chance exceeds the truth about one time in ten.
+#define DOUBT 0.4
+
 static size_t count_assumptions(const struct race *race, remedy_set set)
 {
     AUTO_VEC struct string_vec assumptions = { 0 };
@@ -52,9 +55,30 @@ static struct candidate *find_leader(const struct race *race, bool is_portable, 
     return leader;
 }
 
+bool race_beats(const struct race *race, const struct candidate *candidate,
+                const struct candidate *other)
+{
+    struct estimate estimate = candidate_against(candidate, other);
+    if (isnan(estimate.speedup)) { // they never ran in one round
+        struct estimate first = candidate_against(candidate, race_baseline(race));
+        struct estimate second = candidate_against(other, race_baseline(race));
+        estimate.speedup = first.speedup / second.speedup;
+        estimate.error = hypot(first.error, second.error);
+    }
+    return estimate.speedup > PART_GAIN && !(log(estimate.speedup) < estimate.error * DOUBT);
+}
+
 struct candidate *race_leader(const struct race *race, bool is_portable)
 {
-    return find_leader(race, is_portable, false);
+    struct candidate *fastest = find_leader(race, is_portable, false);
+    struct candidate *leader = fastest;
+    vec_foreach (entry, &race->candidates) {
+        if (leader && !((*entry)->remedies & ~leader->remedies) &&
+            race_speedup(race, *entry) > PART_GAIN && race_may_win(race, *entry, is_portable) &&
+            !race_beats(race, fastest, *entry))
+            leader = *entry;
+    }
+    return leader;
 }
 
 struct winners race_winners(const struct race *race)

@@ -20,7 +20,12 @@ bool race_assumes(const struct race *race, remedy_set set);
 // Whether it has run, and its output and its assumptions allow it to be a winner of that kind.
 bool race_may_win(const struct race *race, const struct candidate *candidate, bool is_portable);
 
-// The one that seems to gain most for its size, however doubtfully; or NULL.
+// Whether it gains more over the other than a part is worth, and than noise would readily explain.
+bool race_beats(const struct race *race, const struct candidate *candidate,
+                const struct candidate *other);
+
+// The one that seems to gain most for its size, however doubtfully, or a part of that which it does
+// not beat; or NULL.
 struct candidate *race_leader(const struct race *race, bool is_portable);
 
 // Among those that have been shown to be faster so far.

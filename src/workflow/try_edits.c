@@ -28,7 +28,13 @@ struct proposer {
     struct remedy_vec *remedies;
     size_t count;
     size_t first_swap; // among the remedies
+    struct strset texts;
 };
+
+static void proposer_deinit(struct proposer *proposer)
+{
+    strset_deinit(&proposer->texts);
+}
 
 // A loop statement, which may have been compiled several times.
 struct hot_line {
@@ -89,7 +95,10 @@ static struct error *propose(struct proposer *proposer, const char *path, uint32
     static const char *partners[] = { "O3", "native" };
     struct arena *arena = proposer->arena;
     const char *diff = NULL;
-    if (proposer->count < MOST_EDITS)
+    // Two hot loops of one nest call for the same edit.
+    bool is_new;
+    strset_add(&proposer->texts, edit->text, &is_new);
+    if (is_new && proposer->count < MOST_EDITS)
         TRY(write_diff(proposer, path, edit->text, &diff));
     if (!diff)
         return NULL;
@@ -253,6 +262,7 @@ static struct error *edit_data(struct proposer *proposer, const struct contentio
 struct error *edits_propose(const struct project *project, const struct run *run,
                             struct remedy_vec *remedies)
 {
+    AUTO(proposer_deinit)
     struct proposer proposer = { project, run, &project->scratch->arena, remedies,
                                  .first_swap = NO_SWAP };
     AUTO_VEC struct hot_line_vec lines = { 0 };

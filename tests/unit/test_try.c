@@ -44,6 +44,8 @@ TEST(a_simd_pragma_names_each_reduction)
         { "{ double t = a[i]; /* s = 0; */ s += t * t; }", " reduction(+:s)" },
         { "{ t = a[i]; b[i] = t * t; }", " lastprivate(t)" },
         { "p->a[i].x += p->a[i].y;", "" },
+        { "a[k][i] += a[k - 1][i];", "" },
+        { "{ a[k][i] = 0; a[k][0] = 1; }", NULL },
         { "s = s * a[i] + 1;", NULL },
         { "{ s += a[i]; b[i] = s; }", NULL },
         { "{ s += a[i]; s *= 2; }", NULL },
@@ -91,6 +93,15 @@ TEST(loops_are_swapped_only_where_that_helps_and_is_allowed)
                 "{\n" FOR_J " {\nc[j] = 0;\n}\n" FOR_K "\n " FOR_J " c[j] += b[k][j];}");
     assert_swap("a.f90", "x = 0\ndo i = 1, n\n do j = 1, m\n  a(i, j) = 0\n enddo\nend do\n",
                 "x = 0\ndo j = 1, m\n do i = 1, n\n  a(i, j) = 0\n enddo\nend do\n");
+    assert_swap("a.c", "\n" FOR_J "\n" FOR_K " b[k][j] += b[k - 1][j];",
+                "\n" FOR_K "\n" FOR_J " b[k][j] += b[k - 1][j];");
+    assert_swap("a.c", "{\n" FOR_J " {\n" FOR_K " c[i][j] += b[k][j]; c[j][i] = c[i][j]; }}",
+                "{\n" FOR_K "\n" FOR_J " c[i][j] += b[k][j];\n" FOR_J " {\nc[j][i] = c[i][j];\n}}");
+    assert_swap("a.c", "{\n" FOR_J " {\n" FOR_K " c[j] += b[k][j]; " FOR_K " b[k][j] -= c[j]; }}",
+                "{\n" FOR_K "\n" FOR_J " c[j] += b[k][j];\n" FOR_K "\n" FOR_J " b[k][j] -= c[j];}");
+    assert_swap("a.c", "\n" FOR_J "\n" FOR_K " b[k][j] += b[j][k] * c[k][j];", NULL);
+    assert_swap("a.c", "\n" FOR_J " {\n" FOR_K " c[j] += b[k][j]; d[j] = k; }", NULL);
+    assert_swap("a.c", "\n" FOR_J " {\n" FOR_K " c[j] += b[k][j]; c[j + 1] = 0; }", NULL);
     assert_swap("a.c", "\n" FOR_J "\n" FOR_K " b[j][k] = 0;", NULL);
     assert_swap("a.c", "\n" FOR_J "\n" FOR_K " b[k][j] = b[k + 1][j - 1];", NULL);
     assert_swap("a.c", "\n" FOR_J "\nfor (k = 0; k < j; k++) b[k][j] = 0;", NULL);

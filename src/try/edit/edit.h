@@ -17,8 +17,8 @@ bool edit_simd(struct source *source, const struct source_loop *loop, struct edi
 
 bool edit_unroll(struct source *source, const struct source_loop *loop, struct edit *edit);
 
-// Swaps two loops, if more arrays are then walked in order. In C, statements that stand before or
-// after the inner loop get loops of their own.
+// Swaps two loops, if more arrays are then walked in order. In C, statements and loops that stand
+// beside the inner loop get outer loops of their own.
 bool edit_swap(struct source *source, const struct source_loop *outer,
                const struct source_loop *inner, struct edit *edit);
 

@@ -81,15 +81,26 @@ static bool read_fortran_loop(const struct source *source, size_t at, struct sou
     return loop->whole.end <= source->lexemes.count;
 }
 
+bool loop_has_pragma(const struct source *source, const struct source_loop *loop)
+{
+    const struct lexeme *before = source_at(source, loop->whole.first - 1);
+    return before->kind == LEXEME_DIRECTIVE &&
+           (before->text[0] == '!' || strstr(before->text, "omp ") || strstr(before->text, "GCC "));
+}
+
+bool source_read_loop(const struct source *source, size_t at, struct source_loop *loop)
+{
+    return source->is_fortran ? read_fortran_loop(source, at, loop) : read_c_loop(source, at, loop);
+}
+
 void source_find_nest(const struct source *source, uint32_t line, struct source_loop *inner,
                       struct source_loop *outer)
 {
     *inner = *outer = (struct source_loop){ 0 };
     for (size_t at = 0; at < source->lexemes.count && source_at(source, at)->line <= line; at++) {
         struct source_loop loop;
-        bool is_loop = source->is_fortran ? read_fortran_loop(source, at, &loop)
-                                          : read_c_loop(source, at, &loop);
-        if (is_loop && source_at(source, loop.whole.end - 1)->line >= line &&
+        if (source_read_loop(source, at, &loop) &&
+            source_at(source, loop.whole.end - 1)->line >= line &&
             (!inner->whole.end || at < inner->whole.end)) {
             *outer = *inner;
             *inner = loop;

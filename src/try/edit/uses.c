@@ -55,13 +55,20 @@ static bool is_understood(const struct source *source, const struct use *use)
            is_in_capitals(source_at(source, use->subscripts - 1)->text);
 }
 
+// As in (*p)++ or AT(i) = 0, but not in if (x) ++n.
+static bool sets_unknown(const struct source *source, size_t at)
+{
+    bool is_prefix =
+        source_is(source, at, "++ --") && source_at(source, at + 1)->kind == LEXEME_NAME;
+    return !source->is_fortran && source_is(source, at, ASSIGNMENTS) &&
+           source_is(source, at - 1, ")") && !is_prefix;
+}
+
 bool uses_find(const struct source *source, struct stretch body, struct uses *uses)
 {
     for (size_t at = body.first; at < body.end; at++) {
         enum lexeme_kind kind = source_at(source, at)->kind;
-        bool sets_unknown = source_is(source, at, ASSIGNMENTS) && source_is(source, at - 1, ")") &&
-                            !source->is_fortran;
-        if (kind == LEXEME_DIRECTIVE || source_is(source, at, JUMPS) || sets_unknown)
+        if (kind == LEXEME_DIRECTIVE || source_is(source, at, JUMPS) || sets_unknown(source, at))
             return false;
         if (kind != LEXEME_NAME || source_is(source, at, KEYWORDS) ||
             source_is(source, at - 1, source->is_fortran ? "%" : ". ->"))
@@ -92,8 +99,9 @@ static struct stretch element_of(const struct source *source, const struct use *
     return element;
 }
 
-bool use_is_only_element(const struct source *source, const struct uses *uses,
-                         const struct use *use)
+// Whether the body touches no other element of this array, and no subscript is itself an element.
+static bool is_only_element(const struct source *source, const struct uses *uses,
+                            const struct use *use)
 {
     vec_foreach (other, uses) {
         bool is_within = other->whole.first > use->subscripts && other->whole.end < use->whole.end;
@@ -101,6 +109,65 @@ bool use_is_only_element(const struct source *source, const struct uses *uses,
             return false;
         if (uses_share_base(source, use, other) &&
             !source_stretches_equal(source, element_of(source, use), element_of(source, other)))
+            return false;
+    }
+    return true;
+}
+
+// For each subscript, the name that is all of it, or else NULL.
+static void list_subscripts(const struct source *source, const struct use *use,
+                            struct string_vec *names)
+{
+    const char *openings = source->is_fortran ? "( ," : "[";
+    for (size_t at = use->subscripts; at < use->whole.end && source_is(source, at, openings);) {
+        struct stretch inside = { at + 1, use->whole.end };
+        inside.end = source_find(source, inside, source->is_fortran ? ", )" : "]");
+        const struct lexeme *first = source_at(source, inside.first);
+        bool is_name = inside.end == inside.first + 1 && first->kind == LEXEME_NAME;
+        vec_push(names, is_name ? first->text : NULL);
+        at = inside.end + !source->is_fortran;
+    }
+}
+
+static bool is_invariant(const struct source *source, const struct source_loop *loop,
+                         const char *name)
+{
+    for (size_t at = loop->whole.first; at < loop->whole.end; at++) {
+        if (source_is(source, at, name) &&
+            (source_is(source, at + 1, ASSIGNMENTS) || source_is(source, at - 1, "++ --")))
+            return false;
+    }
+    return true;
+}
+
+// In a loop over j, a[i][j] meets a[k][j] only within one iteration. So it does a[j][i].
+static bool meet_in_one_iteration(const struct source *source, const struct source_loop *loop,
+                                  const struct string_vec *a, const struct string_vec *b)
+{
+    for (size_t p = 0; p < a->count && a->count == b->count; p++) {
+        for (size_t q = 0; q < b->count && text_equal(a->items[p], loop->variable); q++) {
+            bool is_mirrored = a->items[q] && text_equal(a->items[q], b->items[p]) &&
+                               is_invariant(source, loop, a->items[q]);
+            if (text_equal(b->items[q], loop->variable) && (p == q || is_mirrored))
+                return true;
+        }
+    }
+    return false;
+}
+
+bool use_stays_apart(const struct source *source, const struct source_loop *loop,
+                     const struct uses *uses, const struct use *use)
+{
+    struct stretch subscripts = { use->subscripts, use->whole.end };
+    if (source_mentions(source, subscripts, loop->variable) && is_only_element(source, uses, use))
+        return true;
+    AUTO_VEC struct string_vec own = { 0 };
+    list_subscripts(source, use, &own);
+    vec_foreach (other, uses) {
+        AUTO_VEC struct string_vec others = { 0 };
+        list_subscripts(source, other, &others);
+        if (uses_share_base(source, use, other) &&
+            !meet_in_one_iteration(source, loop, &own, &others))
             return false;
     }
     return true;
