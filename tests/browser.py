@@ -1,4 +1,4 @@
-"""A page in headless Chromium. Any console error or network request fails the call that made it."""
+"""A page in a headless browser. Any console error or network request fails the call that made it."""
 
 import json
 import shutil
@@ -9,18 +9,18 @@ from pathlib import Path
 WEB = Path(__file__).resolve().parent.parent / "web"
 
 
-def missing_tools():
+def missing_tools(program="chromium"):
     """Why no page can be opened here, or None."""
-    if not shutil.which("chromium") or not shutil.which("node"):
-        return "chromium or node is not installed"
+    if not shutil.which(program) or not shutil.which("node"):
+        return f"{program} or node is not installed"
     if not (WEB / "node_modules" / "playwright-core").exists():
         return "playwright-core is not installed: run scripts/install-node-packages"
     return None
 
 
 class Browser:
-    def __init__(self):
-        command = ["node", WEB / "tests" / "driver.js", shutil.which("chromium")]
+    def __init__(self, program="chromium"):
+        command = ["node", WEB / "tests" / "driver.js", program, shutil.which(program)]
         self.driver = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                                        text=True)
         self.address = None
@@ -41,6 +41,13 @@ class Browser:
         self.call("goto", "about:blank")
         self.call("goto", f"{self.address}#{urllib.parse.urlencode(state)}")
         return self
+
+    def keep_open(self, path):
+        """Opens the page unless it is open, which spares tests that share one."""
+        return self if self.address == Path(path).resolve().as_uri() else self.open(path)
+
+    def back(self):
+        self.evaluate("new Promise((done) => (onhashchange = () => done(), history.back()))")
 
     def go(self, **state):
         self.evaluate(f"location.hash = {json.dumps(urllib.parse.urlencode(state))}")

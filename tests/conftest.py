@@ -121,11 +121,11 @@ def described(build, perf_events):
     return functools.partial(Described, build("fake_pmu.c", "-shared", "-fPIC"))
 
 
-@pytest.fixture(scope="session")
-def browser():
-    if missing_tools():
-        pytest.skip(missing_tools())
-    started = Browser()
+@pytest.fixture(scope="session", params=["chromium", "firefox-esr"])
+def browser(request):
+    if missing_tools(request.param):
+        pytest.skip(missing_tools(request.param))
+    started = Browser(request.param)
     yield started
     started.close()
 

@@ -31,6 +31,13 @@ def test_a_view_with_no_data_names_the_command_that_would_fill_it(page_of):
         assert "payoff " in page.text(".empty pre"), view
 
 
+def test_an_empty_view_does_not_ask_for_the_command_that_made_the_run(page_of):
+    page = page_of(make_run({"main": 100}, snapshots=1))
+    for view in set(views_of(page)) - {"compare"}:
+        page.go(view=view)
+        assert not page.texts(".empty pre"), view
+
+
 def test_a_nonsensical_url_still_shows_a_view(page_of):
     page = page_of(two_phases().save())
     names = ["metric", "from", "to", "zoom", "by", "split", "address", "line", "sort-costs"]
@@ -75,7 +82,7 @@ def test_tables_drill_from_process_to_instruction_and_back_goes_up(page_of):
     assert seen == ["prog", "prog", "solve", "outside loops", "prog.c:3", "0x30"]
     assert page.texts("#lines .chosen .text") == ["c"]
     for _ in range(4):
-        page.call("goBack")
+        page.back()
     assert [row["Function"] for row in page.rows("costs")] == ["solve", "parse", "main"]
 
 
@@ -165,10 +172,38 @@ def test_a_comparison_shows_diffs_figures_and_marks_only_what_is_beyond_noise(pa
     page = page_of(after, "--baseline", tmp_path / "before", view="compare")
     rows = payoff_json("diff", tmp_path / "before", after)["rows"]
     assert [(row["Function"], row["Before"], row["After"]) for row in page.rows("changes")] == [
-        (row["function"], row["time_before"], row["time_after"]) for row in rows[:4]]
+        (row["function"], row["time_before"], row["time_after"]) for row in rows]
     assert page.texts(".box.better") == ["faster", "old"]
     assert dict(page.boxes())["main", "old"] == approx(1 / 7, abs=1e-4)
     page.click("text=Widths after")
     assert page.texts(".box.worse") == ["new"]
     page.call("hover", ".box.better")
     assert page.texts("#tooltip dd")[:3] == ["2.00 s", "500 ms", "▼ shrank 75.0%"]
+
+
+def test_a_comparison_shows_totals_elapsed_time_and_waits(page_of):
+    before = RunBuilder(elapsed=2 * 10**9).sample("main;upcase").sample("main;upcase;strlen", 545)
+    before.sample("main;other", 600).wait("main;poll", 0.8).save("before.payoff")
+    after = make_run({"main;upcase": 1, "main;other": 600}, elapsed=6 * 10**8)
+    page = page_of(after, "--baseline", "before.payoff", view="compare")
+    (row,) = [row for row in page.rows("changes") if row["Function"] == "upcase"]
+    assert (row["Total before"], row["Total after"]) == (0.546, 0.001)
+    assert row["Total's verdict"] == "▼ shrank 99.8%"
+    assert "upcase" in page.texts(".box.total-better")
+    assert page.each("#overall tr", "[...e.cells].map((c) => c.firstChild.textContent)") == [
+        ["Elapsed time", "2.00 s", "→", "600 ms", "▼ shrank 70.0%"],
+        ["CPU time", "1.15 s", "→", "601 ms", "▼ shrank 47.6%"],
+        ["Waits", "800 ms", "→", "0 s", "▼ gone"]]
+    page.call("selectOption", "[name=metric]", "wait_time")
+    assert page.texts(".box.better") == ["poll"]
+
+
+def test_the_ranks_of_a_job_are_compared_as_their_sum(page_of):
+    for side, samples in [("before", 1000), ("after", 400)]:
+        for rank in range(2):
+            make_run({"main": samples}, f"{side}/{rank}.payoff", rank=rank, ranks=2)
+    page = page_of("after", "--baseline", "before", view="compare")
+    assert [(row["Before"], row["After"]) for row in page.rows("changes")] == [(2, 0.8)]
+    assert "sum of 2 ranks" in page.text() and "mean" not in page.text()
+    page.call("hover", ".box.better")
+    assert page.texts("#tooltip dd")[:2] == ["2.00 s", "800 ms"]

@@ -29,19 +29,22 @@ def test_every_view_fits_1280_pixels_and_says_what_its_figures_rest_on(page):
 def test_findings_are_those_of_advise_and_lead_to_their_evidence(page, run):
     findings = payoff_json("advise", run)["findings"]
     assert page.texts(".advice") == [finding["advice"] for finding in findings]
+    joint = payoff_json("advise", run)["speedup"]
+    if sum(bool(finding["basis"]) for finding in findings) > 1:
+        assert float(page.text("#joint-gain b").split("×")[0].split()[-1]) == approx(joint, rel=0.05)
     assert page.texts(".evidence li") == [text for each in findings for text in each["evidence"]]
     assert findings[0]["function"] == "sum_of"
     assert page.text(".finding:first-child .cost b") == f"{findings[0]['share']:.1%}"
 
     page.click(".finding >> text=Source")
     assert page.texts("#lines .chosen .number") == [str(findings[0]["line"])]
-    page.call("goBack")
+    page.back()
     page.click(".finding >> text=Callers")
     assert [row["Function"] for row in page.rows("called-by")] == ["work"]
-    page.call("goBack")
+    page.back()
     page.click(".finding >> text=Flame graph")
     assert page.texts(".box.match") == ["sum_of"]
-    page.call("goBack")
+    page.back()
     page.click(".finding a >> text=Loop")
     assert page.text("main h2") == f"page_subject.c:{line_of('page_subject.c', 'i < count')}"
 
@@ -99,6 +102,10 @@ def test_a_simulated_run_shows_each_metric_as_simulated(page_of, build):
     for title in page.texts("nav a"):
         page.click(f"nav >> text={title}")
         assert page.texts(".card, .empty"), title
+    loop = payoff_json("loops", "sim.payoff")["loops"][0]
+    page.go(view="loops")
+    assert page.texts(".loop-list span")[0] == f"{loop['Ir_share']:.1%}"
+    assert page.texts(".tile strong")[0] == f"{loop['Ir']:,}"
     page.go(view="callers")
     assert "--models cache,calls" in page.text(".empty pre")
 
@@ -132,3 +139,6 @@ def test_a_shared_line_has_a_row_for_each_thread(page_of, record, build):
     assert "False sharing of" in page.text("h3")
     assert set(page.texts(".shared .cache-line > .cut")) == set(sharing[0]["threads"])
     assert set(page.texts(".shared .writes")) == {"first", "second"}
+    assert sharing[0]["advice"] in page.texts(".advice")
+    widths = page.each(".shared .writes", "64 * e.offsetWidth / e.parentNode.offsetWidth")
+    assert {round(width) for width in widths} == {8}

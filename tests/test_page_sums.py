@@ -14,9 +14,9 @@ ALL_ROWS = {"rows-costs": 10_000}
 def random_frame(chance):
     number = chance.randrange(6)
     line = chance.randrange(1, 4)
-    places = [(f"f{number}", f"f{number}.c", line)]
+    places = [(f"f{number}", f"{'lib/' * (number > 3)}f{number}.c", line)]
     if line == 3:
-        places.append((f"small{number % 2}", "small.h", 7))
+        places.append((f"small{number % 2}", f"{'lib/' * (number % 2)}small.h", 7))
     return Frame(tuple(places), module=f"m{number % 2}", address=0x100 * (number + 1) + line)
 
 
@@ -41,9 +41,7 @@ def written(tmp_path_factory):
 
 @pytest.fixture
 def page(browser, written):
-    if browser.address != written.with_suffix(".html").as_uri():
-        browser.open(written.with_suffix(".html"))
-    return browser
+    return browser.keep_open(written.with_suffix(".html"))
 
 
 def ns(seconds):
@@ -90,6 +88,19 @@ def test_tables_equal_the_report_under_any_filter(page, written, key, keys):
         assert document["rows"]
         assert costs_in_page(page, key.title()) == costs_in_report(document["rows"], key)
         assert page.each("#selected", "+e.dataset.amount") == [ns(document["totals"]["time"])]
+
+
+@pytest.mark.parametrize("options", [[], ["--hide", "f[12]", "--hide", "main"]])
+def test_the_switch_hides_code_as_the_report_does(page_of, written, options):
+    page = page_of(written, *options, view="tables", **ALL_ROWS)
+    if not options:
+        page.click("text=Only my code")
+    for key, keys in [("function", "function,module"), ("line", "line,function,module")]:
+        page.click(f".segments >> text='{key.title()}'")
+        rows = report(written, keys, *(options or ["--own"]))
+        assert costs_in_page(page, key.title()) == costs_in_report(rows, key)
+    page.click("text=All code")
+    assert costs_in_page(page, "Line") == costs_in_report(report(written, keys), "line")
 
 
 def test_a_filter_on_code_keeps_what_its_rows_call(page, written):
@@ -157,6 +168,6 @@ def test_a_search_counts_each_stack_once(page, written):
     page.press("/", "F", "2")
     totals = payoff_json("report", written, "--where", "stack glob '*f2*'")["totals"]
     share = totals["time"] / payoff_json("report", written)["totals"]["time"]
-    assert page.text("#found") == f"{totals['samples']} ms · {share:.1%}"
+    assert page.text("#found").endswith(f": {totals['samples']} ms · {share:.1%} of the run")
     assert set(page.each(".box.match", "e.ariaLabel")) == {"f2"}
     assert page.state()["search"] == "F2"

@@ -21,6 +21,7 @@ struct error *advise_document(const struct run *run, unsigned limit, struct outp
         json_add_member("findings", json_of_findings(&advice, limit), stream);
         json_add_member("speedup", advice.speedup > 1 ? json_real(advice.speedup) : json_null(),
                         stream);
+        json_add_member("speedup_is_bound", json_boolean(advice.is_bound), stream);
         tries_add_json(&tries, stream);
     } else {
         findings_write_text(&advice, limit, run->processes.count > 2, &output->terminal);

@@ -25,7 +25,8 @@ static struct error *parse(struct invocation *call, struct request *request, str
 {
     struct view *view = &request->view;
     const struct option options[] = {
-        { "--by", "KEY,...", "Match rows by these keys (default: function)", .text = &view->by },
+        { "--by", "KEY,...", "Match rows by these keys (default: each function)",
+          .text = &view->by },
         WHERE_OPTION(&view->where),
         HIDING_OPTIONS(&request->hiding),
         { "--view", "NAME", "Start from a named view", .text = &view->name },

@@ -16,6 +16,7 @@
 static void page_request_deinit(struct page_request *request)
 {
     vec_deinit(&request->source_map);
+    hiding_deinit(&request->hiding);
 }
 
 static struct error *parse(struct invocation *call, struct page_request *request, const char **path)
@@ -27,6 +28,7 @@ static struct error *parse(struct invocation *call, struct page_request *request
           .text = &request->baseline },
         { "--source-map", "OLD=NEW", "Look in NEW for sources that were built in OLD",
           .list = &request->source_map },
+        HIDING_OPTIONS(&request->hiding),
         { 0 },
     };
     TRY(options_parse(call, options));
@@ -62,7 +64,7 @@ static struct error *choose_path(const struct run *run, char **path)
 }
 
 // The page is made in memory, so that a failure leaves an earlier file as it was.
-static struct error *save_page(const struct page_request *request, const struct run *run,
+static struct error *save_page(const struct page_request *request, struct run *run,
                                const struct strset *notes, const char *path)
 {
     AUTO(memory_file_deinit) struct memory_file memory = { 0 };

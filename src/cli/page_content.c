@@ -1,6 +1,7 @@
 #include "cli/page_content.h"
 
 #include "analyze/diff/align.h"
+#include "analyze/diff/scatter.h"
 #include "base/clock.h"
 #include "cli/documents.h"
 #include "present/json.h"
@@ -14,17 +15,19 @@ static const struct section {
     run_document *write;
     unsigned limit;
 } sections[] = {
-    { "advise", advise_document, 0 },     { "report", report_document, 12 },
-    { "threads", threads_document, 20 },  { "data", data_document, 500 },
-    { "roofline", roofline_document, 0 }, { "loops", loops_document, 100 },
-    { "why", why_document, 100 },
+    { "advise", advise_document, 0 }, { "threads", threads_document, 20 },
+    { "data", data_document, 500 },   { "roofline", roofline_document, 0 },
+    { "loops", loops_document, 100 }, { "why", why_document, 100 },
 };
+
+static const struct section report_section = { "report", report_document, 12 };
 
 struct document {
     const struct strset *notes;
     struct query query;
     const struct section *section; // or else it is a comparison
     const struct run *before;
+    const struct hiding *hiding;
 };
 
 static struct error *write_document(const void *context, FILE *stream)
@@ -47,48 +50,110 @@ static struct error *write_failure(const void *context, FILE *stream)
     return NULL;
 }
 
-static struct error *add_sections(struct document document, FILE *page)
+static struct error *add_section(const char *name, const struct section *section,
+                                 struct document document, FILE *page)
 {
-    array_foreach (section, sections) {
-        document.section = section;
-        AUTO_PTR(error_destroy)
-        struct error *failure = page_add_document(section->name, write_document, &document, page);
-        if (failure)
-            TRY(page_add_document(section->name, write_failure, failure, page));
-    }
-    return NULL;
+    document.section = section;
+    AUTO_PTR(error_destroy)
+    struct error *failure = page_add_document(name, write_document, &document, page);
+    return failure ? page_add_document(name, write_failure, failure, page) : NULL;
 }
 
-static struct error *add_comparison(const struct page_request *request,
-                                    const struct document *after, FILE *page)
+// The run that the page compares with, if it has one.
+struct baseline {
+    struct run *run;
+    struct strset notes; // of both sides
+};
+
+static void baseline_deinit(struct baseline *baseline)
 {
-    static const char *const keys[] = { "module", "function", "loop", "line" };
-    AUTO(strset_deinit) struct strset notes = { 0 };
-    AUTO_PTR(run_destroy) struct run *before = NULL;
-    TRY(load_side(request->baseline, &notes, &before));
-    notes_add_side(&notes,
+    if (baseline->run)
+        run_destroy(baseline->run);
+    strset_deinit(&baseline->notes);
+}
+
+static struct error *add_baseline(const struct page_request *request, const struct document *after,
+                                  struct baseline *baseline, FILE *page)
+{
+    const struct run *run = after->query.run;
+    TRY(load_side(request->baseline, &baseline->notes, &baseline->run));
+    notes_add_side(&baseline->notes,
                    request->operands->count ? request->operands->items[0]
-                                            : after->query.run->parts.items[1].path,
+                                            : run->parts.items[1].path,
                    after->notes);
-    TRY(page_add_breakdown("baseline", before, page));
-    align_runs(before, after->query.run);
-    struct document document = { &notes, after->query, .before = before };
-    array_foreach (key, keys) {
-        AUTO_FREE char *name = xasprintf("diff-%s", *key);
-        document.query.view = (struct view){ .by = *key, .limit = MOST_COMPARED_ROWS };
+    align_runs(baseline->run, run);
+    return page_add_breakdown("baseline", baseline->run, page);
+}
+
+static struct error *add_comparison(const char *prefix, const struct baseline *baseline,
+                                    struct query after, FILE *page)
+{
+    static const struct {
+        const char *name;
+        const char *keys;
+    } levels[] = {
+        { "module", "module" },
+        { "function", "full_name" },
+        { "loop", "loop,full_name" },
+        { "line", "line" },
+    };
+    struct document document = { &baseline->notes, after, .before = baseline->run };
+    array_foreach (level, levels) {
+        AUTO_FREE char *name = xasprintf("%sdiff-%s", prefix, level->name);
+        document.query.view = (struct view){ .by = level->keys, .limit = MOST_COMPARED_ROWS };
         TRY(page_add_document(name, write_document, &document, page));
     }
-    return NULL;
+    AUTO_FREE char *name = xasprintf("%sbaseline", prefix);
+    return page_add_walks(name, baseline->run, page);
+}
+
+// The documents that group costs by code. The page has them twice: for all code, and after hiding.
+static struct error *add_groupings(const char *prefix, struct document document,
+                                   const struct baseline *baseline, FILE *page)
+{
+    AUTO_FREE char *report = xasprintf("%sreport", prefix);
+    AUTO_FREE char *profile = xasprintf("%sprofile", prefix);
+    if (baseline->run) {
+        TRY(error_wrap(add_comparison(prefix, baseline, document.query, page),
+                       "comparing with the baseline"));
+    }
+    TRY(add_section(report, &report_section, document, page));
+    return page_add_walks(profile, document.query.run, page);
+}
+
+// This spoils the runs for any other document.
+static struct error *add_hidden(const struct page_request *request, struct run *run,
+                                struct document document, struct baseline *baseline, FILE *page)
+{
+    struct hiding hiding = request->hiding;
+    hiding.keeps_only_own |= !hiding.globs.count;
+    AUTO(strset_deinit) struct strset notes = { 0 };
+    AUTO(strset_deinit) struct strset of_baseline = { 0 }; // a glob need match only the newer run
+    hiding_apply(&hiding, run, &notes);
+    if (baseline->run)
+        hiding_apply(&hiding, baseline->run, &of_baseline);
+    document.notes = &notes;
+    return add_groupings("hidden-", document, baseline, page);
 }
 
 static struct error *write_summary(const void *context, FILE *stream)
 {
     const struct document *summary = context;
-    struct overview overview = overview_of(summary->query.run);
+    const struct run *run = summary->query.run;
+    struct overview overview = overview_of(run);
     int64_t started = overview.first->started;
     json_begin_document(summary->notes, stream);
     json_add_member("run", json_of_overview(&overview), stream);
     json_add_member("processor", json_of_text(overview.first->processor), stream);
+    json_add_member("repeats", json_integer((json_int_t)count_repeats(run)), stream);
+    json_add_member("is_measured",
+                    json_boolean(run->ceilings.count > 1 || run->insn_costs.count > 1 ||
+                                 overview.first->snapshots),
+                    stream);
+    json_add_member("hiding",
+                    json_pack("{sb so}", "own", summary->hiding->keeps_only_own, "globs",
+                              json_of_strings(&summary->hiding->globs)),
+                    stream);
     json_add_member("kernel", json_of_text(overview.first->kernel), stream);
     json_add_member("version", json_of_text(overview.first->version), stream);
     json_add_member(
@@ -98,21 +163,27 @@ static struct error *write_summary(const void *context, FILE *stream)
     return NULL;
 }
 
-struct error *page_write(const struct page_request *request, const struct run *run,
+struct error *page_write(const struct page_request *request, struct run *run,
                          const struct strset *notes, FILE *page)
 {
     AUTO(settings_deinit) struct settings settings = { 0 };
     TRY(settings_load_built_in(&settings));
-    struct document document = { notes, .query = { .run = run, .settings = &settings } };
+    struct document document = { notes, .query = { .run = run, .settings = &settings },
+                                 .hiding = &request->hiding };
+    AUTO(baseline_deinit) struct baseline baseline = { 0 };
     page_begin(page);
     if (request->baseline)
-        TRY(error_wrap(add_comparison(request, &document, page), "comparing with the baseline"));
+        TRY(error_wrap(add_baseline(request, &document, &baseline, page),
+                       "comparing with the baseline"));
     TRY(page_add_document("summary", write_summary, &document, page));
-    TRY(add_sections(document, page));
+    array_foreach (section, sections)
+        TRY(add_section(section->name, section, document, page));
     TRY(page_add_machine(run, page));
     TRY(page_add_timeline(run, page));
     TRY(page_add_breakdown("profile", run, page));
     TRY(page_add_listings(&document.query, &request->source_map, page));
+    TRY(add_groupings("", document, &baseline, page));
+    TRY(add_hidden(request, run, document, &baseline, page));
     page_end(page);
     return NULL;
 }

@@ -72,6 +72,9 @@ void output_table(const struct output *output, const struct run *run, const stru
     if (output->is_json) {
         json_add_totals(table, output->terminal.stream);
         json_add_rows("rows", table, output->terminal.stream);
+        if (table->remarks.strings.count)
+            json_add_member("remarks", json_of_strings(&table->remarks.strings),
+                            output->terminal.stream);
     } else {
         if (run && has_simulated_column(table))
             simulation_write_hardware(run, &output->terminal);

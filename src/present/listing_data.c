@@ -1,6 +1,29 @@
 // Annotated functions for scripts.
+#include "analyze/place.h"
 #include "present/json.h"
 #include "present/listing.h"
+
+// From the innermost out.
+static json_t *json_of_calls(const struct run *run, uint32_t frame)
+{
+    json_t *calls = json_array();
+    for (struct place place = place_of_frame(run, frame); place_step_out(run, &place);) {
+        json_array_append_new(calls, json_pack("{so so}", "file",
+                                               json_of_text(run->files.items[place.file].path),
+                                               "line", json_of_line(place.line)));
+    }
+    return calls;
+}
+
+static json_t *json_of_listed_code(const struct run *run, const struct annotation *annotation)
+{
+    json_t *rows = json_of_rows(&annotation->instructions);
+    for (size_t i = 0; i < annotation->frames.count; i++) {
+        json_object_set_new(json_array_get(rows, i), "inlined_at",
+                            json_of_calls(run, annotation->frames.items[i]));
+    }
+    return rows;
+}
 
 json_t *json_of_annotation(const struct run *run, const struct annotation *annotation)
 {
@@ -18,7 +41,7 @@ json_t *json_of_annotation(const struct run *run, const struct annotation *annot
     json_object_set_new(object, "basis", json_of_bases(&annotation->lines));
     json_object_set_new(object, "density", density);
     json_object_set_new(object, "lines", json_of_rows(&annotation->lines));
-    json_object_set_new(object, "instructions", json_of_rows(&annotation->instructions));
+    json_object_set_new(object, "instructions", json_of_listed_code(run, annotation));
     return object;
 }
 

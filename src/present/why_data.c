@@ -61,6 +61,7 @@ json_t *json_of_why_code(const struct run *run, const struct why_code *code)
         json_array_append_new(sites, json_of_site(run, site));
     json_t *object = json_object();
     json_object_set_new(object, "function", json_of_text(function->name));
+    json_object_set_new(object, "full_name", json_of_text(function->full_name));
     json_object_set_new(object, "module", json_of_text(run_module_name(run, function->module)));
     json_object_set_new(object, "file", json_of_text(run->files.items[function->file].path));
     json_object_set_new(object, "line", json_of_line(function->line));

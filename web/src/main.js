@@ -1,15 +1,15 @@
 // The frame around the views. Whenever the URL changes, the view that it names is drawn afresh.
 
-/** @import { Summary } from "#model/documents.js" */
 /** @import { Content } from "#ui/dom.js" */
 /** @import { State } from "#ui/state.js" */
-import { loadDocument } from "#model/documents.js";
 import { loadProfile } from "#model/profile.js";
+import { shown, summary } from "#model/summary.js";
 import { h } from "#ui/dom.js";
 import { selectionOf } from "#ui/filters.js";
 import * as format from "#ui/format.js";
-import { change, linkTo, readState } from "#ui/state.js";
-import { hideTooltip } from "#ui/tooltip.js";
+import { shortenNames } from "#ui/names.js";
+import { replaceScreen, untilUndisturbed } from "#ui/screen.js";
+import { change, linkTo, readState, upToDate } from "#ui/state.js";
 import { empty } from "#ui/widgets.js";
 import { callersView } from "#views/callers.js";
 import { compareView } from "#views/compare.js";
@@ -57,14 +57,12 @@ function themeButton({ theme }) {
   return button;
 }
 
-/**
- * @param {Summary} summary
- * @param {State} state
- */
-function masthead({ run }, state) {
+/** @param {State} state */
+function masthead(state) {
+  const { run, repeats } = summary;
   const facts = [
     run.note,
-    run.files > 1 && `the sum of ${run.files} runs`,
+    run.files > 1 && `the sum of ${run.files} ${repeats > 1 ? "runs" : "ranks"}`,
     run.elapsed !== null &&
       `${format.seconds(run.elapsed)} ${run.collector === "simulator" ? "under the simulator" : "elapsed"}`,
     run.threads > 0 && format.plural(run.threads, "thread"),
@@ -96,43 +94,26 @@ async function drawView(state) {
   }
 }
 
-/**
- * Replaces the body, and gives the focus to the new counterpart of what had it.
- * @param {HTMLElement} header
- * @param {HTMLElement} main
- */
-function replaceBody(header, main) {
-  const key = document.activeElement?.closest("[data-focus]")?.getAttribute("data-focus");
-  const isNewView = document.querySelector("main")?.id !== main.id;
-  hideTooltip();
-  document.body.replaceChildren(header, main);
-  const counterparts = document.querySelectorAll(`[data-focus="${CSS.escape(key ?? "")}"]`);
-  const focus = /** @type {HTMLElement} */ (counterparts[counterparts.length - 1] ?? main);
-  focus.focus({ preventScroll: true });
-  if (focus instanceof HTMLInputElement && focus.type === "number") focus.select();
-  if (isNewView) scrollTo(0, 0);
-  // In a pane that scrolls, bring what is chosen to the middle.
-  for (const chosen of main.querySelectorAll("[data-reveal]")) {
-    const pane = /** @type {HTMLElement} */ (chosen.closest(".scrolls"));
-    const offset = chosen.getBoundingClientRect().top - pane.getBoundingClientRect().top;
-    pane.scrollTop += offset - pane.clientHeight / 2;
-  }
-}
-
 let latestDrawing = 0;
+/** @type {State} */
+let drawnState = {};
 
+/** @returns {Promise<void>} */
 async function draw() {
   const drawing = ++latestDrawing;
   const [state, hash] = [readState(), location.hash];
   document.body.ariaBusy = "true";
-  /** @type {Summary} */
-  const summary = await loadDocument("summary");
   const content = await drawView(state);
+  await untilUndisturbed();
   if (drawing !== latestDrawing) return;
+  if (hash !== location.hash) return draw(); // a search was typed meanwhile
   const view = viewOf(state);
   document.title = `${view.title} · ${summary.run.program ?? "run"} · payoff`;
   document.documentElement.dataset.theme = state.theme ?? "";
-  replaceBody(masthead(summary, state), h("main", { id: view.name, tabindex: -1 }, content));
+  const main = h("main", { id: view.name, tabindex: -1 }, content);
+  shortenNames(main);
+  replaceScreen(masthead(state), main);
+  drawnState = state;
   document.body.ariaBusy = "false";
   document.body.dataset.shows = hash;
 }
@@ -140,11 +121,11 @@ async function draw() {
 /** While the first view is being read, does what the others would make the reader wait for. */
 async function prepare() {
   await new Promise((resume) => setTimeout(resume, PAUSE_BEFORE_PREPARING));
-  const profile = await loadProfile();
+  const profile = await loadProfile(shown("profile", readState()));
   const selection = selectionOf(profile, readState());
   const slices = profile.select(selection);
   profile.weigh(profile.tree("function"), slices, selection.metric);
-  profile.flatten(["module"], slices, selection.metric);
+  profile.flatten(["module", "own"], slices, selection.metric);
   profile.flatten(["function", "module"], slices, selection.metric);
 }
 
@@ -163,6 +144,13 @@ function onKey(event) {
   }
 }
 
+/** @param {MouseEvent} event */
+function onClick({ target }) {
+  const link = target instanceof Element && target.closest("a[href]");
+  if (link) link.setAttribute("href", upToDate(String(link.getAttribute("href")), drawnState));
+}
+
+addEventListener("click", onClick, true);
 addEventListener("hashchange", draw);
 addEventListener("keydown", onKey);
 draw().then(prepare);

@@ -1,15 +1,28 @@
-// Drives headless Chromium for tests/browser.py. Each line of input is a call on a Playwright
+// Drives a headless browser for tests/browser.py. Each line of input is a call on a Playwright
 // page, as JSON. Each line of output is its result once the page has settled, with any errors and
 // requests since the last.
 import { createInterface } from "node:readline";
-import { chromium } from "playwright-core";
+import playwright from "playwright-core";
 
-const browser = await chromium.launch({
-  executablePath: process.argv[2],
-  args: ["--disable-gpu", "--host-resolver-rules=MAP * ~NOTFOUND"],
-});
+// Neither browser can reach the network. Playwright's own `firefox` needs a patched build, whereas
+// any Firefox speaks WebDriver BiDi.
+const LAUNCHERS = {
+  chromium: (executablePath) =>
+    playwright.chromium.launch({
+      executablePath,
+      args: ["--disable-gpu", "--host-resolver-rules=MAP * ~NOTFOUND"],
+    }),
+  "firefox-esr": (executablePath) =>
+    playwright._bidiFirefox.launch({
+      executablePath,
+      firefoxUserPrefs: { "network.dns.disabled": true },
+    }),
+};
+
+const [name, path] = process.argv.slice(2);
+const browser = await LAUNCHERS[name](path);
 const page = await browser.newPage({ viewport: { width: 1280, height: 800 } });
-page.setDefaultTimeout(60_000);
+page.setDefaultTimeout(30_000);
 
 const problems = [];
 page.on("pageerror", (error) => problems.push(String(error)));

@@ -48,6 +48,7 @@ void annotations_deinit(struct annotation_vec *annotations)
         table_deinit(&annotation->lines);
         table_deinit(&annotation->instructions);
         vec_deinit(&annotation->loops);
+        vec_deinit(&annotation->frames);
     }
     vec_deinit(annotations);
 }
@@ -171,6 +172,7 @@ static struct error *add_instruction(struct draft *draft, uint64_t address, uint
     for (uint32_t loop = place.loop; loop; loop = run->loops.items[loop].parent)
         depth++;
     vec_push(&draft->result->loops, place.loop);
+    vec_push(&draft->result->frames, frame);
 
     struct value *row = table_add_row(table);
     row[INSTRUCTION_ADDRESS] = value_integer((int64_t)address);

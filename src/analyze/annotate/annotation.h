@@ -35,6 +35,7 @@ struct annotation {
     struct table lines; // the function's own file first; each figure's total is the function's
     struct table instructions; // by address; only those with a cost, if the code was not stored
     struct u32_vec loops;      // the innermost loop of each instruction
+    struct u32_vec frames;     // which have the place of each
 
     // The share of the function's self cost in each equal stretch of its instructions.
     double density[DENSITY_BUCKETS];

@@ -7,6 +7,7 @@
 #include "base/text.h"
 
 #define AMBIGUOUS UINT32_MAX
+#define MOST_DETAILS 3
 
 // Finds the one row that has a name.
 struct directory {
@@ -179,6 +180,41 @@ static uint32_t move_line(const struct alignment *alignment, uint32_t file, uint
     return id_map_find(&alignment->taken, pair(alignment->new_files[file], moved)) ? 0 : moved;
 }
 
+// A function's name with its first `details` of these: signature, file, line. The caller frees it.
+static char *describe(const struct run *run, const struct run_function *function, int details)
+{
+    const char *path = run->files.items[function->file].path ?: function->unit;
+    return xasprintf("%s\n%s\n%s\n%u", function->name, details > 0 ? function->signature ?: "" : "",
+                     details > 1 && path ? path_base(path) : "", details > 2 ? function->line : 0);
+}
+
+static void list_descriptions(const struct run *run, int details, struct directory *functions)
+{
+    run_foreach (function, &run->functions) {
+        AUTO_FREE char *description = describe(run, function, details);
+        directory_add(functions, description, function->identity);
+    }
+}
+
+// A full name depends on which namesakes a run happens to have. So a function takes that of its
+// successor: the one that shares the briefest description that fits no other, in either run.
+static void match_full_names(struct run *before, const struct run *after)
+{
+    for (int details = MOST_DETAILS; details >= 0; details--) {
+        AUTO(directory_deinit) struct directory old = { 0 };
+        AUTO(directory_deinit) struct directory new = { 0 };
+        list_descriptions(before, details, &old);
+        list_descriptions(after, details, &new);
+        run_foreach (function, &before->functions) {
+            AUTO_FREE char *description = describe(before, function, details);
+            uint32_t successor = directory_find(&new, description);
+            if (successor && directory_find(&old, description))
+                function->full_name =
+                    strset_intern(&before->strings, after->functions.items[successor].full_name);
+        }
+    }
+}
+
 static void rewrite(struct alignment *alignment)
 {
     struct run *run = alignment->before;
@@ -186,6 +222,8 @@ static void rewrite(struct alignment *alignment)
         frame->line = move_line(alignment, frame->file, frame->line);
     run_foreach (call, &run->inlines)
         call->line = move_line(alignment, call->file, call->line);
+    run_foreach (function, &run->functions)
+        function->line = move_line(alignment, function->file, function->line);
     run_foreach (loop, &run->loops)
         loop->line = move_line(alignment, loop->file, loop->line);
     run_foreach (source, &run->sources)
@@ -210,6 +248,8 @@ void align_runs(struct run *before, const struct run *after)
     anchor_lines(&alignment);
     vec_sort(&alignment.anchors, by_place);
     rewrite(&alignment);
+    if (before->has_full_names || after->has_full_names)
+        match_full_names(before, after);
     free(alignment.new_files);
     vec_deinit(&alignment.anchors);
     id_map_deinit(&alignment.taken);

@@ -4,5 +4,6 @@
 #include "run/run.h"
 
 // Gives the files and lines of `before` the paths and numbers that they have in `after`, which must
-// outlive it. A line that `after` no longer has becomes unknown. Do it only once.
+// outlive it, and its functions their full names there. A line that `after` no longer has becomes
+// unknown. Do it only once.
 void align_runs(struct run *before, const struct run *after);

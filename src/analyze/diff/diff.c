@@ -428,10 +428,11 @@ struct error *diff_runs(const struct run *before, const struct query *query, str
     AUTO(comparison_deinit)
     struct comparison comparison = { .sides = { { .run = before }, { .run = query->run } },
                                      .diff = diff };
+    const char *usual = query_function_key(before->has_full_names ? before : query->run);
     array_foreach (side, comparison.sides) {
         struct query whole = { .run = side->run, .settings = query->settings };
         AUTO_FREE char *metrics = metrics_to_compare(side->run, query->view.metrics);
-        whole.view = (struct view){ .by = query->view.by ?: "function",
+        whole.view = (struct view){ .by = query->view.by ?: usual,
                                     .metrics = metrics,
                                     .where = query->view.where,
                                     .also_where = query->view.also_where };

@@ -10,8 +10,6 @@
 #define LONGEST_MICROSECONDS (INT64_MAX / 2) // that a damaged file may claim
 
 #define SLICE_KEYS "rank,process,pid,thread,cpu,state,region"
-#define PLACE_KEYS "module,function,full_name,inline,own,file,line,source,loop,instruction"
-#define LOOP_KEYS "module,function,full_name,loop,loop_source"
 
 static struct error *note_time(void *context, const struct run_sample *sample)
 {
@@ -97,18 +95,13 @@ struct error *breakdown_init(struct breakdown *breakdown, const struct run *run)
     TRY(settings_load_built_in(&breakdown->settings));
     TRY(cut_slices(breakdown, run));
     order_cells(breakdown, run);
-    TRY(tally_init(&breakdown->places, run, &breakdown->settings,
-                   &(struct tally_options){ .by = PLACE_KEYS }));
-    return tally_init(&breakdown->loops, run, &breakdown->settings,
-                      &(struct tally_options){ .by = LOOP_KEYS });
+    return NULL;
 }
 
 void breakdown_deinit(struct breakdown *breakdown)
 {
     vec_deinit(&breakdown->order);
     stack_order_deinit(&breakdown->stacks);
-    tally_deinit(&breakdown->loops);
-    tally_deinit(&breakdown->places);
     tally_deinit(&breakdown->slices);
     settings_deinit(&breakdown->settings);
 }

@@ -11,8 +11,6 @@
 struct breakdown {
     struct settings settings;
     struct tally slices;       // its outer tuples; the last key is the bucket's number
-    struct tally places;       // its paths lead out through inlined calls
-    struct tally loops;        // its paths lead out through enclosing loops
     struct stack_order stacks; // whose numbers the cells of `slices` hold
     struct u32_vec order;      // those cells, by slice and then by stack
     int64_t bucket_microseconds;

@@ -113,8 +113,11 @@ static json_t *json_of_loop(const struct loops_view *view, const struct studied_
     json_object_set_new(object, "time", json_of_real(loop->time));
     json_object_set_new(object, "share", json_of_real(loop->share));
     json_object_set_new(object, "cumulative_share", json_of_real(loop->cumulative_share));
-    if (view->study->instructions)
+    if (view->study->instructions) {
+        double share = (double)loop->counts.instructions / (double)view->study->instructions;
         json_object_set_new(object, "Ir", json_integer(loop->counts.instructions));
+        json_object_set_new(object, "Ir_share", json_of_real(share));
+    }
     if (view->clusters)
         json_object_set_new(object, "cluster", json_of_line(loop->cluster));
     json_set_estimate(object, loop->model ? model_main_path(loop->model) : NULL,

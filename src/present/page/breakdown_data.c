@@ -3,14 +3,14 @@
 #include "present/json.h"
 
 // Each distinct value once, and for each tuple the position of its own.
-static json_t *json_of_key(const struct tally_key *key, const struct tuples *tuples)
+static json_t *json_of_key(const struct key *key, const struct tuples *tuples, size_t position)
 {
     AUTO(tuples_deinit) struct tuples distinct = { .width = 1 };
-    const struct column column = { .kind = key->key->kind };
+    const struct column column = { .kind = key->kind };
     json_t *values = json_array();
     json_t *codes = json_array();
     for (uint32_t tuple = 0; tuple < tuples_count(tuples); tuple++) {
-        const struct value *value = &tuples_at(tuples, tuple)[key->position];
+        const struct value *value = &tuples_at(tuples, tuple)[position];
         uint32_t code = tuples_add(&distinct, value);
         if (code == json_array_size(values))
             json_array_append_new(values, json_of_value(&column, *value));
@@ -19,27 +19,32 @@ static json_t *json_of_key(const struct tally_key *key, const struct tuples *tup
     return json_pack("{so so}", "values", values, "codes", codes);
 }
 
-static json_t *json_of_keys(const struct tally *tally)
+static json_t *json_of_slices(const struct tally *tally)
 {
     json_t *keys = json_object();
     vec_foreach (key, &tally->keys)
-        json_object_set_new(keys, key->title,
-                            json_of_key(key, key->is_inner ? &tally->inner : &tally->outer));
+        json_object_set_new(keys, key->title, json_of_key(key->key, &tally->outer, key->position));
     return keys;
 }
 
-static json_t *json_of_walk(const struct tally *tally)
+static json_t *json_of_numbers(const struct u32_vec *numbers)
 {
-    json_t *sizes = json_array();
-    json_t *steps = json_array();
-    for (uint32_t frame = 0; frame < tally->run->frames.count; frame++) {
-        json_array_append_new(sizes, json_integer(tally->paths[frame].count));
-        for (uint32_t i = 0; i < tally->paths[frame].count; i++) {
-            uint32_t step = tally->path_items.items[tally->paths[frame].first + i];
-            json_array_append_new(steps, json_integer(step));
-        }
+    json_t *list = json_array();
+    vec_foreach (number, numbers)
+        json_array_append_new(list, json_integer(*number));
+    return list;
+}
+
+void walk_add_json(const struct walk *walk, FILE *stream)
+{
+    json_t *keys = json_object();
+    for (size_t i = 0; i < walk->keys.count; i++) {
+        const struct walk_key *key = &walk->keys.items[i];
+        json_object_set_new(keys, key->title, json_of_key(key->key, &walk->tuples, i));
     }
-    return json_pack("{so so so}", "keys", json_of_keys(tally), "sizes", sizes, "steps", steps);
+    json_add_member("keys", keys, stream);
+    json_add_member("sizes", json_of_numbers(&walk->sizes), stream);
+    json_add_member("steps", json_of_numbers(&walk->steps), stream);
 }
 
 static json_t *json_of_metric(const struct run_metric *metric)
@@ -70,9 +75,7 @@ void breakdown_add_json(const struct breakdown *breakdown, FILE *stream)
     json_add_member("user_modules", json_of_user_modules(run), stream);
     json_add_member("bucket_microseconds", json_integer(breakdown->bucket_microseconds), stream);
     json_add_member("bucket_count", json_integer(breakdown->bucket_count), stream);
-    json_add_member("slices", json_of_keys(&breakdown->slices), stream);
-    json_add_member("places", json_of_walk(&breakdown->places), stream);
-    json_add_member("loops", json_of_walk(&breakdown->loops), stream);
+    json_add_member("slices", json_of_slices(&breakdown->slices), stream);
     json_add_member("stack_count", json_integer((json_int_t)breakdown->stacks.stacks.count),
                     stream);
 }

@@ -41,6 +41,26 @@ struct error *page_add_breakdown(const char *name, const struct run *run, FILE *
     return page_add_document(integers, write_integers, &breakdown, page);
 }
 
+static struct error *write_walk(const void *walk, FILE *stream)
+{
+    json_begin_document(&no_notes, stream);
+    walk_add_json(walk, stream);
+    json_end_document(stream);
+    return NULL;
+}
+
+struct error *page_add_walks(const char *name, const struct run *run, FILE *page)
+{
+    static const char *const suffixes[] = { [WALK_INLINES] = "places", [WALK_LOOPS] = "loops" };
+    for (enum walk_kind kind = 0; kind < ARRAY_SIZE(suffixes); kind++) {
+        AUTO(walk_deinit) struct walk walk;
+        AUTO_FREE char *whole_name = xasprintf("%s-%s", name, suffixes[kind]);
+        TRY(walk_init(&walk, run, kind));
+        TRY(page_add_document(whole_name, write_walk, &walk, page));
+    }
+    return NULL;
+}
+
 static struct error *write_timeline(const void *context, FILE *stream)
 {
     const struct run *run = context;
@@ -106,7 +126,7 @@ static struct error *write_index(const void *context, FILE *stream)
         const struct annotation *annotation = &listings->annotations.items[i];
         const struct run_function *function = &run->functions.items[annotation->function];
         json_array_append_new(names, json_pack("{so so so}", "function",
-                                               json_of_text(function->name), "module",
+                                               json_of_text(function->full_name), "module",
                                                json_of_text(run_module_name(run, function->module)),
                                                "totals", json_of_totals(&annotation->lines)));
     }

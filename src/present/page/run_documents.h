@@ -6,6 +6,9 @@
 // Adds the run's breakdown as NAME and NAME-integers.
 MUST_CHECK struct error *page_add_breakdown(const char *name, const struct run *run, FILE *page);
 
+// Adds what the frames of its stacks stand for, as NAME-places and NAME-loops.
+MUST_CHECK struct error *page_add_walks(const char *name, const struct run *run, FILE *page);
+
 // Adds "timeline": each thread's states over time.
 MUST_CHECK struct error *page_add_timeline(const struct run *run, FILE *page);
 

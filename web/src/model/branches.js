@@ -9,6 +9,7 @@ import { ROOT } from "#model/call_tree.js";
  * @property {string} id  among its siblings; the same under any filter
  * @property {string} name
  * @property {string | null} module  null if it stands for no code
+ * @property {boolean} [isOwn]  the user's code
  * @property {number} amount
  * @property {number | null} self  where that means something
  * @property {(least: number) => Branch[]} children  those that cost at least so much
@@ -22,7 +23,8 @@ import { ROOT } from "#model/call_tree.js";
 function identify({ grouping }, group) {
   if (group < 0) return { id: "", name: "all", module: null };
   const name = String(grouping.value(group, grouping.keys[0]) ?? "[unknown]");
-  return { id: String(group), name, module: String(grouping.value(group, "module") ?? "") };
+  const module = String(grouping.value(group, "module") ?? "");
+  return { id: String(group), name, module, isOwn: Boolean(grouping.value(group, "own")) };
 }
 
 /**

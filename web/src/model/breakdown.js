@@ -14,7 +14,7 @@ import { Stacks } from "#model/stacks.js";
  *
  * @typedef {object} Walk  For each frame, the tuples that it passes through, innermost first.
  * @property {Tuples} keys
- * @property {number[]} sizes  by frame
+ * @property {number[]} sizes  by frame; 0 for one that is hidden
  * @property {number[]} steps  those of all frames, end to end
  *
  * @typedef {object} Names
@@ -24,8 +24,6 @@ import { Stacks } from "#model/stacks.js";
  * @property {number} bucket_count
  * @property {number} stack_count
  * @property {Tuples} slices
- * @property {Walk} places  out through inlined calls
- * @property {Walk} loops  out through enclosing loops
  *
  * @typedef {object} Lists
  * @property {Stacks} stacks
@@ -85,6 +83,35 @@ function readCellStacks(reader, starts) {
   return stacks;
 }
 
+/** @param {Int32Array} returns  how many calls of the stack before it have returned, by each */
+function callersOf(returns) {
+  const callers = new Int32Array(returns.length);
+  for (let stack = 1; stack < returns.length; stack++) {
+    let caller = stack - 1;
+    for (let left = returns[stack]; left > 0; left--) caller = callers[caller];
+    callers[stack] = caller;
+  }
+  return callers;
+}
+
+/**
+ * As `report --hide` does, charges hidden frames to their callers, but not for their calls.
+ * @param {Breakdown} data
+ * @param {Walk} walk  whose last frame takes the costs that have no caller left
+ * @returns {Breakdown}
+ */
+export function withoutHidden(data, { sizes }) {
+  const { stacks, numbers } = data.stacks.without((frame) => !sizes[frame], sizes.length - 1);
+  const isKept = (/** @type {number} */ cell) => sizes[data.stacks.frames[data.cellStacks[cell]]];
+  const cellAmounts = data.cellAmounts.map((amounts, slot) =>
+    data.metrics[slot - 1]?.name === "calls"
+      ? amounts.map((amount, cell) => (isKept(cell) ? amount : 0))
+      : amounts,
+  );
+  const cellStacks = data.cellStacks.map((stack) => numbers[stack] || stacks.frames.length - 1);
+  return { ...data, stacks, cellStacks, cellAmounts };
+}
+
 /**
  * @param {string} name
  * @returns {Promise<Breakdown>}
@@ -100,5 +127,11 @@ export async function loadBreakdown(name) {
   const cellAmounts = Array.from({ length: names.metrics.length + 1 }, () =>
     reader.fill(new Float64Array(cellStacks.length)),
   );
-  return { ...names, stacks: new Stacks(returns, frames), sliceStarts, cellStacks, cellAmounts };
+  return {
+    ...names,
+    stacks: new Stacks(callersOf(returns), frames),
+    sliceStarts,
+    cellStacks,
+    cellAmounts,
+  };
 }

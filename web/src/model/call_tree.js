@@ -62,24 +62,6 @@ export class CallTree {
   }
 
   /**
-   * The cost of the stacks that pass through any of some groups.
-   * @param {Costs} costs
-   * @param {(group: number) => boolean} isWanted
-   */
-  costThrough(costs, isWanted) {
-    const { parents, groups } = this;
-    const wanted = Array.from({ length: this.grouping.count }, (_, group) => isWanted(group));
-    const isBelow = new Uint8Array(this.count);
-    let sum = 0;
-    for (let node = 1; node < this.count; node++) {
-      if (!isBelow[parents[node]] && !wanted[groups[node]]) continue;
-      isBelow[node] = 1;
-      sum += costs.self[node];
-    }
-    return sum;
-  }
-
-  /**
    * What a group costs through each caller and in each callee, as `report --callers` has it: under
    * recursion, the caller is that of the outermost call, and the callee that of the innermost.
    * @param {Costs} costs

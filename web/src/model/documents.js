@@ -22,19 +22,12 @@
  * @property {number} [samples]
  * @property {number} [lost]
  *
- * @typedef {object} SummaryMembers
- * @property {Overview} run
- * @property {string | null} processor
- * @property {string | null} kernel
- * @property {string | null} version
- * @property {number | null} started  seconds since 1970
- * @typedef {Document & SummaryMembers} Summary
- *
  * @typedef {object} TableMembers
  * @property {Row[]} rows
  * @property {Record<string, number | null>} totals
  * @property {Record<string, string>} basis
  * @property {number} omitted_rows
+ * @property {string[]} [remarks]
  * @typedef {Document & TableMembers} Table
  */
 

@@ -40,6 +40,7 @@ import { loadDocument } from "#model/documents.js";
  *
  * @typedef {object} Loop
  * @property {string} function
+ * @property {string} full_name
  * @property {string} inline
  * @property {string | null} module
  * @property {string | null} file
@@ -49,6 +50,8 @@ import { loadDocument } from "#model/documents.js";
  * @property {string} part
  * @property {number | null} time
  * @property {number | null} share
+ * @property {number} [Ir]
+ * @property {number} [Ir_share]
  * @property {number | null} cycles
  * @property {string | null} bound
  * @property {boolean} [is_lower_bound]

@@ -1,11 +1,11 @@
 // Chooses among a run's costs and sums them, which is all the arithmetic that the page does.
 
-/** @import { Breakdown, Metric } from "#model/breakdown.js" */
+/** @import { Breakdown, Metric, Walk } from "#model/breakdown.js" */
 /** @import { Row } from "#model/documents.js" */
 /** @import { Costs, Paths } from "#model/stacks.js" */
-import { loadBreakdown, runningSums } from "#model/breakdown.js";
+import { loadBreakdown, runningSums, withoutHidden } from "#model/breakdown.js";
 import { CallTree } from "#model/call_tree.js";
-import { remember } from "#model/documents.js";
+import { loadDocument, remember } from "#model/documents.js";
 import { Grouping, textOf } from "#model/grouping.js";
 import { withTotals } from "#model/stacks.js";
 
@@ -23,7 +23,7 @@ import { withTotals } from "#model/stacks.js";
 const SAMPLES = { name: "samples", unit: "count", basis: "measured", has_callers: true };
 
 /** What these alone tell apart, the walk through loops does. */
-const LOOP_KEYS = ["module", "function", "loop"];
+const LOOP_KEYS = ["module", "function", "own", "loop"];
 
 export class Profile {
   /** @type {Map<string, CallTree>} */
@@ -37,9 +37,15 @@ export class Profile {
   /** @type {Map<Metric, Float64Array>} */
   #sliceAmounts = new Map();
 
-  /** @param {Breakdown} data */
-  constructor(data) {
+  /**
+   * @param {Breakdown} data
+   * @param {Walk} places  out through inlined calls
+   * @param {Walk} loops  out through enclosing loops
+   */
+  constructor(data, places, loops) {
     this.data = data;
+    this.places = places;
+    this.loops = loops;
     this.bucketSeconds = data.bucket_microseconds / 1e6;
     this.userModules = new Set(data.user_modules);
     this.slots = [SAMPLES, ...data.metrics];
@@ -87,12 +93,6 @@ export class Profile {
     return this.data.slices[key]?.values.length > 1;
   }
 
-  /** @param {string} name  of a function */
-  isOnlyInlined(name) {
-    const { keys } = this.data.places;
-    return keys.inline.values.includes(name) && !keys.function.values.includes(name);
-  }
-
   /**
    * The slice's bucket, or -1 if its costs have no time.
    * @param {number} slice
@@ -118,6 +118,11 @@ export class Profile {
     if (!buckets) return slices;
     const [first, end] = buckets;
     return slices.filter((slice) => this.bucketOf(slice) >= first && this.bucketOf(slice) < end);
+  }
+
+  /** @param {Metric} metric */
+  everything(metric) {
+    return this.select({ metric, where: {}, buckets: null });
   }
 
   /**
@@ -205,11 +210,47 @@ export class Profile {
     return remember(made, tree, () => tree.weigh(byStack.self));
   }
 
+  /**
+   * The costs of these slices by place, with each given to the innermost wanted place on its stack.
+   * @param {(place: number) => boolean} isWanted
+   * @param {number[]} slices
+   * @param {Metric} metric
+   */
+  charge(isWanted, slices, metric) {
+    const { sizes, steps, keys } = this.places;
+    const placeOfFrame = new Int32Array(sizes.length).fill(-1);
+    for (let frame = 0, first = 0; frame < sizes.length; first += sizes[frame++]) {
+      for (let step = first + sizes[frame] - 1; step >= first; step--) {
+        if (isWanted(steps[step])) placeOfFrame[frame] = steps[step];
+      }
+    }
+    const { self } = this.#sumsOf(slices, metric).byStack;
+    return this.data.stacks.charge(self, placeOfFrame, keys.line.codes.length);
+  }
+
+  /**
+   * Gives places a key that is 1 in a loop and in the loops inside it, and returns its name.
+   * @param {string} loop  empty for the code outside all loops
+   */
+  keyWithin(loop) {
+    const [name, { places, loops }] = [`within ${loop}`, this];
+    if (name in places.keys) return name;
+    const codes = places.keys.loop.codes.map(() => 0);
+    const wanted = loops.keys.loop.values.findIndex((value) => textOf(value) === loop);
+    const [nests, starts] = [runningSums(loops.sizes), runningSums(places.sizes)];
+    for (let frame = 0; frame < places.sizes.length; frame++) {
+      const nest = loops.steps.slice(nests[frame], nests[frame + 1]);
+      if (!nest.some((step) => loops.keys.loop.codes[step] === wanted)) continue;
+      for (const place of places.steps.slice(starts[frame], starts[frame + 1])) codes[place] = 1;
+    }
+    places.keys[name] = { values: [0, 1], codes };
+    return name;
+  }
+
   /** @param {string[]} keys */
   #pathsOf(keys) {
     return remember(this.#paths, keys.join(), () => {
-      const { loops, places } = this.data;
-      const walk = keys.every((key) => LOOP_KEYS.includes(key)) ? loops : places;
+      const walk = keys.every((key) => LOOP_KEYS.includes(key)) ? this.loops : this.places;
       const grouping = new Grouping(walk.keys, keys);
       const steps = Int32Array.from(walk.steps, (tuple) => grouping.groupOf[tuple]);
       return { grouping, starts: runningSums(walk.sizes), steps };
@@ -230,7 +271,18 @@ export class Profile {
 /** @type {Map<string, Promise<Profile>>} */
 const profiles = new Map();
 
-/** @param {"profile" | "baseline"} name */
+/**
+ * @param {string} name  "profile" or "baseline", perhaps after "hidden-"
+ * @returns {Promise<Profile>}
+ */
 export function loadProfile(name = "profile") {
-  return remember(profiles, name, async () => new Profile(await loadBreakdown(name)));
+  return remember(profiles, name, async () => {
+    const whole = name.replace("hidden-", "");
+    const [data, places, loops] = await Promise.all([
+      whole === name ? loadBreakdown(name) : loadProfile(whole).then((profile) => profile.data),
+      loadDocument(`${name}-places`),
+      loadDocument(`${name}-loops`),
+    ]);
+    return new Profile(whole === name ? data : withoutHidden(data, loops), places, loops);
+  });
 }

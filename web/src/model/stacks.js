@@ -32,23 +32,58 @@ export function noCosts(count) {
 
 export class Stacks {
   /**
-   * @param {Int32Array} returns  how many calls of the stack before it have returned, by each
+   * @param {Int32Array} callers
    * @param {Int32Array} frames
    */
-  constructor(returns, frames) {
-    const { length } = frames;
-    const callers = new Int32Array(length);
-    const ends = new Int32Array(length).fill(length);
-    for (let stack = 1; stack < length; stack++) {
-      let caller = stack - 1;
-      for (let left = returns[stack]; left > 0; left--, caller = callers[caller]) {
-        ends[caller] = stack;
-      }
-      callers[stack] = caller;
+  constructor(callers, frames) {
+    const ends = new Int32Array(frames.length);
+    for (let stack = frames.length - 1; stack > 0; stack--) {
+      ends[stack] ||= stack + 1;
+      ends[callers[stack]] ||= ends[stack];
     }
     this.frames = frames;
     this.callers = callers;
     this.ends = ends; // the first stack that is not below each
+  }
+
+  /**
+   * The stacks with some frames taken out, and the new number of each, which is 0 if nothing is
+   * left of it. One more is added at the end, with the frame `refuge` alone.
+   * @param {(frame: number) => boolean} isDropped
+   * @param {number} refuge
+   */
+  without(isDropped, refuge) {
+    const { length } = this.frames;
+    const numbers = new Int32Array(length);
+    const [callers, frames] = [new Int32Array(length + 1), new Int32Array(length + 1)];
+    let count = 1;
+    for (let stack = 1; stack < length; stack++) {
+      numbers[stack] = numbers[this.callers[stack]];
+      if (isDropped(this.frames[stack])) continue;
+      callers[count] = numbers[stack];
+      frames[count] = this.frames[stack];
+      numbers[stack] = count++;
+    }
+    frames[count++] = refuge;
+    return { stacks: new Stacks(callers.slice(0, count), frames.slice(0, count)), numbers };
+  }
+
+  /**
+   * Gives each cost to the first group that is met on the way from its frame to the root.
+   * @param {Float64Array} amounts  by stack
+   * @param {Int32Array} groupOfFrame  -1 for none
+   * @param {number} count  of groups
+   */
+  charge(amounts, groupOfFrame, count) {
+    const { frames, callers } = this;
+    const sums = new Float64Array(count);
+    const nearest = new Int32Array(frames.length).fill(-1, 0, 1);
+    for (let stack = 1; stack < frames.length; stack++) {
+      const own = groupOfFrame[frames[stack]];
+      const group = (nearest[stack] = own < 0 ? nearest[callers[stack]] : own);
+      if (group >= 0) sums[group] += amounts[stack];
+    }
+    return sums;
   }
 
   /**
@@ -61,6 +96,7 @@ export class Stacks {
     const { self, total } = noCosts(grouping.count);
     const countedUntil = new Int32Array(grouping.count);
     for (let stack = 1; stack < frames.length; stack = below[stack] ? stack + 1 : ends[stack]) {
+      if (!below[stack]) continue;
       const frame = frames[stack];
       self[steps[starts[frame]]] += amounts[stack];
       for (let step = starts[frame]; step < starts[frame + 1]; step++) {

@@ -3,11 +3,13 @@
 /** @import { Profile, Selection } from "#model/profile.js" */
 /** @import { State } from "#ui/state.js" */
 /** @import { Content } from "#ui/dom.js" */
+import { loadDocument } from "#model/documents.js";
+import { isHiding, shown, summary } from "#model/summary.js";
 import { h } from "#ui/dom.js";
 import * as format from "#ui/format.js";
-import { FILTER_KEYS, change, linkWith } from "#ui/state.js";
+import { FILTER_KEYS, change, linkWith, readState } from "#ui/state.js";
 import { area, bucketStart, timeAxis, timeChart } from "#ui/time_chart.js";
-import { basis, empty, menu } from "#ui/widgets.js";
+import { basis, choice, empty, menu, notes } from "#ui/widgets.js";
 
 /**
  * A range grows to whole buckets.
@@ -38,7 +40,7 @@ export function selectionOf(profile, state) {
 /**
  * A filter in force, which a click removes.
  * @param {string} key
- * @param {string} text
+ * @param {Content} text
  */
 export function chip(key, text, href = linkWith({ [key]: null })) {
   const attributes = { class: "chip", href, title: "Remove this filter" };
@@ -46,26 +48,40 @@ export function chip(key, text, href = linkWith({ [key]: null })) {
 }
 
 /**
+ * A time takes effect on Enter, or as its field is left.
+ * @param {string} name
+ * @param {number | null} seconds
+ * @param {number} limit  what it is if it is empty
+ */
+function timeField(name, seconds, limit) {
+  const attributes = { name, class: "time", inputmode: "decimal", value: seconds };
+  const labels = { placeholder: limit, "aria-label": `${name}, in seconds`, "data-focus": name };
+  const input = h("input", { ...attributes, ...labels });
+  function commit() {
+    if (!input.isConnected || input.value === input.defaultValue) return;
+    const text = input.value.replace(",", ".").replace(/\s*s?\s*$/, "");
+    input.setCustomValidity(Number(text) >= 0 ? "" : "Give a time in seconds, such as 1.5");
+    if (!input.validity.valid) return;
+    input.defaultValue = input.value;
+    change({ [name]: text || null });
+  }
+  input.addEventListener(
+    "keydown",
+    ({ key }) => key === "Enter" && (commit(), input.reportValidity()),
+  );
+  input.addEventListener("blur", () => queueMicrotask(commit)); // drawing anew blurs it too
+  return input;
+}
+
+/**
  * @param {Profile} profile
  * @param {Selection} selection
  */
 function rangeFields(profile, { buckets }) {
-  const end = bucketStart(profile, profile.data.bucket_count);
   const limits = [0, profile.data.bucket_count];
   const [from, to] = ["from", "to"].map((name, i) => {
-    const input = h("input", {
-      type: "number",
-      name,
-      min: 0,
-      max: end,
-      step: profile.bucketSeconds,
-      placeholder: i ? end : 0,
-      value: buckets && buckets[i] !== limits[i] && bucketStart(profile, buckets[i]),
-      "aria-label": `${name}, in seconds`,
-      "data-focus": name,
-    });
-    input.addEventListener("change", () => change({ [name]: input.value || null }));
-    return input;
+    const seconds = buckets && buckets[i] !== limits[i] ? bucketStart(profile, buckets[i]) : null;
+    return timeField(name, seconds, bucketStart(profile, limits[i]));
   });
   const clear = { class: "chip", href: linkWith({ from: null, to: null }), title: "The whole run" };
   return h("span", "field", "From", from, "to", to, "s", buckets && h("a", clear, "×"));
@@ -82,6 +98,15 @@ export function metricMenu(profile, current) {
     current,
     profile.metrics.map(({ name }) => [name, name]),
   );
+}
+
+/** The switch between all code and what is left after hiding. */
+export function codeChoice() {
+  const { own, globs } = summary.hiding;
+  const without = globs.length > 0 && `without ${globs.join(", ")}`;
+  const some = [(own || !without) && "Only my code", without].filter(Boolean).join(", ");
+  const texts = { all: "All code", some: some[0].toUpperCase() + some.slice(1) };
+  return choice("code", isHiding(readState()) ? "some" : "all", texts);
 }
 
 /**
@@ -106,6 +131,7 @@ export function filterBar(profile, selection) {
     "toolbar",
     metricMenu(profile, metric.name),
     profile.data.bucket_count > 0 && rangeFields(profile, selection),
+    codeChoice(),
     Object.entries(where).map(([key, text]) => chip(key, text)),
     sum,
   );
@@ -124,6 +150,17 @@ export function filterPanel(profile, selection) {
   const strip = most > 0 && h("div", "lane", area(heights, "activity"));
   const chart = strip && timeChart(profile, selection.buckets, strip, timeAxis(profile));
   return h("section", "card filters", filterBar(profile, selection), chart);
+}
+
+/**
+ * What the report says of hot functions that are mostly inlined code, if it counts the same costs.
+ * @param {Profile} profile
+ * @param {Selection} selection
+ * @param {State} state
+ */
+export async function inlinedParts(profile, { metric, where, buckets }, state) {
+  if (metric !== profile.metric() || buckets || Object.keys(where).length) return null;
+  return notes((await loadDocument(shown("report", state))).remarks ?? []);
 }
 
 /**

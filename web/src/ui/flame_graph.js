@@ -3,7 +3,6 @@
 /** @import { Branch } from "#model/branches.js" */
 /** @import { Content } from "#ui/dom.js" */
 import { css, h, rove } from "#ui/dom.js";
-import { shortName } from "#ui/format.js";
 import { change } from "#ui/state.js";
 import { explain } from "#ui/tooltip.js";
 
@@ -93,7 +92,7 @@ function drawBox({ branch, depth, left, width }, classes) {
   element.style.cssText = `left: ${css(left)}; width: ${css(width)}; --depth: ${depth}`;
   element.tabIndex = -1;
   element.ariaLabel = branch.name;
-  if (width >= LEAST_LABELLED_WIDTH) element.textContent = shortName(branch.name);
+  if (width >= LEAST_LABELLED_WIDTH) element.dataset.name = branch.name;
   return element;
 }
 

@@ -91,20 +91,10 @@ export function title(name) {
   return name.charAt(0).toUpperCase() + name.slice(1).replaceAll("_", " ");
 }
 
-const SHORT_ENOUGH = 32;
-
 /**
- * A long function's name without its template arguments, for where there is little room.
- * @param {string} name
+ * A word as a shell needs it.
+ * @param {string} word
  */
-export function shortName(name) {
-  if (name.length <= SHORT_ENOUGH || name.includes("operator") || name.startsWith("<")) return name;
-  let depth = 0;
-  let short = "";
-  for (const letter of name) {
-    if (letter === ">" && depth) depth--;
-    if (!depth) short += letter === "<" ? "<…" : letter;
-    if (letter === "<") depth++;
-  }
-  return depth ? name : short;
+export function quoted(word) {
+  return /^[\w:.]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 }

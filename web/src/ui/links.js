@@ -1,16 +1,54 @@
 // Links between the views of one function.
 
+/** @import { Value } from "#model/documents.js" */
 import { h } from "#ui/dom.js";
-import { shortName } from "#ui/format.js";
 import { linkTo } from "#ui/state.js";
 import { button } from "#ui/widgets.js";
 
-/** @import { Value } from "#model/documents.js" */
-/** @typedef {{ function?: Value, module?: Value, file?: Value, line?: Value }} Place */
+/**
+ * @typedef {object} Place  A Target of model/places.js, or a row that has a full name.
+ * @property {Value} [function]
+ * @property {Value} [full_name]
+ * @property {Value} [name]
+ * @property {Value} [module]
+ * @property {Value} [file]
+ * @property {Value} [line]
+ * @property {Value} [address]
+ */
 
-/** @param {Place & { address?: Value }} place  its function may be an inlined one */
-export function sourceLink({ function: name, module, file, line, address }) {
-  return linkTo("source", { function: name, module, file, line, address });
+/**
+ * The place of a row whose `function` is as the source has it: a plain name, and perhaps inlined.
+ * @param {Place} row
+ * @returns {Place}
+ */
+export function inSource({ function: name, module, file, line }) {
+  return { name, module, file, line };
+}
+
+/**
+ * @param {string} key  "function" or "inline"
+ * @param {Value} name  its value
+ * @param {Value} module
+ * @returns {Place}
+ */
+export function placeOf(key, name, module) {
+  return key === "inline" ? { name, module } : { function: name, module };
+}
+
+/** @param {Place} place */
+function subjectOf({ function: plain, full_name: full, name, module, file, line }) {
+  return name == null ? { function: full ?? plain, module } : { name, module, file, line };
+}
+
+/** @param {Place} place */
+export function sourceLink(place) {
+  const { function: host, file, line, address } = place;
+  return linkTo("source", { function: host, ...subjectOf(place), file, line, address });
+}
+
+/** @param {Place} place */
+export function callersLink(place) {
+  return linkTo("callers", subjectOf(place));
 }
 
 /**
@@ -18,11 +56,10 @@ export function sourceLink({ function: name, module, file, line, address }) {
  * @param {string} [except]  the view that they are in
  */
 export function functionButtons(place, except) {
-  const subject = { function: place.function, module: place.module };
   return [
     except !== "source" && button(sourceLink(place), "Source"),
-    except !== "callers" && button(linkTo("callers", subject), "Callers"),
-    except !== "flame" && button(linkTo("flame", { search: place.function }), "Flame graph"),
+    except !== "callers" && button(callersLink(place), "Callers"),
+    except !== "flame" && button(linkTo("flame", subjectOf(place)), "Flame graph"),
   ];
 }
 
@@ -33,7 +70,7 @@ export function functionButtons(place, except) {
  */
 export function functionLink(name, href) {
   const whole = String(name ?? "[unknown]");
-  return h("a", { href, title: whole }, shortName(whole));
+  return h("a", { href, title: whole, "data-name": whole });
 }
 
 /** @param {{ function: string | null, address: string }} loop */

@@ -8,11 +8,11 @@
 /** The keys of slices that can be filtered on. */
 export const FILTER_KEYS = ["rank", "process", "pid", "thread", "cpu", "state", "region"];
 
-const KEPT_BETWEEN_VIEWS = ["theme", "metric", "from", "to", ...FILTER_KEYS];
+const KEPT_BETWEEN_VIEWS = ["theme", "metric", "code", "from", "to", ...FILTER_KEYS];
 
 /** @returns {State} */
-export function readState() {
-  return Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+export function readState(hash = location.hash) {
+  return Object.fromEntries(new URLSearchParams(hash.slice(1)));
 }
 
 /** @param {Changes} state */
@@ -50,6 +50,19 @@ export function change(changes) {
  * @param {Changes} changes
  */
 export function noteChange(changes) {
-  history.replaceState(null, "", linkWith(changes));
+  history.replaceState(history.state, "", linkWith(changes));
   document.body.dataset.shows = location.hash;
+}
+
+/**
+ * A link is made as its view is drawn. This adds what has been typed or chosen since then, where
+ * the link does not change that itself.
+ * @param {string} hash  the link's
+ * @param {State} drawn  as it was then
+ */
+export function upToDate(hash, drawn) {
+  const [target, now] = [readState(hash), readState()];
+  const names = target.view === drawn.view ? Object.keys({ ...drawn, ...now }) : KEPT_BETWEEN_VIEWS;
+  for (const name of names) if (target[name] === drawn[name]) target[name] = now[name];
+  return encode(target);
 }

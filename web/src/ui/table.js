@@ -13,7 +13,7 @@ import { bar, basis } from "#ui/widgets.js";
  * @property {string} title
  * @property {(row: R) => Value | undefined} value  what it sorts by
  * @property {(row: R) => Content} [cell]  the value, if there is none
- * @property {"figure" | "name" | "code" | "plain"} [kind]  figures sort largest first
+ * @property {"figure" | "name" | "code" | "wraps" | "plain"} [kind]  figures sort largest first
  * @property {string | null} [basis]
  */
 

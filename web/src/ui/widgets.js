@@ -87,13 +87,19 @@ export function facts(pairs) {
 }
 
 /**
- * Stands in for what the run has no data for, and gives the command that would.
- * @param {string} heading
+ * Stands in for what the run has no data for, and gives the command that would, if any.
+ * @param {Content} heading
  * @param {Content} reason
- * @param {string} command
+ * @param {string | null} command
  */
 export function empty(heading, reason, command) {
-  return h("div", "empty", h("h2", {}, heading), h("p", {}, reason), h("pre", {}, command));
+  return h(
+    "div",
+    "empty",
+    h("h2", {}, heading),
+    h("p", {}, reason),
+    command && h("pre", {}, command),
+  );
 }
 
 /** @param {string[]} sentences */

@@ -141,18 +141,16 @@ export function structureLines({ fields }, metric, writeCost) {
 /**
  * A row for each thread. An access whose size is not known is drawn as its first byte.
  * @param {Row[]} sides
- * @param {Field[]} fields  of the object's type, if it is a structure
  */
-export function sharedLine(sides, fields) {
+export function sharedLine(sides) {
   const rows = [...Map.groupBy(sides, ({ thread }) => thread)].map(([thread, own]) => {
     const blocks = [...Map.groupBy(own, ({ offset }) => Number(offset))].map(
       ([offset, accesses]) => {
         const name = accesses[0].field;
-        const size = fields.find(({ field }) => field === name)?.size ?? 1;
         const kind = accesses.some(({ access }) => access === "write" || access === "atomic")
           ? "writes"
           : "reads";
-        const end = offset + (size <= 16 ? size : 1); // a larger field is an array, used in part
+        const end = offset + Math.max(...accesses.map(({ size }) => Number(size ?? 1)));
         return h(
           "div",
           { class: kind, style: within(offset, end), title: name },

@@ -1,34 +1,41 @@
 // One function, with those that call it and those that it calls.
 
 /** @import { CallTree } from "#model/call_tree.js" */
+/** @import { Site } from "#model/places.js" */
 /** @import { Costs } from "#model/stacks.js" */
 /** @import { Metric } from "#model/breakdown.js" */
 /** @import { Column } from "#ui/table.js" */
 /** @import { State } from "#ui/state.js" */
+import { findSites } from "#model/places.js";
 import { loadProfile } from "#model/profile.js";
+import { isHiding, shown } from "#model/summary.js";
 import { h } from "#ui/dom.js";
 import { filterPanel, nothingSelected, selectionOf } from "#ui/filters.js";
 import * as format from "#ui/format.js";
-import { functionButtons, functionLink } from "#ui/links.js";
-import { linkTo } from "#ui/state.js";
+import { callersLink, functionButtons, placeOf, functionLink } from "#ui/links.js";
 import { shareCell, table } from "#ui/table.js";
 import { basis, card, empty, tile } from "#ui/widgets.js";
 
 /**
- * The costliest group that the state names, or with no name the costliest of all; -1 for none.
+ * The group of a site, or with none the costliest of all.
  * @param {CallTree} tree
  * @param {Costs} flat
- * @param {State} state
+ * @param {Site | undefined} site
  */
-function chooseGroup({ grouping }, flat, { function: name, module }) {
-  const costs = name === undefined ? flat.self : flat.total;
-  let best = -1;
-  for (let group = 0; group < grouping.count; group++) {
-    if (name !== undefined && grouping.value(group, grouping.keys[0]) !== name) continue;
-    if (module && grouping.value(group, "module") !== module) continue;
-    if (best < 0 || costs[group] > costs[best]) best = group;
-  }
-  return best;
+function chooseGroup({ grouping }, { self }, site) {
+  if (!site) return self.reduce((best, cost, group) => (cost > self[best] ? group : best), 0);
+  return self.findIndex(
+    (_, group) =>
+      grouping.value(group, grouping.keys[0]) === site.inline &&
+      grouping.value(group, "module") === site.module,
+  );
+}
+
+/** @param {State} state */
+function noSuchFunction(state) {
+  const name = state.name ?? state.function;
+  const hint = isHiding(state) ? " that is shown. Choose All code." : " of this run.";
+  return empty("No such function", `${name} is on no stack${hint}`, null);
 }
 
 /**
@@ -44,7 +51,7 @@ function neighbourTable(name, { grouping }, costs, metric, whole) {
   const nameOf = (/** @type {number} */ group) => grouping.value(group, grouping.keys[0]);
   const moduleOf = (/** @type {number} */ group) => grouping.value(group, "module");
   const linkOf = (/** @type {number} */ group) =>
-    linkTo("callers", { function: nameOf(group), module: moduleOf(group) });
+    callersLink(placeOf(grouping.keys[0], nameOf(group), moduleOf(group)));
   /** @type {Column<number>[]} */
   const columns = [
     {
@@ -68,7 +75,7 @@ function neighbourTable(name, { grouping }, costs, metric, whole) {
 
 /** @param {State} state */
 export async function callersView(state) {
-  const profile = await loadProfile();
+  const profile = await loadProfile(shown("profile", state));
   const selection = selectionOf(profile, state);
   const { metric } = selection;
   const filters = filterPanel(profile, selection);
@@ -79,16 +86,14 @@ export async function callersView(state) {
     return [filters, empty("No callers", reason, "payoff sim --models cache,calls ./program")];
   }
 
-  const key = state.function && profile.isOnlyInlined(state.function) ? "inline" : "function";
+  const isAsked = Boolean(state.name ?? state.function);
+  const site = isAsked ? findSites(profile, metric, state)[0] : undefined;
+  if (isAsked && !site) return [filters, noSuchFunction(state)];
+  const key = site && site.inline !== site.function ? "inline" : "function";
   const tree = profile.tree(key);
   const costs = profile.weigh(tree, slices, metric);
   const flat = profile.flatten([key, "module"], slices, metric);
-  const group = chooseGroup(tree, flat, state);
-  if (group < 0) {
-    const reason = `${state.function} is on no stack of this run. This lists the functions that are:`;
-    return [filters, empty("No such function", reason, "payoff report --limit 0")];
-  }
-
+  const group = chooseGroup(tree, flat, site);
   const { [key]: name, module } = tree.grouping.row(group);
   const { callers, callees } = tree.neighbours(costs, group);
   const costTile = (/** @type {number} */ amount, /** @type {string} */ label) => {
@@ -106,9 +111,9 @@ export async function callersView(state) {
       "div",
       "toolbar",
       h("h2", "code", name),
-      h("span", "faint", module),
+      h("span", "faint", module, key === "inline" && ", inlined"),
       h("span", "push"),
-      functionButtons({ function: name, module }, "callers"),
+      functionButtons(placeOf(key, name, module), "callers"),
     ),
     h(
       "div",

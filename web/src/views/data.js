@@ -4,9 +4,11 @@
 /** @import { Column } from "#ui/table.js" */
 /** @import { Structure } from "#views/cache_lines.js" */
 import { loadDocument } from "#model/documents.js";
+import { commandToSample } from "#model/summary.js";
 import { h } from "#ui/dom.js";
 import * as format from "#ui/format.js";
-import { sourceLink } from "#ui/links.js";
+import { inSource, sourceLink } from "#ui/links.js";
+import { shortName } from "#ui/names.js";
 import { shareCell, table } from "#ui/table.js";
 import { basis, card, empty, legend, notes, tile } from "#ui/widgets.js";
 import { sharedLine, structureLines } from "#views/cache_lines.js";
@@ -15,11 +17,11 @@ import { sharedLine, structureLines } from "#views/cache_lines.js";
  * @typedef {object} Sharing
  * @property {"true" | "false"} kind
  * @property {string | null} object
- * @property {string | null} type
  * @property {string} cacheline
  * @property {number} lines
  * @property {number | null} share
  * @property {Row[]} sides
+ * @property {string} advice
  *
  * @typedef {object} DataMembers
  * @property {string} metric
@@ -72,8 +74,9 @@ const PLACE_COLUMN = {
   kind: "plain",
   value: (row) => row.file,
   cell(row) {
-    const text = row.file ? format.place(row.file, row.line) : (row.function ?? format.UNKNOWN);
-    return row.function ? h("a", { href: sourceLink(row) }, text) : text;
+    if (!row.file && !row.function) return format.UNKNOWN;
+    const text = row.file ? format.place(row.file, row.line) : shortName(row.function);
+    return row.function ? h("a", { href: sourceLink(inSource(row)) }, text) : text;
   },
 };
 
@@ -88,7 +91,7 @@ function costWriter({ metric }) {
  * @param {number} position
  * @param {Data} data
  */
-function sharingCard({ kind, object, type, cacheline, lines, share, sides }, position, data) {
+function sharingCard({ kind, object, cacheline, lines, share, sides, advice }, position, data) {
   const heading = [
     `${format.title(kind)} sharing of`,
     h("span", "code", object ?? "an unknown object"),
@@ -96,13 +99,12 @@ function sharingCard({ kind, object, type, cacheline, lines, share, sides }, pos
     basis(data.basis),
   ];
   const where = `Where each thread touches ${lines > 1 ? `its ${lines} shared lines` : `the line at ${cacheline}`}:`;
-  const fields = data.structures.find((structure) => structure.type === type)?.fields ?? [];
   const columns = [
     figureColumn("time", format.seconds),
     textColumn("thread"),
     textColumn("access"),
     figureColumn("offset", format.count),
-    textColumn("field", "name"),
+    textColumn("field", "wraps"),
     PLACE_COLUMN,
   ];
   const key = legend([
@@ -113,8 +115,9 @@ function sharingCard({ kind, object, type, cacheline, lines, share, sides }, pos
   return card(
     heading,
     caption,
-    sharedLine(sides, fields),
+    sharedLine(sides),
     table(`sides-${position}`, columns, sides),
+    h("p", "advice", advice),
   );
 }
 
@@ -157,9 +160,10 @@ function objectsCard(data) {
   };
   const columns = [
     cost,
-    textColumn("object", "name"),
+    textColumn("object", "wraps"),
     textColumn("kind"),
-    textColumn("type", "name"),
+    textColumn("type", "wraps"),
+    data.objects.some((row) => row.variable) && textColumn("variable", "wraps"),
     figureColumn("size", format.bytes),
     PLACE_COLUMN,
   ];
@@ -180,7 +184,7 @@ function heapCard({ heap }) {
     figureColumn("bytes", format.bytes),
     figureColumn("blocks", format.count),
     textColumn("tracking"),
-    textColumn("site", "name"),
+    textColumn("site", "wraps"),
   ];
   return (
     heap.length > 0 && card("The heap, by where it was allocated", table("heap", columns, heap))
@@ -193,7 +197,7 @@ export async function dataView() {
   if (data.failure || !(data.objects.length || data.heap.length)) {
     const reason =
       "No cost in this run is tied to a data object. For names and types, build with -g.";
-    return empty("No data objects", data.failure ?? reason, "payoff ./program");
+    return empty("No data objects", data.failure ?? reason, commandToSample());
   }
   const hidden = Math.max(data.sharing.length, data.structures.length) > MOST_DRAWINGS;
   const rest = hidden

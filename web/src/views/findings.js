@@ -1,12 +1,14 @@
 // What to change, as `payoff advise` ranks it. Each finding links to its evidence.
 
 /** @import { Document, Table } from "#model/documents.js" */
+/** @import { State } from "#ui/state.js" */
 /** @import { Loop } from "#model/loops.js" */
 import { loadDocument } from "#model/documents.js";
 import { loadLoops, loopAt } from "#model/loops.js";
+import { commandToMeasure, isHiding, shown } from "#model/summary.js";
 import { css, h } from "#ui/dom.js";
 import * as format from "#ui/format.js";
-import { functionButtons, functionLink, loopLink, sourceLink } from "#ui/links.js";
+import { functionButtons, functionLink, inSource, loopLink, sourceLink } from "#ui/links.js";
 import { linkTo } from "#ui/state.js";
 import { bar, basis, button, card, empty, notes, tile } from "#ui/widgets.js";
 import { triesCard } from "#views/tries.js";
@@ -26,6 +28,12 @@ import { triesCard } from "#views/tries.js";
  * @property {string[]} evidence
  * @property {string} advice
  * @property {{ function?: string, file: string, line: number } | null} [fix_at]
+ *
+ * @typedef {object} AdviceMembers
+ * @property {Finding[]} [findings]
+ * @property {number | null} [speedup]  of all the fixes together
+ * @property {boolean} [speedup_is_bound]
+ * @typedef {Document & AdviceMembers} Advice
  */
 
 /**
@@ -95,8 +103,9 @@ function evidenceLinks(finding, loops) {
     "toolbar",
     view && button(linkTo(view), format.title(view)),
     loop && button(loopLink(loop), "Loop"),
-    functionButtons(finding),
-    fix?.function && button(sourceLink(fix), `Edit at ${format.place(fix.file, fix.line)}`),
+    functionButtons(inSource(finding)),
+    fix?.function &&
+      button(sourceLink(inSource(fix)), `Edit at ${format.place(fix.file, fix.line)}`),
     fix && !fix.function && h("span", "faint", `Edit at ${format.place(fix.file, fix.line)}`),
   );
 }
@@ -115,7 +124,7 @@ function findingCard(finding, rank, largest, loops) {
     h("span", "rank", rank),
     h("span", "cause", format.title(cause)),
     " in ",
-    h("span", "code", functionLink(finding.function, sourceLink(finding))),
+    h("span", "code", functionLink(finding.function, sourceLink(inSource(finding)))),
     h("span", "faint", file ? format.place(file, line) : finding.module),
   );
   const body = h(
@@ -134,14 +143,36 @@ function findingCard(finding, rank, largest, loops) {
   return h("article", "card finding", body, gainPanel(finding, largest));
 }
 
-/** @param {Table} report */
-function costliest(report) {
+/**
+ * A fix with no estimate is no part of the figure, and may gain more on top of it.
+ * @param {Advice} advice
+ */
+function jointGain({ findings = [], speedup, speedup_is_bound: isBound }) {
+  const count = findings.filter((finding) => finding.basis).length;
+  if (count < 2 || !speedup) return null;
+  const fixes = `${count === 2 ? "both" : `all ${count}`} fixes${count < findings.length ? " that have an estimate" : ""}`;
+  const figure = h("b", {}, `${isBound ? "at most" : "about"} ${format.times(speedup)} as fast`);
+  const sentence = h(
+    "p",
+    {},
+    `With ${fixes}, the program could be `,
+    figure,
+    basis(isBound ? "bound" : "modelled"),
+  );
+  return h("section", { id: "joint-gain", class: "card" }, sentence);
+}
+
+/**
+ * @param {Table} report
+ * @param {State} state
+ */
+function costliest(report, state) {
   const metric = Object.keys(report.totals ?? {}).find((name) => name !== "samples") ?? "";
   const rows = (report.rows ?? []).filter((row) => row[metric]);
   if (!rows.length) return null;
   const items = rows.map((row) => {
     const share = Number(row[metric]) / Number(report.totals[metric]);
-    const link = functionLink(row.function, sourceLink(row));
+    const link = functionLink(row.full_name ?? row.function, sourceLink(row));
     return h(
       "li",
       {},
@@ -151,7 +182,11 @@ function costliest(report) {
     );
   });
   const all = h("a", { href: linkTo("tables") }, "All functions");
-  return card([`Self ${metric}`, basis(report.basis[metric])], h("ol", "ranking", items), all);
+  const heading = [
+    `Self ${metric}${isHiding(state) ? ", after hiding" : ""}`,
+    basis(report.basis[metric]),
+  ];
+  return card(heading, h("ol", "ranking", items), notes(report.remarks ?? []), all);
 }
 
 /**
@@ -159,25 +194,38 @@ function costliest(report) {
  * @param {Table} report
  */
 function noFindings({ failure }, report) {
-  const reason = report.totals?.samples
-    ? "No rule matched the hot code. Most rules rest on experiments, which this command makes:"
-    : "Advice needs samples of time, which this command takes:";
-  return empty("No findings", failure ?? reason, "payoff ./program");
+  const command = commandToMeasure();
+  const reason = !report.totals?.samples
+    ? "Advice needs samples of time, which this command takes:"
+    : command
+      ? "No rule matched the hot code. Most rules rest on experiments, which this command makes:"
+      : "No rule matched the hot code. Why and the flame graph show where its time goes.";
+  return empty("No findings", failure ?? reason, command);
 }
 
-export async function findingsView() {
-  /** @type {[Document & { findings?: Finding[] }, Table, { loops: Loop[] }]} */
+/** @param {State} state */
+export async function findingsView(state) {
+  /** @type {[Advice, Table, { loops: Loop[] }]} */
   const [advice, report, { loops }] = await Promise.all([
     loadDocument("advise"),
-    loadDocument("report"),
+    loadDocument(shown("report", state)),
     loadLoops(),
   ]);
   const findings = advice.findings ?? [];
   const largest = 1.1 * Math.max(2, ...findings.map(({ speedup_range: range }) => range?.[1] ?? 0));
   const cards = findings.map((finding, i) => findingCard(finding, i + 1, largest, loops));
-  const aside = [costliest(report), advice.notes.length > 0 && card("Notes", notes(advice.notes))];
+  const aside = [
+    costliest(report, state),
+    advice.notes.length > 0 && card("Notes", notes(advice.notes)),
+  ];
   return [
-    h("div", "stack", triesCard(advice), cards.length ? cards : noFindings(advice, report)),
+    h(
+      "div",
+      "stack",
+      triesCard(advice),
+      jointGain(advice),
+      cards.length ? cards : noFindings(advice, report),
+    ),
     h("aside", "stack", aside),
   ];
 }

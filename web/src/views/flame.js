@@ -1,17 +1,28 @@
 /** @import { Branch } from "#model/branches.js" */
+/** @import { Site } from "#model/places.js" */
 /** @import { Profile, Selection } from "#model/profile.js" */
 /** @import { State } from "#ui/state.js" */
 import { bottomUp, topDown } from "#model/branches.js";
 import { remember } from "#model/documents.js";
 import { textOf } from "#model/grouping.js";
+import { findSites } from "#model/places.js";
 import { loadProfile } from "#model/profile.js";
+import { shown } from "#model/summary.js";
 import { h } from "#ui/dom.js";
-import { filterPanel, nothingSelected, selectionOf, splitChoice } from "#ui/filters.js";
+import {
+  filterPanel,
+  inlinedParts,
+  nothingSelected,
+  selectionOf,
+  splitChoice,
+} from "#ui/filters.js";
 import { flameGraph } from "#ui/flame_graph.js";
 import * as format from "#ui/format.js";
-import { functionButtons } from "#ui/links.js";
-import { linkWith, noteChange } from "#ui/state.js";
+import { functionButtons, placeOf } from "#ui/links.js";
+import { shortName } from "#ui/names.js";
+import { linkWith } from "#ui/state.js";
 import { basis, button, choice, facts, legend } from "#ui/widgets.js";
+import { searchField } from "#views/flame_search.js";
 
 const TINTS = 4;
 
@@ -47,36 +58,37 @@ const tintedByProfile = new Map();
 function tintedLibraries(profile) {
   return remember(tintedByProfile, profile, () => {
     const metric = profile.metric();
-    const slices = profile.select({ metric, where: {}, buckets: null });
-    const { self, grouping } = profile.flatten(["module"], slices, metric);
+    const { self, grouping } = profile.flatten(
+      ["module", "own"],
+      profile.everything(metric),
+      metric,
+    );
     const costs = [...self].map((cost, group) => ({
       module: textOf(grouping.value(group, "module")),
-      cost,
+      cost: grouping.value(group, "own") ? 0 : cost,
     }));
     return costs
-      .filter(({ module, cost }) => module && cost && ownerOf(profile, module) === "library")
+      .filter(({ module, cost }) => module && cost && !isKernel(module))
       .sort((a, b) => b.cost - a.cost)
       .slice(0, TINTS)
       .map(({ module }) => module);
   });
 }
 
-/**
- * @param {Profile} profile
- * @param {string | null} module
- */
-function ownerOf(profile, module) {
-  if (module === null) return "heading";
-  if (profile.userModules.has(module)) return "own";
-  return module.startsWith("[kernel") ? "kernel" : "library";
+/** @param {string} module */
+function isKernel(module) {
+  return module.startsWith("[kernel");
 }
 
 /**
  * @param {Profile} profile
- * @param {string | null} module
+ * @param {{ module: string | null, isOwn?: boolean }} branch
  */
-function colourOf(profile, module) {
-  return `${ownerOf(profile, module)} tint-${tintedLibraries(profile).indexOf(module ?? "") + 1}`;
+function colourOf(profile, { module, isOwn }) {
+  if (module === null) return "heading";
+  if (isKernel(module)) return "kernel";
+  if (isOwn && module) return "own";
+  return `library tint-${tintedLibraries(profile).indexOf(module) + 1}`;
 }
 
 /**
@@ -99,66 +111,45 @@ function describe(profile, { metric }, { name, module, amount, self }) {
 }
 
 /**
- * Marks the boxes whose names hold the text as it is typed, and says what they cost in all.
- * @param {string} text
- * @param {string} frames  as drawn, which typing must not change
- * @param {Map<Element, { branch: Branch }>} drawn
- * @param {(matches: (name: string) => boolean) => string} measure
- */
-function searchField(text, frames, drawn, measure) {
-  const attributes = { id: "search", type: "search", placeholder: "Search  /", value: text };
-  const input = h("input", { ...attributes, "aria-label": "Search functions" });
-  const found = h("output", { id: "found" });
-  function mark() {
-    const wanted = input.value.toLowerCase();
-    const matches = (/** @type {string} */ name) => name.toLowerCase().includes(wanted);
-    for (const [element, { branch }] of drawn) {
-      const isMatch = branch.module !== null && matches(branch.name);
-      element.classList.toggle("match", Boolean(wanted) && isMatch);
-      element.classList.toggle("other", Boolean(wanted) && !isMatch);
-    }
-    found.value = wanted && measure(matches);
-  }
-  input.addEventListener("input", () => {
-    noteChange({ search: input.value || null, frames });
-    mark();
-  });
-  if (text) mark();
-  return h("span", "field push", found, input);
-}
-
-/**
  * @param {Profile} profile
  * @param {Branch} zoomed
+ * @param {string} key
  * @param {State} state
  */
-function caption(profile, zoomed, state) {
+function caption(profile, zoomed, key, state) {
   /** @type {[string, string][]} */
-  const colours = tintedLibraries(profile).map((module) => [colourOf(profile, module), module]);
-  if (profile.userModules.size) colours.unshift(["own", "your code"]);
-  const owners = legend([...colours, ["kernel", "kernel"], ["library", "other"]]);
+  const colours = tintedLibraries(profile).map((module) => [
+    colourOf(profile, { module }),
+    profile.userModules.has(module) ? `libraries in ${module}` : module,
+  ]);
+  const owners = legend([
+    ["own", "your code"],
+    ...colours,
+    ["kernel", "kernel"],
+    ["library", "other"],
+  ]);
   if (!state.zoom || !zoomed.id) {
     return h("div", "toolbar", owners, h("span", "faint push", "Click a box to zoom to it"));
   }
-  const place = { function: zoomed.name, module: zoomed.module };
+  const place = placeOf(key, zoomed.name, zoomed.module);
   return h(
     "div",
     "toolbar",
     owners,
-    h("b", "code push cut", format.shortName(zoomed.name)),
+    h("b", "code push cut", shortName(zoomed.name)),
     zoomed.module !== null && functionButtons(place, "flame"),
     button(linkWith({ zoom: null }), "Zoom out"),
   );
 }
 
 /**
- * Inlined calls are shown if they are asked for, or if the search is for one.
- * @param {Profile} profile
+ * Inlined calls are shown if they are asked for, or if a link leads to one.
  * @param {State} state
+ * @param {Site | undefined} site  that a link leads to
  */
-function frameKey(profile, { frames, search }) {
+function frameKey({ frames }, site) {
   if (frames === "inline" || frames === "function") return frames;
-  return search && profile.isOnlyInlined(search) ? "inline" : "function";
+  return site && site.inline !== site.function ? "inline" : "function";
 }
 
 /**
@@ -167,29 +158,24 @@ function frameKey(profile, { frames, search }) {
  * @param {Selection} selection
  * @param {State} state
  */
-export function flameCard(profile, selection, state) {
+export async function flameCard(profile, selection, state) {
   const { metric } = selection;
   const slices = profile.select(selection);
   if (!slices.length) return nothingSelected(profile, selection);
   const direction = state.direction === "up" ? "up" : "down";
-  const key = frameKey(profile, state);
+  const site = (state.name ?? state.function) ? findSites(profile, metric, state)[0] : undefined;
+  const key = frameKey(state, site);
   const tree = profile.tree(key);
   const shape = direction === "up" ? bottomUp : topDown;
   const grow = (/** @type {number[]} */ some) => shape(tree, profile.weigh(tree, some, metric));
   const { split, control } = splitChoice(profile, state);
   const root = split ? splitRoot(profile, selection, split, grow) : grow(slices);
   const { graph, zoomed, drawn } = flameGraph(root, state.zoom, {
-    classes: (branch) => colourOf(profile, branch.module),
+    classes: (branch) => colourOf(profile, branch),
     describe: (branch) => describe(profile, selection, branch),
   });
 
-  const search = searchField(state.search ?? "", key, drawn, (matches) => {
-    const isWanted = (/** @type {number} */ group) =>
-      matches(textOf(tree.grouping.value(group, key)));
-    const amount = tree.costThrough(profile.weigh(tree, slices, metric), isWanted);
-    const share = format.percent(amount / profile.whole(metric));
-    return amount ? `${format.amount(amount, metric)} · ${share}` : "No match";
-  });
+  const search = searchField({ profile, metric, slices, key, drawn }, state.search, site);
   const controls = h(
     "div",
     "toolbar",
@@ -200,12 +186,21 @@ export function flameCard(profile, selection, state) {
   );
   const caveat = `This run has no callers for ${metric.name}. To get them: payoff sim --models cache,calls`;
   const warning = !metric.has_callers && h("p", "faint", caveat);
-  return h("section", "card", controls, caption(profile, zoomed, state), graph, warning);
+  const parts = key === "function" && (await inlinedParts(profile, selection, state));
+  return h(
+    "section",
+    "card",
+    controls,
+    parts,
+    caption(profile, zoomed, key, state),
+    graph,
+    warning,
+  );
 }
 
 /** @param {State} state */
 export async function flameView(state) {
-  const profile = await loadProfile();
+  const profile = await loadProfile(shown("profile", state));
   const selection = selectionOf(profile, state);
-  return [filterPanel(profile, selection), flameCard(profile, selection, state)];
+  return [filterPanel(profile, selection), await flameCard(profile, selection, state)];
 }

@@ -1,9 +1,11 @@
 // One loop: what bounds it in the model, what its variants measured, and how often it goes round.
 
 /** @import { Loop, Variant } from "#model/loops.js" */
+import { commandToMeasure } from "#model/summary.js";
 import { css, h } from "#ui/dom.js";
 import * as format from "#ui/format.js";
 import { functionButtons } from "#ui/links.js";
+import { shortName } from "#ui/names.js";
 import { barChart, basis, card, facts, notes, tile } from "#ui/widgets.js";
 import { pipelineCard } from "#views/pipeline.js";
 
@@ -43,14 +45,16 @@ function overview(loop) {
     "div",
     "toolbar",
     h("h2", "code", loopName(loop)),
-    h("span", "faint cut", `in ${format.shortName(loop.function)}`),
+    h("span", "faint cut", "in ", shortName(loop.full_name)),
     h("span", "push"),
-    functionButtons(loop),
+    functionButtons({ ...loop, address: null }),
   );
   const tiles = h(
     "div",
     "tiles",
-    tile(format.seconds(loop.time), "own time", basis("measured")),
+    loop.time === null && loop.Ir !== undefined
+      ? tile(format.count(loop.Ir), "own instructions", basis("simulated"))
+      : tile(format.seconds(loop.time), "own time", basis("measured")),
     tile(format.number(loop.measured_cycles), "cycles an iteration", basis("measured")),
     tile(cyclesText(loop), "with data in L1", basis("modelled")),
     tile(format.percent(loop.vector_ratio), "vectorised"),
@@ -59,7 +63,7 @@ function overview(loop) {
       : null,
   );
   const remarks = loop.remarks.map(({ text }) => `The compiler: ${text}`);
-  const outer = loop.innermost ? [] : ["Only innermost loops are modelled and timed."];
+  const outer = loop.innermost ? [] : ["Only innermost loops are modelled."];
   return h("section", "card", heading, tiles, notes([...outer, ...loop.hints, ...remarks]));
 }
 
@@ -105,11 +109,16 @@ function variantBar({ name, title, ratio, spread, is_partial: isPartial }) {
 }
 
 /** @param {Loop} loop */
-function variantsCard({ experiment, innermost }) {
-  if (!innermost) return null;
+function variantsCard({ experiment, innermost, function: name }) {
   if (!experiment) {
-    const command = h("code", {}, "payoff run --function NAME ./program");
-    return card("Variants", h("p", "faint", "This loop was not timed. To time it: ", command));
+    const budget = commandToMeasure() ? "" : " --budget 30";
+    const command = h(
+      "code",
+      {},
+      `payoff run${budget} --function ${format.quoted(name)} ./program`,
+    );
+    const text = h("p", "faint", "This loop was not timed. To time it: ", command);
+    return innermost && card("Variants", text);
   }
   const { problem, variants } = experiment;
   if (problem)

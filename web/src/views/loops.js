@@ -3,11 +3,18 @@
 /** @import { Loop } from "#model/loops.js" */
 /** @import { State } from "#ui/state.js" */
 import { loadLoops } from "#model/loops.js";
+import { commandToSample } from "#model/summary.js";
 import { h } from "#ui/dom.js";
 import * as format from "#ui/format.js";
 import { loopLink } from "#ui/links.js";
+import { shortName } from "#ui/names.js";
 import { bar, basis, card, empty, notes } from "#ui/widgets.js";
 import { loopDetail, loopName } from "#views/loop_detail.js";
+
+/** @param {Loop} loop */
+function shareOf(loop) {
+  return loop.share ?? loop.Ir_share;
+}
 
 /**
  * @param {Loop} loop
@@ -25,10 +32,10 @@ function listItem(loop, isChosen) {
     "a",
     attributes,
     h("b", "code cut", loopName(loop)),
-    h("span", {}, format.percent(loop.share)),
-    h("span", "faint cut", format.shortName(loop.inline ?? loop.function)),
+    h("span", {}, format.percent(shareOf(loop))),
+    h("span", "faint cut", shortName(loop.inline === loop.function ? loop.full_name : loop.inline)),
     h("span", "faint", loop.part === "main" ? kind : loop.part),
-    bar(loop.share ?? 0),
+    bar(shareOf(loop) ?? 0),
   );
   return h("li", {}, link);
 }
@@ -37,18 +44,21 @@ function listItem(loop, isChosen) {
 export async function loopsView({ function: name, address }) {
   const { loops, notes: warnings, failure } = await loadLoops();
   if (!loops.length) {
-    const reason = failure ?? "The code that this run holds has no loops. To model any binary's:";
-    return empty("No loops", reason, "payoff ./program\npayoff loops ./program");
+    const reason = failure ?? "The code that this run holds has no loops.";
+    return empty("No loops", reason, commandToSample());
   }
   const named = loops.find((loop) => loop.address === address && loop.function === name);
   const chosen = named ?? loops[0];
-  const listed = loops.filter((loop) => loop.share !== 0 || loop === chosen);
+  const listed = loops.filter((loop) => shareOf(loop) !== 0 || loop.experiment || loop === chosen);
   const list = h(
     "ol",
     "loop-list scrolls",
     listed.map((loop) => listItem(loop, loop === chosen)),
   );
-  const heading = ["Share of the time", chosen.share !== null && basis("measured")];
+  const heading =
+    chosen.share === null && chosen.Ir !== undefined
+      ? ["Share of instructions", basis("simulated")]
+      : ["Share of the time", chosen.share !== null && basis("measured")];
   return [
     h("aside", "stack", card(heading, list), warnings.length > 0 && card("Notes", notes(warnings))),
     h("div", "stack", loopDetail(chosen)),

@@ -1,8 +1,9 @@
 // How the run was made, and the machine that it was made on.
 
-/** @import { Row, Summary } from "#model/documents.js" */
+/** @import { Row } from "#model/documents.js" */
 /** @import { Column } from "#ui/table.js" */
 import { hasDocument, loadDocument } from "#model/documents.js";
+import { commandToMeasure, summary } from "#model/summary.js";
 import { h } from "#ui/dom.js";
 import * as format from "#ui/format.js";
 import { table } from "#ui/table.js";
@@ -24,7 +25,7 @@ import { barChart, basis, card, empty, facts, notes } from "#ui/widgets.js";
  * @typedef {{ processor: Processor, caches: Row[], ceilings: Row[] }} Machine
  */
 
-/** @param {Summary} summary */
+/** @param {typeof summary} summary */
 function runCard({ run, started, kernel, version, notes: warnings }) {
   const date = started === null ? null : new Date(started * 1000).toISOString();
   const cpu = `${format.seconds(run.user_time)} user, ${format.seconds(run.system_time)} system`;
@@ -117,15 +118,13 @@ function ceilingsCard(ceilings) {
 }
 
 export async function machineView() {
-  /** @type {Summary} */
-  const summary = await loadDocument("summary");
   /** @type {Machine | null} */
   const machine = hasDocument("machine") ? await loadDocument("machine") : null;
   const unknown = card("The machine", facts([["Processor", summary.processor ?? format.UNKNOWN]]));
   const top = h("div", "halves", runCard(summary), machine ? processorCard(machine) : unknown);
   if (!machine?.ceilings.length) {
-    const reason = "This run holds no measurements of its machine. The main command stores them.";
-    return [top, empty("No ceilings", reason, "payoff ./program")];
+    const reason = "This run holds no measurements of its machine.";
+    return [top, empty("No ceilings", reason, commandToMeasure())];
   }
   const { ceilings } = machine;
   const charts = [

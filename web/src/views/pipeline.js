@@ -48,7 +48,7 @@ export function pipelineCard(loop) {
     const listed = instructions.get(event.address);
     const isFirst = event.iteration !== events[i - 1]?.iteration;
     const href = sourceLink({
-      function: loop.function,
+      function: loop.full_name,
       module: loop.module,
       address: event.address,
     });

@@ -5,6 +5,7 @@
 /** @import { State } from "#ui/state.js" */
 /** @import { Point, Roof } from "#views/roofline_chart.js" */
 import { loadDocument } from "#model/documents.js";
+import { commandToMeasure } from "#model/summary.js";
 import { h } from "#ui/dom.js";
 import * as format from "#ui/format.js";
 import { table } from "#ui/table.js";
@@ -29,7 +30,8 @@ function pointTable({ points, basis: bases }) {
       title: "Loop or region",
       kind: "name",
       value: pointName,
-      cell: (point) => h("a", { href: pointLink(point) }, pointName(point)),
+      cell: (point) =>
+        h("a", { href: pointLink(point), title: pointName(point) }, pointName(point)),
     },
     { ...figure("Time", (point) => point.share, format.percent), basis: bases.time },
     {
@@ -55,7 +57,7 @@ export async function rooflineView(state) {
   const { roofs, points, failure, notes: warnings } = roofline;
   if (failure || !points.length) {
     const reason = "A point needs a loop that does floating-point arithmetic, timed in a snapshot.";
-    return [empty("No roofline", failure ?? reason, "payoff ./program"), notes(warnings)];
+    return [empty("No roofline", failure ?? reason, commandToMeasure()), notes(warnings)];
   }
   // A point belongs under the roofs of as many cores as it had threads.
   const counts = [...new Set(points.map(({ threads }) => threads))];

@@ -40,7 +40,7 @@ const LABEL_HEIGHT = 14;
 /** @param {Point} point */
 export function pointName({ function: name, file, line, address, region }) {
   if (address === null) return `region ${region}`;
-  return `${format.shortName(name ?? "")} ${file ? format.place(file, line) : address}`;
+  return `${file ? format.place(file, line) : address} in ${name}`;
 }
 
 /** @param {Point} point */

@@ -1,7 +1,7 @@
 // The two panes of the source view: lines, and instructions with their loops and critical chain.
 
 /** @import { Row } from "#model/documents.js" */
-/** @import { Listing } from "#model/listings.js" */
+/** @import { Instruction, Listing } from "#model/listings.js" */
 /** @import { Loop } from "#model/loops.js" */
 /** @import { Metric } from "#model/breakdown.js" */
 /** @import { Content } from "#ui/dom.js" */
@@ -81,19 +81,36 @@ function rowOf(...cells) {
 }
 
 /**
+ * A line with neither text nor cost says nothing, as most of a library's do.
+ * @param {Listing} listing
+ * @param {Metric} metric
+ */
+function linesWorthShowing({ lines }, { name }) {
+  return lines.filter((row) => row.source !== null || row[name] || row[`total_${name}`]);
+}
+
+/**
+ * Enough to tell one mod.rs from another.
+ * @param {unknown} path
+ */
+function pathEnd(path) {
+  return String(path).split("/").slice(-3).join("/");
+}
+
+/**
  * @param {Listing} listing
  * @param {Metric} metric
  * @param {(row: Row) => void} choose
  */
 export function sourcePane(listing, metric, choose) {
-  const { lines } = listing;
+  const lines = linesWorthShowing(listing, metric);
   const { titles, costs } = heat(listing, lines, metric);
   const elements = new Map();
   const content = [];
   for (const [i, row] of lines.entries()) {
     const last = lines[i - 1];
     if (last && last.file !== row.file) {
-      content.push(h("div", { class: "row divider", title: row.file }, format.place(row.file)));
+      content.push(h("div", { class: "row divider", title: row.file }, pathEnd(row.file)));
     } else if (last && Number(last.line) + 1 !== row.line) {
       content.push(h("div", "row gap", "⋯"));
     }
@@ -149,6 +166,25 @@ function chainTag({ latency }) {
 }
 
 /**
+ * An instruction's line, with its file if that is not the function's.
+ * @param {Instruction} row
+ * @param {Listing} listing
+ */
+function origin(row, { file }) {
+  const places = [row, ...(row.inlined_at ?? [])].map((at) => format.place(at.file, at.line));
+  const title = row.file && `${row.inline}, ${places.join(", inlined at ")}`;
+  const isForeign = row.file !== null && row.file !== file;
+  const name = isForeign && h("span", "cut", format.place(row.file));
+  return h(
+    "span",
+    { class: "origin", title },
+    name,
+    isForeign && row.line !== null && ":",
+    row.line,
+  );
+}
+
+/**
  * @param {Listing} listing
  * @param {Metric} metric
  * @param {Loop[]} loops  the function's
@@ -168,21 +204,21 @@ export function instructionPane(listing, metric, loops, choose) {
   for (const [i, row] of rows.entries()) {
     const [loop, link] = [headers.get(String(row.address)), chain.get(String(row.address))];
     if (loop) content.push(loopBanner(loop));
-    const where = {
-      class: "number",
-      title: row.file && `${row.inline}, ${format.place(row.file, row.line)}`,
-    };
-    const text = h("span", "text", row.instruction ?? "(code not stored)");
+    const text = h(
+      "span",
+      { class: "text", title: row.instruction },
+      row.instruction ?? "(code not stored)",
+    );
     const cells = [
       h("span", "address", row.address),
       brackets(rows, i),
       text,
       link && chainTag(link),
     ];
-    elements.set(row, rowOf(costs(row), cells, h("span", where, row.line)));
+    elements.set(row, rowOf(costs(row), cells, origin(row, listing)));
     content.push(elements.get(row));
   }
-  const heading = [titles, h("span", "text", "Instructions"), h("span", "number", "Line")];
+  const heading = [titles, h("span", "text", "Instructions"), h("span", "origin", "Line")];
   const result = assemble("instructions", heading, content, elements, choose);
   const deepest = rows.reduce((most, row) => Math.max(most, Number(row.loop_depth)), 0);
   result.pane.style.setProperty("--loops", String(deepest));

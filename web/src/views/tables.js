@@ -6,11 +6,20 @@
 /** @import { State } from "#ui/state.js" */
 import { textOf } from "#model/grouping.js";
 import { loadProfile } from "#model/profile.js";
+import { shown } from "#model/summary.js";
 import { h } from "#ui/dom.js";
-import { chip, filterPanel, nothingSelected, selectionOf, splitChoice } from "#ui/filters.js";
+import {
+  chip,
+  filterPanel,
+  inlinedParts,
+  nothingSelected,
+  selectionOf,
+  splitChoice,
+} from "#ui/filters.js";
 import * as format from "#ui/format.js";
-import { functionLink, sourceLink } from "#ui/links.js";
-import { linkTo, linkWith } from "#ui/state.js";
+import { callersLink, functionLink, sourceLink } from "#ui/links.js";
+import { shortName } from "#ui/names.js";
+import { linkWith, readState } from "#ui/state.js";
 import { shareCell, table } from "#ui/table.js";
 import { segments } from "#ui/widgets.js";
 
@@ -38,13 +47,14 @@ const SLICE_LEVELS = [
 const CODE_LEVELS = [
   { name: "module", others: [], next: "function" },
   { name: "function", others: ["module"], next: "loop" },
+  { name: "inline", others: ["function", "module"], next: "line" },
   { name: "loop", others: ["function", "module"], next: "line", text: "loop_source" },
   { name: "line", others: ["file", "function", "module"], next: "instruction", text: "source" },
   { name: "instruction", others: ["function", "module"] },
 ];
 
 /** Filters on code, each with the first level that it applies to. */
-const CODE_FILTERS = { module: 1, function: 2, loop: 3, file: 4, line: 4 };
+const CODE_FILTERS = { module: 1, function: 2, inline: 4, loop: 4, file: 5, line: 5 };
 
 /**
  * The filters on code that lead to a level.
@@ -77,8 +87,12 @@ function sliceEntries(profile, selection, level) {
  */
 function codeEntries(profile, selection, level, state, split) {
   const { metric } = selection;
-  const filters = filterKeysFor(level).filter((key) => state[key] !== undefined);
-  const keys = [...new Set([level.name, ...level.others, ...filters])];
+  const filters = filterKeysFor(level).flatMap((key) => {
+    const text = state[key];
+    if (text === undefined) return [];
+    return [key === "loop" ? [profile.keyWithin(text), "1"] : [key, text]];
+  });
+  const keys = [...new Set([level.name, ...level.others, ...filters.map(([key]) => key)])];
   const parts = split ? profile.divide(selection, [split]) : null;
 
   /** @type {Entry[]} */
@@ -86,7 +100,7 @@ function codeEntries(profile, selection, level, state, split) {
   for (const { row, slices } of parts ?? [{ row: null, slices: profile.select(selection) }]) {
     const { self, total, grouping } = profile.flatten(keys, slices, metric);
     const passes = (/** @type {number} */ group) =>
-      filters.every((key) => textOf(grouping.value(group, key)) === state[key]);
+      filters.every(([key, text]) => textOf(grouping.value(group, key)) === text);
     for (let group = 0; group < grouping.count; group++) {
       if (!(metric.has_callers ? total : self)[group] || !passes(group)) continue;
       const get = (/** @type {string} */ key) =>
@@ -106,6 +120,11 @@ function label({ get }, key) {
   return textOf(get(key)) || (key === "loop" ? "outside loops" : "unknown");
 }
 
+/** The levels at which a row was chosen, on the way here. */
+function trail() {
+  return readState().via?.split(" ") ?? [];
+}
+
 /**
  * @param {Entry} entry
  * @param {Level} level
@@ -116,7 +135,8 @@ function linkDown({ get }, level) {
     return sourceLink({ function: get("function"), module: get("module"), address });
   }
   const chosen = [level.name, ...level.others].map((key) => [key, textOf(get(key))]);
-  return linkWith({ ...Object.fromEntries(chosen), by: level.next, "rows-costs": null });
+  const via = [...trail(), level.name].join(" ");
+  return linkWith({ ...Object.fromEntries(chosen), by: level.next, via, "rows-costs": null });
 }
 
 /** @param {string} key */
@@ -130,10 +150,10 @@ function isFunction(key) {
  */
 function keyColumn(key) {
   return {
-    title: key === "cpu" ? "CPU" : format.title(key),
-    kind: key === "function" ? "name" : "plain",
+    title: { cpu: "CPU", inline: "Inlined" }[key] ?? format.title(key),
+    kind: isFunction(key) ? "name" : "plain",
     value: ({ get }) => get(key),
-    cell: (entry) => (isFunction(key) ? format.shortName(label(entry, key)) : label(entry, key)),
+    cell: (entry) => (isFunction(key) ? shortName(label(entry, key)) : label(entry, key)),
   };
 }
 
@@ -146,7 +166,12 @@ function leadingColumn(level) {
   return {
     ...keyColumn(level.name),
     value: ({ get }) => (isAddress ? Number(get(level.name)) : get(level.name)),
-    cell: (entry) => functionLink(label(entry, level.name), linkDown(entry, level)),
+    cell(entry) {
+      const [text, href] = [label(entry, level.name), linkDown(entry, level)];
+      return isFunction(level.name)
+        ? functionLink(text, href)
+        : h("a", { href, title: text }, text);
+    },
   };
 }
 
@@ -159,9 +184,13 @@ function linksColumn(level) {
   function cell(entry) {
     const { get } = entry;
     const subject = { function: get("function"), module: get("module") };
-    const line = level.text ? { file: get("file"), line: get("line") } : {};
-    const source = level.next ? sourceLink({ ...subject, ...line }) : linkDown(entry, level);
-    const callers = h("a", { href: linkTo("callers", subject) }, "callers");
+    const line = level.name === "line" ? { file: get("file"), line: get("line") } : {};
+    const loop = level.name === "loop" ? { file: get("loop_file"), line: get("loop_line") } : {};
+    const name = level.name === "inline" ? get("inline") : null;
+    const source = level.next
+      ? sourceLink({ ...subject, name, ...line, ...loop })
+      : linkDown(entry, level);
+    const callers = h("a", { href: callersLink({ ...subject, name }) }, "callers");
     return h("span", "links", h("a", { href: source }, "source"), callers);
   }
   return { title: "See", kind: "plain", value: () => null, cell };
@@ -206,18 +235,36 @@ function columnsOf(profile, { metric }, level, state, split) {
 }
 
 /**
- * Going up a level drops the filters that led down from it.
+ * Going up to a level undoes the choices of rows from there down, with all that they filtered on.
+ * Going down keeps every filter.
+ * @param {Level[]} levels
+ * @param {Level} level
+ * @param {State} state
+ */
+function linkToLevel(levels, level, state) {
+  const keysOf = (/** @type {Level[]} */ some) =>
+    some.flatMap(({ name, others }) => [name, ...others]);
+  const chosen = levels.filter(({ name }) => trail().includes(name));
+  const kept = chosen.filter((other) => levels.indexOf(other) < levels.indexOf(level));
+  const undone = keysOf(chosen).filter((key) => !keysOf(kept).includes(key));
+  const moot = Object.keys(CODE_FILTERS).filter((key) => !filterKeysFor(level).includes(key));
+  const own = SLICE_LEVELS.includes(level) && state.by !== level.name ? keysOf([level]) : [];
+  const changes = [...undone, ...moot, ...own, "rows-costs"].map((key) => [key, null]);
+  const via = kept.map(({ name }) => name).join(" ") || null;
+  return linkWith({ ...Object.fromEntries(changes), by: level.name, via });
+}
+
+/**
  * @param {Level[]} levels
  * @param {Level} current
+ * @param {State} state
  */
-function levelChoice(levels, current) {
-  const links = levels.map((level) => {
-    const kept = filterKeysFor(level);
-    const dropped = Object.keys(CODE_FILTERS).filter((key) => !kept.includes(key));
-    const changes = Object.fromEntries([...dropped, "rows-costs"].map((key) => [key, null]));
-    const href = linkWith({ ...changes, by: level.name });
-    return { text: keyColumn(level.name).title, href, isCurrent: level === current };
-  });
+function levelChoice(levels, current, state) {
+  const links = levels.map((level) => ({
+    text: keyColumn(level.name).title,
+    href: linkToLevel(levels, level, state),
+    isCurrent: level === current,
+  }));
   return segments("Group by", links);
 }
 
@@ -229,13 +276,13 @@ function codeChips(level, state) {
   return filterKeysFor(level).flatMap((key) => {
     const text = state[key];
     if (text === undefined) return [];
-    return [chip(key, key === "file" ? format.place(text) : format.shortName(text))];
+    return [chip(key, key === "file" ? format.place(text) : text && shortName(text))];
   });
 }
 
 /** @param {State} state */
 export async function tablesView(state) {
-  const profile = await loadProfile();
+  const profile = await loadProfile(shown("profile", state));
   const selection = selectionOf(profile, state);
   const offered = SLICE_LEVELS.filter(({ name }) => name === "process" || profile.varies(name));
   const levels = [...offered, ...CODE_LEVELS];
@@ -246,13 +293,14 @@ export async function tablesView(state) {
     ? codeEntries(profile, selection, level, state, split)
     : sliceEntries(profile, selection, level);
 
-  const controls = [levelChoice(levels, level), isCode && control, codeChips(level, state)];
+  const controls = [levelChoice(levels, level, state), isCode && control, codeChips(level, state)];
   entries.sort((a, b) => b.total - a.total);
   const body = profile.select(selection).length
     ? table("costs", columnsOf(profile, selection, level, state, split), entries, "-Self")
     : nothingSelected(profile, selection);
+  const parts = level.name === "function" && (await inlinedParts(profile, selection, state));
   return [
     filterPanel(profile, selection),
-    h("section", "card", h("div", "toolbar", controls), body),
+    h("section", "card", h("div", "toolbar", controls), parts, body),
   ];
 }

@@ -4,6 +4,7 @@
 /** @import { State } from "#ui/state.js" */
 import { loadDocument } from "#model/documents.js";
 import { loadProfile } from "#model/profile.js";
+import { commandToSample, shown } from "#model/summary.js";
 import { css, h } from "#ui/dom.js";
 import { filterBar, selectionOf } from "#ui/filters.js";
 import * as format from "#ui/format.js";
@@ -151,14 +152,14 @@ function busiest(lanes, limit) {
 export async function timelineView(state) {
   /** @type {[Profile, Timeline, { remarks?: string[] }]} */
   const [profile, timeline, threads] = await Promise.all([
-    loadProfile(),
+    loadProfile(shown("profile", state)),
     loadDocument("timeline"),
     loadDocument("threads"),
   ]);
   const all = timeline.lanes.filter(({ states }) => Object.keys(states).length);
   if (!all.length || !profile.data.bucket_count) {
-    const reason = "This run does not say when its threads ran. A sampled run does.";
-    return empty("No timeline", reason, "payoff record ./program");
+    const reason = "This run does not say when its threads ran.";
+    return empty("No timeline", reason, commandToSample());
   }
   const selection = selectionOf(profile, state);
   const lanes = busiest(all, state.lanes === "all" ? all.length : LANES_AT_FIRST);
@@ -174,5 +175,5 @@ export async function timelineView(state) {
   );
   const chart = drawLanes(profile, selection, timeline, lanes);
   const parts = [filterBar(profile, selection), chart, caption, notes(threads.remarks ?? [])];
-  return [h("section", "card", parts), flameCard(profile, selection, state)];
+  return [h("section", "card", parts), await flameCard(profile, selection, state)];
 }

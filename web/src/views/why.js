@@ -3,6 +3,7 @@
 
 /** @import { Document } from "#model/documents.js" */
 import { loadDocument } from "#model/documents.js";
+import { commandToMeasure } from "#model/summary.js";
 import { css, h } from "#ui/dom.js";
 import * as format from "#ui/format.js";
 import { functionLink, sourceLink } from "#ui/links.js";
@@ -17,6 +18,7 @@ import { bar, basis, card, empty, legend, notes } from "#ui/widgets.js";
  *
  * @typedef {object} Code
  * @property {string} function
+ * @property {string} full_name
  * @property {string | null} module
  * @property {number} share
  * @property {string | null} basis
@@ -55,7 +57,7 @@ const MOST_SITES = 5;
  * @param {Place} [place]
  */
 function linkInto(code, place) {
-  return sourceLink({ function: code.function, module: code.module, ...place });
+  return sourceLink({ function: code.full_name, module: code.module, ...place });
 }
 
 /**
@@ -120,7 +122,7 @@ function functionCard(code) {
     code.is_apportioned && "timed with other code, and apportioned",
   ];
   const heading = [
-    h("span", "code", functionLink(code.function, linkInto(code))),
+    h("span", "code", functionLink(code.full_name, linkInto(code))),
     basis(code.basis),
   ];
   const sites = code.sites.filter(({ share }) => share >= LEAST_SHARE).slice(0, MOST_SITES);
@@ -145,7 +147,7 @@ export async function whyView() {
   const why = await loadDocument("why");
   if (!why.split) {
     const reason = why.failure ?? `That is because ${why.problem ?? "nothing was counted"}.`;
-    return empty("Where the cycles go is unknown", reason, "payoff ./program");
+    return empty("Where the cycles go is unknown", reason, commandToMeasure());
   }
   const gaps = why.unmeasured
     .filter(({ share }) => share >= LEAST_SHARE)
