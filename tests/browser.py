@@ -23,6 +23,7 @@ class Browser:
         command = ["node", WEB / "tests" / "driver.js", program, shutil.which(program)]
         self.driver = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                                        text=True)
+        self.program = program
         self.address = None
 
     def close(self):

@@ -56,7 +56,7 @@ def test_a_search_outlasts_a_click(page):
 def test_back_returns_to_where_the_reader_had_scrolled(page):
     page.go(view="tables")
     page.evaluate("scrollTo(0, 400)")
-    page.click("tr:has-text('f25') >> text=callers")
+    page.each("tr:nth-child(20) .links a:last-child", "e.click()")
     assert page.evaluate("scrollY") == 0
     page.back()
     assert page.evaluate("scrollY") == 400

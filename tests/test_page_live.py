@@ -31,7 +31,8 @@ def test_findings_are_those_of_advise_and_lead_to_their_evidence(page, run):
     assert page.texts(".advice") == [finding["advice"] for finding in findings]
     joint = payoff_json("advise", run)["speedup"]
     if sum(bool(finding["basis"]) for finding in findings) > 1:
-        assert float(page.text("#joint-gain b").split("×")[0].split()[-1]) == approx(joint, rel=0.05)
+        shown = page.text("#joint-gain b").split("×")[0].split()[-1]
+        assert float(shown) == approx(joint, rel=0.05)
     assert page.texts(".evidence li") == [text for each in findings for text in each["evidence"]]
     assert findings[0]["function"] == "sum_of"
     assert page.text(".finding:first-child .cost b") == f"{findings[0]['share']:.1%}"

@@ -119,8 +119,9 @@ def test_names_are_shortened_only_as_far_as_they_stay_distinct(page_of):
         "two::quite_long_scope::parser::read_value": "two…parser::read_value",
         "<alloc::vec::Vec<T,A> as core::ops::drop::Drop>::drop": "<…Vec<…> as …Drop>::drop",
         "std::panicking::catch_unwind::do_call::<u8, isize>": "…catch_unwind::do_call::<…>",
+        "advec_mom_kernel_module::advec_mom_kernel": "…advec_mom_kernel",
         "program::solver::Grid::relax::{{closure}}": "…Grid::relax::{{closure}}",
-        "a_long_name_with_nothing_in_it_to_leave_out": "a_long_name_with_nothing_in_it_to_leave_out"}
+        "a_long_name_with_nothing_to_leave_out": "a_long_name_with_nothing_to_leave_out"}
     page = page_of(make_run(dict.fromkeys(names, 1)), view="tables")
     assert dict(page.each("#costs a[title]", "[e.title, e.textContent]")) == names
 
@@ -141,7 +142,8 @@ def test_each_finding_opens_its_own_overload(page_of, build):
     program = build("page_overloads.cpp")
     payoff("run", "--quiet", "--no-snapshots", "--budget", "60", "-o", "run.payoff", program)
     findings = payoff_json("advise", "run.payoff")["findings"]
-    lines = {rank: each["line"] for rank, each in enumerate(findings) if each["function"] == "total"}
+    lines = {rank: finding["line"] for rank, finding in enumerate(findings)
+             if finding["function"] == "total"}
     assert lines
     page = page_of("run.payoff")
     for rank, line in lines.items():

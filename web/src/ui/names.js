@@ -4,7 +4,6 @@
 import { h } from "#ui/dom.js";
 
 const SHORT_ENOUGH = 32;
-const SCOPES_KEPT = 2;
 
 const OPERATOR = String.raw`operator ?(?:\(\)|\[\]|[-+*/%&|^~!=<>,]+)`;
 const QUALIFIER = String.raw` \((?:or .*|[^()]*\.\w+(?::\d+)?)\)`; // a full name's file or aliases
@@ -46,7 +45,9 @@ function draftOf(name) {
   });
   const named = starts.filter((start) => !isNameless(tokens[start]));
   const draft = { name, tokens, isKept };
-  if (spell(draft).length > SHORT_ENOUGH) isKept.fill(false, 0, named.at(-SCOPES_KEPT) ?? 0);
+  for (const start of named.slice(-2)) {
+    if (spell(draft).length > SHORT_ENOUGH) isKept.fill(false, 0, start);
+  }
   return draft;
 }
 

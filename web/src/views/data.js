@@ -128,7 +128,7 @@ function sharingCard({ kind, object, cacheline, lines, share, sides, advice }, p
 function structureCard(structure, data) {
   const { type, size, hot_bytes: hot, hot_lines: lines, hole_bytes: holes, share } = structure;
   const heading = [
-    h("span", "code", type),
+    h("span", "code", shortName(type)),
     h(
       "span",
       "faint",
@@ -162,7 +162,10 @@ function objectsCard(data) {
     cost,
     textColumn("object", "wraps"),
     textColumn("kind"),
-    textColumn("type", "wraps"),
+    {
+      ...textColumn("type", "wraps"),
+      cell: (row) => (row.type ? shortName(row.type) : format.UNKNOWN),
+    },
     data.objects.some((row) => row.variable) && textColumn("variable", "wraps"),
     figureColumn("size", format.bytes),
     PLACE_COLUMN,

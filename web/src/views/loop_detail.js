@@ -138,7 +138,11 @@ function variantsCard({ experiment, innermost, function: name }) {
     "The time of an altered copy of the loop, over the loop's own. ",
     missing.join(" "),
   );
-  return card(["Variants", basis("measured")], barChart([now, ...bars], "variants"), caption);
+  return card(
+    ["Variants", basis("measured")],
+    bars.length > 0 && barChart([now, ...bars], "variants"),
+    caption,
+  );
 }
 
 /** @param {Loop} loop */
