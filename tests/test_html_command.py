@@ -118,4 +118,5 @@ def test_the_page_holds_what_the_commands_print_though_lines_have_shifted():
     for command in "advise", "report", "data":
         assert document(command) == payoff_json(command, after)
     for key in "module", "function", "loop", "line":
-        assert document(f"diff-{key}") == payoff_json("diff", before, after, "--by", key)
+        by = {"function": "full_name", "loop": "loop,full_name"}.get(key, key)
+        assert document(f"diff-{key}") == payoff_json("diff", before, after, "--by", by)

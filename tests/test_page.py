@@ -86,6 +86,16 @@ def test_tables_drill_from_process_to_instruction_and_back_goes_up(page_of):
     assert [row["Function"] for row in page.rows("costs")] == ["solve", "parse", "main"]
 
 
+def test_an_outer_loop_shows_its_experiment(page_of):
+    builder = RunBuilder().sample([at("nest", 11, address=0x10, loop=(10,))], 200)
+    builder.sample([at("nest", 21, address=0x20, loop=(10, 20))], 100)
+    builder.insert("experiment", loop=1, meter="timed", ns=3, cycles=9, threads=1, has_subnormals=0)
+    builder.insert("variant", loop=1, name="DL1", ratio=0.25, spread=0.01, is_partial=0)
+    page = page_of(builder.save(), view="loops")
+    assert page.text("main h2") == "prog.c:10"
+    assert page.each("#variants tr:not(.marked)", "+e.dataset.value") == [0.25]
+
+
 def test_a_click_on_a_heading_sorts_and_another_reverses(page_of):
     page = page_of(make_run({"main;b": 3, "main;c": 2, "main;a": 1}), view="tables")
     for title, order in [("Function", "a b c main"), ("Function", "main c b a"),

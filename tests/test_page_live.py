@@ -96,7 +96,7 @@ def test_a_simulated_run_shows_each_metric_as_simulated(page_of, build):
     payoff("sim", "--quiet", "-o", "sim.payoff", build("page_subject.c"), 50)
     page = page_of("sim.payoff", view="tables", metric="Dr", **{"rows-costs": 1000})
     assert {(row["Function"], row["Self"]) for row in page.rows("costs")} == {
-        (row["function"], row["Dr"]) for row in report("sim.payoff", "function,module")
+        (row["full_name"], row["Dr"]) for row in report("sim.payoff", "full_name,module")
         if row["Dr"]}
     assert set(page.texts(".basis")) == {"simulated"}
     assert "Total" not in page.rows("costs")[0]

@@ -164,7 +164,7 @@ function objectsCard(data) {
     textColumn("kind"),
     {
       ...textColumn("type", "wraps"),
-      cell: (row) => (row.type ? shortName(row.type) : format.UNKNOWN),
+      cell: (/** @type {Row} */ row) => (row.type ? shortName(row.type) : format.UNKNOWN),
     },
     data.objects.some((row) => row.variable) && textColumn("variable", "wraps"),
     figureColumn("size", format.bytes),
