@@ -1,4 +1,4 @@
-"""A page in a headless browser. Any console error or network request fails the call that made it."""
+"""A page in a headless browser. A console error or a request fails the call that made it."""
 
 import json
 import shutil
