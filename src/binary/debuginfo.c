@@ -36,7 +36,8 @@ struct debuginfo {
     struct image *image;
     struct image *debug_file;
     struct image *shared_file;
-    struct address_range code; // from its first instruction to its last
+    const struct section *text; // may be NULL
+    struct address_range code;  // from its first instruction to its last
     bool wants_variables;
     bool has_sought_dwarf;
     struct dwarf_file *dwarf;
@@ -85,6 +86,7 @@ struct debuginfo *debuginfo_create(struct image *image)
     }
     if (!debuginfo->debug_file && !image_section(image, ".symtab"))
         debuginfo->debug_file = mini_debug_open(image);
+    debuginfo->text = image_section(image, ".text");
     debuginfo->code = code_extent(holder(debuginfo));
     debuginfo->go = go_table_find(image);
     shortfall->lacks_dwarf = !dwarf_file_has(holder(debuginfo), "info");
@@ -295,11 +297,10 @@ static struct inlined_call describe_call(struct debuginfo *debuginfo, struct inl
 }
 
 // No flag would give lines to the PLT or to the entry code.
-static bool could_have_lines(const struct image *image, uint64_t address)
+static bool could_have_lines(const struct debuginfo *debuginfo, uint64_t address)
 {
-    const struct section *text = image_section(image, ".text");
-    return text && range_holds(section_range(text), address) &&
-           address - image_entry(image) >= ENTRY_CODE_SIZE;
+    return debuginfo->text && range_holds(section_range(debuginfo->text), address) &&
+           address - image_entry(debuginfo->image) >= ENTRY_CODE_SIZE;
 }
 
 struct source_place debuginfo_place(struct debuginfo *debuginfo, uint64_t address)
@@ -311,7 +312,7 @@ struct source_place debuginfo_place(struct debuginfo *debuginfo, uint64_t addres
     }
     struct unit *unit = unit_at(debuginfo, address);
     if (!unit) {
-        debuginfo->shortfall.places_missed += could_have_lines(debuginfo->image, address);
+        debuginfo->shortfall.places_missed += could_have_lines(debuginfo, address);
         return (struct source_place){ 0 };
     }
     debuginfo->shortfall.places_found++;

@@ -5,9 +5,10 @@
 // How far after a load its store is sought.
 #define STORE_DISTANCE 8
 
-// With no debug information, typing a function only tells some lost addresses to be a global's.
-// That is not worth a pass over all its code until it has had this many samples.
-#define SAMPLES_BEFORE_TYPING 16
+// With no debug information, typing a function only tells some lost addresses to be a global's, and
+// takes a microsecond for each instruction. Past a small program's worth, samples must pay for it.
+#define FREELY_TYPED_INSTRUCTIONS 10000
+#define INSTRUCTIONS_TYPED_PER_SAMPLE 4
 
 struct function_data *catalog_function_data(struct catalog *catalog,
                                             struct catalog_function *function)
@@ -29,6 +30,7 @@ static const struct typed_access *typed_access_at(struct catalog *catalog,
     struct function_data *data = catalog_function_data(catalog, function);
     if (!data->is_typed && !function->module->is_runtime) {
         data->is_typed = true;
+        catalog->typed_instructions += cfg->insns.count;
         typing_analyze(cfg, &data->locals, &catalog->types,
                        catalog_globals(catalog, function->module), &data->accesses);
     }
@@ -116,11 +118,14 @@ static struct catalog_access find_access(struct catalog *catalog, struct catalog
 
 static bool deserves_typing(struct catalog *catalog, struct catalog_function *function)
 {
-    if (!function->symbol || function->module->is_runtime ||
+    const struct x86_loops *loops = catalog_function_loops(function);
+    struct function_data *data = catalog_function_data(catalog, function);
+    if (!loops || data->is_typed || function->module->is_runtime ||
         debuginfo_dwarf(function->module->debuginfo))
         return true;
-    struct function_data *data = catalog_function_data(catalog, function);
-    return data->is_typed || ++data->untyped_samples >= SAMPLES_BEFORE_TYPING;
+    size_t size = loops->cfg->insns.count;
+    return catalog->typed_instructions + size <= FREELY_TYPED_INSTRUCTIONS ||
+           ++data->untyped_samples * INSTRUCTIONS_TYPED_PER_SAMPLE >= size;
 }
 
 struct catalog_access catalog_access_at(struct catalog *catalog, const struct code_origin *origin,
@@ -205,7 +210,9 @@ void catalog_store_accesses(struct catalog *catalog, struct catalog_function *fu
                             const struct x86_loops *loops)
 {
     const struct x86_cfg *cfg = loops->cfg;
-    for (uint32_t i = 0; i < cfg->insns.count && !function->module->is_runtime; i++) {
+    if (function->module->is_runtime || !deserves_typing(catalog, function))
+        return;
+    for (uint32_t i = 0; i < cfg->insns.count; i++) {
         const struct x86_cfg_insn *insn = &cfg->insns.items[i];
         if (loops->block_loops[insn->block] == X86_NONE ||
             !typed_access_at(catalog, function, cfg, insn->address))

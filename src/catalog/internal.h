@@ -36,7 +36,7 @@ struct function_data {
     struct locals locals;
     struct typed_access_vec accesses;
     bool is_typed;
-    unsigned untyped_samples;
+    size_t untyped_samples;
 };
 
 struct catalog_function {
@@ -82,6 +82,7 @@ struct catalog {
     struct u32_vec frame_functions;           // by the id of a frame at an address
 
     struct types types;
+    size_t typed_instructions;
     struct id_map data_ids; // of types and of global variables, by their addresses here
 
     bool is_deferring;
