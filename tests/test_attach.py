@@ -160,7 +160,7 @@ def test_another_user_s_process_is_refused(program):
     with plain_user() as user, started(user.payoff, "record", "-p", program.pid, user=NOBODY,
                                        cwd=user.folder) as recorder:
         assert recorder.wait(60) == 125
-        assert "belongs to root" in recorder.stderr.read()
+        assert "belongs to user 0" in recorder.stderr.read()
 
 
 def test_with_neither_sampler_nothing_is_recorded(program, build):

@@ -126,33 +126,33 @@ TEST(a_thread_outside_the_namespace_is_not_taken_for_idle)
     assert_int_equal(take_in(&sample, 1).last_pid, FEED_NAMELESS_ID);
 }
 
-static bool allows(struct admission *admission, struct perf_record record)
+static bool allows(struct task_filter *task_filter, struct perf_record record)
 {
-    return admission_allows(admission, &record);
+    return task_filter_allows(task_filter, &record);
 }
 
 TEST(only_a_tree_is_admitted_even_when_an_id_is_used_again)
 {
-    AUTO(admission_deinit) struct admission admission = { .is_collecting = true };
-    admission_restrict(&admission, OURS);
-    assert_false(allows(&admission, record_of(PERF_RECORD_MMAP2, OTHER)));
-    assert_true(allows(&admission, fork_of(OURS, OURS + 1)));
-    assert_true(allows(&admission, record_of(PERF_RECORD_SAMPLE, OURS + 1)));
-    assert_false(allows(&admission, fork_of(OTHER, OURS + 1)));
-    assert_false(allows(&admission, record_of(PERF_RECORD_SAMPLE, OURS + 1)));
+    AUTO(task_filter_deinit) struct task_filter task_filter = { .is_collecting = true };
+    task_filter_restrict(&task_filter, OURS);
+    assert_false(allows(&task_filter, record_of(PERF_RECORD_MMAP2, OTHER)));
+    assert_true(allows(&task_filter, fork_of(OURS, OURS + 1)));
+    assert_true(allows(&task_filter, record_of(PERF_RECORD_SAMPLE, OURS + 1)));
+    assert_false(allows(&task_filter, fork_of(OTHER, OURS + 1)));
+    assert_false(allows(&task_filter, record_of(PERF_RECORD_SAMPLE, OURS + 1)));
 }
 
 TEST(a_thread_with_two_events_is_sampled_by_one)
 {
-    AUTO(admission_deinit) struct admission admission = { true, .expects_doubles = true };
+    AUTO(task_filter_deinit) struct task_filter task_filter = { true, .expects_doubles = true };
     struct perf_record first = record_of(PERF_RECORD_SAMPLE, OURS);
     struct perf_record second = first;
     second.id = 1;
-    assert_true(allows(&admission, first));
-    assert_false(allows(&admission, second));
-    assert_true(allows(&admission, first));
-    assert_true(allows(&admission, fork_of(OTHER, OURS)));
-    assert_true(allows(&admission, second));
+    assert_true(allows(&task_filter, first));
+    assert_false(allows(&task_filter, second));
+    assert_true(allows(&task_filter, first));
+    assert_true(allows(&task_filter, fork_of(OTHER, OURS)));
+    assert_true(allows(&task_filter, second));
 }
 
 TEST(a_strict_paranoid_level_is_named_with_the_level_that_would_do)

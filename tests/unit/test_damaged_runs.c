@@ -89,7 +89,7 @@ static void add_code(struct run_writer *writer)
     for (uint32_t line = 1; line < 9; line++)
         ADD(RUN_SOURCES, run_source, 1, line, line == 3 ? "for (;;)" : "\tx /= y;");
     ADD(RUN_PRODUCERS, run_producer, "GNU C17 12.2.0 -O2");
-    ADD(RUN_FUNCTIONS, run_function, "ns::solve<int>", ADDRESS, 1, 1, 1, 1);
+    ADD(RUN_FUNCTIONS, run_function, "ns::solve<int>", ADDRESS, 1, 1, 1, 1, .signature = "(int)");
     ADD(RUN_FUNCTIONS, run_function, "malloc", ADDRESS + 0x100, .module = 2);
     ADD(RUN_CODES, run_code, ADDRESS, 1, { machine_code, sizeof machine_code });
     ADD(RUN_CODES, run_code, ADDRESS + 0x40, 1, { machine_code, sizeof machine_code });

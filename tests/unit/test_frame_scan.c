@@ -66,3 +66,11 @@ TEST(scans_agree_with_the_tables_of_the_c_library)
     assert_true(from_entry.answered > from_entry.asked / 2);
     assert_true(from_entry.wrong < from_entry.answered / 100);
 }
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(scans_agree_with_the_tables_of_the_c_library),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -57,3 +57,13 @@ TEST(a_function_that_has_returned_has_no_callers)
 {
     assert_int_equal(join(gone, false), 1);
 }
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_sample_in_the_interrupted_function_keeps_every_caller),
+        cmocka_unit_test(a_function_that_was_entered_after_the_sample_is_dropped),
+        cmocka_unit_test(a_function_that_has_returned_has_no_callers),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
