@@ -13,7 +13,9 @@
 #define XSTATE_PARTS 0xe7 // x87, SSE, AVX and AVX-512
 #define SETTLED_REPEATS 5
 #define HISTORY_BRANCHES 200
-#define HITS_FOR_TICK 2
+#define PAGE_BYTES 4096
+#define PROBE_PATIENCE 64 // spans of another hook, after which a probe is given up
+#define PROBE_TURN_TICKS 4000
 #define MOST_DIVERGED 8 // in a row
 
 #define LINE_FLAGS ((uint64_t)REPLAY_LINE_BYTES - 1)
@@ -113,9 +115,9 @@ static time_t fake_time(time_t *result)
 
 // Planning.
 
-// A hook fires ever more often as the gap nears its end, so the stop comes soon after that. Each
-// waits longer the more it has been hit: a busy hook would slow the window, and its jumps would
-// crowd the program's own out of the predictor's history.
+// A hook fires ever more often as it falls due, so the stop comes soon after that. Each also waits
+// longer the more it has been hit: a busy hook would slow the window, and its jumps would crowd the
+// program's own out of the predictor's history.
 static struct replay_hook *run_through_gap(struct replay_state *state, uint64_t target)
 {
     uint64_t began = ticks();
@@ -124,7 +126,7 @@ static struct replay_hook *run_through_gap(struct replay_state *state, uint64_t 
         struct replay_hook *hook = &state->hooks[state->fired];
         hook->hits += hook->quantum;
         uint64_t elapsed = ticks() - began + 1;
-        uint64_t due = state->gap + hook->hits / HITS_FOR_TICK;
+        uint64_t due = state->gap + hook->delay + hook->hits;
         if (elapsed >= due)
             return hook;
         uint64_t expected = hook->hits * (due - elapsed) / elapsed;
@@ -390,12 +392,28 @@ static bool pass_window(struct replay_state *state, struct window *window)
     return is_in_step;
 }
 
+static void touch(void *start, const void *end)
+{
+    for (volatile uint8_t *byte = start; byte < (const uint8_t *)end; byte += PAGE_BYTES)
+        *byte = *byte;
+}
+
+// A page fault just before a window would disturb the caches and the predictor.
+static void take_page_faults(struct replay_state *state)
+{
+    touch(state, state->hooks);
+    for (struct replay_stop *stop = state->stops; stop < state->stops + state->stop_count; stop++) {
+        disarm(&state->hooks[stop->hook]);
+        disarm(&state->hooks[stop->end_hook]);
+    }
+    touch(state->lines, state->lines + state->line_count);
+    touch(state->delays, state->delays + state->line_count);
+    touch(state->saved, state->saved + state->saved_count);
+}
+
 static void time_stops(struct replay_state *state)
 {
-    for (uint32_t i = 0; i < state->stop_count; i++) { // gives the trial its own pages of code
-        disarm(&state->hooks[state->stops[i].hook]);
-        disarm(&state->hooks[state->stops[i].end_hook]);
-    }
+    take_page_faults(state);
     uint64_t target = state->target;
     for (unsigned diverged = 0; state->stops_done < state->stop_count && diverged < MOST_DIVERGED;
          state->stops_done++) {
@@ -414,6 +432,48 @@ static void time_stops(struct replay_state *state)
     }
 }
 
+// Probing.
+
+static uint32_t time_busy_core(void)
+{
+    uint64_t a = 0, b = 0, c = 0, d = 0, before = ticks();
+    for (unsigned i = 0; i < 32; i++)
+        __asm__ volatile(".rept 16\n xor %4, %0\n xor %4, %1\n xor %4, %2\n xor %4, %3\n .endr"
+                         : "+&r"(a), "+&r"(b), "+&r"(c), "+&r"(d)
+                         : "r"(before));
+    return (uint32_t)(ticks() - before);
+}
+
+// Gives where the program goes on from.
+static uint64_t time_probe(struct replay_state *state, struct replay_hook *hook)
+{
+    for (unsigned i = 0; i < state->candidate_count; i++) {
+        struct replay_hook *other = &state->hooks[state->candidates[i]];
+        other->counter = other == hook ? hook->span : PROBE_PATIENCE * other->span;
+    }
+    run(state, hook->resume);
+    if (hook == &state->hooks[state->fired] && state->probe_count < REPLAY_MAX_PROBES) {
+        state->probes[state->probe_count] =
+            (struct replay_probe){ state->fired, state->ended - state->began, time_busy_core() };
+        state->probe_count++;
+    }
+    return state->hooks[state->fired].resume;
+}
+
+// The candidates take turns to have the first claim.
+static void time_probes(struct replay_state *state)
+{
+    for (uint64_t target = state->target, turn = 0;; turn++) {
+        for (unsigned i = 0; i < state->candidate_count; i++) {
+            struct replay_hook *hook = &state->hooks[state->candidates[i]];
+            hook->hits = 0;
+            hook->counter = hook->quantum = 1;
+            hook->delay = (uint32_t)((i + turn) % state->candidate_count) * PROBE_TURN_TICKS;
+        }
+        target = time_probe(state, run_through_gap(state, target));
+    }
+}
+
 void replay_main(struct replay_state *state);
 
 __attribute__((flatten, section(".text.entries"))) void replay_main(struct replay_state *state)
@@ -421,8 +481,10 @@ __attribute__((flatten, section(".text.entries"))) void replay_main(struct repla
     state->clock_entries[REPLAY_CLOCK_GETTIME] = (uint64_t)fake_clock_gettime;
     state->clock_entries[REPLAY_GETTIMEOFDAY] = (uint64_t)fake_gettimeofday;
     state->clock_entries[REPLAY_TIME] = (uint64_t)fake_time;
-    if (state->is_planner)
+    if (state->role == REPLAY_PLANNER)
         plan_stops(state);
+    if (state->role == REPLAY_PROBER)
+        time_probes(state);
     time_stops(state);
     __asm__ volatile("int3" : : : "memory");
 }

@@ -1,15 +1,16 @@
 // What payoff shares with the code that it puts in a trial to replay windows. The trial reaches it
-// through %gs. Only one of the trial's threads runs at a time. Times are ticks of the TSC.
+// through %gs. Threads that share one run one at a time. Times are ticks of the TSC.
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
 #define REPLAY_MAX_HOOKS 8192
-#define REPLAY_MAX_CANDIDATES 32
+#define REPLAY_MAX_CANDIDATES 48
 #define REPLAY_MAX_STOPS 4096
-#define REPLAY_MAX_LINES (1 << 19)
-#define REPLAY_MAX_SAVED (1 << 17)
+#define REPLAY_MAX_LINES (1 << 21)
+#define REPLAY_MAX_SAVED (1 << 19)
+#define REPLAY_MAX_PROBES 2048
 #define REPLAY_TRACE_WORDS (1 << 13)
 #define REPLAY_BLOCK_WORDS 128 // the most that one block adds to the trace
 #define REPLAY_TABLE_BITS 17
@@ -29,8 +30,10 @@ struct replay_hook {
     uint64_t counter; // with 0, it never fires
     uint64_t address;
     uint64_t resume; // reads the clock, and goes on with the program's instruction
-    uint64_t hits;   // of a planner's hook, up to its last firing
+    uint64_t hits;   // of a candidate, up to its last firing
     uint64_t quantum;
+    uint32_t delay; // after the gap's end, before a candidate may stop the program
+    uint32_t span;  // the hits that a probe times
     uint8_t patch[REPLAY_PATCH_BYTES];
     uint8_t original[REPLAY_PATCH_BYTES];
 };
@@ -76,6 +79,19 @@ struct replay_stop {
     uint32_t code_lines;
     uint32_t first_saved;
     struct replay_timing timing;
+};
+
+// From a hook to a later hit on the same one, timed once and as it comes.
+struct replay_probe {
+    uint32_t hook;
+    uint32_t ticks;
+    uint32_t reference; // for a fixed run of instructions that fill the core
+};
+
+enum replay_role {
+    REPLAY_TIMER,   // times the stops' windows
+    REPLAY_PLANNER, // runs for a gap, stops at one of the candidates, and traces from there
+    REPLAY_PROBER,  // likewise, but times a probe. Payoff has armed the hooks
 };
 
 struct replay_registers {
@@ -129,24 +145,26 @@ struct replay_state {
     uint64_t real_time;
     uint64_t monotonic_time;
 
-    // A planner runs for `gap`, stops at one of the candidates, and traces from there.
-    bool is_planner;
+    uint32_t role;
     uint64_t gap;
     uint64_t signature;
     uint32_t candidate_count;
     uint32_t candidates[REPLAY_MAX_CANDIDATES];
     struct replay_tracing tracing;
 
-    // Any other trial times the stops' windows.
+    uint32_t probe_count;
     uint32_t stop_count;
     uint32_t stops_done;
+    uint32_t line_count;
+    uint32_t saved_count;
     uint32_t sweep_bytes; // enough to empty L1
 
     _Alignas(64) uint8_t xstate[4096];
     _Alignas(64) uint8_t stack[8192];
     _Alignas(64) uint8_t sweep[128 << 10];
     struct replay_hook hooks[REPLAY_MAX_HOOKS];
-    union {
+    union { // by role; a page is given memory when it is first used
+        struct replay_probe probes[REPLAY_MAX_PROBES];
         struct {
             uint64_t trace[REPLAY_TRACE_WORDS + REPLAY_BLOCK_WORDS];
             struct replay_translation table[1 << REPLAY_TABLE_BITS];

@@ -80,6 +80,10 @@ long trial_call(struct trial *trial, long number, const uint64_t arguments[6]);
 MUST_CHECK struct error *trial_share(struct trial *trial, size_t size, uint64_t near,
                                      struct trial_area *area);
 
+// The same, but each page is made when it is first used.
+MUST_CHECK struct error *trial_share_lazily(struct trial *trial, size_t size, uint64_t near,
+                                            struct trial_area *area);
+
 // Takes the page faults that the trial would otherwise take as it runs: gives it its own copy of
 // the original's resident, writable pages, maps the rest, and rebuilds huge pages where the
 // original had them. `ranges` is NULL for all its memory. Returns false if the deadline came first.

@@ -51,25 +51,26 @@ static uint64_t find_room(pid_t pid, size_t size, uint64_t near)
     return best;
 }
 
-static struct error *map_both(struct trial *trial, long number, struct trial_area *area)
+static struct error *map_both(struct trial *trial, long number, int kind, struct trial_area *area)
 {
     AUTO_FD int fd = descriptor_open(trial_pid(trial), number, O_RDWR);
     if (fd < 0 || ftruncate(fd, (off_t)area->size) < 0)
         return error_errno("cannot share memory with a copy");
-    uint64_t flags = MAP_SHARED | MAP_POPULATE | (area->address ? MAP_FIXED : 0);
+    uint64_t flags = (uint64_t)kind | (area->address ? MAP_FIXED : 0);
     long address = TRIAL_CALL(trial, SYS_mmap, area->address, area->size,
                               PROT_READ | PROT_WRITE | PROT_EXEC, flags, (uint64_t)number);
     if (address == -1)
         return error_errno("cannot map memory in a copy");
     area->address = (uint64_t)address;
-    area->bytes = mmap(NULL, area->size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, fd, 0);
+    area->bytes = mmap(NULL, area->size, PROT_READ | PROT_WRITE, kind, fd, 0);
     if (area->bytes == MAP_FAILED)
         return error_errno("cannot share memory with a copy");
     vec_push(&trial->areas, *area);
     return NULL;
 }
 
-struct error *trial_share(struct trial *trial, size_t size, uint64_t near, struct trial_area *area)
+static struct error *share(struct trial *trial, size_t size, uint64_t near, int kind,
+                           struct trial_area *area)
 {
     *area = (struct trial_area){ .size = roundup(size, PAGE_BYTES) };
     if (near)
@@ -81,9 +82,20 @@ struct error *trial_share(struct trial *trial, size_t size, uint64_t near, struc
     long number = TRIAL_CALL(trial, SYS_memfd_create, trial->snapshot->scratch);
     if (number < 0)
         return error_errno("cannot share memory with a copy");
-    struct error *error = map_both(trial, number, area);
+    struct error *error = map_both(trial, number, kind, area);
     TRIAL_CALL(trial, SYS_close, (uint64_t)number);
     return error;
+}
+
+struct error *trial_share(struct trial *trial, size_t size, uint64_t near, struct trial_area *area)
+{
+    return share(trial, size, near, MAP_SHARED | MAP_POPULATE, area);
+}
+
+struct error *trial_share_lazily(struct trial *trial, size_t size, uint64_t near,
+                                 struct trial_area *area)
+{
+    return share(trial, size, near, MAP_SHARED, area);
 }
 
 // MADV_POPULATE_WRITE stands for any way of giving the trial its own pages.

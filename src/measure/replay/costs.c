@@ -5,11 +5,10 @@
 #define FEWEST_CYCLES 400
 #define WIDEST_SPEED_RATIO 2.0
 
-// More than this was an interruption by the host, which the trial cannot see.
+// More than these allow was an interruption by the host, which the trial cannot see.
+#define MOST_SLOWING 1.5
+#define MOST_STRAY_CYCLES 2000
 #define MOST_CYCLES_FOR_LINE 2500
-#define MOST_CYCLES_FOR_CODE_LINE 600
-#define MOST_CYCLES_FOR_MISPREDICTION 100
-#define MOST_STRAY_CYCLES 1500
 
 #define MOST_PENALTIES 5 // for a misprediction, with the chain that it waits for
 #define LEAST_CONTENTION 1.2
@@ -34,34 +33,44 @@ static double scaled_first(const struct window *window, enum replay_treatment tr
     return net(timing, timing->first) + net(own, own->learnt) - net(timing, timing->learnt);
 }
 
-static const char *problem_of(const struct window *window, enum replay_treatment treatment)
+// Each first run is held against those that should take about as long, or longer.
+static bool was_disturbed(const struct window *window, enum replay_treatment treatment)
 {
-    const struct replay_timing *timing = &window->timings[treatment];
+    const struct replay_timing *timings = window->timings;
+    const struct replay_timing *cold = &timings[REPLAY_COLD_CODE];
+    double cycle = (double)cold->clock / REPLAY_CLOCK_CYCLES;
+    double peer = timings[REPLAY_AS_IT_COMES].first;
+    if (treatment == REPLAY_COLD_CODE)
+        peer = (double)timings[REPLAY_FETCHED].first + cold->learnt_cold - cold->learnt;
+    else if (treatment == REPLAY_FETCHED)
+        peer = fmax(peer, cold->first);
+    else if (treatment == REPLAY_AS_IT_COMES)
+        peer = timings[REPLAY_FETCHED].first +
+               MOST_CYCLES_FOR_LINE * cycle * (double)window->lines.count;
+    return timings[treatment].first > MOST_SLOWING * peer + MOST_STRAY_CYCLES * cycle;
+}
+
+static const char *problem_of(const struct replay_timing *timing)
+{
     if (timing->outcome == REPLAY_UNREACHED)
         return "its windows were not reached in time";
     if (timing->outcome == REPLAY_DIVERGED)
         return "it does not do the same each time that it is run";
     if (timing->outcome != REPLAY_TIMED || !timing->clock)
         return "its windows were interrupted by the kernel, as for page faults";
-    double cycles_per_tick = REPLAY_CLOCK_CYCLES / (double)timing->clock;
-    double most = MOST_STRAY_CYCLES + MOST_CYCLES_FOR_CODE_LINE * (double)window->code_lines.count +
-                  MOST_CYCLES_FOR_MISPREDICTION * (double)window->mispredictions;
-    if (treatment >= REPLAY_AS_IT_COMES)
-        most += MOST_CYCLES_FOR_LINE * (double)window->lines.count;
-    if (timing->first > 1.5 * timing->learnt + most / cycles_per_tick)
-        return "the machine was too busy";
     return NULL;
 }
 
 static const char *problem_of_all(const struct window *window)
 {
     for (unsigned treatment = 0; treatment <= REPLAY_AS_IT_COMES; treatment++) {
-        const char *problem = problem_of(window, treatment);
+        const char *problem = problem_of(&window->timings[treatment]);
         if (problem)
             return problem;
     }
-    for (unsigned treatment = 0; treatment < REPLAY_AS_IT_COMES; treatment++) {
-        if (fabs(log(speed_ratio(window, treatment))) > log(WIDEST_SPEED_RATIO))
+    for (unsigned treatment = 0; treatment <= REPLAY_AS_IT_COMES; treatment++) {
+        if (was_disturbed(window, treatment) ||
+            fabs(log(speed_ratio(window, treatment))) > log(WIDEST_SPEED_RATIO))
             return "the machine was too busy";
     }
     return NULL;
@@ -121,7 +130,7 @@ const char *window_costs(const struct window *window, struct predictor_profile p
 double window_saving(const struct window *window, enum replay_treatment treatment)
 {
     const struct replay_timing *own = &window->timings[REPLAY_AS_IT_COMES];
-    if (problem_of(window, treatment))
+    if (problem_of(&window->timings[treatment]) || was_disturbed(window, treatment))
         return NAN;
     return net(own, own->first) - scaled_first(window, treatment);
 }

@@ -136,6 +136,15 @@ static void set_targets(const struct replay_study *study, const struct estimate_
     }
 }
 
+// How readily each cause moves between functions. The core's time follows the instructions closely,
+// so a function with more samples than expected has probably waited.
+static const double elasticities[CAUSE_COUNT] = {
+    [CAUSE_MEMORY] = 1,
+    [CAUSE_BRANCHES] = 0.7,
+    [CAUSE_FETCH] = 0.7,
+    [CAUSE_CORE] = 0.35,
+};
+
 // Iterative proportional fitting. It ends with the causes, as their totals were measured.
 static void fit(struct group *group)
 {
@@ -144,7 +153,8 @@ static void fit(struct group *group)
         vec_foreach (member, &group->members) {
             double scale = member->value.target / causes_total(member->value.costs);
             for (unsigned cause = 0; cause < CAUSE_COUNT; cause++)
-                sums[cause] += member->value.costs[cause] *= isfinite(scale) ? scale : 1;
+                sums[cause] += member->value.costs[cause] *=
+                    isfinite(scale) ? pow(scale, elasticities[cause]) : 1;
         }
         vec_foreach (member, &group->members) {
             for (unsigned cause = 0; cause < CAUSE_COUNT; cause++)

@@ -364,7 +364,8 @@ uint32_t hooks_at(struct hooks *hooks, struct replayer *replayer, uint64_t addre
     return id != NO_HOOK && hooks->list.items[id].shared.address == address ? id : NO_HOOK;
 }
 
-// Tries its own block first.
+// Tries its own block first. A patch over several instructions is the last resort, as it is wrong
+// if a jump that the graph lacks leads between them.
 uint32_t hooks_near(struct hooks *hooks, struct replayer *replayer, uint64_t address)
 {
     uint64_t bias;
@@ -376,7 +377,13 @@ uint32_t hooks_near(struct hooks *hooks, struct replayer *replayer, uint64_t add
     uint32_t first =
         MAX(cfg->blocks.items[cfg->insns.items[own].block].first_insn + NEARNESS, own) - NEARNESS;
     uint32_t id = NO_HOOK;
-    for (uint32_t i = first; id == NO_HOOK && i < MIN(own + NEARNESS, cfg->insns.count); i++)
+    uint32_t end = MIN(own + NEARNESS, (uint32_t)cfg->insns.count - 1);
+    for (uint32_t i = first; id == NO_HOOK && i < end; i++) {
+        if (cfg->insns.items[i + 1].address - cfg->insns.items[i].address >= REPLAY_PATCH_BYTES &&
+            cfg->insns.items[i].block == cfg->insns.items[own].block)
+            id = hook_for(hooks, replayer, cfg->insns.items[i].address + bias);
+    }
+    for (uint32_t i = first; id == NO_HOOK && i <= end; i++)
         id = hook_for(hooks, replayer, cfg->insns.items[i].address + bias);
     return id;
 }

@@ -1,12 +1,15 @@
 // Chooses a schedule's stops. They fall at random moments, so windows are a fair sample of the
 // time, except that code which has enough of them is passed over.
-#include <x86intrin.h>
-
 #include "base/clock.h"
 #include "measure/replay/schedule.h"
 #include "measure/replay/trace.h"
 
-#define WARM_UP_GAPS 32 // a fresh fork is cold
+#define WARM_UP_GAPS 64 // a fresh fork is cold
+#define LONGEST_WARM_UP (30 * NS_PER_MS)
+#define RANK_TICKS 8000 // by which each candidate has precedence over the next
+#define MOST_UNSEEN (REPLAY_MAX_CANDIDATES / 2)
+#define UNSEEN_DRAWS 100
+#define FEWEST_UNSEEN 4
 #define LOOK_BACK (20 * (int64_t)NS_PER_MS)
 #define LOOK_AHEAD (50 * (int64_t)NS_PER_MS)
 #define SHORTEST_CUT_WINDOW 1000 // instructions, for one that ends at an obstacle
@@ -18,16 +21,16 @@ struct planner {
     struct block_tracer tracer;
     struct window_trace trace;
     struct id_map frame_hooks;
+    struct u32_vec candidates;
     struct u32_vec hits; // by site: scratch, all zeros between uses
     uint32_t overshoot;  // the trace's events from here on came after the last window
-    uint64_t began;
-    uint64_t began_ticks;
     uint64_t deadline;
 };
 
 static void planner_deinit(struct planner *planner)
 {
     vec_deinit(&planner->hits);
+    vec_deinit(&planner->candidates);
     id_map_deinit(&planner->frame_hooks);
     window_trace_deinit(&planner->trace);
     block_tracer_deinit(&planner->tracer);
@@ -85,35 +88,69 @@ static void list_coming_frames(struct planner *planner, struct u32_vec *frames)
         frames->count = 0;
 }
 
-static bool choose_candidates(struct planner *planner)
+static void add_candidate(struct planner *planner, uint32_t frame, uint64_t delay)
 {
     struct replay_state *state = planner->replayer.state;
+    uint32_t hook = hook_for_frame(planner, frame);
+    for (uint32_t i = 0; i < planner->candidates.count; i++) {
+        if (planner->candidates.items[i] == hook)
+            return;
+    }
+    if (hook == NO_HOOK)
+        return;
+    state->hooks[hook].delay = (uint32_t)delay;
+    state->candidates[planner->candidates.count] = hook;
+    vec_push(&planner->candidates, hook);
+}
+
+// In a flat profile, much of the time is in functions that random stops would take long to meet.
+static void add_unseen_candidates(struct planner *planner)
+{
+    struct replay_study *study = planner->schedule->study;
+    uint32_t phase = planner->schedule->phase;
+    const struct profile_phase *own = &study->profile.phases.items[phase];
+    AUTO_VEC struct u32_vec frames = { 0 };
+    for (unsigned i = 0; i < UNSEEN_DRAWS && frames.count < MOST_UNSEEN; i++) {
+        uint32_t frame = own->nearby.items[random_below(&study->random, own->nearby.count)].frame;
+        if (study_is_unseen(study, phase, study->profile.run->frames.items[frame].function))
+            vec_push(&frames, frame);
+    }
+    for (size_t i = 0; frames.count >= FEWEST_UNSEEN && i < frames.count; i++)
+        add_candidate(planner, frames.items[i], 0);
+}
+
+// They are drawn from the samples, and ranked as drawn, so windows begin where the time is.
+static bool choose_candidates(struct planner *planner, uint64_t gap_ticks)
+{
     AUTO_VEC struct u32_vec frames = { 0 };
     list_coming_frames(planner, &frames);
-    state->candidate_count = 0;
-    while (frames.count && state->candidate_count < REPLAY_MAX_CANDIDATES) {
+    if (!frames.count)
+        return false;
+    planner->candidates.count = 0;
+    add_unseen_candidates(planner);
+    size_t unseen = planner->candidates.count;
+    while (frames.count && planner->candidates.count < unseen + MOST_UNSEEN) {
         uint32_t *frame =
             &frames.items[random_below(&planner->schedule->study->random, frames.count)];
-        uint32_t hook = hook_for_frame(planner, *frame);
+        add_candidate(planner, *frame,
+                      (unseen ? gap_ticks / 2 : 0) +
+                          (planner->candidates.count - unseen) * RANK_TICKS);
         *frame = vec_pop(&frames);
-        uint32_t known = 0;
-        while (known < state->candidate_count && state->candidates[known] != hook)
-            known++;
-        if (hook != NO_HOOK && known == state->candidate_count)
-            state->candidates[state->candidate_count++] = hook;
     }
-    return state->candidate_count;
+    planner->replayer.state->candidate_count = (uint32_t)planner->candidates.count;
+    return planner->candidates.count > unseen;
 }
 
 static bool run_to_stop(struct planner *planner)
 {
     struct schedule *schedule = planner->schedule;
-    uint64_t start = clock_now();
-    double ticks_per_ns =
-        (double)(__rdtsc() - planner->began_ticks) / (double)(start - planner->began);
+    double tick_ns = study_tick_ns(schedule->study);
+    if (!choose_candidates(planner, (uint64_t)((double)schedule->gap / tick_ns)))
+        return false;
     uint64_t gap = schedule->gap / 2 + random_below(&schedule->study->random, schedule->gap);
-    gap = schedule->stops.count ? gap : WARM_UP_GAPS * schedule->gap;
-    planner->replayer.state->gap = (uint64_t)((double)gap * ticks_per_ns);
+    gap = schedule->stops.count ? gap : MIN(WARM_UP_GAPS * schedule->gap, LONGEST_WARM_UP);
+    planner->replayer.state->gap = (uint64_t)((double)gap / tick_ns);
+    uint64_t start = clock_now();
     if (!replayer_run(&planner->replayer, start + gap + longest_gap(planner)))
         return false;
     schedule->native_time += clock_now() - start;
@@ -151,14 +188,28 @@ static uint32_t count_hits(const struct planner *planner, uint32_t hook, size_t 
     return count;
 }
 
-// The last position from `low` to `high` whose instruction can be hooked, and runs seldom enough.
-static uint32_t find_end(struct planner *planner, uint32_t low, uint32_t high, uint32_t most_hits,
+// What the instruction at which a window ends must be like.
+struct end_rule {
+    uint32_t most_hits;  // each costs time, unless the hook is the stop's own
+    uint8_t least_bytes; // a patch over several is wrong if an unknown jump leads between them
+};
+
+static const struct end_rule end_rules[] = {
+    // from best to worst
+    { SELDOM_HITS, REPLAY_PATCH_BYTES },
+    { SELDOM_HITS, 1 },
+    { UINT32_MAX, 1 },
+};
+
+// The last position from `low` to `high` that keeps to the rule and can be hooked, or 0.
+static uint32_t find_end(struct planner *planner, uint32_t low, uint32_t high, struct end_rule rule,
                          struct replay_stop *stop)
 {
     uint32_t own_site = planner->schedule->hooks.list.items[stop->hook].site;
     for (uint32_t position = high; position >= low; position--) {
         const struct step *step = planner->trace.events.items[position].step;
-        if (planner->hits.items[step->site] > most_hits && step->site != own_site)
+        if (step->site != own_site &&
+            (planner->hits.items[step->site] > rule.most_hits || step->length < rule.least_bytes))
             continue;
         uint32_t hook = hooks_at(&planner->schedule->hooks, &planner->replayer, step->address);
         if (hook != NO_HOOK) {
@@ -170,7 +221,7 @@ static uint32_t find_end(struct planner *planner, uint32_t low, uint32_t high, u
     return 0;
 }
 
-// Gives the window's length, or 0. Each hit on the end's hook costs time, unless it is the stop's.
+// Gives the window's length, or 0.
 static uint32_t choose_end(struct planner *planner, uint32_t longest, struct replay_stop *stop)
 {
     const struct trace_event *events = planner->trace.events.items;
@@ -178,8 +229,9 @@ static uint32_t choose_end(struct planner *planner, uint32_t longest, struct rep
     for (uint32_t i = 0; i <= longest; i++)
         planner->hits.items[events[i].step->site]++;
     uint32_t shortest = MAX(MAX(longest / 2, 1), planner->trace.string_end);
-    uint32_t length = find_end(planner, shortest, longest, SELDOM_HITS, stop)
-                          ?: find_end(planner, shortest, longest, UINT32_MAX, stop);
+    uint32_t length = 0;
+    for (size_t i = 0; !length && i < ARRAY_SIZE(end_rules); i++)
+        length = find_end(planner, shortest, longest, end_rules[i], stop);
     for (uint32_t i = 0; i <= longest; i++)
         planner->hits.items[events[i].step->site] = 0;
     return length;
@@ -191,6 +243,8 @@ static void add_window(struct planner *planner, uint32_t length, struct replay_s
     struct replay_study *study = schedule->study;
     struct window *window = vec_push(&study->windows, (struct window){ .phase = schedule->phase });
     window_trace_describe(&planner->trace, length, window);
+    window->hook = stop->hook;
+    window->hook_hits = count_hits(planner, stop->hook, 0, length);
     stop->first_line = schedule->line_count;
     stop->data_lines = (uint32_t)window->lines.count;
     stop->code_lines = (uint32_t)window->code_lines.count;
@@ -220,6 +274,8 @@ static bool add_stop(struct planner *planner)
 {
     const struct replay_state *state = planner->replayer.state;
     const struct window_trace *trace = &planner->trace;
+    if (state->fired >= planner->schedule->hooks.list.count) // the program wrote over it
+        return false;
     struct replay_stop stop = {
         .hits = state->hooks[state->fired].hits +
                 count_hits(planner, state->fired, planner->overshoot, trace->events.count),
@@ -253,18 +309,17 @@ static bool has_room(const struct schedule *schedule)
 struct error *schedule_make(struct schedule *schedule, uint64_t deadline)
 {
     AUTO(planner_deinit)
-    struct planner planner = {
-        .schedule = schedule, .began = clock_now(), .began_ticks = __rdtsc(), .deadline = deadline
-    };
-    TRY(replayer_open(&planner.replayer, &schedule->setting, false, deadline));
+    struct planner planner = { .schedule = schedule, .deadline = deadline };
+    TRY(replayer_open(&planner.replayer, &schedule->setting));
+    replayer_start(&planner.replayer, REPLAY_PLANNER);
     schedule->code.trial = planner.replayer.trial;
-    planner.replayer.state->is_planner = true;
     block_tracer_init(&planner.tracer, &schedule->code, &planner.replayer);
     window_trace_init(&planner.trace, &planner.replayer,
                       MAX(schedule->study->predictor.capacity, PREDICTOR_LEAST_CAPACITY));
     while (has_room(schedule) && study_demand(schedule->study, schedule->phase) > 0 &&
-           choose_candidates(&planner) && run_to_stop(&planner) && add_stop(&planner))
+           run_to_stop(&planner) && add_stop(&planner))
         continue;
+    trial_list_written(planner.replayer.trial, &schedule->written);
     if (planner.replayer.outcome.state != TRIAL_RUNNING) {
         AUTO_FREE char *text = trial_outcome_text(planner.replayer.outcome);
         schedule->ending =

@@ -1,23 +1,28 @@
 #include "measure/replay/replay.h"
 
-#include <x86intrin.h>
+#include <math.h>
 
 #include "base/clock.h"
 #include "base/progress.h"
 #include "machine/topology.h"
+#include "measure/replay/contention.h"
 #include "measure/replay/results.h"
 #include "measure/replay/schedule.h"
 
-#define USUAL_GAP (600 * NS_PER_US)
-#define SHORTEST_GAP (60 * NS_PER_US) // the caches and the predictor need this to recover
+#define LONGEST_GAP NS_PER_MS
+#define SHORTEST_GAP (100 * NS_PER_US) // the caches and the predictor need this to recover
+#define WINDOW_COST NS_PER_MS          // but for its gaps
+#define LARGEST_SPAN 0.2               // of a phase's time, that its stops need be spread over
+#define MOST_TOUCHING 0.5              // of a schedule's time
 #define SHORTEST_SCHEDULE (100 * NS_PER_MS)
 #define MOST_ROUNDS 4
+#define MOST_SPARE 0.8 // of the time from goal to deadline, that may be planned for
 
 #define NO_TIME "the budget ran out before it had enough windows"
 
 struct phase_state {
     uint32_t phase;
-    uint64_t gap;
+    uint64_t longest_gap;
     double demand;
     bool is_spent;
 };
@@ -28,6 +33,7 @@ static void schedule_deinit(struct schedule *schedule)
 {
     hooks_deinit(&schedule->hooks);
     vec_deinit(&schedule->stops);
+    vec_deinit(&schedule->written);
 }
 
 static uint32_t function_of(const struct replay_study *study, const struct profile_sample *sample)
@@ -82,6 +88,21 @@ static struct replayer_setting setting_for(const struct replay_study *study, uin
     };
 }
 
+// Stops are spread as widely as the time allows, since a program changes as it goes.
+static void fit_to_time(struct schedule *schedule, const struct phase_state *state,
+                        struct replay_budget budget)
+{
+    const struct replay_study *study = schedule->study;
+    uint64_t now = clock_now();
+    double left = (double)(budget.goal - MIN(now, budget.goal));
+    schedule->touches_all = (double)schedule_touching_cost(schedule) <= MOST_TOUCHING * left;
+    double windows = study_windows_wanted(study, state->phase);
+    double each = (left - (double)schedule_timing_cost(schedule)) / windows - WINDOW_COST;
+    double span = LARGEST_SPAN * state->demand * (double)study->profile.time;
+    double gap = fmin(each / REPLAY_TREATMENTS, span / windows);
+    schedule->gap = (uint64_t)fmin(fmax(gap, SHORTEST_GAP), (double)state->longest_gap);
+}
+
 static void study_phase(struct replay_study *study, struct phase_state *state,
                         struct replay_budget budget)
 {
@@ -89,23 +110,24 @@ static void study_phase(struct replay_study *study, struct phase_state *state,
     struct schedule schedule = { .study = study,
                                  .phase = state->phase,
                                  .setting = setting_for(study, state->phase),
-                                 .gap = state->gap,
                                  .first_window = study->windows.count };
     schedule.code = (struct live_code){ .snapshot = schedule.setting.snapshot,
                                         .catalog = study->catalog,
                                         .sites = &study->sites };
     schedule.hooks.code = &schedule.code;
+    fit_to_time(&schedule, state, budget);
     uint64_t soonest = clock_now() + schedule_timing_cost(&schedule) + 2 * SHORTEST_SCHEDULE;
     AUTO_PTR(error_destroy)
     struct error *error = schedule_make(&schedule, MIN(MAX(budget.goal, soonest), budget.deadline));
     if (!error)
         error = schedule_time(&schedule, budget.deadline);
+    if (!error)
+        error = contention_measure(&schedule, budget.deadline);
     set_excuse(study, state->phase,
                error ? arena_strdup(&study->arena, error->message) : schedule.ending ?: NO_TIME);
     // A copy that soon ends is gone through again, with its stops closer together.
-    state->is_spent =
-        error || !schedule.ending || (schedule.stops.count < 2 && state->gap == SHORTEST_GAP);
-    state->gap = MAX(state->gap / 4, SHORTEST_GAP);
+    state->is_spent = error || !schedule.ending;
+    state->longest_gap = MAX(schedule.gap / 4, SHORTEST_GAP);
 }
 
 static int compare_demands(const void *a, const void *b)
@@ -137,7 +159,7 @@ static void study_phases(struct replay_study *study, struct replay_budget budget
 {
     AUTO_VEC struct phase_state_vec states = { 0 };
     for (uint32_t phase = 0; phase < study->profile.phases.count; phase++) {
-        vec_push(&states, (struct phase_state){ .phase = phase, .gap = USUAL_GAP });
+        vec_push(&states, (struct phase_state){ .phase = phase, .longest_gap = LONGEST_GAP });
         set_excuse(study, phase, NO_TIME);
     }
     uint64_t now = clock_now();
@@ -153,15 +175,15 @@ static void study_phases(struct replay_study *study, struct replay_budget budget
 void replay_run(struct run_writer *writer, struct catalog *catalog, const struct run *run,
                 const struct snapshot_list *snapshots, struct replay_budget budget)
 {
-    uint64_t began = clock_now();
-    uint64_t began_ticks = __rdtsc();
     AUTO(study_deinit) struct replay_study study = { 0 };
     AUTO_PTR(error_destroy) struct error *error = study_init(&study, catalog, run, snapshots);
     if (error) {
         run_writer_note(writer, "Nothing was replayed: %s.", error->message);
         return;
     }
+    // A flat profile needs the most windows, and leaves the least for experiments on loops.
+    double spare = MOST_SPARE * (double)(budget.deadline - MIN(budget.goal, budget.deadline));
+    budget.goal += (uint64_t)(study_flatness(&study) * spare);
     study_phases(&study, budget);
-    double tick_ns = (double)(clock_now() - began) / (double)(__rdtsc() - began_ticks);
-    replay_write_results(writer, &study, tick_ns);
+    replay_write_results(writer, &study);
 }

@@ -11,7 +11,7 @@
 
 struct replay_budget {
     uint64_t goal;     // when it plans to be done
-    uint64_t deadline; // a program that takes long to copy may need until then
+    uint64_t deadline; // a flat profile, or a program that takes long to copy, may need until then
 };
 
 // Adds a row for each function that `run` has user time in, even if there is no snapshot or no

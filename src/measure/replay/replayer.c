@@ -22,6 +22,7 @@
 
 #define AREA_BYTES (4 * MIB)
 #define AREA_REACH (256 * MIB) // of the code that one area serves
+#define STATE_BYTES roundup(sizeof(struct replay_state), 4 * KIB) // the driver follows it
 #define LONGEST_RANDOM_READ 256
 
 static uint64_t distance(uint64_t a, uint64_t b)
@@ -42,7 +43,7 @@ size_t replayer_area_near(const struct replayer *replayer, uint64_t address)
 
 pid_t replayer_tid(const struct replayer *replayer)
 {
-    return replayer->threads.items[replayer->current].tid;
+    return trial_tids(replayer->trial)->items[replayer->current];
 }
 
 // The driver patches the code itself, so that the kernel stays out of the way.
@@ -59,7 +60,7 @@ static struct error *open_code(struct replayer *replayer)
             continue;
         served = code->live.start;
         struct trial_area area;
-        TRY(trial_share(replayer->trial, AREA_BYTES, served, &area));
+        TRY(trial_share_lazily(replayer->trial, AREA_BYTES, served, &area));
         vec_push(&replayer->areas, area);
     }
     return replayer->areas.count ? NULL : error_new("none of its code came from a file");
@@ -86,26 +87,24 @@ static void replace_clocks(struct replayer *replayer, uint64_t vdso)
 
 static void set_clocks(struct replayer *replayer)
 {
-    replayer->state->real_time = replayer->setting->real_time;
-    replayer->state->monotonic_time = replayer->setting->monotonic_time;
     vec_foreach (mapping, &replayer->setting->snapshot->maps) {
         if (text_equal(mapping->path, "[vdso]"))
             replace_clocks(replayer, mapping->start);
     }
 }
 
-// The driver will go on from where the thread stood.
-static void divert_to_driver(struct replayer *replayer, struct user_regs_struct *regs,
-                             uint64_t driver)
+void replayer_divert(const struct replayer *replayer, struct replay_state *state, uint64_t address,
+                     struct user_regs_struct *regs)
 {
-    struct replay_state *state = replayer->state;
     struct x86_regs own = regs_to_x86(regs);
     memcpy(state->registers.gprs, own.gpr, sizeof own.gpr);
     state->registers.flags = own.flags;
     state->target = own.ip;
-    regs->rip = driver;
-    regs->rdi = replayer->state_address;
-    regs->rsp = replayer->state_address + REPLAYER_AT(stack) + sizeof state->stack - 8;
+    state->real_time = replayer->setting->real_time;
+    state->monotonic_time = replayer->setting->monotonic_time;
+    regs->rip = replayer->state_address + STATE_BYTES;
+    regs->rdi = regs->gs_base = address;
+    regs->rsp = address + REPLAYER_AT(stack) + sizeof state->stack - 8;
     regs->eflags = 0;
 }
 
@@ -130,12 +129,8 @@ static bool step_to_block(struct replayer *replayer, pid_t tid, struct user_regs
     return false;
 }
 
-static struct error *prepare_threads(struct replayer *replayer, uint64_t driver)
+static struct error *prepare_threads(struct replayer *replayer)
 {
-    cpu_set_t cpus;
-    CPU_ZERO(&cpus);
-    CPU_SET(replayer->setting->cpu, &cpus);
-    sched_setaffinity(0, sizeof cpus, &cpus); // until the trial is destroyed
     vec_foreach (tid, trial_tids(replayer->trial)) {
         struct user_regs_struct regs;
         if (!step_to_block(replayer, *tid, &regs))
@@ -144,34 +139,49 @@ static struct error *prepare_threads(struct replayer *replayer, uint64_t driver)
             return error_new("it uses %%gs, which replay needs for itself");
         regs.gs_base = replayer->state_address;
         regs.orig_rax = UINT64_MAX;
-        if (replayer->threads.count == replayer->current)
-            divert_to_driver(replayer, &regs, driver);
         tracee_set_regs(*tid, &regs);
-        sched_setaffinity(*tid, sizeof cpus, &cpus);
-        vec_push(&replayer->threads, (struct replayer_thread){ .tid = *tid });
     }
     return NULL;
 }
 
-struct error *replayer_open(struct replayer *replayer, const struct replayer_setting *setting,
-                            bool is_touched, uint64_t deadline)
+static struct error *load_driver(struct replayer *replayer)
 {
-    *replayer = (struct replayer){ .setting = setting, .current = setting->first_thread };
-    TRY(trial_create(setting->snapshot, &replayer->trial));
-    TRY(open_code(replayer));
-    size_t state_bytes = roundup(sizeof *replayer->state, 4 * KIB);
     size_t driver_bytes = (size_t)(replay_blob_end - replay_blob);
     struct trial_area area;
-    TRY(trial_share(replayer->trial, state_bytes + driver_bytes, 0, &area));
-    memcpy(area.bytes + state_bytes, replay_blob, driver_bytes);
+    TRY(trial_share_lazily(replayer->trial, STATE_BYTES + driver_bytes, 0, &area));
+    memcpy(area.bytes + STATE_BYTES, replay_blob, driver_bytes);
     replayer->state = (struct replay_state *)area.bytes;
     replayer->state_address = area.address;
     replayer->state->sweep_bytes = (uint32_t)MIN(
         MAX(2 * topology_of_host()->caches[0].size, 64 * KIB), sizeof replayer->state->sweep);
-    if (is_touched && !trial_touch(replayer->trial, NULL, deadline))
-        return error_new("the budget ran out while its memory was being copied");
+    return NULL;
+}
+
+struct error *replayer_open(struct replayer *replayer, const struct replayer_setting *setting)
+{
+    *replayer = (struct replayer){ .setting = setting, .current = setting->first_thread };
+    TRY(trial_create(setting->snapshot, &replayer->trial));
+    TRY(open_code(replayer));
+    TRY(load_driver(replayer));
+    TRY(prepare_threads(replayer));
     set_clocks(replayer);
-    return prepare_threads(replayer, area.address + state_bytes);
+    return NULL;
+}
+
+void replayer_start(struct replayer *replayer, enum replay_role role)
+{
+    cpu_set_t cpus;
+    CPU_ZERO(&cpus);
+    CPU_SET(replayer->setting->cpu, &cpus);
+    sched_setaffinity(0, sizeof cpus, &cpus); // until the trial is destroyed
+    vec_foreach (tid, trial_tids(replayer->trial))
+        sched_setaffinity(*tid, sizeof cpus, &cpus);
+
+    struct user_regs_struct regs = { 0 };
+    tracee_get_regs(replayer_tid(replayer), &regs);
+    replayer_divert(replayer, replayer->state, replayer->state_address, &regs);
+    tracee_set_regs(replayer_tid(replayer), &regs);
+    replayer->state->role = role;
 }
 
 void replayer_close(struct replayer *replayer)
@@ -210,13 +220,12 @@ static long write_random_bytes(struct replayer *replayer, uint64_t address, size
 static bool make_up_result(struct replayer *replayer, const struct user_regs_struct *regs,
                            long *result)
 {
-    const struct snapshot *snapshot = replayer->setting->snapshot;
     switch (regs->rax) {
     case SYS_getpid:
-        *result = snapshot->origin;
+        *result = replayer->setting->snapshot->origin;
         return true;
     case SYS_gettid:
-        *result = snapshot->threads.items[replayer->current].tid;
+        *result = trial_original_tid(replayer->trial, replayer->current);
         return true;
     case SYS_getrandom:
         *result = write_random_bytes(replayer, regs->rdi, regs->rsi);
@@ -266,7 +275,7 @@ static void enter_call(struct replayer *replayer)
 {
     struct replayer_thread *thread = &replayer->threads.items[replayer->current];
     struct user_regs_struct regs;
-    if (!tracee_get_regs(thread->tid, &regs))
+    if (!tracee_get_regs(replayer_tid(replayer), &regs))
         return;
     uint64_t call = regs.rax = regs.orig_rax;
     long result;
@@ -274,7 +283,7 @@ static void enter_call(struct replayer *replayer)
     if (make_up_result(replayer, &regs, &result))
         regs.rax = (uint64_t)result;
     else
-        fate = trial_stand_in(replayer->trial, &regs);
+        fate = trial_stand_in_for_thread(replayer->trial, replayer->current, &regs);
     if (fate == TRIAL_CALL_BLOCKS) {
         make_wait(replayer, &regs);
     } else {
@@ -284,7 +293,7 @@ static void enter_call(struct replayer *replayer)
     if (fate == TRIAL_CALL_IS_SAFE)
         return;
     regs.orig_rax = UINT64_MAX;
-    tracee_set_regs(thread->tid, &regs);
+    tracee_set_regs(replayer_tid(replayer), &regs);
     if (fate == TRIAL_CALL_BLOCKS || gives_way(call))
         replayer->current = (replayer->current + 1) % replayer->threads.count;
 }
@@ -302,9 +311,10 @@ static bool is_own_trap(const struct replayer *replayer)
 bool replayer_run(struct replayer *replayer, uint64_t deadline)
 {
     while (replayer->outcome.state == TRIAL_RUNNING) {
+        vec_resize(&replayer->threads, trial_tids(replayer->trial)->count);
         struct replayer_thread *thread = &replayer->threads.items[replayer->current];
-        tracee_resume(thread->tid, PTRACE_SYSCALL, 0);
-        struct wait_event event = wait_next(thread->tid, deadline);
+        tracee_resume(replayer_tid(replayer), PTRACE_SYSCALL, 0);
+        struct wait_event event = wait_next(replayer_tid(replayer), deadline);
         if (event.kind == WAIT_RUNNING)
             return false;
         int signal = wait_is_stop(event) ? wait_pending_signal(event) : SIGKILL;

@@ -3,6 +3,8 @@
 // from one setting execute the same instructions on the same data.
 #pragma once
 
+#include <sys/user.h>
+
 #include "runtime/replay/state.h"
 #include "snapshot/trial.h"
 
@@ -21,7 +23,6 @@ struct replayer_setting {
 };
 
 struct replayer_thread {
-    pid_t tid;
     bool is_in_call;
     bool is_waiting;
 };
@@ -40,12 +41,17 @@ struct replayer {
     struct trial_outcome outcome;
 };
 
-// With `is_touched`, its memory is as ready for timing as the program's was.
 // Errors are in words that follow "because".
 MUST_CHECK struct error *replayer_open(struct replayer *replayer,
-                                       const struct replayer_setting *setting, bool is_touched,
-                                       uint64_t deadline);
+                                       const struct replayer_setting *setting);
 void replayer_close(struct replayer *replayer);
+
+// Puts all its threads, and payoff's own, on one CPU. They share `state`, and one driver.
+void replayer_start(struct replayer *replayer, enum replay_role role);
+
+// In place of that: has one thread go through a driver with a state of its own, at `address`.
+void replayer_divert(const struct replayer *replayer, struct replay_state *state, uint64_t address,
+                     struct user_regs_struct *regs);
 
 // Runs it until the driver or the tracer traps. If it returns false, it cannot be run again:
 // `outcome` says why, and is TRIAL_RUNNING if the deadline came.

@@ -206,11 +206,10 @@ static void write_gains(const struct results *results)
     }
 }
 
-void replay_write_results(struct run_writer *writer, const struct replay_study *study,
-                          double tick_ns)
+void replay_write_results(struct run_writer *writer, const struct replay_study *study)
 {
     AUTO(results_deinit)
-    struct results results = { .writer = writer, .study = study, .tick_ns = tick_ns };
+    struct results results = { .writer = writer, .study = study, .tick_ns = study_tick_ns(study) };
     split_make(study, &results.split);
     fill_pool(&results);
     for (uint32_t id = 1; id < study->profile.run->functions.count; id++) {

@@ -3,6 +3,4 @@
 
 #include "measure/replay/study.h"
 
-// `tick_ns` is the length of a tick of the TSC.
-void replay_write_results(struct run_writer *writer, const struct replay_study *study,
-                          double tick_ns);
+void replay_write_results(struct run_writer *writer, const struct replay_study *study);

@@ -17,8 +17,10 @@ struct schedule {
     size_t first_window;
     uint32_t line_count;
     uint32_t saved_count;
-    uint64_t native_time; // that the planner spent between stops
-    const char *ending;   // why it could go no further; NULL if it had no need or no time
+    bool touches_all;         // its trials get their own copy of all the memory, and not only of...
+    struct range_vec written; // ...what the planner wrote in
+    uint64_t native_time;     // that the planner spent between stops
+    const char *ending;       // why it could go no further; NULL if it had no need or no time
 };
 
 // Ends in time for schedule_time() to be done by `deadline`.
@@ -27,5 +29,11 @@ MUST_CHECK struct error *schedule_make(struct schedule *schedule, uint64_t deadl
 // Fills in the timings of its windows, as far as it gets.
 MUST_CHECK struct error *schedule_time(struct schedule *schedule, uint64_t deadline);
 
-// How long that will take.
+// How long that will take, and how long `touches_all` makes it longer.
 uint64_t schedule_timing_cost(const struct schedule *schedule);
+uint64_t schedule_touching_cost(const struct schedule *schedule);
+
+// Opens a sibling of the planner, with its hooks. One that `is_timed` as it comes needs its memory
+// to be as ready as the program's was.
+MUST_CHECK struct error *schedule_open(struct schedule *schedule, struct replayer *replayer,
+                                       bool is_timed, uint64_t deadline);

@@ -1,6 +1,7 @@
 #include "measure/replay/study.h"
 
 #include <math.h>
+#include <x86intrin.h>
 
 #include "base/clock.h"
 
@@ -24,6 +25,8 @@ struct error *study_init(struct replay_study *study, struct catalog *catalog, co
 {
     *study = (struct replay_study){ .catalog = catalog,
                                     .random = { clock_now() },
+                                    .began = clock_now(),
+                                    .began_ticks = __rdtsc(),
                                     .touch_cost = USUAL_TOUCH_COST };
     const struct user_profile *profile = &study->profile;
     TRY(user_profile_init(&study->profile, run, snapshots));
@@ -60,6 +63,39 @@ bool study_wants_windows(const struct replay_study *study, size_t phase, uint32_
     const struct function_search *search = study_search(study, phase, function);
     return search && search->windows < search->due &&
            search->failures < MOST_FAILURES + search->windows;
+}
+
+bool study_is_unseen(const struct replay_study *study, size_t phase, uint32_t function)
+{
+    bool is_unseen = study_wants_windows(study, phase, function);
+    for (size_t other = 0; is_unseen && other < study->profile.phases.count; other++)
+        is_unseen = !study_search(study, other, function)->windows;
+    return is_unseen;
+}
+
+double study_windows_wanted(const struct replay_study *study, size_t phase)
+{
+    double count = 0;
+    for (uint32_t id = 1; id < study->problems.count; id++) {
+        const struct function_search *search = study_search(study, phase, id);
+        count += study_wants_windows(study, phase, id) ? search->due - search->windows : 0;
+    }
+    return fmin(fmax(count, 1), WINDOWS_FOR_ALL);
+}
+
+double study_flatness(const struct replay_study *study)
+{
+    double flatness = 0;
+    for (uint32_t id = 1; id < study->problems.count; id++) {
+        double share = user_profile_share(&study->profile, id);
+        flatness += share < HOT_SHARE ? share : 0;
+    }
+    return flatness;
+}
+
+double study_tick_ns(const struct replay_study *study)
+{
+    return (double)(clock_now() - study->began) / (double)(__rdtsc() - study->began_ticks);
 }
 
 double study_demand(const struct replay_study *study, size_t phase)

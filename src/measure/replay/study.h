@@ -30,6 +30,8 @@ struct replay_study {
     VEC(struct function_problems) problems; // by function, for those of the profile
     struct random random;
     double touch_cost; // nanoseconds for each resident byte
+    uint64_t began;
+    uint64_t began_ticks;
     struct arena arena;
 };
 
@@ -43,6 +45,18 @@ struct function_search *study_search(const struct replay_study *study, size_t ph
                                      uint32_t function);
 
 bool study_wants_windows(const struct replay_study *study, size_t phase, uint32_t function);
+
+// Whether it wants windows in this phase, and has had none in any.
+bool study_is_unseen(const struct replay_study *study, size_t phase, uint32_t function);
+
+// Roughly, as one window may serve many functions.
+double study_windows_wanted(const struct replay_study *study, size_t phase);
+
+// The share of all user time that is in small functions.
+double study_flatness(const struct replay_study *study);
+
+// The length of a tick of the TSC.
+double study_tick_ns(const struct replay_study *study);
 
 // The share of all user time that is in this phase, in functions that still want windows; or 0 if
 // those are too small to matter.

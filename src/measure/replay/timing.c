@@ -3,10 +3,11 @@
 #include "measure/replay/schedule.h"
 #include "measure/replay/what_if.h"
 
-#define OPENING_COST (15 * NS_PER_MS)
+#define OPENING_COST (10 * NS_PER_MS)
 #define STOP_COST (100 * NS_PER_US)
 #define PASSES 4
 #define TOUCHED_PASSES 3
+#define LEAST_TIMED_TOUCH (32 * MIB)
 
 // A trial that has diverged may never come to its next stop.
 #define PATIENCE_FACTOR 4
@@ -28,10 +29,16 @@ static uint64_t pass_cost(const struct schedule *schedule)
     return OPENING_COST + schedule->native_time + STOP_COST * schedule->stops.count;
 }
 
+uint64_t schedule_touching_cost(const struct schedule *schedule)
+{
+    double bytes = (double)schedule->setting.snapshot->resident_bytes;
+    return TOUCHED_PASSES * (uint64_t)(schedule->study->touch_cost * bytes);
+}
+
 uint64_t schedule_timing_cost(const struct schedule *schedule)
 {
-    double touch = schedule->study->touch_cost * (double)schedule->setting.snapshot->resident_bytes;
-    return PASSES * pass_cost(schedule) + TOUCHED_PASSES * (uint64_t)touch;
+    return PASSES * pass_cost(schedule) +
+           (schedule->touches_all ? schedule_touching_cost(schedule) : 0);
 }
 
 static struct window *first_window(const struct schedule *schedule)
@@ -53,6 +60,8 @@ static void load_stops(const struct timer *timer, struct replay_state *state)
             *lines++ = *line;
         window++;
     }
+    state->line_count = timer->schedule->line_count;
+    state->saved_count = timer->schedule->saved_count;
     if (timer->saved.count)
         memcpy(state->saved, timer->saved.items, timer->saved.count * sizeof *state->saved);
 }
@@ -79,18 +88,29 @@ static void keep_results(struct timer *timer, const struct replay_state *state)
     }
 }
 
-static struct error *make_pass(struct timer *timer, bool is_touched)
+struct error *schedule_open(struct schedule *schedule, struct replayer *replayer, bool is_timed,
+                            uint64_t deadline)
+{
+    TRY(replayer_open(replayer, &schedule->setting));
+    hooks_install(&schedule->hooks, replayer);
+    bool is_whole = is_timed && schedule->touches_all;
+    uint64_t start = clock_now();
+    if (!trial_touch(replayer->trial, is_whole ? NULL : &schedule->written, deadline))
+        return error_new("the budget ran out while its memory was being copied");
+    uint64_t resident = schedule->setting.snapshot->resident_bytes;
+    if (is_whole && resident > LEAST_TIMED_TOUCH)
+        schedule->study->touch_cost = (double)(clock_now() - start) / (double)resident;
+    return NULL;
+}
+
+static struct error *make_pass(struct timer *timer, bool is_timed)
 {
     struct schedule *schedule = timer->schedule;
     AUTO(replayer_close) struct replayer replayer = { 0 };
-    uint64_t start = clock_now();
-    TRY(replayer_open(&replayer, &schedule->setting, is_touched, timer->deadline));
-    uint64_t now = clock_now();
-    if (is_touched && now > start + 2 * OPENING_COST)
-        schedule->study->touch_cost = (double)(now - start - OPENING_COST) /
-                                      (double)MAX(schedule->setting.snapshot->resident_bytes, MIB);
-    hooks_install(&schedule->hooks, &replayer);
+    TRY(schedule_open(schedule, &replayer, is_timed, timer->deadline));
     load_stops(timer, replayer.state);
+    replayer_start(&replayer, REPLAY_TIMER);
+    uint64_t now = clock_now();
     replayer_run(&replayer, MIN(timer->deadline,
                                 now + LEAST_PATIENCE + PATIENCE_FACTOR * pass_cost(schedule)));
     keep_results(timer, replayer.state);
@@ -124,7 +144,7 @@ static bool set_what_ifs(struct schedule *schedule)
     return is_any;
 }
 
-// The first pass fetches all that it times, so it can do without being touched.
+// The first pass fetches all that it times, so it need not be touched all over.
 struct error *schedule_time(struct schedule *schedule, uint64_t deadline)
 {
     AUTO(timer_deinit) struct timer timer = { .schedule = schedule, .deadline = deadline };

@@ -5,7 +5,7 @@
 #include "target/tracee.h"
 
 #define MOST_INSTRUCTIONS 20000
-#define MOST_CODE_LINES 200
+#define MOST_CODE_LINES 256
 #define MOST_CONFLICTS 32
 #define INDIRECT_WEIGHT 6 // predictors learn far fewer targets than directions
 #define SKID 3            // instructions

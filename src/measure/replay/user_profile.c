@@ -55,6 +55,8 @@ static bool time_from(const struct run *run, const struct snapshot *snapshot,
                       const struct run_sample *sample, int64_t *time)
 {
     *time = sample->microseconds * (int64_t)NS_PER_US - (int64_t)snapshot->time;
+    if (*time > 0)
+        *time = MAX(*time - (int64_t)snapshot->pause, 0);
     return !sample->is_from_clock && is_user_time(run, sample->context, sample->metric) &&
            run->processes.items[thread_of(run, sample)->process].pid == (uint32_t)snapshot->origin;
 }

@@ -49,7 +49,10 @@ struct window {
     uint32_t phase; // its position among the profile's
     uint32_t instructions;
     uint32_t mispredictions;
+    uint32_t hook;        // of its schedule, at which it begins
+    uint32_t hook_hits;   // within it
     uint32_t chosen_site; // the id of the access that a what-if was tried for
+    bool has_company;     // other threads were at work in its phase
     struct contention contention;
     struct replay_timing timings[REPLAY_TREATMENTS];
 };
