@@ -16,7 +16,8 @@ LOAD, BRANCH = at("lookup", 2, address=0x20), at("lookup", 3, address=0x28)
 def replay(builder, name, samples, split=None, frame=None, **columns):
     builder.sample([frame or at(name, 1, address=0x10)], samples)
     function = builder.row("function", module=builder.row("module", path="/bin/prog"), name=name)
-    figures = dict(zip(PARTS, split), basis="measured", windows=50, error=0.02) if split else {}
+    figures = dict(zip(PARTS, split), basis="measured", windows=50, error=0.02,
+                   contention=0) if split else {}
     builder.insert("replay", **{"function": function, "time": samples * PERIOD,
                                 "is_apportioned": 0, **figures, **columns})
     return builder

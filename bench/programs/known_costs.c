@@ -2,8 +2,7 @@
 //
 //     known_costs                 lists the cases
 //     known_costs CASE SECONDS    runs one
-//     known_costs CASE truth      prints the nanoseconds that a batch takes in each of four
-//     settings
+//     known_costs CASE truth      prints the nanoseconds that a batch takes in each setting
 //
 // The settings are: as it is; with a table that fits L1; also with the choices that branches depend
 // on sorted; and also calling few functions in place of many.
@@ -33,6 +32,8 @@ struct record {
 static struct record *table;
 static uint32_t mask;
 static uint32_t callee_mask;
+static volatile uint32_t neighbour_distance;
+static _Thread_local uint32_t is_neighbour;
 static uint8_t random_choices[BATCH], sorted_choices[BATCH];
 static const uint8_t *choices;
 static volatile uint64_t sink;
@@ -212,6 +213,14 @@ CALLED static uint64_t plain_loop(uint64_t n, uint64_t sum)
     return sum;
 }
 
+// The neighbour's counter is in the same line, or in another with a small table.
+CALLED static uint64_t shared_line(uint64_t n, uint64_t sum)
+{
+    static _Alignas(128) uint64_t counters[32];
+    __atomic_fetch_add(&counters[is_neighbour * neighbour_distance], n, __ATOMIC_RELAXED);
+    return mix(sum, 4);
+}
+
 // Both.
 
 CALLED static uint64_t branch_on_miss(uint64_t n, uint64_t sum)
@@ -287,6 +296,7 @@ static const struct known_case {
     { "three_kinds", three_kinds, 4 * MIB, 0 },
     { "large_code", large_code, 0, 0 },
     { "among_threads", interpreter, 0, 1 },
+    { "shared_line", shared_line, 0, 1 },
 };
 
 enum setting {
@@ -301,6 +311,7 @@ static void choose(const struct known_case *known, enum setting setting)
 {
     size_t bytes = setting < SMALL && known->table_bytes ? known->table_bytes : SMALL_BYTES;
     mask = (uint32_t)(bytes / sizeof *table - 1);
+    neighbour_distance = setting < SMALL ? 1 : 16;
     choices = setting < SORTED ? random_choices : sorted_choices;
     callee_mask = setting < NEAR ? 2047 : 3;
 }
@@ -339,6 +350,7 @@ CALLED static double run(const struct known_case *known, double seconds)
 
 static void *run_neighbour(void *known)
 {
+    is_neighbour = 1;
     run(known, 1e9);
     return NULL;
 }

@@ -71,6 +71,7 @@ json_t *json_of_why_code(const struct run *run, const struct why_code *code)
     json_object_set_new(object, "problem", json_of_text(code->problem));
     json_object_set_new(object, "split", json_of_split(&code->split));
     json_object_set_new(object, "error", json_of_real(code->split.error));
+    json_object_set_new(object, "contention", json_of_real(code->contention));
     json_object_set_new(object, "windows", json_integer(code->windows));
     json_object_set_new(object, "is_apportioned", json_boolean(code->is_apportioned));
     json_object_set_new(object, "instructions_per_cycle", json_of_real(code->ipc));

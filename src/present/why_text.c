@@ -124,7 +124,7 @@ static void write_sites(const struct run *run, const struct why_code *code,
     grid_write(&grid, strlen(INDENT), terminal);
     if (code->split.basis == BASIS_MEASURED)
         terminal_paragraph(terminal, STYLE_DIM, INDENT,
-                           "The measured loss is apportioned by simulated misses.");
+                           "The measured loss is apportioned among these.");
 }
 
 static void write_gain(const struct run *run, const struct why_code *code,
@@ -164,6 +164,19 @@ static void write_core(const struct why_code *code, const struct terminal *termi
         terminal_paragraph(terminal, STYLE_PLAIN, INDENT, "%s", strbuf_text(&text));
 }
 
+static void write_contention(const struct why_code *code, const struct terminal *terminal)
+{
+    if (code->contention >= LEAST_PART)
+        terminal_paragraph(
+            terminal, STYLE_PLAIN, INDENT,
+            "It loses %.0f%% of its time to other threads, over cache lines or bandwidth "
+            "that they share (measured). payoff data lists such lines.",
+            100 * code->contention);
+    else if (isnan(code->contention) && code->split.basis == BASIS_MEASURED)
+        terminal_paragraph(terminal, STYLE_WARM, INDENT,
+                           "It was timed alone, so what other threads cost it is unknown.");
+}
+
 void why_write_code(const struct run *run, const struct why_code *code,
                     const struct terminal *terminal)
 {
@@ -181,8 +194,10 @@ void why_write_code(const struct run *run, const struct why_code *code,
                       text_plural(code->windows),
                       code->is_apportioned ? " shared with other code, and apportioned" : "");
     if (!code->problem && !isnan(code->split.error))
-        strbuf_printf(&text, "; standard error %.0f points", ceil(100 * code->split.error));
+        strbuf_printf(&text, "; standard error %.0f point%s", ceil(100 * code->split.error),
+                      text_plural((size_t)ceil(100 * code->split.error)));
     terminal_paragraph(terminal, STYLE_PLAIN, INDENT, "%s).", strbuf_text(&text));
+    write_contention(code, terminal);
     write_core(code, terminal);
     write_sites(run, code, terminal);
     write_gain(run, code, &code->prefetch, "A perfect prefetch", terminal);

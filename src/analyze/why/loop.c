@@ -99,6 +99,9 @@ void why_of_loop(const struct why *why, uint32_t function_id, uint32_t loop, str
     share_out(function, selection, fraction, code);
     take_gains(why, selection, fraction, code);
     code->windows = function->windows;
+    double memory = function->split.parts[WHY_MEMORY];
+    code->contention =
+        function->contention * (memory > 0 ? code->split.parts[WHY_MEMORY] / memory : 1);
     code->is_apportioned = function->is_apportioned || fraction < NEARLY_ALL;
     if (fraction >= NEARLY_ALL) {
         code->ipc = function->ipc;

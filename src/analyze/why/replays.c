@@ -28,6 +28,7 @@ struct function_sums {
     double time;            // in all files
     double unreplayed_time; // in those without replay's rows
     struct split_sum split;
+    struct mean contention;
     struct mean ipc;
     struct mean core_ipc;
     struct mean apportioned;
@@ -176,6 +177,7 @@ static void add_best_row(struct function_sums *sums, const struct run_replay *ro
         return;
     add_split(&sums->split, row);
     code->windows += row->windows;
+    mean_add(&sums->contention, row->contention, time);
     mean_add(&sums->ipc, row->ipc, time);
     mean_add(&sums->core_ipc, row->core_ipc, time * row->core);
     mean_add(&sums->apportioned, row->is_apportioned, time);
@@ -194,6 +196,7 @@ static void conclude_function(const struct reader *reader, struct why_code *code
                                  sums->grade == GRADE_MEASURED ? BASIS_MEASURED : BASIS_SIMULATED);
     code->is_pooled = sums->grade == GRADE_POOLED;
     code->is_apportioned = mean_of(sums->apportioned) > 0.5;
+    code->contention = mean_of(sums->contention);
     code->ipc = mean_of(sums->ipc);
     code->core_ipc = mean_of(sums->core_ipc);
     if (sums->chain_time + sums->throughput_time > 0)

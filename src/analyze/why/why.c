@@ -31,6 +31,7 @@ struct why_code why_code_unknown(uint32_t function)
     return (struct why_code){
         .function = function,
         .split = split_sum_mean(&(struct split_sum){ 0 }, BASIS_NONE),
+        .contention = NAN,
         .ipc = NAN,
         .core_ipc = NAN,
         .prefetch = { .share = NAN, .error = NAN },

@@ -54,6 +54,7 @@ struct why_code {
     bool is_apportioned; // it was timed with other code, and given its share of what they lost
     bool is_pooled;      // it has no split, but is a part of the pool
     uint32_t windows;    // in which the function was timed
+    double contention;   // the share of its time, within `memory`, that other threads cause
 
     // In a loop that is not nearly all of its function, these are not known.
     double ipc;             // instructions a cycle

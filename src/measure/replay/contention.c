@@ -203,7 +203,7 @@ struct error *contention_measure(struct schedule *schedule, uint64_t deadline)
         return NULL;
     for (size_t i = schedule->first_window; i < study->windows.count; i++)
         study->windows.items[i].has_company = true;
-    AUTO(prober_deinit) struct prober prober = { schedule };
+    AUTO(prober_deinit) struct prober prober = { .schedule = schedule };
     choose_hooks(&prober);
     if (!prober.hooks.count)
         return NULL;

@@ -57,7 +57,7 @@ static void fill_pool(struct results *results)
         for (unsigned cause = 0; cause < CAUSE_COUNT; cause++)
             pool->costs[cause] += function->costs[cause];
         pool->contention += function->contention;
-        pool->has_contention |= function->has_contention;
+        pool->unprobed += function->unprobed;
         pool->instructions += function->instructions;
         pool->chain += function->chain;
         pool->windows += function->windows;
@@ -72,7 +72,8 @@ static void set_split(struct run_replay *row, const struct function_split *funct
     row->branches = function->costs[CAUSE_BRANCHES] / time;
     row->fetch = function->costs[CAUSE_FETCH] / time;
     row->core = core / time;
-    row->contention = function->has_contention ? function->contention / time : NAN;
+    row->contention =
+        2 * function->unprobed < function->windows ? function->contention / time : NAN;
     row->error = function_split_error(function);
     row->ipc = function->instructions / time;
     row->core_ipc = function->instructions / core;

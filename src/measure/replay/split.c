@@ -56,7 +56,7 @@ static void add_parts(struct split *split, const struct window *window,
         function->instructions += weight * part->instructions / costs->cycles;
         function->chain += weight * part->chain / costs->cycles;
         function->contention += weight * claim->contention * costs->contention;
-        function->has_contention |= window->contention.code > 0;
+        function->unprobed += window->has_company && window->contention.code == 0;
         if (causes_total(own) >= ALONE_SHARE)
             function->alone_time += weight * causes_total(own);
     }

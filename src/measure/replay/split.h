@@ -19,7 +19,7 @@ struct function_split {
     double instructions; // over its time, instructions a cycle
     double chain;        // the time that its dependencies alone would take
     struct moments moments;
-    bool has_contention; // measured, whether there was any or not
+    uint32_t unprobed; // windows for which what other threads cost is not known
     uint32_t windows;
     uint32_t dropped;
     const char *problem; // of the last that was dropped
