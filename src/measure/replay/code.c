@@ -22,14 +22,16 @@ uint32_t live_code_site(struct live_code *code, struct site site)
 
 const uint8_t *live_code_decode(struct live_code *code, uint64_t address, struct x86_insn *insn)
 {
-    if (address < code->start ||
-        address + ZYDIS_MAX_INSTRUCTION_LENGTH > code->start + code->size) {
-        code->start = address;
-        code->size = memory_read(trial_pid(code->trial), address, code->bytes, sizeof code->bytes);
+    size_t offset = address % CODE_PIECE_BYTES;
+    struct code_piece *piece = &code->pieces[address / CODE_PIECE_BYTES % CODE_PIECES];
+    if (piece->start != address - offset) {
+        piece->start = address - offset;
+        piece->size =
+            memory_read(trial_pid(code->trial), piece->start, piece->bytes, sizeof piece->bytes);
     }
-    size_t offset = address - code->start;
-    const uint8_t *bytes = code->bytes + offset;
-    return x86_decode(bytes, code->size - offset, address, insn) ? bytes : NULL;
+    const uint8_t *bytes = piece->bytes + offset;
+    return offset < piece->size && x86_decode(bytes, piece->size - offset, address, insn) ? bytes
+                                                                                          : NULL;
 }
 
 // A bit's number in a register can reach far beyond the operand.

@@ -16,15 +16,22 @@ struct site {
 // Gives the id of its function in the run. A site's position is its own id.
 MAP_TYPE(site_map, struct site, uint32_t);
 
+#define CODE_PIECES 64
+#define CODE_PIECE_BYTES 2048
+
+struct code_piece {
+    uint64_t start;
+    size_t size;
+    uint8_t bytes[CODE_PIECE_BYTES + ZYDIS_MAX_INSTRUCTION_LENGTH];
+};
+
 // Zeroed but for the first four, which it borrows, it is ready to use.
 struct live_code {
     const struct snapshot *snapshot;
     const struct trial *trial; // the snapshot itself maps no file. No hook may be armed in it
     struct catalog *catalog;
     struct site_map *sites;
-    uint64_t start; // of the bytes that were read last
-    size_t size;
-    uint8_t bytes[512];
+    struct code_piece pieces[CODE_PIECES]; // that were read lately
 };
 
 // Its origin is NULL unless the address is in code that came from a file, other than the vDSO.

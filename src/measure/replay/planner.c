@@ -7,7 +7,8 @@
 #define WARM_UP_GAPS 64 // a fresh fork is cold
 #define LONGEST_WARM_UP (30 * NS_PER_MS)
 #define RANK_TICKS 8000 // by which each candidate has precedence over the next
-#define MOST_UNSEEN (REPLAY_MAX_CANDIDATES / 2)
+#define MOST_USUAL 24
+#define MOST_UNSEEN (REPLAY_MAX_CANDIDATES - MOST_USUAL)
 #define UNSEEN_DRAWS 100
 #define FEWEST_UNSEEN 4
 #define LOOK_BACK (20 * (int64_t)NS_PER_MS)
@@ -88,19 +89,22 @@ static void list_coming_frames(struct planner *planner, struct u32_vec *frames)
         frames->count = 0;
 }
 
-static void add_candidate(struct planner *planner, uint32_t frame, uint64_t delay)
+// Returns whether the frame has a hook.
+static bool add_candidate(struct planner *planner, uint32_t frame, uint64_t delay)
 {
-    struct replay_state *state = planner->replayer.state;
     uint32_t hook = hook_for_frame(planner, frame);
-    for (uint32_t i = 0; i < planner->candidates.count; i++) {
-        if (planner->candidates.items[i] == hook)
-            return;
+    vec_foreach (known, &planner->candidates) {
+        if (*known == hook)
+            return true;
     }
     if (hook == NO_HOOK)
-        return;
+        return false;
+    struct replay_state *state = planner->replayer.state;
     state->hooks[hook].delay = (uint32_t)delay;
     state->candidates[planner->candidates.count] = hook;
     vec_push(&planner->candidates, hook);
+    state->candidate_count = (uint32_t)planner->candidates.count;
+    return true;
 }
 
 // In a flat profile, much of the time is in functions that random stops would take long to meet.
@@ -129,16 +133,16 @@ static bool choose_candidates(struct planner *planner, uint64_t gap_ticks)
     planner->candidates.count = 0;
     add_unseen_candidates(planner);
     size_t unseen = planner->candidates.count;
-    while (frames.count && planner->candidates.count < unseen + MOST_UNSEEN) {
+    bool is_any_coming = false;
+    while (frames.count && planner->candidates.count < unseen + MOST_USUAL) {
         uint32_t *frame =
             &frames.items[random_below(&planner->schedule->study->random, frames.count)];
-        add_candidate(planner, *frame,
-                      (unseen ? gap_ticks / 2 : 0) +
-                          (planner->candidates.count - unseen) * RANK_TICKS);
+        uint64_t rank = planner->candidates.count - unseen;
+        is_any_coming |=
+            add_candidate(planner, *frame, (unseen ? gap_ticks / 2 : 0) + rank * RANK_TICKS);
         *frame = vec_pop(&frames);
     }
-    planner->replayer.state->candidate_count = (uint32_t)planner->candidates.count;
-    return planner->candidates.count > unseen;
+    return is_any_coming;
 }
 
 static bool run_to_stop(struct planner *planner)
