@@ -213,6 +213,18 @@ CALLED static uint64_t plain_loop(uint64_t n, uint64_t sum)
     return sum;
 }
 
+__attribute__((optimize("O3"))) CALLED static uint64_t triad(uint64_t n, uint64_t sum)
+{
+    if (n % 64)
+        return sum;
+    uint64_t words = (mask + 1ul) * sizeof *table / sizeof(double) / 4;
+    double *restrict a = (double *)table + n * 4 % words, *restrict b = a + words,
+                     *restrict c = b + words;
+    for (int i = 0; i < 256; i++)
+        a[i] = b[i] + c[i];
+    return sum;
+}
+
 // The neighbour's counter is in the same line, or in another with a small table.
 CALLED static uint64_t shared_line(uint64_t n, uint64_t sum)
 {
@@ -254,18 +266,21 @@ CALLED static uint64_t three_kinds(uint64_t n, uint64_t sum)
     return chain(n, filter(n, sum + node));
 }
 
-// Fetching code: 2048 functions of 256 bytes each, with nothing in them to mispredict.
+// Fetching code: 64 functions of 8 KiB each, with nothing in them to mispredict.
 
-__asm__(".pushsection .text\n .p2align 8\n .type callees, @function\n callees:\n"
-        ".rept 2048\n"
-        ".rept 8\n add $1000, %rdi\n xor $2000, %rsi\n add $3000, %rdx\n xor $4000, %rcx\n .endr\n"
-        "mov %rdi, %rax\n ret\n .p2align 8\n"
-        ".endr\n .size callees, . - callees\n .popsection");
+__asm__(
+    ".pushsection .text\n .p2align 13\n .type callees, @function\n callees:\n"
+    ".rept 64\n"
+    ".rept 290\n add $1000, %rdi\n xor $2000, %rsi\n add $3000, %rdx\n xor $4000, %rcx\n .endr\n"
+    "mov %rdi, %rax\n ret\n .p2align 13\n"
+    ".endr\n .size callees, . - callees\n .popsection");
 extern const char callees[];
 
 CALLED static uint64_t large_code(uint64_t n, uint64_t sum)
 {
-    return ((uint64_t(*)(uint64_t))(callees + 256 * (n * 5 & callee_mask)))(sum);
+    if (n % 16)
+        return sum;
+    return ((uint64_t(*)(uint64_t))(callees + 8192 * (n / 16 & callee_mask)))(sum);
 }
 
 static const struct known_case {
@@ -291,6 +306,7 @@ static const struct known_case {
     { "stream", stream, 128 * MIB, 0 },
     { "library_copy", library_copy, 64 * MIB, 0 },
     { "plain_loop", plain_loop, 64 * MIB, 0 },
+    { "triad", triad, 128 * MIB, 0 },
     { "branch_on_miss", branch_on_miss, 64 * MIB, 0 },
     { "tree", tree, 4 * MIB, 0 },
     { "three_kinds", three_kinds, 4 * MIB, 0 },
@@ -313,7 +329,7 @@ static void choose(const struct known_case *known, enum setting setting)
     mask = (uint32_t)(bytes / sizeof *table - 1);
     neighbour_distance = setting < SMALL ? 1 : 16;
     choices = setting < SORTED ? random_choices : sorted_choices;
-    callee_mask = setting < NEAR ? 2047 : 3;
+    callee_mask = setting < NEAR ? 63 : 0;
 }
 
 static void make_data(const struct known_case *known)

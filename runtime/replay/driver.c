@@ -348,6 +348,22 @@ static uint32_t repeat(struct replay_state *state, const struct window *window, 
     return median(times + count - settled, settled);
 }
 
+// Returns whether every run ended as the first did.
+static bool time_learnt(struct replay_state *state, const struct window *window)
+{
+    const struct replay_stop *stop = window->stop;
+    struct replay_timing *timing = &window->stop->timing;
+    if (!(timing->learnt = repeat(state, window, REPLAY_REPEATS, false)))
+        return false;
+    if (stop->treatment == REPLAY_COLD_CODE)
+        return (timing->learnt_cold = repeat(state, window, 3, true));
+    if (stop->treatment != REPLAY_AS_IT_COMES || !stop->has_busy_hook)
+        return true;
+    set_code(window->start, window->start->detour);
+    set_code(window->end, window->end->detour);
+    return (timing->detoured = repeat(state, window, REPLAY_REPEATS, false));
+}
+
 static enum replay_outcome replay(struct replay_state *state, struct window *window)
 {
     struct replay_stop *stop = window->stop;
@@ -364,10 +380,7 @@ static enum replay_outcome replay(struct replay_state *state, struct window *win
     if (signature_of(&state->registers) != stop->end_signature)
         return REPLAY_DIVERGED;
 
-    timing->learnt = repeat(state, window, REPLAY_REPEATS, false);
-    if (timing->learnt && stop->treatment == REPLAY_COLD_CODE)
-        timing->learnt_cold = repeat(state, window, 3, true);
-    if (!timing->learnt || (stop->treatment == REPLAY_COLD_CODE && !timing->learnt_cold)) {
+    if (!time_learnt(state, window)) {
         state->stop_count = 0; // the undo was wrong, which spoils all that follows
         return REPLAY_DIVERGED;
     }

@@ -35,6 +35,7 @@ struct replay_hook {
     uint32_t delay; // after the gap's end, before a candidate may stop the program
     uint32_t span;  // the hits that a probe times
     uint8_t patch[REPLAY_PATCH_BYTES];
+    uint8_t detour[REPLAY_PATCH_BYTES]; // a patch that costs twice as much
     uint8_t original[REPLAY_PATCH_BYTES];
 };
 
@@ -61,6 +62,7 @@ struct replay_timing {
     uint32_t first;
     uint32_t learnt;      // once it has been repeated
     uint32_t learnt_cold; // REPLAY_COLD_CODE: the same, with the code in L2
+    uint32_t detoured;    // REPLAY_AS_IT_COMES: the same, through the hooks' detours; or 0
     uint32_t empty;       // a window with nothing in it
     uint32_t clock;       // for REPLAY_CLOCK_CYCLES
 };
@@ -72,6 +74,7 @@ struct replay_stop {
     uint32_t end_hook;
     uint32_t end_hits; // 0 if it has no window
     uint32_t treatment;
+    bool has_busy_hook;
     uint64_t signature; // of the registers
     uint64_t end_signature;
     uint32_t first_line; // those of data, and then those of code
@@ -135,6 +138,7 @@ struct replay_state {
     uint64_t back;                     // where a hook that fires jumps to
     uint64_t own_stack;
     uint64_t spill;
+    uint64_t decoy; // that detours count in
     uint32_t began;
     uint32_t ended;
     uint32_t fired; // a hook

@@ -225,6 +225,17 @@ void asm_jump_out(struct assembly *code, uint64_t target)
               (struct asm_piece){ { JMP_NEAR }, .length = 5, .patch_at = 1, .target = target });
 }
 
+void asm_branch_out(struct assembly *code, unsigned condition, uint64_t target)
+{
+    struct asm_piece piece = {
+        { 0x0f, (uint8_t)(JCC_NEAR | condition) }, .length = 6, .patch_at = 2, .target = target
+    };
+    if (condition == ASM_ALWAYS)
+        asm_jump_out(code, target);
+    else
+        add_piece(code, piece);
+}
+
 size_t assembly_offset(const struct assembly *code, uint32_t label)
 {
     return code->pieces.items[code->labels.items[label]].offset;

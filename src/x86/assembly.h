@@ -88,6 +88,7 @@ void asm_emit(struct assembly *code, ZydisEncoderRequest request);
 void asm_branch(struct assembly *code, unsigned condition, uint32_t label);
 void asm_long_branch(struct assembly *code, unsigned condition, uint32_t label);
 void asm_jump_out(struct assembly *code, uint64_t target);
+void asm_branch_out(struct assembly *code, unsigned condition, uint64_t target);
 
 // Settles every branch's length, and gives the size of the whole. Nothing may be added afterwards.
 size_t assembly_lay_out(struct assembly *code);

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #define FEWEST_CYCLES 400
+#define MOST_HOOK_SHARE 0.4
 #define WIDEST_SPEED_RATIO 2.0
 
 // More than these allow was an interruption by the host, which the trial cannot see.
@@ -15,9 +16,27 @@
 #define MISS_CYCLES 40
 #define LEAST_LINE_WEIGHT 1.0 // a line that had been prefetched in time still took bandwidth
 
-static double net(const struct replay_timing *timing, uint32_t ticks)
+static double median_of_three(double a, double b, double c)
 {
-    return fmax((double)ticks - timing->empty, 1);
+    return fmax(fmin(a, b), fmin(fmax(a, b), c));
+}
+
+#define MEDIAN(window, member)                                                \
+    median_of_three((window)->timings[0].member, (window)->timings[1].member, \
+                    (window)->timings[2].member)
+
+static double ticks_in_cycle(const struct window *window)
+{
+    return MEDIAN(window, clock) / REPLAY_CLOCK_CYCLES;
+}
+
+// What the clock and the hooks add to each timing.
+static double overhead_of(const struct window *window)
+{
+    const struct replay_timing *own = &window->timings[REPLAY_AS_IT_COMES];
+    double empty = MEDIAN(window, empty);
+    double hooks = own->detoured ? (double)own->detoured - own->learnt : 0;
+    return empty + fmax(fmin(hooks, MOST_HOOK_SHARE * (own->learnt - empty)), 0);
 }
 
 static double speed_ratio(const struct window *window, enum replay_treatment treatment)
@@ -25,12 +44,13 @@ static double speed_ratio(const struct window *window, enum replay_treatment tre
     return (double)window->timings[REPLAY_AS_IT_COMES].learnt / window->timings[treatment].learnt;
 }
 
-// Only the core's part of the time changes with the machine's speed.
-static double scaled_first(const struct window *window, enum replay_treatment treatment)
+// What a first run took beyond a learnt one, at the speed of the trial that ran it as it came. A
+// neighbour on the same core slows such waiting about half as much as it does the work.
+static double scaled_excess(const struct window *window, enum replay_treatment treatment,
+                            uint32_t learnt)
 {
-    const struct replay_timing *timing = &window->timings[treatment];
-    const struct replay_timing *own = &window->timings[REPLAY_AS_IT_COMES];
-    return net(timing, timing->first) + net(own, own->learnt) - net(timing, timing->learnt);
+    return ((double)window->timings[treatment].first - learnt) *
+           sqrt(speed_ratio(window, treatment));
 }
 
 // Each first run is held against those that should take about as long, or longer.
@@ -38,7 +58,7 @@ static bool was_disturbed(const struct window *window, enum replay_treatment tre
 {
     const struct replay_timing *timings = window->timings;
     const struct replay_timing *cold = &timings[REPLAY_COLD_CODE];
-    double cycle = (double)cold->clock / REPLAY_CLOCK_CYCLES;
+    double cycle = ticks_in_cycle(window);
     double peer = timings[REPLAY_AS_IT_COMES].first;
     if (treatment == REPLAY_COLD_CODE)
         peer = (double)timings[REPLAY_FETCHED].first + cold->learnt_cold - cold->learnt;
@@ -102,16 +122,17 @@ const char *window_costs(const struct window *window, struct predictor_profile p
         return problem;
     const struct replay_timing *own = &window->timings[REPLAY_AS_IT_COMES];
     const struct replay_timing *cold = &window->timings[REPLAY_COLD_CODE];
-    double whole = costs->ticks = net(own, own->first);
-    costs->cycles = whole * REPLAY_CLOCK_CYCLES / own->clock;
-    if (costs->cycles < FEWEST_CYCLES)
+    double whole = costs->ticks = own->first - overhead_of(window);
+    double core = own->learnt - overhead_of(window);
+    costs->cycles = whole / ticks_in_cycle(window);
+    if (costs->cycles < FEWEST_CYCLES || core <= 0)
         return "its windows are too short to time";
 
-    double fetched = scaled_first(window, REPLAY_FETCHED);
-    double core = net(own, own->learnt);
+    double fetched =
+        core + scaled_excess(window, REPLAY_FETCHED, window->timings[REPLAY_FETCHED].learnt);
     // Both of these had their code in L2, so they differ only in what the predictor knew.
     // Beyond what mispredictions can explain, it had to find where the branches are.
-    double branches = fmin((double)cold->first - cold->learnt_cold,
+    double branches = fmin(scaled_excess(window, REPLAY_COLD_CODE, cold->learnt_cold),
                            MOST_PENALTIES * predictor.penalty * (window->mispredictions + 1));
     double fetch = fetched - core - branches;
     if (!predictor_learns_enough(predictor)) {
@@ -130,9 +151,10 @@ const char *window_costs(const struct window *window, struct predictor_profile p
 double window_saving(const struct window *window, enum replay_treatment treatment)
 {
     const struct replay_timing *own = &window->timings[REPLAY_AS_IT_COMES];
-    if (problem_of(&window->timings[treatment]) || was_disturbed(window, treatment))
+    const struct replay_timing *timing = &window->timings[treatment];
+    if (problem_of(timing) || was_disturbed(window, treatment))
         return NAN;
-    return net(own, own->first) - scaled_first(window, treatment);
+    return ((double)own->first - own->learnt) - ((double)timing->first - timing->learnt);
 }
 
 double window_line_weight(const struct window_line *line)

@@ -9,18 +9,21 @@
 #define JMP_NEAR 0xe9
 #define LONGEST_FLAG_SEARCH 48
 #define LONGEST_COPIED_LOOP 64 // instructions
+#define LONGEST_RUN 24         // likewise
 #define NEARNESS 12            // likewise
 
 #define SHARED(member, bytes) asm_mem(ZYDIS_REGISTER_GS, REPLAYER_AT(member), bytes)
 
 // A hook that is being made.
 struct draft {
+    const struct hooks *hooks;
     struct live_code *code;
     const struct x86_cfg *cfg;
     uint64_t bias;
     uint64_t address;
     struct u64_vec moved; // the instructions that run in the stub, in order
-    enum x86_gpr spare;   // that holds the counter; X86_GPR_COUNT to leave it in memory
+    bool is_loop;
+    enum x86_gpr spare; // that holds the counter; X86_GPR_COUNT to leave it in memory
 };
 
 static void draft_deinit(struct draft *draft)
@@ -71,6 +74,11 @@ static unsigned condition_of(const struct x86_insn *insn)
     return insn->flow == X86_FLOW_JUMP ? ASM_ALWAYS : insn->info.opcode & 0xfu;
 }
 
+static bool falls_through(const struct x86_insn *insn)
+{
+    return insn->flow == X86_FLOW_NEXT || insn->flow == X86_FLOW_BRANCH;
+}
+
 // A call cannot move, as its return address would change; loop and jrcxz cannot reach far.
 static bool can_move(const struct x86_insn *insn)
 {
@@ -79,20 +87,39 @@ static bool can_move(const struct x86_insn *insn)
            insn->info.meta.category != ZYDIS_CATEGORY_STRINGOP;
 }
 
-// The instructions under the patch, which must all be in one block.
+static bool is_taken(const struct hooks *hooks, uint64_t address)
+{
+    const uint32_t *other = id_map_find(&hooks->by_address, address);
+    return other && *other != NO_HOOK;
+}
+
+static bool is_join(const struct draft *draft, uint64_t address)
+{
+    uint32_t id = x86_cfg_block_at(draft->cfg, address - draft->bias);
+    const struct x86_block *block = id == X86_NONE ? NULL : &draft->cfg->blocks.items[id];
+    return !block || (draft->cfg->insns.items[block->first_insn].address + draft->bias == address &&
+                      block->predecessors.count != 1);
+}
+
+// The instructions under the patch, which must all be in one block. Those that follow come too, as
+// far as a jump of the program's own, which then saves the stub a jump back.
 static bool plan_plain(struct draft *draft)
 {
     uint32_t block = x86_cfg_block_at(draft->cfg, draft->address - draft->bias);
-    struct x86_insn insn;
+    struct x86_insn insn = { .flow = X86_FLOW_NEXT };
     draft->moved.count = 0;
-    draft->spare = X86_GPR_COUNT;
-    for (uint64_t at = draft->address; at < draft->address + REPLAY_PATCH_BYTES;
-         at += insn.info.length) {
+    uint64_t at = draft->address;
+    for (; at < draft->address + REPLAY_PATCH_BYTES; at += insn.info.length) {
         if (x86_cfg_block_at(draft->cfg, at - draft->bias) != block ||
             !live_code_decode(draft->code, at, &insn) || !can_move(&insn))
             return false;
         vec_push(&draft->moved, at);
     }
+    for (;
+         falls_through(&insn) && draft->moved.count < LONGEST_RUN && !is_join(draft, at) &&
+         !is_taken(draft->hooks, at) && live_code_decode(draft->code, at, &insn) && can_move(&insn);
+         at += insn.info.length)
+        vec_push(&draft->moved, at);
     return true;
 }
 
@@ -126,9 +153,11 @@ static bool plan_loop(struct draft *draft, const struct x86_loops *loops)
     uint64_t header = loop->address + draft->bias;
     int patience = LONGEST_FLAG_SEARCH;
     if (x86_cfg_block_at(draft->cfg, loop->address + REPLAY_PATCH_BYTES - 1) != loop->header ||
-        !(~used & X86_ALL_GPRS) || !are_flags_dead(draft->code, header, STATUS_FLAGS, &patience))
+        !are_flags_dead(draft->code, header, STATUS_FLAGS, &patience))
         return false;
-    draft->spare = (enum x86_gpr)__builtin_ctzll(~used);
+    if (~used & X86_ALL_GPRS)
+        draft->spare = (enum x86_gpr)__builtin_ctzll(~used);
+    draft->is_loop = true;
     draft->address = header;
     return true;
 }
@@ -143,7 +172,9 @@ struct stub {
     uint32_t counted;
     uint32_t fire;
     uint32_t resume;
+    uint32_t detour;
     uint32_t first_exit;
+    bool jumps_back;
 };
 
 static void stub_deinit(struct stub *stub)
@@ -173,23 +204,28 @@ static void return_spare(struct stub *stub)
     ASM(&stub->code, MOV, asm_gpr(stub->draft->spare, 8), SHARED(spill, 8));
 }
 
-static uint32_t label_for(struct stub *stub, uint64_t target)
+// X86_NONE for an instruction that was not moved.
+static uint32_t label_of(const struct stub *stub, uint64_t address)
 {
     const struct u64_vec *moved = &stub->draft->moved;
-    vec_foreach (address, moved) {
-        if (*address == target)
-            return (uint32_t)(address - moved->items);
+    vec_foreach (own, moved) {
+        if (*own == address)
+            return (uint32_t)(own - moved->items);
     }
-    vec_push(&stub->exits, target);
-    return asm_new_label(&stub->code);
+    return X86_NONE;
 }
 
-static void go_on_at(struct stub *stub, uint64_t target)
+static void branch_to(struct stub *stub, unsigned condition, uint64_t target)
 {
-    if (has_spare(stub))
-        asm_branch(&stub->code, ASM_ALWAYS, label_for(stub, target));
-    else
-        asm_jump_out(&stub->code, target);
+    uint32_t label = label_of(stub, target);
+    if (label != X86_NONE) {
+        asm_branch(&stub->code, condition, label);
+    } else if (has_spare(stub)) {
+        vec_push(&stub->exits, target);
+        asm_branch(&stub->code, condition, asm_new_label(&stub->code));
+    } else {
+        asm_branch_out(&stub->code, condition, target);
+    }
 }
 
 static void emit_moved(struct stub *stub, uint32_t position)
@@ -205,14 +241,15 @@ static void emit_moved(struct stub *stub, uint32_t position)
         asm_bind(code, stub->counted);
     }
     if (insn.target)
-        asm_branch(code, condition_of(&insn), label_for(stub, insn.target));
+        branch_to(stub, condition_of(&insn), insn.target);
     else
         asm_copy(code, &insn, bytes);
     uint64_t next = insn.address + insn.info.length;
     bool is_followed =
         position + 1 < draft->moved.count && draft->moved.items[position + 1] == next;
-    if (!is_followed && (insn.flow == X86_FLOW_NEXT || insn.flow == X86_FLOW_BRANCH))
-        go_on_at(stub, next);
+    stub->jumps_back = !is_followed && falls_through(&insn);
+    if (stub->jumps_back)
+        branch_to(stub, ASM_ALWAYS, next);
 }
 
 static void emit_clock_reading(struct assembly *code, ZydisEncoderOperand result)
@@ -227,6 +264,23 @@ static void emit_clock_reading(struct assembly *code, ZydisEncoderOperand result
     ASM(code, MOV, ASM_REG(RDX), SHARED(registers.gprs[X86_RDX], 8));
 }
 
+// Costs what the stub does, and leads to it.
+static void emit_detour(struct stub *stub)
+{
+    static const uint8_t padding[REPLAY_LINE_BYTES];
+    struct assembly *code = &stub->code;
+    asm_bind(code, stub->detour);
+    ASM(code, SUB, SHARED(decoy, 8), asm_imm(1));
+    asm_branch(code, ASM_ZERO, stub->entry);
+    if (stub->jumps_back) {
+        uint32_t beyond = asm_new_label(code);
+        asm_branch(code, ASM_ALWAYS, beyond);
+        asm_bytes(code, padding, sizeof padding);
+        asm_bind(code, beyond);
+    }
+    asm_branch(code, ASM_ALWAYS, stub->entry);
+}
+
 static void assemble(struct stub *stub, uint32_t id)
 {
     const struct draft *draft = stub->draft;
@@ -236,7 +290,8 @@ static void assemble(struct stub *stub, uint32_t id)
     stub->counted = asm_new_label(code);
     stub->fire = asm_new_label(code);
     stub->resume = asm_new_label(code);
-    stub->entry = has_spare(stub) ? asm_new_label(code) : 0;
+    stub->entry = has_spare(stub) ? asm_new_label(code) : label_of(stub, draft->address);
+    stub->detour = draft->is_loop ? stub->entry : asm_new_label(code);
     stub->first_exit = (uint32_t)code->labels.count;
     for (uint32_t i = 0; i < draft->moved.count; i++)
         emit_moved(stub, i);
@@ -255,13 +310,15 @@ static void assemble(struct stub *stub, uint32_t id)
     if (has_spare(stub)) {
         asm_bind(code, stub->entry);
         borrow_spare(stub);
-        asm_branch(code, ASM_ALWAYS, label_for(stub, draft->address));
+        branch_to(stub, ASM_ALWAYS, draft->address);
     }
     for (uint32_t i = 0; i < stub->exits.count; i++) {
         asm_bind(code, stub->first_exit + i);
         return_spare(stub);
         asm_jump_out(code, stub->exits.items[i]);
     }
+    if (!draft->is_loop)
+        emit_detour(stub);
 }
 
 static void install(const struct hooks *hooks, uint32_t id, struct replayer *replayer)
@@ -278,15 +335,23 @@ void hooks_install(const struct hooks *hooks, struct replayer *replayer)
         install(hooks, id, replayer);
 }
 
+static bool make_jump(uint64_t from, uint64_t to, uint8_t bytes[REPLAY_PATCH_BYTES])
+{
+    int64_t distance = (int64_t)(to - from - REPLAY_PATCH_BYTES);
+    bytes[0] = JMP_NEAR;
+    memcpy(bytes + 1, &distance, REPLAY_PATCH_BYTES - 1);
+    return distance == (int32_t)distance;
+}
+
 static bool write_stub(struct hook *hook, struct stub *stub, uint64_t address)
 {
-    int64_t distance = (int64_t)(address + assembly_offset(&stub->code, stub->entry) -
-                                 hook->shared.address - REPLAY_PATCH_BYTES);
-    hook->shared.resume = address + assembly_offset(&stub->code, stub->resume);
-    hook->shared.patch[0] = JMP_NEAR;
-    memcpy(hook->shared.patch + 1, &distance, REPLAY_PATCH_BYTES - 1);
-    vec_resize(&hook->stub, stub->code.size);
-    if (distance == (int32_t)distance && assembly_write(&stub->code, address, hook->stub.items))
+    struct replay_hook *shared = &hook->shared;
+    const struct assembly *code = &stub->code;
+    shared->resume = address + assembly_offset(code, stub->resume);
+    vec_resize(&hook->stub, code->size);
+    if (make_jump(shared->address, address + assembly_offset(code, stub->entry), shared->patch) &&
+        make_jump(shared->address, address + assembly_offset(code, stub->detour), shared->detour) &&
+        assembly_write(code, address, hook->stub.items))
         return true;
     vec_deinit(&hook->stub);
     return false;
@@ -323,8 +388,7 @@ static uint32_t add_hook(struct hooks *hooks, struct replayer *replayer, const s
 static bool is_free(const struct hooks *hooks, const struct draft *draft)
 {
     vec_foreach (address, &draft->moved) {
-        const uint32_t *other = id_map_find(&hooks->by_address, *address);
-        if (other && *other != NO_HOOK)
+        if (is_taken(hooks, *address))
             return false;
     }
     return hooks->list.count < REPLAY_MAX_HOOKS;
@@ -345,7 +409,10 @@ static uint32_t hook_for(struct hooks *hooks, struct replayer *replayer, uint64_
     const uint32_t *known = id_map_find(&hooks->by_address, address);
     if (known)
         return *known;
-    AUTO(draft_deinit) struct draft draft = { .code = hooks->code, .address = address };
+    AUTO(draft_deinit)
+    struct draft draft = {
+        .hooks = hooks, .code = hooks->code, .address = address, .spare = X86_GPR_COUNT
+    };
     const struct x86_loops *loops = loops_at(hooks, address, &draft.bias);
     draft.cfg = loops ? loops->cfg : NULL;
     int patience = LONGEST_FLAG_SEARCH;

@@ -3,7 +3,8 @@
 // while every thread is at the start of a block, a system call or a string instruction.
 //
 // Counting must not slow the code that is timed. So a small loop is hooked only at its header, and
-// runs in a copy that counts in a spare register.
+// runs in a copy that counts in a spare register. Any other hook adds a jump or two, and has a
+// detour that adds as much again, from which its cost is found and taken off.
 #pragma once
 
 #include "measure/replay/code.h"

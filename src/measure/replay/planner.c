@@ -202,6 +202,7 @@ static const struct end_rule end_rules[] = {
     // from best to worst
     { SELDOM_HITS, REPLAY_PATCH_BYTES },
     { SELDOM_HITS, 1 },
+    { 0, 0 }, // only the stop's own
     { UINT32_MAX, 1 },
 };
 
@@ -249,6 +250,7 @@ static void add_window(struct planner *planner, uint32_t length, struct replay_s
     window_trace_describe(&planner->trace, length, window);
     window->hook = stop->hook;
     window->hook_hits = count_hits(planner, stop->hook, 0, length);
+    stop->has_busy_hook = MAX(window->hook_hits, stop->end_hits) > SELDOM_HITS;
     stop->first_line = schedule->line_count;
     stop->data_lines = (uint32_t)window->lines.count;
     stop->code_lines = (uint32_t)window->code_lines.count;
