@@ -13,6 +13,8 @@
 #define XSTATE_PARTS 0xe7 // x87, SSE, AVX and AVX-512
 #define SETTLED_REPEATS 5
 #define HISTORY_BRANCHES 200
+#define BUSY_TICKS 2000000 // of delay, for a hook that is hit at every tick
+#define LONGEST_BUSY_DELAY 128000
 #define PAGE_BYTES 4096
 #define PROBE_PATIENCE 64 // spans of another hook, after which a probe is given up
 #define PROBE_TURN_TICKS 4000
@@ -115,9 +117,15 @@ static time_t fake_time(time_t *result)
 
 // Planning.
 
-// A hook fires ever more often as it falls due, so the stop comes soon after that. Each also waits
-// longer the more it has been hit: a busy hook would slow the window, and its jumps would crowd the
-// program's own out of the predictor's history.
+// A busy hook would slow the window, and its jumps would crowd the program's own out of the
+// predictor's history. So it gives way to others.
+static uint64_t busy_delay(const struct replay_hook *hook, uint64_t elapsed)
+{
+    uint64_t delay = hook->adds_jumps ? BUSY_TICKS * hook->hits / elapsed : 0;
+    return delay < LONGEST_BUSY_DELAY ? delay : LONGEST_BUSY_DELAY;
+}
+
+// A hook fires ever more often as it falls due, so the stop comes soon after that.
 static struct replay_hook *run_through_gap(struct replay_state *state, uint64_t target)
 {
     uint64_t began = ticks();
@@ -126,7 +134,7 @@ static struct replay_hook *run_through_gap(struct replay_state *state, uint64_t 
         struct replay_hook *hook = &state->hooks[state->fired];
         hook->hits += hook->quantum;
         uint64_t elapsed = ticks() - began + 1;
-        uint64_t due = state->gap + hook->delay + hook->hits;
+        uint64_t due = state->gap + hook->delay + busy_delay(hook, elapsed);
         if (elapsed >= due)
             return hook;
         uint64_t expected = hook->hits * (due - elapsed) / elapsed;

@@ -32,8 +32,9 @@ struct replay_hook {
     uint64_t resume; // reads the clock, and goes on with the program's instruction
     uint64_t hits;   // of a candidate, up to its last firing
     uint64_t quantum;
-    uint32_t delay; // after the gap's end, before a candidate may stop the program
-    uint32_t span;  // the hits that a probe times
+    uint32_t delay;  // after the gap's end, before a candidate may stop the program
+    uint32_t span;   // the hits that a probe times
+    bool adds_jumps; // on every hit
     uint8_t patch[REPLAY_PATCH_BYTES];
     uint8_t detour[REPLAY_PATCH_BYTES]; // a patch that costs twice as much
     uint8_t original[REPLAY_PATCH_BYTES];

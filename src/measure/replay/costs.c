@@ -122,17 +122,19 @@ const char *window_costs(const struct window *window, struct predictor_profile p
         return problem;
     const struct replay_timing *own = &window->timings[REPLAY_AS_IT_COMES];
     const struct replay_timing *cold = &window->timings[REPLAY_COLD_CODE];
-    double whole = costs->ticks = own->first - overhead_of(window);
+    // No first run foresees the branch that ends it.
+    double ending = window->can_learn_end ? predictor.penalty : 0;
+    double whole = costs->ticks = own->first - overhead_of(window) - ending;
     double core = own->learnt - overhead_of(window);
     costs->cycles = whole / ticks_in_cycle(window);
     if (costs->cycles < FEWEST_CYCLES || core <= 0)
         return "its windows are too short to time";
 
-    double fetched =
-        core + scaled_excess(window, REPLAY_FETCHED, window->timings[REPLAY_FETCHED].learnt);
+    double fetched = core - ending +
+                     scaled_excess(window, REPLAY_FETCHED, window->timings[REPLAY_FETCHED].learnt);
     // Both of these had their code in L2, so they differ only in what the predictor knew.
     // Beyond what mispredictions can explain, it had to find where the branches are.
-    double branches = fmin(scaled_excess(window, REPLAY_COLD_CODE, cold->learnt_cold),
+    double branches = fmin(scaled_excess(window, REPLAY_COLD_CODE, cold->learnt_cold) - ending,
                            MOST_PENALTIES * predictor.penalty * (window->mispredictions + 1));
     double fetch = fetched - core - branches;
     if (!predictor_learns_enough(predictor)) {

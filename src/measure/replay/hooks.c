@@ -365,7 +365,7 @@ static uint32_t add_hook(struct hooks *hooks, struct replayer *replayer, const s
     assemble(&stub, id);
     size_t size = assembly_lay_out(&stub.code);
 
-    struct hook hook = { .shared.address = draft->address,
+    struct hook hook = { .shared = { .address = draft->address, .adds_jumps = !draft->is_loop },
                          .site = live_code_site(hooks->code,
                                                 live_code_locate(hooks->code, draft->address)),
                          .area = replayer_area_near(replayer, draft->address) };

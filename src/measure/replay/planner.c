@@ -6,7 +6,7 @@
 
 #define WARM_UP_GAPS 64 // a fresh fork is cold
 #define LONGEST_WARM_UP (30 * NS_PER_MS)
-#define RANK_TICKS 8000 // by which each candidate has precedence over the next
+#define RANK_TICKS 4000 // by which each candidate has precedence over the next
 #define MOST_USUAL 24
 #define MOST_UNSEEN (REPLAY_MAX_CANDIDATES - MOST_USUAL)
 #define UNSEEN_DRAWS 100
@@ -250,6 +250,7 @@ static void add_window(struct planner *planner, uint32_t length, struct replay_s
     window_trace_describe(&planner->trace, length, window);
     window->hook = stop->hook;
     window->hook_hits = count_hits(planner, stop->hook, 0, length);
+    window->can_learn_end = stop->end_hits <= SELDOM_HITS;
     stop->has_busy_hook = MAX(window->hook_hits, stop->end_hits) > SELDOM_HITS;
     stop->first_line = schedule->line_count;
     stop->data_lines = (uint32_t)window->lines.count;

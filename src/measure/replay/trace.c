@@ -6,6 +6,7 @@
 
 #define MOST_INSTRUCTIONS 20000
 #define MOST_CODE_LINES 256
+#define MOST_DISTINCT 1400 // instructions, so that they stay decoded
 #define MOST_CONFLICTS 32
 #define INDIRECT_WEIGHT 6 // predictors learn far fewer targets than directions
 #define SKID 3            // instructions
@@ -51,7 +52,7 @@ void window_trace_reset(struct window_trace *trace)
     trace->fs_base = regs.fs_base;
     trace->events.count = 0;
     trace->limit = trace->string_end = trace->conflicts = trace->mispredictions = 0;
-    trace->last_code_line = 0;
+    trace->last_code_line = trace->distinct = 0;
     trace->problem = NULL;
     trace->chain = (struct chain){ 0 };
     memset(trace->set_lines, 0, sizeof trace->set_lines);
@@ -138,14 +139,16 @@ static bool is_mispredicted(struct window_trace *trace, const struct step *step,
            branch_mispredicts(trace->predictor, next, trace_indirect_tag(site));
 }
 
-static void note_code(struct window_trace *trace, const struct step *step)
+static void note_code(struct window_trace *trace, const struct step *step, uint64_t next)
 {
     uint64_t line = step->address - step->address % REPLAY_LINE_BYTES;
-    bool is_new = false;
-    uint32_t *first =
-        line == trace->last_code_line ? NULL : id_map_get(&trace->code_lines, line, &is_new);
-    if (is_new)
-        *first = (uint32_t)trace->events.count;
+    if (line != trace->last_code_line) {
+        uint32_t *first = id_map_get(&trace->code_lines, line, &trace->is_in_new_line);
+        if (trace->is_in_new_line)
+            *first = (uint32_t)trace->events.count;
+    }
+    trace->is_in_new_line &= step->flow == X86_FLOW_NEXT || next > step->address;
+    trace->distinct += trace->is_in_new_line;
     trace->last_code_line = line;
 }
 
@@ -173,14 +176,14 @@ static void study(struct window_trace *trace, struct trace_event *event, const u
     event->is_mispredicted = is_mispredicted(trace, step, next);
     if (event->is_mispredicted)
         trace->mispredictions += step->flow == X86_FLOW_BRANCH ? 1 : INDIRECT_WEIGHT;
-    note_code(trace, step);
+    note_code(trace, step, next);
 }
 
 static bool is_full(const struct window_trace *trace)
 {
     return trace->events.count >= MOST_INSTRUCTIONS || trace->lines.count > trace->most_lines ||
            trace->conflicts > MOST_CONFLICTS || trace->code_lines.count > MOST_CODE_LINES ||
-           trace->mispredictions > trace->most_mispredictions;
+           trace->distinct > MOST_DISTINCT || trace->mispredictions > trace->most_mispredictions;
 }
 
 // After a string instruction that fills a window, there must be room to find its end.

@@ -44,6 +44,8 @@ struct window_trace {
     struct trace_line_map lines;
     struct id_map code_lines; // gives the position of its first use
     uint64_t last_code_line;
+    bool is_in_new_line;
+    uint32_t distinct; // instructions, roughly
     uint16_t set_lines[TRACE_MOST_SETS];
     uint32_t conflicts;      // lines beyond the ways of their set
     uint32_t mispredictions; // weighted by how hard they are to learn

@@ -52,6 +52,7 @@ struct window {
     uint32_t hook;        // of its schedule, at which it begins
     uint32_t hook_hits;   // within it
     uint32_t chosen_site; // the id of the access that a what-if was tried for
+    bool can_learn_end;   // its hook is hit seldom enough
     bool has_company;     // other threads were at work in its phase
     struct contention contention;
     struct replay_timing timings[REPLAY_TREATMENTS];
