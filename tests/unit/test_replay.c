@@ -18,9 +18,8 @@ static double time_branches(const uint8_t *outcomes, uint32_t count)
     return ticks;
 }
 
-static void a_predictor_is_measured(void **state)
+TEST(a_predictor_is_measured)
 {
-    (void)state;
     capacity = 512;
     struct predictor_profile profile = predictor_measure(time_branches);
     assert_true(predictor_learns_enough(profile));
@@ -61,32 +60,28 @@ static void check_shares(const struct window *window, struct predictor_profile p
         assert_float_equal(costs.shares[cause], expected[cause], 1e-6);
 }
 
-static void the_differences_are_the_costs(void **state)
+TEST(the_differences_are_the_costs)
 {
-    (void)state;
     struct window window = usual_window();
     check_shares(&window, strong, (double[]){ 0.4, 0.2, 0.1, 0.3 });
 }
 
-static void a_weak_predictors_mispredictions_are_priced(void **state)
+TEST(a_weak_predictors_mispredictions_are_priced)
 {
-    (void)state;
     struct window window = usual_window();
     check_shares(&window, (struct predictor_profile){ 0, PENALTY },
                  (double[]){ 0.4, 0.1, 0.1, 0.4 });
 }
 
-static void a_hooks_cost_is_taken_off(void **state)
+TEST(a_hooks_cost_is_taken_off)
 {
-    (void)state;
     struct window window = usual_window();
     window.timings[REPLAY_AS_IT_COMES].detoured = 4000 + EMPTY;
     check_shares(&window, strong, (double[]){ 4.0 / 9, 2.0 / 9, 1.0 / 9, 2.0 / 9 });
 }
 
-static void what_other_threads_add_is_memory_unless_they_share_the_core(void **state)
+TEST(what_other_threads_add_is_memory_unless_they_share_the_core)
 {
-    (void)state;
     struct window window = usual_window();
     window.contention = (struct contention){ .code = 2, .core = 1 };
     check_shares(&window, strong, (double[]){ 0.7, 0.1, 0.05, 0.15 });
@@ -94,9 +89,8 @@ static void what_other_threads_add_is_memory_unless_they_share_the_core(void **s
     check_shares(&window, strong, (double[]){ 0.32, 0.16, 0.08, 0.44 });
 }
 
-static void a_window_that_went_wrong_in_any_trial_is_dropped(void **state)
+TEST(a_window_that_went_wrong_in_any_trial_is_dropped)
 {
-    (void)state;
     const enum replay_outcome outcomes[] = { REPLAY_UNREACHED, REPLAY_DIVERGED,
                                              REPLAY_INTERRUPTED };
     struct window_costs costs;
