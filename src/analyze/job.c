@@ -1,6 +1,7 @@
 #include "analyze/job.h"
 
 #include "base/strbuf.h"
+#include "run/fold.h"
 
 #define MOST_RANGES 20
 
@@ -76,6 +77,16 @@ struct error *job_load(const struct string_vec *paths, struct strset *notes, str
         vec_foreach (problem, &problems.strings)
             strset_add(notes, *problem, NULL);
     }
+    check_ranks(*result, notes);
+    return NULL;
+}
+
+struct error *job_load_folded(const struct string_vec *paths, struct strset *notes,
+                              struct run **result)
+{
+    if (paths->count != 1)
+        return job_load(paths, notes, result);
+    TRY(run_load_folded(paths->items[0], result));
     check_ranks(*result, notes);
     return NULL;
 }

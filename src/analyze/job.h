@@ -10,3 +10,7 @@ void job_sift(struct string_vec *paths, struct strset *notes);
 // names them, and any ranks that have no file.
 MUST_CHECK struct error *job_load(const struct string_vec *paths, struct strset *notes,
                                   struct run **result);
+
+// The same, but a long run that is read alone may come folded: see run/fold.h.
+MUST_CHECK struct error *job_load_folded(const struct string_vec *paths, struct strset *notes,
+                                         struct run **result);

@@ -98,15 +98,27 @@ struct error *complete_view(const struct settings *settings, const struct output
     return NULL;
 }
 
-struct error *load_runs(const struct string_vec *arguments, struct strset *notes,
-                        struct run **result)
+static struct error *load(const struct string_vec *arguments, bool may_fold, struct strset *notes,
+                          struct run **result)
 {
     AUTO(arena_deinit) struct arena arena = { 0 };
     AUTO_VEC struct string_vec paths = { 0 };
     TRY(run_paths_expand(arguments, &arena, &paths));
-    TRY(job_load(&paths, notes, result));
+    TRY(may_fold ? job_load_folded(&paths, notes, result) : job_load(&paths, notes, result));
     overview_add_warnings(*result, notes);
     return NULL;
+}
+
+struct error *load_runs(const struct string_vec *arguments, struct strset *notes,
+                        struct run **result)
+{
+    return load(arguments, false, notes, result);
+}
+
+struct error *load_runs_folded(const struct string_vec *arguments, struct strset *notes,
+                               struct run **result)
+{
+    return load(arguments, true, notes, result);
 }
 
 void notes_add_side(struct strset *notes, const char *side, const struct strset *warnings)

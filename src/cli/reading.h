@@ -59,6 +59,10 @@ MUST_CHECK struct error *complete_view(const struct settings *settings, const st
 MUST_CHECK struct error *load_runs(const struct string_vec *arguments, struct strset *notes,
                                    struct run **result);
 
+// The same, for the queries of analyze/query/query.h alone: see run/fold.h.
+MUST_CHECK struct error *load_runs_folded(const struct string_vec *arguments, struct strset *notes,
+                                          struct run **result);
+
 // For one of two runs that are compared. Each warning goes in `notes` after the side's name.
 MUST_CHECK struct error *load_side(const char *argument, struct strset *notes, struct run **run);
 void notes_add_side(struct strset *notes, const char *side, const struct strset *warnings);

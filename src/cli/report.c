@@ -98,7 +98,8 @@ static struct error *report(struct invocation *call)
     AUTO(hiding_deinit) struct hiding hiding = { 0 };
     TRY(parse(call, &request, &hiding, &output));
     if (!request.lists_names) {
-        TRY(load_runs(&call->operands, &output.notes, &run));
+        bool hides = hiding.globs.count || hiding.keeps_only_own;
+        TRY((hides ? load_runs : load_runs_folded)(&call->operands, &output.notes, &run));
         hiding_apply(&hiding, run, &output.notes);
     }
     return show(run, request, &output);

@@ -1,17 +1,24 @@
 // Loads one file after another into a run, and checks all that it reads.
+#include <sys/stat.h>
+
+#include "base/huge_pages.h"
 #include "base/progress.h"
 #include "run/block.h"
 #include "run/database.h"
+#include "run/fold.h"
 #include "run/identity.h"
 #include "run/namesakes.h"
 #include "run/redaction.h"
 #include "run/scan.h"
+#include "run/stored_sums.h"
 
 struct loader {
     struct run *run;
     enum run_table end;
+    bool may_fold;
     bool is_merging;
     int64_t cost_sum;
+    int64_t inclusive_samples;
     struct identity_index known[RUN_SAMPLES];
     enum run_table table;            // that is being read
     struct u32_vec ids[RUN_SAMPLES]; // in the run, by id in the current file; only if merging
@@ -55,9 +62,9 @@ static uint32_t id_in_run(const struct loader *loader, enum run_table table, uin
     return loader->is_merging ? loader->ids[table].items[id] : id;
 }
 
-static struct error *check_references(const struct loader *loader, const char *rows, size_t count)
+static struct error *check_references(const struct loader *loader, const struct schema_table *table,
+                                      const char *rows, size_t count)
 {
-    const struct schema_table *table = &schema[loader->table];
     size_t counts[RUN_SAMPLES];
     for (size_t i = 0; i < table->field_count; i++)
         counts[table->fields[i].target] = count_ids(loader, table->fields[i].target);
@@ -91,7 +98,7 @@ static struct error *load_rows(void *context, void *rows, size_t count)
     struct loader *loader = context;
     enum run_table table = loader->table;
     size_t size = schema[table].row_size;
-    TRY(check_references(loader, rows, count));
+    TRY(check_references(loader, &schema[table], rows, count));
     for (size_t i = 0; table == RUN_METRICS && i < count; i++)
         vec_push(&vec_last(&loader->run->parts)->periods, ((struct run_metric *)rows)[i].period);
     if (!loader->is_merging)
@@ -128,6 +135,14 @@ static struct error *load_head(struct loader *loader, sqlite3 *database, struct 
     return schema_check_cost(MAX(recording->throttled, 0), &loader->cost_sum);
 }
 
+// A row takes at least a bit of the file, so a count is no way to ask for any amount of memory.
+static struct error *check_counts(const struct run_part *part)
+{
+    struct stat status;
+    int64_t most = stat(part->path, &status) == 0 ? MIN(8 * status.st_size, INT32_MAX) : 0;
+    return MAX(part->stack_count, part->context_count) > most ? error_new("it lacks rows") : NULL;
+}
+
 static struct error *count_rows(sqlite3 *database, struct run_part *part)
 {
     TRY(table_count_rows(database, &schema[RUN_STACKS], &part->stack_count));
@@ -136,7 +151,42 @@ static struct error *count_rows(sqlite3 *database, struct run_part *part)
     part->total_count = ALL_ROWS;
     if (blocks_are_in(database))
         TRY(table_count_rows(database, &schema[RUN_TOTALS], &part->total_count));
+    return check_counts(part);
+}
+
+static struct error *load_function_totals(void *context, void *rows, size_t count)
+{
+    struct loader *loader = context;
+    TRY(check_references(loader, &function_total_table, rows, count));
+    for (struct run_function_total *total = rows, *end = total + count; total < end; total++) {
+        TRY(schema_check_cost(total->samples, &loader->inclusive_samples));
+        TRY(schema_check_cost(total->amount, &(int64_t){ 0 }));
+        vec_push(&loader->run->function_totals, *total);
+    }
     return NULL;
+}
+
+static struct error *load_folded(struct loader *loader, sqlite3 *database)
+{
+    loader->run->is_folded = true;
+    for (enum run_table table = RUN_STACKS; table <= RUN_TOTALS; table++) {
+        struct schema_table source = folded_table(table);
+        TRY(load_table(loader, database, table, &source));
+    }
+    run_foreach (total, &loader->run->totals) {
+        TRY(schema_check_cost(total->samples, &loader->cost_sum));
+        TRY(schema_check_cost(total->amount, &loader->cost_sum));
+    }
+    return table_read(database, &function_total_table, ALL_ROWS, NULL, load_function_totals,
+                      loader);
+}
+
+static void reserve_rows(struct run *run, enum run_table table, int64_t count)
+{
+    struct run_rows *rows = &run->tables[table];
+    size_t size = schema[table].row_size;
+    rows->items = vec_grow(rows->items, &rows->capacity, rows->count + (size_t)count, size);
+    prefer_huge_pages(rows->items, rows->capacity * size);
 }
 
 static struct error *load_tables(struct loader *loader, sqlite3 *database, struct run_part *part)
@@ -145,6 +195,13 @@ static struct error *load_tables(struct loader *loader, sqlite3 *database, struc
     TRY(count_rows(database, part));
     if (loader->end < RUN_SAMPLES)
         return NULL;
+    if (loader->may_fold && sums_are_in(database))
+        return load_folded(loader, database);
+    if (!loader->is_merging) {
+        reserve_rows(loader->run, RUN_STACKS, part->stack_count);
+        reserve_rows(loader->run, RUN_CONTEXTS, part->context_count);
+        reserve_rows(loader->run, RUN_TOTALS, part->context_count);
+    }
     TRY(load_table(loader, database, RUN_STACKS, &schema[RUN_STACKS]));
     TRY(load_table(loader, database, RUN_CONTEXTS, &schema[RUN_CONTEXTS]));
     part->context_count = (int64_t)count_ids(loader, RUN_CONTEXTS) - 1;
@@ -212,5 +269,11 @@ struct error *run_load(const struct string_vec *paths, struct run **result)
 struct error *run_load_head(const char *path, enum run_table end, struct run **result)
 {
     AUTO(loader_deinit) struct loader loader = { .end = end };
+    return load(&loader, &(struct string_vec){ .items = &path, .count = 1 }, result);
+}
+
+struct error *run_load_folded(const char *path, struct run **result)
+{
+    AUTO(loader_deinit) struct loader loader = { .end = RUN_SAMPLES, .may_fold = true };
     return load(&loader, &(struct string_vec){ .items = &path, .count = 1 }, result);
 }

@@ -31,7 +31,7 @@ static void define_column(struct strbuf *columns, const struct schema_field *fie
     strbuf_printf(columns, " %s", field_types[field->type].sql);
     if (field->is_required)
         strbuf_puts(columns, " NOT NULL");
-    if (field->type == FIELD_REFERENCE)
+    if (field->type == FIELD_REFERENCE && !schema[field->target].is_packed)
         strbuf_printf(columns, " REFERENCES %s", schema[field->target].name);
 }
 

@@ -7,10 +7,14 @@
 #include "run/database.h"
 #include "run/identity.h"
 #include "run/redaction.h"
+#include "run/stored_sums.h"
 #include "run/table_writer.h"
 
 // Stacks and contexts remembered, at about 40 bytes each. Some programs never stop making new ones.
 #define INTERN_LIMIT 390000
+
+// A run with fewer samples is read in an instant without stored sums.
+#define LEAST_SAMPLES_SUMMED 200000
 
 // How long a commit waits for someone who is reading the file, if it is not the last.
 #define COMMIT_PATIENCE_MS 20
@@ -25,6 +29,7 @@ struct run_writer {
     sqlite3 *database;
     struct error *failure;
     bool is_changing; // a transaction is open
+    bool is_summed;   // nothing that sums rest on has changed since they were tried
     struct {
         struct table_writer rows;
         int64_t last_id;
@@ -81,18 +86,22 @@ void run_writer_destroy(struct run_writer *writer)
 }
 
 // Returns whether writing goes on.
-static bool begin_change(struct run_writer *writer)
+static bool begin_change(struct run_writer *writer, enum run_table table)
 {
     if (!writer->failure && !writer->is_changing) {
         writer->failure = database_execute(writer->database, "BEGIN");
         writer->is_changing = true;
+    }
+    if (!writer->failure && writer->is_summed && schema[table].is_packed) {
+        writer->failure = sums_drop(writer->database);
+        writer->is_summed = false;
     }
     return !writer->failure;
 }
 
 static void put(struct run_writer *writer, enum run_table table, int64_t id, const void *row)
 {
-    if (begin_change(writer))
+    if (begin_change(writer, table))
         writer->failure = table_writer_put(&writer->tables[table].rows, id, row);
 }
 
@@ -208,7 +217,7 @@ static struct error *scale(struct run_writer *writer, uint32_t metric, double fa
 
 void run_writer_scale(struct run_writer *writer, uint32_t metric, double factor)
 {
-    if (begin_change(writer))
+    if (begin_change(writer, RUN_SAMPLES))
         writer->failure = scale(writer, metric, factor);
 }
 
@@ -230,5 +239,10 @@ struct error *run_writer_finish(struct run_writer *writer)
     run_writer_commit(writer);
     if (!writer->failure && writer->is_changing)
         writer->failure = error_new("another program keeps it locked");
+    if (!writer->failure && !writer->is_summed &&
+        writer->tables[RUN_SAMPLES].last_id >= LEAST_SAMPLES_SUMMED) {
+        succeeded(sums_store(writer->database, writer->path)); // the run is whole without them
+        writer->is_summed = true;
+    }
     return error_wrap(take(&writer->failure), "cannot write %s", writer->path);
 }

@@ -48,5 +48,6 @@ void run_writer_note(struct run_writer *writer, const char *format, ...) PRINTF_
 // Makes all that was added so far outlast payoff being killed.
 void run_writer_commit(struct run_writer *writer);
 
-// Commits for the last time, and says whether everything reached the file.
+// Commits, and says whether everything reached the file. For a long run it then stores the sums
+// that make reports quick, which takes a second for three million samples.
 MUST_CHECK struct error *run_writer_finish(struct run_writer *writer);

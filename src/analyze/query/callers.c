@@ -16,16 +16,10 @@ struct neighbour {
 
 MAP_TYPE(neighbour_map, struct neighbour, bool);
 
-// How a node stands to the function.
-struct ancestry {
-    uint32_t outermost; // the first node above or at it that is the function, or NO_NODE
-    uint32_t innermost;
-    uint32_t callee; // the node just below the innermost, or NO_NODE
-};
-
 struct search {
-    struct calltree tree;
+    struct calltree tree; // for its tally and measures; it has no nodes
     const char *function;
+    bool *is_function; // by inner tuple
     struct neighbour_map neighbours;
     struct sums self; // by neighbour
     struct sums inclusive;
@@ -36,6 +30,7 @@ struct search {
 static void search_deinit(struct search *search)
 {
     calltree_deinit(&search->tree);
+    free(search->is_function);
     neighbour_map_deinit(&search->neighbours);
     vec_deinit(&search->self);
     vec_deinit(&search->inclusive);
@@ -48,10 +43,10 @@ static bool names_functions(const struct tally_key *key)
     return key->is_inner && key->key->kind == COLUMN_FUNCTION;
 }
 
-static bool is_the_function(const struct search *search, uint32_t node)
+static bool is_the_function(const struct search *search, uint32_t inner)
 {
     const struct tally *tally = &search->tree.tally;
-    const struct value *tuple = tuples_at(&tally->inner, calltree_node(&search->tree, node).inner);
+    const struct value *tuple = tuples_at(&tally->inner, inner);
     vec_foreach (key, &tally->keys) {
         if (names_functions(key) && text_equal(tuple[key->position].text, search->function))
             return true;
@@ -59,62 +54,79 @@ static bool is_the_function(const struct search *search, uint32_t node)
     return false;
 }
 
-static void charge(struct search *search, enum relation relation, uint32_t node, uint32_t source,
-                   bool is_self)
+// Where a stack meets the function: inner tuples, or NO_TUPLE.
+struct meeting {
+    uint32_t caller; // of the outermost call
+    uint32_t innermost;
+    uint32_t callee;
+    size_t distance; // from the innermost call to the end of the stack
+};
+
+static struct meeting find_meeting(const struct search *search, uint32_t stack)
 {
-    struct call_node at = calltree_node(&search->tree, node);
-    struct neighbour neighbour = { relation, at.outer, at.inner };
-    uint32_t row = neighbour_map_position(&search->neighbours, neighbour);
-    const int64_t *amounts = sums_row(&search->tree.self, source);
-    sums_add(&search->inclusive, row, amounts);
-    if (is_self)
-        sums_add(&search->self, row, amounts);
+    struct meeting meeting = { NO_TUPLE, NO_TUPLE, NO_TUPLE, 0 };
+    bool was_function = false;
+    for (struct tally_walk walk = tally_walk(&search->tree.tally, stack); tally_step(&walk);) {
+        bool is_function = search->is_function[walk.inner];
+        if (is_function || was_function)
+            meeting.caller = is_function ? NO_TUPLE : walk.inner;
+        if (meeting.innermost == NO_TUPLE) {
+            *(is_function ? &meeting.innermost : &meeting.callee) = walk.inner;
+            meeting.distance += !is_function;
+        }
+        was_function = is_function;
+    }
+    return meeting;
 }
 
-static void charge_node(struct search *search, uint32_t node, struct ancestry ancestry)
+static void charge(struct search *search, enum relation relation, uint32_t inner,
+                   const struct tally_share *share, bool is_self)
 {
-    bool is_in_function = ancestry.innermost == node;
-    uint32_t caller = calltree_node(&search->tree, ancestry.outermost).parent;
-    if (caller != NO_NODE)
-        charge(search, RELATION_CALLER, caller, node, is_in_function);
-    charge(search, RELATION_SELF, ancestry.innermost, node, is_in_function);
-    if (ancestry.callee != NO_NODE)
-        charge(search, RELATION_CALLEE, ancestry.callee, node, ancestry.callee == node);
-    if (is_in_function)
-        sums_add(&search->own_total, 0, sums_row(&search->tree.self, node));
-    sums_add(&search->total, 0, sums_row(&search->tree.self, node));
+    if (inner == NO_TUPLE)
+        return;
+    struct neighbour neighbour = { relation, share->cell.outer, inner };
+    uint32_t row = neighbour_map_position(&search->neighbours, neighbour);
+    sums_add(&search->inclusive, row, share->amounts);
+    if (is_self)
+        sums_add(&search->self, row, share->amounts);
 }
 
 // In any metric: a call may be counted though it took no time.
-static bool has_own_cost(struct calltree *tree, uint32_t node)
+static bool has_cost(const struct tally *tally, const struct tally_share *share)
 {
-    const int64_t *amounts = sums_row(&tree->self, node);
-    for (size_t slot = 0; slot < tree->tally.run->metrics.count; slot++) {
-        if (amounts[slot])
+    for (size_t slot = 0; slot < tally->run->metrics.count; slot++) {
+        if (share->amounts[slot])
             return true;
     }
     return false;
 }
 
-static void find_neighbours(struct search *search)
+static void charge_shares(void *context, const struct tally_share *shares, size_t count)
 {
-    struct calltree *tree = &search->tree;
-    search->self = search->inclusive = search->own_total = search->total =
-        (struct sums){ .width = tree->self.width };
-    AUTO_FREE struct ancestry *ancestries = new_array(struct ancestry, tree->nodes.count);
-    for (uint32_t node = 0; node < tree->nodes.count; node++) {
-        uint32_t parent = calltree_node(tree, node).parent;
-        struct ancestry ancestry = { NO_NODE, NO_NODE, NO_NODE };
-        if (parent != NO_NODE)
-            ancestry = ancestries[parent];
-        if (is_the_function(search, node))
-            ancestry = (struct ancestry){ MIN(ancestry.outermost, node), node, NO_NODE };
-        else if (parent != NO_NODE && ancestry.innermost == parent)
-            ancestry.callee = node;
-        ancestries[node] = ancestry;
-        if (ancestry.outermost != NO_NODE && has_own_cost(tree, node))
-            charge_node(search, node, ancestry);
+    struct search *search = context;
+    tally_prefetch(&search->tree.tally, shares, count);
+    for (const struct tally_share *share = shares; share < shares + count; share++) {
+        struct meeting meeting = find_meeting(search, share->cell.stack);
+        if (meeting.innermost == NO_TUPLE || !has_cost(&search->tree.tally, share))
+            continue;
+        charge(search, RELATION_CALLER, meeting.caller, share, meeting.distance == 0);
+        charge(search, RELATION_SELF, meeting.innermost, share, meeting.distance == 0);
+        charge(search, RELATION_CALLEE, meeting.callee, share, meeting.distance == 1);
+        if (meeting.distance == 0)
+            sums_add(&search->own_total, 0, share->amounts);
+        sums_add(&search->total, 0, share->amounts);
     }
+}
+
+static struct error *find_neighbours(struct search *search)
+{
+    struct tally *tally = &search->tree.tally;
+    search->self = search->inclusive = search->own_total = search->total =
+        (struct sums){ .width = tally->sums.width };
+    search->is_function = new_array(bool, tuples_count(&tally->inner));
+    for (uint32_t inner = 0; inner < tuples_count(&tally->inner); inner++)
+        search->is_function[inner] = is_the_function(search, inner);
+    return tally_stream(tally, charge_shares, search);
 }
 
 static int by_relation_then_cost(const void *left, const void *right, void *context)
@@ -183,6 +195,6 @@ struct error *query_callers(const struct query *query, const char *function, str
     struct query named = *query;
     named.view.by = by;
     TRY(calltree_init(&search.tree, &named, true));
-    find_neighbours(&search);
+    TRY(find_neighbours(&search));
     return fill_table(&search, query->view.limit, table);
 }

@@ -1,13 +1,12 @@
 // Groups one outer tuple at a time, so that only the rows that are kept need memory, however many
 // values a key such as `addr` has.
+#include "analyze/query/function_totals.h"
 #include "analyze/query/inlined_parts.h"
 #include "analyze/query/measures.h"
 #include "analyze/query/query.h"
+#include "analyze/query/share_lists.h"
 #include "analyze/ranking.h"
 #include "base/progress.h"
-
-#define CELLS_BETWEEN_UPDATES 4096
-#define NO_CELL UINT32_MAX
 
 struct grouping {
     struct tally tally;
@@ -23,7 +22,8 @@ struct grouping {
     struct u32_vec charged; // the inner tuples
     struct sums self;       // by inner tuple, as are the next two
     struct sums inclusive;
-    uint32_t *last_cell; // that was charged to it, counting from 1
+    uint64_t *last_share; // that was charged to it, counting from 1
+    uint64_t share_count;
 };
 
 enum {
@@ -41,7 +41,7 @@ static void grouping_deinit(struct grouping *grouping)
     vec_deinit(&grouping->charged);
     vec_deinit(&grouping->self);
     vec_deinit(&grouping->inclusive);
-    free(grouping->last_cell);
+    free(grouping->last_share);
     free(grouping->frame_costs);
 }
 
@@ -68,66 +68,73 @@ static struct error *add_row(struct grouping *grouping, uint32_t outer, uint32_t
     return NULL;
 }
 
-static void count_cell(struct grouping *grouping, uint32_t cell)
-{
-    if (cell % CELLS_BETWEEN_UPDATES == CELLS_BETWEEN_UPDATES - 1)
-        progress_add(&grouping->progress, CELLS_BETWEEN_UPDATES);
-}
-
 // With no inner key, each cell is a row.
 static struct error *list_cells(struct grouping *grouping)
 {
+    TRY(tally_add_up(&grouping->tally));
+    grouping->progress = progress_begin("Adding up", tally_cell_count(&grouping->tally));
     for (uint32_t cell = 0; cell < tally_cell_count(&grouping->tally); cell++) {
         const int64_t *amounts = sums_row(&grouping->tally.sums, cell);
         sums_add(&grouping->totals, SELF_TOTAL, amounts);
         sums_add(&grouping->totals, INCLUSIVE_TOTAL, amounts);
         TRY(add_row(grouping, cell, 0, amounts, amounts));
-        count_cell(grouping, cell);
+        progress_add(&grouping->progress, 1);
     }
     return NULL;
 }
 
-// Returns whether the filter left any of the frame.
-static bool charge_path(struct grouping *grouping, const uint32_t *path, size_t count,
-                        uint32_t cell, const int64_t *amounts)
+// Gives the innermost tuple.
+static uint32_t charge_self(struct grouping *grouping, const struct tally_share *share)
 {
-    bool is_charged = false;
-    for (const uint32_t *inner = path; inner < path + count; inner++) {
-        if (*inner == NO_TUPLE || grouping->last_cell[*inner] == cell + 1)
-            continue;
-        if (!grouping->last_cell[*inner])
-            vec_push(&grouping->charged, *inner);
-        grouping->last_cell[*inner] = cell + 1;
-        sums_add(&grouping->inclusive, *inner, amounts);
-        is_charged = true;
-    }
-    return is_charged;
+    uint32_t frame = grouping->tally.stacks[share->cell.stack].frame;
+    size_t count;
+    uint32_t inner = *tally_path(&grouping->tally, frame, &count);
+    if (inner == NO_TUPLE)
+        return inner;
+    sums_add(&grouping->self, inner, share->amounts);
+    sums_add(&grouping->totals, SELF_TOTAL, share->amounts);
+    if (grouping->frame_costs)
+        grouping->frame_costs[frame] += share->amounts[measures_main_slot(&grouping->measures)];
+    return inner;
 }
 
-static void charge_cell(struct grouping *grouping, uint32_t cell)
+// Returns whether it was charged now: the filter keeps it, and the share had not reached it before.
+static inline bool charge_inclusive(struct grouping *grouping, uint32_t inner,
+                                    const int64_t *amounts)
 {
-    struct tally *tally = &grouping->tally;
-    const struct run_stack *stacks = tally->run->stacks.items;
-    const int64_t *amounts = sums_row(&tally->sums, cell);
-    uint32_t id = tally->cells.items[cell].key.stack;
-    size_t count;
-    const uint32_t *path = tally_path(tally, stacks[id].frame, &count);
-    if (path[0] != NO_TUPLE) {
-        sums_add(&grouping->self, path[0], amounts);
-        sums_add(&grouping->totals, SELF_TOTAL, amounts);
-        if (grouping->frame_costs)
-            grouping->frame_costs[stacks[id].frame] +=
-                amounts[measures_main_slot(&grouping->measures)];
+    if (inner == NO_TUPLE || grouping->last_share[inner] == grouping->share_count)
+        return false;
+    if (!grouping->last_share[inner])
+        vec_push(&grouping->charged, inner);
+    grouping->last_share[inner] = grouping->share_count;
+    sums_add(&grouping->inclusive, inner, amounts);
+    return true;
+}
+
+static void charge_shares(void *context, const struct tally_share *shares, size_t count)
+{
+    struct grouping *grouping = context;
+    if (grouping->has_inclusive)
+        tally_prefetch(&grouping->tally, shares, count);
+    for (const struct tally_share *share = shares; share < shares + count; share++) {
+        grouping->share_count++;
+        bool is_charged = charge_inclusive(grouping, charge_self(grouping, share), share->amounts);
+        struct tally_walk walk = tally_walk(&grouping->tally, share->cell.stack);
+        while (grouping->has_inclusive && tally_step(&walk))
+            is_charged |= charge_inclusive(grouping, walk.inner, share->amounts);
+        if (is_charged)
+            sums_add(&grouping->totals, INCLUSIVE_TOTAL, share->amounts);
     }
-    bool is_charged =
-        charge_path(grouping, path, grouping->has_inclusive ? count : 1, cell, amounts);
-    while (grouping->has_inclusive && (id = stacks[id].caller)) {
-        path = tally_path(tally, stacks[id].frame, &count);
-        is_charged |= charge_path(grouping, path, count, cell, amounts);
+}
+
+// For when the inclusive costs are known already.
+static void charge_selves(void *context, const struct tally_share *shares, size_t count)
+{
+    struct grouping *grouping = context;
+    for (const struct tally_share *share = shares; share < shares + count; share++) {
+        charge_self(grouping, share);
+        sums_add(&grouping->totals, INCLUSIVE_TOTAL, share->amounts);
     }
-    if (is_charged)
-        sums_add(&grouping->totals, INCLUSIVE_TOTAL, amounts);
-    count_cell(grouping, cell);
 }
 
 // Leaves nothing charged.
@@ -140,31 +147,37 @@ static struct error *list_charged(struct grouping *grouping, uint32_t outer)
         TRY(add_row(grouping, outer, inner, self, inclusive));
         memset(self, 0, grouping->self.width * sizeof *self);
         memset(inclusive, 0, grouping->self.width * sizeof *self);
-        grouping->last_cell[inner] = 0;
+        grouping->last_share[inner] = 0;
+    }
+    return NULL;
+}
+
+static struct error *list_each_outer(struct grouping *grouping)
+{
+    struct tally *tally = &grouping->tally;
+    AUTO(share_lists_deinit) struct share_lists lists = { .amounts.width = tally->sums.width };
+    TRY(tally_stream(tally, share_lists_add, &lists));
+    hash_index_deinit(&tally->outer.index);
+    grouping->progress = progress_begin("Adding up", lists.firsts.count);
+    for (uint32_t outer = 0; outer < lists.firsts.count; outer++) {
+        share_lists_visit(&lists, outer, charge_shares, grouping);
+        TRY(list_charged(grouping, outer));
+        progress_add(&grouping->progress, 1);
     }
     return NULL;
 }
 
 static struct error *list_groups(struct grouping *grouping)
 {
-    const struct tally *tally = &grouping->tally;
-    grouping->last_cell = new_array(uint32_t, tuples_count(&tally->inner));
-
-    // The cells of each outer tuple, as a linked list.
-    size_t outers = tuples_count(&tally->outer);
-    AUTO_FREE uint32_t *first = memset(new_array(uint32_t, outers), 0xff, outers * sizeof *first);
-    AUTO_FREE uint32_t *next = new_array(uint32_t, tally->cells.count);
-    for (uint32_t cell = (uint32_t)tally->cells.count; cell-- > 0;) {
-        uint32_t outer = tally->cells.items[cell].key.outer;
-        next[cell] = first[outer];
-        first[outer] = cell;
-    }
-    for (uint32_t outer = 0; outer < outers; outer++) {
-        for (uint32_t cell = first[outer]; cell != NO_CELL; cell = next[cell])
-            charge_cell(grouping, cell);
-        TRY(list_charged(grouping, outer));
-    }
-    return NULL;
+    struct tally *tally = &grouping->tally;
+    grouping->last_share = new_array(uint64_t, tuples_count(&tally->inner));
+    bool is_stored = function_totals_fill(tally, &grouping->inclusive, &grouping->charged);
+    if (grouping->has_inclusive && !is_stored)
+        TRY(tally_unfold(tally));
+    if (tally->outer.width)
+        return list_each_outer(grouping);
+    TRY(tally_stream(tally, is_stored ? charge_selves : charge_shares, grouping));
+    return list_charged(grouping, 0);
 }
 
 static struct error *begin(struct grouping *grouping, const struct query *query,
@@ -179,7 +192,7 @@ static struct error *begin(struct grouping *grouping, const struct query *query,
                                   .also_where = view->also_where,
                                   .wants_losses = view->metrics || view->sort,
                                   .counts_kinds = true };
-    TRY(tally_init(tally, query->run, query->settings, &keys));
+    TRY(tally_prepare(tally, query->run, query->settings, &keys));
     grouping->has_inclusive = has_inclusive(tally);
     grouping->skips_zeros = query->skips_zeros;
     grouping->self.width = grouping->inclusive.width = grouping->totals.width = tally->sums.width;
@@ -201,7 +214,6 @@ static struct error *begin(struct grouping *grouping, const struct query *query,
     }
     const char *sort = sort_key ? sort_key->title : measures->names.items[measures->main];
     ranking_init(&grouping->ranking, table, (size_t)table_find_column(table, sort), view->limit);
-    grouping->progress = progress_begin("Adding up", tally_cell_count(tally));
     return NULL;
 }
 

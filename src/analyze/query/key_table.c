@@ -3,8 +3,8 @@
 
 #include "base/text.h"
 
-// In by_context, where a value is none because it has not been worked out yet.
-#define NOT_YET ((struct value){ VALUE_NONE, .integer = 1 })
+// Among a key's known values, this is none. Zeros are a value that has not been worked out yet.
+#define KNOWN_NONE ((struct value){ VALUE_NONE, .integer = 1 })
 
 static struct key *add_key(struct key_table *key_table, const struct key *key)
 {
@@ -41,7 +41,7 @@ void key_table_deinit(struct key_table *key_table)
 {
     vec_foreach (key, &key_table->keys) {
         expression_deinit(&(*key)->expression);
-        free((*key)->by_context);
+        vec_deinit(&(*key)->known);
     }
     vec_deinit(&key_table->keys);
     vec_deinit(&key_table->names);
@@ -128,27 +128,22 @@ static struct error *compute(struct key_table *key_table, struct key *key,
     return expression_evaluate(&key->expression, &key_table->strings, value);
 }
 
-static struct value *remembered(struct key_table *key_table, struct key *key,
-                                const struct run_context *context)
-{
-    size_t count = key_table->run->contexts.count;
-    if (!key->by_context) {
-        key->by_context = new_array(struct value, count);
-        for (size_t i = 0; i < count; i++)
-            key->by_context[i] = NOT_YET;
-    }
-    return &key->by_context[run_id(&key_table->run->contexts, context)];
-}
-
 struct error *key_table_evaluate(struct key_table *key_table, struct key *key,
                                  const struct subject *subject, struct value *value)
 {
-    // Only a scan of the samples meets a context more than once.
-    if (!subject->sample || key->needs & (NEEDS_SAMPLE | NEEDS_METRIC))
+    // Only a scan of the samples meets a context more than once. A folded one has many stacks.
+    bool is_by_stack = key->needs == NEEDS_STACK;
+    if (!subject->sample || key->needs & (NEEDS_SAMPLE | NEEDS_METRIC) ||
+        (key->needs & NEEDS_STACK && key_table->run->is_folded && !is_by_stack))
         return compute(key_table, key, subject, value);
-    struct value *known = remembered(key_table, key, subject->context);
-    if (known->type == VALUE_NONE && known->integer == NOT_YET.integer)
-        TRY(compute(key_table, key, subject, known));
-    *value = *known;
+    size_t at = is_by_stack ? subject->stack : run_id(&key_table->run->contexts, subject->context);
+    if (at >= key->known.count)
+        vec_resize(&key->known, at + 1);
+    struct value *known = &key->known.items[at];
+    if (!known->type && !known->integer) {
+        TRY(compute(key_table, key, subject, value));
+        *known = value->type ? *value : KNOWN_NONE;
+    }
+    *value = known->type ? *known : (struct value){ 0 };
     return NULL;
 }

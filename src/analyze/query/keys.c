@@ -216,8 +216,8 @@ static struct value spell_stack(const struct subject *subject, bool is_full)
 {
     const struct run *run = subject->run;
     AUTO_VEC struct string_vec names = { 0 };
-    for (uint32_t id = subject->context->stack; id; id = run->stacks.items[id].caller) {
-        struct place place = place_of_frame(run, run->stacks.items[id].frame);
+    for (uint32_t id = subject->stack; id; id = subject->stacks[id].caller) {
+        struct place place = place_of_frame(run, subject->stacks[id].frame);
         do
             vec_push(&names,
                      is_full ? place_full_name(run, &place) : place_function_name(run, &place));

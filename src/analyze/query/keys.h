@@ -23,6 +23,8 @@ struct subject {
     const struct run *run;
     struct place place;
     const struct run_context *context;
+    const struct run_stack *stacks; // those of a folded run's unfolding, or else the run's
+    uint32_t stack;
     uint32_t metric;
     const struct run_sample *sample;
     struct ownership *ownership;
@@ -43,7 +45,7 @@ struct key {
     struct expression expression;
     struct key **inputs;
     bool is_compiling;
-    struct value *by_context; // what it came to, if that is all that it needs
+    VEC(struct value) known; // what it came to, by stack or by context, if that is all it needs
 };
 
 extern const struct key built_in_keys[];

@@ -2,9 +2,6 @@
 
 #include "base/text.h"
 
-// A long run has millions of cells, so this many look-ups wait for memory together.
-#define MOST_PENDING 64
-
 static bool is_inner(const struct key *key)
 {
     return key->needs && !(key->needs & ~(unsigned)NEEDS_PLACE);
@@ -69,8 +66,8 @@ static struct error *add_filter(struct tally *tally, const char *where, bool fil
     return NULL;
 }
 
-static struct error *apply_filters(struct tally *tally, const struct key_vec *filters,
-                                   const struct subject *subject, bool *is_kept)
+struct error *tally_apply_filters(struct tally *tally, const struct key_vec *filters,
+                                  const struct subject *subject, bool *is_kept)
 {
     *is_kept = false;
     vec_foreach (filter, filters) {
@@ -88,13 +85,13 @@ static struct error *apply_filters(struct tally *tally, const struct key_vec *fi
     return NULL;
 }
 
-// The subject's inner or outer tuple, or NO_TUPLE if a filter on that side leaves it out.
-static struct error *find_tuple(struct tally *tally, const struct subject *subject, bool inner,
-                                uint32_t *number)
+struct error *tally_find_tuple(struct tally *tally, const struct subject *subject, bool inner,
+                               uint32_t *number)
 {
     *number = NO_TUPLE;
     bool is_kept;
-    TRY(apply_filters(tally, inner ? &tally->place_filters : &tally->filters, subject, &is_kept));
+    TRY(tally_apply_filters(tally, inner ? &tally->place_filters : &tally->filters, subject,
+                            &is_kept));
     if (!is_kept)
         return NULL;
     struct value values[MOST_KEYS];
@@ -104,115 +101,6 @@ static struct error *find_tuple(struct tally *tally, const struct subject *subje
     }
     *number = tuples_add(inner ? &tally->inner : &tally->outer, values);
     return NULL;
-}
-
-static void add_amount(const struct tally *tally, struct sums *sums, size_t row,
-                       const struct run_total *cost)
-{
-    int64_t *sum = sums_row(sums, row);
-    sum[0] += cost->samples;
-    sum[cost->metric] += cost->amount;
-    if (tally->why)
-        losses_add(tally->why, tally->time_metric, cost, sum + tally->run->metrics.count);
-    if (tally->kinds.count) {
-        const struct run *run = tally->run;
-        uint32_t part = run_id(&run->parts, run_part_of_row(run, RUN_CONTEXTS, cost->context));
-        sum[sums->width - tally->kinds.count + tally->kinds.of_part.items[part]]++;
-    }
-}
-
-static struct subject subject_of(const struct tally *tally, const struct run_total *cost,
-                                 const struct run_sample *sample)
-{
-    const struct run *run = tally->run;
-    const struct run_context *context = &run->contexts.items[cost->context];
-    struct subject subject = { run, .context = context, .metric = cost->metric, .sample = sample };
-    if (tally->outer_needs & NEEDS_PLACE)
-        subject.place = place_of_frame(run, run->stacks.items[context->stack].frame);
-    return subject;
-}
-
-static void charge_pending(struct tally *tally)
-{
-    vec_foreach (charge, &tally->pending)
-        add_amount(tally, &tally->sums, cell_map_position(&tally->cells, charge->cell),
-                   &charge->cost);
-    tally->pending.count = 0;
-}
-
-static void charge_cell(struct tally *tally, struct tally_cell cell, const struct run_total *cost)
-{
-    hash_index_prefetch(&tally->cells.index, &cell, sizeof cell);
-    vec_push(&tally->pending, (struct tally_charge){ cell, *cost });
-    if (tally->pending.count == MOST_PENDING)
-        charge_pending(tally);
-}
-
-static struct error *add_cost(struct tally *tally, const struct run_total *cost,
-                              const struct run_sample *sample)
-{
-    struct subject subject = subject_of(tally, cost, sample);
-    struct tally_cell cell = { .stack = subject.context->stack };
-    TRY(find_tuple(tally, &subject, false, &cell.outer));
-    if (cell.outer == NO_TUPLE)
-        return NULL;
-    if (tally->keeps_stacks)
-        charge_cell(tally, cell, cost);
-    else
-        add_amount(tally, &tally->sums, cell.outer, cost);
-    return NULL;
-}
-
-static struct error *add_sample(void *tally, const struct run_sample *sample)
-{
-    struct run_total cost = { sample->context, sample->metric, !sample->is_from_clock,
-                              sample->amount };
-    return add_cost(tally, &cost, sample);
-}
-
-static struct error *add_costs(struct tally *tally)
-{
-    bool needs_samples = tally->outer_needs & NEEDS_SAMPLE;
-    const struct run_sample no_sample = { RUN_UNKNOWN, .cpu = RUN_UNKNOWN, .addr = RUN_UNKNOWN };
-    sums_row(&tally->whole, 0);
-    run_foreach (total, &tally->run->totals) {
-        add_amount(tally, &tally->whole, 0, total);
-        if (!needs_samples)
-            TRY(add_cost(tally, total, NULL));
-        else if (!tally->run->metrics.items[total->metric].is_sampled)
-            TRY(add_cost(tally, total, &no_sample));
-    }
-    return needs_samples ? run_scan_samples(tally->run, add_sample, tally) : NULL;
-}
-
-struct filtered_scan {
-    struct tally *tally;
-    run_sample_visitor *visit;
-    void *context;
-};
-
-static struct error *visit_if_kept(void *context, const struct run_sample *sample)
-{
-    const struct filtered_scan *scan = context;
-    struct run_total cost = { sample->context, .metric = sample->metric };
-    struct subject subject = subject_of(scan->tally, &cost, sample);
-    bool is_kept;
-    TRY(apply_filters(scan->tally, &scan->tally->filters, &subject, &is_kept));
-    return is_kept ? scan->visit(scan->context, sample) : NULL;
-}
-
-struct error *tally_scan(struct tally *tally, run_sample_visitor *visit, void *context)
-{
-    struct filtered_scan scan = { tally, visit, context };
-    run_foreach (total, &tally->run->totals) {
-        struct run_sample cost = {
-            RUN_UNKNOWN,        total->context,      total->metric,
-            .cpu = RUN_UNKNOWN, .addr = RUN_UNKNOWN, .amount = total->amount
-        };
-        if (!tally->run->metrics.items[total->metric].is_sampled)
-            TRY(visit_if_kept(&scan, &cost));
-    }
-    return run_scan_samples(tally->run, visit_if_kept, &scan);
 }
 
 // Through inlined calls if a key tells those apart, or else through the enclosing loops.
@@ -231,7 +119,7 @@ static struct error *trace_path(struct tally *tally, uint32_t frame)
     struct subject subject = { tally->run, .place = place_of_frame(tally->run, frame) };
     do {
         uint32_t tuple;
-        TRY(find_tuple(tally, &subject, true, &tuple));
+        TRY(tally_find_tuple(tally, &subject, true, &tuple));
         if (!path->count || tuple != *vec_last(&tally->path_items)) {
             vec_push(&tally->path_items, tuple);
             path->count++;
@@ -259,10 +147,25 @@ static void add_loss_slots(struct tally *tally)
     tally->sums.width = tally->whole.width += LOSS_SLOT_COUNT;
 }
 
-struct error *tally_init(struct tally *tally, const struct run *run,
-                         const struct settings *settings, const struct tally_options *options)
+// A folded run does not say which of its frames are on a stack.
+static struct error *trace_paths(struct tally *tally)
 {
-    *tally = (struct tally){ .run = run };
+    const struct run *run = tally->run;
+    tally->paths = new_array(struct tally_path, run->frames.count);
+    size_t count = run->is_folded ? run->frames.count : run->stacks.count;
+    for (uint32_t id = 1; tally->inner.width && id < count; id++) {
+        uint32_t frame = run->is_folded ? id : run->stacks.items[id].frame;
+        if (!tally->paths[frame].count)
+            TRY(trace_path(tally, frame));
+    }
+    return NULL;
+}
+
+struct error *tally_prepare(struct tally *tally, const struct run *run,
+                            const struct settings *settings, const struct tally_options *options)
+{
+    *tally =
+        (struct tally){ .run = run, .stacks = run->stacks.items, .stack_count = run->stacks.count };
     key_table_init(&tally->key_table, run, settings);
     if (options->counts_kinds)
         TRY(run_kinds_init(&tally->kinds, run));
@@ -274,17 +177,17 @@ struct error *tally_init(struct tally *tally, const struct run *run,
     tally->keeps_stacks = options->keeps_stacks || tally->inner.width;
     if (options->wants_losses && run->replays.count > 1 && keeps_functions_whole(tally))
         add_loss_slots(tally);
-    TRY(add_costs(tally));
-    charge_pending(tally);
-    hash_index_deinit(&tally->outer.index);
-    hash_index_deinit(&tally->cells.index);
+    sums_row(&tally->whole, 0);
+    run_foreach (total, &run->totals)
+        tally_add_cost(tally, &tally->whole, 0, total);
+    return trace_paths(tally);
+}
 
-    tally->paths = new_array(struct tally_path, run->frames.count);
-    for (size_t id = 1; tally->inner.width && id < run->stacks.count; id++) {
-        if (!tally->paths[run->stacks.items[id].frame].count)
-            TRY(trace_path(tally, run->stacks.items[id].frame));
-    }
-    return NULL;
+struct error *tally_init(struct tally *tally, const struct run *run,
+                         const struct settings *settings, const struct tally_options *options)
+{
+    TRY(tally_prepare(tally, run, settings, options));
+    return tally_add_up(tally);
 }
 
 void tally_deinit(struct tally *tally)
@@ -299,12 +202,14 @@ void tally_deinit(struct tally *tally)
     cell_map_deinit(&tally->cells);
     vec_deinit(&tally->sums);
     vec_deinit(&tally->whole);
-    vec_deinit(&tally->pending);
     vec_deinit(&tally->path_items);
     free(tally->paths);
     if (tally->why)
         why_deinit(tally->why);
     free(tally->why);
+    if (tally->unfolding)
+        unfolding_deinit(tally->unfolding);
+    free(tally->unfolding);
 }
 
 void tally_add_columns(const struct tally *tally, bool has_depth, struct table *table)

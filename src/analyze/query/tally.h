@@ -11,8 +11,10 @@
 #include "analyze/query/tuples.h"
 #include "analyze/run_kinds.h"
 #include "base/map.h"
+#include "run/fold.h"
 
 #define MOST_KEYS 24
+#define TALLY_BATCH 64 // look-ups in a long run wait for memory, and so many can wait together
 
 // Stands in a frame's path for a place that the filter leaves out.
 #define NO_TUPLE UINT32_MAX
@@ -52,6 +54,12 @@ struct tally_charge {
     struct run_total cost;
 };
 
+// Some or all of a cell's costs, as a row of sums.
+struct tally_share {
+    struct tally_cell cell;
+    const int64_t *amounts;
+};
+
 struct tally_path {
     uint32_t first; // in `path_items`
     uint32_t count;
@@ -78,7 +86,10 @@ struct tally {
     struct cell_map cells; // only if it keeps stacks; else a cell's number is its outer tuple's
     struct sums sums;      // by cell
     struct sums whole;     // one row: the whole run, unfiltered
-    VEC(struct tally_charge) pending; // whose cells have yet to be looked up
+
+    const struct run_stack *stacks; // that cells refer to: the run's, until tally_unfold()
+    size_t stack_count;
+    struct unfolding *unfolding; // NULL until a folded run's costs must come from its file
 
     struct tally_path *paths; // by frame
     struct u32_vec path_items;
@@ -91,8 +102,40 @@ MUST_CHECK struct error *tally_init(struct tally *tally, const struct run *run,
                                     const struct tally_options *options);
 void tally_deinit(struct tally *tally);
 
+// The two halves of tally_init(). In place of the second, a query whose memory is to follow the
+// size of its answer takes the costs as they come, as often as it likes.
+MUST_CHECK struct error *tally_prepare(struct tally *tally, const struct run *run,
+                                       const struct settings *settings,
+                                       const struct tally_options *options);
+MUST_CHECK struct error *tally_add_up(struct tally *tally);
+
+// Gives cells their whole stacks though the run is folded. Call it before any cost is taken.
+MUST_CHECK struct error *tally_unfold(struct tally *tally);
+
+// Visits each cost that the filters keep, at most TALLY_BATCH at a time.
+typedef void charge_visitor(void *context, const struct tally_charge *charges, size_t count);
+MUST_CHECK struct error *tally_charges(struct tally *tally, charge_visitor *visit, void *context);
+
+// The same, but costs of one cell that come close together are added up first.
+typedef void share_visitor(void *context, const struct tally_share *shares, size_t count);
+MUST_CHECK struct error *tally_stream(struct tally *tally, share_visitor *visit, void *context);
+
+// For a batch whose stacks are about to be walked.
+void tally_prefetch(const struct tally *tally, const struct tally_share *shares, size_t count);
+
+// Adds a cost to a row of sums that is as wide as the tally's.
+void tally_add_cost(const struct tally *tally, struct sums *sums, size_t row,
+                    const struct run_total *cost);
+
+MUST_CHECK struct error *tally_apply_filters(struct tally *tally, const struct key_vec *filters,
+                                             const struct subject *subject, bool *is_kept);
+
+// The subject's inner or outer tuple, or NO_TUPLE if a filter on that side leaves it out.
+MUST_CHECK struct error *tally_find_tuple(struct tally *tally, const struct subject *subject,
+                                          bool inner, uint32_t *number);
+
 // Visits each cost that the tally's filters keep, as a sample. One of a metric that is not sampled
-// has no time, CPU or address.
+// has no time, CPU or address. Not for a folded run.
 MUST_CHECK struct error *tally_scan(struct tally *tally, run_sample_visitor *visit, void *context);
 
 // The key whose column has this title, or NULL.
@@ -108,6 +151,35 @@ static inline const uint32_t *tally_path(const struct tally *tally, uint32_t fra
 {
     *count = tally->paths[frame].count;
     return &tally->path_items.items[tally->paths[frame].first];
+}
+
+// The inner tuples of a whole stack, likewise. Each tally_step() moves `inner` to the next.
+struct tally_walk {
+    const struct tally *tally;
+    uint32_t stack;
+    const uint32_t *rest; // of the current frame's path
+    size_t rest_count;
+    uint32_t inner;
+};
+
+static inline struct tally_walk tally_walk(const struct tally *tally, uint32_t stack)
+{
+    return (struct tally_walk){ tally, stack, .inner = NO_TUPLE - 1 };
+}
+
+static inline bool tally_step(struct tally_walk *walk)
+{
+    for (uint32_t former = walk->inner; walk->inner == former; walk->rest_count--) {
+        if (!walk->rest_count) {
+            if (!walk->stack)
+                return false;
+            struct run_stack stack = walk->tally->stacks[walk->stack];
+            walk->rest = tally_path(walk->tally, stack.frame, &walk->rest_count);
+            walk->stack = stack.caller;
+        }
+        walk->inner = *walk->rest++;
+    }
+    return true;
 }
 
 // Adds a column for each key, with one for the depth before the first inner key if asked.
