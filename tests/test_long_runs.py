@@ -1,4 +1,4 @@
-"""A long run is reported from stored sums, or as it is read. Both must give what a whole one does."""
+"""A long run is reported from stored sums, or as it is read. Both give what a whole one does."""
 
 import random
 import shutil
@@ -88,7 +88,7 @@ def test_a_pruned_tree_has_just_the_heavy_rows_of_the_whole_one(runs, tree, opti
 @pytest.mark.parametrize("damage", ["UPDATE function_total SET identity = 99",
                                     "UPDATE function_total SET amount = -1",
                                     "UPDATE folded_total SET amount = -1",
-                                    "UPDATE folded_context SET skid = 7",
+                                    "UPDATE unfolded_context_block SET context_base = 9999",
                                     "DELETE FROM folded_stack WHERE id = 2"])
 def test_damaged_sums_give_no_figures(runs, damage):
     run = alter(shutil.copy(runs[1], "damaged.payoff"), damage)

@@ -54,6 +54,16 @@ void table_sort(struct table *table, size_t column)
     table_select(table, &rows);
 }
 
+bool ranking_turns_away(struct ranking *ranking, struct value figure)
+{
+    struct table *table = ranking->table;
+    uint32_t column = ranking->columns.items[0];
+    bool is_out = ranking->is_full && column_is_figure(&table->columns.items[column]) &&
+                  value_compare(figure, table_row(table, ranking->limit - 1)[column]) < 0;
+    table->omitted_rows += is_out;
+    return is_out;
+}
+
 void ranking_judge_last_row(struct ranking *ranking)
 {
     struct table *table = ranking->table;

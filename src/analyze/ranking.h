@@ -15,6 +15,9 @@ struct ranking {
 void ranking_init(struct ranking *ranking, struct table *table, size_t column, size_t limit);
 void ranking_deinit(struct ranking *ranking);
 
+// Omits a row unseen, and returns true, if this figure in its first column rules it out.
+bool ranking_turns_away(struct ranking *ranking, struct value figure);
+
 // Call it after filling each new row, whose text may be borrowed until then. It omits rows that
 // cannot be among the first `limit`. What is left still needs table_sort() and table_limit().
 void ranking_judge_last_row(struct ranking *ranking);

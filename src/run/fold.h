@@ -17,22 +17,17 @@ struct unfolded_context {
     uint32_t context;
 };
 
-MAP_TYPE(folded_stack_map, struct run_stack, bool);
-MAP_TYPE(folded_context_map, struct run_context, bool);
-
 // Eight bytes for each stack and context of the file. Its costs stay there.
 struct unfolding {
     const struct run *run;
     VEC(struct run_stack) stacks;
     VEC(struct unfolded_context) contexts;
-
-    // An entry's position is its id in the folded run.
-    struct folded_stack_map folded_stacks;
-    struct folded_context_map folded_contexts;
 };
 
-// Borrows the run. Deinitialise the unfolding even after an error.
-MUST_CHECK struct error *unfolding_init(struct unfolding *unfolding, const struct run *run);
+// Borrows the run. Without `has_stacks` there are none, and no cost has one.
+// Deinitialise the unfolding even after an error.
+MUST_CHECK struct error *unfolding_init(struct unfolding *unfolding, const struct run *run,
+                                        bool has_stacks);
 void unfolding_deinit(struct unfolding *unfolding);
 
 struct unfolded_cost {
@@ -41,11 +36,12 @@ struct unfolded_cost {
     const struct run_sample *sample; // NULL if it has none
 };
 
-// Visits every cost, some at a time, and stops at an error.
+// Visits every cost, some at a time, and stops at an error. Without `has_details`, a sample has
+// only what its cost has.
 typedef struct error *unfolded_visitor(void *context, const struct unfolded_cost *costs,
                                        size_t count);
-MUST_CHECK struct error *unfolding_scan(const struct unfolding *unfolding, unfolded_visitor *visit,
-                                        void *context);
+MUST_CHECK struct error *unfolding_scan(const struct unfolding *unfolding, bool has_details,
+                                        unfolded_visitor *visit, void *context);
 
 // Brings all the rows of these stacks into the cache, and leaves the ids 0. Walking them together
 // takes little longer than walking one, since each step waits for memory.

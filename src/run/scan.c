@@ -10,6 +10,20 @@ struct translator {
     void *context;
 };
 
+#define PLACE(member) #member, offsetof(struct run_sample, member)
+
+static const struct schema_field sample_cost_fields[] = {
+    { PLACE(context), FIELD_REFERENCE, RUN_CONTEXTS, true },
+    { PLACE(metric), FIELD_REFERENCE, RUN_METRICS, true },
+    { PLACE(amount), .type = FIELD_INT64 },
+    { PLACE(is_from_clock), .type = FIELD_BOOL },
+};
+
+static const struct schema_table sample_cost_table = {
+    "sample",  sizeof(struct run_sample), sample_cost_fields, ARRAY_SIZE(sample_cost_fields),
+    .key = "", .is_packed = true,
+};
+
 struct error *part_open(const struct run_part *part, sqlite3 **database)
 {
     TRY(database_open_run(part->path, database));
@@ -37,10 +51,11 @@ static struct error *translate_samples(void *context, void *rows, size_t count)
     return translator->visit(translator->context, rows, count);
 }
 
-struct error *part_read_samples(const struct run_part *part, sqlite3 *database, int64_t *cost_sum,
-                                rows_visitor *visit, void *context)
+struct error *part_read_samples(const struct run_part *part, sqlite3 *database, bool has_details,
+                                int64_t *cost_sum, rows_visitor *visit, void *context)
 {
-    return table_read(database, &schema[RUN_SAMPLES], part->sample_count, NULL, translate_samples,
+    return table_read(database, has_details ? &schema[RUN_SAMPLES] : &sample_cost_table,
+                      part->sample_count, NULL, translate_samples,
                       &(struct translator){ part, cost_sum, visit, context });
 }
 
@@ -94,7 +109,8 @@ static struct error *scan_part(struct scan *scan, const struct run_part *part)
 {
     AUTO_PTR(sqlite3_close) sqlite3 *database = NULL;
     TRY(part_open(part, &database));
-    struct error *error = part_read_samples(part, database, &scan->cost_sum, visit_samples, scan);
+    struct error *error =
+        part_read_samples(part, database, true, &scan->cost_sum, visit_samples, scan);
     return scan->is_refused ? error : database_damaged(error, part->path);
 }
 

@@ -8,9 +8,10 @@
 MUST_CHECK struct error *part_open(const struct run_part *part, sqlite3 **database);
 
 // These check each cost, and add it to `cost_sum`, which they keep from overflowing.
-// A sample's amount is filled in.
+// A sample's amount is filled in. Without `has_details`, it has only what sample_cost() needs.
 MUST_CHECK struct error *part_read_samples(const struct run_part *part, sqlite3 *database,
-                                           int64_t *cost_sum, rows_visitor *visit, void *context);
+                                           bool has_details, int64_t *cost_sum, rows_visitor *visit,
+                                           void *context);
 MUST_CHECK struct error *part_read_totals(const struct run_part *part, sqlite3 *database,
                                           int64_t *cost_sum, rows_visitor *visit, void *context);
 

@@ -4,6 +4,7 @@
 // those change.
 #pragma once
 
+#include "run/fold.h"
 #include "run/schema.h"
 
 // The plain table that stands for RUN_STACKS, RUN_CONTEXTS or RUN_TOTALS.
@@ -11,6 +12,12 @@ struct schema_table folded_table(enum run_table table);
 
 // Of struct run_function_total.
 extern const struct schema_table function_total_table;
+
+// Of struct unfolded_context, for each context. Its second field is the stack.
+extern const struct schema_table unfolded_context_table;
+
+// The first half of unfolding_init(), which needs no sums.
+MUST_CHECK struct error *unfolding_read_stacks(struct unfolding *unfolding, sqlite3 *database);
 
 bool sums_are_in(sqlite3 *database);
 

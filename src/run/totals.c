@@ -55,6 +55,6 @@ struct error *part_load_totals(struct run *run, const struct run_part *part, sql
                            .first = new_array(uint32_t, (size_t)part->context_count + 1) };
     vec_resize(&adder.next, 1);
     if (blocks_are_in(database))
-        TRY(part_read_samples(part, database, cost_sum, add_samples, &adder));
+        TRY(part_read_samples(part, database, false, cost_sum, add_samples, &adder));
     return part_read_totals(part, database, cost_sum, add_totals, &adder);
 }

@@ -10,6 +10,7 @@
 struct expression {
     const char *text;      // borrowed
     struct u32_vec inputs; // the names that it uses, by position among those offered
+    struct value *values;  // of those
     sqlite3 *database;
     sqlite3_stmt *statement;
 };
@@ -24,7 +25,10 @@ void expression_deinit(struct expression *expression);
 const char *expression_missing_name(const struct expression *expression);
 
 // Sets the input at this position in `inputs`. Text must last until the next evaluation.
-void expression_set(struct expression *expression, size_t input, struct value value);
+static inline void expression_set(struct expression *expression, size_t input, struct value value)
+{
+    expression->values[input] = value;
+}
 
 // Any text in the result is interned in `strings`.
 MUST_CHECK struct error *expression_evaluate(struct expression *expression, struct strset *strings,

@@ -61,6 +61,10 @@ static struct error *add_row(struct grouping *grouping, uint32_t outer, uint32_t
 {
     if (grouping->skips_zeros && measures_are_zero(&grouping->measures, self, inclusive))
         return NULL;
+    struct value main;
+    TRY(measures_fill_main(&grouping->measures, self, inclusive, &main));
+    if (ranking_turns_away(&grouping->ranking, main))
+        return NULL;
     struct value *row = table_add_row(grouping->ranking.table);
     struct value *figures = tally_fill_keys(&grouping->tally, outer, inner, -1, NULL, row);
     TRY(measures_fill(&grouping->measures, self, inclusive, figures));
@@ -83,45 +87,50 @@ static struct error *list_cells(struct grouping *grouping)
     return NULL;
 }
 
-// Gives the innermost tuple.
-static uint32_t charge_self(struct grouping *grouping, const struct tally_share *share)
+static void charge_self(struct grouping *grouping, const struct tally_share *share)
 {
     uint32_t frame = grouping->tally.stacks[share->cell.stack].frame;
     size_t count;
     uint32_t inner = *tally_path(&grouping->tally, frame, &count);
     if (inner == NO_TUPLE)
-        return inner;
+        return;
     sums_add(&grouping->self, inner, share->amounts);
     sums_add(&grouping->totals, SELF_TOTAL, share->amounts);
     if (grouping->frame_costs)
         grouping->frame_costs[frame] += share->amounts[measures_main_slot(&grouping->measures)];
-    return inner;
 }
 
-// Returns whether it was charged now: the filter keeps it, and the share had not reached it before.
-static inline bool charge_inclusive(struct grouping *grouping, uint32_t inner,
-                                    const int64_t *amounts)
+// Returns whether the filter keeps it. A share that has reached it before adds nothing, and does so
+// without a branch, which recursion would often have mispredicted.
+static inline bool charge_inclusive(struct grouping *grouping, uint32_t inner, uint64_t number,
+                                    const int64_t *amounts, size_t width)
 {
-    if (inner == NO_TUPLE || grouping->last_share[inner] == grouping->share_count)
+    if (inner == NO_TUPLE)
         return false;
-    if (!grouping->last_share[inner])
-        vec_push(&grouping->charged, inner);
-    grouping->last_share[inner] = grouping->share_count;
-    sums_add(&grouping->inclusive, inner, amounts);
+    uint64_t last = grouping->last_share[inner];
+    grouping->last_share[inner] = number;
+    grouping->charged.items[grouping->charged.count] = inner;
+    grouping->charged.count += !last;
+    int64_t mask = -(int64_t)(last != number);
+    int64_t *sums = &grouping->inclusive.items[inner * width];
+    for (size_t i = 0; i < width; i++)
+        sums[i] += amounts[i] & mask;
     return true;
 }
 
 static void charge_shares(void *context, const struct tally_share *shares, size_t count)
 {
     struct grouping *grouping = context;
+    size_t width = grouping->inclusive.width;
     if (grouping->has_inclusive)
         tally_prefetch(&grouping->tally, shares, count);
     for (const struct tally_share *share = shares; share < shares + count; share++) {
-        grouping->share_count++;
-        bool is_charged = charge_inclusive(grouping, charge_self(grouping, share), share->amounts);
+        uint64_t number = ++grouping->share_count;
+        bool is_charged = false;
+        charge_self(grouping, share);
         struct tally_walk walk = tally_walk(&grouping->tally, share->cell.stack);
-        while (grouping->has_inclusive && tally_step(&walk))
-            is_charged |= charge_inclusive(grouping, walk.inner, share->amounts);
+        for (bool goes_on = true; goes_on && tally_step(&walk); goes_on = grouping->has_inclusive)
+            is_charged |= charge_inclusive(grouping, walk.inner, number, share->amounts, width);
         if (is_charged)
             sums_add(&grouping->totals, INCLUSIVE_TOTAL, share->amounts);
     }
@@ -171,6 +180,8 @@ static struct error *list_groups(struct grouping *grouping)
 {
     struct tally *tally = &grouping->tally;
     grouping->last_share = new_array(uint64_t, tuples_count(&tally->inner));
+    vec_reserve(&grouping->charged, tuples_count(&tally->inner) + 1);
+    sums_row(&grouping->inclusive, tuples_count(&tally->inner));
     bool is_stored = function_totals_fill(tally, &grouping->inclusive, &grouping->charged);
     if (grouping->has_inclusive && !is_stored)
         TRY(tally_unfold(tally));

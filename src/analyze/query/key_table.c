@@ -107,15 +107,22 @@ struct error *key_table_find(struct key_table *key_table, const char *text, stru
     return compile(key_table, *key);
 }
 
-static struct error *compute(struct key_table *key_table, struct key *key,
-                             const struct subject *subject, struct value *value)
+struct subject key_table_subject(struct key_table *key_table)
+{
+    return (struct subject){ key_table->run, .stacks = key_table->run->stacks.items,
+                             .ownership = &key_table->ownership, .scratch = &key_table->scratch };
+}
+
+static struct error *compute(struct key_table *key_table, struct key *key, struct subject *subject,
+                             struct value *value)
 {
     if (key->get) {
         key_table->scratch.count = 0;
-        struct subject with_scratch = *subject;
-        with_scratch.ownership = &key_table->ownership;
-        with_scratch.scratch = &key_table->scratch;
-        *value = key->get(&with_scratch);
+        if (subject->context && key->needs & NEEDS_PLACE) {
+            const struct run *run = subject->run;
+            subject->place = place_of_frame(run, run->stacks.items[subject->context->stack].frame);
+        }
+        *value = key->get(subject);
         if (value->type == VALUE_TEXT)
             value->text = strset_intern(&key_table->strings, value->text);
         return NULL;
@@ -129,7 +136,7 @@ static struct error *compute(struct key_table *key_table, struct key *key,
 }
 
 struct error *key_table_evaluate(struct key_table *key_table, struct key *key,
-                                 const struct subject *subject, struct value *value)
+                                 struct subject *subject, struct value *value)
 {
     // Only a scan of the samples meets a context more than once. A folded one has many stacks.
     bool is_by_stack = key->needs == NEEDS_STACK;

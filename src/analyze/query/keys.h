@@ -21,7 +21,7 @@ enum key_need {
 // A cost, or as much of one as the key needs.
 struct subject {
     const struct run *run;
-    struct place place;
+    struct place place; // with a context, its innermost place is put here when a key needs it
     const struct run_context *context;
     const struct run_stack *stacks; // those of a folded run's unfolding, or else the run's
     uint32_t stack;
@@ -71,6 +71,9 @@ void key_table_deinit(struct key_table *key_table);
 MUST_CHECK struct error *key_table_find(struct key_table *key_table, const char *text,
                                         struct key **key);
 
+// A subject with nothing chosen yet.
+struct subject key_table_subject(struct key_table *key_table);
+
 // Equal values are equal as bytes, and their text lasts as long as the key table.
 MUST_CHECK struct error *key_table_evaluate(struct key_table *key_table, struct key *key,
-                                            const struct subject *subject, struct value *value);
+                                            struct subject *subject, struct value *value);

@@ -380,6 +380,12 @@ struct error *measures_fill(struct measures *measures, const int64_t *self,
     return NULL;
 }
 
+struct error *measures_fill_main(struct measures *measures, const int64_t *self,
+                                 const int64_t *inclusive, struct value *value)
+{
+    return evaluate(measures, &measures->all.items[measures->main], self, inclusive, value);
+}
+
 size_t measures_main_slot(const struct measures *measures)
 {
     const struct measure *main = &measures->all.items[measures->main];

@@ -55,6 +55,10 @@ MUST_CHECK struct error *measures_add_columns(struct measures *measures, const i
 MUST_CHECK struct error *measures_fill(struct measures *measures, const int64_t *self,
                                        const int64_t *inclusive, struct value *row);
 
+// The main one of those figures.
+MUST_CHECK struct error *measures_fill_main(struct measures *measures, const int64_t *self,
+                                            const int64_t *inclusive, struct value *value);
+
 // How many files have all that the shown column at `position` needs.
 uint32_t measures_count_holders(const struct measures *measures, size_t position);
 

@@ -67,7 +67,7 @@ static struct error *add_filter(struct tally *tally, const char *where, bool fil
 }
 
 struct error *tally_apply_filters(struct tally *tally, const struct key_vec *filters,
-                                  const struct subject *subject, bool *is_kept)
+                                  struct subject *subject, bool *is_kept)
 {
     *is_kept = false;
     vec_foreach (filter, filters) {
@@ -85,7 +85,7 @@ struct error *tally_apply_filters(struct tally *tally, const struct key_vec *fil
     return NULL;
 }
 
-struct error *tally_find_tuple(struct tally *tally, const struct subject *subject, bool inner,
+struct error *tally_find_tuple(struct tally *tally, struct subject *subject, bool inner,
                                uint32_t *number)
 {
     *number = NO_TUPLE;
@@ -116,7 +116,8 @@ static struct error *trace_path(struct tally *tally, uint32_t frame)
 {
     struct tally_path *path = &tally->paths[frame];
     path->first = (uint32_t)tally->path_items.count;
-    struct subject subject = { tally->run, .place = place_of_frame(tally->run, frame) };
+    struct subject subject = key_table_subject(&tally->key_table);
+    subject.place = place_of_frame(tally->run, frame);
     do {
         uint32_t tuple;
         TRY(tally_find_tuple(tally, &subject, true, &tuple));

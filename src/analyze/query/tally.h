@@ -128,11 +128,11 @@ void tally_add_cost(const struct tally *tally, struct sums *sums, size_t row,
                     const struct run_total *cost);
 
 MUST_CHECK struct error *tally_apply_filters(struct tally *tally, const struct key_vec *filters,
-                                             const struct subject *subject, bool *is_kept);
+                                             struct subject *subject, bool *is_kept);
 
 // The subject's inner or outer tuple, or NO_TUPLE if a filter on that side leaves it out.
-MUST_CHECK struct error *tally_find_tuple(struct tally *tally, const struct subject *subject,
-                                          bool inner, uint32_t *number);
+MUST_CHECK struct error *tally_find_tuple(struct tally *tally, struct subject *subject, bool inner,
+                                          uint32_t *number);
 
 // Visits each cost that the tally's filters keep, as a sample. One of a metric that is not sampled
 // has no time, CPU or address. Not for a folded run.

@@ -21,17 +21,17 @@ void tally_add_cost(const struct tally *tally, struct sums *sums, size_t row,
     }
 }
 
-static struct error *begin_unfolding(struct tally *tally)
+static struct error *begin_unfolding(struct tally *tally, bool has_stacks)
 {
     tally->unfolding = new_object(struct unfolding);
-    return unfolding_init(tally->unfolding, tally->run);
+    return unfolding_init(tally->unfolding, tally->run, has_stacks);
 }
 
 struct error *tally_unfold(struct tally *tally)
 {
     if (!tally->run->is_folded)
         return NULL;
-    TRY(begin_unfolding(tally));
+    TRY(begin_unfolding(tally, true));
     tally->stacks = tally->unfolding->stacks.items;
     tally->stack_count = tally->unfolding->stacks.count;
     return NULL;
@@ -43,32 +43,24 @@ static struct error *unfold_for_keys(struct tally *tally)
     if (!tally->run->is_folded || tally->unfolding ||
         !(tally->outer_needs & (NEEDS_SAMPLE | NEEDS_STACK)))
         return NULL;
-    TRY(begin_unfolding(tally));
-    if (!(tally->outer_needs & NEEDS_STACK))
-        vec_deinit(&tally->unfolding->stacks);
-    return NULL;
+    return begin_unfolding(tally, tally->outer_needs & NEEDS_STACK);
 }
 
-static struct subject subject_of(const struct tally *tally, const struct run_total *cost,
-                                 const struct run_sample *sample)
+// A subject is made once and then moved, since it is large and costs come in millions.
+static void move_subject(struct subject *subject, uint32_t context, uint32_t metric,
+                         const struct run_sample *sample)
 {
-    const struct run *run = tally->run;
-    const struct run_context *context = &run->contexts.items[cost->context];
-    struct subject subject = { run,
-                               .context = context,
-                               .metric = cost->metric,
-                               .sample = sample,
-                               .stacks = run->stacks.items,
-                               .stack = context->stack };
-    if (tally->outer_needs & NEEDS_PLACE)
-        subject.place = place_of_frame(run, run->stacks.items[context->stack].frame);
-    return subject;
+    subject->context = &subject->run->contexts.items[context];
+    subject->stack = subject->context->stack;
+    subject->metric = metric;
+    subject->sample = sample;
 }
 
 struct charger {
     struct tally *tally;
     charge_visitor *visit;
     void *context;
+    struct subject subject;
     size_t count;
     struct tally_charge batch[TALLY_BATCH];
 };
@@ -79,13 +71,14 @@ static void deliver(struct charger *charger)
     charger->count = 0;
 }
 
-static struct error *charge(struct charger *charger, const struct subject *subject, uint32_t stack,
-                            const struct run_total *cost)
+static inline struct error *charge(struct charger *charger, uint32_t stack,
+                                   const struct run_total *cost)
 {
-    uint32_t outer;
-    TRY(tally_find_tuple(charger->tally, subject, false, &outer));
-    if (outer != NO_TUPLE)
-        charger->batch[charger->count++] = (struct tally_charge){ { stack, outer }, *cost };
+    uint32_t outer = 0;
+    if (charger->tally->outer.width || charger->tally->filters.count)
+        TRY(tally_find_tuple(charger->tally, &charger->subject, false, &outer));
+    charger->batch[charger->count] = (struct tally_charge){ { stack, outer }, *cost };
+    charger->count += outer != NO_TUPLE;
     if (charger->count == TALLY_BATCH)
         deliver(charger);
     return NULL;
@@ -94,8 +87,8 @@ static struct error *charge(struct charger *charger, const struct subject *subje
 static struct error *charge_cost(struct charger *charger, const struct run_total *cost,
                                  const struct run_sample *sample)
 {
-    struct subject subject = subject_of(charger->tally, cost, sample);
-    return charge(charger, &subject, subject.stack, cost);
+    move_subject(&charger->subject, cost->context, cost->metric, sample);
+    return charge(charger, charger->subject.stack, cost);
 }
 
 static struct error *charge_sample(void *charger, const struct run_sample *sample)
@@ -121,16 +114,16 @@ static struct error *charge_unfolded(void *context, const struct unfolded_cost *
 {
     struct charger *charger = context;
     const struct tally *tally = charger->tally;
-    const struct run_stack *stacks = tally->unfolding->stacks.items;
+    struct subject *subject = &charger->subject;
+    subject->stacks = tally->unfolding->stacks.items;
     for (const struct unfolded_cost *at = costs; at < costs + count; at++) {
         if (!at->sample && tally->outer_needs & NEEDS_SAMPLE &&
             tally->run->metrics.items[at->cost.metric].is_sampled)
             continue;
-        struct subject subject = subject_of(tally, &at->cost, at->sample ?: &no_sample);
-        uint32_t stack = tally->stacks == stacks ? at->stack : subject.stack;
-        subject.stacks = stacks;
-        subject.stack = at->stack;
-        TRY(charge(charger, &subject, stack, &at->cost));
+        move_subject(subject, at->cost.context, at->cost.metric, at->sample ?: &no_sample);
+        uint32_t stack = tally->stacks == subject->stacks ? at->stack : subject->stack;
+        subject->stack = at->stack;
+        TRY(charge(charger, stack, &at->cost));
     }
     return NULL;
 }
@@ -138,8 +131,10 @@ static struct error *charge_unfolded(void *context, const struct unfolded_cost *
 struct error *tally_charges(struct tally *tally, charge_visitor *visit, void *context)
 {
     TRY(unfold_for_keys(tally));
-    struct charger charger = { .tally = tally, .visit = visit, .context = context };
-    TRY(tally->unfolding ? unfolding_scan(tally->unfolding, charge_unfolded, &charger)
+    struct charger charger = { tally, visit, context,
+                               .subject = key_table_subject(&tally->key_table) };
+    TRY(tally->unfolding ? unfolding_scan(tally->unfolding, tally->outer_needs & NEEDS_SAMPLE,
+                                          charge_unfolded, &charger)
                          : charge_loaded(&charger));
     deliver(&charger);
     return NULL;
@@ -222,8 +217,8 @@ struct filtered_scan {
 static struct error *visit_if_kept(void *context, const struct run_sample *sample)
 {
     const struct filtered_scan *scan = context;
-    struct run_total cost = { sample->context, .metric = sample->metric };
-    struct subject subject = subject_of(scan->tally, &cost, sample);
+    struct subject subject = key_table_subject(&scan->tally->key_table);
+    move_subject(&subject, sample->context, sample->metric, sample);
     bool is_kept;
     TRY(tally_apply_filters(scan->tally, &scan->tally->filters, &subject, &is_kept));
     return is_kept ? scan->visit(scan->context, sample) : NULL;

@@ -8,9 +8,9 @@ void tuples_deinit(struct tuples *tuples)
 
 uint32_t tuples_add(struct tuples *tuples, const struct value *tuple)
 {
-    vec_reserve(&tuples->values, tuples->values.count + MAX(tuples->width, 1));
     if (!tuples->width)
         return 0;
+    vec_reserve(&tuples->values, tuples->values.count + tuples->width);
     size_t size = tuples->width * sizeof *tuple;
     struct hash_keys keys = { tuples->values.items, size, size };
     uint32_t number = hash_index_find(&tuples->index, keys, tuple);

@@ -23,7 +23,7 @@ static inline size_t tuples_count(const struct tuples *tuples)
 
 static inline const struct value *tuples_at(const struct tuples *tuples, uint32_t number)
 {
-    return &tuples->values.items[number * tuples->width];
+    return tuples->width ? &tuples->values.items[number * tuples->width] : NULL;
 }
 
 // Rows of sums, numbered from 0, that start at zero. Set `width`, and leave the rest zeroed.
