@@ -2,10 +2,8 @@
 
 /** @import { Content } from "#ui/dom.js" */
 /** @import { State } from "#ui/state.js" */
-import { loadProfile } from "#model/profile.js";
-import { shown, summary } from "#model/summary.js";
+import { summary } from "#model/summary.js";
 import { h } from "#ui/dom.js";
-import { selectionOf } from "#ui/filters.js";
 import * as format from "#ui/format.js";
 import { shortenNames } from "#ui/names.js";
 import { replaceScreen, untilUndisturbed } from "#ui/screen.js";
@@ -40,7 +38,15 @@ const VIEWS = [
   { name: "machine", title: "Machine", draw: machineView },
 ];
 
-const PAUSE_BEFORE_PREPARING = 100; // milliseconds, in which that view is painted
+const PAUSE_BEFORE_PREPARING = 100; // milliseconds, in which the first view is painted
+
+const PREPARED = [
+  { view: "flame" },
+  { view: "tables" },
+  { view: "flame", direction: "up" },
+  { view: "tables", by: "loop" },
+  { view: "source" },
+];
 
 /** @param {State} state */
 function viewOf(state) {
@@ -118,15 +124,13 @@ async function draw() {
   document.body.dataset.shows = hash;
 }
 
-/** While the first view is being read, does what the others would make the reader wait for. */
+/** While the first view is being read, draws others unseen, so that their sums are ready. */
 async function prepare() {
   await new Promise((resume) => setTimeout(resume, PAUSE_BEFORE_PREPARING));
-  const profile = await loadProfile(shown("profile", readState()));
-  const selection = selectionOf(profile, readState());
-  const slices = profile.select(selection);
-  profile.weigh(profile.tree("function"), slices, selection.metric);
-  profile.flatten(["module", "own"], slices, selection.metric);
-  profile.flatten(["function", "module"], slices, selection.metric);
+  for (const { view, ...changes } of PREPARED) {
+    await new Promise((resume) => setTimeout(resume));
+    await drawView(readState(linkTo(view, changes)));
+  }
 }
 
 /** @param {KeyboardEvent} event */

@@ -15,6 +15,7 @@ struct annotator {
     const struct run *run;
     const struct annotation_options *options;
     struct tally tally;
+    struct cost_index index;
     struct measures measures;
     struct source_finder finder;
     struct strset *notes;
@@ -33,6 +34,7 @@ static void annotator_deinit(struct annotator *annotator)
 {
     source_finder_deinit(&annotator->finder);
     measures_deinit(&annotator->measures);
+    cost_index_deinit(&annotator->index);
     tally_deinit(&annotator->tally);
 }
 
@@ -260,7 +262,7 @@ static struct error *annotate_function(struct annotator *annotator, struct annot
         .function = &annotator->run->functions.items[result->function],
         .result = result,
     };
-    function_costs_init(&draft.costs, &annotator->tally, result->function);
+    function_costs_init(&draft.costs, &annotator->index, result->function);
     stored_code_list_frames(annotator->run, result->function, &draft.frames);
     TRY(list_lines(&draft));
     TRY(list_instructions(&draft));
@@ -284,11 +286,12 @@ struct error *annotate(const struct query *query, const struct annotation_option
     struct measure_options figures = { .list = query->view.metrics, .has_inclusive = true };
     TRY(tally_init(&annotator.tally, query->run, query->settings, &filter));
     TRY(measures_init(&annotator.measures, &annotator.tally, query->settings, &figures));
+    cost_index_init(&annotator.index, &annotator.tally);
 
     AUTO_VEC struct u32_vec functions = { 0 };
     size_t slot = measures_main_slot(&annotator.measures);
     if (options->costliest)
-        choose_costliest_functions(&annotator.tally, slot, options->costliest, &functions);
+        choose_costliest_functions(&annotator.index, slot, options->costliest, &functions);
     else
         TRY(choose_functions(&annotator.tally, slot, options->function, &functions));
     if (!options->costliest && functions.count > MOST_FUNCTIONS) {

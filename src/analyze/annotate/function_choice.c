@@ -59,35 +59,35 @@ struct error *choose_functions(struct tally *tally, size_t slot, const char *nam
 }
 
 // Under recursion, a function gets a cost of its callees once.
-static void weigh_functions(struct tally *tally, size_t slot, double *costs)
+static double weigh(struct cost_index *index, size_t slot, uint32_t function)
 {
-    const struct run *run = tally->run;
-    AUTO_FREE size_t *last_cell = new_array(size_t, run->functions.count); // counting from 1
-    for (size_t cell = 0; cell < tally->cells.count; cell++) {
-        double cost = (double)sums_row(&tally->sums, cell)[slot];
-        uint32_t innermost = tally->cells.items[cell].key.stack;
-        for (uint32_t stack = innermost; stack; stack = run->stacks.items[stack].caller) {
-            uint32_t function = run_stack_frame(run, stack)->function;
-            if (last_cell[function] != cell + 1)
-                costs[function] += stack == innermost ? cost : cost * CALLEE_WEIGHT;
-            last_cell[function] = cell + 1;
+    double self = 0, total = 0;
+    uint32_t counted_until = 0;
+    for (uint32_t i = index->starts[function]; i < index->starts[function + 1]; i++) {
+        const struct indexed_stack *stack = &index->stacks[i];
+        if (stack->own)
+            self += (double)cost_index_sum(index, stack->first, stack->first + stack->own, slot);
+        if (stack->first >= counted_until) {
+            total += (double)cost_index_sum(index, stack->first, stack->end, slot);
+            counted_until = stack->end;
         }
     }
+    return self + (total - self) * CALLEE_WEIGHT;
 }
 
-void choose_costliest_functions(struct tally *tally, size_t slot, size_t count,
+void choose_costliest_functions(struct cost_index *index, size_t slot, size_t count,
                                 struct u32_vec *functions)
 {
-    const struct run *run = tally->run;
+    const struct run *run = index->run;
     AUTO_FREE double *costs = new_array(double, run->functions.count);
     AUTO_FREE bool *has_text = new_array(bool, run->functions.count);
-    weigh_functions(tally, slot, costs);
     run_foreach (code, &run->codes)
         has_text[code->function] = true;
     run_foreach (frame, &run->frames)
         has_text[frame->function] |= run->files.items[frame->file].is_user;
     for (uint32_t id = 1; id < run->functions.count; id++) {
-        if (has_text[id] && costs[id] > 0)
+        costs[id] = has_text[id] ? weigh(index, slot, id) : 0;
+        if (costs[id] > 0)
             vec_push(functions, id);
     }
     vec_sort_with(functions, by_cost, costs);

@@ -1,7 +1,7 @@
 // What one compiled function costs, by instruction and by source line.
 #pragma once
 
-#include "analyze/query/tally.h"
+#include "analyze/annotate/cost_index.h"
 
 struct source_line_id {
     uint32_t file;
@@ -14,7 +14,7 @@ MAP_TYPE(line_row_map, struct source_line_id, uint32_t);
 struct cost_rows {
     struct sums self;
     struct sums inclusive;
-    struct u32_vec last_cell;
+    struct u32_vec counted_until; // by row: the first cell that it has not been charged for
 };
 
 struct function_costs {
@@ -25,6 +25,5 @@ struct function_costs {
     struct cost_rows by_line;
 };
 
-// The tally must keep stacks.
-void function_costs_init(struct function_costs *costs, struct tally *tally, uint32_t function);
+void function_costs_init(struct function_costs *costs, struct cost_index *index, uint32_t function);
 void function_costs_deinit(struct function_costs *costs);

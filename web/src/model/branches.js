@@ -85,7 +85,7 @@ function climb(tree, { nodes, amounts }, scratch, least) {
     }
     const party = { nodes: new Int32Array(count), amounts: new Float64Array(count) };
     parties.set(group, party);
-    const children = (/** @type {number} */ next) => climb(tree, party, scratch, next);
+    const children = callersOf(tree, party, scratch);
     branches.push({ ...identify(tree, group), amount, self: null, children });
   }
   // This counts each party down to 0, which leaves the scratch clear.
@@ -98,6 +98,21 @@ function climb(tree, { nodes, amounts }, scratch, least) {
     party.amounts[place] = amounts[i];
   }
   return branches;
+}
+
+/**
+ * Gives a branch's `children`, which climbs again only to find narrower ones than it has.
+ * @param {CallTree} tree
+ * @param {Climbers} climbers
+ * @param {Scratch} scratch
+ * @returns {Branch["children"]}
+ */
+function callersOf(tree, climbers, scratch) {
+  let known = { least: Infinity, branches: /** @type {Branch[]} */ ([]) };
+  return (least) => {
+    if (least < known.least) known = { least, branches: climb(tree, climbers, scratch, least) };
+    return known.branches.filter(({ amount }) => amount >= least);
+  };
 }
 
 /**
@@ -122,7 +137,7 @@ export function bottomUp(tree, costs) {
     ...identify(tree, -1),
     amount: costs.total[ROOT],
     self: null,
-    children: (least) => climb(tree, climbers, scratch, least),
+    children: callersOf(tree, climbers, scratch),
   };
 }
 

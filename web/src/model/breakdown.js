@@ -41,16 +41,28 @@ class IntegerReader {
     this.at = 0;
   }
 
-  /**
-   * @template {Int32Array | Float64Array} List
-   * @param {List} list
-   */
-  fill(list) {
+  /** @param {number} count  of integers that fit 31 bits */
+  small(count) {
     const { bytes } = this;
+    const list = new Int32Array(count);
     let { at } = this;
-    for (let i = 0; i < list.length; i++) {
+    for (let i = 0; i < count; i++) {
       let value = bytes[at] & 127;
-      for (let scale = 128; bytes[at++] & 128; scale *= 128) value += (bytes[at] & 127) * scale;
+      for (let shift = 7; bytes[at++] > 127; shift += 7) value |= (bytes[at] & 127) << shift;
+      list[i] = value;
+    }
+    this.at = at;
+    return list;
+  }
+
+  /** @param {number} count */
+  large(count) {
+    const { bytes } = this;
+    const list = new Float64Array(count);
+    let { at } = this;
+    for (let i = 0; i < count; i++) {
+      let value = bytes[at] & 127;
+      for (let scale = 128; bytes[at++] > 127; scale *= 128) value += (bytes[at] & 127) * scale;
       list[i] = value;
     }
     this.at = at;
@@ -74,7 +86,7 @@ export function runningSums(sizes) {
  * @param {Int32Array} starts
  */
 function readCellStacks(reader, starts) {
-  const stacks = reader.fill(new Int32Array(starts[starts.length - 1]));
+  const stacks = reader.small(starts[starts.length - 1]);
   for (let slice = 1; slice < starts.length; slice++) {
     for (let cell = starts[slice - 1] + 1; cell < starts[slice]; cell++) {
       stacks[cell] += stacks[cell - 1];
@@ -83,15 +95,14 @@ function readCellStacks(reader, starts) {
   return stacks;
 }
 
-/** @param {Int32Array} returns  how many calls of the stack before it have returned, by each */
-function callersOf(returns) {
-  const callers = new Int32Array(returns.length);
-  for (let stack = 1; stack < returns.length; stack++) {
+/** @param {Int32Array} list  how many calls of the stack before it have returned, by each */
+function turnIntoCallers(list) {
+  for (let stack = 1; stack < list.length; stack++) {
     let caller = stack - 1;
-    for (let left = returns[stack]; left > 0; left--) caller = callers[caller];
-    callers[stack] = caller;
+    for (let left = list[stack]; left > 0; left--) caller = list[caller];
+    list[stack] = caller;
   }
-  return callers;
+  return list;
 }
 
 /**
@@ -120,16 +131,16 @@ export async function loadBreakdown(name) {
   /** @type {[Names, Uint8Array]} */
   const [names, bytes] = await Promise.all([loadDocument(name), loadBytes(`${name}-integers`)]);
   const reader = new IntegerReader(bytes);
-  const returns = reader.fill(new Int32Array(names.stack_count));
-  const frames = reader.fill(new Int32Array(names.stack_count));
-  const sliceStarts = runningSums(reader.fill(new Int32Array(names.slices.bucket.codes.length)));
+  const returns = reader.small(names.stack_count);
+  const frames = reader.small(names.stack_count);
+  const sliceStarts = runningSums(reader.small(names.slices.bucket.codes.length));
   const cellStacks = readCellStacks(reader, sliceStarts);
   const cellAmounts = Array.from({ length: names.metrics.length + 1 }, () =>
-    reader.fill(new Float64Array(cellStacks.length)),
+    reader.large(cellStacks.length),
   );
   return {
     ...names,
-    stacks: new Stacks(callersOf(returns), frames),
+    stacks: new Stacks(turnIntoCallers(returns), frames),
     sliceStarts,
     cellStacks,
     cellAmounts,

@@ -2,11 +2,19 @@
 // one node.
 
 /** @import { Costs, Paths, Stacks } from "#model/stacks.js" */
-import { PairIndex } from "#model/pair_index.js";
-import { noCosts, withTotals } from "#model/stacks.js";
 
 /** The node above all stacks. It has no group, and also stands for no node in links. */
 export const ROOT = 0;
+
+/**
+ * @param {Stacks} stacks
+ * @param {Paths} paths
+ */
+function countSteps({ frames }, { starts }) {
+  let count = 0;
+  for (let i = 1; i < frames.length; i++) count += starts[frames[i] + 1] - starts[frames[i]];
+  return count;
+}
 
 export class CallTree {
   /**
@@ -16,13 +24,13 @@ export class CallTree {
   constructor(stacks, paths) {
     this.grouping = paths.grouping;
     this.nodeOfStack = new Int32Array(stacks.frames.length);
-    const nodes = this.#grow(stacks, paths);
-    this.count = nodes.count;
-    this.parents = nodes.firsts.slice(0, nodes.count); // each is an earlier node
-    this.groups = nodes.seconds.slice(0, nodes.count);
-    this.firstChildren = new Int32Array(nodes.count);
-    this.nextSiblings = new Int32Array(nodes.count);
-    this.#link();
+    const capacity = countSteps(stacks, paths) + 1;
+    this.count = 1;
+    this.parents = new Int32Array(capacity); // each is an earlier node
+    this.groups = new Int32Array(capacity).fill(-1, ROOT, ROOT + 1);
+    this.firstChildren = new Int32Array(capacity);
+    this.nextSiblings = new Int32Array(capacity);
+    this.#grow(stacks, paths);
   }
 
   /**
@@ -30,35 +38,37 @@ export class CallTree {
    * @param {Paths} paths
    */
   #grow({ callers, frames }, { starts, steps }) {
-    const { nodeOfStack } = this;
-    let capacity = 1;
-    for (let i = 1; i < frames.length; i++) capacity += starts[frames[i] + 1] - starts[frames[i]];
-    const nodes = new PairIndex(capacity);
-    nodes.add(-1, -1);
+    const { nodeOfStack, groups } = this;
     for (let stack = 1; stack < frames.length; stack++) {
       let node = nodeOfStack[callers[stack]];
       for (let step = starts[frames[stack] + 1] - 1; step >= starts[frames[stack]]; step--) {
-        if (nodes.seconds[node] !== steps[step]) node = nodes.add(node, steps[step]);
+        if (groups[node] !== steps[step]) node = this.#child(node, steps[step]);
       }
       nodeOfStack[stack] = node;
     }
-    return nodes;
   }
 
-  #link() {
-    const { parents, firstChildren, nextSiblings } = this;
-    for (let node = this.count - 1; node > ROOT; node--) {
-      nextSiblings[node] = firstChildren[parents[node]];
-      firstChildren[parents[node]] = node;
+  /**
+   * Finds or adds a child, and puts it first. Most nodes have few, and those that were wanted last
+   * are in the cache, so this beats a hash table by far.
+   * @param {number} parent
+   * @param {number} group
+   */
+  #child(parent, group) {
+    const { groups, firstChildren, nextSiblings } = this;
+    let before = ROOT;
+    let child = firstChildren[parent];
+    for (; child && groups[child] !== group; child = nextSiblings[child]) before = child;
+    if (child && !before) return child;
+    if (child) {
+      nextSiblings[before] = nextSiblings[child];
+    } else {
+      child = this.count++;
+      groups[child] = group;
+      this.parents[child] = parent;
     }
-  }
-
-  /** @param {Float64Array} amounts  by stack */
-  weigh(amounts) {
-    const { nodeOfStack } = this;
-    const self = new Float64Array(this.count);
-    for (let stack = 0; stack < amounts.length; stack++) self[nodeOfStack[stack]] += amounts[stack];
-    return withTotals(self, this.parents);
+    nextSiblings[child] = firstChildren[parent];
+    return (firstChildren[parent] = child);
   }
 
   /**
@@ -67,33 +77,21 @@ export class CallTree {
    * @param {Costs} costs
    * @param {number} group
    */
-  neighbours(costs, group) {
+  neighbours({ self, total }, group) {
     const { parents, groups } = this;
-    const callers = noCosts(this.grouping.count);
-    const callees = noCosts(this.grouping.count);
-    const outermost = new Int32Array(this.count);
-    const called = new Int32Array(this.count); // the node just below the innermost call
+    const callers = new Float64Array(this.grouping.count);
+    const callees = new Float64Array(this.grouping.count);
+    const called = new Int32Array(this.count); // the call itself, or the node just below it
     for (let node = 1; node < this.count; node++) {
-      const parent = parents[node];
-      const isIt = groups[node] === group;
-      outermost[node] = outermost[parent] || (isIt ? node : ROOT);
-      if (!outermost[node]) continue;
-      if (!isIt) called[node] = called[parent] || node;
-      const caller = parents[outermost[node]];
-      if (caller) charge(callers, groups[caller], costs.self[node], isIt);
-      if (!isIt) charge(callees, groups[called[node]], costs.self[node], called[node] === node);
+      const above = called[parents[node]];
+      if (groups[node] === group) {
+        called[node] = node;
+        if (!above && parents[node]) callers[groups[parents[node]]] += total[node];
+      } else if (above) {
+        called[node] = groups[above] === group ? node : above;
+        callees[groups[called[node]]] += self[node];
+      }
     }
     return { callers, callees };
   }
-}
-
-/**
- * @param {Costs} costs
- * @param {number} group
- * @param {number} amount
- * @param {boolean} isOwn
- */
-function charge(costs, group, amount, isOwn) {
-  costs.total[group] += amount;
-  if (isOwn) costs.self[group] += amount;
 }

@@ -44,7 +44,7 @@ function inflate(name) {
   const packed = atob(document.getElementById(`document-${name}`)?.textContent ?? "");
   const bytes = new Uint8Array(packed.length);
   for (let i = 0; i < packed.length; i++) bytes[i] = packed.charCodeAt(i);
-  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate")));
+  return new Response(new Response(bytes).body?.pipeThrough(new DecompressionStream("deflate")));
 }
 
 /** @param {string} name */

@@ -21,7 +21,7 @@ import { textOf } from "#model/grouping.js";
  * @property {Value} inline  the same as `function`, unless the code was inlined there
  * @property {Value} [file]
  * @property {Value} [line]
- * @property {number} amount
+ * @property {number} amount  0 if it has no rival
  *
  * @typedef {(place: number) => boolean} Test
  */
@@ -62,6 +62,16 @@ function equals(profile, key, wanted) {
 }
 
 /**
+ * @param {Profile} profile
+ * @param {string[]} keys
+ * @param {number} place
+ */
+function siteAt(profile, keys, place) {
+  const row = Object.fromEntries(keys.map((key) => [key, valueAt(profile, key, place)]));
+  return /** @type {Site} */ ({ ...row, amount: 0 });
+}
+
+/**
  * The places that pass, grouped by some keys, the costliest first. Each is charged with all that
  * it calls, up to another that passes.
  * @param {Profile} profile
@@ -76,11 +86,7 @@ function rankSites(profile, metric, isWanted, keys) {
   for (let place = 0; place < amounts.length; place++) {
     if (!isWanted(place)) continue;
     const id = keys.map((key) => profile.places.keys[key].codes[place]).join();
-    const make = () => {
-      const row = Object.fromEntries(keys.map((key) => [key, valueAt(profile, key, place)]));
-      return /** @type {Site} */ ({ ...row, amount: 0 });
-    };
-    remember(sites, id, make).amount += amounts[place];
+    remember(sites, id, () => siteAt(profile, keys, place)).amount += amounts[place];
   }
   return [...sites.values()].sort((a, b) => b.amount - a.amount);
 }
@@ -139,17 +145,28 @@ export function findSites(profile, metric, { function: compiled, name, module, f
   const isExact = (place) => isInline(place) && isCompiled(place) && inModule(place);
   let places = name ? [] : placesWhere(profile, isExact);
   if (!places.length) places = nearest(profile, placesWhere(profile, isNamed), file, line);
+  const [first, ...rest] = places.map((place) => siteAt(profile, SITE_KEYS, place));
+  const isSame = (/** @type {Site} */ site) =>
+    site.function === first.function &&
+    site.module === first.module &&
+    site.inline === first.inline;
+  if (rest.every(isSame)) return first ? [first] : []; // which needs no pass over the costs
   const wanted = new Set(places);
   return rankSites(profile, metric, (place) => wanted.has(place), SITE_KEYS);
 }
 
+/** @type {Map<Metric, Site[]>} */
+const ownLines = new Map();
+
 /**
  * The user's lines, the costliest first, each with the libraries' code that it calls or inlines.
- * @param {Profile} profile
+ * @param {Profile} profile  with all its code
  * @param {Metric} metric
  */
 export function rankOwnLines(profile, metric) {
-  const isOwn = equals(profile, "own", "1");
-  const sites = rankSites(profile, metric, isOwn, [...SITE_KEYS, "file", "line"]);
-  return sites.filter(({ amount, line }) => amount > 0 && line !== null);
+  return remember(ownLines, metric, () => {
+    const isOwn = equals(profile, "own", "1");
+    const sites = rankSites(profile, metric, isOwn, [...SITE_KEYS, "file", "line"]);
+    return sites.filter(({ amount, line }) => amount > 0 && line !== null);
+  });
 }

@@ -7,7 +7,7 @@ import { loadBreakdown, runningSums, withoutHidden } from "#model/breakdown.js";
 import { CallTree } from "#model/call_tree.js";
 import { loadDocument, remember } from "#model/documents.js";
 import { Grouping, textOf } from "#model/grouping.js";
-import { withTotals } from "#model/stacks.js";
+import { addUp } from "#model/stacks.js";
 
 /**
  * @typedef {object} Selection  Which costs count.
@@ -15,7 +15,7 @@ import { withTotals } from "#model/stacks.js";
  * @property {Record<string, string>} where  the values that keys of slices must have
  * @property {[number, number] | null} buckets  the first, and the one after the last
  *
- * @typedef {{ slices: number[], metric: Metric, byStack: Costs, made: Map<object, Costs> }} Sums
+ * @typedef {{ slices: number[], metric: Metric, made: Map<unknown, any> }} Sums
  * @typedef {{ row: Row, slices: number[], amount: number }} Part
  */
 
@@ -23,7 +23,7 @@ import { withTotals } from "#model/stacks.js";
 const SAMPLES = { name: "samples", unit: "count", basis: "measured", has_callers: true };
 
 /** What these alone tell apart, the walk through loops does. */
-const LOOP_KEYS = ["module", "function", "own", "loop"];
+const LOOP_KEYS = ["module", "function", "loop"];
 
 export class Profile {
   /** @type {Map<string, CallTree>} */
@@ -164,26 +164,41 @@ export class Profile {
   }
 
   /**
-   * Most clicks change what is shown of some costs, and not which costs. So the latest sums stay.
+   * Most clicks change what is shown of some costs, and not which costs. So what was last worked
+   * out stays, until other costs are asked for.
+   * @template T
    * @param {number[]} slices
    * @param {Metric} metric
-   * @returns {Sums}
+   * @param {unknown} what  tells it from the rest
+   * @param {() => T} make
+   * @returns {T}
    */
-  #sumsOf(slices, metric) {
-    const latest = this.#latest;
+  recall(slices, metric, what, make) {
+    let latest = this.#latest;
     const isSame = latest?.metric === metric && latest.slices.length === slices.length;
-    if (isSame && latest.slices.every((slice, i) => slice === slices[i])) return latest;
+    if (!latest || !isSame || latest.slices.some((slice, i) => slice !== slices[i])) {
+      latest = this.#latest = { slices, metric, made: new Map() };
+    }
+    return remember(latest.made, what, make);
+  }
 
-    const { sliceStarts: starts, cellStacks, stacks } = this.data;
+  /**
+   * @param {number[]} slices
+   * @param {Metric} metric
+   * @param {Int32Array | null} indexOfStack  where its costs go; with null, at its own number
+   * @param {number} count
+   */
+  #sum(slices, metric, indexOfStack, count) {
+    const { sliceStarts: starts, cellStacks } = this.data;
     const amounts = this.#cellAmounts(metric);
-    const self = new Float64Array(stacks.frames.length);
+    const sums = new Float64Array(count);
     for (const slice of slices) {
       for (let cell = starts[slice]; cell < starts[slice + 1]; cell++) {
-        self[cellStacks[cell]] += amounts[cell];
+        const index = indexOfStack ? indexOfStack[cellStacks[cell]] : cellStacks[cell];
+        if (index >= 0) sums[index] += amounts[cell];
       }
     }
-    const byStack = withTotals(self, stacks.callers);
-    return (this.#latest = { slices, metric, byStack, made: new Map() });
+    return sums;
   }
 
   /**
@@ -193,10 +208,17 @@ export class Profile {
    * @param {Metric} metric
    */
   flatten(keys, slices, metric) {
-    const paths = this.#pathsOf(keys);
-    const { byStack, made } = this.#sumsOf(slices, metric);
-    const costs = remember(made, paths, () => this.data.stacks.flatten(byStack, paths));
-    return { ...costs, grouping: paths.grouping };
+    const [paths, { stacks }] = [this.#pathsOf(keys), this.data];
+    const { grouping, starts, steps } = paths;
+    const [byFrame, below] = this.recall(slices, metric, stacks, () => {
+      const byStack = this.#sum(slices, metric, null, stacks.frames.length);
+      return [stacks.byFrame(byStack, starts.length - 1), addUp(byStack, stacks.callers)];
+    });
+    return this.recall(slices, metric, paths, () => {
+      const self = new Float64Array(grouping.count);
+      byFrame.forEach((amount, frame) => amount && (self[steps[starts[frame]]] += amount));
+      return { self, total: stacks.totals(below, paths), grouping };
+    });
   }
 
   /**
@@ -204,10 +226,13 @@ export class Profile {
    * @param {CallTree} tree
    * @param {number[]} slices
    * @param {Metric} metric
+   * @returns {Costs}
    */
   weigh(tree, slices, metric) {
-    const { byStack, made } = this.#sumsOf(slices, metric);
-    return remember(made, tree, () => tree.weigh(byStack.self));
+    return this.recall(slices, metric, tree, () => {
+      const self = this.#sum(slices, metric, tree.nodeOfStack, tree.count);
+      return { self, total: addUp(self.slice(), tree.parents) };
+    });
   }
 
   /**
@@ -224,8 +249,8 @@ export class Profile {
         if (isWanted(steps[step])) placeOfFrame[frame] = steps[step];
       }
     }
-    const { self } = this.#sumsOf(slices, metric).byStack;
-    return this.data.stacks.charge(self, placeOfFrame, keys.line.codes.length);
+    const nearest = this.data.stacks.nearest(placeOfFrame);
+    return this.#sum(slices, metric, nearest, keys.line.codes.length);
   }
 
   /**

@@ -12,38 +12,37 @@
  */
 
 /**
- * @param {Float64Array} self
+ * Adds to each node's amount those of all the nodes below it.
+ * @param {Float64Array} amounts
  * @param {Int32Array} parents  each earlier than its child
- * @returns {Costs}
  */
-export function withTotals(self, parents) {
-  const total = self.slice();
-  for (let node = total.length - 1; node > 0; node--) total[parents[node]] += total[node];
-  return { self, total };
-}
-
-/**
- * @param {number} count
- * @returns {Costs}
- */
-export function noCosts(count) {
-  return { self: new Float64Array(count), total: new Float64Array(count) };
+export function addUp(amounts, parents) {
+  for (let node = amounts.length - 1; node > 0; node--) amounts[parents[node]] += amounts[node];
+  return amounts;
 }
 
 export class Stacks {
+  /** @type {Int32Array | undefined} */
+  #ends;
+
   /**
    * @param {Int32Array} callers
    * @param {Int32Array} frames
    */
   constructor(callers, frames) {
-    const ends = new Int32Array(frames.length);
-    for (let stack = frames.length - 1; stack > 0; stack--) {
+    this.frames = frames;
+    this.callers = callers;
+  }
+
+  /** For each stack, the first that is not below it. */
+  #findEnds() {
+    const { callers } = this;
+    const ends = new Int32Array(callers.length);
+    for (let stack = callers.length - 1; stack > 0; stack--) {
       ends[stack] ||= stack + 1;
       ends[callers[stack]] ||= ends[stack];
     }
-    this.frames = frames;
-    this.callers = callers;
-    this.ends = ends; // the first stack that is not below each
+    return ends;
   }
 
   /**
@@ -65,46 +64,54 @@ export class Stacks {
       numbers[stack] = count++;
     }
     frames[count++] = refuge;
-    return { stacks: new Stacks(callers.slice(0, count), frames.slice(0, count)), numbers };
+    return { stacks: new Stacks(callers.subarray(0, count), frames.subarray(0, count)), numbers };
   }
 
   /**
-   * Gives each cost to the first group that is met on the way from its frame to the root.
    * @param {Float64Array} amounts  by stack
-   * @param {Int32Array} groupOfFrame  -1 for none
-   * @param {number} count  of groups
+   * @param {number} count  of frames
    */
-  charge(amounts, groupOfFrame, count) {
-    const { frames, callers } = this;
+  byFrame(amounts, count) {
+    const { frames } = this;
     const sums = new Float64Array(count);
-    const nearest = new Int32Array(frames.length).fill(-1, 0, 1);
-    for (let stack = 1; stack < frames.length; stack++) {
-      const own = groupOfFrame[frames[stack]];
-      const group = (nearest[stack] = own < 0 ? nearest[callers[stack]] : own);
-      if (group >= 0) sums[group] += amounts[stack];
-    }
+    for (let stack = 1; stack < frames.length; stack++) sums[frames[stack]] += amounts[stack];
     return sums;
   }
 
   /**
-   * Costs by group. As in `payoff report`, under recursion a cost counts once for a group.
-   * @param {Costs} byStack
+   * For each stack, the first group that is met on the way from its frame to the root.
+   * @param {Int32Array} groupOfFrame  -1 for none
+   */
+  nearest(groupOfFrame) {
+    const { frames, callers } = this;
+    const nearest = new Int32Array(frames.length).fill(-1, 0, 1);
+    for (let stack = 1; stack < frames.length; stack++) {
+      const own = groupOfFrame[frames[stack]];
+      nearest[stack] = own < 0 ? nearest[callers[stack]] : own;
+    }
+    return nearest;
+  }
+
+  /**
+   * Costs with callees, by group. As in `payoff report`, under recursion a cost counts once.
+   * @param {Float64Array} below  by stack, with its callees
    * @param {Paths} paths
    */
-  flatten({ self: amounts, total: below }, { grouping, starts, steps }) {
-    const { frames, ends } = this;
-    const { self, total } = noCosts(grouping.count);
+  totals(below, { grouping, starts, steps }) {
+    const [frames, ends] = [this.frames, (this.#ends ??= this.#findEnds())];
+    const totals = new Float64Array(grouping.count);
     const countedUntil = new Int32Array(grouping.count);
+    const seenUntil = new Int32Array(starts.length); // by frame, which spares most steps
     for (let stack = 1; stack < frames.length; stack = below[stack] ? stack + 1 : ends[stack]) {
-      if (!below[stack]) continue;
       const frame = frames[stack];
-      self[steps[starts[frame]]] += amounts[stack];
+      if (stack < seenUntil[frame]) continue;
+      seenUntil[frame] = ends[stack];
       for (let step = starts[frame]; step < starts[frame + 1]; step++) {
         if (stack < countedUntil[steps[step]]) continue;
         countedUntil[steps[step]] = ends[stack];
-        total[steps[step]] += below[stack];
+        totals[steps[step]] += below[stack];
       }
     }
-    return { self, total };
+    return totals;
   }
 }

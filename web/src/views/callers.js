@@ -41,12 +41,12 @@ function noSuchFunction(state) {
 /**
  * @param {string} name
  * @param {CallTree} tree
- * @param {Costs} costs  by group
+ * @param {Float64Array} costs  by group
  * @param {Metric} metric
  * @param {number} whole  the function's own total
  */
 function neighbourTable(name, { grouping }, costs, metric, whole) {
-  const groups = [...costs.total.keys()].filter((group) => costs.total[group]);
+  const groups = [...costs.keys()].filter((group) => costs[group]);
   if (!groups.length) return h("p", "faint", "None was seen.");
   const nameOf = (/** @type {number} */ group) => grouping.value(group, grouping.keys[0]);
   const moduleOf = (/** @type {number} */ group) => grouping.value(group, "module");
@@ -58,9 +58,8 @@ function neighbourTable(name, { grouping }, costs, metric, whole) {
       title: "Total",
       kind: "figure",
       basis: metric.basis,
-      value: (group) => costs.total[group],
-      cell: (group) =>
-        shareCell(format.amount(costs.total[group], metric), costs.total[group] / whole),
+      value: (group) => costs[group],
+      cell: (group) => shareCell(format.amount(costs[group], metric), costs[group] / whole),
     },
     {
       title: "Function",

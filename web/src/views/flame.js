@@ -58,14 +58,16 @@ const tintedByProfile = new Map();
 function tintedLibraries(profile) {
   return remember(tintedByProfile, profile, () => {
     const metric = profile.metric();
-    const { self, grouping } = profile.flatten(
-      ["module", "own"],
-      profile.everything(metric),
-      metric,
-    );
-    const costs = [...self].map((cost, group) => ({
-      module: textOf(grouping.value(group, "module")),
-      cost: grouping.value(group, "own") ? 0 : cost,
+    const tree = profile.tree("function");
+    const { grouping, groups } = tree;
+    const { self } = profile.weigh(tree, profile.everything(metric), metric);
+    const byFunction = new Float64Array(grouping.count);
+    for (let node = 1; node < self.length; node++) byFunction[groups[node]] += self[node];
+    const others = [...byFunction.keys()].filter((group) => !grouping.value(group, "own"));
+    const modules = Map.groupBy(others, (group) => textOf(grouping.value(group, "module")));
+    const costs = [...modules].map(([module, members]) => ({
+      module,
+      cost: members.reduce((sum, group) => sum + byFunction[group], 0),
     }));
     return costs
       .filter(({ module, cost }) => module && cost && !isKernel(module))
@@ -167,7 +169,10 @@ export async function flameCard(profile, selection, state) {
   const key = frameKey(state, site);
   const tree = profile.tree(key);
   const shape = direction === "up" ? bottomUp : topDown;
-  const grow = (/** @type {number[]} */ some) => shape(tree, profile.weigh(tree, some, metric));
+  const grow = (/** @type {number[]} */ some) =>
+    profile.recall(some, metric, `${direction} ${key}`, () =>
+      shape(tree, profile.weigh(tree, some, metric)),
+    );
   const { split, control } = splitChoice(profile, state);
   const root = split ? splitRoot(profile, selection, split, grow) : grow(slices);
   const { graph, zoomed, drawn } = flameGraph(root, state.zoom, {
