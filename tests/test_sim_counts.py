@@ -1,12 +1,13 @@
 """payoff sim gives the counts that can be worked out by hand, or by single-stepping."""
 
+import os
 import subprocess
 from pathlib import Path
 
 import pytest
 
 import random_code
-from harness import line_of, payoff, payoff_json, report, simulate
+from harness import line_of, payoff, payoff_json, report, simulate, two_cpus
 
 N = 4096
 FLAGS = set(Path("/proc/cpuinfo").read_text().split())
@@ -134,6 +135,16 @@ def test_random_code_computes_and_counts_the_same_under_any_model(seed):
         totals = payoff_json("report", "run.payoff")["totals"]
         counts.add(tuple(totals[name] for name in ("Ir", "Dr", "Dw", "D1mr", "D1mw", "misaligned")))
     assert len(counts) == 1
+
+
+@two_cpus
+@pytest.mark.parametrize("models", ["cache", "cache,branch,tlb,calls"])
+def test_the_counts_are_the_same_whichever_cpu_drains(build, models):
+    def counts(*wrapper):
+        run = simulate(build("known_counts.c", "-static"), "stride_16", wrapper=wrapper,
+                       options=["--models", models])
+        return report(run, "instruction")
+    assert counts() == counts("taskset", "--cpu-list", str(min(os.sched_getaffinity(0))))
 
 
 def test_counts_repeat_and_can_guard_a_build(build):

@@ -63,15 +63,15 @@ entry_fetch:
     mov rsp, gs:[LOCAL_rsp]
     jmp r10
 
-# The trace is full, or the supervisor has lowered its limit. Goes on at the address in r10.
+# The chunk is full, or the supervisor has lowered its limit. Goes on at the address in r10.
 entry_full:
     mov gs:[LOCAL_address], r10
     leave_program_stack
     pushfq
     cld
     call_helper guest_drain, 1
-    cmp qword ptr gs:[LOCAL_limit], GUEST_CURSOR_START
-    je 1f
+    cmp qword ptr gs:[LOCAL_must_stop], 0
+    jne 1f
     popfq
     mov rsp, gs:[LOCAL_rsp]
     mov r10, gs:[LOCAL_address]

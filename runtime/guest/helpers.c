@@ -1,10 +1,13 @@
 // The work that is too rare or too long to be done inline by translated code. It runs in the
 // simulated program, with no library and only the general registers. entries.s calls it.
-#include <stdbool.h>
+#include <stdatomic.h>
 
 #include "runtime/guest/state.h"
 
 #define USUAL_WAYS 8 // of an I1
+
+#define SPINS_BEFORE_YIELDING 1000
+#define CALL_SCHED_YIELD 24
 
 #define TELL_ASSEMBLER(name, value) __asm__(".equ " name ", %c0" : : "i"(value))
 #define TELL_LOCAL(member) TELL_ASSEMBLER("LOCAL_" #member, GUEST_LOCAL(member))
@@ -16,7 +19,7 @@ __attribute__((used)) static void include_entries(void)
     TELL_LOCAL(r11);
     TELL_LOCAL(borrowed);
     TELL_LOCAL(cursor);
-    TELL_LOCAL(limit);
+    TELL_LOCAL(must_stop);
     TELL_LOCAL(rsp);
     TELL_LOCAL(helper_stack);
     TELL_LOCAL(self);
@@ -27,7 +30,6 @@ __attribute__((used)) static void include_entries(void)
     TELL_LOCAL(trap_rcx);
     TELL_LOCAL(trap_rsi);
     TELL_LOCAL(trap_rdi);
-    TELL_CONSTANT(GUEST_CURSOR_START);
     TELL_CONSTANT(GUEST_TRAP_MISSING);
     TELL_CONSTANT(GUEST_TRAP_ATTENTION);
     TELL_CONSTANT(GUEST_TRAP_STALE);
@@ -59,19 +61,79 @@ uint64_t guest_find(struct guest_thread *thread, uint64_t address)
     return (uint64_t)guest_missing;
 }
 
+static void drain_chunk(struct guest_thread *thread, uint64_t number, uint64_t size)
+{
+    void (*drain)(void *, uint32_t, uint32_t) = (void *)thread->locals.drain;
+    drain(guest_trace(thread), number % TRACE_CHUNKS, (uint32_t)size);
+}
+
+// For what a drainer has left behind.
+static bool drain_oldest(struct guest_thread *thread)
+{
+    struct guest_queue *queue = &thread->queue;
+    if (atomic_exchange(&queue->is_locked, true))
+        return false;
+    uint64_t number = queue->drained;
+    if (number != queue->filled) {
+        drain_chunk(thread, number, queue->sizes[number % TRACE_CHUNKS]);
+        queue->drained = number + 1;
+    }
+    queue->is_locked = false;
+    return true;
+}
+
+// The drainer may be waiting for this very CPU.
+static void wait_a_moment(unsigned spins)
+{
+    long call = CALL_SCHED_YIELD;
+    if (spins < SPINS_BEFORE_YIELDING)
+        __builtin_ia32_pause();
+    else
+        __asm__ volatile("syscall" : "+a"(call) : : "rcx", "r11", "memory");
+}
+
+// Gives true once the next chunk is free and there is a drainer, or false once all are drained.
+static bool await_room(struct guest_thread *thread)
+{
+    struct guest_queue *queue = &thread->queue;
+    for (unsigned spins = 0;; spins++) {
+        bool has_drainer = queue->has_drainer;
+        if (queue->filled - queue->drained < (has_drainer ? TRACE_CHUNKS - 1 : 1))
+            return has_drainer;
+        if (has_drainer || !drain_oldest(thread))
+            wait_a_moment(spins);
+    }
+}
+
+static void hand_over_chunk(struct guest_thread *thread, uint64_t size)
+{
+    struct guest_queue *queue = &thread->queue;
+    uint64_t number = queue->filled;
+    queue->sizes[number % TRACE_CHUNKS] = (uint16_t)size;
+    atomic_store_explicit(&queue->filled, number + 1, memory_order_release);
+    guest_set_limit(&thread->locals, guest_cursor_at(thread, thread->locals.trace_limit));
+    atomic_thread_fence(memory_order_seq_cst); // before must_stop is read
+}
+
 void guest_drain(struct guest_thread *thread)
 {
-    struct guest_locals *locals = &thread->locals;
-    void (*drain)(void *, uint64_t) = (void (*)(void *, uint64_t))locals->drain;
+    volatile struct guest_locals *locals = &thread->locals;
+    struct guest_queue *queue = &thread->queue;
+    uint64_t size = guest_entry_count(thread, locals->cursor);
+    bool has_drainer = await_room(thread);
     locals->is_draining = true;
-    drain(guest_trace(thread), guest_entry_count(locals->cursor));
-    locals->cursor = GUEST_CURSOR_START;
+    if (has_drainer)
+        hand_over_chunk(thread, size);
+    else
+        drain_chunk(thread, queue->filled, size);
+    locals->cursor = guest_cursor_at(thread, 0);
     locals->is_draining = false;
+    atomic_store_explicit(&queue->activity, queue->activity + 1, memory_order_relaxed);
 }
 
 static void add_entry(struct guest_thread *thread, uint64_t address, uint32_t tag)
 {
-    uint64_t at = guest_entry_count(thread->locals.cursor);
+    uint64_t at = guest_entry_index(thread->locals.cursor);
     guest_trace(thread)->addresses[at] = address;
     guest_trace(thread)->tags[at] = tag;
     thread->locals.cursor += GUEST_CURSOR_STEP;

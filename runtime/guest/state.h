@@ -6,6 +6,7 @@
 // registers, its flags and its stack are the real ones. %gs leads to the thread's state.
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "runtime/models/trace.h"
@@ -132,9 +133,11 @@ struct guest_locals {
     uint64_t r11;
     uint64_t borrowed;   // a register that is lent for one instruction
     int64_t cursor;      // while r11 holds something else
-    int64_t limit;       // where a drain is due; GUEST_CURSOR_START makes the thread stop
+    int64_t limit;       // where a drain is due
     int64_t minus_limit; // for where the flags must be kept
-    uint64_t clock;      // for the stamps
+    uint64_t must_stop;  // set before the limit is lowered for that, which a drain may undo
+    uint64_t trace_limit;
+    uint64_t clock; // for the stamps
     uint64_t fs_base;
     uint64_t rsp; // while a helper runs
     uint64_t helper_stack;
@@ -161,6 +164,17 @@ struct guest_locals {
     uint64_t drain; // the models' function
 };
 
+// The chunks of the trace that wait for a drain: see supervise/drainers.h. Chunk number n is at
+// n % TRACE_CHUNKS, and the thread writes to number `filled`.
+struct guest_queue {
+    _Alignas(64) _Atomic uint64_t filled;
+    _Atomic uint64_t activity; // grows with each chunk, whoever drains it
+    _Alignas(64) _Atomic uint64_t drained;
+    _Atomic bool is_locked; // by whoever drains chunk number `drained`
+    _Alignas(64) _Atomic bool has_drainer;
+    _Alignas(64) uint16_t sizes[TRACE_CHUNKS];
+};
+
 // The models' state for the thread follows at once, and begins with the trace.
 struct guest_thread {
     struct guest_calls calls;
@@ -169,6 +183,7 @@ struct guest_thread {
     uint32_t residents[GUEST_MAX_RESIDENTS]; // the lines in I1, set by set
     uint64_t jumps[GUEST_JUMP_SLOTS];        // an entry that checks the target, or else `lookup`
     uint8_t stack[64 * 1024];
+    struct guest_queue queue;
     struct guest_locals locals;
 };
 
@@ -187,7 +202,25 @@ static inline struct trace *guest_trace(struct guest_thread *thread)
     return (struct trace *)(thread + 1);
 }
 
-static inline uint64_t guest_entry_count(int64_t cursor)
+static inline uint64_t guest_entry_index(int64_t cursor)
 {
     return (uint64_t)(cursor - GUEST_CURSOR_START) / GUEST_CURSOR_STEP;
+}
+
+// The cursor after so many entries of the chunk that is being written.
+static inline int64_t guest_cursor_at(const struct guest_thread *thread, uint64_t entries)
+{
+    uint64_t index = thread->queue.filled % TRACE_CHUNKS * TRACE_CAPACITY + entries;
+    return GUEST_CURSOR_START + (int64_t)index * GUEST_CURSOR_STEP;
+}
+
+static inline uint64_t guest_entry_count(const struct guest_thread *thread, int64_t cursor)
+{
+    return (uint64_t)(cursor - guest_cursor_at(thread, 0)) / GUEST_CURSOR_STEP;
+}
+
+static inline void guest_set_limit(volatile struct guest_locals *locals, int64_t limit)
+{
+    locals->limit = limit;
+    locals->minus_limit = -limit;
 }

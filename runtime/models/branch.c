@@ -106,16 +106,15 @@ bool branch_mispredicts(struct predictor *predictor, uint64_t target, uint32_t t
 }
 
 // Moves the accesses to the front of the trace. Gives the number of branches.
-static uint32_t take_branches(struct drain *drain, struct trace *branches)
+static uint32_t take_branches(struct drain *drain, struct branch_list *branches)
 {
-    struct trace *trace = &drain->thread->trace;
     uint32_t total = drain->count;
     uint32_t count = 0;
     for (uint32_t i = 0; i < total; i++) {
-        uint64_t address = trace->addresses[i];
-        uint32_t tag = trace->tags[i];
-        trace->addresses[i - count] = branches->addresses[count] = address;
-        trace->tags[i - count] = branches->tags[count] = tag;
+        uint64_t address = drain->addresses[i];
+        uint32_t tag = drain->tags[i];
+        drain->addresses[i - count] = branches->addresses[count] = address;
+        drain->tags[i - count] = branches->tags[count] = tag;
         count += (tag & TRACE_BRANCH) != 0;
     }
     drain->count = total - count;
@@ -125,7 +124,7 @@ static uint32_t take_branches(struct drain *drain, struct trace *branches)
 void drain_branches(struct drain *drain)
 {
     struct predictor *predictor = state_part(drain->thread, drain->thread->predictor_offset);
-    const struct trace *branches = &predictor->branches;
+    const struct branch_list *branches = &predictor->branches;
     uint32_t count = take_branches(drain, &predictor->branches);
     for (uint32_t i = 0; i < count; i++) {
         uint32_t payer = branches->tags[i];

@@ -23,11 +23,16 @@ struct guess_tables {
     struct guess tables[PREDICTOR_TABLES][1 << PREDICTOR_INDEX_BITS];
 };
 
+struct branch_list {
+    uint64_t addresses[TRACE_CAPACITY];
+    uint32_t tags[TRACE_CAPACITY];
+};
+
 struct predictor {
     unsigned __int128 history; // newest in the lowest bit
     struct guess_tables directions;
     struct guess_tables targets;
-    struct trace branches; // those of the present drain
+    struct branch_list branches; // those of the present drain
     struct streaks streaks;
 };
 

@@ -22,11 +22,10 @@ static void pass_through_caches(const struct drain *drain, uint64_t address, uin
 
 void drain_caches_plain(const struct drain *drain)
 {
-    const struct trace *trace = &drain->thread->trace;
     bool has_sharing = drain->thread->config.models & MODEL_SHARING;
     for (uint32_t i = 0; i < drain->count; i++) {
-        uint64_t address = trace->addresses[i];
-        uint32_t tag = trace->tags[i];
+        uint64_t address = drain->addresses[i];
+        uint32_t tag = drain->tags[i];
         if (access_is_misaligned(address, tag))
             drain_counters(drain, tag)[SITE_MISALIGNED]++;
         if (has_sharing && !(tag & TRACE_FETCH))
@@ -46,9 +45,10 @@ static void drain_caches(const struct drain *drain)
         drain_caches_plain(drain);
 }
 
-void drain_trace(struct thread_state *thread, struct shared_state *shared, uint32_t count)
+void drain_trace(struct thread_state *thread, struct shared_state *shared, uint32_t chunk,
+                 uint32_t count)
 {
-    struct drain drain = drain_for(thread, shared, count);
+    struct drain drain = drain_for(thread, shared, chunk, count);
     uint32_t models = thread->config.models;
     if (models & MODEL_BRANCH)
         drain_branches(&drain);

@@ -4,7 +4,8 @@
 #include "runtime/models/state.h"
 
 // Runs the passes of the chosen models. It may clobber vector registers; entry.c does not.
-void drain_trace(struct thread_state *thread, struct shared_state *shared, uint32_t count);
+void drain_trace(struct thread_state *thread, struct shared_state *shared, uint32_t chunk,
+                 uint32_t count);
 
 // Also takes the branches out of the trace, so it comes first.
 void drain_branches(struct drain *drain);

@@ -29,15 +29,15 @@ static void restore_vectors(const struct thread_state *thread, const struct xsav
     __asm__ volatile("xrstor %0" : : "m"(*area), "a"(thread->saved_features), "d"(0));
 }
 
-void drain_entry(struct thread_state *thread, uint64_t count);
+void drain_entry(struct thread_state *thread, uint32_t chunk, uint32_t count);
 
 __attribute__((section(".text.entry"), force_align_arg_pointer)) void
-drain_entry(struct thread_state *thread, uint64_t count)
+drain_entry(struct thread_state *thread, uint32_t chunk, uint32_t count)
 {
     struct xsave_area area;
     if (thread->saved_features)
         save_vectors(thread, &area);
-    drain_trace(thread, (struct shared_state *)thread->shared_address, (uint32_t)count);
+    drain_trace(thread, (struct shared_state *)thread->shared_address, chunk, count);
     if (thread->saved_features)
         restore_vectors(thread, &area);
 }

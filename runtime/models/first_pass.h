@@ -68,8 +68,8 @@ ALWAYS_INLINE bool any_line_misses(struct first_level *level, uint32_t lanes, ui
 
 // Renews stamps from entry `at` on, and gives the first entry whose hint is wrong. An entry's
 // stamp is its index plus `epoch`. This is the simulator's hottest loop.
-ALWAYS_INLINE size_t follow_hints(const struct thread_state *thread, struct first_level *level,
-                                  size_t at, size_t epoch)
+ALWAYS_INLINE size_t follow_hints(const struct drain *drain, struct first_level *level, size_t at,
+                                  size_t epoch)
 {
     const uint16_t *hints = level->hints - NO_HINT;
 
@@ -77,13 +77,12 @@ ALWAYS_INLINE size_t follow_hints(const struct thread_state *thread, struct firs
         size_t slots[BATCH];
 #pragma GCC unroll 8
         for (size_t i = 0; i < BATCH; i++) {
-            slots[i] = hints[thread->hint_indexes[at + i]];
+            slots[i] = hints[drain->thread->hint_indexes[at + i]];
             PIN(slots[i]);
         }
 #pragma GCC unroll 8
         for (size_t i = 0; i < BATCH; i++) {
-            if (UNLIKELY(level->lines[slots[i]] !=
-                         thread->trace.addresses[at + i] >> VECTOR_LINE_SHIFT))
+            if (UNLIKELY(level->lines[slots[i]] != drain->addresses[at + i] >> VECTOR_LINE_SHIFT))
                 return at + i;
             level->stamps[slots[i]] = (uint16_t)stamp;
             __asm__("inc %0" : "+r"(stamp)); // or each is worked out afresh
@@ -92,13 +91,13 @@ ALWAYS_INLINE size_t follow_hints(const struct thread_state *thread, struct firs
 }
 
 // For a fetch, or an access that spans two lines. The second line takes a stamp of its own.
-ALWAYS_INLINE bool odd_entry_misses(const struct trace *trace, struct first_level *level,
+ALWAYS_INLINE bool odd_entry_misses(const struct drain *drain, struct first_level *level,
                                     uint32_t lanes, uint16_t *entry, size_t *epoch)
 {
     size_t at = *entry;
-    uint32_t tag = trace->tags[at];
-    uint64_t line = trace->addresses[at] >> VECTOR_LINE_SHIFT;
-    bool straddles = trace_last_byte(trace->addresses[at], tag) >> VECTOR_LINE_SHIFT != line;
+    uint32_t tag = drain->tags[at];
+    uint64_t line = drain->addresses[at] >> VECTOR_LINE_SHIFT;
+    bool straddles = trace_last_byte(drain->addresses[at], tag) >> VECTOR_LINE_SHIFT != line;
     if (straddles)
         *entry |= STRADDLES;
     if (access_is_known_miss(tag))
@@ -109,25 +108,27 @@ ALWAYS_INLINE bool odd_entry_misses(const struct trace *trace, struct first_leve
     return misses;
 }
 
-ALWAYS_INLINE size_t list_misses(struct thread_state *thread, struct first_level *level,
-                                 size_t count, uint32_t lanes)
+ALWAYS_INLINE size_t list_misses(const struct drain *drain, struct first_level *level,
+                                 uint32_t lanes)
 {
+    struct thread_state *thread = drain->thread;
+    size_t count = drain->count;
     uint16_t *missed = thread->entries;
     size_t epoch = level->clock;
     size_t set_mask = level->caches[0].set_mask;
     for (size_t at = 0;; at++) {
-        at = follow_hints(thread, level, at, epoch);
+        at = follow_hints(drain, level, at, epoch);
         PIN(at); // or the hot loop spends registers on keeping what is read here
         size_t hint_index = (uint32_t)thread->hint_indexes[at];
         *missed = (uint16_t)at;
         if (hint_index <= HINT_MASK) {
-            uint64_t line = thread->trace.addresses[at] >> VECTOR_LINE_SHIFT;
+            uint64_t line = drain->addresses[at] >> VECTOR_LINE_SHIFT;
             size_t first_slot = (1 + (line & set_mask)) * lanes;
             if (line_misses(level, first_slot, lanes, hint_index, line, epoch + at))
                 missed++;
         } else if (at == count) {
             break;
-        } else if (odd_entry_misses(&thread->trace, level, lanes, missed, &epoch)) {
+        } else if (odd_entry_misses(drain, level, lanes, missed, &epoch)) {
             missed++;
         }
     }
@@ -136,16 +137,17 @@ ALWAYS_INLINE size_t list_misses(struct thread_state *thread, struct first_level
 }
 
 // Lists the entries that miss, given thread->hint_indexes.
-OUT_OF_LINE size_t sift_first_level(const struct drain *drain)
+OUT_OF_LINE size_t sift_first_level(const struct drain *shared_drain)
 {
+    const struct drain copy = *shared_drain, *drain = &copy;
     struct thread_state *thread = drain->thread;
     struct first_level *level = state_part(thread, thread->first_level_offset);
     first_level_make_time(level, 2 * drain->count);
     for (size_t i = 0; i < BATCH; i++)
         thread->hint_indexes[drain->count + i] = NO_HINT;
     if (level->lanes == 8)
-        return list_misses(thread, level, drain->count, 8);
+        return list_misses(drain, level, 8);
     if (level->lanes == 16)
-        return list_misses(thread, level, drain->count, 16);
-    return list_misses(thread, level, drain->count, 32);
+        return list_misses(drain, level, 16);
+    return list_misses(drain, level, 32);
 }

@@ -157,9 +157,8 @@ static void study_access(const struct drain *drain, uint64_t address, uint32_t t
 
 void drain_locality(const struct drain *drain)
 {
-    const struct trace *trace = &drain->thread->trace;
     for (uint32_t i = 0; i < drain->count; i++) {
-        if (!(trace->tags[i] & TRACE_FETCH))
-            study_access(drain, trace->addresses[i], trace->tags[i]);
+        if (!(drain->tags[i] & TRACE_FETCH))
+            study_access(drain, drain->addresses[i], drain->tags[i]);
     }
 }

@@ -40,27 +40,26 @@ ALWAYS_INLINE bool probe_misses(const struct probe *probe, uint32_t last_way, ui
 OUT_OF_LINE void inspect_trace(const struct drain *shared_drain)
 {
     const struct drain drain = *shared_drain;
-    const struct trace *trace = &drain.thread->trace;
     for (size_t first = 0; first < drain.count; first += BLOCK) {
         uint64_t suspects = 0;
         for (size_t i = first; i < first + BLOCK; i += GROUP) {
-            uint64_t bits = inspect_group(&trace->addresses[i], &trace->tags[i],
-                                          &drain.thread->hint_indexes[i]);
+            uint64_t bits =
+                inspect_group(&drain.addresses[i], &drain.tags[i], &drain.thread->hint_indexes[i]);
             suspects |= bits << i % BLOCK;
         }
         for (; suspects; suspects &= suspects - 1) {
             size_t i = first + (size_t)__builtin_ctzll(suspects);
-            if (i < drain.count && access_is_misaligned(trace->addresses[i], trace->tags[i]))
-                drain_counters(&drain, trace->tags[i])[SITE_MISALIGNED]++;
+            if (i < drain.count && access_is_misaligned(drain.addresses[i], drain.tags[i]))
+                drain_counters(&drain, drain.tags[i])[SITE_MISALIGNED]++;
         }
     }
 }
 
-__attribute__((cold)) OUT_OF_LINE bool straddler_misses(const struct trace *trace,
+__attribute__((cold)) OUT_OF_LINE bool straddler_misses(const struct drain *drain,
                                                         struct cache *cache, size_t entry)
 {
-    uint64_t address = trace->addresses[entry];
-    return cache_misses_bytes(cache, address, trace_last_byte(address, trace->tags[entry]));
+    uint64_t address = drain->addresses[entry];
+    return cache_misses_bytes(cache, address, trace_last_byte(address, drain->tags[entry]));
 }
 
 ALWAYS_INLINE void set_key(struct probe *probe, uint64_t key)
@@ -79,18 +78,18 @@ ALWAYS_INLINE void aim_probes(const struct drain *shared_drain, const struct cac
     size_t set_size = (size_t)lanes << is_wide;
     for (size_t i = 0; i < count; i++) {
         size_t entry = entries[i] & ~STRADDLES;
-        uint64_t address = drain.thread->trace.addresses[entry];
+        uint64_t address = drain.addresses[entry];
         uint64_t line = address >> VECTOR_LINE_SHIFT;
         probes[i].set = keys + cache_set_place(cache_set_of(&cache, line)) * set_size;
 
         set_key(&probes[i], is_wide ? address | OFFSET_MASK : cache_narrow_key(&cache, line));
-        probes[i].arrivals = &drain_counters(&drain, drain.thread->trace.tags[entry])[arrivals];
+        probes[i].arrivals = &drain_counters(&drain, drain.tags[entry])[arrivals];
         __builtin_prefetch(probes[i].set);
     }
 }
 
 // Gives a bit for each that missed. Counting here hides the latency of the counters.
-ALWAYS_INLINE uint64_t make_probes(const struct trace *trace, struct cache *cache,
+ALWAYS_INLINE uint64_t make_probes(const struct drain *drain, struct cache *cache,
                                    const uint16_t *entries, const struct probe *probes,
                                    size_t count, uint32_t lanes, bool is_wide)
 {
@@ -100,7 +99,7 @@ ALWAYS_INLINE uint64_t make_probes(const struct trace *trace, struct cache *cach
         uint64_t *arrivals = probes[i].arrivals;
         bool misses = false;
         if (UNLIKELY(entries[i] & STRADDLES))
-            misses = straddler_misses(trace, cache, entries[i] & ~STRADDLES);
+            misses = straddler_misses(drain, cache, entries[i] & ~STRADDLES);
         else if (is_wide || probes[i].set[0] != probes[i].halves[0])
             misses = probe_misses(&probes[i], last_way, lanes, is_wide);
         ++*arrivals;
@@ -120,8 +119,7 @@ ALWAYS_INLINE size_t sift(const struct drain *drain, struct cache *cache,
         size_t count = total - first < BLOCK ? total - first : BLOCK;
         struct probe probes[BLOCK];
         aim_probes(drain, cache, arrivals, entries, count, probes, lanes, is_wide);
-        uint64_t missed =
-            make_probes(&thread->trace, cache, entries, probes, count, lanes, is_wide);
+        uint64_t missed = make_probes(drain, cache, entries, probes, count, lanes, is_wide);
         for (; missed; missed &= missed - 1)
             thread->entries[kept++] = entries[__builtin_ctzll(missed)];
     }
@@ -158,6 +156,5 @@ static void drain_caches_in_passes(const struct drain *drain)
     }
     count = sift_outer_level(drain, &drain->shared->last_level, missed, count);
     for (size_t i = 0; i < count; i++)
-        drain_counters(drain,
-                       thread->trace.tags[thread->entries[i] & ~STRADDLES])[SITE_LL_MISSES]++;
+        drain_counters(drain, drain->tags[thread->entries[i] & ~STRADDLES])[SITE_LL_MISSES]++;
 }

@@ -48,7 +48,7 @@ struct thread_state {
     uint64_t first_level_offset;
     _Alignas(64) int32_t
         hint_indexes[TRACE_CAPACITY + 16]; // of the entries, and some that end them
-    uint16_t entries[TRACE_CAPACITY + 1];  // indexes into the trace
+    uint16_t entries[TRACE_CAPACITY + 1];  // indexes into the chunk
 
     uint8_t touched_groups[SITE_GROUPS];
 };
@@ -57,6 +57,8 @@ struct thread_state {
 struct drain {
     struct thread_state *thread;
     struct shared_state *shared;
+    uint64_t *addresses; // of one chunk
+    uint32_t *tags;
     uint32_t count;     // of entries
     uint32_t site_mask; // 0 while muted, which sends every count to site 0
     uint64_t *counters;
@@ -69,11 +71,13 @@ static inline void *state_part(const void *state, uint64_t offset)
 }
 
 static inline struct drain drain_for(struct thread_state *thread, struct shared_state *shared,
-                                     uint32_t count)
+                                     uint32_t chunk, uint32_t count)
 {
     return (struct drain){
         .thread = thread,
         .shared = shared,
+        .addresses = &thread->trace.addresses[(size_t)chunk * TRACE_CAPACITY],
+        .tags = &thread->trace.tags[(size_t)chunk * TRACE_CAPACITY],
         .count = count,
         .site_mask = thread->is_muted ? 0 : UINT32_MAX,
         .counters = state_part(thread, thread->counters_offset),

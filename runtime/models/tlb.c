@@ -35,13 +35,12 @@ static uint32_t translate(const struct drain *drain, enum tlb_level level, uint6
 
 void drain_tlbs(const struct drain *drain)
 {
-    const struct trace *trace = &drain->thread->trace;
     uint64_t last_pages[] = { [TLB_INSTRUCTION] = UINT64_MAX, [TLB_DATA] = UINT64_MAX };
     for (uint32_t i = 0; i < drain->count; i++) {
-        uint32_t tag = trace->tags[i];
+        uint32_t tag = drain->tags[i];
         enum tlb_level level = tag & TRACE_FETCH ? TLB_INSTRUCTION : TLB_DATA;
-        uint64_t page = trace->addresses[i] >> SMALL_PAGE_SHIFT;
-        uint64_t end_page = trace_last_byte(trace->addresses[i], tag) >> SMALL_PAGE_SHIFT;
+        uint64_t page = drain->addresses[i] >> SMALL_PAGE_SHIFT;
+        uint64_t end_page = trace_last_byte(drain->addresses[i], tag) >> SMALL_PAGE_SHIFT;
         uint32_t depth = page == last_pages[level] ? 0 : translate(drain, level, page);
         uint32_t end_depth = end_page == page ? 0 : translate(drain, level, end_page);
         last_pages[level] = end_page;

@@ -8,15 +8,19 @@
 
 #include <stdint.h>
 
-// A drain is due once the trace holds models_plan.trace_limit entries, which is at most
-// TRACE_LIMIT. Up to TRACE_SLACK more may be added first, so not every block need check.
+// A drain is due once a chunk holds models_plan.trace_limit entries, which is at most TRACE_LIMIT.
+// Up to TRACE_SLACK more may be added first, so not every block need check.
 #define TRACE_LIMIT 2048
 #define TRACE_SLACK 1024
 #define TRACE_CAPACITY (TRACE_LIMIT + TRACE_SLACK)
 
+// A thread that drains for itself stays in one chunk. While another core drains, it goes round
+// them all. They outgrow that core's L2, as taking lines back from there would slow the thread.
+#define TRACE_CHUNKS 128
+
 struct trace {
-    uint64_t addresses[TRACE_CAPACITY + 8]; // a drain may look just past the last
-    uint32_t tags[TRACE_CAPACITY];
+    uint64_t addresses[TRACE_CHUNKS * TRACE_CAPACITY + 8]; // a drain may look just past the last
+    uint32_t tags[TRACE_CHUNKS * TRACE_CAPACITY];
 };
 
 // A site is one thing that one instruction does: its fetch, one of its memory operands, or its

@@ -56,7 +56,8 @@ void bench_drain(struct bench *bench)
     if (bench->drain)
         bench->drain(bench);
     else
-        ((void (*)(void *, uint64_t))bench->code)(bench->threads[bench->current], bench->pending);
+        ((void (*)(void *, uint32_t, uint32_t))bench->code)(bench->threads[bench->current], 0,
+                                                            bench->pending);
     bench->pending = 0;
 }
 

@@ -14,7 +14,7 @@
 static void drain_emulated(struct bench *bench)
 {
     struct thread_state *thread = (struct thread_state *)bench->threads[bench->current];
-    struct drain drain = drain_for(thread, bench->shared, bench->pending);
+    struct drain drain = drain_for(thread, bench->shared, 0, bench->pending);
     drain_caches_emulated(&drain);
 }
 

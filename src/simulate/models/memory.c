@@ -2,6 +2,7 @@
 
 #include <cpuid.h>
 
+#include "base/alloc.h"
 #include "runtime/models/branch.h"
 #include "runtime/models/drain.h"
 #include "runtime/models/first_level.h"
@@ -137,8 +138,8 @@ static size_t lay_out_thread(const struct models_config *config, struct thread_s
 
 size_t models_thread_size(const struct models_plan *plan)
 {
-    struct thread_state head;
-    return lay_out_thread(&plan->config, &head);
+    AUTO_FREE struct thread_state *head = new_object(struct thread_state);
+    return lay_out_thread(&plan->config, head);
 }
 
 static bool host_has_xsavec(void)
@@ -174,9 +175,9 @@ void models_thread_set_locality(void *thread, bool is_on)
     *models = is_on ? *models | MODEL_LOCALITY : *models & ~(uint32_t)MODEL_LOCALITY;
 }
 
-void models_thread_drain(void *thread, void *shared, size_t entry_count)
+void models_thread_drain(void *thread, void *shared, uint64_t chunk, uint64_t entry_count)
 {
-    drain_trace(thread, shared, (uint32_t)MIN(entry_count, TRACE_CAPACITY));
+    drain_trace(thread, shared, chunk % TRACE_CHUNKS, (uint32_t)MIN(entry_count, TRACE_CAPACITY));
 }
 
 // A stride is regular if it is most of the steps that the site took.

@@ -13,12 +13,12 @@
 
 // Position-independent and read-only, for any address that is a multiple of 64. It begins with
 //
-//     void drain(void *thread_state, uint64_t entry_count);
+//     void drain(void *thread_state, uint32_t chunk, uint32_t entry_count);
 //
-// which feeds the trace to the models; the caller then starts again at index 0. It is a System V
-// function that also preserves every vector and mask register, MXCSR and the x87 state. It needs
-// DF clear and MODELS_STACK_SIZE bytes of stack, makes no system call, uses neither %fs nor %gs,
-// and never waits long for another thread. It is not reentrant.
+// which feeds a chunk of the trace to the models, after which that may be filled again. It is a
+// System V function that also preserves every vector and mask register, MXCSR and the x87 state. It
+// needs DF clear and MODELS_STACK_SIZE bytes of stack, makes no system call, uses neither %fs nor
+// %gs, and never waits long for another thread. It is not reentrant.
 const uint8_t *models_code(size_t *size);
 #define MODELS_STACK_SIZE (16 * KIB)
 
@@ -45,8 +45,8 @@ void models_thread_init(const struct models_plan *plan, void *thread, uint64_t s
 // Turns off and on the locality model, which is much the slowest. The plan must have it.
 void models_thread_set_locality(void *thread, bool is_on);
 
-// Drains in payoff itself, for a thread that has stopped or died outside a drain.
-void models_thread_drain(void *thread, void *shared, size_t entry_count);
+// Drains in payoff itself, while the thread does not.
+void models_thread_drain(void *thread, void *shared, uint64_t chunk, uint64_t entry_count);
 
 struct site_counts {
     uint64_t counts[SITE_COUNTERS];

@@ -190,9 +190,11 @@ void sim_end_call(struct supervisor *supervisor, struct sim_thread *thread)
     const struct user_regs_struct *call = &thread->regs_before;
     struct sim_space *space = thread->space;
     forget_replaced_code(supervisor, space, call);
-    if (may_change_huge_pages(call))
+    if (models_tlb(supervisor) && may_change_huge_pages(call)) {
+        backlog_catch_up(thread->backlog);
         models_shared_find_huge_pages(supervisor->options.plan,
                                       shared_memory_models(&space->memory), thread->tid);
+    }
     if (call->rax == SYS_mlockall)
         thread->regs.rdi = call->rdi;
     // None of these fails with EINTR, and the kernel's own restart would go unsupervised.

@@ -35,6 +35,7 @@ void sim_handle_birth(struct supervisor *supervisor, struct sim_thread *parent)
     if (!(flags & CLONE_THREAD))
         child->first_region_rsp =
             parent->banks.is_chosen ? parent->banks.outer_rsp : thread_locals(parent)->region_rsp;
+    backlog_catch_up(parent->backlog); // so that the last level meets the two in their order
     struct error *error =
         flags & CLONE_VM ? sim_thread_settle(supervisor, child, parent->space) : NULL;
     if (error) {

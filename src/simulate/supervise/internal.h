@@ -9,6 +9,7 @@
 #include <sys/user.h>
 
 #include "simulate/banks.h"
+#include "simulate/supervise/drainers.h"
 #include "simulate/supervise/shared_memory.h"
 #include "simulate/supervise/supervisor.h"
 #include "simulate/translate/translator.h"
@@ -53,6 +54,7 @@ struct sim_thread {
     enum phase phase;
     struct sim_space *space; // NULL until it has a slot
     struct thread_slot slot;
+    struct backlog *backlog;             // of the slot's trace
     struct user_regs_struct regs;        // at the current stop
     struct user_regs_struct regs_before; // the native call or step
     uint64_t own_gs_base;
@@ -82,6 +84,7 @@ MAP_TYPE(sim_thread_map, pid_t, struct sim_thread *);
 struct supervisor {
     struct supervisor_options options;
     struct sim_thread_map threads;
+    struct drainers *drainers;
     struct trace_hazard_cache trace_hazards;
     pid_t child;
     const struct pid_vec *adopted;
@@ -136,8 +139,7 @@ void sim_make_translated(struct sim_thread *thread);
 // For a thread that is ending, wherever it is.
 void sim_park_cursor(struct sim_thread *thread);
 // A thread can be made to stop before its next system call, and also at its next superblock.
-void sim_set_attention(const struct supervisor *supervisor, struct sim_thread *thread,
-                       bool before_call, bool at_once);
+void sim_set_attention(struct sim_thread *thread, bool before_call, bool at_once);
 
 // steer.c
 

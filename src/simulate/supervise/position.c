@@ -114,17 +114,16 @@ void sim_park_cursor(struct sim_thread *thread)
     bool is_in_helper = place_of(thread) < thread->space->translator.cache.first_translation;
     if (position != POSITION_ELSEWHERE)
         sim_make_native(thread, position);
-    else if (!is_in_helper && guest_entry_count((int64_t)thread->regs.r11) <= TRACE_CAPACITY)
+    else if (!is_in_helper &&
+             guest_entry_count(thread->slot.guest, (int64_t)thread->regs.r11) <= TRACE_CAPACITY)
         thread_locals(thread)->cursor = (int64_t)thread->regs.r11;
 }
 
-void sim_set_attention(const struct supervisor *supervisor, struct sim_thread *thread,
-                       bool before_call, bool at_once)
+void sim_set_attention(struct sim_thread *thread, bool before_call, bool at_once)
 {
     volatile struct guest_locals *locals = thread_locals(thread);
-    int64_t entries = at_once ? 0 : supervisor->options.plan->trace_limit;
-    int64_t limit = GUEST_CURSOR_START + entries * GUEST_CURSOR_STEP;
     locals->attention = before_call;
-    locals->limit = limit;
-    locals->minus_limit = -limit;
+    locals->must_stop = at_once;
+    guest_set_limit(locals, at_once ? GUEST_CURSOR_START
+                                    : guest_cursor_at(thread->slot.guest, locals->trace_limit));
 }

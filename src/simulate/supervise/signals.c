@@ -89,17 +89,16 @@ static bool is_from_fast_timer(struct sim_thread *thread, const siginfo_t *info)
     return thread->last_timer_signal - last < FAST_TIMER_PERIOD;
 }
 
-static void defer(struct supervisor *supervisor, struct sim_thread *thread, const siginfo_t *info,
-                  bool lets_it_get_on)
+static void defer(struct sim_thread *thread, const siginfo_t *info, bool lets_it_get_on)
 {
     vec_push(&thread->deferred, *info);
     sim_mask_signals(thread);
-    sim_set_attention(supervisor, thread, true, !lets_it_get_on);
+    sim_set_attention(thread, true, !lets_it_get_on);
     sim_continue(thread, 0);
     if (lets_it_get_on) {
         struct timespec pause = ns_to_timespec(TIME_TO_GET_ON);
         nanosleep(&pause, NULL);
-        sim_set_attention(supervisor, thread, true, true);
+        sim_set_attention(thread, true, true);
     }
 }
 
@@ -183,7 +182,7 @@ static void handle_in_translation(struct supervisor *supervisor, struct sim_thre
                                   thread->tid, sigabbrev_np(info->si_signo)));
         kill(thread->pid, SIGKILL);
     } else {
-        defer(supervisor, thread, info, is_hasty);
+        defer(thread, info, is_hasty);
     }
 }
 

@@ -69,6 +69,7 @@ static void furnish_slot(const struct supervisor *supervisor, struct sim_thread 
         *jump = lookup_address(space);
     guest->locals = (struct guest_locals){
         .cursor = GUEST_CURSOR_START,
+        .trace_limit = supervisor->options.plan->trace_limit,
         .self = thread->slot.address,
         .region_rsp = thread->first_region_rsp,
         .helper_stack =
@@ -94,18 +95,15 @@ struct error *sim_thread_settle(struct supervisor *supervisor, struct sim_thread
     thread->space = space;
     space->thread_count++;
     furnish_slot(supervisor, thread);
+    thread->backlog = backlog_create(supervisor->drainers, thread->slot.guest,
+                                     shared_memory_models(&space->memory));
     return NULL;
 }
 
-// What was left of a drain that the thread died in is lost: at most one trace's worth of misses.
 static struct sim_results drain_for_results(struct sim_thread *thread)
 {
     struct sim_space *space = thread->space;
-    struct guest_locals *locals = thread_locals(thread);
-    if (!locals->is_draining)
-        models_thread_drain(guest_trace(thread->slot.guest), shared_memory_models(&space->memory),
-                            guest_entry_count(locals->cursor));
-    locals->cursor = GUEST_CURSOR_START;
+    backlog_flush(thread->backlog);
     return (struct sim_results){
         .pid = thread->pid,
         .tid = thread->tid,
@@ -141,6 +139,7 @@ void sim_thread_retire(struct supervisor *supervisor, struct sim_thread *thread)
     if (thread->banks.by_mark.count)
         sim_thread_bank_counts(thread);
     struct sim_results results = drain_for_results(thread);
+    backlog_destroy(take(&thread->backlog));
     struct task_stat stat;
     if (thread->phase == PHASE_ENDING && procfs_stat(thread->pid, thread->tid, &stat))
         results.thread_name = stat.name;
@@ -182,7 +181,7 @@ void sim_space_set_run_request(struct supervisor *supervisor, struct sim_space *
         if (run_request == RUN_REQUEST_RUN || thread->space != space ||
             thread->phase != PHASE_TRANSLATED)
             continue;
-        sim_set_attention(supervisor, thread, true, true);
+        sim_set_attention(thread, true, true);
         if (!supervisor->options.holds_at_calls)
             ptrace(PTRACE_INTERRUPT, thread->tid, NULL, NULL); // it may be asleep in a call
     }

@@ -25,12 +25,12 @@ void sim_run_natively(struct sim_thread *thread, enum phase phase)
     sim_continue(thread, 0);
 }
 
-static void enter_translation(struct supervisor *supervisor, struct sim_thread *thread)
+static void enter_translation(struct sim_thread *thread)
 {
     bool is_wanted = thread->deferred.count > 0;
     if (is_wanted)
         sim_mask_signals(thread);
-    sim_set_attention(supervisor, thread, is_wanted, is_wanted);
+    sim_set_attention(thread, is_wanted, is_wanted);
     sim_make_translated(thread);
     thread->phase = PHASE_TRANSLATED;
     tracee_set_regs(thread->tid, &thread->regs);
@@ -87,7 +87,7 @@ void sim_proceed(struct supervisor *supervisor, struct sim_thread *thread)
     if (thread->deferred.count && thread->can_take_signal)
         sim_deliver_deferred(thread);
     else if (thread->deferred.count || run_request == RUN_REQUEST_RUN)
-        enter_translation(supervisor, thread);
+        enter_translation(thread);
     else if (run_request == RUN_REQUEST_HOLD)
         hold(thread);
     else

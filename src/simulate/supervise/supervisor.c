@@ -21,6 +21,9 @@ struct supervisor *supervisor_create(const struct supervisor_options *options)
 {
     struct supervisor *supervisor = new_object(struct supervisor);
     supervisor->options = *options;
+    // A window is paced by the process's own CPU time, and sharing must be seen as it happens.
+    bool may_lag = !options->holds_at_calls && !(options->plan->config.models & MODEL_SHARING);
+    supervisor->drainers = drainers_create(may_lag);
     return supervisor;
 }
 
@@ -28,6 +31,7 @@ void supervisor_destroy(struct supervisor *supervisor)
 {
     while (supervisor->threads.count)
         sim_thread_destroy(supervisor, vec_last(&supervisor->threads)->value);
+    drainers_destroy(supervisor->drainers);
     sim_thread_map_deinit(&supervisor->threads);
     trace_hazard_cache_deinit(&supervisor->trace_hazards);
     free(supervisor);
