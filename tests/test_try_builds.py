@@ -114,9 +114,35 @@ def test_a_patch_to_the_makefile_runs_the_whole_build():
     write_patch("fix.diff", "Makefile", "-O2", "-O2 -DTHIRD")
     tool("make")
     before = digests()
-    report = attempt(*CLAIM, "--build", "make -B", "--patch=fix.diff", "./tried")
-    assert report["best"]["speedup"] == approx(3, rel=0.01)
+    common = [*CLAIM, "--build", "make -B", "--patch=fix.diff"]
+    assert attempt(*common, "./tried")["best"]["speedup"] == approx(3, rel=0.01)
+    (both,) = attempt(*common, "--together", "--flags=-DHALF", "./tried")["tries"]
+    assert "-DHALF cannot be added" in both["problem"]
     assert digests() == before
+
+
+def test_a_patch_to_the_configuration_takes_effect_or_fails():
+    write_project({"cost.c": LIBRARY, "CMakeLists.txt": CMAKE})
+    write_patch("fix.diff", "CMakeLists.txt", "PRIVATE", "PRIVATE HALF")
+    tool("cmake", "-B", "out")
+
+    def outcome(build):
+        return attempt(*CLAIM, "--build", build, "--patch=fix.diff", "out/tried")["tries"][0]
+
+    assert "also configures" in outcome("cmake --build out --clean-first")["problem"]
+    assert outcome("rm -rf out && cmake -B out && cmake --build out")["speedup"] == approx(2)
+
+
+def test_a_patch_reaches_through_a_header_and_may_add_a_source():
+    write_project({"src/cost.c": '#include "../cost.h"\ndouble library_cost() { return COST; }\n',
+                   "cost.h": "#define COST 1\n"})
+    write_patch("header.diff", "cost.h", "1", "0.5")
+    write_patch("source.diff", "cost.h", "1", "({ extern double less; less; })")
+    with open("source.diff", "a") as patch:
+        patch.write("--- /dev/null\n+++ b/src/less.c\n@@ -0,0 +1 @@\n+double less = 0.25;\n")
+    found = rows(attempt(*CLAIM, "--build", "gcc -DLIBRARY tried.c src/*.c", "--patch=header.diff",
+                         "--patch=source.diff", "./a.out"))
+    assert (found["header.diff"]["speedup"], found["source.diff"]["speedup"]) == approx((2, 4))
 
 
 def test_a_fortran_module_reaches_those_that_use_it():

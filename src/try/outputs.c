@@ -132,6 +132,7 @@ static void note_masked(struct comparison *comparison, size_t line, const char *
 static void set_mask(struct comparison *comparison, size_t line, size_t token, enum mask mask)
 {
     uint32_t *known = id_map_get(&comparison->pattern->masks, (uint64_t)line << 32 | token, NULL);
+    comparison->judge->mask_changes += mask > *known;
     *known = MAX(*known, mask);
 }
 
@@ -204,6 +205,48 @@ static const struct output_item *find_item(const struct output_set *set, const c
     return NULL;
 }
 
+static bool is_coarse_time(const struct output_judge *judge, const struct token *token)
+{
+    return token->is_time && token->digits <= COARSE_DIGITS &&
+           token->seconds <= LONGEST_TIME_FACTOR * judge->run_seconds;
+}
+
+// A number that is compared is evidence. So is a line of words, unless a result was left out.
+static bool line_is_evidence(struct comparison *comparison, size_t line)
+{
+    struct token_vec *tokens = &comparison->tokens[0];
+    tokens_split(comparison->lines[0].items[line], tokens);
+    if (mask_at(comparison->pattern, line, WHOLE_LINE))
+        return false;
+    bool has_gap = false;
+    for (size_t i = 0; i < tokens->count; i++) {
+        const struct token *token = &tokens->items[i];
+        if (mask_at(comparison->pattern, line, i) == MASK_IGNORED ||
+            is_coarse_time(comparison->judge, token))
+            has_gap = true;
+        else if (token->kind != TOKEN_WORD)
+            return true;
+    }
+    return tokens->count && !has_gap && !comparison->judge->masks_results;
+}
+
+static bool find_evidence(const struct output_judge *judge)
+{
+    vec_foreach (item, &judge->reference.items) {
+        AUTO(comparison_deinit) struct comparison comparison = comparison_of(judge, item, NULL);
+        if (comparison.pattern->is_erratic)
+            continue;
+        if (is_binary(&comparison))
+            return true;
+        split_lines(&comparison, comparison.pattern->is_unordered);
+        for (size_t line = 0; line < comparison.lines[0].count; line++) {
+            if (line_is_evidence(&comparison, line))
+                return true;
+        }
+    }
+    return false;
+}
+
 void output_judge_init(struct output_judge *judge, struct output_set *first, double tolerance,
                        double run_seconds)
 {
@@ -211,6 +254,7 @@ void output_judge_init(struct output_judge *judge, struct output_set *first, dou
     *first = (struct output_set){ 0 };
     judge->patterns =
         arena_array(&judge->arena, struct output_pattern, judge->reference.items.count);
+    judge->has_evidence = find_evidence(judge);
 }
 
 void output_judge_deinit(struct output_judge *judge)
@@ -224,10 +268,10 @@ void output_judge_deinit(struct output_judge *judge)
 
 static size_t count_masks(const struct output_judge *judge)
 {
-    size_t count = judge->has_erratic_names;
+    size_t count = judge->mask_changes + judge->has_erratic_names;
     for (size_t i = 0; i < judge->reference.items.count; i++) {
         const struct output_pattern *pattern = &judge->patterns[i];
-        count += pattern->masks.count + pattern->is_erratic + pattern->is_unordered;
+        count += pattern->is_erratic + pattern->is_unordered;
     }
     return count;
 }
@@ -249,13 +293,10 @@ bool output_judge_learn(struct output_judge *judge, const struct output_set *out
         judge->has_erratic_names = judge->masks_results = true;
         strset_printf(&judge->masked, "files whose names change from run to run");
     }
-    return count_masks(judge) > former_count;
-}
-
-static bool is_coarse_time(const struct output_judge *judge, const struct token *token)
-{
-    return token->is_time && token->digits <= COARSE_DIGITS &&
-           token->seconds <= LONGEST_TIME_FACTOR * judge->run_seconds;
+    if (count_masks(judge) == former_count)
+        return false;
+    judge->has_evidence = find_evidence(judge);
+    return true;
 }
 
 static bool compare_token(struct comparison *comparison, size_t line, size_t position,
@@ -367,40 +408,4 @@ struct output_match output_judge_compare(struct output_judge *judge,
     bool is_numerical = !find_difference(judge, outputs, &match);
     judge->tolerance = tolerance;
     return (struct output_match){ TRY_OUTPUT_DIFFERS, is_numerical ? match.difference : 0, detail };
-}
-
-// A number that is compared is evidence. So is a line of words, unless a result was left out.
-static bool line_is_evidence(struct comparison *comparison, size_t line)
-{
-    struct token_vec *tokens = &comparison->tokens[0];
-    tokens_split(comparison->lines[0].items[line], tokens);
-    if (mask_at(comparison->pattern, line, WHOLE_LINE))
-        return false;
-    bool has_gap = false;
-    for (size_t i = 0; i < tokens->count; i++) {
-        const struct token *token = &tokens->items[i];
-        if (mask_at(comparison->pattern, line, i) == MASK_IGNORED ||
-            is_coarse_time(comparison->judge, token))
-            has_gap = true;
-        else if (token->kind != TOKEN_WORD)
-            return true;
-    }
-    return tokens->count && !has_gap && !comparison->judge->masks_results;
-}
-
-bool output_judge_has_evidence(const struct output_judge *judge)
-{
-    vec_foreach (item, &judge->reference.items) {
-        AUTO(comparison_deinit) struct comparison comparison = comparison_of(judge, item, NULL);
-        if (comparison.pattern->is_erratic)
-            continue;
-        if (is_binary(&comparison))
-            return true;
-        split_lines(&comparison, comparison.pattern->is_unordered);
-        for (size_t line = 0; line < comparison.lines[0].count; line++) {
-            if (line_is_evidence(&comparison, line))
-                return true;
-        }
-    }
-    return false;
 }

@@ -40,6 +40,8 @@ struct output_judge {
     double run_seconds; // of the baseline
     struct output_set reference;
     struct output_pattern *patterns; // by item
+    size_t mask_changes;
+    bool has_evidence; // enough is left for a match to mean anything
     bool has_erratic_names;
     bool masks_results;   // something that is left out does not look like a time
     struct strset masked; // examples, for the user
@@ -54,9 +56,6 @@ void output_judge_deinit(struct output_judge *judge);
 // Notes what is different in another run of the baseline. Returns whether more is now left out.
 bool output_judge_learn(struct output_judge *judge, const struct output_set *outputs);
 
-// Never gives TRY_OUTPUT_UNKNOWN; see output_judge_has_evidence().
+// Never gives TRY_OUTPUT_UNKNOWN; see `has_evidence`.
 struct output_match output_judge_compare(struct output_judge *judge,
                                          const struct output_set *outputs);
-
-// Whether enough is left for a match to mean anything.
-bool output_judge_has_evidence(const struct output_judge *judge);

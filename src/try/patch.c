@@ -66,6 +66,96 @@ static struct error *apply(struct project *project, struct variant *variant, con
     return NULL;
 }
 
+bool paths_meet(const struct strset *set, const struct string_vec *paths)
+{
+    vec_foreach (path, paths) {
+        if (strset_find(set, *path) != HASH_ABSENT)
+            return true;
+    }
+    return false;
+}
+
+bool patch_affects(const struct variant *variant, const struct step *step)
+{
+    // Cargo may have had nothing to do, and so read nothing.
+    return variant->patched.count &&
+           (step->tool == TOOL_CARGO || paths_meet(&step->read, &variant->patched));
+}
+
+static bool is_read_by_steps(const struct build *build, const char *path)
+{
+    vec_foreach (step, &build->steps) {
+        if (step->tool == TOOL_CARGO || strset_find(&step->read, path) != HASH_ABSENT)
+            return true;
+    }
+    return false;
+}
+
+// A file that a step reads too is a source, which ccache or make also looked at. A new source may
+// be found by a wildcard.
+static bool steers_build(const struct build *build, const char *path)
+{
+    static const char *const sources[] = { "*.[cCfF]", "*.c[cpx]*", "*.[fF][09][0358]" };
+    return build->command && !is_read_by_steps(build, path) &&
+           (strset_find(&build->read, path) != HASH_ABSENT ||
+            strset_find(&build->unrelated, path) != HASH_ABSENT ||
+            (!entry_exists(path) && text_matches_any(path, sources, ARRAY_SIZE(sources))));
+}
+
+bool patch_needs_whole_build(const struct project *project, const struct variant *variant)
+{
+    vec_foreach (path, &variant->patched) {
+        if (steers_build(&project->build, *path))
+            return true;
+    }
+    return false;
+}
+
+// A part of a patch that is left out would go unnoticed beside one that takes effect.
+static void check_configuration(const struct project *project, struct variant *variant)
+{
+    static const char *const names[] = { "CMakeLists.txt", "*.cmake",    "meson.build", "configure",
+                                         "configure.ac",   "Makefile.*", "*.h.in" };
+    const struct build *build = &project->build;
+    vec_foreach (path, &variant->patched) {
+        if (build->command && text_matches_any(path_base(*path), names, ARRAY_SIZE(names)) &&
+            !steers_build(build, *path) && !is_read_by_steps(build, *path))
+            variant_fail(variant, NULL,
+                         "the patch changes %s, which the build does not read. " CONFIGURING_ADVICE,
+                         path_base(*path));
+    }
+}
+
+static void check_whole_build(const struct project *project, struct variant *variant)
+{
+    remedy_foreach (remedy, project->remedies, variant->remedies) {
+        if (!remedy->patch)
+            variant_fail(variant, NULL,
+                         "the patch changes how the program is built, so %s cannot be added to "
+                         "it. Put that in the patch too",
+                         remedy->name);
+    }
+}
+
+static void check_takes_effect(const struct project *project, struct variant *variant)
+{
+    check_configuration(project, variant);
+    if (patch_needs_whole_build(project, variant)) {
+        check_whole_build(project, variant);
+        return;
+    }
+    bool matters = paths_meet(&project->run_reads, &variant->patched);
+    vec_foreach (step, &project->build.steps)
+        matters |= patch_affects(variant, step);
+    if (!matters)
+        variant_fail(variant, NULL, "the patch changes %s, which %s",
+                     path_base(variant->patched.items[0]),
+                     project->build.command
+                         ? "neither the build nor the program reads"
+                         : "the program does not read. For a source file, say how the program is "
+                           "built, with --build");
+}
+
 struct error *variant_patch(struct project *project, struct variant *variant)
 {
     remedy_foreach (remedy, project->remedies, variant->remedies) {
@@ -75,5 +165,7 @@ struct error *variant_patch(struct project *project, struct variant *variant)
         if (!variant->patched.count)
             variant_fail(variant, NULL, "the patch changes no file");
     }
+    if (variant->patched.count)
+        check_takes_effect(project, variant);
     return NULL;
 }

@@ -422,7 +422,7 @@ enum try_output race_output_of(const struct race *race, const struct candidate *
     const struct candidate *run = candidate_as_run(candidate);
     if (run == race_baseline(race) || run->match.output == TRY_OUTPUT_DIFFERS)
         return run->match.output;
-    bool is_checked = race->runner->options.check || output_judge_has_evidence(&race->judge);
+    bool is_checked = race->runner->options.check || race->judge.has_evidence;
     return is_checked && run->timings.count && !run->problem ? run->match.output
                                                              : TRY_OUTPUT_UNKNOWN;
 }

@@ -66,26 +66,10 @@ double project_build_seconds(const struct project *project, bool is_global)
     return fmax(sum / (double)count_cpus(), longest);
 }
 
-static bool holds_any(const struct strset *set, const struct string_vec *paths)
-{
-    vec_foreach (path, paths) {
-        if (strset_find(set, *path) != HASH_ABSENT)
-            return true;
-    }
-    return false;
-}
-
 // As a Fortran source reads the modules of another.
 static bool reads_side_output(const struct step *step, const struct step *earlier)
 {
-    return step->tool == TOOL_GFORTRAN && holds_any(&step->read, &earlier->written.strings);
-}
-
-static bool is_patched(const struct step *step, const struct variant *variant)
-{
-    // Cargo may have had nothing to do, and so read nothing.
-    return variant->patched.count &&
-           (step->tool == TOOL_CARGO || holds_any(&step->read, &variant->patched));
+    return step->tool == TOOL_GFORTRAN && paths_meet(&step->read, &earlier->written.strings);
 }
 
 static bool is_affected(const struct project *project, struct variant *variant,
@@ -93,7 +77,7 @@ static bool is_affected(const struct project *project, struct variant *variant,
 {
     AUTO(step_command_deinit) struct step_command command;
     step_command_init(&command, project, variant, step);
-    if (step->links || command.is_changed || is_patched(step, variant))
+    if (step->links || command.is_changed || patch_affects(variant, step))
         return true;
     if (variant == project->variants.items[0])
         return !entry_exists(step->output) ||
@@ -134,6 +118,10 @@ static struct error *lay_out(const struct project *project, struct variant *vari
         const struct step *step = &steps->items[i];
         const char *former = shadow_path(&baseline->shadow, step->output);
         TRY(shadow_own(shadow, step->folder));
+        // From within a folder's stand-in, "../a.h" would be the user's own.
+        size_t read_count = patch_affects(variant, step) ? step->read.strings.count : 0;
+        for (size_t j = 0; j < read_count; j++)
+            TRY(shadow_open_way(shadow, step->read.strings.items[j]));
         if (variant->states[i] == STEP_DUE)
             TRY(shadow_install(shadow, step->output, ""));
         else if (baseline->states[i] == STEP_DONE)
@@ -184,7 +172,11 @@ static void finish_job(struct project *project, uint64_t deadline)
     const char *subject = !step                 ? "the build"
                           : step->sources.count ? path_base(step->sources.items[0])
                                                 : path_base(step->output);
-    if (outcome.status && job->guard.trespass)
+    if (paths_meet(&job->guard.read, &job->variant->patched))
+        variant_fail(job->variant, NULL,
+                     "the build reads your own files, by their full paths, and "
+                     "not the patched ones. " CONFIGURING_ADVICE);
+    else if (outcome.status && job->guard.trespass)
         variant_fail(job->variant, job->log, "%s cannot be built in a scratch copy: %s", subject,
                      job->guard.trespass->message);
     else if (outcome.status)
@@ -209,7 +201,8 @@ static struct error *run_command(struct project *project, struct variant *varian
     struct scratch *scratch = project->scratch;
     AUTO_VEC struct string_vec env = { 0 };
     variant_environment(project, variant, &scratch->env, scratch->root, &env);
-    TRY(start_job(project, variant, NULL, (struct launch){ .argv = argv, .env = &env }));
+    TRY(start_job(project, variant, NULL,
+                  (struct launch){ .argv = argv, .env = &env, .level = INTERCEPT_ALL }));
     finish_job(project, hang_deadline(project));
     return NULL;
 }
@@ -230,37 +223,6 @@ static struct error *run_whole_build(struct project *project, struct variant *va
     return NULL;
 }
 
-// A file that both a step and another program read is a source, which ccache or make also looked
-// at.
-static bool needs_whole_build(const struct project *project, const struct variant *variant)
-{
-    const struct build *build = &project->build;
-    vec_foreach (path, &variant->patched) {
-        bool is_source = false;
-        vec_foreach (step, &build->steps)
-            is_source |= step->tool == TOOL_CARGO || strset_find(&step->read, *path) != HASH_ABSENT;
-        if (!is_source && (strset_find(&build->read, *path) != HASH_ABSENT ||
-                           strset_find(&build->unrelated, *path) != HASH_ABSENT))
-            return true;
-    }
-    return false;
-}
-
-static void check_patch_matters(const struct project *project, struct variant *variant)
-{
-    bool matters = !variant->patched.count || holds_any(&project->run_reads, &variant->patched) ||
-                   needs_whole_build(project, variant);
-    vec_foreach (step, &project->build.steps)
-        matters |= is_patched(step, variant);
-    if (matters)
-        return;
-    variant_fail(variant, NULL, "the patch changes %s, which %s",
-                 path_base(variant->patched.items[0]),
-                 project->build.command ? "neither the build nor the program reads"
-                                        : "the program does not read. For a source file, say how "
-                                          "the program is built, with --build");
-}
-
 struct error *project_variant(struct project *project, remedy_set remedies, bool has_lines,
                               struct variant_vec *unbuilt, struct variant **result)
 {
@@ -279,7 +241,6 @@ struct error *project_variant(struct project *project, remedy_set remedies, bool
     vec_push(&project->variants, variant);
     TRY(shadow_init(&variant->shadow, scratch->path, name, scratch->root, 0));
     TRY(variant_patch(project, variant));
-    check_patch_matters(project, variant);
     if (!variant->problem)
         vec_push(unbuilt, variant);
     return NULL;
@@ -296,7 +257,7 @@ static struct error *merge_profile(struct project *project, struct variant *vari
 
 static struct error *prepare(struct project *project, struct variant *variant)
 {
-    if (needs_whole_build(project, variant))
+    if (patch_needs_whole_build(project, variant))
         return run_whole_build(project, variant);
     remedy_foreach (remedy, project->remedies, variant->remedies) {
         if (remedy->is_guided)
@@ -349,7 +310,7 @@ struct error *project_build(struct project *project, const struct variant_vec *v
         finish_job(project, hang_deadline(project));
     }
     vec_foreach (variant, variants) {
-        if (!holds_any(&project->run_reads, &(*variant)->patched))
+        if (!paths_meet(&project->run_reads, &(*variant)->patched))
             (*variant)->digest = variant_digest(project, *variant);
     }
     return NULL;

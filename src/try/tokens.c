@@ -83,6 +83,9 @@ static struct lowered lower(const char *start, const char *end)
 
 static const struct time_word *find_time_word(const char *word)
 {
+    // Most of a large output is numbers and marks, and patterns are slow.
+    if (!isalpha((unsigned char)word[0]) && isascii(word[0]))
+        return NULL;
     array_foreach (known, time_words) {
         array_foreach (pattern, known->patterns) {
             if (*pattern && text_matches_any(word, pattern, 1))
@@ -161,8 +164,7 @@ static bool read_number(const char *start, const char *end, struct token *token)
 
     const char *unit = stop + (stop < end && *stop == ' ');
     const char *unit_end = skip_word(unit, end);
-    const struct time_word *word =
-        unit_end > unit ? find_time_word(lower(unit, unit_end).text) : NULL;
+    const struct time_word *word = find_time_word(lower(unit, unit_end).text);
     bool is_label = unit_end < end && (*unit_end == '=' || *unit_end == ':');
     if (!is_label && word && word->is_unit) {
         mark_as_time(token, word);

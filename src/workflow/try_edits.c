@@ -192,10 +192,21 @@ static bool is_source(const struct project *project, const char *path)
     return false;
 }
 
+static void note_if_outside(const struct project *project, const char *path)
+{
+    struct scratch *scratch = project->scratch;
+    vec_foreach (step, &project->build.steps) {
+        if (words_contain(&step->sources, path) && !path_is_within(path, scratch->root))
+            strset_printf(&scratch->notes, "payoff edits only sources within the current folder. "
+                                           "To have hot loops edited, run it from above them.");
+    }
+}
+
 static struct error *edit_loop(struct proposer *proposer, const struct hot_line *hot)
 {
     AUTO_FREE char *path = realpath(hot->path, NULL);
     AUTO(source_deinit) struct source source = { 0 };
+    note_if_outside(proposer->project, path);
     if (!is_source(proposer->project, path) || !source_read(path, &source))
         return NULL;
     struct source_loop inner;

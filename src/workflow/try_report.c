@@ -103,7 +103,7 @@ static void note_outputs(const struct race *race, struct strset *notes)
                       "Times, and whatever else changes from run to run, were not compared. "
                       "That is in %s.",
                       strbuf_text(&masked));
-    if (!output_judge_has_evidence(judge))
+    if (!judge->has_evidence)
         strset_printf(notes, "The output cannot be compared: the program writes no result that is "
                              "the same on every run. Have it print one, with a fixed seed, or "
                              "judge each run with --check CMD.");
