@@ -12,7 +12,10 @@
 #define SCREEN_ROUNDS 2
 #define MOST_SCREEN_ROUNDS 8
 #define RESERVED_ROUNDS 12
+#define MOST_REFINING_ROUNDS 16
+#define REFINING_RUNS 15 // about so many candidates meet in combining and pruning
 #define MOST_COMBINING_BATCHES 4
+#define MOST_RUNNERS_UP 2
 #define MOST_GIVEN_ROUNDS 500
 
 // Of the time that is left as each stage begins.
@@ -286,9 +289,25 @@ static void note_untried(const struct search *search)
                       strbuf_text(&names));
 }
 
-static unsigned rounds_within(double seconds, double round_seconds, unsigned least)
+// If the winners do not hold up, the next in line get their turn.
+static struct error *confirm(struct race *race, double spare_seconds, struct winners *winners)
 {
-    return (unsigned)fmax(least, fmin(seconds / round_seconds, MOST_SCREEN_ROUNDS));
+    TRY(race_confirm(race, spare_seconds, winners));
+    for (unsigned turn = 0; turn < MOST_RUNNERS_UP && !winners->best; turn++) {
+        struct candidate *next = race_leader(race, false);
+        double left = scratch_seconds_left(race->project->scratch) - spare_seconds;
+        if (!next || candidate_as_run(next)->is_fresh ||
+            left < 2 * VERDICT_ROUNDS * race_run_seconds(race))
+            break;
+        winners->best = next;
+        TRY(race_confirm(race, spare_seconds, winners));
+    }
+    return NULL;
+}
+
+static unsigned clamp_rounds(double rounds, unsigned least, unsigned most)
+{
+    return (unsigned)fmax(least, fmin(rounds, most));
 }
 
 struct error *search_remedies(struct race *race, double spare_seconds, struct winners *winners)
@@ -301,21 +320,23 @@ struct error *search_remedies(struct race *race, double spare_seconds, struct wi
     double screening = SCREEN_SHARE * fmax(seconds_free(&search), 0);
     search.reserve += seconds_free(&search) - screening;
     // Most candidates are settled in half of the rounds that they may have.
-    search.rounds = rounds_within(2 * screening, run * (double)MAX(search.remedies->count, 1), 1);
+    search.rounds = clamp_rounds(2 * screening / run / (double)MAX(search.remedies->count, 1), 1,
+                                 MOST_SCREEN_ROUNDS);
     TRY(screen(&search));
     // With nothing to combine, the rest of the time goes to more remedies.
     search.reserve = final;
     if (!race_leader(race, false))
         TRY(screen(&search));
 
-    search.rounds = rounds_within(seconds_free(&search), 20 * run, 2);
+    search.rounds =
+        clamp_rounds(seconds_free(&search) / (REFINING_RUNS * run), 2, MOST_REFINING_ROUNDS);
     bool has_both = race_leader(race, true) != race_leader(race, false);
     search.is_portable = true;
     TRY(refine(search, has_both ? 0.4 : 0.6, NULL, &winners->portable));
     search.is_portable = false;
     TRY(refine(search, 1, winners->portable, &winners->best));
     note_untried(&search);
-    return race_confirm(race, spare_seconds, winners);
+    return confirm(race, spare_seconds, winners);
 }
 
 static struct error *enter_each(struct race *race, bool is_together, struct candidate_vec *entered)
@@ -339,7 +360,7 @@ struct error *search_all(struct race *race, struct winners *winners)
                                 .most_rounds = MOST_SCREEN_ROUNDS };
     TRY(race_run(race, &entered, &rules));
     *winners = (struct winners){ race_leader(race, false), race_leader(race, true) };
-    return race_confirm(race, 0, winners);
+    return confirm(race, 0, winners);
 }
 
 struct error *search_given(struct race *race, bool is_together, double spare_seconds,

@@ -8,6 +8,9 @@
 // The part of an estimate's range by which chance exceeds the truth about one time in ten.
 #define DOUBT 0.4
 
+// Of a candidate's whole gain. Otherwise noise would prune a small one away, part by part.
+#define MOST_DOUBTED 0.25
+
 static size_t count_assumptions(const struct race *race, remedy_set set)
 {
     AUTO_VEC struct string_vec assumptions = { 0 };
@@ -65,7 +68,8 @@ bool race_beats(const struct race *race, const struct candidate *candidate,
         estimate.speedup = first.speedup / second.speedup;
         estimate.error = hypot(first.error, second.error);
     }
-    return estimate.speedup > PART_GAIN && !(log(estimate.speedup) < estimate.error * DOUBT);
+    double doubt = fmin(DOUBT * estimate.error, MOST_DOUBTED * log(race_speedup(race, candidate)));
+    return estimate.speedup > PART_GAIN && log(estimate.speedup) > doubt;
 }
 
 struct candidate *race_leader(const struct race *race, bool is_portable)
