@@ -177,7 +177,10 @@ def test_the_other_compiler_and_a_guided_build_are_made():
     write_project()
     Path("tried.c").write_text("#ifdef __clang__\n#define HALF\n#endif\n" +
                                Path("tried.c").read_text())
-    found = rows(attempt(*CLAIM, "--build", LINE, "--remedy=clang", "--remedy=profile", "./tried"))
+    Path("gcc").write_text('#!/bin/sh\nexec /usr/bin/gcc "$@" -Werror=missing-profile\n')
+    Path("gcc").chmod(0o755)
+    found = rows(attempt(*CLAIM, "--build", f"./{LINE}", "--remedy=clang", "--remedy=profile",
+                         "./tried"))
     assert (found["clang"]["kind"], found["clang"]["speedup"]) == ("compiler", approx(2))
     assert found["a profile-guided build"]["verdict"] == "same"
     assert not list(Path().rglob("*.gcda"))
