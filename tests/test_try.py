@@ -35,6 +35,7 @@ package = libnothing1
 def test_each_candidate_of_the_users_gets_its_verdict():
     write_project()
     write_patch("a fix.diff", "tried.c", "cost = 8", "cost = 1")
+    Path("a fix.diff").write_text(Path("a fix.diff").read_text().rstrip())
     words = shlex.quote("-DWORDS=\"it's two\"")
     flags = ["-DHALF", "-DSLOW", "-DIDLE", "-DROUNDED", "-DWRONG", "-DBROKEN", "-DCRASH", words]
     report = attempt(*CLAIM, "--build", LINE, *(f"--flags={each}" for each in flags),

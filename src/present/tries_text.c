@@ -74,10 +74,14 @@ static void write_winners(const struct try_report *report, const struct terminal
     if (best)
         return;
     bool has_wrong_gain = false;
-    vec_foreach (row, &report->rows)
+    bool have_all_failed = true;
+    vec_foreach (row, &report->rows) {
         has_wrong_gain |= row->output == TRY_OUTPUT_DIFFERS;
+        have_all_failed &= row->verdict == TRY_FAILED;
+    }
     terminal_paragraph(terminal, STYLE_BOLD, "", "%s",
                        !report->rows.count ? "Nothing was tried."
+                       : have_all_failed   ? "Nothing could be timed: every candidate failed."
                        : has_wrong_gain    ? "Nothing was shown to be faster with the same output."
                                            : "Nothing was shown to be faster.");
     terminal_newline(terminal);

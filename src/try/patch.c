@@ -7,7 +7,6 @@
 #include "try/step_command.h"
 #include "try/words.h"
 
-#define LARGEST_PATCH (64 * MIB)
 #define PATCH_SECONDS 30
 
 // patch refuses to change a link, and so a stand-in.

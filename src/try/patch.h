@@ -3,6 +3,8 @@
 
 #include "try/variant.h"
 
+#define LARGEST_PATCH (64 * MIB)
+
 #define CONFIGURING_ADVICE                                                                     \
     "Give --build a command that also configures, such as 'rm -rf build && cmake -B build && " \
     "cmake --build build', or try the flags with --flags"

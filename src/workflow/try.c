@@ -11,6 +11,7 @@
 #include "run/paths.h"
 #include "run/writer.h"
 #include "try/files.h"
+#include "try/patch.h"
 #include "try/rebuild.h"
 #include "try/words.h"
 #include "workflow/try_edits.h"
@@ -82,11 +83,22 @@ static void show_progress(void *context, const char *activity, const struct cand
     try_progress_show(&attempt->progress, &status);
 }
 
+// One that was pasted into a file often lacks it, and patch would refuse that.
+static struct error *end_with_newline(const char *path)
+{
+    AUTO(strbuf_deinit) struct strbuf text = { 0 };
+    TRY(file_read(path, LARGEST_PATCH, &text));
+    if (!text.count || *vec_last(&text) == '\n')
+        return NULL;
+    strbuf_putc(&text, '\n');
+    return file_write(path, text.items, text.count);
+}
+
 static struct error *add_users_patch(struct attempt *attempt, const char *path)
 {
     struct arena *arena = &attempt->scratch.arena;
     const char *copy = scratch_file(&attempt->scratch, "%zu.diff", attempt->remedies.count);
-    TRY(error_wrap(stream_copy(path, copy), "--patch"));
+    TRY(error_wrap(stream_copy(path, copy) ?: end_with_newline(copy), "--patch"));
     if (!find_on_path("patch", arena))
         return error_new("--patch needs the program patch. Install the package of that name");
     vec_push(&attempt->remedies,
