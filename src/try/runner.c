@@ -295,7 +295,7 @@ static struct error *run_check(struct runner *runner, struct launch launch,
     TRY(launcher_run(scratch->launcher, &launch, scratch_deadline_in(scratch, LEAST_CHECK_SECONDS),
                      &outcome));
     AUTO_FREE char *how = outcome_describe(&outcome);
-    if (outcome.ending != ENDED_BY_ITSELF && !scratch_seconds_left(scratch))
+    if (outcome.ending != ENDED_BY_ITSELF && scratch_seconds_left(scratch) <= 0)
         result->outcome.ending = outcome.ending;
     if (outcome.status) {
         result->check_failure = arena_printf(arena, "the check %s", how);

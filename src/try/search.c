@@ -223,7 +223,6 @@ static struct error *combine(struct search *search, struct candidate **leader)
     return NULL;
 }
 
-// The leader keeps a part only if it beats the same without it.
 static struct error *try_without(struct search *search, const struct remedy *part,
                                  struct candidate **leader)
 {
@@ -237,7 +236,7 @@ static struct error *try_without(struct search *search, const struct remedy *par
     }
     struct candidate *smaller = rest ? race_find(race, rest) : NULL;
     if (smaller && race_may_win(race, smaller, search->is_portable) &&
-        !race_beats(race, *leader, smaller))
+        race_may_replace(race, smaller, *leader))
         *leader = smaller;
     return NULL;
 }
@@ -294,7 +293,7 @@ static struct error *confirm(struct race *race, double spare_seconds, struct win
 {
     TRY(race_confirm(race, spare_seconds, winners));
     for (unsigned turn = 0; turn < MOST_RUNNERS_UP && !winners->best; turn++) {
-        struct candidate *next = race_leader(race, false);
+        struct candidate *next = race_winners(race).best ?: race_leader(race, false);
         double left = scratch_seconds_left(race->project->scratch) - spare_seconds;
         if (!next || candidate_as_run(next)->is_fresh ||
             left < 2 * VERDICT_ROUNDS * race_run_seconds(race))

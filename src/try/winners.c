@@ -8,8 +8,9 @@
 // The part of an estimate's range by which chance exceeds the truth about one time in ten.
 #define DOUBT 0.4
 
-// Of a candidate's whole gain. Otherwise noise would prune a small one away, part by part.
-#define MOST_DOUBTED 0.25
+// Of a candidate's whole gain, for being one part smaller. Otherwise a small gain would be pruned
+// away, part by part.
+#define MOST_GIVEN_UP 0.1
 
 static size_t count_assumptions(const struct race *race, remedy_set set)
 {
@@ -58,8 +59,9 @@ static struct candidate *find_leader(const struct race *race, bool is_portable, 
     return leader;
 }
 
-bool race_beats(const struct race *race, const struct candidate *candidate,
-                const struct candidate *other)
+// What the first gains over the second, and what a part has to gain to be believed; in logarithms.
+static double lead_of(const struct race *race, const struct candidate *candidate,
+                      const struct candidate *other, double *least)
 {
     struct estimate estimate = candidate_against(candidate, other);
     if (isnan(estimate.speedup)) { // they never ran in one round
@@ -68,8 +70,24 @@ bool race_beats(const struct race *race, const struct candidate *candidate,
         estimate.speedup = first.speedup / second.speedup;
         estimate.error = hypot(first.error, second.error);
     }
-    double doubt = fmin(DOUBT * estimate.error, MOST_DOUBTED * log(race_speedup(race, candidate)));
-    return estimate.speedup > PART_GAIN && log(estimate.speedup) > doubt;
+    *least = fmax(log(PART_GAIN), DOUBT * estimate.error);
+    return log(estimate.speedup);
+}
+
+bool race_beats(const struct race *race, const struct candidate *candidate,
+                const struct candidate *other)
+{
+    double least;
+    double lead = lead_of(race, candidate, other, &least);
+    return lead > least;
+}
+
+bool race_may_replace(const struct race *race, const struct candidate *smaller,
+                      const struct candidate *larger)
+{
+    double least;
+    double lead = lead_of(race, larger, smaller, &least);
+    return lead <= fmin(least, MOST_GIVEN_UP * fmax(log(race_speedup(race, larger)), 0));
 }
 
 struct candidate *race_leader(const struct race *race, bool is_portable)
@@ -79,7 +97,7 @@ struct candidate *race_leader(const struct race *race, bool is_portable)
     vec_foreach (entry, &race->candidates) {
         if (leader && !((*entry)->remedies & ~leader->remedies) &&
             race_speedup(race, *entry) > PART_GAIN && race_may_win(race, *entry, is_portable) &&
-            !race_beats(race, fastest, *entry))
+            race_may_replace(race, *entry, fastest))
             leader = *entry;
     }
     return leader;

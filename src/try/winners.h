@@ -24,8 +24,12 @@ bool race_may_win(const struct race *race, const struct candidate *candidate, bo
 bool race_beats(const struct race *race, const struct candidate *candidate,
                 const struct candidate *other);
 
-// The one that seems to gain most for its size, however doubtfully, or a part of that which it does
-// not beat; or NULL.
+// Whether the larger does not beat the smaller, and little of its gain would be given up.
+bool race_may_replace(const struct race *race, const struct candidate *smaller,
+                      const struct candidate *larger);
+
+// The one that seems to gain most for its size, however doubtfully, or a part of it that may
+// replace it; or NULL.
 struct candidate *race_leader(const struct race *race, bool is_portable);
 
 // Among those that have been shown to be faster so far.

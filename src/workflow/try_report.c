@@ -116,7 +116,7 @@ static void note_rounding(const struct race *race, struct strset *notes)
     vec_foreach (entry, &race->candidates) {
         const struct output_match *match = &(*entry)->match;
         double speedup = candidate_against(*entry, race_baseline(race)).speedup;
-        if (match->output == TRY_OUTPUT_DIFFERS && match->difference && speedup > most) {
+        if (match->output == TRY_OUTPUT_DIFFERS && match->difference > 0 && speedup > most) {
             most = speedup;
             fastest = *entry;
         }
