@@ -26,7 +26,8 @@ static const struct {
 
 static struct error *add_step(struct walk *walk, struct place place)
 {
-    struct subject subject = { walk->key_table.run, .place = place };
+    struct subject subject = key_table_subject(&walk->key_table);
+    subject.place = place;
     struct value tuple[ARRAY_SIZE(all_keys)];
     for (size_t i = 0; i < walk->keys.count; i++) {
         const struct walk_key *key = &walk->keys.items[i];
