@@ -56,9 +56,10 @@ def report(run, by, *options):
 
 
 def findings(run):
-    """Without page faults, which outrank any planted fault on a machine where they are slow."""
+    """Those that offer a fix, but for page faults, which outrank any planted fault on a machine
+    where they are slow."""
     return [finding for finding in payoff_json("advise", run)["findings"]
-            if finding["cause"] != "page-faults"]
+            if finding["cause"] not in ("page-faults", "unexplained")]
 
 
 def notes(run):

@@ -1,8 +1,8 @@
-"""Each rule finds its fault, at the user's own line, and stays silent where there is none."""
+"""Each remedy finds its fault, at the user's own line, and offers nothing where there is none."""
 
 import csv
+import re
 import shutil
-import sqlite3
 import subprocess
 from pathlib import Path
 
@@ -113,8 +113,8 @@ def test_a_rust_debug_build_is_told_to_use_release(build, record):
 ])
 def test_findings_point_past_the_standard_library(build, record, source, flags, cause, function,
                                                   marker):
-    first = findings(record(build(source, *flags)))[0]
-    assert place(first) == (cause, function, source, line_of(source, marker))
+    found = [each for each in findings(record(build(source, *flags))) if each["cause"] == cause]
+    assert place(found[0]) == (cause, function, source, line_of(source, marker))
 
 
 @pytest.mark.parametrize("flags", [(), ("-static",)])
@@ -174,15 +174,44 @@ def test_the_example_has_its_two_faults_until_they_are_fixed(record):
     assert not intended & faults_of("-DFIXED")
 
 
-def test_the_joint_gain_counts_only_the_fixes_that_have_an_estimate(record):
-    subprocess.run(["gcc", "-O0", "-g", ROOT / "examples/particles.c", "-lm"], check=True)
-    run = record("./a.out")
-    with sqlite3.connect(run) as database:
-        database.execute("DELETE FROM code")
-    bases = [found["basis"] for found in findings(run)]
-    assert None in bases  # that of `unoptimized`, with no code to count
-    estimated = len(bases) - bases.count(None)
-    assert f"all {estimated} fixes that have an estimate" in payoff("advise", run).stdout
+def test_hot_code_that_was_only_sampled_is_unexplained_with_the_reason(faults, record):
+    run = record(faults, "counting", "0.3")
+    (only,) = payoff_json("advise", run)["findings"]
+    assert (only["cause"], only["function"], only["speedup"]) == ("unexplained", "counting", None)
+    assert "only sampled" in only["evidence"][0] and only["share"] > 0.8
+
+
+def test_a_bound_is_worded_as_a_share_of_the_run(faults, record):
+    text = " ".join(payoff("advise", record(faults, "powers", "0.3")).stdout.split())
+    assert re.search(r"up to \d+% of the run is at stake \(bound\)", text)
+    assert "x as fast" not in text
+
+
+@pytest.mark.parametrize("fault, function, is_quadratic", [
+    ("seats", "take_seat", True), ("appends", "append", True), ("lookups", "find", False)])
+def test_a_search_is_quadratic_only_if_its_stretch_grows(build, record, fault, function,
+                                                         is_quadratic):
+    found = payoff_json("advise", record(build("rescans.c"), fault, options=["-F", "4000"]))
+    found = found["findings"][0]
+    assert (found["function"], found["cause"] == "quadratic") == (function, is_quadratic)
+
+
+def test_a_library_is_blamed_by_what_the_user_called(build, record):
+    first = findings(record(build("streams.cpp")))[0]
+    assert (first["cause"], first["function"]) == ("call", "to_number")
+    assert "from_chars" in first["advice"] and "dynamic_cast" not in " ".join(first["evidence"])
+
+
+def test_allocation_at_many_sites_is_one_finding_with_each_sites_own_share(build, record):
+    found = findings(record(build("many_sites.c")))
+    (only,) = [each for each in found if each["cause"] == "allocation"]
+    shares = [each["share"] for each in only["places"]]
+    assert len(shares) == 8 and max(shares) < only["share"] / 3 and only["share"] > 0.5
+
+
+def test_tiny_functions_in_another_file_ask_for_link_time_optimisation(build, record):
+    first = findings(record(build("invoices.c", ROOT / "tests/programs/money.c")))[0]
+    assert first["function"] == "invoice" and "-flto" in first["advice"]
 
 
 def test_an_interpreter_is_called_one(record):

@@ -223,7 +223,8 @@ def advise_with(run, ratios, cycles=10):
     shutil.copy(run, "edited.payoff")
     with sqlite3.connect("edited.payoff") as database:
         (loop,) = database.execute("SELECT loop FROM experiment WHERE problem IS NULL").fetchone()
-        database.execute("DELETE FROM variant")
+        for table in "variant", "replay_gain", "replay_site", "replay":
+            database.execute(f"DELETE FROM {table}")
         database.execute("UPDATE experiment SET cycles = ?, ns = ? / 3.0", (cycles, cycles))
         database.executemany("INSERT INTO variant (loop, name, ratio, spread, rounds, is_partial) "
                              "VALUES (?, ?, ?, 0.01, 25, 0)",
@@ -245,10 +246,12 @@ def advise_with(run, ratios, cycles=10):
 def test_a_finding_takes_its_gain_from_the_variant(experiment, kernel, options, ratios, cause,
                                                    ratio):
     first = advise_with(experiment(kernel, *options), ratios)[0]
-    assert (first["cause"], first["function"], first["basis"]) == (cause, kernel, "measured")
-    at_most = 1 / (1 - first["share"] * (1 - ratio))
     low, high = first["speedup_range"]
-    assert 1 < low < first["speedup"] < high and first["speedup"] <= at_most * 1.001
+    assert first["function"] == kernel and low < first["speedup"] < high
+    fix = next(each for each in [*first["steps"], first, *first["alternatives"]]
+               if each["cause"] == cause)
+    assert fix["basis"] == "measured"
+    assert 1 < fix["speedup"] <= 1.001 / (1 - first["share"] * (1 - ratio))
 
 
 def test_a_variant_that_gains_nothing_overrules_the_model(experiment):

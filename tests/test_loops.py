@@ -174,7 +174,7 @@ def test_a_run_from_another_processor_is_never_measured(recorded, tmp_path, monk
         run.execute("DELETE FROM insn_cost")
     found = payoff_json("loops", "foreign.payoff", "--function", "sum")
     assert (found["loops"][0]["cycles"], found["loops"][0]["flops"]) == (None, 1)
-    assert "payoff run" in " ".join(found["notes"])
+    assert "another kind of processor" in " ".join(found["notes"])
     assert "addsd" in payoff("loops", "foreign.payoff", "--function", "sum", "--pipeline").stdout
     assert not (tmp_path / "empty").exists()
 
@@ -185,11 +185,11 @@ def test_a_recording_from_this_processor_gets_its_costs_measured(record, kernels
 
 @pytest.mark.parametrize("compiler, flags, function, words", [
     ("gcc", ["-O0"], "axpy", "-O2"),
-    ("gcc", ["-O1"], "axpy", "-ftree-vectorize"),
+    ("gcc", ["-O1"], "axpy", "-O3"),
     ("gcc", ["-O1"], "sum", "#pragma omp simd"),
-    ("gcc", ["-O1"], "divide", "-freciprocal-math"),
+    ("gcc", ["-O1"], "divide", "reciprocal"),
     ("gcc", ["-O1"], "damp", "1.0f"),
-    ("clang", ["-O2"], "sum", "#pragma clang loop"),
+    ("clang", ["-O2"], "sum", "-fopenmp-simd"),
 ])
 def test_hints_are_in_the_compilers_own_terms(build, compiler, flags, function, words):
     loop = loops(build(SOURCE, *flags, compiler=compiler), function)[0]

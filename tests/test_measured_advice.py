@@ -18,6 +18,7 @@ def experiment_on(snapshots, tmp_path_factory):
         run = tmp_path_factory.mktemp(function) / "timed.payoff"
         payoff("-q", "-o", run, "--budget", 60, "--function", function, "--", program, *arguments)
         assert payoff_json("sql", run, "SELECT * FROM experiment")["rows"]
+        alter(run, "DELETE FROM replay_gain; DELETE FROM replay_site; DELETE FROM replay")
         return run
     return lambda *key: shutil.copy(run_once(*key), "timed.payoff")
 
@@ -32,14 +33,20 @@ def core_fault(build, experiment_on):
     return lambda name: experiment_on(build("core_faults.c", "-fno-tree-vectorize"), name, name)
 
 
+def fixes(run):
+    """Each finding, and then its alternatives."""
+    return [{**finding, **fix} for finding in findings(run)
+            for fix in (finding, *finding["alternatives"])]
+
+
 def causes_in(run):
-    return [finding["cause"] for finding in findings(run)]
+    return [fix["cause"] for fix in fixes(run)]
 
 
 def time_left(run, cause):
-    """The part of its loop's time that the finding says the fix would leave."""
-    (finding,) = [each for each in findings(run) if each["cause"] == cause]
-    return 1 - (1 - 1 / finding["speedup"]) / finding["share"]
+    """The part of its loop's time that the best fix for that cause is said to leave."""
+    fix = next(each for each in fixes(run) if each["cause"] == cause)
+    return 1 - (1 - 1 / fix["speedup"]) / fix["share"]
 
 
 def as_modelled(run, function):
@@ -58,7 +65,7 @@ def test_blocking_is_put_midway_between_sharing_a_fetch_by_two_passes_and_by_all
         UPDATE variant SET ratio = 0.2 WHERE name = 'DL1'""")
     assert time_left(run, "reuse") == pytest.approx(math.sqrt(0.2 * 0.6), abs=0.02)
 
-    for prefetched, cause in (0.7, "reuse"), (0.1, "latency"):
+    for prefetched, cause in (0.8, "reuse"), (0.1, "latency"):
         alter(run, f"""
             UPDATE variant SET name = 'PREFETCH' WHERE name = 'CTRL'
                 AND loop NOT IN (SELECT loop FROM variant WHERE name = 'PREFETCH');
@@ -67,9 +74,9 @@ def test_blocking_is_put_midway_between_sharing_a_fetch_by_two_passes_and_by_all
 
 
 @pytest.mark.parametrize("cause, variant, words", [
-    ("conflict", "DL1", "lie 4.0 KiB apart"),
-    ("aliasing", "DL1:1", "a multiple of 4 KiB away"),
-    ("misaligned", "ALIGNED", "straddle two cache lines"),
+    ("conflict", "DL1", "64 bytes longer"),
+    ("aliasing", "DL1:1", "Shift one of the arrays"),
+    ("misaligned", "ALIGNED", "64-byte boundary"),
 ])
 def test_unlucky_addresses_are_blamed_only_if_others_were_faster(array_fault, cause, variant,
                                                                  words):
@@ -82,7 +89,7 @@ def test_unlucky_addresses_are_blamed_only_if_others_were_faster(array_fault, ca
     assert cause not in causes_in(run)
     alter(run, "UPDATE variant SET ratio = 0.4")
     assert time_left(run, cause) == pytest.approx(0.4, abs=0.02)
-    assert words in payoff("advise", run).stdout
+    assert any(words in fix["advice"] for fix in fixes(run))
 
 
 @pytest.mark.parametrize("fault, cause", [("streams", "streams"), ("reuse", "bandwidth")])
@@ -97,7 +104,7 @@ def test_a_loop_far_below_the_roof_could_run_as_it_does_in_l1(array_fault, fault
     assert cause not in causes_in(run)
 
 
-@pytest.mark.parametrize("in_l1, waits", [(0.65, True), (0.75, False)])
+@pytest.mark.parametrize("in_l1, waits", [(0.8, True), (0.87, False)])
 def test_loops_and_advice_agree_on_what_waits_for_memory(array_fault, in_l1, waits):
     run = array_fault("reuse")
     alter(run, f"""
@@ -108,16 +115,17 @@ def test_loops_and_advice_agree_on_what_waits_for_memory(array_fault, in_l1, wai
     assert ("bandwidth" in causes_in(run)) == waits
 
 
-def test_mispredictions_explain_the_rest_only_if_the_data_come_in_order(build, experiment_on):
+def test_a_branch_is_named_by_its_own_line_and_its_fix_leaves_the_wait_for_memory(build,
+                                                                                  experiment_on):
     run = experiment_on(build(ROOT / "examples/loops.c"), "branch", "branch")
     alter(run, """
         UPDATE experiment SET cycles = 100;
         UPDATE variant SET ratio = 1, spread = 0;
-        UPDATE ceiling SET by_clock = 150 WHERE quantity = 'misprediction';
-        UPDATE access_group SET stride = 1, span = 1 << 30, footprint = 1 << 30""")
+        UPDATE ceiling SET by_clock = 150 WHERE quantity = 'misprediction'""")
     assert time_left(run, "branch") < 0.15
-    alter(run, "UPDATE access_group SET stride = 4160")
-    assert time_left(run, "branch") == pytest.approx(1 - 0.5 * 150 / 100, abs=0.07)
+    assert "if (noise[i] >= 128)" in findings(run)[0]["source"]
+    alter(run, "UPDATE variant SET ratio = 0.6, is_partial = 0 WHERE name = 'DL1'")
+    assert 0.4 < time_left(run, "branch") < 0.55
 
 
 def test_a_merge_without_branches_would_wait_for_each_load(build, experiment_on):
@@ -129,16 +137,32 @@ def test_a_merge_without_branches_would_wait_for_each_load(build, experiment_on)
     assert 40 * time_left(run, "branch") >= 6.5  # no load takes under 4 cycles, and 3 more steer
 
 
-@pytest.mark.parametrize("function, causes", [
-    ("rows", ["dependency"]), ("resumed_rows", ["dependency"]), ("series", ["dependency"]),
-    ("one_long_row", []), ("fixed_point", [])])
-def test_recurrences_are_interleaved_only_if_each_starts_afresh(core_fault, function, causes):
+@pytest.mark.parametrize("function, is_afresh", [
+    ("rows", True), ("resumed_rows", True), ("series", True), ("one_long_row", False),
+    ("fixed_point", False)])
+def test_recurrences_are_interleaved_only_if_each_starts_afresh(core_fault, function, is_afresh):
     run = core_fault(function)
     as_modelled(run, function)
-    assert causes_in(run) == causes
-    for finding in findings(run):
-        assert "side by side" in finding["advice"]
-        assert time_left(run, "dependency") >= 0.99 / 4
+    (finding,) = findings(run)
+    assert (finding["cause"], finding["basis"]) == ("dependency",
+                                                    "modelled" if is_afresh else "bound")
+    assert ("starts that chain afresh" in finding["advice"]) == is_afresh
+
+
+def test_a_swap_comes_with_the_vectors_that_it_allows_unless_it_reverses_a_dependence(array_fault):
+    run = array_fault("stride")
+    alter(run, """
+        UPDATE experiment SET cycles = 100;
+        UPDATE variant SET ratio = iif(name GLOB 'UNIT*', 0.5, 1), spread = 0;
+        DELETE FROM hazard""")
+    first = findings(run)[0]
+    swap, vectors = first["steps"]
+    assert (swap["basis"], vectors["basis"], first["basis"]) == ("measured", "modelled", "modelled")
+    assert swap["advice"].startswith("Swap") and "-march=native" in vectors["advice"]
+    assert swap["speedup"] < vectors["speedup"] == first["speedup"]
+    alter(run, "INSERT INTO hazard (loop, kind, is_seen, checked) "
+               "SELECT id, 'swap', 1, 9 FROM loop")
+    assert "Do not swap" in findings(run)[0]["advice"]
 
 
 @pytest.mark.parametrize("function, shares", [("one_divisor", True), ("three_divisors", False)])
@@ -146,7 +170,7 @@ def test_divisions_by_one_value_could_be_one_division(core_fault, function, shar
     run = core_fault(function)
     as_modelled(run, function)
     alter(run, "UPDATE variant SET ratio = 0.2 WHERE name = 'NO_DIV'")
-    assert ("share a divisor" in payoff("advise", run).stdout) == shares
+    assert any("shared divisor" in fix["advice"] for fix in fixes(run)) == shares
     if shares:
         assert time_left(run, "division") == pytest.approx(1.1 / 3, abs=0.02)
 
@@ -171,7 +195,7 @@ def test_only_a_long_search_with_a_known_end_is_offered_vectors(core_fault, func
 def test_a_brief_loop_that_its_data_end_is_blamed_on_its_exit(core_fault):
     run = core_fault("little_sorts")
     alter(run, "UPDATE variant SET ratio = 1, spread = 0")
-    assert "branch" in causes_in(run)
+    assert any("That branch ends a loop" in fix["advice"] for fix in fixes(run))
 
 
 def test_short_loops_side_by_side_share_the_outer_ones_time(core_fault):
@@ -185,9 +209,9 @@ def test_short_loops_side_by_side_share_the_outer_ones_time(core_fault):
 def test_a_chain_that_short_instances_overlap_is_no_limit(core_fault):
     run = core_fault("product")
     as_modelled(run, "product")
-    assert "waits for the running result" in payoff("advise", run).stdout
+    assert any("accumulators" in fix["advice"] for fix in fixes(run))
     alter(run, "UPDATE experiment SET cycles = cycles / 2, trips = 7")
-    assert "waits for the running result" not in payoff("advise", run).stdout
+    assert not any("accumulators" in fix["advice"] for fix in fixes(run))
 
 
 @two_cpus
@@ -203,3 +227,8 @@ def test_only_a_private_copy_saves_the_atomic_update_too(build, record, kind, wo
     (finding,) = [each for each in findings(run)
                   if each["cause"] == f"{kind}-sharing"]
     assert finding["basis"] == "measured" and words in finding["evidence"][-1]
+
+    # A variant that is lost in its own noise neither is a gain nor hides one.
+    alter(run, "UPDATE variant SET ratio = 0.7, spread = 0.5")
+    (finding,) = [each for each in findings(run) if each["cause"] == f"{kind}-sharing"]
+    assert finding["basis"] != "measured"

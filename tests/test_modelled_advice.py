@@ -1,5 +1,6 @@
 """The findings that rest on the loop model, from a run's samples and instruction costs alone."""
 
+import re
 import sqlite3
 
 import pytest
@@ -35,7 +36,7 @@ def check(finding, cause, name):
 
 
 @pytest.mark.parametrize("name, cause, words", [
-    ("product", "dependency", "accumulators"),
+    ("product", "dependency", "reduction(*:result)"),
     ("reloaded", "dependency", "local variable"),
     ("quotients", "division", "reciprocal"),
     ("polynomial", "scalar", "-march=native"),
@@ -60,8 +61,32 @@ def test_optimising_is_modelled_to_leave_a_chain_but_not_its_trips_through_the_s
     assert finding["speedup"] == pytest.approx(1 / (1 - 0.4 * finding["share"]), rel=0.1)
 
 
-def test_a_true_recurrence_is_promised_nothing(run_of):
-    assert findings(run_of("recurrence")) == []
+def test_a_true_recurrence_gets_its_diagnosis_and_only_a_bound(run_of):
+    (finding,) = findings(run_of("recurrence"))
+    assert (finding["cause"], finding["basis"]) == ("dependency", "bound")
+    assert "Each iteration needs the value of" in finding["evidence"][0]
+
+
+def advice_on(build, source, *flags):
+    payoff("run", "--no-snapshots", "--quiet", "--budget", "60", "-o", "any.payoff",
+           build(source, *flags))
+    return findings("any.payoff")
+
+
+def test_each_reduction_is_given_its_own_operator_and_variable(build):
+    (finding,) = advice_on(build, "extremes.c")
+    clauses = set(re.findall(r"reduction\(.*?\)", finding["advice"]))
+    assert clauses == {"reduction(min:least)", "reduction(+:total)"}
+    hints = payoff_json("loops", "any.payoff")["loops"][0]["hints"]
+    assert hints[0].endswith(finding["advice"])
+
+
+def test_one_change_of_flags_is_one_finding_and_is_never_asked_for_twice(build):
+    (finding,) = advice_on(build, "three_loops.c")
+    assert finding["cause"] == "build" and finding["advice"].startswith("Build with -O3 -march")
+    assert {each["function"] for each in finding["places"]} == {"scale", "shift", "blend"}
+    for again in advice_on(build, "three_loops.c", "-O3", "-march=native"):
+        assert "-O3" not in again["advice"] and "-march" not in again["advice"]
 
 
 def test_where_adds_and_multiplies_share_a_port_fusing_them_halves_the_time(run_of):
@@ -75,7 +100,7 @@ def test_where_adds_and_multiplies_share_a_port_fusing_them_halves_the_time(run_
     (finding,) = findings(run)
     check(finding, "ports", "unfused")
     assert finding["speedup"] == pytest.approx(1 / (1 - finding["share"] / 2), rel=0.1)
-    assert "takes 40.00 cycles; with multiplies and adds fused, 20.00" in finding["evidence"][1]
+    assert re.search(r"takes 40.00 cycles.*it would take 20.00", finding["evidence"][1])
 
 
 def test_on_a_narrow_core_a_tiny_loop_is_told_to_unroll(run_of):
@@ -90,5 +115,4 @@ def test_no_gain_is_modelled_from_an_unknown_cost(run_of):
     run = run_of("quotients")
     change_costs(run, "UPDATE insn_cost SET form = 'another' WHERE form GLOB 'divsd*'")
     (finding,) = findings(run)
-    assert (finding["cause"], finding["speedup"]) == ("division", None)
-    assert "unknown" in finding["evidence"][-1]
+    assert (finding["cause"], finding["basis"]) == ("division", "bound")

@@ -128,7 +128,7 @@ def test_mpi_wait_says_why(is_late, words):
         for millisecond in range(1000):
             builder.sample(stack if millisecond % 5 else "main", t=(millisecond + 1) / 1000)
         builder.save(f"job/rank.{rank}.payoff")
-    (finding,) = payoff_json("advise", "job")["findings"]
+    finding = payoff_json("advise", "job")["findings"][0]
     assert (finding["cause"], finding["function"]) == ("mpi-wait", "swap")
     assert finding["speedup"] == pytest.approx(1 / 0.6 if is_late else 5)
     assert words in " ".join(finding["evidence"])

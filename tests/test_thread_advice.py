@@ -40,7 +40,8 @@ class Script(RunBuilder):
 
     def findings(self):
         return [(found["cause"], found["function"], found["line"], round(found["speedup"], 2))
-                for found in payoff_json("advise", self.save())["findings"]]
+                for found in payoff_json("advise", self.save())["findings"]
+                if found["cause"] != "unexplained"]
 
 
 WHOLE = range(1000)
@@ -80,7 +81,7 @@ def test_faster_code_and_better_balance_multiply():
     power = [*THREAD, library("pow", "libm.so.6")]
     script = Script().runs(101, THREAD, range(100)).runs(101, power, range(100, 200))
     script.runs(102, THREAD, EVEN).runs(102, power, ODD)
-    assert script.findings() == [("call", "worker", 10, 2), ("imbalance", "worker", 10, 1.67)]
+    assert script.findings() == [("imbalance", "worker", 10, 1.67), ("call", "worker", 10, 2)]
     assert payoff_json("advise", script.save())["speedup"] == pytest.approx(2 / 0.6)
 
 
@@ -177,6 +178,24 @@ def test_input_costs_time_only_while_nothing_else_works():
     script.waits(100, [at("load", 5), library("read")], range(250, 1000), "io")
     assert script.findings() == [("io-wait", "load", 5, 4)]
     assert script.runs(101, THREAD, range(250, 1000)).findings() == []
+
+
+@pytest.mark.parametrize("call, is_fault", [("fsync", True), ("epoll_wait", False),
+                                            ("accept4", False)])
+def test_an_idle_servers_wait_is_no_fault(call, is_fault):
+    script = Script().runs(100, MAIN, range(250))
+    script.waits(100, [at("serve", 5), library(call)], range(250, 1000), "io")
+    script.database.execute("UPDATE state SET syscall = ? WHERE name = 'io'", (call,))
+    assert script.findings() == [("io-wait", "serve", 5, 4)] * is_fault
+    assert ("idle server" in " ".join(payoff_json("advise", script.save())["notes"])) != is_fault
+
+
+def test_a_pools_spinning_is_waiting_and_does_not_dilute_other_gains():
+    pool = [library("clone3"), library("serve", "/usr/lib/libpool.so"), library("sched_yield")]
+    script = Script().runs(100, MAIN, EVEN).runs(100, [*MAIN, library("pow", "libm.so.6")], ODD)
+    script.runs(101, pool, WHOLE)
+    assert sorted(script.findings()) == [("call", "main", 1, 2), ("spin", "main", 1, 2)]
+    assert payoff_json("threads", script.save())["serial_share"] == pytest.approx(1)
 
 
 def test_waits_that_were_not_recorded_are_unknown():

@@ -27,14 +27,16 @@ static const struct library_family families[] = {
             "log10*", "log1p*", "sin", "sinf", "sinl", "cos", "cosf", "cosl", "sincos*", "tan",
             "tanf", "tanl", "asin*", "acos*", "atan*", "sinh*", "cosh*", "tanh*", "erf*", "cbrt*",
             "lgamma*", "tgamma*"),
-      .advice = "Compute it once for arguments that repeat, outside the loop or in a table. If they "
-      "never do, -O3 -ffast-math -march=native lets the compiler call a vector version, which "
-      "changes floating-point results a little." },
-    { NAMES("floor*", "ceil*", "trunc", "truncf", "round", "roundf", "rint*", "nearbyint*",
-            "lround*", "lrint*", "fmin*", "fmax*", "fma", "fmaf", "sqrt", "sqrtf", "popcountdi2"),
-      .advice = "The processor can do this without a call. Build with -march=native (which costs "
-      "portability) and, for fmin, fmax and round, -ffast-math (which changes how NaN is "
-      "treated)." },
+      .advice = "Compute it once for arguments that repeat, outside the loop or in a table.",
+      .flags = "-O3 -march=native -ffast-math",
+      .with_flags = "If they never do, the compiler can call a vector version." },
+    { NAMES("floor*", "ceil*", "trunc", "truncf", "rint*", "nearbyint*", "fma", "fmaf", "popcountdi2"),
+      .advice = "Recent processors can do this in one instruction, with no call.",
+      .flags = "-march=native", .with_flags = "The compiler needs leave to use it." },
+    { NAMES("round", "roundf", "lround*", "lrint*", "fmin*", "fmax*", "sqrt", "sqrtf"),
+      .advice = "It is a call only for the sake of NaN, errno and halves. Write it out, as in "
+      "`a < b ? a : b` or `(long)(x + 0.5)`, if those do not matter.",
+      .flags = "-march=native -ffast-math", .with_flags = "Or let the compiler do that." },
     { NAMES("fmod*", "remainder*"),
       .advice = "Where the quotient is small, x - y * floor(x / y) or a comparison and a "
       "subtraction does the same for far less, though not to the last bit." },
@@ -61,13 +63,27 @@ static const struct library_family families[] = {
       .advice = "Hash less: keep each key's hash, use small numbers as keys, or, if no adversary "
       "chooses the keys, a cheaper hash function." },
     { NAMES("strlen", "wcslen", "strcat", "strncat"),
-      .advice = "Each call walks the whole string. Keep its length in a variable." },
+      .advice = "Each call walks the whole string. Keep its length in a variable.", .scans = true },
+    { NAMES("strchr", "strrchr", "strstr", "memchr", "memmem", "strspn", "strcspn", "strpbrk"),
+      .advice = "Search less: go on from the last match, or classify characters with a table of 256.",
+      .scans = true },
+    { NAMES("memset", "bzero"),
+      .advice = "Clear less: only the part that was used, or none if it is all written anyway." },
     { NAMES("strcmp", "strncmp", "strcasecmp", "strncasecmp", "strcoll", "memcmp", "bcmp"),
       .advice = "Compare less often: look names up in a hash table, or intern them and compare "
       "pointers." },
     { NAMES("memcpy", "memmove", "mempcpy", "strcpy", "strncpy", "stpcpy"),
       .advice = "Copy less: pass a pointer or a reference, swap buffers, or move. A short copy of "
-      "a constant size is inlined.", .copies = true },
+      "a constant size is inlined.", .copies = true, .scans = true },
+    { NAMES("std::*stream<*", "std::*stringbuf<*", "std::*stream::*", "std::basic_ios<*",
+            "std::ios_base::*", "std::locale::*", "std::operator<<*", "std::operator>>*",
+            "std::__ostream_insert<*", "std::getline<*"),
+      .advice = "A C++ stream sets up a locale when it is made, and goes through several virtual "
+      "calls for each item. Convert with std::from_chars and std::to_chars, and read or write "
+      "whole buffers; or at least keep one stream, and call std::ios::sync_with_stdio(false)." },
+    { NAMES("printf", "fprintf", "vfprintf", "scanf", "fscanf"),
+      .advice = "The format is interpreted at every call. Convert by hand into a buffer, and move "
+      "that whole with fwrite or fread." },
     { NAMES("sprintf", "snprintf", "vsnprintf", "sscanf", "strtod", "strtof", "atof"),
       .advice = "Formats are interpreted at every call. Convert with a routine for the one format "
       "(in C++, std::to_chars or std::from_chars), or keep the data in binary." },
@@ -77,8 +93,12 @@ static const struct library_family families[] = {
     { NAMES("gfortran_transfer_real_write", "gfortran_transfer_integer_write"),
       .advice = "Formats are interpreted at every WRITE. Write unformatted, or a whole array in "
       "one statement." },
-    { NAMES("getc", "fgetc", "getchar", "putc", "fputc", "putchar"),
-      .advice = "Move whole buffers with fread and fwrite, or call the _unlocked form." },
+    { NAMES("getc", "fgetc", "getchar", "putc", "fputc", "putchar", "IO_getc", "IO_putc"),
+      .advice = "Call the _unlocked form, such as putc_unlocked, which is inlined, if only one "
+      "thread uses the stream. Or move whole buffers with fread and fwrite." },
+    { NAMES("fread", "fwrite", "fputs", "fgets", "puts", "IO_fread", "IO_fwrite"),
+      .advice = "If each call moves only a few bytes, gather them in a buffer of your own, and move "
+      "that whole." },
     { NAMES("rand", "random", "drand48"),
       .advice = "Use a small generator that can be inlined and has its own state, such as xoshiro "
       "or PCG. The sequence of numbers changes." },

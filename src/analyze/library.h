@@ -8,7 +8,10 @@ struct library_family {
     // in it is a shell pattern.
     const char *const *names;
     const char *advice;
-    const char *cause; // NULL for "call"
+    const char *cause;      // NULL for "call"
+    const char *flags;      // that may do away with the call, as gcc spells them
+    const char *with_flags; // a sentence that says how
+    bool scans;             // it walks over its data from the start
     bool allocates;
     bool frees;
     bool copies;

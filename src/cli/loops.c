@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "analyze/advice/advice.h"
 #include "analyze/stored_model.h"
 #include "base/text.h"
 #include "catalog/binary_run.h"
@@ -208,6 +209,7 @@ static struct error *show_loops(const struct run *run, struct request *request,
     request->view.study = &study;
     request->view.clusters = request->wants_clusters ? &clusters : NULL;
     request->view.sources = &sources;
+    advice_add_hints(&study, request->wants_clusters ? 0 : loops_view_count(&request->view));
     write_loops(request, output);
     return NULL;
 }

@@ -57,10 +57,13 @@ static void write_heading(const struct finding *finding, size_t number, bool nam
 
 static void write_other_places(const struct finding *finding, const struct terminal *terminal)
 {
-    if (finding->places.count < 2)
+    if (finding->places.count < 2 || finding->places.items[1].share < 0.005)
         return;
     AUTO(strbuf_deinit) struct strbuf text = { 0 };
-    size_t shown = MIN(finding->places.count, MOST_PLACES);
+    size_t shown = 1;
+    while (shown < MIN(finding->places.count, MOST_PLACES) &&
+           finding->places.items[shown].share >= 0.005)
+        shown++;
     for (size_t i = 0; i < shown; i++) {
         const struct finding_place *place = &finding->places.items[i];
         strbuf_printf(&text, "%s%.0f%% in %s", i ? "; " : "", 100 * place->share, place->function);
@@ -120,7 +123,7 @@ static void write_joint_gain(const struct advice *advice, const struct terminal 
     terminal_newline(terminal);
     AUTO(strbuf_deinit) struct strbuf gain = { 0 };
     findings_describe_gain(advice->is_bound ? BASIS_BOUND : BASIS_MODELLED, advice->speedup, &gain);
-    terminal_paragraph(terminal, STYLE_PLAIN, "", "With all %zu fixes%s, %s.", estimated,
+    terminal_paragraph(terminal, STYLE_PLAIN, "", "With the %zu fixes%s together, %s.", estimated,
                        estimated < advice->findings.count ? " that have an estimate" : "",
                        strbuf_text(&gain));
 }

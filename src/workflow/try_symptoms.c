@@ -189,6 +189,11 @@ void symptoms_find(const struct project *project, const struct run *run,
     run_foreach (machine, &run->machines)
         symptoms->cores = MIN(symptoms->cores, machine->cores ?: symptoms->cores);
     add_profile(project, run, symptoms);
-    vec_foreach (finding, &advice->findings)
+    vec_foreach (finding, &advice->findings) {
         add(symptoms, finding->cause, finding->share);
+        vec_foreach (place, &finding->places) {
+            if (!text_equal(place->cause, finding->cause))
+                add(symptoms, place->cause, place->share);
+        }
+    }
 }

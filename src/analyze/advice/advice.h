@@ -35,10 +35,8 @@ struct finding {
     const char *source;    // may be NULL
     uint64_t loop_address; // 0 unless it is about a loop
 
-    double share; // of the run's CPU time
-    bool is_of_loop;
+    double share;          // of the run's CPU time
     bool is_wait_for_work; // threads wait for others to compute, and so gain if those do
-    bool is_minor;         // too small to be reported but together with its kin
 
     // Of the whole program. Without a basis, it has not been estimated.
     enum basis basis;
@@ -68,3 +66,13 @@ struct advice {
 // Remarks that offer no fix go to `notes`.
 void advice_make(const struct run *run, struct advice *advice, struct strset *notes);
 void advice_deinit(struct advice *advice);
+
+// Adds a sentence to a finding's evidence.
+void advice_explain(struct advice *advice, struct finding *finding, const char *format, ...)
+    PRINTF_LIKE(3);
+
+struct loop_study;
+
+// Gives the first `count` loops of a study their hints, from the same remedies, and their
+// share of waiting for memory, from the same diagnosis. It needs its costs.
+void advice_add_hints(struct loop_study *study, size_t count);

@@ -40,6 +40,17 @@ static unsigned count_sums(const struct x86_insn *insn, const struct x86_traits 
            insn->operands[1].type != ZYDIS_OPERAND_TYPE_IMMEDIATE;
 }
 
+static bool only_shuffles(const struct x86_insn *insn, const struct x86_traits *traits)
+{
+    ZydisMnemonic mnemonic = insn->info.mnemonic;
+    if (traits->is_call || insn->flow == X86_FLOW_RETURN || mnemonic == ZYDIS_MNEMONIC_PUSH ||
+        mnemonic == ZYDIS_MNEMONIC_POP || mnemonic == ZYDIS_MNEMONIC_ENDBR64 ||
+        x86_operand_is_register(&insn->operands[0], ZYDIS_REGISTER_RSP))
+        return true;
+    return traits->operation == X86_OP_MOVE && insn->info.meta.category != ZYDIS_CATEGORY_CMOV &&
+           (traits->is_stack_slot || !x86_memory_operand(insn));
+}
+
 struct effort effort_of_block(const struct evidence *evidence, const struct stored_code *code,
                               const struct x86_block *block)
 {
@@ -55,6 +66,7 @@ struct effort effort_of_block(const struct evidence *evidence, const struct stor
             effort.work++;
         else
             effort.sums += count_sums(&insn, &traits);
+        effort.shuffling += only_shuffles(&insn, &traits);
         effort.branches += insn.flow == X86_FLOW_BRANCH;
         if (traits.operation == X86_OP_DIVIDE || traits.operation == X86_OP_SQRT)
             effort.dividing += time;
@@ -81,6 +93,7 @@ void effort_add_loop(struct effort *effort, const struct evidence *evidence,
         effort->work += times * own.work;
         effort->branches += times * own.branches;
         effort->sums += times * own.sums;
+        effort->shuffling += times * own.shuffling;
         effort->time += own.time;
         effort->dividing += own.dividing;
     }

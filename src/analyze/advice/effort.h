@@ -9,9 +9,10 @@
 
 struct effort {
     double all;
-    double work;     // arithmetic, and accesses to anything but the stack
-    double branches; // conditional ones
-    double sums;     // sums and choices of integers that seem to be neither counts nor addresses
+    double work;      // arithmetic, and accesses to anything but the stack
+    double branches;  // conditional ones
+    double sums;      // sums and choices of integers that seem to be neither counts nor addresses
+    double shuffling; // calls, returns, copies between registers, and traffic on the stack
     double time;
     double dividing; // the part of that time that is charged to divisions and roots
 };

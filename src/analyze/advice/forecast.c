@@ -1,65 +1,81 @@
 #include "analyze/advice/forecast.h"
 
-#include <math.h>
-
-// A variant gains nothing that can be relied on unless three rounds in four came below this.
-#define SURELY_FASTER 0.9
-// How far a real fix's time may lie from its variant's, beyond the spread of the timings.
+// How far a real fix's time may lie from its variant's, beyond the error of the timing.
 #define VARIANT_ERROR 1.2
-// Between nothing, if the compiler declines, and the factor of two of the narrowest vectors.
-#define USUAL_VECTOR_GAIN 1.4
+#define MODEL_ERROR 1.3
+
+// A core's other thread, which in a VM may be a stranger's, can take half of it. That slows the
+// mended loop alike. Any further excess over the model has a cause that the change leaves alone.
+#define MOST_SHARED_SLOWING 2
+
+// For getting into and out of a loop that works in batches.
+#define SET_UP_CYCLES 6
 
 struct forecast forecast_of_variant(const struct run_variant *variant)
 {
     if (!variant)
-        return (struct forecast){ .ratio = NAN };
-    if (variant->ratio + variant->spread > SURELY_FASTER)
-        return (struct forecast){ BASIS_MEASURED, 1, 1, 1 };
+        return NO_FORECAST;
+    double error = variant_error(variant);
+    if (variant->ratio + error >= 1 && (variant->ratio - error) * LEAST_GAIN < 1)
+        return NO_FORECAST;
     return (struct forecast){
         .basis = BASIS_MEASURED,
         .ratio = variant->ratio,
-        .best = fmax(variant->ratio - variant->spread, variant->ratio / 2) / VARIANT_ERROR,
-        .worst = (variant->ratio + variant->spread) * VARIANT_ERROR,
+        .best = fmax(variant->ratio - error, variant->ratio / 2) / VARIANT_ERROR,
+        .worst = (variant->ratio + error) * VARIANT_ERROR,
     };
 }
 
-struct finding *advice_add_forecast(struct advice *advice, const struct evidence *evidence,
-                                    const char *cause, const struct hot_spot *hot_spot,
-                                    struct forecast forecast)
+// On average, half a batch is left over in each instance.
+static double batched_cycles(const struct hot_code *code, struct rewriting rewriting)
 {
-    struct finding *finding = advice_add(advice, evidence, cause, hot_spot);
-    finding->basis = forecast.basis;
-    finding->speedup = evidence_speedup(evidence, hot_spot->time * (1 - fmin(forecast.ratio, 1)));
-    finding->least_speedup =
-        evidence_speedup(evidence, hot_spot->time * (1 - fmin(forecast.worst, 1)));
-    finding->most_speedup =
-        evidence_speedup(evidence, hot_spot->time * (1 - fmin(forecast.best, 1)));
-    return finding;
+    if (!(rewriting.batch > 1) || isnan(code->trips))
+        return rewriting.outcome.cycles;
+    double left_over = fmin((rewriting.batch - 1) / 2 / code->trips, 1);
+    return left_over * code->estimate.cycles + (1 - left_over) * rewriting.outcome.cycles +
+           SET_UP_CYCLES / code->trips;
 }
 
-struct finding *modelled_loop_advise(const struct modelled_loop *loop,
-                                     const struct evidence *evidence, const char *cause,
-                                     struct forecast forecast, struct advice *advice)
+struct forecast forecast_of_rewriting(const struct hot_code *code, struct rewriting rewriting)
 {
-    return advice_add_forecast(advice, evidence, cause, &loop->hot->hot_spot, forecast);
+    if (!code->path || code->estimate.unknown.count || rewriting.outcome.is_lower_bound ||
+        !(rewriting.outcome.cycles > 0) || isnan(code->memory_cycles))
+        return NO_FORECAST;
+    const double *parts = code->diagnosis.parts;
+    double explained =
+        fmin(parts[WHY_CORE] * code->cycles, MOST_SHARED_SLOWING * code->estimate.cycles);
+    double after = batched_cycles(code, rewriting) * fmax(explained / code->estimate.cycles, 1);
+    double others =
+        1 - explained / code->cycles - (rewriting.spares_branches ? parts[WHY_BRANCHES] : 0);
+    double ratio = fmax(others, 0) + after / code->cycles;
+    double arrival = code->memory_cycles / code->cycles;
+
+    struct forecast forecast = forecast_about(BASIS_MODELLED, fmax(ratio, arrival),
+                                              MODEL_ERROR * (1 + rewriting.outcome.leeway));
+    // At worst the work and the streaming do not overlap.
+    forecast.worst = fmax(forecast.worst, ratio + arrival);
+    return forecast;
 }
 
-bool forecast_add_vectors(struct forecast *forecast, const struct modelled_loop *loop,
-                          double least_ratio)
+struct forecast forecast_of_changes(const struct hot_code *code, unsigned changes, double batch)
 {
-    double ratio = fmax(forecast->ratio / USUAL_VECTOR_GAIN, least_ratio);
-    if (!compiler_vectorizes(&loop->compiler) || !(ratio < SURELY_FASTER * forecast->ratio))
-        return false;
-    forecast->basis = BASIS_MODELLED;
-    forecast->best *= ratio / forecast->ratio;
-    forecast->ratio = ratio;
-    return true;
+    if (!code->path)
+        return NO_FORECAST;
+    struct model_outcome outcome = model_what_if(code->path, changes, code->facts->costs);
+    return forecast_of_rewriting(code, (struct rewriting){ outcome, .batch = batch });
 }
 
-void modelled_loop_quote(const struct modelled_loop *loop, const struct run_variant *variant,
-                         struct advice *advice, struct finding *finding)
+struct forecast forecast_of_core(const struct hot_code *code, double ratio, double error)
 {
-    AUTO_FREE char *title = recipe_title(variant->name);
-    advice_explain(advice, finding, "An iteration takes %.1f cycles; with %s, %.1f (measured).",
-                   loop->cycles, title, loop->cycles * variant->ratio);
+    return forecast_about(BASIS_MODELLED, 1 - code->diagnosis.parts[WHY_CORE] * (1 - ratio), error);
+}
+
+struct forecast forecast_blend(struct forecast a, struct forecast b, double share_of_b)
+{
+    return (struct forecast){
+        .basis = a.basis == b.basis ? a.basis : BASIS_MODELLED,
+        .ratio = a.ratio + (b.ratio - a.ratio) * share_of_b,
+        .best = a.best + (b.best - a.best) * share_of_b,
+        .worst = fmin(a.worst, 1) + (fmin(b.worst, 1) - fmin(a.worst, 1)) * share_of_b,
+    };
 }

@@ -1,7 +1,7 @@
-// What can be said of a run as a whole, where no finding has much to offer.
+// What can be said of a run as a whole.
 #pragma once
 
-#include "analyze/advice/rule.h"
+#include "analyze/advice/facts.h"
 
-// Adds notes: that the profile is flat or an interpreter's, and what its loops together could gain.
-void outlook_add_notes(struct evidence *evidence, const struct advice *advice);
+// Adds a note if none of the code is the user's, or the profile is flat, or an interpreter's.
+void outlook_add_notes(const struct facts *facts);

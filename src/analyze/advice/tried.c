@@ -3,7 +3,6 @@
 #include <ctype.h>
 #include <math.h>
 
-#include "analyze/advice/rule.h"
 #include "analyze/tries.h"
 #include "base/text.h"
 

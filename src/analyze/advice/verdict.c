@@ -1,169 +1,142 @@
 #include "analyze/advice/verdict.h"
 
-#include <math.h>
-
-#include "analyze/advice/rule.h"
-#include "base/file.h"
 #include "base/text.h"
 
-// With no estimate of its gain, a finding ranks as if it saved this much of its share.
-#define GUESSED_SAVING 0.5
+// An alternative is for the same time if it is about this much of the finding's.
+#define MOST_OF_IT 0.5
 
-#define MOST_PLACES_NAMED 4
-
-// A smaller gain than this could not be told from noise once the fix was made.
-#define LEAST_SPEEDUP 1.05
-
-// The share of the run's time that a speed-up takes away.
-static double saving_of(double speedup)
+static double speedup_of(const struct proposal *proposal, double ratio)
 {
-    return 1 - 1 / speedup;
+    return 1 / (1 - proposal_saving(proposal, ratio));
+}
+
+static struct finding_place place_to_show(const struct proposal *proposal, struct place_time at)
+{
+    const struct facts *facts = proposal->facts;
+    return (struct finding_place){
+        .cause = at.cause,
+        .function = place_function_name(facts->run, &at.place),
+        .file = facts->run->files.items[at.place.file].path,
+        .line = at.place.line,
+        .share = at.time / (proposal->is_delay ? facts->threads.elapsed : facts->evidence->time),
+    };
+}
+
+static int by_share(const void *left, const void *right, void *context)
+{
+    const struct finding_place *a = left, *b = right;
+    const struct finding *finding = context;
+    bool is_a_own = a->function == finding->function && a->line == finding->line;
+    bool is_b_own = b->function == finding->function && b->line == finding->line;
+    return COMPARE(is_b_own, is_a_own) ?: COMPARE(b->share, a->share) ?: COMPARE(a->line, b->line);
+}
+
+static void add_places(const struct proposal *proposal, struct finding *finding)
+{
+    vec_foreach (entry, &proposal->places)
+        vec_push(&finding->places, place_to_show(proposal, entry->value));
+    if (!finding->places.count)
+        vec_push(&finding->places,
+                 (struct finding_place){ finding->cause, finding->function, finding->file,
+                                         finding->line, finding->share });
+    vec_sort_with(&finding->places, by_share, finding);
+    if (proposal->fix_at.line && proposal->fix_at.line != proposal->place.line)
+        finding->fix_at = place_to_show(proposal, (struct place_time){ .place = proposal->fix_at });
+}
+
+static struct finding_option option_of(const struct proposal *proposal, const char *advice,
+                                       struct forecast forecast)
+{
+    return (struct finding_option){ proposal->cause, advice, forecast.basis,
+                                    speedup_of(proposal, forecast.ratio) };
+}
+
+static void add_options(const struct proposals *proposals, const struct proposal *proposal,
+                        struct finding *finding)
+{
+    if (proposal->then) {
+        vec_push(&finding->steps, option_of(proposal, proposal->advice, proposal->first));
+        vec_push(&finding->steps,
+                 option_of(proposal, proposal_last_step(proposal), proposal->forecast));
+    }
+    vec_foreach (item, proposals) {
+        const struct proposal *other = *item;
+        if (other->winner == proposal && !other->is_absorbed &&
+            other->time >= MOST_OF_IT * proposal->time)
+            vec_push(&finding->alternatives,
+                     option_of(other, proposal_advice(other), other->forecast));
+    }
+}
+
+static struct finding finding_of(const struct proposals *proposals, struct proposal *proposal)
+{
+    const struct run *run = proposal->facts->run;
+    const struct place *place = &proposal->place;
+    struct forecast forecast = proposal->forecast;
+    struct finding finding = {
+        .cause = proposal->cause,
+        .process = run->processes.items[proposal->process].name,
+        .module = run_module_name(run, run->functions.items[place->function].module),
+        .function = place_function_name(run, place),
+        .file = run->files.items[place->file].path,
+        .line = place->line,
+        .source = run_source_line(run, place->file, place->line),
+        .loop_address = run->loops.items[proposal->loop].address,
+        .share = proposal_share(proposal),
+        .is_wait_for_work = proposal->is_wait_for_work,
+        .basis = forecast.basis,
+        .speedup = speedup_of(proposal, forecast.ratio),
+        .least_speedup = speedup_of(proposal, forecast.worst),
+        .most_speedup = speedup_of(proposal, forecast.best),
+        .evidence = proposal->evidence,
+        .advice = proposal_advice(proposal),
+    };
+    proposal->evidence = (struct string_vec){ 0 };
+    add_places(proposal, &finding);
+    add_options(proposals, proposal, &finding);
+    return finding;
 }
 
 static double saving(const struct finding *finding)
 {
-    return finding->basis ? saving_of(finding->speedup) : finding->share * GUESSED_SAVING;
+    return finding->basis ? 1 - 1 / finding->speedup : 0;
 }
 
-static bool is_bound(const struct finding *finding)
-{
-    return finding->basis == BASIS_BOUND;
-}
-
-// A call or a wait can be done away with, but a loop's divisions or misses seldom all can.
-static double likely_saving(const struct finding *finding)
-{
-    return saving(finding) * (is_bound(finding) && finding->is_of_loop ? GUESSED_SAVING : 1);
-}
-
-static int by_saving(const void *left, const void *right)
-{
-    return COMPARE(likely_saving(right), likely_saving(left));
-}
-
-static bool is_at_same_line(const struct finding *a, const struct finding *b)
-{
-    return a->line && a->line == b->line && text_equal(a->file, b->file);
-}
-
-// One source loop may be compiled many times over; and many small loops may want the same change.
-static bool share_a_fix(const struct finding *a, const struct finding *b)
-{
-    if (!a->is_of_loop || !b->is_of_loop || !text_equal(a->cause, b->cause) ||
-        !text_equal(a->process, b->process) || !a->basis != !b->basis || is_bound(a) != is_bound(b))
-        return false;
-    return is_at_same_line(a, b) || (a->is_minor && b->is_minor);
-}
-
-// The two are about different time, so what is left of the run cannot be less than nothing.
-static double add_speedups(double a, double b)
-{
-    return 1 / fmax(1 - saving_of(a) - saving_of(b), 1 / (a * b) / 100);
-}
-
-static void absorb(struct finding *first, struct finding *other)
-{
-    first->share += other->share;
-    if (first->basis) {
-        first->speedup = add_speedups(first->speedup, other->speedup);
-        first->least_speedup = add_speedups(first->least_speedup, other->least_speedup);
-        first->most_speedup = add_speedups(first->most_speedup, other->most_speedup);
-    }
-    if (first->basis != other->basis)
-        first->basis = BASIS_MODELLED;
-    vec_deinit(&other->evidence);
-    other->cause = NULL;
-}
-
-static void name_place(const struct finding *finding, struct strset *places)
-{
-    if (finding->file && finding->line)
-        strset_printf(places, "%s:%u", path_base(finding->file), finding->line);
-    else
-        strset_printf(places, "%s", finding->function);
-}
-
-static void gather_kin(struct advice *advice, struct finding *first)
-{
-    AUTO(strset_deinit) struct strset places = { 0 };
-    name_place(first, &places);
-    for (struct finding *other = first + 1; other <= vec_last(&advice->findings); other++) {
-        if (other->cause && share_a_fix(first, other)) {
-            name_place(other, &places);
-            absorb(first, other);
-        }
-    }
-    size_t count = places.strings.count - 1;
-    AUTO(strbuf_deinit) struct strbuf names = { 0 };
-    for (size_t i = 1; i <= MIN(count, MOST_PLACES_NAMED); i++)
-        strbuf_join(&names, ", ", places.strings.items[i]);
-    if (count)
-        advice_explain(advice, first,
-                       "The share and the gain include %zu more loop%s like it: %s%s.", count,
-                       text_plural(count), strbuf_text(&names),
-                       count > MOST_PLACES_NAMED ? " and others" : "");
-}
-
-static bool is_trifling(const struct finding *finding)
-{
-    return (finding->is_minor && finding->share < LEAST_SHARE) ||
-           (finding->is_of_loop && finding->basis && finding->speedup < LEAST_SPEEDUP);
-}
-
-static void merge(struct advice *advice)
-{
-    size_t kept = 0;
-    vec_foreach (finding, &advice->findings) {
-        if (!finding->cause)
-            continue;
-        gather_kin(advice, finding);
-        if (is_trifling(finding))
-            vec_deinit(&finding->evidence);
-        else
-            advice->findings.items[kept++] = *finding;
-    }
-    advice->findings.count = kept;
-}
-
-// A wait and the work that others wait for, say, are the same seconds twice. The later finding
+// Two waits that overlap, say, are the same seconds twice. The later finding
 // then gets its part of only what the earlier ones leave.
 static void yield_to_earlier(struct advice *advice, struct finding *finding, double remaining)
 {
     advice_explain(advice, finding,
-                   "By itself this would gain %.2fx, but it saves some of the same time as the "
-                   "findings above. The gain given is what it adds to them.",
-                   finding->speedup);
+                   "By itself this would save %.0f%% of the run, but some of that is the same time "
+                   "as above. The gain given is what it adds to those findings.",
+                   100 * saving(finding));
     finding->speedup = 1 / (1 - saving(finding) * remaining);
     finding->least_speedup = fmin(finding->least_speedup, finding->speedup);
+    if (finding->basis == BASIS_MEASURED)
+        finding->basis = BASIS_MODELLED;
+    finding->steps.count = 0;
 }
 
 // Faster code shortens the waits for it too, so those two kinds of gain multiply and do not add.
-static double joint_speedup(const struct advice *advice)
+static void add_up(struct advice *advice)
 {
-    double waits = 0;
-    double others = 0;
+    double waits = 0, others = 0;
     vec_foreach (finding, &advice->findings) {
-        if (finding->basis)
-            *(finding->is_wait_for_work ? &waits : &others) += saving(finding);
+        double *saved = finding->is_wait_for_work ? &waits : &others;
+        if (saving(finding) >= 1 - *saved)
+            yield_to_earlier(advice, finding, 1 - *saved);
+        *saved += saving(finding);
+        advice->is_bound |= finding->basis == BASIS_BOUND;
     }
-    return 1 / ((1 - waits) * (1 - others));
+    advice->speedup = 1 / ((1 - waits) * (1 - others));
 }
 
-void verdict_reach(struct advice *advice)
+void verdict_reach(struct proposals *proposals, struct advice *advice)
 {
-    vec_sort(&advice->findings, by_saving);
-    merge(advice);
-    vec_sort(&advice->findings, by_saving);
-
-    double remaining = 1;
-    vec_foreach (finding, &advice->findings) {
-        if (!finding->basis)
-            continue;
-        if (saving(finding) >= remaining)
-            yield_to_earlier(advice, finding, remaining);
-        remaining -= saving(finding);
-        advice->is_bound |= is_bound(finding);
+    proposals_rank(proposals);
+    vec_foreach (item, proposals) {
+        if (!(*item)->winner && !(*item)->is_dropped)
+            vec_push(&advice->findings, finding_of(proposals, *item));
     }
-    advice->speedup = joint_speedup(advice);
-    vec_sort(&advice->findings, by_saving);
+    add_up(advice);
 }

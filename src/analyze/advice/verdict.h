@@ -1,7 +1,15 @@
-// Turns what the rules found, each by itself, into advice: one finding for one fix, in the order of
-// the time saved, with gains that do not add up to more than the run.
+// The contest among proposals, and the findings that come of it: one for each fix, in the order of
+// the time that they can be expected to save, with gains that add up to no more than the run.
 #pragma once
 
-#include "analyze/advice/advice.h"
+#include "analyze/advice/proposal.h"
 
-void verdict_reach(struct advice *advice);
+// The best first.
+void proposals_rank(struct proposals *proposals);
+
+// Gives each row to the best proposal that claims it, and joins the winners that are one fix.
+// `owners` is by row, and comes zeroed. It keeps only those that are worth a finding.
+void proposals_compete(struct proposals *proposals, struct proposal **owners, size_t row_count);
+
+// Adds the findings.
+void verdict_reach(struct proposals *proposals, struct advice *advice);

@@ -52,14 +52,11 @@ void commentary_init(struct commentary *commentary, const struct loop_study *stu
         remarks_of_loop(loop->code, loop->id, &commentary->remarks);
     if (loop->model && path < loop->model->paths.count)
         list_insns(commentary, study, loop, path, syntax);
-    if (loop->model)
-        commentary_add_hints(commentary, study, loop);
 }
 
 void commentary_deinit(struct commentary *commentary)
 {
     vec_deinit(&commentary->remarks);
-    vec_deinit(&commentary->hints);
     vec_deinit(&commentary->insns);
     arena_deinit(&commentary->arena);
 }

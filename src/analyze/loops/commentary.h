@@ -1,5 +1,5 @@
-// What there is to say about one loop beside its figures: its instructions in words, the compiler's
-// own remarks, and hints in that compiler's flags and pragmas.
+// What there is to say about one loop beside its figures: its instructions in words, and the
+// compiler's own remarks.
 #pragma once
 
 #include "analyze/loops/compiler.h"
@@ -18,16 +18,11 @@ struct commentary {
     struct compiler compiler;
     const char *flags; // NULL if the compiler recorded none
     struct u32_vec remarks;
-    struct string_vec hints; // whole sentences
     VEC(struct listed_insn) insns;
     struct arena arena;
 };
 
-// Lists the instructions of one path, if the loop has it. The hints are always for the main one.
+// Lists the instructions of one path, if the loop has it.
 void commentary_init(struct commentary *commentary, const struct loop_study *study,
                      const struct studied_loop *loop, size_t path, enum x86_syntax syntax);
 void commentary_deinit(struct commentary *commentary);
-
-// hints.c
-void commentary_add_hints(struct commentary *commentary, const struct loop_study *study,
-                          const struct studied_loop *loop);

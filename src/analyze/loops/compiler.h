@@ -1,4 +1,4 @@
-// The compiler behind a function, from its DWARF producer, and remedies in that compiler's terms.
+// The compiler behind a function, from its DWARF producer.
 #pragma once
 
 #include "base/strbuf.h"
@@ -33,23 +33,3 @@ bool compiler_vectorizes(const struct compiler *compiler);
 
 // Appends the flags that bear on speed, without the hundred that -march=native stands for.
 void compiler_list_flags(const struct compiler *compiler, struct strbuf *listed);
-
-enum compiler_hint {
-    HINT_OPTIMIZE,
-    HINT_VECTORIZE,
-    HINT_NATIVE,
-    HINT_WIDE_VECTORS, // 512 bits where the compiler prefers 256
-    HINT_REORDER,      // a floating-point reduction
-    HINT_NO_ALIAS,
-    HINT_RECIPROCAL,
-    HINT_FMA,
-    HINT_UNROLL,
-    HINT_NO_ERRNO, // sqrt without the call that sets it
-    HINT_NO_X87,
-    HINT_ONE_PRECISION,
-    HINT_REMARKS, // have the compiler say why
-    HINT_COUNT,
-};
-
-// What to do, as a clause with no capital and no full stop, such as "build with -O3". Static.
-const char *compiler_hint(const struct compiler *compiler, enum compiler_hint hint);

@@ -6,6 +6,7 @@
 #include "analyze/ownership.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "run/user_code.h"
 
 const struct stored_code *evidence_code(struct evidence *evidence, uint32_t function)
 {
@@ -76,34 +77,62 @@ static struct verdict judge(const char *name)
     return (struct verdict){ true, name ? library_family_of(name) : NULL, name };
 }
 
+// The library's function that was inlined into the user's line, or NULL.
+static const char *inlined_callee(const struct run *run, uint32_t frame)
+{
+    const char *callee = NULL;
+    struct place place = place_of_frame(run, frame);
+    for (; place.inlined && !run->files.items[place.file].is_user; place_step_out(run, &place))
+        callee = place_function_name(run, &place);
+    return run->files.items[place.file].is_user ? callee : NULL;
+}
+
 // The call names a function as the user wrote it. What then runs may have another name, or none.
 static struct verdict judge_call(struct classifier *classifier, uint32_t frame_id)
 {
     const struct run_frame *frame = &classifier->evidence->run->frames.items[frame_id];
     if (!classifier->calls[frame_id].is_made) {
         const struct stored_code *code = evidence_code(classifier->evidence, frame->function);
-        classifier->calls[frame_id] = judge(code ? stored_code_callee(code, frame->address) : NULL);
+        struct verdict called = judge(code ? stored_code_callee(code, frame->address) : NULL);
+        struct verdict written = judge(inlined_callee(classifier->evidence->run, frame_id));
+        classifier->calls[frame_id] =
+            (struct verdict){ true, written.family ?: called.family, written.name ?: called.name };
     }
     return classifier->calls[frame_id];
 }
 
-static void find_family(struct classifier *classifier, struct cost_row *cost_row)
+// From the outermost frame below the user's. A template's code is there to be seen through. What a
+// runtime does inside is its own affair, but for allocating; and what another library does, all.
+static struct verdict judge_inside(struct classifier *classifier, const struct cost_row *cost_row)
 {
     const struct run *run = classifier->evidence->run;
-    if (cost_row->stack == cost_row->own_stack)
-        return;
-    struct verdict outermost = judge_call(classifier, run->stacks.items[cost_row->own_stack].frame);
-    bool is_settled = outermost.family;
-    for (uint32_t id = cost_row->stack; !is_settled && id != cost_row->own_stack;
+    uint32_t own_module =
+        run_frame_function(run, run_stack_frame(run, cost_row->own_stack))->module;
+    struct verdict found = { 0 };
+    for (uint32_t id = cost_row->stack; id != cost_row->own_stack;
          id = run->stacks.items[id].caller) {
         uint32_t function = run_stack_frame(run, id)->function;
+        const struct run_function *row = &run->functions.items[function];
         if (!classifier->functions[function].is_made)
-            classifier->functions[function] = judge(run->functions.items[function].name);
-        if (classifier->functions[function].family)
-            outermost = classifier->functions[function];
+            classifier->functions[function] = judge(row->name);
+        bool allocates = found.family && (found.family->allocates || found.family->frees);
+        bool is_clear = !row->module || row->module == own_module ||
+                        (allocates && is_runtime_module(run->modules.items[row->module].path));
+        found.family = classifier->functions[function].family ?: is_clear ? found.family : NULL;
+        found.name = row->name;
     }
-    cost_row->family = outermost.family;
-    cost_row->callee = outermost.name;
+    return found;
+}
+
+static void find_family(struct classifier *classifier, struct cost_row *cost_row)
+{
+    if (cost_row->stack == cost_row->own_stack)
+        return;
+    struct verdict called =
+        judge_call(classifier, classifier->evidence->run->stacks.items[cost_row->own_stack].frame);
+    struct verdict inside = called.family ? called : judge_inside(classifier, cost_row);
+    cost_row->family = inside.family;
+    cost_row->callee = called.name ?: inside.name;
 }
 
 static void find_families(struct evidence *evidence)
@@ -116,8 +145,10 @@ static void find_families(struct evidence *evidence)
         find_family(&classifier, cost_row);
 }
 
-static void find_cost_rows(struct evidence *evidence)
+// Gives the time in which threads were spinning.
+static double find_cost_rows(struct evidence *evidence)
 {
+    double spin_time = 0;
     const struct run *run = evidence->run;
     uint32_t metric = run_find_metric(run, "time");
     AUTO_FREE uint32_t *own_stacks = find_own_stacks(run);
@@ -134,10 +165,12 @@ static void find_cost_rows(struct evidence *evidence)
             .stack = context->stack,
             .own_stack = own_stacks[context->stack],
         };
+        spin_time += evidence->activities[total->context].spins ? cost_row.time : 0;
         evidence->frame_time[run->stacks.items[cost_row.stack].frame] += cost_row.time;
         if (cost_row.own_stack)
             vec_push(&evidence->cost_rows, cost_row);
     }
+    return spin_time;
 }
 
 static double own_time(const struct run *run)
@@ -154,15 +187,15 @@ void evidence_init(struct evidence *evidence, const struct run *run)
     *evidence = (struct evidence){
         .run = run,
         .time = overview.time,
-        .span = fmax(overview.time + overview.blocked_time,
-                     overview.elapsed - overview.contended_time - own_time(run)),
+        .activities = activities_of(run),
         .samples = overview.samples,
         .frame_time = new_array(double, run->frames.count),
     };
     behaviours_init(&evidence->behaviours, run);
-    find_cost_rows(evidence);
+    double spin_time = find_cost_rows(evidence);
+    evidence->span = fmax(overview.time - spin_time + overview.blocked_time,
+                          overview.elapsed - overview.contended_time - own_time(run));
     find_families(evidence);
-    evidence->has_user_code = evidence->cost_rows.count;
     stored_costs_load(run, &evidence->costs);
     stored_machine_load(run, &evidence->machine);
 }
@@ -178,7 +211,7 @@ void evidence_deinit(struct evidence *evidence)
             stored_code_destroy(entry->value);
     }
     stored_code_map_deinit(&evidence->codes);
-    thread_study_deinit(&evidence->threads);
+    free(evidence->activities);
     vec_deinit(&evidence->cost_rows);
     free(evidence->frame_time);
 }

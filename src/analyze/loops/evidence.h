@@ -1,5 +1,5 @@
-// A run's time, laid out for the rules: each cost with the place in the user's code that it is owed
-// to.
+// A run's time, laid out for the advice: each cost with the place in the user's code that it is
+// owed to.
 #pragma once
 
 #include "analyze/footprint.h"
@@ -8,7 +8,7 @@
 #include "analyze/place.h"
 #include "analyze/stored_machine.h"
 #include "analyze/stored_model.h"
-#include "analyze/threads/study.h"
+#include "analyze/threads/activity.h"
 #include "run/stored_code.h"
 
 // The time of one context.
@@ -20,11 +20,10 @@ struct cost_row {
     uint32_t stack;     // where it arose
     uint32_t own_stack; // the innermost frame of that which is the user's; never 0
 
-    // The outermost known library function that the user's frame was calling, or NULL.
-    const struct library_family *family;
+    // The library function that the user's frame was calling, or NULL; and the family of that, if
+    // it or what it did for the user is in one.
     const char *callee;
-
-    bool is_explained; // by an earlier rule's finding
+    const struct library_family *family;
 };
 
 MAP_TYPE(stored_code_map, uint32_t, struct stored_code *);
@@ -33,14 +32,13 @@ struct evidence {
     const struct run *run;
     VEC(struct cost_row) cost_rows; // leaves out time that has none of the user's code on its stack
     double time;                    // all the CPU time
-    double span; // that or, if longer, the least that would elapse on a quiet machine
+    double span; // that, less any spinning; or, if longer, the least that would elapse on a quiet
+                 // machine
     int64_t samples;
     double *frame_time; // self time, by frame
 
-    bool has_user_code;
-    struct strset *notes; // for remarks that offer no fix; set only while advice is made
+    struct activity *activities; // by context
     struct stored_code_map codes;
-    struct thread_study threads;
     struct cost_table costs; // empty if the run has none
     struct machine_profile machine;
     struct footprints footprints;

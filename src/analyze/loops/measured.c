@@ -8,6 +8,9 @@
 // Two times within this factor of each other are taken as equal.
 #define LIKENESS 0.9
 
+// A loop waits for memory if it would be this much faster without: the least gain that is advised.
+#define NOTABLE_GAIN 1.2
+
 static bool has_variant(const struct measured_loop *loop, const char *name)
 {
     vec_foreach (variant, &loop->variants) {
@@ -19,7 +22,7 @@ static bool has_variant(const struct measured_loop *loop, const char *name)
 
 struct measured_loop measured_loop_of(const struct run *run, uint32_t id)
 {
-    struct measured_loop loop = { 0 };
+    struct measured_loop loop = { .memory_share = NAN };
     run_foreach (experiment, &run->experiments) {
         if (experiment->loop == id && (!loop.experiment || loop.experiment->problem))
             loop.experiment = experiment;
@@ -100,10 +103,11 @@ struct verdict measured_verdict(const struct measured_loop *loop)
         return verdict;
 
     // Loads and stores that hit L1 are work for the core like any other.
-    if (accesses < LIKENESS * in_l1 || in_l1 >= MEMORY_BOUND_RATIO)
+    double unwaiting = isnan(loop->memory_share) ? in_l1 : 1 - loop->memory_share;
+    if (unwaiting * NOTABLE_GAIN > 1)
         verdict.side = SIDE_CORE;
     else
-        verdict.side = in_l1 < LIKENESS * accesses ? SIDE_MEMORY : SIDE_BOTH;
+        verdict.side = unwaiting < LIKENESS * accesses ? SIDE_MEMORY : SIDE_BOTH;
     verdict.overlaps_badly = fmax(accesses, in_l1) < LIKENESS;
     if (!isnan(arithmetic))
         verdict.most_gain = fmax(accesses, arithmetic) / fmin(accesses, arithmetic);

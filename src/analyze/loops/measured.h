@@ -9,6 +9,7 @@ struct measured_loop {
     const struct run_experiment *experiment; // NULL if none was tried
     VEC(const struct run_variant *) variants;
     VEC(const struct run_access_group *) groups;
+    double memory_share; // of its time, as the advice has diagnosed it; or else NAN
 };
 
 struct measured_loop measured_loop_of(const struct run *run, uint32_t id);
@@ -23,9 +24,6 @@ const struct run_variant *measured_variant(const struct measured_loop *loop, uns
 
 // NAN unless it was timed, and with nothing of it left undone.
 double measured_ratio(const struct measured_loop *loop, unsigned changes);
-
-// A loop waits for memory if it takes less than this much of its time with its data in L1.
-#define MEMORY_BOUND_RATIO 0.7
 
 // The bytes of the cache lines that a group goes over: at least these, if it was not seen whole.
 double access_group_size(const struct run_access_group *group);

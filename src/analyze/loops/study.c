@@ -9,9 +9,6 @@
 #include "analyze/stored_model.h"
 #include "base/text.h"
 
-// Less than this is within the model's error.
-#define LEAST_GAIN 1.1
-
 static const struct {
     const char *name;
     const char *title;
@@ -176,6 +173,7 @@ void loop_study_deinit(struct loop_study *study)
 {
     vec_foreach (loop, &study->loops) {
         measured_loop_deinit(&loop->measured);
+        vec_deinit(&loop->hints);
         if (!loop->model)
             continue;
         for (size_t path = 0; study->costs && path < loop->model->paths.count; path++)
@@ -183,6 +181,7 @@ void loop_study_deinit(struct loop_study *study)
         model_loop_destroy(loop->model);
     }
     vec_deinit(&study->loops);
+    arena_deinit(&study->arena);
     evidence_deinit(&study->evidence);
 }
 
@@ -242,19 +241,6 @@ double studied_loop_gain(const struct studied_loop *loop, enum what_if change)
     if (!now || now->unknown.count || outcome->is_lower_bound || !(outcome->cycles > 0))
         return NAN;
     return now->cycles / outcome->cycles;
-}
-
-bool studied_loop_best_change(const struct studied_loop *loop, enum what_if *change)
-{
-    double best = 0;
-    for (enum what_if each = 0; each < WHAT_IF_BOUND_LIFTED; each++) {
-        double gain = studied_loop_gain(loop, each);
-        if (gain > best) {
-            best = gain;
-            *change = each;
-        }
-    }
-    return best >= LEAST_GAIN;
 }
 
 void loop_study_add_notes(const struct loop_study *study, struct strset *notes)

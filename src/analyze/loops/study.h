@@ -38,6 +38,14 @@ struct loop_counts {
     int64_t iterations;
 };
 
+// A remedy that applies to a loop. See advice_add_hints().
+struct loop_hint {
+    const char *cause;
+    const char *text; // whole sentences
+    enum basis basis;
+    double ratio; // the loop's time afterwards, over its time now
+};
+
 struct studied_loop {
     uint32_t id; // in the run
     const struct run_loop *row;
@@ -57,6 +65,7 @@ struct studied_loop {
     uint32_t cluster;            // from 1; 0 until loops_cluster()
 
     struct measured_loop measured;
+    VEC(struct loop_hint) hints; // the best first
 
     // The rest is for innermost loops that could be modelled.
     struct model_loop *model; // with at least one path, or NULL
@@ -80,6 +89,7 @@ struct loop_study {
     // The costliest source loop first, in time or instructions, or else by address. A source
     // loop's parts lie together, with the main one first.
     VEC(struct studied_loop) loops;
+    struct arena arena;
 };
 
 // Fails if the filter names no function of the run. Deinitialise the study even then.
@@ -107,9 +117,6 @@ const struct model_estimate *studied_loop_estimate(const struct studied_loop *lo
 
 // The loop's cycles over those after the change. NAN if it does not apply, or either is unknown.
 double studied_loop_gain(const struct studied_loop *loop, enum what_if change);
-
-// The real change that gains most, leaving out WHAT_IF_BOUND_LIFTED. False if none gains much.
-bool studied_loop_best_change(const struct studied_loop *loop, enum what_if *change);
 
 const char *loop_part_name(enum loop_part part);
 const char *what_if_name(enum what_if change);  // for scripts

@@ -35,7 +35,9 @@ static void share_out(const struct why_code *function, const struct selection *s
     double placed[WHY_PART_COUNT] = { 0 };
     double parts[WHY_PART_COUNT] = { 0 };
     vec_foreach (site, &function->sites) {
-        placed[site->part] += site->share;
+        // A branch in a caller may lead to any part of this function.
+        if (selection->run->frames.items[site->frame].function == selection->function)
+            placed[site->part] += site->share;
         if (!selects(selection, site->frame))
             continue;
         struct why_site *own = vec_push(&code->sites, *site);

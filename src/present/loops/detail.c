@@ -150,8 +150,8 @@ static void write_compiler(const struct sheet *sheet)
         AUTO_FREE char *line = xasprintf("line %u: %s", remark->line, remark->text);
         write_labelled(sheet->terminal, id == commentary->remarks.items ? "It says" : "", line);
     }
-    vec_foreach (hint, &commentary->hints)
-        write_labelled(sheet->terminal, "Hint", *hint);
+    vec_foreach (hint, &sheet->loop->hints)
+        write_labelled(sheet->terminal, "Hint", hint->text);
 }
 
 static void write_what_ifs(const struct sheet *sheet)

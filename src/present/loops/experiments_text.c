@@ -62,7 +62,7 @@ void experiments_write_summary(const struct loops_view *view, const struct termi
     if (study->run->experiments.count < 2)
         return;
     AUTO(grid_deinit) struct grid grid = { .alignments = "LLrlrrl" };
-    grid_add_heading(&grid, "measured in a snapshot|loop|cycles|limit|LS|DL1|best fix");
+    grid_add_heading(&grid, "measured in a snapshot|loop|cycles|limit|LS|DL1|best variant");
     for (size_t i = 0; i < loops_view_count(view); i++) {
         if (!isnan(measured_cycles(&study->loops.items[i].measured)))
             add_summary_row(study, &study->loops.items[i], &grid);

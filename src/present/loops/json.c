@@ -87,7 +87,10 @@ static void set_commentary(json_t *object, const struct loops_view *view,
         json_of_text(commentary.compiler.name[0] ? commentary.compiler.name : NULL));
     json_object_set_new(object, "flags", json_of_text(commentary.flags));
     json_object_set_new(object, "remarks", remarks);
-    json_object_set_new(object, "hints", json_of_strings(&commentary.hints));
+    json_t *hints = json_array();
+    vec_foreach (hint, &loop->hints)
+        json_array_append_new(hints, json_of_text(hint->text));
+    json_object_set_new(object, "hints", hints);
     if (commentary.insns.count)
         json_object_set_new(object, "instructions", json_of_instructions(&commentary));
 }

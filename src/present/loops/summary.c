@@ -34,9 +34,11 @@ static void add_figures(const struct loop_study *study, const struct studied_loo
              study->vector_bytes
                  ? figure_rough_percent(model_vector_efficiency(use, study->vector_bytes)).text
                  : "-");
-    enum what_if change;
-    if (studied_loop_best_change(loop, &change))
-        grid_add(grid, "%.1fx %s", studied_loop_gain(loop, change), what_if_title(change));
+    const struct loop_hint *best = loop->hints.count ? loop->hints.items : NULL;
+    if (best && best->basis == BASIS_BOUND)
+        grid_add(grid, "%s, up to %.0f%%", best->cause, 100 * (1 - best->ratio));
+    else if (best)
+        grid_add(grid, "%s, %.1fx", best->cause, 1 / best->ratio);
 }
 
 static void add_counts(const struct loop_study *study, struct loop_counts counts, struct grid *grid)
@@ -90,7 +92,7 @@ static void begin_grid(const struct loop_study *study, bool is_ranked, struct gr
         grid_add(grid, "Ir");
         grid_add(grid, "trips");
     }
-    grid_add_heading(grid, "function|loop|cycles|bound|vector|full|best change");
+    grid_add_heading(grid, "function|loop|cycles|bound|vector|full|best fix");
 }
 
 // Of a whole run, the loops that took no time would bury the others.

@@ -198,7 +198,7 @@ function noFindings({ failure }, report) {
   const reason = !report.totals?.samples
     ? "Advice needs samples of time, which this command takes:"
     : command
-      ? "No rule matched the hot code. Most rules rest on experiments, which this command makes:"
+      ? "Nothing that is hot has a known fix; the notes say what limits it. To measure afresh:"
       : "No rule matched the hot code. Why and the flame graph show where its time goes.";
   return empty("No findings", failure ?? reason, command);
 }

@@ -1,0 +1,25 @@
+// One loop with a minimum and a sum.
+#include <stdio.h>
+
+enum {
+    N = 2000
+};
+
+__attribute__((noipa)) static double summarize(const double *x)
+{
+    double least = 1e30, total = 0;
+    for (int i = 0; i < N; i++) {
+        least = x[i] < least ? x[i] : least;
+        total += x[i];
+    }
+    return total - least;
+}
+
+int main(void)
+{
+    static double x[N];
+    double sum = 0;
+    for (int pass = 0; pass < 200000; pass++)
+        sum += summarize(x);
+    printf("%g\n", sum);
+}
