@@ -7,7 +7,7 @@
 
 __attribute__((noinline)) static void compute(void)
 {
-    for (long i = 0; i < 8000000000; i++)
+    for (long i = 0; i < 4000000000; i++)
         __asm__ volatile("");
 }
 
