@@ -119,6 +119,14 @@ def test_a_signal_to_the_parent_reaches_payoffs(mode, name, script):
     assert payoff(*mode, "sh", "-c", script, wrapper=launcher).stdout == "got\n0\n"
 
 
+@pytest.mark.parametrize("command", ["record", "stat"])
+@pytest.mark.parametrize("trap, output", [("", "got\n0\n"), ("trap 'echo own' USR1", "own\n0\n")])
+def test_a_notice_from_a_child_that_is_gone_does_not_kill_the_program(command, trap, output):
+    launcher = ["bash", "-c", 'trap "echo got" USR1; "$@"; echo $?', "launcher"]
+    script = f"{trap}\nkill -STOP $PPID; (kill -USR1 $PPID); kill -CONT $PPID; sleep 0.5; true"
+    assert payoff(command, "-q", "sh", "-c", script, wrapper=launcher).stdout == output
+
+
 def children_of(pid):
     return [int(word) for word in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
 

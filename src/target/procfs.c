@@ -22,6 +22,7 @@ enum stat_field {
     STAT_PARENT = 4,
     STAT_FLAGS = 9,
     STAT_MINOR_FAULTS = 10,
+    STAT_CHILDREN_MINOR_FAULTS = 11,
     STAT_MAJOR_FAULTS = 12,
     STAT_USER_TIME = 14,
     STAT_SYSTEM_TIME = 15,
@@ -260,6 +261,7 @@ bool procfs_stat_from(int fd, struct task_stat *stat)
     stat->thread_count = (unsigned)fields[STAT_THREADS];
     stat->cpu = (int)fields[STAT_CPU];
     stat->page_faults = fields[STAT_MINOR_FAULTS] + fields[STAT_MAJOR_FAULTS];
+    stat->has_reaped = fields[STAT_CHILDREN_MINOR_FAULTS];
     stat->user_time = fields[STAT_USER_TIME] * NS_PER_CLOCK_TICK;
     stat->system_time = fields[STAT_SYSTEM_TIME] * NS_PER_CLOCK_TICK;
     stat->children_user_time = fields[STAT_CHILDREN_USER_TIME] * NS_PER_CLOCK_TICK;

@@ -68,6 +68,7 @@ struct task_stat {
     unsigned thread_count;
     int cpu; // where it last ran, or -1 if the kernel does not say
     uint64_t page_faults;
+    bool has_reaped; // any child
 
     // In nanoseconds, but only as fine as the clock tick of 10 ms.
     uint64_t user_time;

@@ -131,11 +131,50 @@ static bool may_reach_others_later(int number)
     return number == SIGTERM || number == SIGINT || number == SIGHUP || number == SIGQUIT;
 }
 
+static uint64_t read_mask(pid_t pid, const char *name)
+{
+    uint64_t mask = 0;
+    procfs_status_field(pid, 0, name, 16, &mask);
+    return mask;
+}
+
+// A shell blocks every signal for as long as it takes to start a command, which does not count.
+static bool expects_signal(pid_t pid, int number)
+{
+    uint64_t blocked = read_mask(pid, "SigBlk");
+    struct task_stat stat;
+    if (blocked >> (SIGSEGV - 1) & 1 &&
+        !(procfs_stat(pid, 0, &stat) && stat.state == 'S' && read_mask(pid, "SigBlk") == blocked))
+        blocked = 0;
+    return (blocked | read_mask(pid, "SigCgt") | read_mask(pid, "SigIgn")) >> (number - 1) & 1;
+}
+
+// A sender such as /bin/kill may be gone before payoff can ask whose child it was. Then a notice
+// that would kill the program, and that only its parent is ready for, was meant for the parent.
+static bool is_notice_for_parent(pid_t program, int number, pid_t sender)
+{
+    struct task_stat stat;
+    bool is_notice = number == SIGUSR1 || number == SIGUSR2 || number >= SIGRTMIN;
+    return is_notice && sender && !tree_live_thread(sender) && procfs_stat(program, 0, &stat) &&
+           stat.has_reaped && !expects_signal(program, number) && expects_signal(getppid(), number);
+}
+
+// The child of payoff's that the sender is, or descends from; or 0.
+static pid_t branch_of(pid_t program, const struct signalfd_siginfo *info)
+{
+    pid_t sender = (pid_t)info->ssi_pid;
+    if (!is_from_process(info))
+        return 0;
+    pid_t branch = tree_branch_of(sender);
+    return !branch && is_notice_for_parent(program, (int)info->ssi_signo, sender) ? program
+                                                                                  : branch;
+}
+
 static void pass_signal(struct relay *relay, pid_t program, const struct signalfd_siginfo *info)
 {
     int number = (int)info->ssi_signo;
     pid_t sender = (pid_t)info->ssi_pid;
-    pid_t branch = is_from_process(info) ? tree_branch_of(sender) : 0; // while the sender is there
+    pid_t branch = branch_of(program, info); // while the sender is there
     if (number == SIGCONT && branch != program) {
         pass_continue(relay, program, sender);
     } else if (signal_listener_got_signal(&relay->listener, number, sender,
