@@ -77,6 +77,24 @@ def test_a_gain_within_its_noise_is_none_and_a_chases_is_a_bound():
     assert "That is a bound" in text_of("why", mixed(is_bound=1).save())
 
 
+def test_the_copies_of_an_unrolled_access_are_one_site():
+    builder = mixed()
+    builder.database.execute("UPDATE replay_site SET share = 0.4 WHERE kind = 'memory'")
+    builder.database.execute(
+        "INSERT INTO replay_site (frame, function, kind, share, datum) "
+        "SELECT ?, function, kind, 0.25, datum FROM replay_site WHERE kind = 'memory'",
+        [builder.frame(at("lookup", 2, address=0x40))])
+    sites = payoff_json("why", builder.save())["functions"][0]["sites"]
+    assert [site["share"] for site in sites] == approx([0.65, 0.1])
+
+
+def test_what_other_threads_cost_is_said_even_if_unknown():
+    shared = replay(RunBuilder(), "count", 100, (0.7, 0, 0, 0.3), contention=0.6).save()
+    assert "loses 60% of its time to other threads" in text_of("why", shared)
+    alone = replay(RunBuilder(), "count", 100, (0.1, 0, 0, 0.9), contention=None).save("b.payoff")
+    assert "what other threads cost it is unknown" in text_of("why", alone)
+
+
 def test_csv_leaves_the_unknown_empty():
     rows = list(csv.DictReader(io.StringIO(payoff("why", "--csv", mixed().save()).stdout)))
     assert [(row["function"], row["memory"], row["basis"]) for row in rows] == [

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "analyze/why/internal.h"
+#include "base/text.h"
 
 void split_sum_add(struct split_sum *sum, const double parts[WHY_PART_COUNT], double error,
                    double weight)
@@ -72,6 +73,34 @@ static int compare_sites(const void *left, const void *right)
     return COMPARE(b->share, a->share) ?: COMPARE(a->frame, b->frame) ?: COMPARE(a->part, b->part);
 }
 
+static bool is_same_in_source(const struct run *run, const struct why_site *a,
+                              const struct why_site *b)
+{
+    const struct run_frame *x = &run->frames.items[a->frame], *y = &run->frames.items[b->frame];
+    const struct run_datum *p = &run->data.items[a->datum], *q = &run->data.items[b->datum];
+    return a->part == b->part && x->line && x->line == y->line && x->file == y->file &&
+           x->inlined == y->inlined && x->function == y->function && x->loop == y->loop &&
+           p->object == q->object && text_equal(p->field ?: "", q->field ?: "");
+}
+
+// Unrolling copies an instruction. The costliest copy stands for them all.
+static void merge_copies(const struct run *run, struct why_sites *sites)
+{
+    vec_sort(sites, compare_sites);
+    size_t count = 0;
+    vec_foreach (site, sites) {
+        struct why_site *first = sites->items;
+        while (first < sites->items + count && !is_same_in_source(run, first, site))
+            first++;
+        if (first == sites->items + count)
+            sites->items[count++] = *site;
+        else
+            first->share += site->share;
+    }
+    sites->count = count;
+    vec_sort(sites, compare_sites);
+}
+
 static int compare_gaps(const void *left, const void *right)
 {
     const struct why_gap *a = left, *b = right;
@@ -97,7 +126,7 @@ void why_init(struct why *why, const struct run *run)
     vec_sort(&why->functions, compare_functions);
     vec_foreach (code, &why->functions) {
         why->positions[code->function] = (uint32_t)(code - why->functions.items) + 1;
-        vec_sort(&code->sites, compare_sites);
+        merge_copies(run, &code->sites);
     }
     vec_sort(&why->gaps, compare_gaps);
     if (why->gaps.count && !(why->covered > 0))

@@ -23,8 +23,8 @@ struct why_split {
     double error;                 // the largest standard error of the parts
 };
 
-// An instruction at which time is lost. Its basis is that of the split. A misprediction is paid for
-// where the branch leads, so a branch may be a site of its caller or callee too.
+// An access or branch at which time is lost. Its basis is that of the split. A misprediction is
+// paid for where the branch leads, so a branch may be a site of its caller or callee too.
 struct why_site {
     enum why_part part; // WHY_MEMORY or WHY_BRANCHES
     uint32_t frame;

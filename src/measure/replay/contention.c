@@ -6,8 +6,8 @@
 
 #define LEAST_COMPANY 0.15 // of the samples, outside the busiest thread
 #define COMPANY_SPAN (200 * (int64_t)NS_PER_MS)
-#define WARM_UP (10 * NS_PER_MS)
-#define PROBING_TIME (50 * NS_PER_MS)
+#define WARM_UP (CONTENTION_TIME / 10)
+#define PROBING_TIME ((CONTENTION_TIME - WARM_UP) / 2)
 #define PROBE_GAP (80 * NS_PER_US)
 #define MOST_HOOKS 16
 #define FEWEST_PROBES 8
@@ -52,7 +52,7 @@ static void prober_deinit(struct prober *prober)
     vec_deinit(&prober->hooks);
 }
 
-static bool has_company(const struct profile_phase *phase)
+bool contention_is_likely(const struct profile_phase *phase)
 {
     AUTO(id_map_deinit) struct id_map counts = { 0 };
     uint32_t all = 0, most = 0;
@@ -199,7 +199,7 @@ static struct contention contention_of(const struct prober *prober, const struct
 struct error *contention_measure(struct schedule *schedule, uint64_t deadline)
 {
     struct replay_study *study = schedule->study;
-    if (!has_company(&study->profile.phases.items[schedule->phase]))
+    if (!schedule->has_company)
         return NULL;
     for (size_t i = schedule->first_window; i < study->windows.count; i++)
         study->windows.items[i].has_company = true;

@@ -7,6 +7,12 @@
 
 #include "measure/replay/schedule.h"
 
-// Sets the `contention` of the schedule's windows, if several threads were at work in its phase.
+// That it takes, once its trial is ready.
+#define CONTENTION_TIME (110 * NS_PER_MS)
+
+// Whether several threads were at work in a phase.
+bool contention_is_likely(const struct profile_phase *phase);
+
+// Sets the `contention` of the schedule's windows, if it `has_company`.
 // Errors are in words that follow "because".
 MUST_CHECK struct error *contention_measure(struct schedule *schedule, uint64_t deadline);

@@ -16,6 +16,7 @@
 #define MOST_TOUCHING 0.5              // of a schedule's time
 #define SHORTEST_SCHEDULE (100 * NS_PER_MS)
 #define MOST_ROUNDS 4
+#define SELDOM_SHARE 0.005
 #define MOST_SPARE 0.8 // of the time from goal to deadline, that may be planned for
 
 #define NO_TIME "the budget ran out before it had enough windows"
@@ -47,12 +48,18 @@ static bool is_wanted(const struct replay_study *study, uint32_t phase,
     return sample->time >= 0 && study_wants_windows(study, phase, function_of(study, sample));
 }
 
-// For the functions that ran after the snapshot, should they end with too few windows.
+// For the functions that ran soon after the snapshot, should they end with too few windows.
 static void set_excuse(struct replay_study *study, uint32_t phase, const char *excuse)
 {
-    vec_foreach (sample, &study->profile.phases.items[phase].nearby) {
-        if (is_wanted(study, phase, sample))
-            study->problems.items[function_of(study, sample)].excuse = excuse;
+    const struct profile_phase *own = &study->profile.phases.items[phase];
+    vec_foreach (sample, &own->nearby) {
+        uint32_t function = function_of(study, sample);
+        if (!is_wanted(study, phase, sample))
+            continue;
+        if (own->is_soon[function])
+            study->problems.items[function].excuse = excuse;
+        else if (user_profile_share(&study->profile, function) < SELDOM_SHARE)
+            study->problems.items[function].excuse = "it ran too seldom for windows to meet it";
     }
 }
 
@@ -115,6 +122,7 @@ static void study_phase(struct replay_study *study, struct phase_state *state,
                                         .catalog = study->catalog,
                                         .sites = &study->sites };
     schedule.hooks.code = &schedule.code;
+    schedule.has_company = contention_is_likely(&study->profile.phases.items[state->phase]);
     fit_to_time(&schedule, state, budget);
     uint64_t soonest = clock_now() + schedule_timing_cost(&schedule) + 2 * SHORTEST_SCHEDULE;
     AUTO_PTR(error_destroy)

@@ -17,6 +17,7 @@ struct schedule {
     size_t first_window;
     uint32_t line_count;
     uint32_t saved_count;
+    bool has_company;         // other threads were at work
     bool touches_all;         // its trials get their own copy of all the memory, and not only of...
     struct range_vec written; // ...what the planner wrote in
     uint64_t native_time;     // that the planner spent between stops

@@ -118,23 +118,16 @@ static void rescale_contention(struct function_split *function)
     function->contention = part * function->costs[CAUSE_MEMORY];
 }
 
-struct code_place {
-    uint64_t function;
-    uint64_t address;
-};
-
-MAP_TYPE(place_time_map, struct code_place, int64_t);
-
 // The share of its function's samples that a site had; NAN if those are too few.
-static double sampled_share(const struct user_profile *profile, const struct place_time_map *times,
-                            const struct site_map_entry *site)
+static double sampled_share(const struct user_profile *profile, const struct site_map_entry *site)
 {
     if (!user_profile_share(profile, site->value) ||
         profile->functions[site->value].samples < FEWEST_SITE_SAMPLES)
         return NAN;
-    const int64_t *time =
-        place_time_map_find(times, (struct code_place){ site->value, site->key.address });
-    return (time ? (double)*time : 0) / (double)profile->functions[site->value].time;
+    uint32_t frame = user_profile_frame(profile, site->value, site->key.address);
+    return frame
+               ? (double)profile->frames[frame].time / (double)profile->functions[site->value].time
+               : 0;
 }
 
 // An access can cost no more than the time that was sampled at it, nor than its lines' delays and
@@ -142,10 +135,6 @@ static double sampled_share(const struct user_profile *profile, const struct pla
 static void share_among_accesses(const struct replay_study *study, struct split *split)
 {
     const struct user_profile *profile = &study->profile;
-    AUTO(place_time_map_deinit) struct place_time_map times = { 0 };
-    run_foreach (frame, &profile->run->frames)
-        *place_time_map_get(&times, (struct code_place){ frame->function, frame->address }, NULL) +=
-            profile->frames[run_id(&profile->run->frames, frame)].time;
     AUTO_FREE double *sums = new_array(double, split->functions.count);
     vec_foreach (site, &split->sites) {
         const struct site_map_entry *place = &study->sites.items[site - split->sites.items];
@@ -154,7 +143,7 @@ static void share_among_accesses(const struct replay_study *study, struct split 
         if (time <= 0 || !site->lines)
             continue;
         site->memory = fmin((fmax(site->delay, 0) + function->contention) / time,
-                            sampled_share(profile, &times, place) + SAMPLE_SLACK);
+                            sampled_share(profile, place) + SAMPLE_SLACK);
         sums[place->value] += site->memory;
     }
     vec_foreach (site, &split->sites) {

@@ -1,6 +1,6 @@
 // Takes sibling trials through a schedule's stops. Each gives every window one treatment.
 #include "base/clock.h"
-#include "measure/replay/schedule.h"
+#include "measure/replay/contention.h"
 #include "measure/replay/what_if.h"
 
 #define OPENING_COST (10 * NS_PER_MS)
@@ -32,12 +32,13 @@ static uint64_t pass_cost(const struct schedule *schedule)
 uint64_t schedule_touching_cost(const struct schedule *schedule)
 {
     double bytes = (double)schedule->setting.snapshot->resident_bytes;
-    return TOUCHED_PASSES * (uint64_t)(schedule->study->touch_cost * bytes);
+    return (TOUCHED_PASSES + (uint64_t)schedule->has_company) *
+           (uint64_t)(schedule->study->touch_cost * bytes);
 }
 
 uint64_t schedule_timing_cost(const struct schedule *schedule)
 {
-    return PASSES * pass_cost(schedule) +
+    return PASSES * pass_cost(schedule) + (schedule->has_company ? CONTENTION_TIME : 0) +
            (schedule->touches_all ? schedule_touching_cost(schedule) : 0);
 }
 

@@ -1,7 +1,6 @@
 #include "measure/replay/user_profile.h"
 
 #include "base/clock.h"
-#include "base/map.h"
 #include "run/states.h"
 
 #define EARLIEST_NEARBY (-100 * (int64_t)NS_PER_MS)
@@ -30,6 +29,10 @@ static void add_totals(struct user_profile *profile)
             (*cost)->samples += total->samples;
         }
         profile->time += total->amount;
+        const struct run_frame *row = &run->frames.items[frame];
+        *sampled_frame_map_get(&profile->by_address,
+                               (struct instruction_key){ row->function, row->address }, NULL) =
+            frame;
         if (!context->datum)
             continue;
         uint64_t key = (uint64_t)frame << 32;
@@ -137,6 +140,7 @@ void user_profile_deinit(struct user_profile *profile)
     free(profile->functions);
     free(profile->frames);
     free(profile->data);
+    sampled_frame_map_deinit(&profile->by_address);
     vec_foreach (phase, &profile->phases) {
         vec_deinit(&phase->nearby);
         free(phase->samples);
@@ -150,6 +154,13 @@ double user_profile_share(const struct user_profile *profile, uint32_t function)
     if (function >= profile->run->functions.count || !profile->time)
         return 0;
     return (double)profile->functions[function].time / (double)profile->time;
+}
+
+uint32_t user_profile_frame(const struct user_profile *profile, uint32_t function, uint64_t address)
+{
+    const uint32_t *frame =
+        sampled_frame_map_find(&profile->by_address, (struct instruction_key){ function, address });
+    return frame ? *frame : 0;
 }
 
 uint32_t user_profile_samples(const struct user_profile *profile, size_t phase, uint32_t function)

@@ -5,12 +5,13 @@
 #define LEAST_MEMORY_SHARE 0.1 // of a function's time
 #define LEAST_SITE_SHARE 0.005 // of all user time
 #define FEWEST_WINDOWS 10
+#define ELEMENT_LINES 1 // on each side of an access's line, that may hold the rest of its element
 
 // A loop fetches its data again if it comes back to regions of this size that it had left.
 #define REGION_SHIFT 18
 #define LEAST_RETURNS 0.05 // for each window
 
-// An access that is the costliest of its function.
+// The costliest instruction of the access that is the costliest of its function.
 struct target {
     double share; // of all user time
     uint32_t windows;
@@ -33,23 +34,68 @@ static double own_memory_share(const struct function_split *function)
     return (function->costs[CAUSE_MEMORY] - function->contention) / causes_total(function->costs);
 }
 
+// The instructions of one access in the source, which unrolling may have copied, share a key.
+struct access_key {
+    uint32_t function;
+    uint32_t file;
+    uint32_t line;
+    uint32_t object;
+    uint64_t address; // only if the line is not known
+};
+
+struct access_cost {
+    double share;  // of its function's time
+    uint32_t site; // its costliest
+};
+
+MAP_TYPE(access_map, struct access_key, struct access_cost);
+
+static struct access_key access_of(const struct replay_study *study, uint32_t site)
+{
+    const struct site_map_entry *place = &study->sites.items[site];
+    const struct run *run = study->profile.run;
+    uint32_t id = user_profile_frame(&study->profile, place->value, place->key.address);
+    const struct run_frame *frame = &run->frames.items[id];
+    if (!frame->line)
+        return (struct access_key){ .function = place->value, .address = place->key.address };
+    return (struct access_key){ place->value, frame->file, frame->line,
+                                run->data.items[study->profile.data[id]].object, 0 };
+}
+
+static void sum_accesses(const struct replay_study *study, const struct split *split,
+                         struct access_map *accesses)
+{
+    for (uint32_t site = 0; site < split->sites.count; site++) {
+        double share = split->sites.items[site].memory;
+        if (!(share > 0))
+            continue;
+        struct access_cost *cost = access_map_get(accesses, access_of(study, site), NULL);
+        if (cost->share == 0 || share > split->sites.items[cost->site].memory)
+            cost->site = site;
+        cost->share += share;
+    }
+}
+
+static int compare_accesses(const void *a, const void *b)
+{
+    return COMPARE(((const struct access_map_entry *)b)->value.share,
+                   ((const struct access_map_entry *)a)->value.share);
+}
+
 static void find_targets(const struct replay_study *study, struct target_map *targets)
 {
     AUTO(split_deinit) struct split split = { 0 };
     split_make(study, &split);
-    AUTO(id_map_deinit) struct id_map costliest = { 0 }; // by function
-    for (uint32_t site = 0; site < split.sites.count; site++) {
-        bool is_new;
-        uint32_t *best = id_map_get(&costliest, study->sites.items[site].value, &is_new);
-        if (is_new || split.sites.items[site].memory > split.sites.items[*best].memory)
-            *best = site;
-    }
-    vec_foreach (entry, &costliest) {
-        const struct function_split *function = &split.functions.items[entry->key];
-        double share = split.sites.items[entry->value].memory *
-                       user_profile_share(&study->profile, (uint32_t)entry->key);
-        if (share >= LEAST_SITE_SHARE && own_memory_share(function) >= LEAST_MEMORY_SHARE)
-            target_map_get(targets, entry->value, NULL)->share = share;
+    AUTO(access_map_deinit) struct access_map accesses = { 0 };
+    sum_accesses(study, &split, &accesses);
+    vec_sort(&accesses, compare_accesses);            // it is a map no more
+    AUTO(id_map_deinit) struct id_map counts = { 0 }; // by function
+    vec_foreach (access, &accesses) {
+        uint32_t function = access->key.function;
+        double share = access->value.share * user_profile_share(&study->profile, function);
+        if (!(*id_map_get(&counts, function, NULL))++ && share >= LEAST_SITE_SHARE &&
+            own_memory_share(&split.functions.items[function]) >= LEAST_MEMORY_SHARE)
+            target_map_get(targets, access->value.site, NULL)->share = share;
     }
 }
 
@@ -89,18 +135,31 @@ static uint32_t loop_of(const struct replay_study *study, uint32_t site)
     return loops ? x86_loop_at(loops, place->address) : X86_NONE;
 }
 
-static void choose_lines(const struct replay_study *study, struct window *window,
-                         enum replay_treatment treatment)
+static void choose_loops_lines(const struct replay_study *study, struct window *window)
 {
     uint32_t function = study->sites.items[window->chosen_site].value;
     uint32_t loop = loop_of(study, window->chosen_site);
     vec_foreach (line, &window->lines) {
         uint32_t site = window->sites.items[line->site].site;
-        if (site == window->chosen_site ||
-            (treatment == REPLAY_IN_L2 && study->sites.items[site].value == function &&
-             loop_of(study, site) == loop))
+        if (study->sites.items[site].value == function && loop_of(study, site) == loop)
             line->address |= REPLAY_LINE_CHOSEN;
     }
+}
+
+// Whoever prefetches an element prefetches all of it that is about to be used.
+static void choose_accesses_lines(const struct replay_study *study, struct window *window)
+{
+    struct access_key chosen = access_of(study, window->chosen_site);
+    AUTO(id_map_deinit) struct id_map near = { 0 };
+    vec_foreach (line, &window->lines) {
+        struct access_key own = access_of(study, window->sites.items[line->site].site);
+        uint64_t first = line->address / REPLAY_LINE_BYTES - ELEMENT_LINES;
+        for (unsigned i = 0; !memcmp(&own, &chosen, sizeof own) && i <= 2 * ELEMENT_LINES; i++)
+            id_map_get(&near, first + i, NULL);
+    }
+    vec_foreach (line, &window->lines)
+        line->address |=
+            id_map_find(&near, line->address / REPLAY_LINE_BYTES) ? REPLAY_LINE_CHOSEN : 0;
 }
 
 bool what_ifs_plan(struct replay_study *study, size_t first, struct u32_vec *treatments)
@@ -127,7 +186,8 @@ bool what_ifs_plan(struct replay_study *study, size_t first, struct u32_vec *tre
         if (target->returns > LEAST_RETURNS * target->windows &&
             loop_of(study, windows[i].chosen_site) != X86_NONE && random_below(&study->random, 2))
             *treatment = REPLAY_IN_L2;
-        choose_lines(study, &windows[i], *treatment);
+        (*treatment == REPLAY_IN_L2 ? choose_loops_lines : choose_accesses_lines)(study,
+                                                                                  &windows[i]);
         is_any = true;
     }
     return is_any;
