@@ -326,6 +326,7 @@ struct error *schedule_make(struct schedule *schedule, uint64_t deadline)
     while (has_room(schedule) && study_demand(schedule->study, schedule->phase) > 0 &&
            run_to_stop(&planner) && add_stop(&planner))
         continue;
+    schedule->is_cut_short = longest_gap(&planner) < LOOK_BACK;
     trial_list_written(planner.replayer.trial, &schedule->written);
     if (planner.replayer.outcome.state != TRIAL_RUNNING) {
         AUTO_FREE char *text = trial_outcome_text(planner.replayer.outcome);

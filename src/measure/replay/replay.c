@@ -133,9 +133,9 @@ static void study_phase(struct replay_study *study, struct phase_state *state,
         error = contention_measure(&schedule, budget.deadline);
     set_excuse(study, state->phase,
                error ? arena_strdup(&study->arena, error->message) : schedule.ending ?: NO_TIME);
-    // A copy that soon ends is gone through again, with its stops closer together.
-    state->is_spent = error || !schedule.ending;
-    state->longest_gap = MAX(schedule.gap / 4, SHORTEST_GAP);
+    state->is_spent = error || !(schedule.ending || schedule.is_cut_short);
+    if (schedule.ending) // it is gone through again, with its stops closer together
+        state->longest_gap = MAX(schedule.gap / 4, SHORTEST_GAP);
 }
 
 static int compare_demands(const void *a, const void *b)
@@ -148,13 +148,15 @@ static int compare_demands(const void *a, const void *b)
 static void make_round(struct replay_study *study, struct phase_state_vec *states,
                        struct replay_budget budget, struct progress *progress)
 {
+    uint64_t shortest =
+        (study->windows.count ? 4 : 1) * SHORTEST_SCHEDULE; // that is worth starting
     double demand = 0;
     vec_foreach (state, states)
         demand += state->demand = state->is_spent ? 0 : study_demand(study, state->phase);
     vec_sort(states, compare_demands);
     vec_foreach (state, states) {
         uint64_t now = clock_now();
-        if (!state->demand || now + SHORTEST_SCHEDULE > budget.goal)
+        if (!state->demand || now + shortest > budget.goal)
             return;
         uint64_t goal = now + (uint64_t)((double)(budget.goal - now) * state->demand / demand);
         study_phase(study, state, (struct replay_budget){ goal, budget.deadline });

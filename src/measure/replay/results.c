@@ -7,7 +7,7 @@
 
 #define FEWEST_WINDOWS 15
 #define LARGEST_ERROR 0.06
-#define LARGEST_POOLED_SHARE 0.02 // of all user time
+#define LARGEST_POOLED_SHARE 0.05 // of all user time
 #define FEWEST_POOLED_WINDOWS 30
 #define LEAST_CHAIN_SHARE 0.6 // of the core's time
 #define MOST_CHAINED_IPC 3.0

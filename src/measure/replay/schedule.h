@@ -21,6 +21,7 @@ struct schedule {
     bool touches_all;         // its trials get their own copy of all the memory, and not only of...
     struct range_vec written; // ...what the planner wrote in
     uint64_t native_time;     // that the planner spent between stops
+    bool is_cut_short;        // by its deadline
     const char *ending;       // why it could go no further; NULL if it had no need or no time
 };
 
