@@ -106,6 +106,14 @@ TEST(a_window_that_went_wrong_in_any_trial_is_dropped)
     }
 }
 
+TEST(a_window_that_ran_as_it_comes_on_a_busy_core_is_dropped)
+{
+    struct window window = usual_window();
+    window.timings[REPLAY_AS_IT_COMES] = timed(20000, 5000);
+    assert_ptr_equal(window_costs(&window, strong, &(struct window_costs){ 0 }),
+                     window_was_disturbed);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -115,6 +123,7 @@ int main(void)
         cmocka_unit_test(a_hooks_cost_is_taken_off),
         cmocka_unit_test(what_other_threads_add_is_memory_unless_they_share_the_core),
         cmocka_unit_test(a_window_that_went_wrong_in_any_trial_is_dropped),
+        cmocka_unit_test(a_window_that_ran_as_it_comes_on_a_busy_core_is_dropped),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

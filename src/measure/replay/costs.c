@@ -5,6 +5,7 @@
 #define FEWEST_CYCLES 400
 #define MOST_HOOK_SHARE 0.4
 #define WIDEST_SPEED_RATIO 2.0
+#define MOST_NEIGHBOURS_SLOWING 1.4
 
 // More than these allow was an interruption by the host, which the trial cannot see.
 #define MOST_SLOWING 1.5
@@ -15,6 +16,8 @@
 #define LEAST_CONTENTION 1.2
 #define MISS_CYCLES 40
 #define LEAST_LINE_WEIGHT 1.0 // a line that had been prefetched in time still took bandwidth
+
+const char window_was_disturbed[] = "the machine was too busy";
 
 static double median_of_three(double a, double b, double c)
 {
@@ -81,6 +84,13 @@ static const char *problem_of(const struct replay_timing *timing)
     return NULL;
 }
 
+double window_slowing(const struct window *window)
+{
+    const struct replay_timing *timings = window->timings;
+    uint32_t best = MIN(timings[REPLAY_COLD_CODE].learnt, timings[REPLAY_FETCHED].learnt);
+    return best ? (double)timings[REPLAY_AS_IT_COMES].learnt / best : 0;
+}
+
 static const char *problem_of_all(const struct window *window)
 {
     for (unsigned treatment = 0; treatment <= REPLAY_AS_IT_COMES; treatment++) {
@@ -91,9 +101,9 @@ static const char *problem_of_all(const struct window *window)
     for (unsigned treatment = 0; treatment <= REPLAY_AS_IT_COMES; treatment++) {
         if (was_disturbed(window, treatment) ||
             fabs(log(speed_ratio(window, treatment))) > log(WIDEST_SPEED_RATIO))
-            return "the machine was too busy";
+            return window_was_disturbed;
     }
-    return NULL;
+    return window_slowing(window) > MOST_NEIGHBOURS_SLOWING ? window_was_disturbed : NULL;
 }
 
 // Threads that have a core each share only the caches and memory.

@@ -29,6 +29,14 @@ struct window_costs {
 const char *window_costs(const struct window *window, struct predictor_profile predictor,
                          struct window_costs *costs);
 
+// How many times as slow the machine was when the window ran as it comes as it was at best, or 0 if
+// that was not timed. A neighbour that slows the core is apt to take the caches too, which would
+// pass for the program's own misses.
+double window_slowing(const struct window *window);
+
+// The problem that says nothing about the window itself.
+extern const char window_was_disturbed[];
+
 // The ticks that a treatment saved, or NAN.
 double window_saving(const struct window *window, enum replay_treatment treatment);
 

@@ -6,6 +6,7 @@
 #define WEIGHING_ROUNDS 12
 #define FITTING_ROUNDS 30
 #define WIDEST_CORRECTION 4.0
+#define MOST_WEIGHT 4.0 // over the mean, lest a few windows speak for much of the run
 
 // With so many samples or windows, they and the first estimate are trusted alike.
 #define EVEN_TRUST 8.0
@@ -164,6 +165,17 @@ static void fit(struct group *group)
     }
 }
 
+static void limit_weights(struct groups *groups)
+{
+    double samples = 0, windows = 0;
+    vec_foreach (group, &groups->all) {
+        samples += group->value.weight * group->value.windows;
+        windows += group->value.windows;
+    }
+    vec_foreach (group, &groups->all)
+        group->value.weight = fmin(group->value.weight, MOST_WEIGHT * samples / windows);
+}
+
 void groups_make(const struct replay_study *study, struct groups *groups)
 {
     gather(study, groups);
@@ -183,4 +195,5 @@ void groups_make(const struct replay_study *study, struct groups *groups)
         set_targets(study, &estimates, &group->value);
         fit(&group->value);
     }
+    limit_weights(groups);
 }

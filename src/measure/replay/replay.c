@@ -133,7 +133,9 @@ static void study_phase(struct replay_study *study, struct phase_state *state,
         error = contention_measure(&schedule, budget.deadline);
     set_excuse(study, state->phase,
                error ? arena_strdup(&study->arena, error->message) : schedule.ending ?: NO_TIME);
-    state->is_spent = error || !(schedule.ending || schedule.is_cut_short);
+    bool is_spoilt =
+        3 * study_reopen_disturbed(study, schedule.first_window) > schedule.stops.count;
+    state->is_spent = error || !(schedule.ending || schedule.is_cut_short || is_spoilt);
     if (schedule.ending) // it is gone through again, with its stops closer together
         state->longest_gap = MAX(schedule.gap / 4, SHORTEST_GAP);
 }
@@ -156,7 +158,7 @@ static void make_round(struct replay_study *study, struct phase_state_vec *state
     vec_sort(states, compare_demands);
     vec_foreach (state, states) {
         uint64_t now = clock_now();
-        if (!state->demand || now + shortest > budget.goal)
+        if (state->demand <= 0 || now + shortest > budget.goal)
             return;
         uint64_t goal = now + (uint64_t)((double)(budget.goal - now) * state->demand / demand);
         study_phase(study, state, (struct replay_budget){ goal, budget.deadline });

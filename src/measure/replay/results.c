@@ -91,7 +91,7 @@ static const char *problem_of(const struct results *results, uint32_t id)
         return function->problem;
     if (function->windows >= FEWEST_WINDOWS)
         return "its windows differ too much for their number";
-    return problems->obstacle ?: problems->excuse;
+    return problems->obstacle ?: function->problem ?: problems->excuse;
 }
 
 static void write_function(const struct results *results, uint32_t id)

@@ -91,7 +91,8 @@ static void add_window(struct split *split, const struct window *window,
 {
     if (result->problem) {
         vec_foreach (part, &window->parts) {
-            split->functions.items[part->function].dropped++;
+            split->functions.items[part->function].dropped +=
+                result->problem != window_was_disturbed;
             split->functions.items[part->function].problem = result->problem;
         }
         return;
@@ -121,7 +122,7 @@ static void rescale_contention(struct function_split *function)
 // The share of its function's samples that a site had; NAN if those are too few.
 static double sampled_share(const struct user_profile *profile, const struct site_map_entry *site)
 {
-    if (!user_profile_share(profile, site->value) ||
+    if (user_profile_share(profile, site->value) <= 0 ||
         profile->functions[site->value].samples < FEWEST_SITE_SAMPLES)
         return NAN;
     uint32_t frame = user_profile_frame(profile, site->value, site->key.address);
@@ -140,7 +141,7 @@ static void share_among_accesses(const struct replay_study *study, struct split 
         const struct site_map_entry *place = &study->sites.items[site - split->sites.items];
         const struct function_split *function = &split->functions.items[place->value];
         double time = causes_total(function->costs);
-        if (time <= 0 || !site->lines)
+        if (time <= 0 || site->lines <= 0)
             continue;
         site->memory = fmin((fmax(site->delay, 0) + function->contention) / time,
                             sampled_share(profile, place) + SAMPLE_SLACK);

@@ -4,6 +4,7 @@
 #include <x86intrin.h>
 
 #include "base/clock.h"
+#include "measure/replay/costs.h"
 
 #define WINDOWS_FOR_ALL 1200 // a function is due its share of these
 #define FEWEST_WINDOWS 4
@@ -63,6 +64,24 @@ bool study_wants_windows(const struct replay_study *study, size_t phase, uint32_
     const struct function_search *search = study_search(study, phase, function);
     return search && search->windows < search->due &&
            search->failures < MOST_FAILURES + search->windows;
+}
+
+size_t study_reopen_disturbed(struct replay_study *study, size_t first)
+{
+    size_t count = 0;
+    for (size_t i = first; i < study->windows.count; i++) {
+        const struct window *window = &study->windows.items[i];
+        struct window_costs costs;
+        if (window_costs(window, study->predictor, &costs) != window_was_disturbed)
+            continue;
+        count++;
+        vec_foreach (part, &window->parts) {
+            struct function_search *search = study_search(study, window->phase, part->function);
+            if (search)
+                search->windows--;
+        }
+    }
+    return count;
 }
 
 bool study_is_unseen(const struct replay_study *study, size_t phase, uint32_t function)

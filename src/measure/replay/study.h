@@ -46,6 +46,10 @@ struct function_search *study_search(const struct replay_study *study, size_t ph
 
 bool study_wants_windows(const struct replay_study *study, size_t phase, uint32_t function);
 
+// Of the windows from `first` on, those that a busy machine spoilt are wanted again. Gives how
+// many.
+size_t study_reopen_disturbed(struct replay_study *study, size_t first);
+
 // Whether it wants windows in this phase, and has had none in any.
 bool study_is_unseen(const struct replay_study *study, size_t phase, uint32_t function);
 

@@ -7,6 +7,12 @@
 #define STOP_COST (100 * NS_PER_US)
 #define PASSES 4
 #define TOUCHED_PASSES 3
+
+// A pass is made again if this many of its windows ran this much slower than they can.
+#define SLOW_SHARE 0.25
+#define SLOW_RATIO 1.2
+#define MOST_RETRIES 2
+
 #define LEAST_TIMED_TOUCH (32 * MIB)
 
 // A trial that has diverged may never come to its next stop.
@@ -67,6 +73,13 @@ static void load_stops(const struct timer *timer, struct replay_state *state)
         memcpy(state->saved, timer->saved.items, timer->saved.count * sizeof *state->saved);
 }
 
+// By the learnt time, which says how busy the machine was and nothing of the first run's luck.
+static bool is_better(const struct replay_timing *timing, const struct replay_timing *known)
+{
+    return known->outcome != REPLAY_TIMED ||
+           (timing->outcome == REPLAY_TIMED && timing->learnt < known->learnt);
+}
+
 // The program can write to the state, so only what is measured is read from it.
 static void keep_results(struct timer *timer, const struct replay_state *state)
 {
@@ -78,7 +91,8 @@ static void keep_results(struct timer *timer, const struct replay_state *state)
         struct window *window = stop->end_hits ? next++ : NULL;
         if (!window || stop->treatment == REPLAY_SKIPPED)
             continue;
-        window->timings[stop->treatment] = timed->timing;
+        if (is_better(&timed->timing, &window->timings[stop->treatment]))
+            window->timings[stop->treatment] = timed->timing;
         stop->end_signature = timed->end_signature;
         for (uint32_t i = 0; stop->treatment == REPLAY_FETCHED && i < stop->data_lines; i++)
             window->lines.items[i].delay = state->delays[stop->first_line + i];
@@ -145,6 +159,17 @@ static bool set_what_ifs(struct schedule *schedule)
     return is_any;
 }
 
+static bool was_machine_busy(const struct schedule *schedule)
+{
+    size_t timed = 0, slow = 0;
+    for (size_t i = schedule->first_window; i < schedule->study->windows.count; i++) {
+        double slowing = window_slowing(&schedule->study->windows.items[i]);
+        slow += slowing > SLOW_RATIO;
+        timed += slowing > 0;
+    }
+    return (double)slow > SLOW_SHARE * (double)timed;
+}
+
 // The first pass fetches all that it times, so it need not be touched all over.
 struct error *schedule_time(struct schedule *schedule, uint64_t deadline)
 {
@@ -156,5 +181,9 @@ struct error *schedule_time(struct schedule *schedule, uint64_t deadline)
         set_treatments(schedule, treatment);
         TRY(make_pass(&timer, treatment != REPLAY_COLD_CODE));
     }
+    for (unsigned retry = 0; retry < MOST_RETRIES && was_machine_busy(schedule) &&
+                             clock_now() + schedule_timing_cost(schedule) < deadline;
+         retry++)
+        TRY(make_pass(&timer, true));
     return set_what_ifs(schedule) ? make_pass(&timer, true) : NULL;
 }

@@ -58,8 +58,9 @@ void window_trace_deinit(struct window_trace *trace);
 // Starts again, for the replayer's present thread.
 void window_trace_reset(struct window_trace *trace);
 
-// A block_visitor.
-void window_trace_add(void *trace, const struct block *block, const uint64_t *words, uint64_t next);
+// A block_visitor, whose context is the trace.
+void window_trace_add(void *context, const struct block *block, const uint64_t *words,
+                      uint64_t next);
 
 // Fills a zeroed window with the first `length` events, which must not be all.
 void window_trace_describe(struct window_trace *trace, uint32_t length, struct window *window);

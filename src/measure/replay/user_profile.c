@@ -5,6 +5,7 @@
 
 #define EARLIEST_NEARBY (-100 * (int64_t)NS_PER_MS)
 #define SOON (200 * (int64_t)NS_PER_MS)
+#define SHORTEST_FUTURE (80 * (int64_t)NS_PER_MS)
 #define LATEST_NEARBY (10 * (int64_t)NS_PER_S)
 
 static bool is_user_time(const struct run *run, uint32_t context, uint32_t metric)
@@ -81,6 +82,13 @@ static struct error *add_if_nearby(void *context, const struct run_sample *sampl
     return NULL;
 }
 
+// A snapshot from just before the end can give few windows.
+static bool has_future(const struct profile_phase *phase)
+{
+    return phase->nearby.count &&
+           phase->nearby.items[phase->nearby.count - 1].time >= SHORTEST_FUTURE;
+}
+
 static struct error *add_to_phase(void *context, const struct run_sample *sample)
 {
     struct user_profile *profile = context;
@@ -95,9 +103,10 @@ static struct error *add_to_phase(void *context, const struct run_sample *sample
             continue;
         if (!last || time >= 0)
             last = phase;
-        if (phase->is_soon[function] && labs(time) < distance) {
+        int64_t own = has_future(phase) ? labs(time) : INT64_MAX - 1;
+        if (phase->is_soon[function] && own < distance) {
             nearest = phase;
-            distance = labs(time);
+            distance = own;
         }
     }
     if (last)
