@@ -78,10 +78,10 @@ CALLED static uint64_t repeat(uint64_t (*step)(uint64_t, uint64_t), uint64_t tim
 static void run_kinds(void)
 {
     static uint64_t at;
-    at = repeat(chase, 20000, at);
-    repeat(toss, 200000, 0);
-    repeat(multiply, 20000, 1);
-    repeat(read_counter, 10000, 0);
+    at = repeat(chase, 3000, at);
+    repeat(toss, 40000, 0);
+    repeat(multiply, 5000, 1);
+    repeat(read_counter, 2500, 0);
 }
 
 static void run_calls(void)

@@ -11,6 +11,8 @@
 #define MOST_SLOWING 1.5
 #define MOST_STRAY_CYCLES 2000
 #define MOST_CYCLES_FOR_LINE 2500
+#define MOST_CYCLES_FOR_CODE_LINE 300
+#define LEAST_SHARE (-1.0) // that noise alone may give a cost
 
 #define MOST_PENALTIES 5 // for a misprediction, with the chain that it waits for
 #define LEAST_CONTENTION 1.2
@@ -66,7 +68,8 @@ static bool was_disturbed(const struct window *window, enum replay_treatment tre
     if (treatment == REPLAY_COLD_CODE)
         peer = (double)timings[REPLAY_FETCHED].first + cold->learnt_cold - cold->learnt;
     else if (treatment == REPLAY_FETCHED)
-        peer = fmax(peer, cold->first);
+        peer = fmin(fmax(peer, cold->first), cold->first + MOST_CYCLES_FOR_CODE_LINE * cycle *
+                                                               (double)window->code_lines.count);
     else if (treatment == REPLAY_AS_IT_COMES)
         peer = timings[REPLAY_FETCHED].first +
                MOST_CYCLES_FOR_LINE * cycle * (double)window->lines.count;
@@ -156,6 +159,10 @@ const char *window_costs(const struct window *window, struct predictor_profile p
     costs->shares[CAUSE_BRANCHES] = branches / whole;
     costs->shares[CAUSE_FETCH] = fetch / whole;
     costs->shares[CAUSE_CORE] = core / whole;
+    array_foreach (share, costs->shares) {
+        if (*share < LEAST_SHARE)
+            return window_was_disturbed;
+    }
     add_contention(window->contention, costs);
     return NULL;
 }

@@ -5,6 +5,7 @@
 #include "target/tracee.h"
 
 #define MOST_INSTRUCTIONS 20000
+#define MOST_CHAIN_CYCLES 12000 // a longer window would more often be interrupted
 #define MOST_CODE_LINES 256
 #define MOST_DISTINCT 1400 // instructions, so that they stay decoded
 #define MOST_CONFLICTS 32
@@ -181,9 +182,10 @@ static void study(struct window_trace *trace, struct trace_event *event, const u
 
 static bool is_full(const struct window_trace *trace)
 {
-    return trace->events.count >= MOST_INSTRUCTIONS || trace->lines.count > trace->most_lines ||
-           trace->conflicts > MOST_CONFLICTS || trace->code_lines.count > MOST_CODE_LINES ||
-           trace->distinct > MOST_DISTINCT || trace->mispredictions > trace->most_mispredictions;
+    return trace->events.count >= MOST_INSTRUCTIONS || trace->chain.now > MOST_CHAIN_CYCLES ||
+           trace->lines.count > trace->most_lines || trace->conflicts > MOST_CONFLICTS ||
+           trace->code_lines.count > MOST_CODE_LINES || trace->distinct > MOST_DISTINCT ||
+           trace->mispredictions > trace->most_mispredictions;
 }
 
 // After a string instruction that fills a window, there must be room to find its end.
