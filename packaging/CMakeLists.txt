@@ -29,6 +29,7 @@ list(TRANSFORM own_libraries REPLACE ".+" "$<TARGET_FILE:\\0>")
 list(REMOVE_ITEM PACKAGES_STATIC_LIBRARIES udev)
 add_executable(payoff-static EXCLUDE_FROM_ALL ../src/cli/main.c static.c)
 add_dependencies(payoff-static payoff)
+set_target_properties(payoff-static PROPERTIES SKIP_BUILD_RPATH ON) # a run path would crash it
 target_include_directories(payoff-static PRIVATE $<TARGET_PROPERTY:core,INCLUDE_DIRECTORIES>)
 target_compile_definitions(payoff-static PRIVATE $<TARGET_PROPERTY:core,COMPILE_DEFINITIONS>)
 target_compile_options(payoff-static PRIVATE -O2 -fPIE ${SYSTEM_OPTIONS})
