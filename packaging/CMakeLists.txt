@@ -35,7 +35,8 @@ target_compile_definitions(payoff-static PRIVATE $<TARGET_PROPERTY:core,COMPILE_
 target_compile_options(payoff-static PRIVATE -O2 -fPIE ${SYSTEM_OPTIONS})
 target_link_directories(payoff-static PRIVATE ${PROJECT_BINARY_DIR}/zydis/build)
 target_link_options(payoff-static PRIVATE -static-pie -s
-    -Wl,-Map=${CMAKE_CURRENT_BINARY_DIR}/payoff-static.map,--wrap=dlopen,--wrap=__clone3)
+    -Wl,-Map=${CMAKE_CURRENT_BINARY_DIR}/payoff-static.map
+    -Wl,--wrap=dlopen,--wrap=__clone3,--wrap=faccessat,--wrap=__faccessat)
 target_link_libraries(payoff-static PRIVATE $<TARGET_FILE:core> ${own_libraries}
     ${PACKAGES_STATIC_LIBRARIES} ${IBERTY} pfm Zydis m)
 

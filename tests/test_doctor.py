@@ -26,6 +26,7 @@ def checks_of(output):
     ("kernel-samples", r"\d+ samples fell there"),
     ("snapshots", r"held it for"),
     ("simulator", r"2000002 instructions exactly"),
+    ("try", r"one use of a file"),
 ])
 def test_an_ability_is_proved_unless_the_system_refuses_it(name, proof):
     check = doctor_checks()[name]

@@ -1,6 +1,8 @@
 # The library that payoff preloads into the program. Every C file here is part of it. It needs only
 # the C library, of any release (see any_glibc.h), and starts before any other does.
 file(GLOB PRELOAD_SOURCES CONFIGURE_DEPENDS *.c ../confinement/*.c)
+set_source_files_properties(../confinement/confinement.c PROPERTIES
+    COMPILE_OPTIONS "-include;runtime/preload/any_glibc.h")
 function(add_preload_library name)
     add_library(${name} SHARED EXCLUDE_FROM_ALL ${PRELOAD_SOURCES} ${ARGN})
     set_target_properties(${name} PROPERTIES OUTPUT_NAME payoff-${name})

@@ -10,7 +10,6 @@
 // Before 2.34 these are in libraries that the program may not have loaded.
 #pragma weak dlsym
 #pragma weak dlvsym
-#pragma weak pthread_getcpuclockid
 
 // Where those releases keep a thread's id, from the thread pointer.
 #define OLD_TID_OFFSET 0x2d0

@@ -3,6 +3,9 @@
 // presence of the second would make a C++ program's reference counts atomic.
 #pragma once
 
+// One plain reference would make it needed, so CMake includes this header in confinement.c too.
+#pragma weak pthread_getcpuclockid
+
 // What dlsym(RTLD_NEXT, name) gives. The name must exist.
 void *glibc_find_next(const char *name);
 

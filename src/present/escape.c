@@ -6,6 +6,7 @@
 #define ELLIPSIS "..."
 #define TAB_SPACES "    "
 #define LAST_CODE_POINT 0x10ffff
+#define FIRST_PRINTABLE_LATIN 0xa0
 
 // One character, or one byte that begins none.
 struct glyph {
@@ -29,6 +30,31 @@ static bool moves_text(wchar_t code)
            (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
 }
 
+// Gives the bytes of the character, or 0 if there is none. mbrtowc() would need a locale.
+static size_t decode_utf8(const unsigned char *text, wchar_t *code)
+{
+    static const wchar_t least[] = { [2] = 0x80, [3] = 0x800, [4] = 0x10000 };
+    size_t size = *text >= 0xf8 ? 0 : *text >= 0xf0 ? 4 : *text >= 0xe0 ? 3 : *text >= 0xc0 ? 2 : 0;
+    *code = *text & (size ? 0x7f >> size : 0xff);
+    if (!size)
+        return *text < 0x80;
+    for (size_t i = 1; i < size; i++) {
+        if ((text[i] & 0xc0) != 0x80)
+            return 0;
+        *code = *code << 6 | (text[i] & 0x3f);
+    }
+    bool is_surrogate = *code >= 0xd800 && *code <= 0xdfff;
+    return *code < least[size] || *code > LAST_CODE_POINT || is_surrogate ? 0 : size;
+}
+
+// Negative if it cannot be printed. With no locale to ask, one column is the best guess.
+static int width_of(wchar_t code)
+{
+    if (moves_text(code))
+        return -1;
+    return MB_CUR_MAX == 1 && code >= FIRST_PRINTABLE_LATIN ? 1 : wcwidth(code);
+}
+
 static struct glyph next_glyph(const char *text)
 {
     if (*text >= ' ' && *text <= '~')
@@ -36,10 +62,10 @@ static struct glyph next_glyph(const char *text)
     if (*text == '\t')
         return (struct glyph){ 1, strlen(TAB_SPACES), true, false };
     wchar_t code;
-    size_t size = mbrtowc(&code, text, strnlen(text, 4), &(mbstate_t){ 0 });
-    if (size > 4 || code > LAST_CODE_POINT)
+    size_t size = decode_utf8((const unsigned char *)text, &code);
+    if (!size)
         return (struct glyph){ 1, strlen("\\xNN"), false, false };
-    int width = moves_text(code) ? -1 : wcwidth(code);
+    int width = width_of(code);
     if (width < 0)
         return (struct glyph){ size, size * strlen("\\xNN"), true, false };
     return (struct glyph){ size, (size_t)width, true, true };

@@ -9,10 +9,13 @@
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 
 #include "base/strbuf.h"
 #include "base/text.h"
+#include "target/gvisor.h"
 #include "target/procfs.h"
+#include "try/notifier.h"
 
 #define WRITING_FLAGS (O_WRONLY | O_RDWR | O_CREAT | O_TRUNC)
 #define LONGEST_ARGUMENT (128 * KIB)
@@ -97,38 +100,56 @@ static void answer_if(struct filter_vec *filter, uint16_t test, uint32_t value, 
 }
 
 static void pick(struct filter_vec *filter, const struct file_syscall *call,
-                 enum intercept_level level)
+                 enum intercept_level level, uint32_t notify)
 {
     if (level == INTERCEPT_WRITES && call->open_flags) {
         emit(filter, BPF_JMP | BPF_JEQ | BPF_K, call->number, 0, 4);
         load(filter, offsetof(struct seccomp_data, args[call->open_flags - 1]));
-        answer_if(filter, BPF_JSET, WRITING_FLAGS, SECCOMP_RET_USER_NOTIF);
+        answer_if(filter, BPF_JSET, WRITING_FLAGS, notify);
         emit(filter, BPF_RET | BPF_K, SECCOMP_RET_ALLOW, 0, 0);
     } else if (level == INTERCEPT_ALL || call->action != FILE_EXEC) {
-        answer_if(filter, BPF_JEQ, call->number, SECCOMP_RET_USER_NOTIF);
+        answer_if(filter, BPF_JEQ, call->number, notify);
     }
 }
 
-int intercept_install(enum intercept_level level)
+static int install(enum intercept_level level, uint32_t notify, unsigned flags)
 {
     AUTO_VEC struct filter_vec filter = { 0 };
     load(&filter, offsetof(struct seccomp_data, arch));
     emit(&filter, BPF_JMP | BPF_JEQ | BPF_K, AUDIT_ARCH_X86_64, 1, 0);
-    emit(&filter, BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF, 0, 0);
+    emit(&filter, BPF_RET | BPF_K, notify | NOTIFIER_FOREIGN_CALL, 0, 0);
     load(&filter, offsetof(struct seccomp_data, nr));
     answer_if(&filter, BPF_JGE, __X32_SYSCALL_BIT, SECCOMP_RET_ERRNO | ENOSYS);
     // A ring opens and removes files with no system call. Programs expect to be refused one.
     answer_if(&filter, BPF_JEQ, SYS_io_uring_setup, SECCOMP_RET_ERRNO | ENOSYS);
     array_foreach (call, file_syscalls)
-        pick(&filter, call, level);
+        pick(&filter, call, level, notify);
     emit(&filter, BPF_RET | BPF_K, SECCOMP_RET_ALLOW, 0, 0);
 
-    // Without SPEC_ALLOW, kernels before 5.16 slow the program with a mitigation.
     struct sock_fprog program = { (unsigned short)filter.count, filter.items };
-    unsigned flags = SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_SPEC_ALLOW;
+    return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
+}
+
+// Linux has had listeners since 5.0, but they could not let a call go on before 5.5.
+static bool has_usable_listeners(void)
+{
+    struct utsname system;
+    return uname(&system) == 0 && strverscmp(system.release, "5.5") >= 0;
+}
+
+int intercept_install(enum intercept_level level)
+{
+    // Without this, kernels before 5.16 slow the program with a mitigation.
+    unsigned flags = gvisor_is_kernel() ? 0 : SECCOMP_FILTER_FLAG_SPEC_ALLOW;
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return -1;
-    return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
+    int listener = has_usable_listeners() ? install(level, SECCOMP_RET_USER_NOTIF,
+                                                    flags | SECCOMP_FILTER_FLAG_NEW_LISTENER)
+                                          : -1;
+    if (listener >= 0)
+        return listener;
+    listener = notifier_start();
+    return listener < 0 || install(level, SECCOMP_RET_TRACE, flags) < 0 ? -1 : listener;
 }
 
 static bool read_string(int memory, uint64_t address, struct strbuf *text)
@@ -245,8 +266,11 @@ static int judge(const struct seccomp_notif *notice, intercept_handler *handler,
 void intercept_serve(int listener, intercept_handler *handler, void *context)
 {
     struct seccomp_notif notice = { 0 };
-    if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &notice) < 0)
+    if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &notice) < 0) {
+        if (notifier_receive(listener, &notice))
+            notifier_answer(listener, judge(&notice, handler, context));
         return;
+    }
     int errnum = judge(&notice, handler, context);
     struct seccomp_notif_resp answer = { .id = notice.id, .error = -errnum };
     answer.flags = errnum ? 0 : (uint32_t)SECCOMP_USER_NOTIF_FLAG_CONTINUE;

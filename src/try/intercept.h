@@ -1,6 +1,7 @@
 // Sees the system calls that name files, before they take effect, by seccomp's user notification.
 // That needs no privilege, namespace or ptrace, holds for all descendants and for static programs,
-// and slows only the calls that it picks. If payoff dies, those calls fail.
+// and slows only the calls that it picks. If payoff dies, those calls fail. Before Linux 5.5,
+// notifier.h stands in for it.
 #pragma once
 
 #include <sys/types.h>

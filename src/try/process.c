@@ -187,8 +187,8 @@ static struct error *explain_refusal(pid_t pid)
 {
     struct error *error = error_errno("cannot watch which files a process writes: seccomp");
     waitpid(pid, NULL, 0);
-    return error_advise(error, "That keeps your files safe, so nothing was run. It takes Linux 5.5 "
-                               "or later, and a container that allows seccomp filters");
+    return error_advise(error, "That keeps your files safe, so nothing was run. It takes seccomp "
+                               "filters and, before Linux 5.5, permission to use ptrace");
 }
 
 // Zeroed on a kernel that keeps no such figures.

@@ -46,6 +46,7 @@ static const struct {
     { "ptrace", prove_ptrace, "the sampler that is used where perf is refused", true },
     { "snapshots", prove_snapshots, "hot code can be timed in a copy of the program", false },
     { "simulator", prove_simulator, "payoff sim works", false },
+    { "try", prove_try, "payoff try can keep your files safe", false },
     { "kernel-samples", prove_kernel_samples, "time in the kernel has stacks", false },
     { "whole-system", prove_whole_system, "every CPU can be sampled, with -a", false },
     { "kernel-names", check_kernel_names, "kernel functions have names", false },

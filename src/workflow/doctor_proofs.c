@@ -15,6 +15,7 @@
 #include "runtime/doctor/workload.h"
 #include "target/privilege.h"
 #include "target/wait.h"
+#include "try/process.h"
 #include "workflow/record.h"
 #include "workflow/sim.h"
 
@@ -40,7 +41,7 @@ struct method {
 };
 
 // What the proof's process leaves for its parent.
-struct outcome {
+struct verdict {
     bool works;
     bool wants_longer;
     char text[2 * KIB];
@@ -189,6 +190,37 @@ static struct error *simulate(struct proof *proof)
     return NULL;
 }
 
+static int count_execs(void *count, const struct file_call *call)
+{
+    *(unsigned *)count += call->action == FILE_EXEC;
+    return 0;
+}
+
+static struct error *intercept(struct proof *proof)
+{
+    struct launcher *launcher;
+    TRY(launcher_create(&launcher));
+    unsigned execs = 0;
+    struct launch launch = {
+        .argv = &(struct string_vec){ (const char **)proof->argv,
+                                      .count = ARRAY_SIZE(proof->argv) - 1 },
+        .env = &(struct string_vec){ 0 },
+        .folder = "/",
+        .output = proof->output,
+        .level = INTERCEPT_ALL,
+        .handler = count_execs,
+        .context = &execs,
+    };
+    struct outcome outcome;
+    struct error *error = launcher_run(launcher, &launch, NO_DEADLINE, &outcome);
+    launcher_destroy(launcher);
+    TRY(error);
+    if (outcome.status || execs != 1)
+        return error_new("a test program's use of files could not be watched");
+    strbuf_puts(&proof->found, "it saw a test program's one use of a file");
+    return NULL;
+}
+
 static struct error *prepare_and_prove(struct method method, struct proof *proof)
 {
     size_t size = (size_t)(workload_blob_end - workload_blob);
@@ -205,26 +237,26 @@ static struct error *prepare_and_prove(struct method method, struct proof *proof
 }
 
 // The process ends here, so the proof is never freed.
-static _Noreturn void run_child(struct method method, struct outcome *outcome)
+static _Noreturn void run_child(struct method method, struct verdict *verdict)
 {
     struct proof proof = { .milliseconds = method.milliseconds };
     struct error *error = prepare_and_prove(method, &proof);
-    snprintf(outcome->text, sizeof outcome->text, "%s",
+    snprintf(verdict->text, sizeof verdict->text, "%s",
              error ? error->message : strbuf_text(&proof.found));
-    outcome->works = !error;
-    outcome->wants_longer = proof.wants_longer;
+    verdict->works = !error;
+    verdict->wants_longer = proof.wants_longer;
     _exit(0);
 }
 
 // A recording takes over its process's signals and children, and may hang where it cannot work.
-static void run_apart(struct method method, struct outcome *outcome)
+static void run_apart(struct method method, struct verdict *verdict)
 {
-    *outcome = (struct outcome){ .text = "a test of it crashed, or did not end in time" };
+    *verdict = (struct verdict){ .text = "a test of it crashed, or did not end in time" };
     pid_t child = fork();
     if (child == 0)
-        run_child(method, outcome);
+        run_child(method, verdict);
     if (child < 0) {
-        snprintf(outcome->text, sizeof outcome->text, "cannot fork: %m");
+        snprintf(verdict->text, sizeof verdict->text, "cannot fork: %m");
         return;
     }
     wait_next(child, clock_now() + PATIENCE);
@@ -234,17 +266,17 @@ static void run_apart(struct method method, struct outcome *outcome)
 
 static struct error *prove(struct method method, struct strbuf *found)
 {
-    struct outcome *outcome =
-        mmap(NULL, sizeof *outcome, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (outcome == MAP_FAILED)
+    struct verdict *verdict =
+        mmap(NULL, sizeof *verdict, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (verdict == MAP_FAILED)
         return error_errno("cannot map memory");
-    run_apart(method, outcome);
+    run_apart(method, verdict);
     method.milliseconds *= LONGER_FACTOR;
-    if (outcome->wants_longer)
-        run_apart(method, outcome);
-    struct error *error = outcome->works ? NULL : error_new("%s", outcome->text);
-    strbuf_puts(found, error ? "" : outcome->text);
-    munmap(outcome, sizeof *outcome);
+    if (verdict->wants_longer)
+        run_apart(method, verdict);
+    struct error *error = verdict->works ? NULL : error_new("%s", verdict->text);
+    strbuf_puts(found, error ? "" : verdict->text);
+    munmap(verdict, sizeof *verdict);
     return error;
 }
 
@@ -276,4 +308,9 @@ struct error *prove_snapshots(struct strbuf *found)
 struct error *prove_simulator(struct strbuf *found)
 {
     return prove((struct method){ simulate, WORKLOAD_COUNT, 0 }, found);
+}
+
+struct error *prove_try(struct strbuf *found)
+{
+    return prove((struct method){ intercept, WORKLOAD_COUNT, 0 }, found);
 }

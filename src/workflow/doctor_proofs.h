@@ -13,3 +13,4 @@ MUST_CHECK struct error *prove_kernel_samples(struct strbuf *found);
 MUST_CHECK struct error *prove_whole_system(struct strbuf *found); // keeps only its own program
 MUST_CHECK struct error *prove_snapshots(struct strbuf *found);
 MUST_CHECK struct error *prove_simulator(struct strbuf *found);
+MUST_CHECK struct error *prove_try(struct strbuf *found); // can guard the user's files
