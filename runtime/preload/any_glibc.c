@@ -4,6 +4,8 @@
 #include <link.h>
 #include <pthread.h>
 #include <stdint.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "runtime/confinement/confinement.h"
 
@@ -33,6 +35,15 @@ void *glibc_find_version(const char *name, const char *version)
                              : dlvsym(RTLD_NEXT, name, version);
     __asm__("" : "+r"(found));
     return found;
+}
+
+// Before 2.31, clock_gettime() crashes until the library's own start-up, which sets `environ` too.
+void glibc_read_clock(struct timespec *now)
+{
+    if (old_dlsym && !environ)
+        syscall(SYS_clock_gettime, CLOCK_MONOTONIC, now);
+    else
+        clock_gettime(CLOCK_MONOTONIC, now);
 }
 
 int glibc_forked_pid(void)

@@ -3,6 +3,8 @@
 // presence of the second would make a C++ program's reference counts atomic.
 #pragma once
 
+#include <time.h>
+
 // One plain reference would make it needed, so CMake includes this header in confinement.c too.
 #pragma weak pthread_getcpuclockid
 
@@ -11,6 +13,9 @@ void *glibc_find_next(const char *name);
 
 // Likewise for dlvsym().
 void *glibc_find_version(const char *name, const char *version);
+
+// CLOCK_MONOTONIC, even before the C library has started.
+void glibc_read_clock(struct timespec *now);
 
 // The process's id, with no system call. Only for a child that fork() has just made.
 int glibc_forked_pid(void);

@@ -39,7 +39,7 @@ struct message_tallies *preload_message_tallies(void)
 uint64_t preload_now(void)
 {
     struct timespec now = { 0 };
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    glibc_read_clock(&now);
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
