@@ -77,7 +77,7 @@ struct error *watch_create(const struct watch_options *options, struct error **p
     AUTO_PTR(watch_destroy) struct watch *watch = new_object(struct watch);
     *watch = (struct watch){
         .starts_at_once = !options->when.delay && !options->when.is_paused,
-        .errand_time = TIMETABLE_NEVER,
+        .give_way_time = TIMETABLE_NEVER,
         .when = options->when,
         .follows = options->follows,
         .fd = -1,
@@ -126,7 +126,7 @@ void watch_begin(struct watch *watch)
 static void set_alarm(struct watch *watch)
 {
     uint64_t time = MIN(timetable_next_change(&watch->timetable), watch->next_look_time);
-    time = MIN(time, watch->errand_time);
+    time = MIN(time, watch->give_way_time);
     struct itimerspec setting = { 0 };
     if (time != TIMETABLE_NEVER && !watch->end_time)
         setting.it_value = ns_to_timespec(time);
@@ -225,7 +225,7 @@ bool watch_check(struct watch *watch)
     if (!watch->end_time && now >= watch->next_look_time)
         (watch->follows ? look_at_orphans : look_at_running)(watch);
     check_sources(watch);
-    return watch->end_time || watch->client >= 0 || now >= watch->errand_time ||
+    return watch->end_time || watch->client >= 0 || now >= watch->give_way_time ||
            watch_wants_collection(watch) != watch->timetable.is_on;
 }
 
@@ -251,9 +251,9 @@ void watch_settle(struct watch *watch)
     control_answer(take_fd(&watch->client), is_done ? CONTROL_DONE : CONTROL_TOO_LATE);
 }
 
-void watch_set_errand(struct watch *watch, uint64_t time)
+void watch_give_way_at(struct watch *watch, uint64_t time)
 {
-    watch->errand_time = time;
+    watch->give_way_time = time;
     set_alarm(watch);
 }
 

@@ -39,9 +39,9 @@ struct watch {
     struct pid_vec orphans;  // with `follows`: living descendants that payoff has adopted
     struct timetable timetable;
     uint64_t start_time;
-    uint64_t end_time;    // 0 until it is over
-    uint64_t errand_time; // when the sampler must give way for other work, or TIMETABLE_NEVER
-    int fd;               // readable when watch_check() has work to do, or a traced thread stops
+    uint64_t end_time;      // 0 until it is over
+    uint64_t give_way_time; // when other work is due, or TIMETABLE_NEVER
+    int fd;                 // readable when watch_check() has work to do, or a traced thread stops
 
     struct timetable_options when;
     struct made_processes disowned;
@@ -69,7 +69,7 @@ void watch_add_source(struct watch *watch, int fd);
 void watch_begin(struct watch *watch);
 
 // Deals with what has happened, and never waits. Returns whether the sampler must give way: the
-// recording is over, collection is to go on or off, a client awaits its answer, or an errand is
+// recording is over, collection is to go on or off, a client awaits its answer, or other work is
 // due.
 bool watch_check(struct watch *watch);
 
@@ -82,7 +82,7 @@ void watch_note_switch(struct watch *watch, bool is_on);
 // Call it once collection is as wanted: answers the client, and sets the next alarm.
 void watch_settle(struct watch *watch);
 
-void watch_set_errand(struct watch *watch, uint64_t time);
+void watch_give_way_at(struct watch *watch, uint64_t time);
 
 // Says that payoff has just forked this process from one that is watched, so it inherits events.
 void watch_disown(struct watch *watch, pid_t pid);

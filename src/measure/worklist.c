@@ -34,7 +34,7 @@ struct loop_samples {
     struct outlook *outlooks; // by snapshot
 };
 
-struct survey {
+struct tally {
     const struct run *run;
     const struct snapshot_list *snapshots;
     uint32_t metric;
@@ -45,15 +45,15 @@ struct survey {
     struct arena arena;
 };
 
-static void note_outlooks(struct survey *survey, struct loop_samples *loop, uint32_t thread,
+static void note_outlooks(struct tally *tally, struct loop_samples *loop, uint32_t thread,
                           uint64_t time)
 {
-    const struct run *run = survey->run;
+    const struct run *run = tally->run;
     uint32_t pid = run->processes.items[run->threads.items[thread].process].pid;
     if (!loop->outlooks)
-        loop->outlooks = arena_array(&survey->arena, struct outlook, survey->snapshots->count);
-    for (size_t i = 0; i < survey->snapshots->count; i++) {
-        const struct snapshot *snapshot = survey->snapshots->items[i];
+        loop->outlooks = arena_array(&tally->arena, struct outlook, tally->snapshots->count);
+    for (size_t i = 0; i < tally->snapshots->count; i++) {
+        const struct snapshot *snapshot = tally->snapshots->items[i];
         struct outlook *outlook = &loop->outlooks[i];
         if ((uint32_t)snapshot->origin != pid || time < snapshot->time)
             continue;
@@ -72,36 +72,36 @@ static bool is_within(const struct run *run, uint32_t loop, uint32_t outer)
 
 static struct error *count_sample(void *context, const struct run_sample *sample)
 {
-    struct survey *survey = context;
-    if (sample->metric != survey->metric || sample->is_from_clock)
+    struct tally *tally = context;
+    if (sample->metric != tally->metric || sample->is_from_clock)
         return NULL;
-    const struct run_context *where = &survey->run->contexts.items[sample->context];
-    uint32_t loop = run_stack_frame(survey->run, where->stack)->loop;
-    survey->total++;
-    for (uint32_t outer = loop; outer; outer = survey->run->loops.items[outer].parent) {
-        survey->loops[outer].nested++;
-        survey->loops[outer].repeats +=
-            is_within(survey->run, survey->last_loops[where->thread], outer);
+    const struct run_context *where = &tally->run->contexts.items[sample->context];
+    uint32_t loop = run_stack_frame(tally->run, where->stack)->loop;
+    tally->total++;
+    for (uint32_t outer = loop; outer; outer = tally->run->loops.items[outer].parent) {
+        tally->loops[outer].nested++;
+        tally->loops[outer].repeats +=
+            is_within(tally->run, tally->last_loops[where->thread], outer);
     }
     if (loop) {
-        survey->loops[loop].count++;
-        survey->loops[loop].time_sum += (double)sample->microseconds * NS_PER_US;
-        survey->innermost += survey->run->loops.items[loop].is_innermost;
-        note_outlooks(survey, &survey->loops[loop], where->thread,
+        tally->loops[loop].count++;
+        tally->loops[loop].time_sum += (double)sample->microseconds * NS_PER_US;
+        tally->innermost += tally->run->loops.items[loop].is_innermost;
+        note_outlooks(tally, &tally->loops[loop], where->thread,
                       (uint64_t)sample->microseconds * NS_PER_US);
     }
-    survey->last_loops[where->thread] = loop;
+    tally->last_loops[where->thread] = loop;
     return NULL;
 }
 
-static void choose_snapshot(const struct survey *survey, struct worklist_item *item)
+static void choose_snapshot(const struct tally *tally, struct worklist_item *item)
 {
-    const struct loop_samples *samples = &survey->loops[item->loop];
+    const struct loop_samples *samples = &tally->loops[item->loop];
     double middle = samples->time_sum / (double)samples->count;
     double best = 0;
-    for (size_t i = 0; i < survey->snapshots->count; i++) {
-        const struct outlook *outlook = &survey->loops[item->loop].outlooks[i];
-        const struct snapshot *snapshot = survey->snapshots->items[i];
+    for (size_t i = 0; i < tally->snapshots->count; i++) {
+        const struct outlook *outlook = &tally->loops[item->loop].outlooks[i];
+        const struct snapshot *snapshot = tally->snapshots->items[i];
         uint64_t wait = outlook->first - MIN(outlook->first, snapshot->time + snapshot->pause);
         double worth = (double)outlook->samples / (double)(wait + OUTLOOK_NS);
         // Data grow and caches fill, so a loop is most like itself half way through its time.
@@ -124,12 +124,11 @@ static bool is_named(const char *function, const struct string_vec *names)
     return text_matches_any(function, names->items, names->count);
 }
 
-static bool is_wanted(const struct survey *survey, uint32_t loop,
-                      const struct string_vec *functions)
+static bool is_wanted(const struct tally *tally, uint32_t loop, const struct string_vec *functions)
 {
-    const struct run *run = survey->run;
-    uint64_t count = survey->loops[loop].count;
-    if (!count || (double)count < OWN_SHARE * (double)survey->loops[loop].nested)
+    const struct run *run = tally->run;
+    uint64_t count = tally->loops[loop].count;
+    if (!count || (double)count < OWN_SHARE * (double)tally->loops[loop].nested)
         return false;
     if (functions->count)
         return is_named(run->functions.items[run->loops.items[loop].function].name, functions);
@@ -144,49 +143,49 @@ static int compare_items(const void *a, const void *b)
     return order ? order : COMPARE(left->loop, right->loop);
 }
 
-static void drop_minor_items(const struct survey *survey, struct worklist *worklist)
+static void drop_minor_items(const struct tally *tally, struct worklist *worklist)
 {
     double covered = 0;
     size_t kept = 0;
     vec_foreach (item, worklist) {
-        bool is_innermost = survey->run->loops.items[item->loop].is_innermost;
+        bool is_innermost = tally->run->loops.items[item->loop].is_innermost;
         if (item->share >= LEAST_SHARE ||
-            (is_innermost && covered < INNERMOST_COVER * (double)survey->innermost))
+            (is_innermost && covered < INNERMOST_COVER * (double)tally->innermost))
             worklist->items[kept++] = *item;
-        covered += is_innermost ? (double)survey->loops[item->loop].count : 0;
+        covered += is_innermost ? (double)tally->loops[item->loop].count : 0;
     }
     worklist->count = kept;
 }
 
-static void list_items(const struct survey *survey, const struct string_vec *functions,
+static void list_items(const struct tally *tally, const struct string_vec *functions,
                        struct worklist *worklist)
 {
-    for (uint32_t loop = 1; loop < survey->run->loops.count; loop++) {
-        const struct loop_samples *samples = &survey->loops[loop];
-        if (!is_wanted(survey, loop, functions))
+    for (uint32_t loop = 1; loop < tally->run->loops.count; loop++) {
+        const struct loop_samples *samples = &tally->loops[loop];
+        if (!is_wanted(tally, loop, functions))
             continue;
         struct worklist_item item = { loop,
-                                      .share = (double)samples->count / (double)survey->total };
+                                      .share = (double)samples->count / (double)tally->total };
         // How often one of its samples is followed by another tells, whatever the run's phases.
         item.local_share = fmax((double)samples->repeats / (double)samples->nested, item.share);
-        choose_snapshot(survey, &item);
+        choose_snapshot(tally, &item);
         vec_push(worklist, item);
     }
     vec_sort(worklist, compare_items);
     if (!functions->count)
-        drop_minor_items(survey, worklist);
+        drop_minor_items(tally, worklist);
 }
 
 struct error *worklist_make(const struct run *run, const struct snapshot_list *snapshots,
                             const struct string_vec *functions, struct worklist *worklist)
 {
-    struct survey survey = { run, snapshots, .metric = run_find_metric(run, "time") };
-    survey.loops = arena_array(&survey.arena, struct loop_samples, run->loops.count);
-    survey.last_loops = arena_array(&survey.arena, uint32_t, run->threads.count);
-    struct error *error = run_scan_samples(run, count_sample, &survey);
+    struct tally tally = { run, snapshots, .metric = run_find_metric(run, "time") };
+    tally.loops = arena_array(&tally.arena, struct loop_samples, run->loops.count);
+    tally.last_loops = arena_array(&tally.arena, uint32_t, run->threads.count);
+    struct error *error = run_scan_samples(run, count_sample, &tally);
     if (!error)
-        list_items(&survey, functions, worklist);
-    arena_deinit(&survey.arena);
+        list_items(&tally, functions, worklist);
+    arena_deinit(&tally.arena);
     return error;
 }
 

@@ -8,8 +8,8 @@
 #include "base/file.h"
 #include "base/map.h"
 #include "base/text.h"
-#include "run/blank.h"
 #include "run/database.h"
+#include "run/empty_run.h"
 
 #define SUFFIX ".payoff"
 #define LEAST_FREE_SPACE (256 * KIB)
@@ -19,7 +19,7 @@ DEFINE_AUTO_PTR(DIR, closedir)
 // A limit on file sizes may be meant for the program, which therefore still runs.
 static struct error *try_placeholder(struct run_path *claim, bool *is_taken)
 {
-    AUTO_PTR(error_destroy) struct error *error = blank_run_create(claim->path);
+    AUTO_PTR(error_destroy) struct error *error = empty_run_create(claim->path);
     claim->is_placeholder = !error;
     *is_taken = error && error->errnum == EEXIST;
     return !error || *is_taken || error->errnum == EFBIG ? NULL : take(&error);
@@ -107,7 +107,7 @@ struct error *run_path_claim(const char *wanted, const char *program, struct run
 
 bool run_path_has_results(const struct run_path *claim)
 {
-    return !blank_run_is_at(claim->path);
+    return !empty_run_is_at(claim->path);
 }
 
 void run_path_release(struct run_path *claim)

@@ -11,7 +11,7 @@
 // A place for a new run file, reserved before the program starts.
 struct run_path {
     char *path;
-    bool is_placeholder; // a blank run was made there, which giving up the claim removes
+    bool is_placeholder; // an empty run was made there, which giving up the claim removes
 };
 
 // Claims `wanted`, or with NULL the next free PROGRAM.N.payoff. Fails if a run file could not be

@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "base/map.h"
-#include "run/blank.h"
 #include "run/database.h"
+#include "run/empty_run.h"
 #include "run/identity.h"
 #include "run/redaction.h"
 #include "run/stored_sums.h"
@@ -47,7 +47,7 @@ static struct error *begin(struct run_writer *writer)
 {
     TRY(database_execute(writer->database, "PRAGMA synchronous = OFF; PRAGMA cache_size = -8000;"
                                            "PRAGMA temp_store = MEMORY; BEGIN;"
-                                           "DELETE FROM metric")); // the blank run's
+                                           "DELETE FROM metric")); // the empty run's
     writer->is_changing = true;
     for (enum run_table table = 0; table < RUN_TABLE_COUNT; table++)
         TRY(table_writer_init(&writer->tables[table].rows, writer->database, &schema[table]));
@@ -57,7 +57,7 @@ static struct error *begin(struct run_writer *writer)
 
 struct error *run_writer_create(const char *path, struct run_writer **result)
 {
-    TRY(blank_run_replace(path));
+    TRY(empty_run_replace(path));
     AUTO_PTR(run_writer_destroy) struct run_writer *writer = new_object(struct run_writer);
     writer->path = xstrdup(path);
     vec_resize(&writer->periods, 1);

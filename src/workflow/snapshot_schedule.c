@@ -112,7 +112,7 @@ struct snapshot_scheduler *scheduler_create(struct watch *watch, struct sampler 
     scheduler->spaces = spaces_create();
     scheduler->ns_per_byte = USUAL_NS_PER_BYTE;
     feed_listen(feed, on_sample, scheduler);
-    watch_set_errand(watch, clock_now() + LEAST_PHASE_TIME);
+    watch_give_way_at(watch, clock_now() + LEAST_PHASE_TIME);
     return scheduler;
 }
 
@@ -382,9 +382,9 @@ void scheduler_attend(struct snapshot_scheduler *scheduler)
 {
     struct watch *watch = scheduler->watch;
     uint64_t now = clock_now();
-    if (watch->end_time || now < watch->errand_time)
+    if (watch->end_time || now < watch->give_way_time)
         return;
-    watch_set_errand(watch, TIMETABLE_NEVER);
+    watch_give_way_at(watch, TIMETABLE_NEVER);
     give_way_to_program(scheduler, now);
     bool has_missed = !watch_must_stop(watch) && is_due(scheduler, now) && !try_to_take(scheduler);
     scheduler->tries = has_missed ? scheduler->tries + 1 : 0;
@@ -394,7 +394,7 @@ void scheduler_attend(struct snapshot_scheduler *scheduler)
         scheduler->tries = 0;
         pause = REST_INTERVAL;
     }
-    watch_set_errand(watch, clock_now() + pause);
+    watch_give_way_at(watch, clock_now() + pause);
 }
 
 void scheduler_finish(struct snapshot_scheduler *scheduler)

@@ -25,7 +25,7 @@ struct pace {
     unsigned element_bytes;
 };
 
-struct survey {
+struct builder {
     struct roofline *roofline;
     const struct run *run;
     struct machine_profile machine;
@@ -36,12 +36,12 @@ struct survey {
     double unknown_time; // in loops that have no pace
 };
 
-static void survey_deinit(struct survey *survey)
+static void builder_deinit(struct builder *builder)
 {
-    machine_profile_deinit(&survey->machine);
-    behaviours_deinit(&survey->behaviours);
-    footprints_deinit(&survey->footprints);
-    free(survey->paces);
+    machine_profile_deinit(&builder->machine);
+    behaviours_deinit(&builder->behaviours);
+    footprints_deinit(&builder->footprints);
+    free(builder->paces);
 }
 
 // Beyond L1, a line that is only stored to is fetched too.
@@ -77,11 +77,11 @@ static struct roof best_on(const struct machine_profile *machine, struct roof ro
 }
 
 // Only one core and all of them were measured. A number in between can pass neither figure.
-static void add_roof(struct survey *survey, struct roof roof)
+static void add_roof(struct builder *builder, struct roof roof)
 {
-    unsigned all_cores = profile_all_cores(&survey->machine);
-    struct roof together = best_on(&survey->machine, roof, all_cores);
-    roof = best_on(&survey->machine, roof, 1);
+    unsigned all_cores = profile_all_cores(&builder->machine);
+    struct roof together = best_on(&builder->machine, roof, all_cores);
+    roof = best_on(&builder->machine, roof, 1);
     roof.value *= roof.cores;
     if (roof.cores > 1 && !isnan(together.value) &&
         (roof.cores >= all_cores || together.value < roof.value)) {
@@ -90,41 +90,41 @@ static void add_roof(struct survey *survey, struct roof roof)
         roof.value *= roof.level == LEVEL_MEMORY ? 1 : scale;
     }
     if (!isnan(roof.value))
-        vec_push(&survey->roofline->roofs, roof);
+        vec_push(&builder->roofline->roofs, roof);
 }
 
-static void add_roofs(struct survey *survey, unsigned cores)
+static void add_roofs(struct builder *builder, unsigned cores)
 {
-    vec_foreach (roof, &survey->roofline->roofs) {
+    vec_foreach (roof, &builder->roofline->roofs) {
         if (roof->cores == cores)
             return;
     }
-    unsigned widest = extensions_vector_bytes(survey->machine.topology.extensions);
+    unsigned widest = extensions_vector_bytes(builder->machine.topology.extensions);
     for (unsigned element = 8; element >= 4; element /= 2) {
         for (unsigned width = element; width <= widest; width = MAX(2 * width, 16))
-            add_roof(survey,
+            add_roof(builder,
                      (struct roof){ 0, width, element, cores, .is_widest = width == widest });
     }
     array_foreach (level, level_numbers)
-        add_roof(survey, (struct roof){ *level, .cores = cores });
+        add_roof(builder, (struct roof){ *level, .cores = cores });
 }
 
 // A window may be too short to tell, and then the size of what the loop goes over does.
-static double last_level_lines(struct survey *survey, uint32_t loop,
+static double last_level_lines(struct builder *builder, uint32_t loop,
                                const struct loop_behaviour *seen)
 {
     double lines = seen->most_ll_misses + seen->write_misses[2];
     if (!isnan(seen->rates[RATE_LL_MISSES]))
         return lines;
-    double size = profile_level_size(&survey->machine, survey->machine.topology.levels);
-    double footprint = footprints_of_loop(&survey->footprints, survey->run, loop);
+    double size = profile_level_size(&builder->machine, builder->machine.topology.levels);
+    double footprint = footprints_of_loop(&builder->footprints, builder->run, loop);
     if (footprint < size / 2)
         return 0;
     return footprint > size ? lines : NAN;
 }
 
 // A line that a store misses is fetched, and later written back.
-static struct pace pace_of(struct survey *survey, const struct run_experiment *timing,
+static struct pace pace_of(struct builder *builder, const struct run_experiment *timing,
                            const struct loop_behaviour *seen)
 {
     double iterations = 1e9 / timing->ns;
@@ -134,7 +134,7 @@ static struct pace pace_of(struct survey *survey, const struct run_experiment *t
         .bytes = { rates[RATE_BYTES_LOADED] + rates[RATE_BYTES_STORED],
                    LINE_BYTES * (rates[RATE_L1_MISSES] + seen->write_misses[0]),
                    LINE_BYTES * (rates[RATE_L2_MISSES] + seen->write_misses[1]),
-                   LINE_BYTES * last_level_lines(survey, timing->loop, seen) },
+                   LINE_BYTES * last_level_lines(builder, timing->loop, seen) },
         .threads = MAX(timing->threads, 1),
         .element_bytes = seen->is_single_precision ? 4 : 8,
     };
@@ -143,10 +143,10 @@ static struct pace pace_of(struct survey *survey, const struct run_experiment *t
     return pace;
 }
 
-static bool has_one_pace(struct survey *survey, uint32_t loop, struct strset *notes)
+static bool has_one_pace(struct builder *builder, uint32_t loop, struct strset *notes)
 {
-    const struct run *run = survey->run;
-    if (!footprints_vary(&survey->footprints, run, loop, profile_level_size(&survey->machine, 2)))
+    const struct run *run = builder->run;
+    if (!footprints_vary(&builder->footprints, run, loop, profile_level_size(&builder->machine, 2)))
         return true;
     strset_printf(notes,
                   "A loop in %s has no point: it goes over data of very different sizes, and was "
@@ -155,20 +155,21 @@ static bool has_one_pace(struct survey *survey, uint32_t loop, struct strset *no
     return false;
 }
 
-static void find_paces(struct survey *survey, struct strset *notes)
+static void find_paces(struct builder *builder, struct strset *notes)
 {
-    const struct run *run = survey->run;
-    survey->paces = new_array(struct pace, run->loops.count);
+    const struct run *run = builder->run;
+    builder->paces = new_array(struct pace, run->loops.count);
     for (size_t loop = 0; loop < run->loops.count; loop++) {
         const struct loop_behaviour *seen =
-            loop_behaviours_find(&survey->behaviours, (uint32_t)loop);
-        survey->paces[loop].flops = seen && seen->rates[RATE_FLOPS] == 0 ? 0 : NAN;
+            loop_behaviours_find(&builder->behaviours, (uint32_t)loop);
+        builder->paces[loop].flops = seen && seen->rates[RATE_FLOPS] == 0 ? 0 : NAN;
     }
     run_foreach (timing, &run->experiments) {
-        const struct loop_behaviour *seen = loop_behaviours_find(&survey->behaviours, timing->loop);
+        const struct loop_behaviour *seen =
+            loop_behaviours_find(&builder->behaviours, timing->loop);
         if (seen && !timing->problem && timing->ns > 0 &&
-            (seen->rates[RATE_FLOPS] == 0 || has_one_pace(survey, timing->loop, notes)))
-            survey->paces[timing->loop] = pace_of(survey, timing, seen);
+            (seen->rates[RATE_FLOPS] == 0 || has_one_pace(builder, timing->loop, notes)))
+            builder->paces[timing->loop] = pace_of(builder, timing, seen);
     }
 }
 
@@ -213,9 +214,9 @@ static void limit_threads(const struct run *run, const struct id_map *members,
 }
 
 // `points` has the loops by id, and then the regions.
-static void share_out_time(struct survey *survey, uint32_t metric, struct roofline_point *points)
+static void share_out_time(struct builder *builder, uint32_t metric, struct roofline_point *points)
 {
-    const struct run *run = survey->run;
+    const struct run *run = builder->run;
     struct roofline_point *regions = points + run->loops.count;
     AUTO_FREE uint32_t *firsts = find_first_namesakes(run);
     AUTO(id_map_deinit) struct id_map members = { 0 }; // by region and thread
@@ -224,11 +225,11 @@ static void share_out_time(struct survey *survey, uint32_t metric, struct roofli
             continue;
         const struct run_context *context = &run->contexts.items[total->context];
         uint32_t loop = run_stack_frame(run, context->stack)->loop;
-        const struct pace *pace = &survey->paces[loop];
+        const struct pace *pace = &builder->paces[loop];
         double time = (double)total->amount / 1e9;
-        survey->time += time;
+        builder->time += time;
         if (loop && isnan(pace->flops))
-            survey->unknown_time += time;
+            builder->unknown_time += time;
         charge(&points[loop], pace, time);
         for (uint32_t id = context->region; id; id = run->regions.items[id].parent) {
             uint64_t region = firsts[id];
@@ -250,10 +251,10 @@ static double roof_over(const struct roofline *roofline, const struct roofline_p
     return NAN;
 }
 
-static void place_point(struct survey *survey, struct roofline_point *point)
+static void place_point(struct builder *builder, struct roofline_point *point)
 {
-    add_roofs(survey, point->threads);
-    point->share = point->time / survey->time;
+    add_roofs(builder, point->threads);
+    point->share = point->time / builder->time;
     point->gflops = point->flops / 1e9 / point->time * point->threads;
     double lowest = INFINITY;
     bool lacks_roof = false;
@@ -262,14 +263,14 @@ static void place_point(struct survey *survey, struct roofline_point *point)
         traffic->level = level_numbers[i];
         traffic->intensity = point->flops / traffic->bytes;
         traffic->roof_gflops =
-            traffic->intensity * roof_over(survey->roofline, point, traffic->level);
+            traffic->intensity * roof_over(builder->roofline, point, traffic->level);
         lacks_roof |= traffic->level == LEVEL_MEMORY && isnan(traffic->roof_gflops);
         if (traffic->roof_gflops < lowest) {
             lowest = traffic->roof_gflops;
             point->busiest = i;
         }
     }
-    double peak = roof_over(survey->roofline, point, 0);
+    double peak = roof_over(builder->roofline, point, 0);
     point->is_compute_bound = peak <= lowest;
     point->roof_gflops = lacks_roof || isnan(peak) ? NAN : fmin(peak, lowest);
 }
@@ -282,16 +283,16 @@ static int compare_points(const void *left, const void *right)
            COMPARE(a->loop + a->region, b->loop + b->region);
 }
 
-static void add_points(struct survey *survey, uint32_t metric)
+static void add_points(struct builder *builder, uint32_t metric)
 {
-    const struct run *run = survey->run;
+    const struct run *run = builder->run;
     size_t count = run->loops.count + run->regions.count;
     AUTO_FREE struct roofline_point *points = new_array(struct roofline_point, count);
-    share_out_time(survey, metric, points);
+    share_out_time(builder, metric, points);
     for (uint32_t i = 1; i < count; i++) {
         struct roofline_point *point = &points[i];
         point->coverage = point->time / point->coverage;
-        if (!(point->flops > 0) || point->time < LEAST_SHARE * survey->time ||
+        if (!(point->flops > 0) || point->time < LEAST_SHARE * builder->time ||
             point->coverage < LEAST_COVERAGE)
             continue;
         if (i < run->loops.count) {
@@ -300,24 +301,24 @@ static void add_points(struct survey *survey, uint32_t metric)
         } else {
             point->region = i - (uint32_t)run->loops.count;
         }
-        place_point(survey, vec_push(&survey->roofline->points, *point));
+        place_point(builder, vec_push(&builder->roofline->points, *point));
     }
-    vec_sort(&survey->roofline->points, compare_points);
+    vec_sort(&builder->roofline->points, compare_points);
 }
 
-static void add_notes(const struct survey *survey, struct strset *notes)
+static void add_notes(const struct builder *builder, struct strset *notes)
 {
-    const struct roofline *roofline = survey->roofline;
-    if (!survey->behaviours.count || survey->run->experiments.count <= 1)
+    const struct roofline *roofline = builder->roofline;
+    if (!builder->behaviours.count || builder->run->experiments.count <= 1)
         strset_printf(notes, "No loop was both simulated and timed, so there are no points. %s",
-                      run_is_main_job(survey->run)
+                      run_is_main_job(builder->run)
                           ? "payoff loops says why; a longer run or a larger --budget may help."
                           : "Record with payoff run.");
-    else if (survey->unknown_time > NOTABLE_GAP * survey->time)
+    else if (builder->unknown_time > NOTABLE_GAP * builder->time)
         strset_printf(notes,
                       "Loops with %.0f%% of the time have no point. Where one was not both "
                       "simulated and timed, payoff loops says why; a larger --budget may help.",
-                      100 * survey->unknown_time / survey->time);
+                      100 * builder->unknown_time / builder->time);
     vec_foreach (point, &roofline->points) {
         AUTO_FREE char *name = roofline_point_name(roofline, point);
         if (isnan(point->levels[ROOFLINE_LEVELS - 1].bytes))
@@ -340,13 +341,13 @@ struct error *roofline_init(struct roofline *roofline, const struct run *run, st
     uint32_t metric = run_find_metric(run, "time");
     if (!metric)
         return error_new("this run has no time, which a roofline needs. Make one with payoff run");
-    AUTO(survey_deinit) struct survey survey = { .roofline = roofline, .run = run };
-    stored_machine_load(run, &survey.machine);
-    behaviours_init(&survey.behaviours, run);
-    find_paces(&survey, notes);
-    add_roofs(&survey, 1);
-    add_points(&survey, metric);
-    add_notes(&survey, notes);
+    AUTO(builder_deinit) struct builder builder = { .roofline = roofline, .run = run };
+    stored_machine_load(run, &builder.machine);
+    behaviours_init(&builder.behaviours, run);
+    find_paces(&builder, notes);
+    add_roofs(&builder, 1);
+    add_points(&builder, metric);
+    add_notes(&builder, notes);
     return NULL;
 }
 

@@ -1,6 +1,6 @@
 // Contended locks. Only a blocked thread shows which lock it wants, so the time that threads spend
 // on a CPU to take a lock or pass it on goes to the one that was waited for in the same function.
-#include "analyze/threads/survey.h"
+#include "analyze/threads/scan.h"
 
 #include <math.h>
 
@@ -31,9 +31,9 @@ struct lock_state {
     struct pair_sums moments;
 };
 
-static uint32_t function_of(const struct survey *survey, const struct piece *piece)
+static uint32_t function_of(const struct thread_scan *scan, const struct piece *piece)
 {
-    return survey->study->run->frames.items[piece->frame].function;
+    return scan->study->run->frames.items[piece->frame].function;
 }
 
 static bool names_lock(const struct piece *piece)
@@ -50,7 +50,7 @@ static const char *name_of(const struct thread_study *study, const struct piece 
     return text_equal(object->kind, RUN_OBJECT_GLOBAL) ? object->variable : NULL;
 }
 
-static void learn(void *context, const struct survey *survey, const struct piece *piece)
+static void learn(void *context, const struct thread_scan *scan, const struct piece *piece)
 {
     struct lock_state *state = context;
     if (piece->activity->role != ROLE_MUTEX || !names_lock(piece))
@@ -59,39 +59,39 @@ static void learn(void *context, const struct survey *survey, const struct piece
     struct lock_address address = { piece->process, piece->sample->addr };
     uint32_t *lock = address_map_get(&state->by_address, address, &is_new);
     if (is_new) {
-        const char *name = name_of(survey->study, piece);
+        const char *name = name_of(scan->study, piece);
         *lock = lock_map_position(&state->locks,
                                   (struct lock_identity){ name, .frame = name ? 0 : piece->frame });
         state->locks.items[*lock].value.name = name;
         state->locks.items[*lock].value.count++;
     }
-    *id_map_get(&state->by_function, function_of(survey, piece), NULL) = *lock;
+    *id_map_get(&state->by_function, function_of(scan, piece), NULL) = *lock;
 }
 
-static uint32_t lock_of(struct lock_state *state, const struct survey *survey,
+static uint32_t lock_of(struct lock_state *state, const struct thread_scan *scan,
                         const struct piece *piece)
 {
     struct lock_address address = { piece->process, piece->sample->addr };
     const uint32_t *lock = names_lock(piece)
                                ? address_map_find(&state->by_address, address)
-                               : id_map_find(&state->by_function, function_of(survey, piece));
-    struct lock_identity unseen = { .function = function_of(survey, piece) };
+                               : id_map_find(&state->by_function, function_of(scan, piece));
+    struct lock_identity unseen = { .function = function_of(scan, piece) };
     return lock ? *lock : lock_map_position(&state->locks, unseen);
 }
 
-static void judge(void *context, const struct survey *survey, const struct piece *piece)
+static void judge(void *context, const struct thread_scan *scan, const struct piece *piece)
 {
     struct lock_state *state = context;
     if (piece->activity->role != ROLE_MUTEX)
         return;
-    uint32_t position = lock_of(state, survey, piece);
+    uint32_t position = lock_of(state, scan, piece);
     struct contended_lock *lock = &state->locks.items[position].value;
     lock->time += piece->time;
     if (!lock->call || names_lock(piece))
         lock->call = piece->activity->call;
     pair_sums_add(&state->waiters, position, piece->thread, piece->time);
     pair_sums_add(&state->sites, position, piece->frame, piece->time);
-    uint32_t moment = piece->recording * (uint32_t)survey->slices.count + piece->slice;
+    uint32_t moment = piece->recording * (uint32_t)scan->slices.count + piece->slice;
     pair_sums_add(&state->moments, position, moment, piece->time);
 }
 
@@ -121,10 +121,10 @@ static double longest_occupation(const struct thread_study *study,
     return longest;
 }
 
-static void finish(void *context, const struct survey *survey)
+static void finish(void *context, const struct thread_scan *scan)
 {
     struct lock_state *state = context;
-    struct thread_study *study = survey->study;
+    struct thread_study *study = scan->study;
     struct lock_map_entry *locks = state->locks.items;
     vec_foreach (sum, &state->waiters)
         vec_push(&locks[sum->key.first].value.waiters,
@@ -133,7 +133,7 @@ static void finish(void *context, const struct survey *survey)
         vec_push(&locks[sum->key.first].value.sites,
                  (struct portion){ sum->key.second, sum->value });
     vec_foreach (sum, &state->moments)
-        locks[sum->key.first].value.elapsed += fmin(sum->value, survey->slices.length);
+        locks[sum->key.first].value.elapsed += fmin(sum->value, scan->slices.length);
 
     double least = thread_study_least_elapsed(study);
     vec_foreach (entry, &state->locks) {
@@ -154,4 +154,4 @@ static void finish(void *context, const struct survey *survey)
     pair_sums_deinit(&state->moments);
 }
 
-const struct survey_part lock_survey = { sizeof(struct lock_state), learn, judge, finish };
+const struct scan_part lock_scan = { sizeof(struct lock_state), learn, judge, finish };

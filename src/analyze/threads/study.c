@@ -1,4 +1,4 @@
-#include "analyze/threads/survey.h"
+#include "analyze/threads/scan.h"
 
 #include <math.h>
 
@@ -13,10 +13,10 @@
 // Beside a thread that works alone, the others may do this much of its work.
 #define SERIAL_SLACK 0.25
 
-static const struct survey_part *const parts[] = { &lock_survey, &team_survey, &mpi_survey };
+static const struct scan_part *const parts[] = { &lock_scan, &team_scan, &mpi_scan };
 
 struct study_builder {
-    struct survey survey;
+    struct thread_scan scan;
     void *states[ARRAY_SIZE(parts)];
     float *loose_work; // by thread and slice
 };
@@ -80,11 +80,11 @@ static void open_accounts(struct thread_study *study, const struct slices *slice
 }
 
 // False for a CPU's idle time.
-static bool make_piece(const struct survey *survey, const struct run_sample *sample, size_t slice,
-                       double time, struct piece *piece)
+static bool make_piece(const struct thread_scan *scan, const struct run_sample *sample,
+                       size_t slice, double time, struct piece *piece)
 {
-    const struct run *run = survey->study->run;
-    const struct activity *activity = &survey->study->activities[sample->context];
+    const struct run *run = scan->study->run;
+    const struct activity *activity = &scan->study->activities[sample->context];
     uint32_t thread = run->contexts.items[sample->context].thread;
     *piece = (struct piece){
         .sample = sample,
@@ -111,7 +111,7 @@ static void follow_cpu(struct thread_account *thread, int64_t cpu)
 static float *loose_work_of(const struct study_builder *study_builder, const struct piece *piece)
 {
     return &study_builder
-                ->loose_work[piece->thread * study_builder->survey.slices.count + piece->slice];
+                ->loose_work[piece->thread * study_builder->scan.slices.count + piece->slice];
 }
 
 static bool is_loose_work(const struct thread_study *study, const struct piece *piece)
@@ -124,24 +124,24 @@ static bool is_loose_work(const struct thread_study *study, const struct piece *
 static void learn(void *context, const struct run_sample *sample, size_t slice, double time)
 {
     struct study_builder *study_builder = context;
-    struct survey *survey = &study_builder->survey;
+    struct thread_scan *scan = &study_builder->scan;
     struct piece piece;
-    if (!make_piece(survey, sample, slice, time, &piece))
+    if (!make_piece(scan, sample, slice, time, &piece))
         return;
     enum role role = piece.activity->role;
-    struct moment *moment = survey_moment(survey, piece.recording, slice);
+    struct moment *moment = scan_moment(scan, piece.recording, slice);
     moment->work += role == ROLE_WORK ? (float)time : 0;
     moment->queued += role == ROLE_QUEUED ? (float)time : 0;
     moment->mpi += role == ROLE_MPI ? (float)time : 0;
     moment->io += piece.activity->state == STATE_IO ? (float)time : 0;
-    if (is_loose_work(survey->study, &piece)) {
+    if (is_loose_work(scan->study, &piece)) {
         *loose_work_of(study_builder, &piece) += (float)time;
         moment->loose_work += (float)time;
     }
-    follow_cpu(&survey->study->threads[piece.thread], sample->cpu);
+    follow_cpu(&scan->study->threads[piece.thread], sample->cpu);
     for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
         if (parts[i]->learn)
-            parts[i]->learn(study_builder->states[i], survey, &piece);
+            parts[i]->learn(study_builder->states[i], scan, &piece);
     }
 }
 
@@ -156,7 +156,7 @@ static bool works_alone(const struct study_builder *study_builder, const struct 
 static double stalled_share(const struct study_builder *study_builder, const struct piece *piece,
                             const struct moment *moment)
 {
-    double length = study_builder->survey.slices.length;
+    double length = study_builder->scan.slices.length;
     double others = moment->work + moment->queued - *loose_work_of(study_builder, piece);
     return fmax(length - others, 0) / fmax(moment->io, length);
 }
@@ -164,12 +164,12 @@ static double stalled_share(const struct study_builder *study_builder, const str
 static void judge(void *context, const struct run_sample *sample, size_t slice, double time)
 {
     struct study_builder *study_builder = context;
-    struct survey *survey = &study_builder->survey;
-    struct thread_study *study = survey->study;
+    struct thread_scan *scan = &study_builder->scan;
+    struct thread_study *study = scan->study;
     struct piece piece;
-    if (!make_piece(survey, sample, slice, time, &piece))
+    if (!make_piece(scan, sample, slice, time, &piece))
         return;
-    const struct moment *moment = survey_moment(survey, piece.recording, slice);
+    const struct moment *moment = scan_moment(scan, piece.recording, slice);
     if (works_alone(study_builder, &piece, moment)) {
         study->serial_time += time;
         study->serial_times[sample->context] += time;
@@ -178,19 +178,19 @@ static void judge(void *context, const struct run_sample *sample, size_t slice, 
         study->stall_times[sample->context] += time * stalled_share(study_builder, &piece, moment);
     for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
         if (parts[i]->judge)
-            parts[i]->judge(study_builder->states[i], survey, &piece);
+            parts[i]->judge(study_builder->states[i], scan, &piece);
     }
 }
 
 // Over a tenth of the run, so that a burst, or a late report from the clocks, does not decide it.
-static unsigned find_width(const struct survey *survey)
+static unsigned find_width(const struct thread_scan *scan)
 {
-    const struct run *run = survey->study->run;
+    const struct run *run = scan->study->run;
     AUTO_VEC struct u32_vec widths = { 0 };
     for (uint32_t recording = 1; recording < run->recordings.count; recording++) {
-        for (size_t slice = 0; slice < survey->slices.count; slice++) {
-            const struct moment *moment = survey_moment(survey, recording, slice);
-            double wanted = (moment->work + moment->queued) / survey->slices.length;
+        for (size_t slice = 0; slice < scan->slices.count; slice++) {
+            const struct moment *moment = scan_moment(scan, recording, slice);
+            double wanted = (moment->work + moment->queued) / scan->slices.length;
             vec_push(&widths, (uint32_t)fmin(round(wanted), (double)run->threads.count - 1));
         }
     }
@@ -221,16 +221,16 @@ struct error *thread_study_init(struct thread_study *study, const struct run *ru
         new_array(struct moment, run->recordings.count * slices.count);
     size_t thread_slices = run->threads.count * slices.count;
     AUTO_FREE float *loose_work = new_array(float, thread_slices);
-    struct study_builder study_builder = { .survey = { study, slices, moments },
+    struct study_builder study_builder = { .scan = { study, slices, moments },
                                            .loose_work = loose_work };
     for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
         study_builder.states[i] = xcalloc(1, parts[i]->state_size);
 
     struct error *error =
         slices_scan(&slices, learn, &study_builder) ?: slices_scan(&slices, judge, &study_builder);
-    study->width = find_width(&study_builder.survey);
+    study->width = find_width(&study_builder.scan);
     for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
-        parts[i]->finish(study_builder.states[i], &study_builder.survey);
+        parts[i]->finish(study_builder.states[i], &study_builder.scan);
         free(study_builder.states[i]);
     }
     return error;

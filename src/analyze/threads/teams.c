@@ -1,5 +1,5 @@
 // The balance of OpenMP regions, and of threads that run one function side by side.
-#include "analyze/threads/survey.h"
+#include "analyze/threads/scan.h"
 
 #include <math.h>
 
@@ -52,7 +52,7 @@ struct place team_place(const struct run *run, const struct team *team)
     return place;
 }
 
-static void learn(void *context, const struct survey *survey, const struct piece *piece)
+static void learn(void *context, const struct thread_scan *scan, const struct piece *piece)
 {
     struct team_state *state = context;
     const struct activity *activity = piece->activity;
@@ -69,7 +69,7 @@ static void learn(void *context, const struct survey *survey, const struct piece
     // A wait for a lock or for a device is not the region's fault.
     struct draft *draft = &state->regions.items[region].value;
     draft->has_body = true;
-    draft->team.body = draft->team.body ?: find_body(survey->study->run, activity->own_stack);
+    draft->team.body = draft->team.body ?: find_body(scan->study->run, activity->own_stack);
     member->work += piece->time;
     pair_sums_add(&state->work, position, piece->slice, piece->time);
 }
@@ -162,13 +162,13 @@ static uint32_t find_start_frame(const struct run *run, const struct thread_acco
     return run->stacks.items[place_find_user(run, &place) ? stack : thread->hot_stack].frame;
 }
 
-static void enlist(const struct survey *survey, struct draft *draft, uint32_t id)
+static void enlist(const struct thread_scan *scan, struct draft *draft, uint32_t id)
 {
-    const struct thread_account *thread = &survey->study->threads[id];
-    struct lifetime lifetime = slices_lifetime(&survey->slices, id);
+    const struct thread_account *thread = &scan->study->threads[id];
+    struct lifetime lifetime = slices_lifetime(&scan->slices, id);
     double work = thread->roles[ROLE_WORK];
     if (work > draft->team.most_work)
-        draft->team.frame = find_start_frame(survey->study->run, thread);
+        draft->team.frame = find_start_frame(scan->study->run, thread);
     draft->span.began = draft->team.size ? fmin(draft->span.began, lifetime.began) : lifetime.began;
     draft->span.ended = fmax(draft->span.ended, lifetime.ended);
     draft->last_start = fmax(draft->last_start, lifetime.began);
@@ -182,13 +182,13 @@ static bool is_team(const struct draft *draft)
            draft->last_start - draft->span.began <= LATEST_START * length;
 }
 
-static void add_worker_pools(const struct survey *survey, struct id_map *positions)
+static void add_worker_pools(const struct thread_scan *scan, struct id_map *positions)
 {
-    struct thread_study *study = survey->study;
+    struct thread_study *study = scan->study;
     AUTO(draft_map_deinit) struct draft_map worker_pools = { 0 };
     for (uint32_t id = 1; id < study->run->threads.count; id++) {
         if (study->threads[id].start && !study->threads[id].is_in_openmp)
-            enlist(survey, draft_map_get(&worker_pools, worker_pool_of(study, id), NULL), id);
+            enlist(scan, draft_map_get(&worker_pools, worker_pool_of(study, id), NULL), id);
     }
     vec_foreach (entry, &worker_pools) {
         struct team *team = &entry->value.team;
@@ -211,16 +211,16 @@ static int by_elapsed(const void *left, const void *right)
     return COMPARE(b->elapsed, a->elapsed) ?: COMPARE(a->frame, b->frame);
 }
 
-static void finish(void *context, const struct survey *survey)
+static void finish(void *context, const struct thread_scan *scan)
 {
     struct team_state *state = context;
     AUTO(id_map_deinit) struct id_map positions = { 0 };
-    add_regions(state, survey->study, &positions);
-    add_worker_pools(survey, &positions);
-    vec_sort(&survey->study->teams, by_elapsed);
+    add_regions(state, scan->study, &positions);
+    add_worker_pools(scan, &positions);
+    vec_sort(&scan->study->teams, by_elapsed);
     draft_map_deinit(&state->regions);
     member_map_deinit(&state->members);
     pair_sums_deinit(&state->work);
 }
 
-const struct survey_part team_survey = { sizeof(struct team_state), learn, NULL, finish };
+const struct scan_part team_scan = { sizeof(struct team_state), learn, NULL, finish };

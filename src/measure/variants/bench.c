@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "machine/stopwatch.h"
 
-#define SURVEY_BURSTS 5
+#define COUNTING_BURSTS 5
 #define ACCESS_LOG_RINGS 8
 #define BURSTS_BETWEEN_RINGS 2
 #define CHECK_BURSTS 3
@@ -83,10 +83,10 @@ static struct error *time_bursts(struct bench *bench, const struct version *vers
     return NULL;
 }
 
-static void conclude_survey(struct bench *bench, const struct reading *sum, double instance_ns)
+static void conclude_counting(struct bench *bench, const struct reading *sum, double instance_ns)
 {
     // Each burst begins and ends amid an instance.
-    bench->trips = sum->exits >= SURVEY_BURSTS ? sum->iterations / sum->exits : NAN;
+    bench->trips = sum->exits >= COUNTING_BURSTS ? sum->iterations / sum->exits : NAN;
     bench->iterations_per_entry = sum->iterations / sum->entries;
     bench->threads = (unsigned)bench->harness.workers.count;
     if (instance_ns >= LONG_INSTANCE_NS)
@@ -98,7 +98,7 @@ static void conclude_survey(struct bench *bench, const struct reading *sum, doub
     bench->flushes = !bench->has_subnormals;
 }
 
-// The survey's bursts are over sooner than a time slice, so a thread may have sat them all out.
+// The counting bursts are over sooner than a time slice, so a thread may have sat them all out.
 static struct error *await_latecomers(struct bench *bench, const struct version *counting,
                                       const struct u64_vec *cpu_times)
 {
@@ -110,17 +110,17 @@ static struct error *await_latecomers(struct bench *bench, const struct version 
     return NULL;
 }
 
-static struct error *survey(struct bench *bench)
+static struct error *count_iterations(struct bench *bench)
 {
     struct harness *harness = &bench->harness;
     struct version counting;
-    TRY(install_unchanged(bench, COPY_SURVEY, &counting));
+    TRY(install_unchanged(bench, COPY_COUNTING, &counting));
     AUTO_VEC struct u64_vec cpu_times = { 0 };
     harness_read_cpu_times(harness, &cpu_times);
     struct reading sum = { 0 };
     AUTO_VEC struct double_vec instances = { 0 };
     harness->patience = 2 * bench->item->wait + 2 * LEAST_PATIENCE_NS;
-    for (int i = 0; i < (bench->meter ? 2 : SURVEY_BURSTS); i++) {
+    for (int i = 0; i < (bench->meter ? 2 : COUNTING_BURSTS); i++) {
         struct reading reading;
         TRY(harness_burst(harness, &counting, &reading));
         sum.iterations += reading.iterations;
@@ -132,7 +132,7 @@ static struct error *survey(struct bench *bench)
     harness->patience = MAX(LEAST_PATIENCE_NS, bench->item->wait);
     harness_find_workers(harness, &counting);
     if (!bench->meter)
-        conclude_survey(bench, &sum, quantile_median(&instances));
+        conclude_counting(bench, &sum, quantile_median(&instances));
     return NULL;
 }
 
@@ -142,7 +142,7 @@ static struct error *open_harness(struct bench *bench)
     harness_close(&bench->harness);
     bench->is_spoilt = true;
     TRY(harness_open(&bench->harness, bench->item->snapshot, bench->subject, bench->deadline));
-    TRY(survey(bench));
+    TRY(count_iterations(bench));
     TRY(install_unchanged(bench, is_batched(bench) ? COPY_BATCHED : COPY_TIMED, &bench->reference));
     bench->is_spoilt = bench->is_used = false;
     bench->opening_time = clock_now() - began;

@@ -20,7 +20,7 @@ struct bench {
     uint64_t opening_time; // that it took to get ready
     bool is_used;          // a variant has run in it
 
-    // What the survey found.
+    // What counting the iterations found.
     const char *meter;
     double trips; // NAN if no instance ended
     double iterations_per_entry;

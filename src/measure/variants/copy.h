@@ -10,7 +10,7 @@
 
 enum copy_kind {
     COPY_TIMED,      // adds up the time and the iterations of each instance
-    COPY_SURVEY,     // likewise, but counts iterations itself, which is exact and a little slower
+    COPY_COUNTING,   // likewise, but counts iterations itself, which is exact and a little slower
     COPY_ACCESS_LOG, // a timed one that also records its addresses in the thread's ring
     COPY_BATCHED,    // counts only its entries
 };

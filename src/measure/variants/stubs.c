@@ -12,7 +12,7 @@ struct stubs stubs_for(struct assembly *code, const struct plan *plan, enum copy
     if (kind == COPY_BATCHED) {
         stubs.counter = ZYDIS_REGISTER_NONE;
         stubs.counts = false;
-    } else if (kind != COPY_SURVEY && plan->subject->counter) {
+    } else if (kind != COPY_COUNTING && plan->subject->counter) {
         stubs.counter = plan->subject->counter;
         stubs.counts = false;
     } else if (!stubs.counter) {

@@ -1,4 +1,4 @@
-#include "run/blank.h"
+#include "run/empty_run.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -89,7 +89,7 @@ static struct error *place(const char *path, mover *move)
     return error;
 }
 
-struct error *blank_run_create(const char *path)
+struct error *empty_run_create(const char *path)
 {
     if (lstat(path, &(struct stat){ 0 }) == 0) {
         errno = EEXIST;
@@ -100,12 +100,12 @@ struct error *blank_run_create(const char *path)
     return place(path, move_if_free);
 }
 
-struct error *blank_run_replace(const char *path)
+struct error *empty_run_replace(const char *path)
 {
     return place(path, move_over);
 }
 
-bool blank_run_is_at(const char *path)
+bool empty_run_is_at(const char *path)
 {
     struct run_bytes bytes = { 0 };
     AUTO(strbuf_deinit) struct strbuf contents = { 0 };

@@ -40,27 +40,27 @@ static inline void pair_sums_add(struct pair_sums *sums, uint32_t first, uint32_
     *pair_sums_get(sums, (struct pair){ first, second }, NULL) += time;
 }
 
-struct survey {
+struct thread_scan {
     struct thread_study *study;
     struct slices slices;
     struct moment *moments; // by recording and slice
 };
 
-static inline struct moment *survey_moment(const struct survey *survey, uint32_t recording,
-                                           size_t slice)
+static inline struct moment *scan_moment(const struct thread_scan *scan, uint32_t recording,
+                                         size_t slice)
 {
-    return &survey->moments[recording * survey->slices.count + slice];
+    return &scan->moments[recording * scan->slices.count + slice];
 }
 
 // Each part gets every piece of both scans, if it has a function for that one. `finish` adds its
 // results to the study, and frees its state.
-struct survey_part {
+struct scan_part {
     size_t state_size; // zeroed at first
-    void (*learn)(void *state, const struct survey *survey, const struct piece *piece);
-    void (*judge)(void *state, const struct survey *survey, const struct piece *piece);
-    void (*finish)(void *state, const struct survey *survey);
+    void (*learn)(void *state, const struct thread_scan *scan, const struct piece *piece);
+    void (*judge)(void *state, const struct thread_scan *scan, const struct piece *piece);
+    void (*finish)(void *state, const struct thread_scan *scan);
 };
 
-extern const struct survey_part lock_survey;
-extern const struct survey_part team_survey;
-extern const struct survey_part mpi_survey;
+extern const struct scan_part lock_scan;
+extern const struct scan_part team_scan;
+extern const struct scan_part mpi_scan;

@@ -6,10 +6,10 @@
 #include "base/error.h"
 
 // Fails with EEXIST in `errnum` if anything is at `path`.
-MUST_CHECK struct error *blank_run_create(const char *path);
+MUST_CHECK struct error *empty_run_create(const char *path);
 
 // A failure leaves what was at `path` as it was.
-MUST_CHECK struct error *blank_run_replace(const char *path);
+MUST_CHECK struct error *empty_run_replace(const char *path);
 
 // Whether nothing has been committed to the file since.
-bool blank_run_is_at(const char *path);
+bool empty_run_is_at(const char *path);
