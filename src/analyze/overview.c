@@ -40,11 +40,14 @@ static void add_totals(const struct run *run, struct overview *overview)
     AUTO_FREE uint32_t *roots = find_roots(run);
     uint32_t time = run_find_metric(run, "time");
     int64_t truncated = 0;
+    uint32_t last_root = 0;
+    bool is_truncated = false;
     run_foreach (total, &run->totals) {
         uint32_t root = roots[run->contexts.items[total->context].stack];
         overview->samples += total->samples;
-        if (stack_is_named(run, root, RUN_TRUNCATED))
-            truncated += total->samples;
+        if (root != last_root)
+            is_truncated = stack_is_named(run, last_root = root, RUN_TRUNCATED);
+        truncated += is_truncated ? total->samples : 0;
         if (total->metric != time)
             continue;
         if (!total->samples && stack_is_named(run, root, RUN_IDLE)) {

@@ -32,7 +32,19 @@ static double weight_at(const void *weights, uint64_t address)
     return weight ? *weight : 0;
 }
 
-struct model_loop *stored_model_create(const struct stored_code *code, uint32_t loop)
+double *stored_model_weigh(const struct run *run)
+{
+    double *frame_weights = new_array(double, run->frames.count);
+    uint32_t metric = weighing_metric(run);
+    run_foreach (total, &run->totals) {
+        if (total->metric == metric)
+            frame_weights[run_id(&run->frames, frame_of(run, total))] += (double)total->amount;
+    }
+    return frame_weights;
+}
+
+struct model_loop *stored_model_create_weighed(const struct stored_code *code, uint32_t loop,
+                                               const double *frame_weights)
 {
     const struct run *run = code->run;
     const struct run_loop *row = &run->loops.items[loop];
@@ -41,13 +53,17 @@ struct model_loop *stored_model_create(const struct stored_code *code, uint32_t 
         return NULL;
 
     AUTO(weight_map_deinit) struct weight_map weights = { 0 };
-    uint32_t metric = weighing_metric(run);
-    run_foreach (total, &run->totals) {
-        const struct run_frame *frame = frame_of(run, total);
-        if (total->metric == metric && frame->loop == loop)
-            *weight_map_get(&weights, frame->address, NULL) += (double)total->amount;
+    vec_foreach (id, &code->frames) {
+        if (run->frames.items[*id].loop == loop)
+            *weight_map_get(&weights, run->frames.items[*id].address, NULL) += frame_weights[*id];
     }
     return model_loop_create(code->loops, index, &(struct model_weights){ weight_at, &weights });
+}
+
+struct model_loop *stored_model_create(const struct stored_code *code, uint32_t loop)
+{
+    AUTO_FREE double *frame_weights = stored_model_weigh(code->run);
+    return stored_model_create_weighed(code, loop, frame_weights);
 }
 
 static int by_falling_weight(const void *a, const void *b)
@@ -56,13 +72,13 @@ static int by_falling_weight(const void *a, const void *b)
                    ((const struct weight_map_entry *)a)->value);
 }
 
-static void list_forms_of(const struct run *run, uint32_t loop, const struct core_costs *features,
-                          struct form_set *forms)
+static void list_forms_of(const struct run *run, uint32_t loop, const double *frame_weights,
+                          const struct core_costs *features, struct form_set *forms)
 {
     AUTO_PTR(stored_code_destroy)
     struct stored_code *code = stored_code_create(run, run->loops.items[loop].function);
     AUTO_PTR(model_loop_destroy)
-    struct model_loop *model = code ? stored_model_create(code, loop) : NULL;
+    struct model_loop *model = code ? stored_model_create_weighed(code, loop, frame_weights) : NULL;
     if (model)
         model_list_forms(model, features, forms);
 }
@@ -78,6 +94,7 @@ void stored_model_list_forms(const struct run *run, const struct core_costs *fea
             *weight_map_get(&loops, loop, NULL) += (double)total->amount;
     }
     vec_sort(&loops, by_falling_weight); // which spoils it for look-ups
+    AUTO_FREE double *frame_weights = stored_model_weigh(run);
     vec_foreach (loop, &loops)
-        list_forms_of(run, (uint32_t)loop->key, features, forms);
+        list_forms_of(run, (uint32_t)loop->key, frame_weights, features, forms);
 }

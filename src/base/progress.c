@@ -11,7 +11,7 @@
 #define BETWEEN_DRAWINGS (100 * NS_PER_MS)
 #define WIPE_LINE "\r\033[K"
 
-static bool is_enabled;
+static _Thread_local bool is_enabled;
 
 void progress_enable(void)
 {

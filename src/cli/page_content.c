@@ -17,9 +17,10 @@ static const struct section {
 } sections[] = {
     { "advise", advise_document, 0 }, { "threads", threads_document, 20 },
     { "data", data_document, 500 },   { "roofline", roofline_document, 0 },
-    { "loops", loops_document, 100 }, { "why", why_document, 100 },
+    { "why", why_document, 100 },
 };
 
+static const struct section loops_section = { "loops", loops_document, 100 };
 static const struct section report_section = { "report", report_document, 12 };
 
 struct document {
@@ -163,6 +164,59 @@ static struct error *write_summary(const void *context, FILE *stream)
     return NULL;
 }
 
+struct job {
+    const struct page_request *request;
+    struct document document;
+    const struct baseline *baseline;
+};
+
+static struct error *add_own_section(const void *context, FILE *page)
+{
+    const struct document *document = context;
+    return add_section(document->section->name, document->section, *document, page);
+}
+
+static struct error *add_profile(const void *run, FILE *page)
+{
+    return page_add_breakdown("profile", run, page);
+}
+
+static struct error *add_timeline(const void *run, FILE *page)
+{
+    return page_add_timeline(run, page);
+}
+
+static struct error *add_listings(const void *context, FILE *page)
+{
+    const struct job *job = context;
+    return page_add_listings(&job->document.query, &job->request->source_map, page);
+}
+
+static struct error *add_whole_groupings(const void *context, FILE *page)
+{
+    const struct job *job = context;
+    return add_groupings("", job->document, job->baseline, page);
+}
+
+// The slowest come first, so that the threads end together.
+static struct error *add_parts(const struct page_request *request, const struct document *document,
+                               const struct baseline *baseline, FILE *page)
+{
+    struct job job = { request, *document, baseline };
+    struct document documents[ARRAY_SIZE(sections)];
+    AUTO_VEC VEC(struct page_part) parts = { 0 };
+    vec_push(&parts, (struct page_part){ add_listings, &job });
+    vec_push(&parts, (struct page_part){ add_profile, document->query.run });
+    for (size_t i = 0; i < ARRAY_SIZE(sections); i++) {
+        documents[i] = *document;
+        documents[i].section = &sections[i];
+        vec_push(&parts, (struct page_part){ add_own_section, &documents[i] });
+    }
+    vec_push(&parts, (struct page_part){ add_timeline, document->query.run });
+    vec_push(&parts, (struct page_part){ add_whole_groupings, &job });
+    return page_add_parts(parts.items, parts.count, page);
+}
+
 struct error *page_write(const struct page_request *request, struct run *run,
                          const struct strset *notes, FILE *page)
 {
@@ -176,13 +230,9 @@ struct error *page_write(const struct page_request *request, struct run *run,
         TRY(error_wrap(add_baseline(request, &document, &baseline, page),
                        "comparing with the baseline"));
     TRY(page_add_document("summary", write_summary, &document, page));
-    array_foreach (section, sections)
-        TRY(add_section(section->name, section, document, page));
+    TRY(add_section("loops", &loops_section, document, page)); // alone: it may time instructions
     TRY(page_add_machine(run, page));
-    TRY(page_add_timeline(run, page));
-    TRY(page_add_breakdown("profile", run, page));
-    TRY(page_add_listings(&document.query, &request->source_map, page));
-    TRY(add_groupings("", document, &baseline, page));
+    TRY(add_parts(request, &document, &baseline, page));
     TRY(add_hidden(request, run, document, &baseline, page));
     page_end(page);
     return NULL;

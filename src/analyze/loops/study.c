@@ -89,7 +89,7 @@ static uint32_t count_lanes(const struct run *run, uint32_t loop, const struct m
 }
 
 static void add_loop(struct loop_study *study, struct place place, double time,
-                     struct loop_counts counts)
+                     struct loop_counts counts, const double *frame_weights)
 {
     struct studied_loop loop = {
         .id = place.loop,
@@ -102,7 +102,7 @@ static void add_loop(struct loop_study *study, struct place place, double time,
         .measured = measured_loop_of(study->run, place.loop),
     };
     if (loop.code && loop.row->is_innermost)
-        loop.model = stored_model_create(loop.code, loop.id);
+        loop.model = stored_model_create_weighed(loop.code, loop.id, frame_weights);
     if (loop.model && !model_main_path(loop.model))
         model_loop_destroy(take(&loop.model));
     if (loop.model) {
@@ -156,11 +156,12 @@ struct error *loop_study_init(struct loop_study *study, const struct run *run,
     AUTO_FREE struct loop_counts *counts = new_array(struct loop_counts, run->loops.count);
     if (!study->has_time)
         study->instructions = sum_counts(run, counts);
+    AUTO_FREE double *frame_weights = stored_model_weigh(run);
     run_foreach (row, &run->loops) {
         struct place place = place_of_loop(run, run_id(&run->loops, row));
         bool is_on_line = !filter->line || place.line == filter->line || row->line == filter->line;
         if (is_on_line && (!function || is_in_function(run, row, function)))
-            add_loop(study, place, times[place.loop], counts[place.loop]);
+            add_loop(study, place, times[place.loop], counts[place.loop], frame_weights);
     }
     loop_parts_arrange(study);
     double covered = 0;

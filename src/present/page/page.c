@@ -1,6 +1,7 @@
 #include "present/page/page.h"
 
-#include <zlib.h>
+#include <libdeflate.h>
+#include <stdio_ext.h>
 
 #include "base/alloc.h"
 #include "base/memory_file.h"
@@ -21,7 +22,7 @@ static void write_base64(const void *data, size_t size, FILE *page)
         for (size_t i = 0; i < count; i++)
             group |= (uint32_t)bytes[at + i] << (16 - 8 * i);
         for (size_t i = 0; i < 4; i++)
-            fputc(i <= count ? digits[group >> (18 - 6 * i) & 63] : '=', page);
+            fputc_unlocked(i <= count ? digits[group >> (18 - 6 * i) & 63] : '=', page);
     }
 }
 
@@ -56,11 +57,13 @@ void page_end(FILE *page)
 
 static struct error *embed(const char *name, const char *text, size_t size, FILE *page)
 {
-    uLongf packed_size = compressBound(size);
-    AUTO_FREE uint8_t *packed = new_array(uint8_t, packed_size);
-    int code = compress2(packed, &packed_size, (const uint8_t *)text, size, COMPRESSION_LEVEL);
-    if (code != Z_OK)
-        return error_new("compressing the page's data: %s", zError(code));
+    struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(COMPRESSION_LEVEL);
+    if (!compressor)
+        return error_new("compressing the page's data: out of memory");
+    size_t room = libdeflate_zlib_compress_bound(compressor, size);
+    AUTO_FREE uint8_t *packed = new_array(uint8_t, room);
+    size_t packed_size = libdeflate_zlib_compress(compressor, text, size, packed, room);
+    libdeflate_free_compressor(compressor);
     fprintf(page, "<script type=\"application/zlib\" id=\"document-%s\">", name);
     write_base64(packed, packed_size, page);
     fputs("</script>\n", page);
@@ -72,6 +75,7 @@ struct error *page_add_document(const char *name, document_writer *write, const 
 {
     AUTO(memory_file_deinit) struct memory_file memory = { 0 };
     TRY(memory_file_open(&memory));
+    __fsetlocking(memory.stream, FSETLOCKING_BYCALLER); // JSON comes a few bytes at a time
     struct error *error = write(context, memory.stream);
     TRY(memory_file_close(&memory, error));
     return embed(name, memory.bytes, memory.size, page);

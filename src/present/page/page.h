@@ -12,6 +12,16 @@
 void page_begin(FILE *page);
 void page_end(FILE *page);
 
+// Adds some documents to a page.
+struct page_part {
+    struct error *(*add)(const void *context, FILE *page);
+    const void *context;
+};
+
+// Makes the parts on two threads, so they must share nothing that they change. They are begun in
+// order, and stand in the page in that order.
+MUST_CHECK struct error *page_add_parts(const struct page_part *parts, size_t count, FILE *page);
+
 // Writes a whole document to the stream.
 typedef struct error *document_writer(const void *context, FILE *stream);
 
