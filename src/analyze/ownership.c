@@ -85,6 +85,36 @@ static bool *find_own_functions(const struct run *run)
 void ownership_deinit(struct ownership *ownership)
 {
     free(ownership->has_function);
+    id_map_deinit(&ownership->has_inline);
+}
+
+static void note_inline(struct ownership *ownership, uint32_t inlined, uint32_t file)
+{
+    const struct run *run = ownership->run;
+    if (inlined && file)
+        *id_map_get(&ownership->has_inline, (uintptr_t)run->inlines.items[inlined].name, NULL) |=
+            run->files.items[file].is_user;
+}
+
+static void judge_code_without_lines(struct ownership *ownership)
+{
+    ownership->has_function = find_own_functions(ownership->run);
+    run_foreach (frame, &ownership->run->frames)
+        note_inline(ownership, frame->inlined, frame->file);
+    run_foreach (call, &ownership->run->inlines)
+        note_inline(ownership, call->caller, call->file);
+}
+
+// LLVM gives no line to an instruction that several share. It is its function's, or else goes with
+// the code that it was inlined into.
+static bool has_inlined_place(struct ownership *ownership, struct place place)
+{
+    const char *name = place_function_name(ownership->run, &place);
+    const uint32_t *known = id_map_find(&ownership->has_inline, (uintptr_t)name);
+    if (known)
+        return *known;
+    return !is_runtime_function(name) && place_step_out(ownership->run, &place) &&
+           ownership_has(ownership, &place);
 }
 
 bool ownership_has(struct ownership *ownership, const struct place *place)
@@ -92,9 +122,10 @@ bool ownership_has(struct ownership *ownership, const struct place *place)
     const struct run *run = ownership->run;
     if (place->file)
         return run->files.items[place->file].is_user;
+    if (!ownership->has_function)
+        judge_code_without_lines(ownership);
     if (place->inlined)
-        return !is_runtime_function(place_function_name(run, place));
-    ownership->has_function = ownership->has_function ?: find_own_functions(run);
+        return has_inlined_place(ownership, *place);
     return ownership->has_function[place->function] || place_is_marker(run, place);
 }
 

@@ -10,7 +10,10 @@
 // Set `run`, and leave the rest zeroed.
 struct ownership {
     const struct run *run;
-    bool *has_function; // by id, for code with no lines; worked out on first use
+
+    // These are for code with no lines, and are worked out on first use.
+    bool *has_function;       // by id
+    struct id_map has_inline; // by the address of its name, if it has lines elsewhere
 };
 
 void ownership_deinit(struct ownership *ownership);

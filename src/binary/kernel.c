@@ -1,5 +1,7 @@
 #include "binary/kernel.h"
 
+#include <pthread.h>
+
 #include "base/file.h"
 #include "binary/ranges.h"
 
@@ -90,6 +92,40 @@ struct error *kernel_symbols_load(const char *path, struct kernel_symbols **resu
     set_ends(symbols);
     *result = take(&symbols);
     return NULL;
+}
+
+struct kernel_reading {
+    const char *path;
+    pthread_t thread;
+    bool has_thread;
+    struct kernel_symbols *symbols;
+    struct error *error;
+};
+
+static void *read_symbols(void *context)
+{
+    struct kernel_reading *reading = context;
+    reading->error = kernel_symbols_load(reading->path, &reading->symbols);
+    return NULL;
+}
+
+struct kernel_reading *kernel_reading_begin(const char *path)
+{
+    struct kernel_reading *reading = new_object(struct kernel_reading);
+    reading->path = path;
+    reading->has_thread = pthread_create(&reading->thread, NULL, read_symbols, reading) == 0;
+    return reading;
+}
+
+struct error *kernel_reading_end(struct kernel_reading *reading, struct kernel_symbols **result)
+{
+    AUTO_FREE struct kernel_reading *ended = reading;
+    if (ended->has_thread)
+        pthread_join(ended->thread, NULL);
+    else
+        read_symbols(ended);
+    *result = ended->symbols;
+    return ended->error;
 }
 
 void kernel_symbols_destroy(struct kernel_symbols *symbols)

@@ -5,6 +5,7 @@
 
 #define KALLSYMS_PATH "/proc/kallsyms"
 
+struct kernel_reading;
 struct kernel_symbols;
 
 // Its strings live as long as the table.
@@ -18,6 +19,12 @@ struct kernel_symbol {
 MUST_CHECK struct error *kernel_symbols_load(const char *path, struct kernel_symbols **result);
 void kernel_symbols_destroy(struct kernel_symbols *symbols);
 DEFINE_AUTO_PTR(struct kernel_symbols, kernel_symbols_destroy)
+
+// The same in two steps, between which another thread does the work. The kernel takes 50 ms to list
+// its symbols. Every reading must be ended, which frees it.
+struct kernel_reading *kernel_reading_begin(const char *path);
+MUST_CHECK struct error *kernel_reading_end(struct kernel_reading *reading,
+                                            struct kernel_symbols **result);
 
 bool kernel_symbols_find(const struct kernel_symbols *symbols, uint64_t address,
                          struct kernel_symbol *result);

@@ -53,6 +53,8 @@ void catalog_destroy(struct catalog *catalog)
     vec_deinit(&catalog->inlines);
     vec_deinit(&catalog->frame_functions);
     vec_deinit(&catalog->deferred);
+    if (catalog->kernel_reading)
+        succeeded(kernel_reading_end(catalog->kernel_reading, &catalog->kernel));
     if (catalog->kernel)
         kernel_symbols_destroy(catalog->kernel);
     arena_deinit(&catalog->arena);
@@ -190,11 +192,12 @@ static struct catalog_function *add_function(struct catalog *catalog, struct cat
     return function;
 }
 
-static void load_kernel_symbols(struct catalog *catalog)
+void catalog_load_kernel(struct catalog *catalog)
 {
-    catalog->has_tried_kernel = true;
     AUTO_PTR(error_destroy)
-    struct error *error = kernel_symbols_load(KALLSYMS_PATH, &catalog->kernel);
+    struct error *error = catalog->kernel_reading
+                              ? kernel_reading_end(take(&catalog->kernel_reading), &catalog->kernel)
+                              : kernel_symbols_load(KALLSYMS_PATH, &catalog->kernel);
     if (error)
         run_writer_note(catalog->writer, "Kernel functions have no names: %s.", error->message);
 }
@@ -202,8 +205,14 @@ static void load_kernel_symbols(struct catalog *catalog)
 static struct catalog_function *
 kernel_function(struct catalog *catalog, const struct catalog_module *module, uint64_t address)
 {
-    if (!catalog->has_tried_kernel && !catalog->is_deferring && !catalog->options->is_other_kernel)
-        load_kernel_symbols(catalog);
+    if (!catalog->has_tried_kernel && !catalog->is_deferring &&
+        !catalog->options->is_other_kernel) {
+        catalog->has_tried_kernel = true;
+        if (catalog->options->reads_kernel_aside)
+            catalog->kernel_reading = kernel_reading_begin(KALLSYMS_PATH);
+        else
+            catalog_load_kernel(catalog);
+    }
     struct run_function row = { .name = RUN_KERNEL, .module = module->id };
     struct kernel_symbol symbol;
     if (catalog->kernel && kernel_symbols_find(catalog->kernel, address, &symbol)) {

@@ -17,6 +17,9 @@ struct catalog_options {
     enum source_claim source_claim;
     bool omits_source;
     bool is_other_kernel; // than the one that is running, whose names would be wrong
+
+    // Its names are read on a thread of their own, and given to frames by catalog_catch_up().
+    bool reads_kernel_aside;
 };
 
 struct catalog_frame {

@@ -34,7 +34,7 @@ static uint32_t add_frame(struct catalog *catalog, struct catalog_module *module
                                ? (struct run_frame){ .address = address, .function = function->id }
                                : describe_frame(catalog, module, function, address);
     uint32_t id = run_writer_add(catalog->writer, RUN_FRAMES, &row);
-    if (catalog->is_deferring)
+    if (catalog->is_deferring || (catalog->kernel_reading && module->origin->kind == CODE_KERNEL))
         vec_push(&catalog->deferred, (struct deferred_row){ module, address, id });
     vec_resize(&catalog->frame_functions, id + 1);
     catalog->frame_functions.items[id] = function->id;
@@ -106,6 +106,8 @@ static void complete_row(struct catalog *catalog, struct deferred_row deferred)
 
 bool catalog_catch_up(struct catalog *catalog, uint64_t deadline)
 {
+    if (catalog->kernel_reading)
+        catalog_load_kernel(catalog);
     catalog->is_deferring = false;
     while (catalog->completed < catalog->deferred.count && clock_now() < deadline)
         complete_row(catalog, catalog->deferred.items[catalog->completed++]);

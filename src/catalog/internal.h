@@ -89,6 +89,7 @@ struct catalog {
     VEC(struct deferred_row) deferred;
     size_t completed; // of those
 
+    struct kernel_reading *kernel_reading; // while its names are being read aside
     struct kernel_symbols *kernel;
     bool has_tried_kernel;
     uint32_t last_generated_frame; // those up to it have asked for their source
@@ -139,3 +140,6 @@ uint32_t catalog_loop_id(struct catalog *catalog, struct catalog_function *funct
 // sources.c: asks for a place's line and those of the calls that it is inlined through.
 void catalog_want_source(struct catalog *catalog, struct catalog_place place);
 void catalog_store_sources(struct catalog *catalog);
+
+// Reads the kernel's names, or waits until they have been read.
+void catalog_load_kernel(struct catalog *catalog);

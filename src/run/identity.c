@@ -10,9 +10,10 @@ void identity_index_deinit(struct identity_index *index)
 // Seven bits at a time, so that it holds no NUL.
 static void spell_number(struct strbuf *spelling, uint64_t number)
 {
+    vec_reserve(spelling, spelling->count + 2 * sizeof number);
     for (; number; number >>= 7)
-        strbuf_putc(spelling, (char)(number | 0x80));
-    strbuf_putc(spelling, ',');
+        spelling->items[spelling->count++] = (char)(number | 0x80);
+    spelling->items[spelling->count++] = ',';
 }
 
 static void spell_field(struct strbuf *spelling, const struct schema_field *field, const void *row)

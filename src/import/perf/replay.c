@@ -37,6 +37,7 @@ struct replay {
     uint64_t lost_samples;
     uint64_t absurd_samples;
     bool has_kernel_samples;
+    bool is_x86; // known once the recorder has started
 };
 
 struct replay *replay_create(const struct import_job *job, struct perf_header *header)
@@ -51,6 +52,7 @@ struct replay *replay_create(const struct import_job *job, struct perf_header *h
         .feed = feed_create(),
     };
     replay->catalog.is_other_kernel = true;
+    replay->catalog.reads_kernel_aside = true;
     dispatcher_init(
         &replay->dispatcher, replay->feed,
         (struct dispatcher_options){ .sees_kernel = true, .archive = &replay->archive });
@@ -128,11 +130,13 @@ static bool is_x86(const struct perf_header *header)
 static void take_sample(struct replay *replay, struct recorded_event *event,
                         struct perf_record record)
 {
-    if (!replay->recorder && !replay->failure)
+    if (!replay->recorder && !replay->failure) {
+        replay->is_x86 = is_x86(replay->header);
         start_recorder(replay);
+    }
     if (replay->failure)
         return;
-    if (!is_x86(replay->header)) { // its registers are numbered otherwise
+    if (!replay->is_x86) { // its registers are numbered otherwise
         record.sample.regs_abi = PERF_SAMPLE_REGS_ABI_NONE;
         record.sample.stack.size = 0;
     }

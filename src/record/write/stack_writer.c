@@ -26,11 +26,13 @@ struct previous_stack {
 };
 
 MAP_TYPE(previous_stack_map, pid_t, struct previous_stack);
+MAP_TYPE(stall_map, struct code_point, uint64_t);
 
 struct stack_writer {
     struct run_writer *writer;
     struct catalog *catalog;
     struct jit_names *jit;
+    struct stall_map stalls;
     struct previous_stack_map previous_stacks; // each thread with a deep stack has its own
     VEC(struct catalog_function *) functions;  // of the current sample, innermost first
 };
@@ -48,6 +50,7 @@ void stack_writer_destroy(struct stack_writer *stacks)
     vec_foreach (entry, &stacks->previous_stacks)
         vec_deinit(&entry->value);
     previous_stack_map_deinit(&stacks->previous_stacks);
+    stall_map_deinit(&stacks->stalls);
     vec_deinit(&stacks->functions);
     free(stacks);
 }
@@ -87,6 +90,20 @@ static struct x86_stall find_stall(struct catalog *catalog, const struct raw_sam
     if (sample->is_in_kernel)
         return x86_find_kernel_entry(loops->cfg, frame->address, regs);
     return x86_find_stall(loops, frame->address, regs);
+}
+
+// With no registers, as in most imports, that depends on the place alone.
+static struct x86_stall recall_stall(struct stack_writer *stacks, const struct raw_sample *sample,
+                                     const struct raw_frame *frame)
+{
+    if (sample->has_regs || sample->is_in_kernel || sample->skid != SAMPLE_AFTER)
+        return find_stall(stacks->catalog, sample, frame);
+    bool is_new;
+    uint64_t *address = stall_map_get(
+        &stacks->stalls, (struct code_point){ frame->origin, frame->address }, &is_new);
+    if (is_new)
+        *address = find_stall(stacks->catalog, sample, frame).address;
+    return (struct x86_stall){ .address = *address };
 }
 
 static struct catalog_frame frame_of(struct stack_writer *stacks, const struct raw_frame *raw,
@@ -167,7 +184,7 @@ struct written_stack stack_writer_add(struct stack_writer *stacks, const struct 
     size_t user_frame = count_kernel_frames(sample);
     struct x86_stall stall = { 0 };
     if (user_frame < sample->depth)
-        stall = find_stall(stacks->catalog, sample, &sample->frames[user_frame]);
+        stall = recall_stall(stacks, sample, &sample->frames[user_frame]);
 
     struct previous_stack *previous_stack = previous_stack_for(stacks, sample);
     for (size_t level = 0; level < sample->depth; level++) {
