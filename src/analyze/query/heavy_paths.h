@@ -1,10 +1,10 @@
-// Finds, in a fixed megabyte, the paths of a tree that may be heavy enough to be shown. Weights are
+// Finds, in 256 KiB, the paths of a tree that may be heavy enough to be shown. Weights are
 // added up by a hash of the path, so a light path may pass for a heavy one, but never the reverse.
 #pragma once
 
 #include "base/alloc.h"
 
-#define PATH_BUCKET_BITS 18
+#define PATH_BUCKET_BITS 16
 #define PATH_TAG_MASK 0xffU
 
 struct heavy_paths {

@@ -4,7 +4,7 @@
 #include "base/huge_pages.h"
 
 // How many stacks ahead the look-up of a caller begins.
-#define LOOKAHEAD 24
+#define LOOKAHEAD 48
 
 struct weigher {
     struct heavy_paths heavy;
@@ -89,10 +89,12 @@ struct error *stack_paths_init(struct stack_paths *paths, struct tally *tally, s
     path_map_position(&paths->paths, (struct path_step){ .inner = NO_TUPLE });
     for (size_t id = 1; id < tally->stack_count; id++) {
         prefetch_caller(tally, of_stack, id + LOOKAHEAD);
+        of_stack[id] = of_stack[tally->stacks[id].caller];
+        if (paths->paths.items[of_stack[id]].value.is_light)
+            continue;
         size_t count;
         const uint32_t *inners = tally_path(tally, tally->stacks[id].frame, &count);
-        of_stack[id] = extend(&paths->paths, &weigher.heavy, of_stack[tally->stacks[id].caller],
-                              inners, count);
+        of_stack[id] = extend(&paths->paths, &weigher.heavy, of_stack[id], inners, count);
     }
     hash_index_deinit(&paths->paths.index);
     return NULL;

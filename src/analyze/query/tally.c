@@ -159,6 +159,12 @@ static struct error *trace_paths(struct tally *tally)
         if (!tally->paths[frame].count)
             TRY(trace_path(tally, frame));
     }
+    tally->sole_inners = new_array(uint32_t, run->frames.count);
+    for (size_t frame = 0; frame < run->frames.count; frame++) {
+        struct tally_path path = tally->paths[frame];
+        tally->sole_inners[frame] =
+            path.count == 1 ? tally->path_items.items[path.first] : MANY_TUPLES;
+    }
     return NULL;
 }
 
@@ -205,6 +211,7 @@ void tally_deinit(struct tally *tally)
     vec_deinit(&tally->whole);
     vec_deinit(&tally->path_items);
     free(tally->paths);
+    free(tally->sole_inners);
     if (tally->why)
         why_deinit(tally->why);
     free(tally->why);

@@ -18,6 +18,7 @@
 
 // Stands in a frame's path for a place that the filter leaves out.
 #define NO_TUPLE UINT32_MAX
+#define MANY_TUPLES (NO_TUPLE - 1)
 
 struct tally_options {
     const char *by;    // a list of keys; may be NULL
@@ -93,6 +94,7 @@ struct tally {
 
     struct tally_path *paths; // by frame
     struct u32_vec path_items;
+    uint32_t *sole_inners; // by frame: a path of one tuple, in a third of the cache; or MANY_TUPLES
 };
 
 // Borrows the run and the settings. Deinitialise the tally even after an error.
@@ -149,6 +151,9 @@ static inline size_t tally_cell_count(const struct tally *tally)
 // The inner tuples of a frame, innermost place first, with no two in succession the same.
 static inline const uint32_t *tally_path(const struct tally *tally, uint32_t frame, size_t *count)
 {
+    *count = 1;
+    if (tally->sole_inners[frame] != MANY_TUPLES)
+        return &tally->sole_inners[frame];
     *count = tally->paths[frame].count;
     return &tally->path_items.items[tally->paths[frame].first];
 }
@@ -164,7 +169,7 @@ struct tally_walk {
 
 static inline struct tally_walk tally_walk(const struct tally *tally, uint32_t stack)
 {
-    return (struct tally_walk){ tally, stack, .inner = NO_TUPLE - 1 };
+    return (struct tally_walk){ tally, stack, .inner = MANY_TUPLES };
 }
 
 static inline bool tally_step(struct tally_walk *walk)
