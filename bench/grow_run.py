@@ -94,9 +94,9 @@ def grow_plain(recording: Path, samples: int, path: Path) -> None:
     run.close()
 
 
-def grow(recording: Path, samples: int, path: Path) -> None:
-    """An import stores the rows with the same code as a recording does."""
+def grow(recording: Path, samples: int, path: Path) -> Path:
+    """An import stores the rows with the same code as a recording does. Gives the plain file."""
     plain = path.with_suffix(".plain")
     grow_plain(recording, samples, plain)
     output([PAYOFF, "import", "--quiet", plain, "-o", path])
-    plain.unlink()
+    return plain

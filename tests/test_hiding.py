@@ -90,7 +90,7 @@ def test_hiding_is_the_same_as_never_having_had_the_frames():
 
 def test_inlined_code_with_no_line_goes_with_its_function():
     def inlined(name, file, line):
-        return (Frame((("main", "prog.c", 1), ("<u64>::fmt", "lib/fmt.rs", 2), (name, file, line))),)
+        return (Frame((("main", "prog.c", 1), ("<u8>::fmt", "lib/fmt.rs", 2), (name, file, line))),)
     run = make_run({inlined("mine", "prog.c", 5): 1, inlined("mine", None, None): 2,
                     inlined("<T>::cmp", "lib/cmp.rs", 3): 4, inlined("<T>::cmp", None, None): 8,
                     inlined("<T>::seen_nowhere_else", None, None): 16})
