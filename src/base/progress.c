@@ -11,11 +11,17 @@
 #define BETWEEN_DRAWINGS (100 * NS_PER_MS)
 #define WIPE_LINE "\r\033[K"
 
-static _Thread_local bool is_enabled;
+static bool is_enabled;
+static _Thread_local bool is_muted;
 
 void progress_enable(void)
 {
     is_enabled = isatty(STDERR_FILENO) && !text_equal(getenv("TERM"), "dumb");
+}
+
+void progress_mute_thread(void)
+{
+    is_muted = true;
 }
 
 struct progress progress_begin(const char *activity, uint64_t total)
@@ -32,7 +38,7 @@ struct progress progress_begin(const char *activity, uint64_t total)
 void progress_add(struct progress *progress, uint64_t amount)
 {
     progress->done += amount;
-    uint64_t now = is_enabled ? clock_now() : 0;
+    uint64_t now = is_enabled && !is_muted ? clock_now() : 0;
     if (now < progress->next_drawing)
         return;
     if (progress->total) {

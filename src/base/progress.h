@@ -16,6 +16,9 @@ struct progress {
 // Lets progress be shown, if standard error is a terminal.
 void progress_enable(void);
 
+// For a thread that works beside the one whose progress is shown.
+void progress_mute_thread(void);
+
 struct progress progress_begin(const char *activity, uint64_t total);
 void progress_add(struct progress *progress, uint64_t amount);
 

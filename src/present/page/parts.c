@@ -3,6 +3,7 @@
 
 #include "base/alloc.h"
 #include "base/memory_file.h"
+#include "base/progress.h"
 #include "base/thread.h"
 #include "present/page/page.h"
 
@@ -32,13 +33,19 @@ static void *work(void *context)
     return NULL;
 }
 
+static void *help(void *queue)
+{
+    progress_mute_thread();
+    return work(queue);
+}
+
 // One helper is enough: each part of a long run takes memory of its own.
 struct error *page_add_parts(const struct page_part *parts, size_t count, FILE *page)
 {
     AUTO_FREE struct result *results = new_array(struct result, count);
     struct queue queue = { parts, results, count, .next = 0 };
     pthread_t helper;
-    bool has_helper = thread_start(&helper, NULL, work, &queue) == 0;
+    bool has_helper = thread_start(&helper, NULL, help, &queue) == 0;
     work(&queue);
     if (has_helper)
         pthread_join(helper, NULL);

@@ -109,10 +109,15 @@ static void listings_deinit(struct listings *listings)
 static struct error *write_listing(const void *context, FILE *stream)
 {
     const struct listings *listings = context;
+    json_t *listing =
+        json_of_annotation(listings->run, &listings->annotations.items[listings->written]);
+    json_t *instructions = json_object_get(listing, "instructions");
+    for (size_t i = 0; i < json_array_size(instructions); i++) { // the page shows neither
+        json_object_del(json_array_get(instructions, i), "bytes");
+        json_object_del(json_array_get(instructions, i), "source");
+    }
     json_begin_document(&no_notes, stream);
-    json_add_member(
-        "listing",
-        json_of_annotation(listings->run, &listings->annotations.items[listings->written]), stream);
+    json_add_member("listing", listing, stream);
     json_end_document(stream);
     return NULL;
 }
