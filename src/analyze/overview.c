@@ -179,7 +179,7 @@ static void check_recordings(const struct run *run, struct strset *notes)
         } else if (!recording->is_complete) {
             strset_printf(notes,
                           "The recording in %s was cut off, or is still going on. It holds what "
-                          "came before, but the latest code may lack its lines and loops.",
+                          "came before, but some code may lack its lines and loops.",
                           path);
         } else if (recording->status > 0) {
             strset_printf(notes, "%s ended with status %" PRId64 ", so its work may be unfinished.",

@@ -91,6 +91,8 @@ static struct error *place(const char *path, mover *move)
 
 struct error *empty_run_create(const char *path)
 {
+    // Made now even if the path is taken: by the time that it is replaced, the program is running.
+    TRY(get_bytes(&(struct run_bytes){ 0 }));
     if (lstat(path, &(struct stat){ 0 }) == 0) {
         errno = EEXIST;
         return error_errno("cannot create %s", path);
