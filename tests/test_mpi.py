@@ -95,6 +95,16 @@ def test_a_folder_outside_a_job_gets_numbered_files():
     assert sorted(os.listdir("runs")) == ["true.1.payoff", "true.2.payoff"]
 
 
+def test_a_job_gets_one_summary_of_all_its_ranks():
+    def run_as(rank):
+        place = {"OMPI_COMM_WORLD_RANK": str(rank), "OMPI_COMM_WORLD_SIZE": "2"}
+        return payoff("record", "-o", "job/", "true", env={**os.environ, **place}).stderr
+
+    assert run_as(1) == ""
+    summary = run_as(0)
+    assert "2 ranks" in summary and "Saved job/" in summary
+
+
 def write_rank(rank, ranks, **recording):
     builder = RunBuilder(rank=rank, ranks=ranks, elapsed=10**9, **recording)
     return builder.sample("main", 100, t=0.5).save(f"job/rank.{rank}.payoff")

@@ -8,8 +8,10 @@
 #include "base/progress.h"
 #include "base/text.h"
 #include "cli/event_choice.h"
+#include "cli/job_summary.h"
 #include "cli/options.h"
 #include "run/source_map.h"
+#include "target/mpi_rank.h"
 #include "target/program.h"
 #include "workflow/record.h"
 
@@ -200,5 +202,9 @@ struct error *record_then(struct invocation *call, recording_epilogue *epilogue)
     const struct command *meant = call->program ? command_meant(call->program[0]) : NULL;
     if (error && result.exit_status == EXIT_NOT_FOUND && meant && call->program == call->arguments)
         return error_advise(error, "Did you mean payoff %s?", meant->name);
-    return error || is_quiet ? error : recording_show(path, epilogue);
+    if (error || is_quiet)
+        return error;
+    return job_rank_here().ranks > 1
+               ? job_summary_show(path, options.post_run.budget + USUAL_BUDGET, epilogue)
+               : recording_show(path, epilogue);
 }
