@@ -1,5 +1,7 @@
 """The page of real runs, against what the commands say of them."""
 
+import re
+
 import pytest
 from harness import line_of, payoff, payoff_json, report, two_cpus
 from pytest import approx
@@ -31,8 +33,9 @@ def test_findings_are_those_of_advise_and_lead_to_their_evidence(page, run):
     assert page.texts(".advice") == [finding["advice"] for finding in findings]
     joint = payoff_json("advise", run)["speedup"]
     if sum(bool(finding["basis"]) for finding in findings) > 1:
-        shown = page.text("#joint-gain b").split("×")[0].split()[-1]
-        assert float(shown) == approx(joint, rel=0.05)
+        shown = float(re.search(r"[\d.]+", page.text("#joint-gain b"))[0])
+        is_bound = any(finding["basis"] == "bound" for finding in findings)
+        assert shown == approx(100 * (1 - 1 / joint) if is_bound else joint, rel=0.05)
     assert page.texts(".evidence li") == [text for each in findings for text in each["evidence"]]
     assert findings[0]["function"] == "sum_of"
     assert page.text(".finding:first-child .cost b") == f"{findings[0]['share']:.1%}"

@@ -63,6 +63,10 @@ static void explain_memory(const struct hot_code *code, struct proposals *propos
     struct proposal *proposal =
         propose(proposals, code, "latency", ODDS_OPEN, forecast_at_best(ratio));
     say_access(proposal, code, code->diagnosis.access.frame);
+    if (!code->loop && code->diagnosis.access.share > 0.5) {
+        advise_prefetch(proposal, code);
+        return;
+    }
     proposal->advice =
         walks_list(code)
             ? "Keep the nodes in an array, in the order in which they are visited. If the walk "

@@ -41,6 +41,9 @@ struct forecast forecast_of_rewriting(const struct hot_code *code, struct rewrit
     if (!code->path || code->estimate.unknown.count || rewriting.outcome.is_lower_bound ||
         !(rewriting.outcome.cycles > 0) || isnan(code->memory_cycles))
         return NO_FORECAST;
+    // The model knows nothing of subnormals.
+    if (forecast_is_worth_it(forecast_of_variant(measured_variant(&code->measured, WITH(FTZ)))))
+        return NO_FORECAST;
     const double *parts = code->diagnosis.parts;
     double explained =
         fmin(parts[WHY_CORE] * code->cycles, MOST_SHARED_SLOWING * code->estimate.cycles);

@@ -15,6 +15,22 @@ struct place hot_code_place_at(const struct hot_code *code, uint64_t address)
     return why_place(code->facts->run, stored_code_frame_at(code->stored, address));
 }
 
+struct place hot_code_calling_loop(const struct hot_code *code)
+{
+    const struct run *run = code->facts->run;
+    uint32_t module = run->functions.items[code->function].module;
+    uint32_t first =
+        code->rows->own.count ? facts_row(code->facts, code->rows->own.items[0])->own_stack : 0;
+    for (uint32_t id = first; id; id = run->stacks.items[id].caller) {
+        struct place place = place_of_frame(run, run->stacks.items[id].frame);
+        if (run->functions.items[place.function].module != module)
+            break;
+        if (place.loop && (!place.file || place_find_user(run, &place)))
+            return place_of_loop(run, place.loop);
+    }
+    return code->place;
+}
+
 const struct hot_insn *hot_code_insn_at(const struct hot_code *code, uint64_t address)
 {
     vec_foreach (hot, &code->insns) {

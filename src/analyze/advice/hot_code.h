@@ -75,6 +75,9 @@ struct hot_code hot_code_widen(const struct hot_code *code, const struct code_ro
 // The user's place of an instruction.
 struct place hot_code_place_at(const struct hot_code *code, uint64_t address);
 
+// The nearest of the user's loops that the code is in or is called from; or else its own place.
+struct place hot_code_calling_loop(const struct hot_code *code);
+
 // NULL if it is not one of the code's.
 const struct hot_insn *hot_code_insn_at(const struct hot_code *code, uint64_t address);
 

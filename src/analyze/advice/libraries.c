@@ -1,7 +1,6 @@
 // `allocation` and `call`: time in libraries, by the function that the user called. One proposal
 // for each family of functions that a caller can often avoid, and for each other function that is
 // hot.
-#include "analyze/advice/effort.h"
 #include "analyze/advice/remedies.h"
 
 MAP_TYPE(proposal_map, const void *, struct proposal *);
@@ -52,19 +51,6 @@ static void take_filling(const struct facts *facts, struct proposal *proposal)
         if (place.line && allocating && allocating->time >= HOT_SHARE / 2 * facts->evidence->time)
             proposal_claim(proposal, row);
     }
-}
-
-// What the caller spends on passing arguments and saving registers around its costliest call.
-static double calling_time(const struct proposal *proposal)
-{
-    struct evidence *evidence = proposal->facts->evidence;
-    const struct stored_code *stored = evidence_code(evidence, proposal->place.function);
-    uint64_t call = evidence->run->frames.items[proposal->place.frame].address;
-    uint32_t block = stored ? x86_cfg_block_at(stored->cfg, call) : X86_NONE;
-    if (block == X86_NONE)
-        return 0;
-    struct effort effort = effort_of_block(evidence, stored, &stored->cfg->blocks.items[block]);
-    return fmin((effort.time - effort.dividing) * effort.shuffling / effort.all, proposal->time);
 }
 
 static void say_blocks(struct proposal *proposal)
@@ -122,7 +108,6 @@ static void describe(const struct facts *facts, struct proposal *proposal)
         if (proposal->flags)
             proposal->advice = words(facts, "%s %s", proposal->advice, row->family->with_flags);
     }
-    proposal->time += calling_time(proposal);
 }
 
 void avoid_library_calls(struct facts *facts, struct proposals *proposals)

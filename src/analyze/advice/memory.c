@@ -69,6 +69,24 @@ void say_access(struct proposal *proposal, const struct hot_code *code, uint32_t
         code->level == LEVEL_MEMORY ? "memory" : "a slower cache or from memory", how);
 }
 
+void advise_prefetch(struct proposal *proposal, const struct hot_code *code)
+{
+    struct place loop = hot_code_calling_loop(code);
+    if (code->loop) {
+        proposal->advice =
+            "Ask for that data early: call __builtin_prefetch on the address that the loop will "
+            "need about 24 iterations later. Or visit the data in the order in which it lies.";
+        return;
+    }
+    if (loop.loop)
+        proposal->fix_at = loop;
+    proposal->advice =
+        words(code->facts,
+              "Ask for that data early: in the caller%s%s, work out the address "
+              "that a later call will need, and call __builtin_prefetch on each 64 bytes of it.",
+              loop.loop ? "'s loop on " : "", loop.loop ? words_of_line(code, loop) : "");
+}
+
 // The variant has real prefetches. Replay has perfect ones, and works on any code.
 void prefetch(const struct hot_code *code, struct proposals *proposals)
 {
@@ -91,12 +109,7 @@ void prefetch(const struct hot_code *code, struct proposals *proposals)
             100 * perfect->share);
     else
         say_variant(proposal, code, variant);
-    proposal->advice =
-        code->loop
-            ? "Ask for that data early: call __builtin_prefetch on the address that the loop will "
-              "need about 24 iterations later. Or visit the data in the order in which it lies."
-            : "Ask for that data early: in the loop that calls this function, work out the address "
-              "that a later call will need, and call __builtin_prefetch on each 64 bytes of it.";
+    advise_prefetch(proposal, code);
 }
 
 // A search of a tree or of a sorted array chooses its way, by a branch or a conditional move.

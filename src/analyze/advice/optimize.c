@@ -86,30 +86,14 @@ static struct forecast forecast_optimized(const struct hot_code *code)
     return forecast_of_core(code, dividing + (1 - dividing) * left, OPTIMIZING_ERROR);
 }
 
-// Helpers that optimising would inline are blamed on the loop that calls them.
-static struct place calling_loop(const struct hot_code *code)
-{
-    const struct run *run = code->facts->run;
-    uint32_t module = run->functions.items[code->function].module;
-    uint32_t first =
-        code->rows->own.count ? facts_row(code->facts, code->rows->own.items[0])->own_stack : 0;
-    for (uint32_t id = first; id; id = run->stacks.items[id].caller) {
-        struct place place = place_of_frame(run, run->stacks.items[id].frame);
-        if (run->functions.items[place.function].module != module)
-            break;
-        if (place.loop && (!place.file || place_find_user(run, &place)))
-            return place_of_loop(run, place.loop);
-    }
-    return code->place;
-}
-
 // One flag mends all the code, so even what would gain little is a part of the finding.
 void optimize(const struct hot_code *code, struct proposals *proposals)
 {
     struct proposal *proposal =
         propose(proposals, code, "unoptimized", ODDS_SURE, forecast_at_best(0));
     proposal->forecast = forecast_optimized(code);
-    proposal->place = calling_loop(code);
+    // Helpers that optimising would inline are blamed on the loop that calls them.
+    proposal->place = hot_code_calling_loop(code);
     proposal->flags = FLAG_OPTIMIZE;
     say(proposal, "The code was built without optimisation, so every variable is stored to memory "
                   "and loaded again at each use, and no call is inlined.");

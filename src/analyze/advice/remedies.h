@@ -75,6 +75,7 @@ bool branch_leaves_loop(const struct hot_code *code, uint32_t frame);
 
 // memory.c
 void say_access(struct proposal *proposal, const struct hot_code *code, uint32_t frame);
+void advise_prefetch(struct proposal *proposal, const struct hot_code *code);
 bool walks_list(const struct hot_code *code);
 
 // The costliest group of a timed loop that takes most of its data in order, from beyond L2; or

@@ -312,6 +312,8 @@ void vectorize(const struct hot_code *code, struct proposals *proposals)
     if (chain_is_reduction(code))
         say(proposal, "%s", words_of_chain(code));
     say_cycles(proposal, code, "in vectors");
+    if (proposal->forecast.basis == BASIS_BOUND)
+        proposal->odds = ODDS_OPEN;
     proposal->flags = obstacles.flags | flags_for_width(code);
     if (obstacles.edits.count)
         proposal->advice = words(code->facts, "%s", strbuf_text(&obstacles.edits));

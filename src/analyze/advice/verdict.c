@@ -40,7 +40,7 @@ static void add_places(const struct proposal *proposal, struct finding *finding)
                  (struct finding_place){ finding->cause, finding->function, finding->file,
                                          finding->line, finding->share });
     vec_sort_with(&finding->places, by_share, finding);
-    if (proposal->fix_at.line && proposal->fix_at.line != proposal->place.line)
+    if (proposal->fix_at.line)
         finding->fix_at = place_to_show(proposal, (struct place_time){ .place = proposal->fix_at });
 }
 

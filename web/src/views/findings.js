@@ -13,6 +13,8 @@ import { linkTo } from "#ui/state.js";
 import { bar, basis, button, card, empty, notes, tile } from "#ui/widgets.js";
 import { triesCard } from "#views/tries.js";
 
+/** @typedef {{ advice: string, speedup: number, basis: string }} Option */
+
 /**
  * @typedef {object} Finding
  * @property {string} cause
@@ -27,6 +29,9 @@ import { triesCard } from "#views/tries.js";
  * @property {string | null} basis
  * @property {string[]} evidence
  * @property {string} advice
+ * @property {{ function: string, file: string | null, line: number | null, share: number }[]} places
+ * @property {Option[]} steps
+ * @property {Option[]} alternatives
  * @property {{ function?: string, file: string, line: number } | null} [fix_at]
  *
  * @typedef {object} AdviceMembers
@@ -50,17 +55,30 @@ const EVIDENCE_VIEWS = {
   serial: "timeline",
   "fork-join": "timeline",
   affinity: "timeline",
+  spin: "timeline",
   "mpi-wait": "timeline",
   "io-wait": "timeline",
 };
+
+const MOST_PLACES = 8;
+
+/**
+ * A bound is a share of the run: as a factor, one near the whole run would read as a promise.
+ * @param {{ speedup: number | null, basis: string | null }} fix
+ */
+function gainOf({ speedup, basis }) {
+  return basis === "bound" && speedup
+    ? { figure: `≤ ${format.percent(1 - 1 / speedup)}`, words: "of the run at stake" }
+    : { figure: format.times(speedup), words: "faster" };
+}
 
 /**
  * The range of the gain, on a scale from no gain to the page's largest.
  * @param {Finding} finding
  * @param {number} largest
  */
-function rangeBar({ speedup, speedup_range: range }, largest) {
-  if (speedup === null || range?.[0] == null || range[1] === null) return null;
+function rangeBar({ speedup, speedup_range: range, basis }, largest) {
+  if (basis === "bound" || speedup === null || range?.[0] == null || range[1] === null) return null;
   const at = (/** @type {number} */ gain) => Math.max(Math.log(gain) / Math.log(largest), 0);
   const span = `left: ${css(at(range[0]))}; right: ${css(1 - at(range[1]))}`;
   return [
@@ -79,8 +97,8 @@ function rangeBar({ speedup, speedup_range: range }, largest) {
  * @param {number} largest
  */
 function gainPanel(finding, largest) {
-  const figure = `${finding.basis === "bound" ? "≤ " : ""}${format.times(finding.speedup)}`;
-  const label = finding.basis ? ["faster", basis(finding.basis)] : "gain not estimated";
+  const { figure, words } = gainOf(finding);
+  const label = finding.basis ? [words, basis(finding.basis)] : "gain not known";
   return h(
     "div",
     finding.basis ? "gain" : "gain unknown",
@@ -111,6 +129,29 @@ function evidenceLinks(finding, loops) {
 }
 
 /**
+ * @param {string} title
+ * @param {Option[]} options
+ */
+function optionList(title, options) {
+  const items = options.map((option) => {
+    const { figure, words } = gainOf(option);
+    return h("li", {}, option.advice, " ", h("b", {}, `${figure} ${words}`), basis(option.basis));
+  });
+  return items.length > 0 && h("details", {}, h("summary", {}, title), h("ol", {}, items));
+}
+
+/** @param {Finding} finding */
+function placeList({ places, module }) {
+  const items = places.slice(0, MOST_PLACES).map((place) => {
+    const link = functionLink(place.function, sourceLink(inSource({ ...place, module })));
+    const where = place.file ? format.place(place.file, place.line) : "";
+    return h("li", {}, `${format.percent(place.share)} in `, link, " ", h("span", "faint", where));
+  });
+  const title = h("summary", {}, `${places.length} places`);
+  return items.length > 1 && h("details", {}, title, h("ul", {}, items));
+}
+
+/**
  * @param {Finding} finding
  * @param {number} rank
  * @param {number} largest
@@ -138,6 +179,9 @@ function findingCard(finding, rank, largest, loops) {
       finding.evidence.map((sentence) => h("li", {}, sentence)),
     ),
     h("p", "advice", finding.advice),
+    optionList("The gain after each step", finding.steps),
+    placeList(finding),
+    optionList("Other fixes", finding.alternatives),
     evidenceLinks(finding, loops),
   );
   return h("article", "card finding", body, gainPanel(finding, largest));
@@ -151,14 +195,9 @@ function jointGain({ findings = [], speedup, speedup_is_bound: isBound }) {
   const count = findings.filter((finding) => finding.basis).length;
   if (count < 2 || !speedup) return null;
   const fixes = `${count === 2 ? "both" : `all ${count}`} fixes${count < findings.length ? " that have an estimate" : ""}`;
-  const figure = h("b", {}, `${isBound ? "at most" : "about"} ${format.times(speedup)} as fast`);
-  const sentence = h(
-    "p",
-    {},
-    `With ${fixes}, the program could be `,
-    figure,
-    basis(isBound ? "bound" : "modelled"),
-  );
+  const gain = gainOf({ speedup, basis: isBound ? "bound" : "modelled" });
+  const figure = h("b", {}, `${gain.figure} ${gain.words}`);
+  const sentence = h("p", {}, `With ${fixes}: `, figure, basis(isBound ? "bound" : "modelled"));
   return h("section", { id: "joint-gain", class: "card" }, sentence);
 }
 
@@ -199,7 +238,7 @@ function noFindings({ failure }, report) {
     ? "Advice needs samples of time, which this command takes:"
     : command
       ? "Nothing that is hot has a known fix; the notes say what limits it. To measure afresh:"
-      : "No rule matched the hot code. Why and the flame graph show where its time goes.";
+      : "Nothing that is hot has a known fix. Why and the flame graph show where its time goes.";
   return empty("No findings", failure ?? reason, command);
 }
 
@@ -212,7 +251,9 @@ export async function findingsView(state) {
     loadLoops(),
   ]);
   const findings = advice.findings ?? [];
-  const largest = 1.1 * Math.max(2, ...findings.map(({ speedup_range: range }) => range?.[1] ?? 0));
+  const estimated = findings.filter((finding) => finding.basis !== "bound");
+  const largest =
+    1.1 * Math.max(2, ...estimated.map(({ speedup_range: range }) => range?.[1] ?? 0));
   const cards = findings.map((finding, i) => findingCard(finding, i + 1, largest, loops));
   const aside = [
     costliest(report, state),
