@@ -130,11 +130,12 @@ static double ratio_without_core_limit(const struct hot_code *code, const struct
     const struct model_estimate *estimate = &code->estimate;
     double next = estimate->cycles;
     if (is_bound_by_chain(code)) {
+        // The variant keeps all the loop's control, which a real fix may be spared.
         double cut = forecast_of_variant(measured_variant(&code->measured, WITH(NO_RECUR))).ratio;
-        if (cut > 0)
-            return cut;
-        next = model_next_bound(estimate, NULL);
-    } else if (advise_on_unit(code)) {
+        double modelled = forecast_of_changes(code, MODEL_NO_CHAIN | MODEL_UNROLLED, 1).ratio;
+        return cut * LEAST_GAIN > 1 ? cut : fmin(fmin(cut, modelled), 1);
+    }
+    if (advise_on_unit(code)) {
         next = model_next_bound(estimate, NULL);
         for (enum cost_unit unit = 0; unit < UNIT_COUNT; unit++)
             next = unit == estimate->busiest ? next : fmax(next, estimate->pressure[unit]);
