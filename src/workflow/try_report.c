@@ -161,7 +161,8 @@ static void note_doubts(const struct race *race, const struct winners *winners,
         strset_printf(&scratch->notes, "The best was not timed again after it was chosen, so its "
                                        "gain may be overstated.");
     vec_foreach (row, &report->rows) {
-        if (race->is_users && row->verdict == TRY_UNCLEAR && row->output != TRY_OUTPUT_DIFFERS &&
+        bool matters = race->is_users || (!winners->best && row->least_speedup > 1);
+        if (matters && row->verdict == TRY_UNCLEAR && row->output != TRY_OUTPUT_DIFFERS &&
             !(log(row->most_speedup / row->speedup) <= NARROW_ERROR))
             strset_printf(&scratch->notes, "Where the verdict is unclear, the runs varied too much "
                                            "to tell. A longer run, a quieter machine or a larger "
