@@ -11,9 +11,8 @@
 // Some 80,000 ordinary samples: over a minute of one thread at the default rate.
 #define QUEUE_LIMIT (48 * MIB)
 
-// A source that can wait offers its samples at the first size, and waits at the second.
-#define OFFERED_BATCH (256 * KIB)
-#define PATIENT_BATCH (8 * MIB)
+// A source that can wait hands over its samples in batches of this size.
+#define PATIENT_BATCH (2 * MIB)
 
 struct message {
     enum {
@@ -167,12 +166,11 @@ void feed_complete(struct feed *feed, struct queued_sample *queued, const struct
 void feed_await_room(struct feed *feed)
 {
     pthread_mutex_lock(&feed->lock);
-    if (feed->batch.sample_bytes > OFFERED_BATCH && !feed->is_awaited) {
+    while (feed->batch.sample_bytes > PATIENT_BATCH) {
         feed->is_awaited = true;
         pthread_cond_signal(&feed->due);
-    }
-    while (feed->batch.sample_bytes > PATIENT_BATCH)
         pthread_cond_wait(&feed->taken, &feed->lock);
+    }
     pthread_mutex_unlock(&feed->lock);
 }
 
