@@ -100,38 +100,42 @@ static void charge_self(struct grouping *grouping, const struct tally_share *sha
         grouping->frame_costs[frame] += share->amounts[measures_main_slot(&grouping->measures)];
 }
 
-// Returns whether the filter keeps it. A share that has reached it before adds nothing, and does so
-// without a branch, which recursion would often have mispredicted.
-static inline bool charge_inclusive(struct grouping *grouping, uint32_t inner, uint64_t number,
-                                    const int64_t *amounts, size_t width)
+// Returns whether the filter left any of the stack. A tuple that the share has reached before gets
+// nothing more, and that without a branch, which recursion would often have mispredicted.
+static bool charge_inclusive(struct grouping *grouping, const struct tally_share *share)
 {
-    if (inner == NO_TUPLE)
-        return false;
-    uint64_t last = grouping->last_share[inner];
-    grouping->last_share[inner] = number;
-    grouping->charged.items[grouping->charged.count] = inner;
-    grouping->charged.count += !last;
-    int64_t mask = -(int64_t)(last != number);
-    int64_t *sums = &grouping->inclusive.items[inner * width];
-    for (size_t i = 0; i < width; i++)
-        sums[i] += amounts[i] & mask;
-    return true;
+    size_t width = grouping->inclusive.width;
+    uint64_t number = ++grouping->share_count;
+    uint32_t *charged = grouping->charged.items + grouping->charged.count;
+    bool is_charged = false;
+    struct tally_walk walk = tally_walk(&grouping->tally, share->cell.stack);
+    for (bool goes_on = true; goes_on && tally_step(&walk); goes_on = grouping->has_inclusive) {
+        if (walk.inner == NO_TUPLE)
+            continue;
+        uint64_t last = grouping->last_share[walk.inner];
+        grouping->last_share[walk.inner] = number;
+        *charged = walk.inner;
+        charged += !last;
+        int64_t mask = -(int64_t)(last != number);
+        int64_t *sums = &grouping->inclusive.items[walk.inner * width];
+        sums[0] += share->amounts[0] & mask; // every run has these two
+        sums[1] += share->amounts[1] & mask;
+        for (size_t i = 2; i < width; i++)
+            sums[i] += share->amounts[i] & mask;
+        is_charged = true;
+    }
+    grouping->charged.count = (size_t)(charged - grouping->charged.items);
+    return is_charged;
 }
 
 static void charge_shares(void *context, const struct tally_share *shares, size_t count)
 {
     struct grouping *grouping = context;
-    size_t width = grouping->inclusive.width;
     if (grouping->has_inclusive)
         tally_prefetch(&grouping->tally, shares, count);
     for (const struct tally_share *share = shares; share < shares + count; share++) {
-        uint64_t number = ++grouping->share_count;
-        bool is_charged = false;
         charge_self(grouping, share);
-        struct tally_walk walk = tally_walk(&grouping->tally, share->cell.stack);
-        for (bool goes_on = true; goes_on && tally_step(&walk); goes_on = grouping->has_inclusive)
-            is_charged |= charge_inclusive(grouping, walk.inner, number, share->amounts, width);
-        if (is_charged)
+        if (charge_inclusive(grouping, share))
             sums_add(&grouping->totals, INCLUSIVE_TOTAL, share->amounts);
     }
 }

@@ -8,6 +8,7 @@ struct tuples {
     size_t width;
     VEC(struct value) values;
     struct hash_index index;
+    uint32_t last; // that was asked for, as it often is again
 };
 
 void tuples_deinit(struct tuples *tuples);
