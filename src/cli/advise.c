@@ -1,12 +1,25 @@
+#include "base/text.h"
 #include "cli/documents.h"
+#include "present/diagnostics.h"
 #include "present/findings.h"
 #include "present/json.h"
 #include "present/tries.h"
+
+#define FORMATS TEXT_FORMATS "|gcc|sarif"
 
 struct error *advise_document(const struct run *run, unsigned limit, struct output *output)
 {
     AUTO(advice_deinit) struct advice advice = { 0 };
     advice_make(run, &advice, &output->notes);
+    if (text_equal(output->format, "sarif")) {
+        diagnostics_write_sarif(&advice, limit, &output->notes, output->terminal.stream);
+        return NULL;
+    }
+    if (text_equal(output->format, "gcc")) {
+        diagnostics_write_gcc(&advice, limit, output->terminal.stream);
+        output_notes_apart(output);
+        return NULL;
+    }
     if (output->is_csv) {
         AUTO(table_deinit) struct table table = { 0 };
         findings_tabulate(&advice, limit, &table);
@@ -37,11 +50,14 @@ static struct error *advise(struct invocation *call)
     unsigned limit = 0;
     const struct option options[] = {
         { "--limit", "N", "Show the first N findings", .number = &limit },
+        { "--format", FORMATS, "Write for a pull request, an editor or a code scanner",
+          .text = &output.format },
         JSON_OPTION(&output),
         CSV_OPTION(&output),
         { 0 },
     };
     TRY(options_parse(call, options));
+    TRY(format_check(output.format, FORMATS, !output_is_text(&output)));
     TRY(output_begin(&output));
     AUTO_PTR(run_destroy) struct run *run = NULL;
     TRY(load_runs(&call->operands, &output.notes, &run));
@@ -54,6 +70,7 @@ const struct command advise_command = {
     .summary = "Say what to change, ranked by the time that it would save",
     .details = RUN_DETAILS,
     .examples = "payoff advise\n"
+                "payoff advise --format gcc > findings.txt\n"
                 "payoff advise --json matmul.1.payoff",
     .run = advise,
 };

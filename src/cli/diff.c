@@ -37,6 +37,7 @@ static struct error *parse(struct invocation *call, struct request *request, str
           "Exit with 1 if the metric's total grew by more than this, and beyond noise; may be "
           "repeated",
           .list = &request->limits },
+        { "--format", TEXT_FORMATS, "Write Markdown, for a pull request", .text = &output->format },
         JSON_OPTION(output),
         CSV_OPTION(output),
         { 0 },
@@ -44,6 +45,7 @@ static struct error *parse(struct invocation *call, struct request *request, str
     TRY(options_parse(call, options));
     if (call->operands.count != 2)
         return error_usage("name two runs, or two folders of them: payoff diff BEFORE AFTER");
+    TRY(format_check(output->format, TEXT_FORMATS, !output_is_text(output)));
     return output_begin(output);
 }
 
@@ -128,6 +130,8 @@ static struct error *show(const struct run *before, const struct query *query,
     vec_foreach (limit, limits)
         TRY(check_limit(&diff, *limit, &excess, &output->notes));
 
+    if (excess.count && output->terminal.is_markdown) // whose reader does not see the error
+        terminal_paragraph(&output->terminal, STYLE_BOLD, "", "Failed: %s.", strbuf_text(&excess));
     if (!output_is_text(output))
         table_limit(&diff.table, query->view.limit);
     if (output->is_json)

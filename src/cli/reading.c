@@ -2,6 +2,7 @@
 
 #include "analyze/job.h"
 #include "base/progress.h"
+#include "base/text.h"
 #include "present/csv.h"
 #include "present/json.h"
 #include "present/overview_text.h"
@@ -9,11 +10,26 @@
 #include "present/table_text.h"
 #include "run/paths.h"
 
+struct error *format_check(const char *format, const char *choices, bool has_json_or_csv)
+{
+    if (!format)
+        return NULL;
+    if (has_json_or_csv)
+        return error_usage("--format goes with neither --json nor --csv. Give just one");
+    AUTO_FREE char *copy = xstrdup(choices);
+    for (char *rest = copy; rest;) {
+        if (text_equal(strsep(&rest, "|"), format))
+            return NULL;
+    }
+    return error_usage("--format is %s, not '%s'. For JSON, use --json", choices, format);
+}
+
 struct error *output_begin(struct output *output)
 {
     if (output->is_json && output->is_csv)
         return error_usage("choose --json or --csv, not both");
-    output->terminal = terminal_on(stdout);
+    output->terminal = text_equal(output->format, "markdown") ? terminal_for_markdown(stdout)
+                                                              : terminal_on(stdout);
     progress_enable();
     return NULL;
 }
@@ -44,12 +60,17 @@ void output_close(const struct output *output)
         terminal_notes(&output->terminal, &output->notes);
 }
 
-void output_csv(const struct output *output, const struct table *table)
+void output_notes_apart(const struct output *output)
 {
-    table_write_csv(table, output->terminal.stream);
     fflush(output->terminal.stream);
     struct terminal errors = terminal_on(stderr);
     terminal_notes(&errors, &output->notes);
+}
+
+void output_csv(const struct output *output, const struct table *table)
+{
+    table_write_csv(table, output->terminal.stream);
+    output_notes_apart(output);
 }
 
 static bool has_simulated_column(const struct table *table)

@@ -16,6 +16,7 @@
 struct output {
     bool is_json;
     bool is_csv;
+    const char *format; // of --format, or NULL
     struct strset notes;
     struct terminal terminal; // has the stream, for every format
 };
@@ -29,6 +30,12 @@ struct output {
     { "--own", NULL, "Charge all code that is not yours to its callers", .flag = &(hiding)->keeps_only_own }, \
     { "--hide", "GLOB", "Charge the functions, files or modules that match to their callers; may be repeated", .list = &(hiding)->globs }
 // clang-format on
+
+#define TEXT_FORMATS "text|markdown"
+
+// Checks the value of --format, which may be NULL, against such a list of choices.
+MUST_CHECK struct error *format_check(const char *format, const char *choices,
+                                      bool has_json_or_csv);
 
 // Checks the options, chooses standard output, and lets progress be shown.
 MUST_CHECK struct error *output_begin(struct output *output);
@@ -47,7 +54,8 @@ void output_close(const struct output *output);
 // Writes a table and the notes in the chosen format, under the run's overview if `run` is given.
 void output_table(const struct output *output, const struct run *run, const struct table *table);
 
-// CSV has no place for notes, so they go to standard error.
+// For a format that has no place for notes, such as CSV: they go to standard error.
+void output_notes_apart(const struct output *output);
 void output_csv(const struct output *output, const struct table *table);
 
 // Fills in a view from the one that it names, and settles its limit: the one given, or else none

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <signal.h>
 
-#include "cli/options.h"
+#include "cli/reading.h"
 
 #define USUAL_BUDGET 120
 #define USUAL_TOLERANCE 1e-6
@@ -46,6 +46,7 @@ static struct error *read_options(struct invocation *call, struct try_options *t
         { "--budget", "S", "Seconds to spend in all (default: 120)", .seconds = &try->budget },
         { "--output", "FILE", "The run file (default: PROGRAM.N.payoff)", "-o",
           .text = &try->output },
+        { "--format", TEXT_FORMATS, "Write Markdown, for a pull request", .text = &try->format },
         { "--json", NULL, "Write JSON", .flag = &try->is_json },
         { "--quiet", NULL, "Show no progress", "-q", .flag = &try->is_quiet },
         { 0 },
@@ -78,6 +79,7 @@ static struct error *parse(struct invocation *call, struct try_options *try)
 {
     const char *tolerance = NULL;
     TRY(read_options(call, try, &tolerance));
+    TRY(format_check(try->format, TEXT_FORMATS, try->is_json));
     try->program = call->program;
     if (!try->program)
         return error_usage("name a program to run, as in: payoff try --build 'make -B' ./program");

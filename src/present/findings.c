@@ -100,7 +100,10 @@ static void write_fix(const struct finding *finding, const struct terminal *term
 
 static void write_body(const struct finding *finding, const struct terminal *terminal)
 {
-    if (finding->source) {
+    if (finding->source && terminal->is_markdown) {
+        terminal_listing(terminal, STYLE_DIM, INDENT,
+                         finding->source + strspn(finding->source, " \t"));
+    } else if (finding->source) {
         const char *code = finding->source + strspn(finding->source, " \t");
         AUTO_FREE char *line = xasprintf(INDENT "%u | %s", finding->line, code);
         terminal_write_cut(terminal, STYLE_DIM, line, terminal->width, false);

@@ -1,6 +1,7 @@
 #include "present/grid.h"
 
 #include "present/escape.h"
+#include "present/markdown.h"
 
 #define NARROWEST_CUT 12
 
@@ -40,7 +41,7 @@ size_t grid_count_rows(const struct grid *grid)
     return rows ? rows - 1 : 0;
 }
 
-static char alignment_of(const struct grid *grid, size_t column)
+char grid_alignment(const struct grid *grid, size_t column)
 {
     return grid->alignments[MIN(column, strlen(grid->alignments) - 1)];
 }
@@ -65,7 +66,7 @@ static void fit(const struct grid *grid, struct width_vec *widths, size_t room)
         size_t *widest = NULL;
         for (size_t column = 0; column < widths->count; column++) {
             size_t *width = &widths->items[column];
-            if (alignment_of(grid, column) == 'L' && *width > (widest ? *widest : NARROWEST_CUT))
+            if (grid_alignment(grid, column) == 'L' && *width > (widest ? *widest : NARROWEST_CUT))
                 widest = width;
         }
         if (!widest)
@@ -91,6 +92,10 @@ void grid_write_cell(struct grid_line *line, struct grid_cell cell, size_t width
 
 void grid_write(const struct grid *grid, size_t indent, const struct terminal *terminal)
 {
+    if (terminal->is_markdown) {
+        markdown_table(terminal->stream, grid);
+        return;
+    }
     AUTO_VEC struct width_vec widths = { 0 };
     measure(grid, &widths);
     fit(grid, &widths, terminal->width - indent);
@@ -101,7 +106,7 @@ void grid_write(const struct grid *grid, size_t indent, const struct terminal *t
     vec_foreach (stored, &grid->cells) {
         struct grid_cell cell = *stored;
         cell.style = is_heading ? STYLE_BOLD : cell.style;
-        cell.is_right = alignment_of(grid, column) == 'r';
+        cell.is_right = grid_alignment(grid, column) == 'r';
         grid_write_cell(&line, cell, widths.items[column++]);
         if (cell.ends_row) {
             terminal_newline(terminal);

@@ -34,6 +34,8 @@ void grid_add_heading(struct grid *grid, const char *names);
 // Leaves out the heading.
 size_t grid_count_rows(const struct grid *grid);
 
+char grid_alignment(const struct grid *grid, size_t column);
+
 void grid_write(const struct grid *grid, size_t indent, const struct terminal *terminal);
 
 // For a table that is too long to hold as cells, and has worked out its own widths.

@@ -73,10 +73,36 @@ static void write_records(const struct table *table, const struct terminal *term
     }
 }
 
+static void write_as_grid(const struct table *table, const struct table_layout *layout,
+                          const struct terminal *terminal)
+{
+    AUTO(strbuf_deinit) struct strbuf alignments = { 0 };
+    AUTO(strbuf_deinit) struct strbuf text = { 0 };
+    AUTO(grid_deinit) struct grid grid = { 0 };
+    vec_foreach (shown, layout) {
+        strbuf_putc(&alignments, shown->is_number ? 'r' : 'l');
+        grid_add(&grid, "%s", shown->column->heading ?: shown->column->name);
+    }
+    grid_end_row(&grid);
+    for (size_t row = 0; row < table->row_count; row++) {
+        vec_foreach (shown, layout) {
+            table_layout_cell(shown, table_row(table, row), &text);
+            grid_add(&grid, "%s", strbuf_text(&text));
+        }
+        grid_end_row(&grid);
+    }
+    grid.alignments = strbuf_text(&alignments);
+    grid_write(&grid, 0, terminal);
+}
+
 void table_write_text(const struct table *table, const struct terminal *terminal)
 {
     AUTO(table_layout_deinit) struct table_layout layout = { 0 };
     table_layout_init(&layout, table, table->is_verbatim ? UNLIMITED_WIDTH : terminal->width);
+    if (terminal->is_markdown) {
+        write_as_grid(table, &layout, terminal);
+        return;
+    }
     if (terminal->width != UNLIMITED_WIDTH && table->is_verbatim &&
         table_layout_width(&layout) > terminal->width) {
         write_records(table, terminal);

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "present/escape.h"
+#include "present/markdown.h"
 
 #define NARROWEST 30
 #define WIDEST_PARAGRAPH 100
@@ -35,6 +36,11 @@ struct terminal terminal_on(FILE *stream)
     };
 }
 
+struct terminal terminal_for_markdown(FILE *stream)
+{
+    return (struct terminal){ stream, UNLIMITED_WIDTH, .is_markdown = true };
+}
+
 size_t terminal_write_cut(const struct terminal *terminal, enum style style, const char *text,
                           size_t width, bool keeps_end)
 {
@@ -62,7 +68,8 @@ void terminal_space(const struct terminal *terminal, size_t count)
 
 void terminal_newline(const struct terminal *terminal)
 {
-    fputc('\n', terminal->stream);
+    if (!terminal->is_markdown)
+        fputc('\n', terminal->stream);
 }
 
 // The length of the words that fit in `room` columns, or of as much of the first as does.
@@ -81,6 +88,10 @@ void terminal_paragraph(const struct terminal *terminal, enum style style, const
                         const char *format, ...)
 {
     AUTO_FREE char *text = FORMATTED(format);
+    if (terminal->is_markdown) {
+        markdown_paragraph(terminal->stream, style, lead, text);
+        return;
+    }
     size_t indent = terminal_write(terminal, style, lead);
     size_t width = MIN(terminal->width, WIDEST_PARAGRAPH);
     size_t room = MAX(width - MIN(indent, width), LEAST_ROOM);
@@ -93,6 +104,18 @@ void terminal_paragraph(const struct terminal *terminal, enum style style, const
         if (!*rest)
             return;
     }
+}
+
+void terminal_listing(const struct terminal *terminal, enum style style, const char *indent,
+                      const char *lines)
+{
+    if (lines && terminal->is_markdown) {
+        markdown_listing(terminal->stream, lines);
+        return;
+    }
+    AUTO_FREE char *copy = lines ? xstrdup(lines) : NULL;
+    for (char *rest = copy; rest;)
+        terminal_paragraph(terminal, style, indent, "%s", strsep(&rest, "\n"));
 }
 
 void terminal_notes(const struct terminal *terminal, const struct strset *notes)

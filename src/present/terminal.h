@@ -18,9 +18,11 @@ struct terminal {
     size_t width; // $COLUMNS, or the terminal's; UNLIMITED_WIDTH in a pipe or a file
     bool has_color;
     bool has_unicode;
+    bool is_markdown; // then only paragraphs, listings, notes and tables may be written
 };
 
 struct terminal terminal_on(FILE *stream);
+struct terminal terminal_for_markdown(FILE *stream);
 
 // Writes part of a line, and gives the columns that it took.
 size_t terminal_write(const struct terminal *terminal, enum style style, const char *text);
@@ -35,6 +37,10 @@ void terminal_newline(const struct terminal *terminal);
 // Writes a paragraph, wrapped to the width. `lead` begins it, and later lines are indented as far.
 void terminal_paragraph(const struct terminal *terminal, enum style style, const char *lead,
                         const char *format, ...) PRINTF_LIKE(4);
+
+// Writes lines of code or of a log, each as a paragraph. `lines` may be NULL.
+void terminal_listing(const struct terminal *terminal, enum style style, const char *indent,
+                      const char *lines);
 
 void terminal_notes(const struct terminal *terminal, const struct strset *notes);
 

@@ -35,14 +35,6 @@ static struct figure output_of(const struct try_row *row)
     return text;
 }
 
-// Each line of `text` as a paragraph.
-static void write_lines(const char *text, enum style style, const struct terminal *terminal)
-{
-    AUTO_FREE char *copy = text ? xstrdup(text) : NULL;
-    for (char *rest = copy; rest;)
-        terminal_paragraph(terminal, style, INDENT, "%s", strsep(&rest, "\n"));
-}
-
 static void write_winner(const struct try_row *row, const struct try_row *beaten,
                          const struct terminal *terminal)
 {
@@ -59,7 +51,7 @@ static void write_winner(const struct try_row *row, const struct try_row *beaten
                            row->speedup / beaten->speedup);
     if (row->assumes)
         terminal_paragraph(terminal, STYLE_WARM, INDENT, "It assumes: %s.", row->assumes);
-    write_lines(details ? details + 1 : NULL, STYLE_PLAIN, terminal);
+    terminal_listing(terminal, STYLE_PLAIN, INDENT, details ? details + 1 : NULL);
     terminal_newline(terminal);
 }
 
@@ -167,7 +159,7 @@ static void write_remarks(const struct try_row *row, const struct terminal *term
     else
         terminal_paragraph(terminal, STYLE_WARM, "", "%s changes the output: %s.", row->remedy,
                            row->detail);
-    write_lines(row->log, STYLE_DIM, terminal);
+    terminal_listing(terminal, STYLE_DIM, INDENT, row->log);
 }
 
 void try_report_write_text(const struct try_report *report, const char *path,

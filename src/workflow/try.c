@@ -339,7 +339,9 @@ static struct error *conclude(struct attempt *attempt)
     error = error ?: save(attempt);
     try_progress_end(&attempt->progress);
     const char *path = error ? NULL : attempt->claim.path;
-    struct terminal terminal = terminal_on(stdout);
+    struct terminal terminal = text_equal(options->format, "markdown")
+                                   ? terminal_for_markdown(stdout)
+                                   : terminal_on(stdout);
     if (options->is_json)
         try_report_write_json(&attempt->report, path, &attempt->scratch.notes, stdout);
     else

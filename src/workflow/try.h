@@ -26,6 +26,7 @@ struct try_options {
 
     bool is_quiet;
     bool is_json;
+    const char *format; // of --format, or NULL
 };
 
 static inline size_t try_options_count_own(const struct try_options *options)
