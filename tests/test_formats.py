@@ -24,13 +24,13 @@ SARIF_SCHEMA = os.environ.get("PAYOFF_SARIF_SCHEMA")
 def hot_run(path="made.payoff", function=NAME, file=FILE, line=2, samples=2000):
     """Nearly all of its time is in malloc, called from one line."""
     run = RunBuilder(command=f"./prog {NAME}", label="1. ```\n# heading", elapsed=samples * 10**6)
-    run.sample([at("main", 9), at(function, line, file), at("malloc", module="libc.so.6")], samples)
+    run.sample([at("main", line and 9), at(function, line, file), at("malloc", module="libc.so.6")], samples)
     return run.source(file, "", "``` <b>work</b>").save(path)
 
 
 def rendered(markdown):
     """The text that GitHub would show. Outside code, nothing may be left for it to act on."""
-    extensions = [f"--extension={name}" for name in ("table", "autolink", "strikethrough")]
+    extensions = ["-e", "table", "-e", "autolink", "-e", "strikethrough"]
     page = tool("cmark-gfm", "--unsafe", *extensions, input=markdown)
     tags = {"p", "strong", "code", "pre", "ul", "li", "table", "thead", "tbody", "tr", "th", "td"}
     assert set(re.findall(r"</?(\w+)", page)) <= tags
@@ -103,7 +103,8 @@ def test_a_diff_in_markdown_has_a_table_and_its_verdict():
     text, page = rendered(done.stdout)
     assert text.strip().startswith("Failed: time grew by 100%") and f"./prog {NAME}" in text
     cells = [html.unescape(re.sub("<.*?>", "", cell)) for cell in re.findall("<td.*</td>", page)]
-    assert cells == ["2.000 s", "4.000 s", "2.000 s", "grew 100%", f"main;{NAME};malloc"]
+    stack = f"main;{NAME.replace(';', ',')};malloc"
+    assert cells == ["2.000 s", "4.000 s", "2.000 s", "grew 100%", stack]
 
 
 def test_tries_in_markdown_keep_commands_and_logs_as_text():

@@ -3,6 +3,7 @@
 // presence of the second would make a C++ program's reference counts atomic.
 #pragma once
 
+#include <pthread.h>
 #include <time.h>
 
 // One plain reference would make it needed, so CMake includes this header in confinement.c too.

@@ -13,6 +13,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#undef MAP_TYPE // base/map.h has its own
+
 #ifndef SYS_io_uring_setup
 #define SYS_io_uring_setup 425
 #endif
