@@ -24,7 +24,8 @@ SARIF_SCHEMA = os.environ.get("PAYOFF_SARIF_SCHEMA")
 def hot_run(path="made.payoff", function=NAME, file=FILE, line=2, samples=2000):
     """Nearly all of its time is in malloc, called from one line."""
     run = RunBuilder(command=f"./prog {NAME}", label="1. ```\n# heading", elapsed=samples * 10**6)
-    run.sample([at("main", line and 9), at(function, line, file), at("malloc", module="libc.so.6")], samples)
+    run.sample([at("main", line and 9), at(function, line, file),
+                at("malloc", module="libc.so.6")], samples)
     return run.source(file, "", "``` <b>work</b>").save(path)
 
 

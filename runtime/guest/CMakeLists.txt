@@ -7,7 +7,7 @@ set_source_files_properties(helpers.c PROPERTIES
     OBJECT_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/entries.s)
 
 add_custom_command(OUTPUT guest.bin DEPENDS guest $<TARGET_OBJECTS:guest> guest.ld
-    COMMAND ${CMAKE_LINKER} -T ${CMAKE_CURRENT_SOURCE_DIR}/guest.ld -o guest.elf
+    COMMAND ${CMAKE_LINKER} -e 0 -T ${CMAKE_CURRENT_SOURCE_DIR}/guest.ld -o guest.elf
         $<TARGET_OBJECTS:guest>
     COMMAND ${CMAKE_OBJCOPY} -O binary -j .text guest.elf guest.bin)
 

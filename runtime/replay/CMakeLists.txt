@@ -7,7 +7,7 @@ target_compile_options(replay PRIVATE -O2 -Wconversion -fPIE -ffreestanding -mge
 
 set(SCRIPT ${PROJECT_SOURCE_DIR}/runtime/guest/guest.ld)
 add_custom_command(OUTPUT replay.bin DEPENDS replay $<TARGET_OBJECTS:replay> ${SCRIPT}
-    COMMAND ${CMAKE_LINKER} -T ${SCRIPT} -o replay.elf $<TARGET_OBJECTS:replay>
+    COMMAND ${CMAKE_LINKER} -e 0 -T ${SCRIPT} -o replay.elf $<TARGET_OBJECTS:replay>
     COMMAND ${CMAKE_OBJCOPY} -O binary -j .text replay.elf replay.bin)
 
 add_library(replay_blob STATIC EXCLUDE_FROM_ALL blob.c replay.bin)

@@ -29,7 +29,7 @@ static bool map_shared_file(struct trial *trial, uint64_t arguments[6], long *re
     struct stat status;
     AUTO_FREE char *path = descriptor_harmless_path(trial_pid(trial), (int)arguments[4], &status);
     if (!path || !text_starts_with(path, "/memfd:"))
-        arguments[3] = (arguments[3] & ~(uint64_t)MAP_TYPE) | MAP_PRIVATE;
+        arguments[3] = (arguments[3] & ~(uint64_t)MAP_SHARED) | MAP_PRIVATE;
     return make_call(trial, SYS_mmap, arguments, result);
 }
 
