@@ -1,6 +1,8 @@
 """payoff sim gives the counts that can be worked out by hand, or by single-stepping."""
 
+import collections
 import os
+import random
 import subprocess
 from pathlib import Path
 
@@ -135,6 +137,33 @@ def test_random_code_computes_and_counts_the_same_under_any_model(seed):
         totals = payoff_json("report", "run.payoff")["totals"]
         counts.add(tuple(totals[name] for name in ("Ir", "Dr", "Dw", "D1mr", "D1mw", "misaligned")))
     assert len(counts) == 1
+
+
+@pytest.mark.parametrize("geometry", ["128,2,64", "384,3,32", "1024,8,64"])
+def test_the_translator_misses_in_i1_as_a_naive_cache_does(geometry):
+    """Each step is a jump, so that lines are fetched with no access between them."""
+    size, ways, line = map(int, geometry.split(","))
+    chance = random.Random(size)
+    places = chance.sample(range(256), 40)
+    route = [(place, slot) for slot in range(4) for place in chance.sample(places, 10)]
+    addresses = [64 * place + 6 * slot for place, slot in route]
+    end = 64 * 256
+    steps = dict(zip(addresses, [*addresses[1:], end]))
+    lines = [".globl _start"]
+    for address in sorted(steps):
+        lines += [f".org {address}", f"at{address}: jmp at{steps[address]}"]
+    lines += [f".org {end}", f"at{end}: sub $1, %ecx; jnz at{addresses[0]}", "mov $60, %eax",
+              "xor %edi, %edi; syscall", f"_start: mov $5000, %ecx; jmp at{addresses[0]}"]
+    Path("jumps.s").write_text(".p2align 12\n" + "\n".join(lines) + "\n")
+    subprocess.run(["gcc", "-nostdlib", "-static", "jumps.s", "-o", "jumps"], check=True)
+
+    sets, misses = collections.defaultdict(list), 0
+    for address in [end, *[*addresses, end] * 5000]:
+        held = sets[address // line % (size // ways // line)]
+        misses += address // line not in held
+        held[:] = [address // line, *(old for old in held if old != address // line)][:ways]
+    run = simulate("./jumps", options=[f"--I1={geometry}"])
+    assert payoff_json("report", run)["totals"]["I1mr"] == misses
 
 
 @two_cpus

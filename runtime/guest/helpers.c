@@ -120,14 +120,18 @@ void guest_drain(struct guest_thread *thread)
     volatile struct guest_locals *locals = &thread->locals;
     struct guest_queue *queue = &thread->queue;
     uint64_t size = guest_entry_count(thread, locals->cursor);
-    bool has_drainer = await_room(thread);
+    // Going back to the same chunk ages every stamp, which a short chunk does not pay for.
+    bool goes_on = await_room(thread) || locals->trace_limit < locals->stamp_count;
     locals->is_draining = true;
-    if (has_drainer)
+    if (goes_on)
         hand_over_chunk(thread, size);
     else
         drain_chunk(thread, queue->filled, size);
-    locals->cursor = guest_cursor_at(thread, 0);
+    guest_begin_chunk(thread);
+    atomic_signal_fence(memory_order_seq_cst);
     locals->is_draining = false;
+    if (locals->trace_limit < TRACE_LIMIT) // other threads must see it at once
+        await_room(thread);
     atomic_store_explicit(&queue->activity, queue->activity + 1, memory_order_relaxed);
 }
 
@@ -139,32 +143,51 @@ static void add_entry(struct guest_thread *thread, uint64_t address, uint32_t ta
     thread->locals.cursor += GUEST_CURSOR_STEP;
 }
 
-// The way goes in the low bits, so that finding the oldest takes no branch. An empty way holds
-// line 0, whose stamp stays 0.
-__attribute__((always_inline)) static inline uint8_t oldest_way(const uint64_t *stamps,
-                                                                const uint32_t *set, uint32_t ways)
+// The way goes in the low bits, so that finding the oldest takes no branch.
+static int64_t rank_of(const int64_t *stamps, uint32_t way)
 {
-    uint64_t oldest = UINT64_MAX;
-#pragma GCC unroll 8
-    for (uint32_t way = 0; way < ways; way++) {
-        uint64_t rank = (stamps[set[way]] << 8) + way;
-        oldest = rank < oldest ? rank : oldest;
-    }
-    return (uint8_t)oldest;
+    return stamps[way] * GUEST_MAX_WAYS + way;
 }
 
-// Makes room in I1 for a line, which the caller stamps. Gives the code to go back to.
-uint64_t guest_fetch(struct guest_thread *thread, const struct guest_fetch *fetch)
+static int64_t least(int64_t a, int64_t b)
 {
-    uint32_t *set = &thread->residents[fetch->first_way];
-    uint32_t *victim =
-        &set[fetch->ways == USUAL_WAYS ? oldest_way(thread->stamps, set, USUAL_WAYS)
-                                       : oldest_way(thread->stamps, set, fetch->ways)];
+    return a < b ? a : b;
+}
+
+static int64_t least_of_four(const int64_t *stamps, uint32_t first)
+{
+    return least(least(rank_of(stamps, first), rank_of(stamps, first + 1)),
+                 least(rank_of(stamps, first + 2), rank_of(stamps, first + 3)));
+}
+
+static uint32_t oldest_way(const int64_t *stamps, uint32_t ways)
+{
+    int64_t oldest = INT64_MAX;
+    if (__builtin_expect(ways == USUAL_WAYS, 1)) {
+        oldest = least(least_of_four(stamps, 0), least_of_four(stamps, 4));
+    } else {
+        for (uint32_t way = 0; way < ways; way++)
+            oldest = least(oldest, rank_of(stamps, way));
+    }
+    return (uint64_t)oldest % GUEST_MAX_WAYS;
+}
+
+// Puts a line in I1, for the caller to stamp. Gives the code to go back to.
+__attribute__((flatten)) uint64_t guest_fetch(struct guest_thread *thread,
+                                              const struct guest_fetch *fetch)
+{
     uint32_t tag_base = fetch->has_context ? (uint32_t)thread->locals.tag_base : 0;
+    uint32_t line = fetch->line;
+    size_t slot = fetch->first_way;
+    uint32_t ways = fetch->ways;
+    uint64_t resume = thread->locals.code + fetch->resume;
     add_entry(thread, fetch->address, fetch->tag + tag_base);
-    thread->stamps[*victim] = 0;
-    *victim = fetch->line;
-    return thread->locals.code + fetch->resume;
+    slot += oldest_way(&thread->stamps[slot], ways);
+    uint32_t victim = thread->residents[slot];
+    thread->residents[slot] = line;
+    thread->stamp_places[victim] = 0;
+    thread->stamp_places[line] = GUEST_AT(stamps) + (int32_t)(slot * sizeof(int64_t));
+    return resume;
 }
 
 static bool are_nodes_scarce(const struct guest_calls *calls)

@@ -14,7 +14,8 @@
 #define GUEST_MAX_BLOCKS (1u << 22)
 #define GUEST_MAX_LINES (1u << 22)     // of code
 #define GUEST_MAX_RESIDENTS (1u << 16) // lines in I1
-#define GUEST_JUMP_SLOTS (1u << 16)    // indexed by a target's low 16 bits
+#define GUEST_MAX_WAYS 32
+#define GUEST_JUMP_SLOTS (1u << 16) // indexed by a target's low 16 bits
 #define GUEST_BUCKETS (1u << 20)
 #define GUEST_CALL_NUMBERS (1u << 16)
 
@@ -137,7 +138,7 @@ struct guest_locals {
     int64_t minus_limit; // for where the flags must be kept
     uint64_t must_stop;  // set before the limit is lowered for that, which a drain may undo
     uint64_t trace_limit;
-    uint64_t clock; // for the stamps
+    uint64_t stamp_count;
     uint64_t fs_base;
     uint64_t rsp; // while a helper runs
     uint64_t helper_stack;
@@ -179,8 +180,9 @@ struct guest_queue {
 struct guest_thread {
     struct guest_calls calls;
     _Alignas(4096) uint64_t counts[GUEST_MAX_BLOCKS];
-    uint64_t stamps[GUEST_MAX_LINES];
-    uint32_t residents[GUEST_MAX_RESIDENTS]; // the lines in I1, set by set
+    int32_t stamp_places[GUEST_MAX_LINES];   // from %gs, or 0 while the line is not in I1
+    int64_t stamps[GUEST_MAX_RESIDENTS];     // set by set: the cursor at each line's last fetch
+    uint32_t residents[GUEST_MAX_RESIDENTS]; // and the lines themselves
     uint64_t jumps[GUEST_JUMP_SLOTS];        // an entry that checks the target, or else `lookup`
     uint8_t stack[64 * 1024];
     struct guest_queue queue;
@@ -217,6 +219,24 @@ static inline int64_t guest_cursor_at(const struct guest_thread *thread, uint64_
 static inline uint64_t guest_entry_count(const struct guest_thread *thread, int64_t cursor)
 {
     return (uint64_t)(cursor - guest_cursor_at(thread, 0)) / GUEST_CURSOR_STEP;
+}
+
+// Makes all the stamps older than any that is yet to come, if the cursor goes back this far.
+static inline void guest_age_stamps(struct guest_thread *thread, int64_t distance)
+{
+    int64_t *end = thread->stamps + thread->locals.stamp_count % (GUEST_MAX_RESIDENTS + 1);
+#pragma GCC unroll 4
+    for (int64_t *stamp = thread->stamps; stamp < end; stamp++)
+        *stamp -= distance + 1;
+}
+
+// Moves a parked cursor to the start of the chunk that is to be written.
+static inline void guest_begin_chunk(struct guest_thread *thread)
+{
+    int64_t start = guest_cursor_at(thread, 0);
+    if (start <= thread->locals.cursor)
+        guest_age_stamps(thread, thread->locals.cursor - start);
+    thread->locals.cursor = start;
 }
 
 static inline void guest_set_limit(volatile struct guest_locals *locals, int64_t limit)

@@ -56,6 +56,7 @@ enum drain_kind {
 struct models_config {
     uint32_t models; // of enum model
     enum drain_kind drain;
+    bool translator_keeps_i1; // and enters only the misses
     struct level_shape caches[CACHE_LEVELS];
     struct level_shape tlbs[TLB_LEVELS];
 };

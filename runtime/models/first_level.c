@@ -30,11 +30,18 @@ static struct stamped_cache add_cache(struct first_level *level, uint32_t first_
 void first_level_init(struct first_level *level, const struct level_shape *shapes)
 {
     level->lanes = lanes_for(shapes);
+    level->cache_count = 2;
     level->clock = 1;
     level->lines[0] = NO_LINE;
     level->caches[0] = add_cache(level, level->lanes, shapes[CACHE_D1]);
     level->caches[1] =
         add_cache(level, (1 + shapes[CACHE_D1].sets) * level->lanes, shapes[CACHE_I1]);
+}
+
+void first_level_admit_filler(struct first_level *level)
+{
+    level->lines[level->caches[1].first_slot] = 0;
+    level->cache_count = 1;
 }
 
 static void replace_with_ranks(uint16_t *stamps, uint32_t ways)
@@ -56,7 +63,8 @@ void first_level_make_time(struct first_level *level, uint32_t ticks)
 {
     if (level->clock + ticks < NEVER_OLDEST)
         return;
-    for (const struct stamped_cache *cache = level->caches; cache < level->caches + 2; cache++) {
+    for (uint32_t i = 0; i < level->cache_count; i++) {
+        const struct stamped_cache *cache = &level->caches[i];
         for (uint32_t set = 0; set <= cache->set_mask; set++)
             replace_with_ranks(&level->stamps[cache->first_slot + set * level->lanes], cache->ways);
     }

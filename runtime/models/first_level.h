@@ -28,6 +28,7 @@ struct stamped_cache {
 struct first_level {
     struct stamped_cache caches[2]; // D1, which follows the set of slot 0, and then I1
     uint32_t lanes;                 // slots in a set of either: 8, 16 or 32
+    uint32_t cache_count;           // 1 if I1 holds only the filler's line
     uint32_t clock;
     uint16_t hints[1 + (2 << HINT_BITS)]; // from NO_HINT on
     _Alignas(64) uint16_t stamps[FIRST_LEVEL_MAX_SLOTS];
@@ -39,6 +40,9 @@ uint64_t first_level_slots(const struct level_shape *shapes);
 
 // The memory is zeros.
 void first_level_init(struct first_level *level, const struct level_shape *shapes);
+
+// Puts line 0 in I1, which is to see no other.
+void first_level_admit_filler(struct first_level *level);
 
 // Makes sure that the clock can tick this many times.
 void first_level_make_time(struct first_level *level, uint32_t ticks);

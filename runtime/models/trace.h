@@ -57,6 +57,9 @@ static inline uint32_t trace_fetch_tag(uint32_t site, uint32_t size)
 // A translator that keeps I1 itself enters the misses alone, with these bits set in their tags.
 #define TRACE_MISSED_FETCH (TRACE_FETCH | TRACE_STORE)
 
+// Such a translator may also enter this, with address 0, to no effect.
+#define TRACE_FILLER TRACE_FETCH
+
 // Branches are entered only for the branch model. They are told apart by site, so a branch should
 // keep its site in every translation. The address of a conditional one is not read.
 static inline uint32_t trace_conditional_tag(uint32_t site, int is_taken)

@@ -167,6 +167,10 @@ void models_thread_init(const struct models_plan *plan, void *thread, uint64_t s
         state->saved_features = XSAVE_SSE_AND_AVX | XSAVE_AVX512;
         state->has_xsavec = host_has_xsavec();
     }
+    if (plan->config.translator_keeps_i1 && plan->config.drain != DRAIN_PLAIN)
+        first_level_admit_filler(state_part(state, state->first_level_offset));
+    else if (plan->config.translator_keeps_i1)
+        cache_misses_line(&state->caches[CACHE_I1], 0);
 }
 
 void models_thread_set_locality(void *thread, bool is_on)

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "runtime/guest/state.h"
 #include "runtime/models/first_level.h"
 #include "runtime/models/reuse.h"
 #include "runtime/models/trace.h"
@@ -131,6 +132,14 @@ static enum drain_kind fastest_drain(const struct models_config *config, unsigne
     return extensions & EXTENSION_AVX512 ? DRAIN_AVX512 : DRAIN_AVX2;
 }
 
+// The TLB model needs to see the hits too.
+static bool can_translator_keep_i1(const struct models_config *config)
+{
+    struct level_shape shape = config->caches[CACHE_I1];
+    return (config->models & MODELS_OF_FETCHES) == MODEL_CACHE && shape.ways <= GUEST_MAX_WAYS &&
+           (uint64_t)shape.sets * shape.ways <= GUEST_MAX_RESIDENTS;
+}
+
 struct error *models_plan_init(const struct models_options *options, struct models_plan *plan)
 {
     *plan = (struct models_plan){ 0 };
@@ -146,6 +155,7 @@ struct error *models_plan_init(const struct models_options *options, struct mode
     TRY(CHOOSE("--huge-pages", options->huge_pages ?: "auto", huge_page_names, &huge_pages));
     plan->huge_pages = huge_pages;
     plan->trace_limit = config->models & MODEL_SHARING ? SHARING_TRACE_LIMIT : TRACE_LIMIT;
+    config->translator_keeps_i1 = can_translator_keep_i1(config);
     config->drain = fastest_drain(config, topology_of_host()->extensions);
     return NULL;
 }

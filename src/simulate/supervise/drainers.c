@@ -100,7 +100,7 @@ void backlog_flush(struct backlog *backlog)
     if (!guest->locals.is_draining)
         models_thread_drain(guest_trace(guest), backlog->shared, guest->queue.filled,
                             guest_entry_count(guest, guest->locals.cursor));
-    guest->locals.cursor = guest_cursor_at(guest, 0);
+    guest_begin_chunk(guest);
 }
 
 static bool is_active(struct backlog *backlog, uint64_t now)

@@ -43,6 +43,7 @@ static void leave_block(struct sim_thread *thread)
     if (!point->is_cursor_parked)
         locals->cursor = (int64_t)thread->regs.r11;
     locals->cursor += point->entries * GUEST_CURSOR_STEP;
+    guest_age_stamps(thread->slot.guest, 0); // the handler may be anywhere: see fetch.c
     return_borrowed(&thread->regs, point->borrowed, locals->borrowed);
     thread->regs.rip = point->address;
     if (point->block) {

@@ -7,6 +7,7 @@
 
 #undef MAP_TYPE // base/map.h has its own
 
+#include "base/granules.h"
 #include "simulate/translate/code_cache.h"
 #include "target/inject.h"
 #include "target/memory.h"
@@ -38,6 +39,19 @@ static struct error *explain_size(struct error *error)
     return error->errnum == EFBIG ? error_advise(error, "Run ulimit -f unlimited") : error;
 }
 
+// The kernel gives huge pages only to a mapping that is aligned for them.
+static void *map_aligned(int fd, size_t size)
+{
+    uint8_t *room =
+        mmap(NULL, size + HUGE_PAGE_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (room == MAP_FAILED)
+        return room;
+    size_t lead = -(uintptr_t)room % HUGE_PAGE_BYTES;
+    munmap(room, lead);
+    munmap(room + lead + size, HUGE_PAGE_BYTES - lead);
+    return mmap(room + lead, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, 0);
+}
+
 static struct error *map_in_payoff(struct shared_memory *memory, pid_t tid, long their_fd)
 {
     AUTO_FREE char *path = xasprintf("/proc/%d/fd/%ld", tid, their_fd);
@@ -46,7 +60,7 @@ static struct error *map_in_payoff(struct shared_memory *memory, pid_t tid, long
         return error_errno("cannot open %s", path);
     void *front = MAP_FAILED;
     if (ftruncate(memory->fd, (off_t)memory->size) == 0)
-        front = mmap(NULL, memory->front_size, PROT_READ | PROT_WRITE, MAP_SHARED, memory->fd, 0);
+        front = map_aligned(memory->fd, memory->front_size);
     if (front == MAP_FAILED)
         return explain_size(error_errno("cannot make the simulator's memory"));
     memory->front = front;

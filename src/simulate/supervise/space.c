@@ -65,11 +65,14 @@ static void furnish_slot(const struct supervisor *supervisor, struct sim_thread 
 {
     struct sim_space *space = thread->space;
     struct guest_thread *guest = thread->slot.guest;
+    const struct models_config *config = &supervisor->options.plan->config;
+    struct level_shape i1 = config->caches[CACHE_I1];
     array_foreach (jump, guest->jumps)
         *jump = lookup_address(space);
     guest->locals = (struct guest_locals){
         .cursor = GUEST_CURSOR_START,
         .trace_limit = supervisor->options.plan->trace_limit,
+        .stamp_count = config->translator_keeps_i1 ? (uint64_t)i1.sets * i1.ways : 0,
         .self = thread->slot.address,
         .region_rsp = thread->first_region_rsp,
         .helper_stack =
@@ -77,6 +80,7 @@ static void furnish_slot(const struct supervisor *supervisor, struct sim_thread 
         .code = space->memory.address,
         .drain = space->memory.address + space->translator.cache.drain,
     };
+    guest_age_stamps(guest, -GUEST_CURSOR_START); // so that empty ways go first
     models_thread_init(supervisor->options.plan, guest_trace(guest),
                        shared_memory_models_address(&space->memory), ++space->threads_made);
 }

@@ -5,6 +5,9 @@
 
 #define SUPERBLOCK_MAX_STEPS 64
 
+#define NO_SPAN UINT64_MAX
+#define ANYWHERE UINT64_MAX
+
 #define SCRATCH X86_R10
 #define CURSOR X86_R11
 #define LOCAL(member) at_gs(GUEST_LOCAL(member))
@@ -50,8 +53,8 @@ struct builder {
 
     unsigned entries; // in the trace beyond the cursor
     uint64_t last_line;
-    unsigned lines_stamped;
-    uint32_t loop_entry; // where the superblock's jumps to its own start go, or 0
+    uint64_t stamped_span; // in which lines may bear the cursor's present value, or NO_SPAN
+    uint32_t loop_entry;   // where the superblock's jumps to its own start go, or 0
 
     uint32_t block;
     uint32_t site_count_place; // in the block's call to the calls model
@@ -123,6 +126,12 @@ uint32_t build_access_tag(struct builder *builder, const struct step *step, unsi
 struct memory_form memory_form_of(const struct x86_insn *insn, const ZydisDecodedOperand *operand);
 
 // fetch.c
+
+// The span of code that holds an address: as many lines as I1 has sets.
+uint64_t span_of(const struct models_config *config, uint64_t address);
+
+// Comes before anything that may fetch `address` next, which may be ANYWHERE.
+void build_departure(struct builder *builder, uint64_t address);
 
 // For all the steps of a block, at its start.
 void build_fetches(struct builder *builder, const struct step *first, const struct step *end);

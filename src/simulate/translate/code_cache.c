@@ -1,10 +1,16 @@
 #include "simulate/translate/code_cache.h"
 
+#include <sys/mman.h>
+
+#include "base/granules.h"
 #include "simulate/models/memory.h"
+
+#define ADVICE_COLLAPSE 25 // older headers lack it
 
 #define COLD_END (256 * MIB)
 #define ROOM_PER_TRANSLATION (64 * KIB)
 #define CACHE_LINE 64u
+#define MOST_SMALL_PAGED (512 * KIB)
 
 extern const uint8_t guest_blob[], guest_blob_end[];
 
@@ -14,6 +20,7 @@ void code_cache_init(struct code_cache *cache, void *memory)
         .code = memory,
         .drain = roundup(sizeof(struct guest_code), CACHE_LINE),
         .hot = { memory, COLD_END },
+        .hot_huge_end = COLD_END,
     };
     memcpy(cache->code->helpers, guest_blob, (uintptr_t)guest_blob_end - (uintptr_t)guest_blob);
     cache->entries = cache->code->entries;
@@ -72,6 +79,15 @@ static struct guest_translation *record_at(const struct code_cache *cache, uint3
     return (struct guest_translation *)(cache->cold.base + place);
 }
 
+// Much translated code misses the TLB all the time. A kernel before 6.1 refuses this.
+static void ask_for_huge_pages(struct code_cache *cache)
+{
+    if (cache->hot.at <= MAX(cache->hot_huge_end, COLD_END + MOST_SMALL_PAGED))
+        return;
+    madvise(cache->hot.base + cache->hot_huge_end, HUGE_PAGE_BYTES, ADVICE_COLLAPSE);
+    cache->hot_huge_end += (uint32_t)HUGE_PAGE_BYTES;
+}
+
 void code_cache_publish(struct code_cache *cache, uint64_t key, uint32_t size, uint32_t entry,
                         uint32_t indirect_entry)
 {
@@ -86,6 +102,7 @@ void code_cache_publish(struct code_cache *cache, uint64_t key, uint32_t size, u
     for (uint32_t at = translation->first_link; at; at = cache->links.items[at].next)
         emit_retarget(cache->hot.base, cache->links.items[at].place, entry);
     translation->first_link = 0;
+    ask_for_huge_pages(cache);
 }
 
 void code_cache_discard(struct code_cache *cache, uint64_t key)

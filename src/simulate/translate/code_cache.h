@@ -44,12 +44,13 @@ struct code_cache {
     uint32_t first_translation; // all before this is helpers and tables
     struct emitter hot;         // code that is meant to run
     struct emitter cold;        // stubs and data
+    uint32_t hot_huge_end;      // up to which huge pages have been asked for
     struct translation_map translations;
     VEC(struct waiting_link) links;
     VEC(struct fault_point) points; // in order of place
 };
 
-// `memory` is CODE_CACHE_SIZE bytes of zeros.
+// `memory` is CODE_CACHE_SIZE bytes of zeros, best aligned for huge pages.
 void code_cache_init(struct code_cache *cache, void *memory);
 void code_cache_deinit(struct code_cache *cache);
 

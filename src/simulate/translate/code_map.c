@@ -50,6 +50,19 @@ static size_t read_code(pid_t tid, const struct mapping *mapping, uint64_t addre
     return count < 0 ? 0 : (size_t)count;
 }
 
+static size_t read_piece(struct code_map *map, pid_t tid, const struct mapping *mapping,
+                         uint64_t address, size_t size, struct code_piece *piece)
+{
+    if (address < map->excerpt_start || address + size > map->excerpt_start + map->excerpt_size) {
+        size_t wanted = MAX(MIN(mapping->end - address, sizeof map->excerpt), size);
+        map->excerpt_start = address;
+        map->excerpt_size = read_code(tid, mapping, address, map->excerpt, wanted);
+        size = MIN(size, map->excerpt_size);
+    }
+    memcpy(piece->bytes, map->excerpt + (address - map->excerpt_start), size);
+    return size;
+}
+
 bool code_map_read(struct code_map *map, pid_t tid, uint64_t address, bool is_needed,
                    struct code_piece *piece)
 {
@@ -63,7 +76,8 @@ bool code_map_read(struct code_map *map, pid_t tid, uint64_t address, bool is_ne
     const struct mapping *next = nears_end ? find_mapping(map, mapping->end) : NULL;
     size_t size = nears_end && !next ? mapping->end - address : sizeof piece->bytes;
     struct code_place place = space_locate(map->space, address);
-    piece->size = read_code(tid, mapping, address, piece->bytes, size);
+    map->excerpt_size = is_needed ? 0 : map->excerpt_size;
+    piece->size = read_piece(map, tid, mapping, address, size, piece);
     piece->mapping_start = mapping->start;
     piece->mapping_end = mapping->end;
     piece->origin = place.origin;

@@ -6,12 +6,18 @@
 #include "target/procfs.h"
 
 #define CODE_PIECE_SIZE 512
+#define CODE_EXCERPT_SIZE 2048
 
 struct code_map {
     struct address_space *space;
     struct sim_region *region;    // or NULL
     struct mapping_list mappings; // the executable ones
     bool is_outdated;
+
+    // What was last read. Guesses mostly lie near the code that was needed.
+    uint8_t excerpt[CODE_EXCERPT_SIZE];
+    uint64_t excerpt_start;
+    size_t excerpt_size;
 };
 
 // Code from some address on.
@@ -29,7 +35,8 @@ struct code_piece {
 void code_map_deinit(struct code_map *map);
 
 // False unless the address is executable. `tid` is any live thread of the process. With
-// `is_needed`, it looks for mappings that have been made since it last did.
+// `is_needed`, it looks for mappings that have been made since it last did. Without, the bytes may
+// be as they were at the last call with it.
 bool code_map_read(struct code_map *map, pid_t tid, uint64_t address, bool is_needed,
                    struct code_piece *piece);
 

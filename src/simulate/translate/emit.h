@@ -34,6 +34,7 @@ struct memory_form {
 // Opcodes that take a register and a memory operand.
 enum memory_opcode {
     OPCODE_COMPARE = 0x3b,
+    OPCODE_LOAD_SIGNED = 0x63, // of 32 bits
     OPCODE_STORE = 0x89,
     OPCODE_LOAD = 0x8b,
     OPCODE_LEA = 0x8d,

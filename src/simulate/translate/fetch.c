@@ -1,21 +1,29 @@
 // The code that fetches instructions through the simulated I1.
 //
-// Most fetches hit, but in a large program not in the line that their set used last. Each line of
-// code therefore has a stamp in every thread: the time of its last fetch, or 0 while it is not in
-// I1. A hit only renews the stamp. A miss calls a helper, which evicts the line of the set that has
-// the oldest stamp, and enters the miss in the trace for the next level. That is exact LRU.
+// Most fetches hit, but in a large program not in the line that their set used last. Each line in
+// I1 therefore has a stamp, which a hit only renews. A miss calls a helper, which evicts the line
+// of the set that has the oldest stamp, and enters the miss in the trace for the next level.
 //
-// The TLB model needs to see the hits too. With it, every fetch is entered in the trace.
+// A stamp is the value of the cursor, which costs nothing to keep. It stands still while there are
+// no entries, so an entry is made if need be before execution leaves a span of code in which each
+// line has a set of its own. No two lines of a set then have the same stamp, and LRU is exact.
+//
+// Where the drain keeps I1 instead, every fetch is entered in the trace.
 #include "simulate/translate/builder.h"
 
 #define PAGE_SHIFT 12u
-#define MOST_STAMPED_WAYS 32
 
-static bool uses_stamps(const struct models_config *config)
+uint64_t span_of(const struct models_config *config, uint64_t address)
 {
     struct level_shape shape = config->caches[CACHE_I1];
-    return (config->models & MODELS_OF_FETCHES) == MODEL_CACHE && shape.ways <= MOST_STAMPED_WAYS &&
-           (uint64_t)shape.sets * shape.ways <= GUEST_MAX_RESIDENTS;
+    return config->translator_keeps_i1 ? (address >> shape.line_shift) / shape.sets : NO_SPAN;
+}
+
+void build_departure(struct builder *builder, uint64_t address)
+{
+    if (builder->stamped_span != NO_SPAN &&
+        builder->stamped_span != span_of(builder->translator->config, address))
+        build_fixed_entry(builder, 0, TRACE_FILLER);
 }
 
 static unsigned line_shift(const struct models_config *config)
@@ -33,18 +41,24 @@ static uint32_t fetch_site(struct builder *builder, const struct step *step)
 }
 
 // Gives the place of the distance by which it jumps for a line that is absent.
-static uint32_t build_presence_test(struct emitter *code, struct memory_form stamp,
-                                    bool are_flags_dead)
+static uint32_t build_stamping(struct emitter *code, uint32_t line, bool are_flags_dead)
 {
-    emit_wide(code, OPCODE_LOAD, SCRATCH, stamp);
+    int32_t offset = GUEST_AT(stamp_places) + (int32_t)(line * sizeof(int32_t));
+    emit_wide(code, OPCODE_LOAD_SIGNED, SCRATCH, at_gs(offset));
+    struct memory_form stamp = at_register(are_flags_dead ? SCRATCH : X86_RCX, 0);
+    stamp.segment = PREFIX_GS;
+    uint32_t place;
     if (are_flags_dead) {
         EMIT(code, 0x4d, 0x85, 0xd2); // test r10, r10
-        return emit_branch(code, CONDITION_EQUAL, 0);
+        place = emit_branch(code, CONDITION_EQUAL, 0);
+    } else {
+        emit_swap_scratch_and_rcx(code);
+        EMIT(code, OPCODE_JRCXZ, SHORT_JUMP_SIZE, OPCODE_SHORT_JUMP, JUMP_SIZE);
+        place = emit_jump(code, 0);
     }
-    emit_swap_scratch_and_rcx(code);
-    EMIT(code, OPCODE_JRCXZ, SHORT_JUMP_SIZE, OPCODE_SHORT_JUMP, JUMP_SIZE);
-    uint32_t place = emit_jump(code, 0);
-    emit_move(code, X86_RCX, SCRATCH);
+    emit_wide(code, OPCODE_STORE, CURSOR, stamp);
+    if (!are_flags_dead)
+        emit_move(code, X86_RCX, SCRATCH);
     return place;
 }
 
@@ -60,38 +74,28 @@ static uint32_t build_miss_stub(struct code_cache *cache, const struct guest_fet
     return stub;
 }
 
-// Stamps are compared only within a set, so the lines of a superblock can mostly share a time.
-static void build_stamping(struct builder *builder, struct memory_form stamp, uint32_t sets)
-{
-    emit_wide(builder->code, OPCODE_LOAD, SCRATCH, LOCAL(clock));
-    if (builder->lines_stamped++ % sets == 0) {
-        emit_wide(builder->code, OPCODE_LEA, SCRATCH, at_register(SCRATCH, 1));
-        emit_wide(builder->code, OPCODE_STORE, SCRATCH, LOCAL(clock));
-    }
-    emit_wide(builder->code, OPCODE_STORE, SCRATCH, stamp);
-    builder->scratch_holds_value = false;
-}
-
 static void build_stamped_fetch(struct builder *builder, const struct step *step, uint64_t line,
                                 bool are_flags_dead)
 {
-    struct level_shape shape = builder->translator->config->caches[CACHE_I1];
-    uint32_t number = inventory_line(&builder->translator->inventory, line);
-    struct memory_form stamp = at_gs(GUEST_AT(stamps) + (int32_t)(number * sizeof(uint64_t)));
-    uint32_t test = build_presence_test(builder->code, stamp, are_flags_dead);
+    const struct models_config *config = builder->translator->config;
+    struct level_shape shape = config->caches[CACHE_I1];
+    uint64_t address = MAX(line << shape.line_shift, step->insn.address);
+    build_departure(builder, address);
+    build_advance(builder);
     struct guest_fetch fetch = {
-        .address = MAX(line << shape.line_shift, step->insn.address),
+        .address = address,
         .tag = trace_fetch_tag(fetch_site(builder, step), 1) | TRACE_MISSED_FETCH,
-        .line = number,
+        .line = inventory_line(&builder->translator->inventory, line),
         .resume = builder->code->at,
         .first_way = (uint16_t)(line % shape.sets * shape.ways),
         .ways = (uint8_t)shape.ways,
         .has_context = builder->has_contexts,
     };
+    uint32_t test = build_stamping(builder->code, fetch.line, are_flags_dead);
     emit_retarget(builder->code->base, test,
                   build_miss_stub(builder->cache, &fetch, !are_flags_dead));
-    build_stamping(builder, stamp, shape.sets);
-    builder->is_cursor_parked = false;
+    builder->stamped_span = span_of(config, address);
+    builder->scratch_holds_value = builder->is_cursor_parked = false;
 }
 
 static void build_fetch(struct builder *builder, const struct step *step, bool are_flags_dead)
@@ -104,7 +108,7 @@ static void build_fetch(struct builder *builder, const struct step *step, bool a
     if (start >= step_end(step))
         return;
     builder->last_line = (step_end(step) - 1) >> shift;
-    if (!uses_stamps(config)) {
+    if (!config->translator_keeps_i1) {
         uint32_t size = (uint32_t)(step_end(step) - start);
         build_fixed_entry(builder, start, trace_fetch_tag(fetch_site(builder, step), size));
         return;
@@ -128,6 +132,6 @@ bool is_refetch_free(const struct builder *builder, uint64_t start, uint64_t end
 {
     const struct models_config *config = builder->translator->config;
     struct level_shape shape = config->caches[CACHE_I1];
-    return uses_stamps(config) &&
+    return config->translator_keeps_i1 &&
            ((end - 1) >> shape.line_shift) - (start >> shape.line_shift) < shape.sets;
 }

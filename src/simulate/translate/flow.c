@@ -34,6 +34,7 @@ static void build_link(struct builder *builder, uint32_t opcode_size, enum condi
 
 void build_jump(struct builder *builder, uint64_t target)
 {
+    build_departure(builder, target);
     build_advance(builder);
     build_link(builder, 1, 0, target);
 }
@@ -52,6 +53,7 @@ static void build_branch(struct builder *builder, const struct step *step)
 {
     const ZydisDecodedInstruction *info = &step->insn.info;
     build_branch_entry(builder, step);
+    build_departure(builder, step->insn.target);
     build_advance(builder);
     if (info->opcode_map == ZYDIS_OPCODE_MAP_DEFAULT && (info->opcode & 0xfc) == 0xe0) {
         if (info->address_width == 32)
@@ -97,6 +99,7 @@ static void build_target_load(struct builder *builder, const struct step *step)
 // Inside a region, any indirect transfer may be the one that leaves it. The helper sees to that.
 static void build_lookup(struct builder *builder)
 {
+    build_departure(builder, ANYWHERE);
     build_advance(builder);
     if (builder->version) {
         emit_jump(builder->code, builder->cache->entries.lookup);
@@ -136,6 +139,7 @@ static void build_return(struct builder *builder, const struct step *step)
 
 static void build_system_call(struct builder *builder, const struct step *step)
 {
+    build_departure(builder, ANYWHERE);
     build_advance(builder);
     emit_constant(builder->code, SCRATCH, step_end(step));
     emit_jump(builder->code, builder->cache->entries.call);
@@ -179,6 +183,7 @@ static void build_without_repeat(struct builder *builder, const struct step *ste
 void build_repetition(struct builder *builder, const struct step *step)
 {
     const ZydisDecodedInstruction *info = &step->insn.info;
+    build_departure(builder, step_end(step));
     build_advance(builder);
     EMIT(builder->code, OPCODE_JRCXZ);
     build_short_branch(builder, step_end(step));

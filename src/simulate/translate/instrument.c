@@ -54,6 +54,13 @@ static struct memory_form tag_slot(int entry)
     return slot;
 }
 
+// Gives the place for its tag.
+static struct memory_form claim_entry(struct builder *builder)
+{
+    builder->stamped_span = NO_SPAN;
+    return tag_slot((int)builder->entries++);
+}
+
 static struct memory_form next_address_slot(const struct builder *builder)
 {
     struct memory_form slot = at_sum(CURSOR, CURSOR);
@@ -75,7 +82,7 @@ uint32_t build_site(struct builder *builder, uint32_t site)
 // Completes an entry whose address has been stored.
 static void build_tag(struct builder *builder, uint32_t tag)
 {
-    struct memory_form slot = tag_slot((int)builder->entries++);
+    struct memory_form slot = claim_entry(builder);
     if (!builder->has_contexts) {
         emit_store_narrow_constant(builder->code, slot, tag);
         return;
@@ -225,7 +232,7 @@ void build_branch_entry(struct builder *builder, const struct step *step)
         store_address(builder, X86_RCX);
         tag = trace_indirect_tag(branch_site(builder, step));
     }
-    emit_store_narrow_constant(builder->code, tag_slot((int)builder->entries++), tag);
+    emit_store_narrow_constant(builder->code, claim_entry(builder), tag);
 }
 
 void build_branch_not_taken(struct builder *builder, const struct step *step)

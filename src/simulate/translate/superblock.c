@@ -222,6 +222,7 @@ void superblock_translate(struct translator *translator, struct request request,
         .is_counted = is_counted,
         .has_contexts = is_counted && translator->config->models & MODEL_CALLS,
         .last_line = UINT64_MAX,
+        .stamped_span = span_of(translator->config, superblock->start),
     };
     struct entry_places entry = build_entry(&builder, superblock, request.is_indirect);
     if (superblock->enters_region)
