@@ -26,6 +26,12 @@
 #define MOST_LOST (SHIFT / 4)
 #define LONGEST_ABSENCE (2 * NS_PER_S)
 
+// Between cores that share no cache, handing the trace over can cost more than it saves. So the
+// thread is timed alone for a moment before every so many shifts, and must be no slower with help.
+#define SOLO (8 * NS_PER_MS)
+#define SHIFTS_BETWEEN_SOLOS 10
+#define LEAST_PACE 0.95
+
 struct backlog {
     struct drainers *drainers;
     struct guest_thread *guest;
@@ -129,7 +135,7 @@ static int count_spare_cpus(const struct drainers *drainers, struct backlog **un
 enum shift_end {
     SHIFT_DONE,
     SHIFT_NO_WORK,
-    SHIFT_CROWDED,
+    SHIFT_IN_VAIN,
 };
 
 static enum shift_end work_shift(struct backlog *backlog)
@@ -148,25 +154,52 @@ static enum shift_end work_shift(struct backlog *backlog)
         last_chunk = has_drained ? now : last_chunk;
         lost += now - before > SLOW_STEP ? now - before : 0;
         if (lost > MOST_LOST)
-            return SHIFT_CROWDED;
+            return SHIFT_IN_VAIN;
     }
     return SHIFT_DONE;
 }
 
-// Called with the mutex held. Gives how long to rest; `absence` is the last for being crowded.
+struct lap {
+    uint64_t time;
+    uint64_t activity;
+};
+
+// Chunks a nanosecond since the lap began. It begins the next.
+static double end_lap(const struct backlog *backlog, struct lap *lap)
+{
+    struct lap begun = *lap;
+    *lap = (struct lap){ clock_now(), backlog->guest->queue.activity };
+    return (double)(lap->activity - begun.activity) / (double)(lap->time - begun.time + 1);
+}
+
+static enum shift_end work_first_shift(struct backlog *backlog)
+{
+    struct lap lap = { 0 };
+    end_lap(backlog, &lap);
+    while (!backlog->is_closing && clock_now() - lap.time < SOLO)
+        nanosleep(&(struct timespec){ .tv_nsec = SHORTEST_REST }, NULL);
+    double alone = end_lap(backlog, &lap);
+    backlog->guest->queue.has_drainer = true;
+    enum shift_end end = work_shift(backlog);
+    return end == SHIFT_DONE && end_lap(backlog, &lap) < LEAST_PACE * alone ? SHIFT_IN_VAIN : end;
+}
+
+// Called with the mutex held. Gives how long to rest; `absence` is the last after a shift in vain.
 static uint64_t serve(struct drainers *drainers, struct backlog *backlog, uint64_t *absence)
 {
     enum shift_end end;
-    backlog->guest->queue.has_drainer = backlog->is_served = true;
+    unsigned shifts = 0;
+    backlog->is_served = true;
     do {
         pthread_mutex_unlock(&drainers->mutex);
-        end = work_shift(backlog);
+        end = shifts++ ? work_shift(backlog) : work_first_shift(backlog);
         pthread_mutex_lock(&drainers->mutex);
         *absence = end == SHIFT_DONE ? *absence / 2 : *absence;
-    } while (end == SHIFT_DONE && count_spare_cpus(drainers, &(struct backlog *){ NULL }) >= 0);
+    } while (end == SHIFT_DONE && shifts < SHIFTS_BETWEEN_SOLOS &&
+             count_spare_cpus(drainers, &(struct backlog *){ NULL }) >= 0);
     backlog->guest->queue.has_drainer = backlog->is_served = false;
     pthread_cond_broadcast(&drainers->change);
-    if (end != SHIFT_CROWDED)
+    if (end != SHIFT_IN_VAIN)
         return SHORTEST_REST;
     return *absence = MIN(MAX(2 * *absence, SHIFT), LONGEST_ABSENCE);
 }

@@ -3,7 +3,7 @@
 // A simulated thread that has a drainer queues each full chunk of its trace, and runs on. Without
 // one it drains for itself, beginning with whatever is still queued. So a drainer may come and go
 // at any moment, and the counts are the same. It goes when the thread pauses, when the program
-// needs the CPUs, and when it finds that it has to share its own.
+// needs the CPUs, when it has to share its own, and when the thread is faster without it.
 #pragma once
 
 #include "runtime/guest/state.h"
