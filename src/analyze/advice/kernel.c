@@ -55,25 +55,33 @@ static uint64_t step_key(const struct run *run, const struct cost_row *row, uint
            run_stack_frame(run, stack)->function;
 }
 
-// The C library's functions that lead from the user's call to the kernel run once for each system
-// call, and so go when it does.
-static void take_paths(const struct facts *facts, struct proposal *proposal)
+// Maps each step from the proposal's calls to the kernel to its position.
+static void note_paths(const struct facts *facts, const struct proposals *proposals,
+                       uint32_t position, struct id_map *steps)
 {
     const struct run *run = facts->run;
-    AUTO(id_map_deinit) struct id_map path = { 0 };
-    vec_foreach (position, &proposal->rows) {
-        const struct cost_row *row = facts_row(facts, *position);
+    vec_foreach (claimed, &proposals->items[position]->rows) {
+        const struct cost_row *row = facts_row(facts, *claimed);
         for (uint32_t id = row->stack; id != row->own_stack; id = run->stacks.items[id].caller) {
             uint32_t module = run_frame_function(run, run_stack_frame(run, id))->module;
             if (module && is_runtime_module(run->modules.items[module].path))
-                id_map_get(&path, step_key(run, row, id), NULL);
+                *id_map_get(steps, step_key(run, row, id), NULL) = position;
         }
     }
+}
+
+// The C library's functions that lead from the user's call to the kernel run once for each system
+// call, and so go when it does.
+static void take_paths(const struct facts *facts, struct proposals *proposals, size_t first)
+{
+    AUTO(id_map_deinit) struct id_map steps = { 0 };
+    for (size_t i = first; i < proposals->count; i++)
+        note_paths(facts, proposals, (uint32_t)i, &steps);
     facts_foreach_row(row, facts)
     {
-        if (row_is_work_in(facts, row, STATE_USER) &&
-            id_map_find(&path, step_key(run, row, row->stack)))
-            proposal_take(proposal, row);
+        const uint32_t *position = id_map_find(&steps, step_key(facts->run, row, row->stack));
+        if (position && row_is_work_in(facts, row, STATE_USER))
+            proposal_take(proposals->items[*position], row);
     }
 }
 
@@ -88,7 +96,6 @@ static void describe_calls(const struct facts *facts, struct proposal *proposal)
     proposal_settle(proposal);
     say(proposal, "The kernel spends %.2f s on this function's system calls, above all %s.",
         proposal->time, call);
-    take_paths(facts, proposal);
     proposal->advice =
         text_matches_any(call, transfer_calls, ARRAY_SIZE(transfer_calls))
             ? "Move more with each call: buffer, flush less often, gather pieces with writev, or "
@@ -117,4 +124,5 @@ void avoid_system_calls(struct facts *facts, struct proposals *proposals)
     }
     for (size_t i = first; i < proposals->count; i++)
         describe_calls(facts, proposals->items[i]);
+    take_paths(facts, proposals, first);
 }
