@@ -64,7 +64,7 @@ def test_no_window_holds_a_system_call(replayed):
 
 def test_threads_that_are_started_for_each_batch_are_replayed(replayed):
     why = replayed("threads")[1]
-    assert why["split"] and why["functions"][0]["contention"] is not None
+    assert why["covered"] > 0.5 and why["named"]["count"]["split"]
 
 
 def test_without_snapshots_the_reason_is_given(replayed):

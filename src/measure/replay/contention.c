@@ -9,6 +9,8 @@
 #define WARM_UP (CONTENTION_TIME / 10)
 #define PROBING_TIME ((CONTENTION_TIME - WARM_UP) / 2)
 #define PROBE_GAP (80 * NS_PER_US)
+#define LEAST_OVERLAP 1.6 // threads on a CPU, on average
+#define MOST_RETRIES 3
 #define MOST_HOOKS 16
 #define FEWEST_PROBES 8
 #define SPARE_THREADS 64 // that it may start
@@ -158,17 +160,32 @@ static void take_probes(struct prober *prober, enum company company)
     }
 }
 
-static void probe(struct prober *prober)
+// Returns whether the threads really ran at once, which a busy machine may prevent.
+static bool probe_together(struct prober *prober)
+{
+    struct trial *trial = prober->replayer.trial;
+    clockid_t clock;
+    if (clock_getcpuclockid(trial_pid(trial), &clock))
+        return false;
+    take_probes(prober, COMPANIES);
+    uint64_t began = clock_now(), used = clock_read(clock);
+    trial_wait(trial, began + PROBING_TIME);
+    return (double)(clock_read(clock) - used) >= LEAST_OVERLAP * (double)(clock_now() - began);
+}
+
+static void probe(struct prober *prober, uint64_t deadline)
 {
     struct trial *trial = prober->replayer.trial;
     trial_resume(trial);
     trial_wait(trial, clock_now() + WARM_UP);
-    take_probes(prober, COMPANIES);
-    trial_wait(trial, clock_now() + PROBING_TIME);
-    bool can_go_on = trial_stop(trial).state == TRIAL_RUNNING;
+    bool has_overlapped = probe_together(prober);
+    for (unsigned retry = 0; !has_overlapped && retry < MOST_RETRIES && clock_now() < deadline;
+         retry++)
+        has_overlapped = probe_together(prober);
+    if (trial_stop(trial).state != TRIAL_RUNNING || !has_overlapped)
+        return;
     take_probes(prober, TOGETHER);
-    if (can_go_on)
-        replayer_run(&prober->replayer, clock_now() + PROBING_TIME);
+    replayer_run(&prober->replayer, clock_now() + PROBING_TIME);
     take_probes(prober, ALONE);
 }
 
@@ -208,7 +225,7 @@ struct error *contention_measure(struct schedule *schedule, uint64_t deadline)
     if (!prober.hooks.count)
         return NULL;
     TRY(prepare(&prober, deadline));
-    probe(&prober);
+    probe(&prober, deadline);
     for (size_t i = schedule->first_window; i < study->windows.count; i++)
         study->windows.items[i].contention = contention_of(&prober, &study->windows.items[i]);
     return NULL;

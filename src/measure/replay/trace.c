@@ -8,6 +8,7 @@
 #define MOST_CHAIN_CYCLES 12000 // a longer window would more often be interrupted
 #define MOST_CODE_LINES 256
 #define MOST_DISTINCT 1400 // instructions, so that they stay decoded
+#define MOST_PAGES 52      // within the first TLB, whose misses would pass for slow mispredictions
 #define MOST_CONFLICTS 32
 #define INDIRECT_WEIGHT 6 // predictors learn far fewer targets than directions
 #define SKID 3            // instructions
@@ -43,6 +44,7 @@ void window_trace_deinit(struct window_trace *trace)
     vec_deinit(&trace->positions);
     vec_deinit(&trace->events);
     trace_line_map_deinit(&trace->lines);
+    id_map_deinit(&trace->pages);
     id_map_deinit(&trace->code_lines);
 }
 
@@ -58,6 +60,7 @@ void window_trace_reset(struct window_trace *trace)
     trace->chain = (struct chain){ 0 };
     memset(trace->set_lines, 0, sizeof trace->set_lines);
     trace_line_map_deinit(&trace->lines);
+    id_map_deinit(&trace->pages);
     id_map_deinit(&trace->code_lines);
 }
 
@@ -83,6 +86,7 @@ static uint32_t touch(struct window_trace *trace, const struct step_access *acce
         struct trace_line *line = &trace->lines.items[source - 1].value;
         if (source > known) {
             *line = (struct trace_line){ now, now, UINT32_MAX };
+            id_map_get(&trace->pages, at / (4 * KIB), NULL);
             trace->conflicts +=
                 ++trace->set_lines[at / REPLAY_LINE_BYTES % trace->sets] > trace->ways;
         }
@@ -180,12 +184,20 @@ static void study(struct window_trace *trace, struct trace_event *event, const u
     note_code(trace, step, next);
 }
 
+// Where few branches wait for the accesses, the TLB's misses overlap and cost little.
+static bool is_tlb_in_the_way(const struct window_trace *trace)
+{
+    return trace->pages.count > MOST_PAGES &&
+           4 * (size_t)trace->mispredictions > trace->pages.count &&
+           2 * trace->pages.count > trace->lines.count;
+}
+
 static bool is_full(const struct window_trace *trace)
 {
     return trace->events.count >= MOST_INSTRUCTIONS || trace->chain.now > MOST_CHAIN_CYCLES ||
            trace->lines.count > trace->most_lines || trace->conflicts > MOST_CONFLICTS ||
            trace->code_lines.count > MOST_CODE_LINES || trace->distinct > MOST_DISTINCT ||
-           trace->mispredictions > trace->most_mispredictions;
+           trace->mispredictions > trace->most_mispredictions || is_tlb_in_the_way(trace);
 }
 
 // After a string instruction that fills a window, there must be room to find its end.

@@ -42,6 +42,7 @@ struct window_trace {
     uint64_t fs_base;
     struct chain chain;
     struct trace_line_map lines;
+    struct id_map pages;
     struct id_map code_lines; // gives the position of its first use
     uint64_t last_code_line;
     bool is_in_new_line;
