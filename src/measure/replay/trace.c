@@ -10,9 +10,8 @@
 #define MOST_DISTINCT 1400 // instructions, so that they stay decoded
 #define MOST_PAGES 52      // within the first TLB, whose misses would pass for slow mispredictions
 #define MOST_CONFLICTS 32
-#define INDIRECT_WEIGHT 6 // predictors learn far fewer targets than directions
-#define SKID 3            // instructions
-#define L1_SHARE 0.6      // the driver needs the rest
+#define SKID 3       // instructions
+#define L1_SHARE 0.6 // the driver needs the rest
 
 // A string instruction cannot be divided, so its window may go as far as L2.
 #define MOST_STRING_BYTES (64 * KIB)
@@ -45,6 +44,7 @@ void window_trace_deinit(struct window_trace *trace)
     vec_deinit(&trace->events);
     trace_line_map_deinit(&trace->lines);
     id_map_deinit(&trace->pages);
+    id_map_deinit(&trace->jump_misses);
     id_map_deinit(&trace->code_lines);
 }
 
@@ -61,6 +61,7 @@ void window_trace_reset(struct window_trace *trace)
     memset(trace->set_lines, 0, sizeof trace->set_lines);
     trace_line_map_deinit(&trace->lines);
     id_map_deinit(&trace->pages);
+    id_map_deinit(&trace->jump_misses);
     id_map_deinit(&trace->code_lines);
 }
 
@@ -164,6 +165,14 @@ static bool is_chase(const struct window_trace *trace, const struct step *step)
            trace->events.items[trace->lines.items[source - 1].value.first].step->site == step->site;
 }
 
+// A predictor tells the targets of one jump apart by a short history, so each is harder to learn
+// than the last.
+static uint32_t difficulty_of(struct window_trace *trace, const struct step *step)
+{
+    return step->flow == X86_FLOW_BRANCH ? 1
+                                         : 2 * ++*id_map_get(&trace->jump_misses, step->site, NULL);
+}
+
 static void study(struct window_trace *trace, struct trace_event *event, const uint64_t *words,
                   uint64_t next)
 {
@@ -180,7 +189,7 @@ static void study(struct window_trace *trace, struct trace_event *event, const u
     event->cycles = (uint8_t)chain_add(&trace->chain, step, addresses[0], source);
     event->is_mispredicted = is_mispredicted(trace, step, next);
     if (event->is_mispredicted)
-        trace->mispredictions += step->flow == X86_FLOW_BRANCH ? 1 : INDIRECT_WEIGHT;
+        trace->mispredictions += difficulty_of(trace, step);
     note_code(trace, step, next);
 }
 

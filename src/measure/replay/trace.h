@@ -43,7 +43,8 @@ struct window_trace {
     struct chain chain;
     struct trace_line_map lines;
     struct id_map pages;
-    struct id_map code_lines; // gives the position of its first use
+    struct id_map jump_misses; // by site
+    struct id_map code_lines;  // gives the position of its first use
     uint64_t last_code_line;
     bool is_in_new_line;
     uint32_t distinct; // instructions, roughly
