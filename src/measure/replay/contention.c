@@ -109,6 +109,7 @@ static bool give_driver(void *context, size_t thread, struct user_regs_struct *r
     vec_foreach (hook, &prober->hooks) {
         state->candidates[hook - prober->hooks.items] = hook->id;
         state->hooks[hook->id] = prober->schedule->hooks.list.items[hook->id].shared;
+        state->hooks[hook->id].adds_jumps = false; // or it would never have its turn
         state->hooks[hook->id].span = (uint32_t)(hook->hits / hook->windows);
     }
     replayer_divert(&prober->replayer, state, prober->states.address + thread * THREAD_BYTES, regs);
@@ -194,18 +195,23 @@ static double ratio_of(struct double_vec times[COMPANIES])
     return quantile_median(&times[TOGETHER]) / quantile_median(&times[ALONE]);
 }
 
-static uint32_t function_of(const struct schedule *schedule, uint32_t hook)
+static bool runs_in(const struct schedule *schedule, uint32_t hook, const struct window *window)
 {
-    return schedule->study->sites.items[schedule->hooks.list.items[hook].site].value;
+    uint32_t function = schedule->study->sites.items[schedule->hooks.list.items[hook].site].value;
+    vec_foreach (part, &window->parts) {
+        if (part->function == function)
+            return true;
+    }
+    return false;
 }
 
-// That of its own hook or, failing that, of the most used in the same function.
+// That of its own hook or, failing that, of the most used in one of its functions.
 static struct contention contention_of(const struct prober *prober, const struct window *window)
 {
     struct contention best = { 0 };
     vec_foreach (hook, &prober->hooks) {
         if (MIN(hook->ticks[TOGETHER].count, hook->ticks[ALONE].count) < FEWEST_PROBES ||
-            function_of(prober->schedule, hook->id) != function_of(prober->schedule, window->hook))
+            !runs_in(prober->schedule, hook->id, window))
             continue;
         if (hook->id == window->hook || best.code == 0)
             best = (struct contention){ ratio_of(hook->ticks), ratio_of(hook->references) };

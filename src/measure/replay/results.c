@@ -11,6 +11,8 @@
 #define FEWEST_POOLED_WINDOWS 30
 #define LEAST_CHAIN_SHARE 0.6 // of the core's time
 #define MOST_CHAINED_IPC 3.0
+#define LEAST_BUSY_IPC 1.0
+#define MOST_IPC 8.0
 #define LEAST_SITE_SHARE 0.005
 #define LEAST_CHASE_SHARE 0.4 // of an access's lines
 
@@ -64,6 +66,22 @@ static void fill_pool(struct results *results)
     }
 }
 
+// A small function may run almost wholly in the shadow of its neighbours, and be given no time.
+static double plausible_ipc(double ipc)
+{
+    return ipc <= MOST_IPC ? ipc : NAN;
+}
+
+// NULL for a core that is neither held by chains nor busy, as with atomics or microcode.
+static const char *core_limit_of(const struct function_split *function)
+{
+    double core = function->costs[CAUSE_CORE];
+    double ipc = function->instructions / core;
+    if (function->chain >= LEAST_CHAIN_SHARE * core && ipc < MOST_CHAINED_IPC)
+        return RUN_CORE_DEPENDENCY;
+    return ipc >= LEAST_BUSY_IPC ? RUN_CORE_THROUGHPUT : NULL;
+}
+
 static void set_split(struct run_replay *row, const struct function_split *function)
 {
     double time = causes_total(function->costs);
@@ -75,11 +93,9 @@ static void set_split(struct run_replay *row, const struct function_split *funct
     row->contention =
         2 * function->unprobed < function->windows ? function->contention / time : NAN;
     row->error = function_split_error(function);
-    row->ipc = function->instructions / time;
-    row->core_ipc = function->instructions / core;
-    bool is_chained =
-        function->chain >= LEAST_CHAIN_SHARE * core && row->core_ipc < MOST_CHAINED_IPC;
-    row->core_limit = is_chained ? RUN_CORE_DEPENDENCY : RUN_CORE_THROUGHPUT;
+    row->ipc = plausible_ipc(function->instructions / time);
+    row->core_ipc = plausible_ipc(function->instructions / core);
+    row->core_limit = core_limit_of(function);
     row->is_apportioned = function->alone_time < time / 2;
 }
 
