@@ -165,10 +165,10 @@ def test_rust_is_rebuilt(build, program, advice):
     if not shutil.which(build.split()[0], path="/usr/bin"):
         pytest.skip(f"Debian's {build.split()[0]} is not installed")
     write_project({"src/main.rs": RUST, "Cargo.toml": CARGO})
-    write_patch("fix.diff", "src/main.rs", "8 } else { 4", "4 } else { 4")
+    write_patch("fix.diff", "src/main.rs", "else { 4", "else { 2")
     report = attempt(*CLAIM, "--build", build, "--together", "--remedy=rust-level",
                      "--patch=fix.diff", program)
-    assert report["best"]["speedup"] == approx(2)
+    assert report["best"]["speedup"] == approx(4)
     assert advice in report["best"]["how"]
 
 
@@ -253,7 +253,9 @@ def test_ctrl_c_keeps_what_was_learnt_and_leaves_no_process(scratch):
               'echo >> turns; [ $(wc -l < turns) = 3 ] || exit 0; '
               'setsid sleep 99 & echo $! > pid.new; mv pid.new pid; wait')
     command = [PAYOFF, "try", "--json", *CLAIM, "--env=T=1", "--env=LAST=1", "sh", "-c", script]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+    # A shell has its background jobs ignore the signal.
+    heeding = ["env", "--default-signal=INT"]
+    with subprocess.Popen([*heeding, *command], stdout=subprocess.PIPE) as process:
         while not (marks := list(scratch.glob("payoff-try*/pid"))) and process.poll() is None:
             time.sleep(0.02)
         daemon = int(marks[0].read_text())

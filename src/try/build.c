@@ -25,8 +25,11 @@ struct watcher {
     struct owner_map owners; // by pid
 };
 
-static const struct owner *find_owner(const struct watcher *watcher, pid_t pid)
+static const struct owner *find_owner(const struct watcher *watcher, pid_t tid)
 {
+    // rustc reads its sources in a second thread.
+    uint64_t group = 0;
+    pid_t pid = procfs_status_field(tid, 0, "Tgid", 10, &group) ? (pid_t)group : tid;
     for (struct task_stat stat; pid > 1 && pid != getpid() && procfs_stat(pid, 0, &stat);
          pid = stat.parent_pid) {
         const struct owner *owner = owner_map_find(&watcher->owners, (uint64_t)pid);
