@@ -38,7 +38,7 @@ FORTRAN = {
     "main.f90": "use cost\nprint *, 'answer', 42\nprint *, 'took', seconds\nend\n",
 }
 RUST = """fn main() {
-    println!("answer 42\\ntook {}", if cfg!(debug_assertions) { 8 } else { 4 });
+    println!("answer 42\\ntook {}", if cfg!(panic = "unwind") { 8 } else { 4 });
 }
 """
 CARGO = '[package]\nname = "tried"\nversion = "0.1.0"\n'
@@ -167,7 +167,7 @@ def test_rust_is_rebuilt(build, program, advice):
     write_project({"src/main.rs": RUST, "Cargo.toml": CARGO})
     write_patch("fix.diff", "src/main.rs", "else { 4", "else { 2")
     report = attempt(*CLAIM, "--build", build, "--together", "--remedy=rust-level",
-                     "--patch=fix.diff", program)
+                     "--flags=-Cpanic=abort", "--patch=fix.diff", program)
     assert report["best"]["speedup"] == approx(4)
     assert advice in report["best"]["how"]
 
