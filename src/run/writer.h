@@ -49,5 +49,5 @@ void run_writer_note(struct run_writer *writer, const char *format, ...) PRINTF_
 void run_writer_commit(struct run_writer *writer);
 
 // Commits, and says whether everything reached the file. For a long run it then stores the sums
-// that make reports quick, which takes a second for three million samples.
+// that make reports quick, which takes seconds for the longest.
 MUST_CHECK struct error *run_writer_finish(struct run_writer *writer);
