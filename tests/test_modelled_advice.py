@@ -81,6 +81,11 @@ def test_each_reduction_is_given_its_own_operator_and_variable(build):
     assert hints[0].endswith(finding["advice"])
 
 
+def test_no_variable_is_guessed_where_a_line_updates_several(build):
+    (finding,) = advice_on(build, "extremes.c", "-DON_ONE_LINE")
+    assert set(re.findall(r"reduction\(.*?:(.*?)\)", finding["advice"])) == {"RESULT"}
+
+
 def test_one_change_of_flags_is_one_finding_and_is_never_asked_for_twice(build):
     (finding,) = advice_on(build, "three_loops.c")
     assert finding["cause"] == "build" and finding["advice"].startswith("Build with -O3 -march")

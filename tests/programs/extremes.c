@@ -9,8 +9,12 @@ __attribute__((noipa)) static double summarize(const double *x)
 {
     double least = 1e30, total = 0;
     for (int i = 0; i < N; i++) {
+#ifdef ON_ONE_LINE
+        least = x[i] < least ? x[i] : least, total += x[i];
+#else
         least = x[i] < least ? x[i] : least;
         total += x[i];
+#endif
     }
     return total - least;
 }

@@ -92,7 +92,11 @@ void fix_trip_count(const struct hot_code *code, struct proposals *proposals)
     }
     say(proposal, "Each time, about %.0f instructions run, of which %.0f do its work (modelled).",
         effort.all, effort.work + effort.sums);
-    proposal->advice = "Make the count a constant that the compiler can see, with a version for "
-                       "each common count if need be; or swap the loops so that the long one is "
-                       "inside.";
+    // At -O2, gcc keeps even a loop of three.
+    bool needs_pragma = !compiler_vectorizes(&code->compiler) && !code->compiler.is_fortran;
+    proposal->advice =
+        words(code->facts,
+              "Make the count a constant that the compiler can see, with a version for "
+              "each common count if need be%s. Or swap the loops so that the long one is inside.",
+              needs_pragma ? ", and put `#pragma GCC unroll 8` before the loop" : "");
 }

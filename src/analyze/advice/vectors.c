@@ -9,8 +9,7 @@
 #define USUAL_VECTOR_BYTES 32
 #define LEAST_VECTOR_BYTES 16
 
-// Of the gain that a vector's lanes promise, a loop that was not modelled gets about this much.
-#define LANE_EFFICIENCY 0.7
+// A loop that does not exist yet cannot be modelled, and is taken to gain as much as it has lanes.
 #define UNMODELLED_ERROR 1.5
 
 // gcc tests this many pairs of arrays for overlap before a vector loop, and with more gives up.
@@ -360,14 +359,16 @@ static struct forecast forecast_consecutive(const struct hot_code *code, struct 
                                             unsigned vector_bytes)
 {
     const struct machine_profile *machine = &code->facts->evidence->machine;
-    double used = 0, span = 0;
-    vec_foreach (group, &code->measured.groups) {
-        used += (*group)->stride ? (*group)->bytes : 0;
-        span += (double)(*group)->span;
+    // The arrays that are walked in order now are those that a swap leaves in L1.
+    double arrival = 0;
+    vec_foreach (item, &code->measured.groups) {
+        const struct run_access_group *group = *item;
+        if (group_is_scattered(group) || llabs(group->stride) > group->bytes)
+            arrival +=
+                group->bytes / profile_bytes_per_cycle(machine, KERNEL_LOAD,
+                                                       level_holding(machine, (double)group->span));
     }
-    double arrival =
-        used / profile_bytes_per_cycle(machine, KERNEL_LOAD, level_holding(machine, span));
-    double gain = LANE_EFFICIENCY * vector_bytes / present_width(code->path);
+    double gain = vector_bytes / present_width(code->path);
     double ratio = fmax(scalar.ratio / gain, arrival / code->cycles);
     if (isnan(arrival) || !(ratio * LEAST_GAIN <= scalar.ratio))
         return scalar;

@@ -88,14 +88,31 @@ static bool mentions(const char *text, size_t length, const char *name)
     return false;
 }
 
-// The last assignment on the line counts, since a loop's header may come before it.
+// Past the header of a `for`, if the line has one.
+static const char *body_of(const char *text)
+{
+    if (!text_starts_with(text, "for ") && !text_starts_with(text, "for("))
+        return text;
+    int depth = 0;
+    for (; *text; text++) {
+        depth += (*text == '(') - (*text == ')');
+        if (*text == ')' && !depth)
+            return text + 1;
+    }
+    return text;
+}
+
+// Of several assignments on a line, nothing says which an instruction belongs to.
 const char *words_of_updated(const struct facts *facts, struct place place)
 {
-    const char *text = trimmed_line(facts, place);
+    const char *text = body_of(trimmed_line(facts, place));
     const char *equals = NULL;
     for (const char *at = text + 1; *text && (at = strchr(at, '=')); at++) {
-        if (!strchr("=<>!", at[-1]) && at[1] != '=')
-            equals = at;
+        if (strchr("=<>!", at[-1]) || at[1] == '=')
+            continue;
+        if (equals)
+            return NULL;
+        equals = at;
     }
     if (!equals)
         return NULL;
