@@ -95,7 +95,8 @@ const char *advise_simd_reduction(const struct hot_code *code)
         strbuf_join(&list, " ", *clause);
     return words(facts, "%sPut `%s simd %s` before the loop.%s",
                  is_named ? ""
-                          : "Keep each running result in a local variable, and name them all in place of RESULT. ",
+                          : "Keep each running result in a local variable, and name them all in "
+                            "place of RESULT. ",
                  code->compiler.is_fortran ? "!$omp" : "#pragma omp", strbuf_text(&list), caveat);
 }
 

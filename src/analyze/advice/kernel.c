@@ -5,6 +5,8 @@
 
 // Below this share of the faults' time, giving memory back is not what causes them.
 #define LEAST_RETURN_SHARE 0.02
+#define LARGE_BLOCK 65536
+#define MANY_TIMES 4
 
 static const char *const memory_calls[] = { "munmap", "brk", "madvise", "mremap", "mmap" };
 static const char *const transfer_calls[] = { "*read*", "*write*", "send*", "recv*", "lseek" };
@@ -14,6 +16,16 @@ static bool maps_memory(const struct facts *facts, const struct cost_row *row)
     return row_is_work_in(facts, row, STATE_SYSTEM) &&
            text_matches_any(row_syscall(facts->run, row) ?: "", memory_calls,
                             ARRAY_SIZE(memory_calls));
+}
+
+// Whether some place has allocated large blocks of far more bytes than it ever held at once.
+static bool allocates_again(const struct run *run)
+{
+    run_foreach (use, &run->heap_uses) {
+        if (use->peak >= LARGE_BLOCK && use->bytes / MANY_TIMES >= use->peak)
+            return true;
+    }
+    return false;
 }
 
 // Pages that are given back must be faulted in again, so one fix saves both.
@@ -34,8 +46,9 @@ void avoid_page_faults(struct facts *facts, struct proposals *proposals)
         proposal->time);
     proposal->advice =
         "Ask for huge pages: run with GLIBC_TUNABLES=glibc.malloc.hugetlb=1, or call "
-        "madvise(MADV_HUGEPAGE) on large buffers. Or touch less memory.";
-    if (mapping < LEAST_RETURN_SHARE * proposal->time || mapping > proposal->time)
+        "madvise(MADV_HUGEPAGE) on large buffers. If memory is given back and asked for again, "
+        "keep it instead.";
+    if (mapping < LEAST_RETURN_SHARE * proposal->time || !allocates_again(facts->run))
         return;
     facts_foreach_row(row, facts)
     {
