@@ -1,11 +1,13 @@
 // One loop with a minimum and a sum.
 #include <stdio.h>
 
+#include "opaque.h"
+
 enum {
     N = 2000
 };
 
-__attribute__((noipa)) static double summarize(const double *x)
+OPAQUE static double summarize(const double *x)
 {
     double least = 1e30, total = 0;
     for (int i = 0; i < N; i++) {

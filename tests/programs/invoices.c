@@ -1,10 +1,12 @@
 // A function with no loop calls tiny ones that are in money.c.
 #include <stdio.h>
 
+#include "opaque.h"
+
 long plus(long a, long b);
 long times(long a, long n);
 
-__attribute__((noipa)) static long invoice(long net, long tax, long count)
+OPAQUE static long invoice(long net, long tax, long count)
 {
     return plus(times(plus(net, tax), count), plus(times(tax, 3), net)) + 1;
 }

@@ -1,17 +1,19 @@
 // Eight functions allocate alike, and one frees for them all.
 #include <stdlib.h>
 
+#include "opaque.h"
+
 enum {
     SITES = 8,
     BATCH = 500
 };
 
-#define MAKER(n)                                       \
-    __attribute__((noipa)) static long *make_##n(void) \
-    {                                                  \
-        long *block = malloc(24 + 16 * n);             \
-        *block = n;                                    \
-        return block;                                  \
+#define MAKER(n)                           \
+    OPAQUE static long *make_##n(void)     \
+    {                                      \
+        long *block = malloc(24 + 16 * n); \
+        *block = n;                        \
+        return block;                      \
     }
 
 MAKER(0)

@@ -2,6 +2,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "opaque.h"
+
 enum {
     SEATS = 45000,
     WORDS = 300000,
@@ -12,7 +14,7 @@ static unsigned char taken[SEATS + 1];
 static char text[2 * WORDS + 1];
 static int keys[KEYS];
 
-__attribute__((noipa)) static int take_seat(int limit)
+OPAQUE static int take_seat(int limit)
 {
     int seat = 0;
     while (seat < limit && taken[seat])
@@ -21,12 +23,12 @@ __attribute__((noipa)) static int take_seat(int limit)
     return seat;
 }
 
-__attribute__((noipa)) static void append(char *end_of)
+OPAQUE static void append(char *end_of)
 {
     memcpy(end_of + strlen(end_of), "ab", 3);
 }
 
-__attribute__((noipa)) static int find(int key, int limit)
+OPAQUE static int find(int key, int limit)
 {
     int at = 0;
     while (at < limit && keys[at] != key)

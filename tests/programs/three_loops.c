@@ -1,9 +1,11 @@
 // Three loops that -O2 leaves scalar, since their count is not known.
-#define KERNEL(name, expression)                                                               \
-    __attribute__((noipa)) static void name(float *restrict y, const float *restrict x, int n) \
-    {                                                                                          \
-        for (int i = 0; i < n; i++)                                                            \
-            y[i] = expression;                                                                 \
+#include "opaque.h"
+
+#define KERNEL(name, expression)                                               \
+    OPAQUE static void name(float *restrict y, const float *restrict x, int n) \
+    {                                                                          \
+        for (int i = 0; i < n; i++)                                            \
+            y[i] = expression;                                                 \
     }
 
 KERNEL(scale, (x[i] * 3 + 1) * x[i])

@@ -100,11 +100,10 @@ static struct proposal *propose_division(const struct hot_code *code, struct pro
 static void invert_fixed_divisor(const struct hot_code *code, struct proposals *proposals,
                                  const struct divisions *divisions, struct forecast without_any)
 {
-    struct forecast forecast = without_any;
-    if (divisions->invariant < divisions->count + divisions->roots)
-        forecast = forecast_of_changes(code, MODEL_RECIPROCALS, 1);
-    else if (forecast.basis == BASIS_BOUND && forecast_of_changes(code, MODEL_RECIPROCALS, 1).basis)
-        forecast = forecast_of_changes(code, MODEL_RECIPROCALS, 1);
+    struct forecast forecast = forecast_of_changes(code, MODEL_RECIPROCALS, 1);
+    if (divisions->invariant == divisions->count + divisions->roots &&
+        (without_any.basis != BASIS_BOUND || !forecast.basis))
+        forecast = without_any;
     bool is_float = divisions->costliest->traits.is_float;
     struct proposal *proposal =
         propose_division(code, proposals, divisions, is_float ? ODDS_SURE : ODDS_LIKELY, forecast);
