@@ -99,6 +99,6 @@ def imported(profile, *options):
 
 
 def perf_recordings():
-    """The folder of public perf.data files that docs/importing.md describes, or None."""
+    """The folder of public perf.data files that docs/design.md describes, or None."""
     place = os.environ.get("PAYOFF_PERF_DATA")
     return Path(place).resolve() if place and Path(place, "expected.tsv").exists() else None

@@ -15,7 +15,7 @@ from harness import imported, notes, payoff, payoff_json, perf_recordings, repor
 
 RECORDINGS = perf_recordings()
 needs_recordings = pytest.mark.skipif(not RECORDINGS, reason="PAYOFF_PERF_DATA names no folder of "
-                                      "recordings; see docs/importing.md")
+                                      "recordings; see docs/design.md")
 CLOCK = ("-e", "cpu-clock:u", "-F", "2000")
 
 

@@ -1,6 +1,6 @@
 // What a machine is and the most that it can do. Plain data: nothing here measures, and it may
 // describe another machine than this one. A zeroed profile is empty and ready to use.
-// docs/machine.md says how each figure is come by.
+// docs/reference.md says what is timed for each figure.
 #pragma once
 
 #include "machine/topology.h"

@@ -1,5 +1,5 @@
 // The cycles that one iteration takes, with its data in L1 and its branches predicted: the largest
-// of four bounds. docs/loop-model.md has the method and its limits.
+// of four bounds. docs/how-it-works.md has the method and its limits.
 #pragma once
 
 #include "machine/costs/table.h"

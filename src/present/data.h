@@ -9,5 +9,5 @@
 // Shows at most `limit` structures, contended objects and sides of each; with 0, all.
 void data_write_text(const struct data_study *study, size_t limit, const struct terminal *terminal);
 
-// A new object with the members that docs/data.md lists.
+// A new object with the members that docs/reference.md lists.
 json_t *json_of_data(const struct data_study *study);

@@ -6,7 +6,7 @@
 #define REDACTION_MASK "***"
 
 // `command` with whatever looks like a secret replaced by the mask. Its words may be quoted as for
-// a shell, and may be commands themselves. docs/privacy.md lists the signs.
+// a shell, and may be commands themselves. docs/ci.md lists the signs.
 char *redact_secrets(const char *command);
 
 // What a run keeps of a process's command, whose words are joined by spaces. If that is `own`, the

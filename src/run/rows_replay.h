@@ -1,4 +1,4 @@
-// The rows that hold what replay measured: see docs/why.md. run/rows.h gives the conventions.
+// The rows that hold what replay measured. run/rows.h gives the conventions.
 // What is not known is NAN. Every share is of the function's own time in user mode.
 #pragma once
 

@@ -1,4 +1,4 @@
-// What the experiments found of a loop, as a run file has it: see docs/experiments.md.
+// What the experiments found of a loop, as a run file has it: see docs/understanding.md.
 #pragma once
 
 #include "run/recipe.h"

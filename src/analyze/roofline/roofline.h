@@ -2,7 +2,7 @@
 //
 // Roofs are measured. A loop's flops and bytes for one iteration are simulated, and its number of
 // iterations is its sampled time over the time that one took in a snapshot. What is not known is
-// NAN. docs/roofline.md has the method.
+// NAN. docs/how-it-works.md has the method.
 #pragma once
 
 #include "analyze/place.h"

@@ -1,5 +1,5 @@
 // Gives a simulated run a split, by putting a typical price in cycles on each event. The prices are
-// the same on every machine, as the counts are. docs/why.md lists them.
+// the same on every machine, as the counts are. docs/understanding.md lists them.
 #include <math.h>
 
 #include "analyze/why/internal.h"

@@ -1,5 +1,5 @@
 // Where a run's cycles go: in the whole program, in each function and in any loop. It reads what
-// replay measured (docs/why.md) or, in a simulated run, puts a price on the counts.
+// replay measured or, in a simulated run, puts a price on the counts.
 //
 // All time here is time in user mode, and a function's is its own, without its callees'. What is
 // not known is NAN or NULL. Strings belong to the run, or are constant.

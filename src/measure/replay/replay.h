@@ -1,4 +1,4 @@
-// Measures where the cycles of any compiled code go, with no counters: docs/why.md.
+// Measures where the cycles of any compiled code go, with no counters: docs/how-it-works.md.
 //
 // A window is a few microseconds of the program. It is timed as it comes, with its data fetched
 // beforehand, and after it has been undone and repeated until the branch predictor knows it. The

@@ -1,4 +1,4 @@
-// Times altered copies of a run's hot loops in its snapshots: see docs/experiments.md.
+// Times altered copies of a run's hot loops in its snapshots: see docs/how-it-works.md.
 #pragma once
 
 #include "run/run.h"

@@ -1,5 +1,5 @@
 // What the translator must know of an instruction: whether it can be translated, which memory and
-// flags it uses, and how much arithmetic it does. The rules for counting are in docs/simulator.md.
+// flags it uses, and how much arithmetic it does. docs/reference.md has the rules for counting.
 #pragma once
 
 #include "x86/decode.h"

@@ -1,4 +1,4 @@
-// What `payoff loops --json --pipeline` says. docs/loops.md describes each member.
+// What `payoff loops --json --pipeline` says. docs/reference.md describes the members.
 
 /** @import { Document } from "#model/documents.js" */
 import { loadDocument } from "#model/documents.js";
