@@ -50,7 +50,7 @@ def test_each_phase_gets_its_work_strides_and_misses(run_loops):
     assert column["trips"] == {"mean": 1024, "deciles": [1024] * 9}
 
     text = payoff("loops", run, "--function", "column").stdout
-    assert "Estimated from" in text and "1,024 in every decile" in text
+    assert "Estimated from" in text and "nearly always 1,024" in text
     text = payoff("report", run, "--metrics", "time,flops").stdout
     assert "Simulated in windows: flops" in text
     text = payoff("report", run, "--limit", "0").stdout

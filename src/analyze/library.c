@@ -32,7 +32,7 @@ static const struct library_family families[] = {
       .with_flags = "If they never do, the compiler can call a vector version." },
     { NAMES("floor*", "ceil*", "trunc", "truncf", "rint*", "nearbyint*", "fma", "fmaf", "popcountdi2"),
       .advice = "Recent processors can do this in one instruction, with no call.",
-      .flags = "-march=native", .with_flags = "The compiler needs leave to use it." },
+      .flags = "-march=native", .with_flags = "The compiler must be allowed to use it." },
     { NAMES("round", "roundf", "lround*", "lrint*", "fmin*", "fmax*", "sqrt", "sqrtf"),
       .advice = "It is a call only for the sake of NaN, errno and halves. Write it out, as in "
       "`a < b ? a : b` or `(long)(x + 0.5)`, if those do not matter.",

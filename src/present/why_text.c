@@ -235,8 +235,8 @@ static void write_pool(const struct why_pool *pool, const struct terminal *termi
     AUTO(strbuf_deinit) struct strbuf split = { 0 };
     describe_split(&pool->split, &split);
     terminal_paragraph(terminal, STYLE_PLAIN, "",
-                       "%u function%s with %.0f%% of the time had too few windows each. Together: "
-                       "%s (measured).",
+                       "%u function%s with %.0f%% of the time could not be measured one by one. "
+                       "Together: %s (measured).",
                        pool->function_count, text_plural(pool->function_count), 100 * pool->share,
                        strbuf_text(&split));
 }

@@ -1,6 +1,6 @@
 // Confines itself with seccomp in the way that -DROUTE and -DSTRICT say, and then allocates and,
 // with -DMARKED, marks regions. A filter covers a second thread too, which is busy all along.
-#define _GNU_SOURCE
+#define _GNU_SOURCE 1
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
@@ -9,6 +9,11 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#ifndef ROUTE
+#define ROUTE by_prctl
+#define STRICT 0
+#endif
 
 #ifdef MARKED
 #include <payoff.h>

@@ -170,6 +170,7 @@ static void *divide_batch(void *unused)
 // As real programs do between batches.
 static void batches(double unused)
 {
+    (void)unused;
     pthread_t thread;
     FILE *file = fopen("/proc/self/exe", "r");
     if (fgetc(file) == 0x7f && pthread_create(&thread, NULL, divide_batch, NULL) == 0)
@@ -199,11 +200,13 @@ KERNEL static void relax(int shift)
 // Each cell needs one that a swap of the loops would leave for later.
 static void slanted(double unused)
 {
+    (void)unused;
     relax(shifts[0]);
 }
 
 static void upright(double unused)
 {
+    (void)unused;
     relax(shifts[1]);
 }
 
@@ -215,6 +218,7 @@ KERNEL static void halve(double *to, const double *from)
 
 static void overlapping(double unused)
 {
+    (void)unused;
     halve(out + 3, out);
 }
 

@@ -1,12 +1,11 @@
 // Holds one block of 5 MiB for a tenth of a second. Given a way and a program, starts that instead.
+#define _GNU_SOURCE 1
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
-
-extern char **environ;
 
 static int launch(const char *way, char **command)
 {

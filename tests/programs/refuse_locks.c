@@ -1,5 +1,5 @@
 // Preloaded, it refuses every file lock with REFUSAL, as some Lustre and NFS mounts do.
-#define _GNU_SOURCE
+#define _GNU_SOURCE 1
 #include <errno.h>
 #include <fcntl.h>
 #include <stdarg.h>
@@ -7,22 +7,28 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-int fcntl64(int fd, int command, ...)
+#ifndef REFUSAL
+#define REFUSAL ENOLCK
+#endif
+
+int fcntl64(int fd, int cmd, ...)
 {
     va_list arguments;
-    va_start(arguments, command);
+    va_start(arguments, cmd);
     void *argument = va_arg(arguments, void *);
     va_end(arguments);
-    if (command != F_SETLK && command != F_SETLKW && command != F_GETLK)
-        return (int)syscall(SYS_fcntl, fd, command, argument);
+    if (cmd != F_SETLK && cmd != F_SETLKW && cmd != F_GETLK)
+        return (int)syscall(SYS_fcntl, fd, cmd, argument);
     errno = REFUSAL;
     return -1;
 }
 
-int fcntl(int fd, int command, ...) __attribute__((alias("fcntl64")));
+int fcntl(int fd, int cmd, ...) __attribute__((alias("fcntl64")));
 
 int flock(int fd, int operation)
 {
+    (void)fd;
+    (void)operation;
     errno = REFUSAL;
     return -1;
 }

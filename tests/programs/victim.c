@@ -68,7 +68,7 @@ static void write_carefully(void)
 static void *await_events(void *unused)
 {
     int epoll = epoll_create1(0);
-    struct epoll_event event = { EPOLLIN };
+    struct epoll_event event = { .events = EPOLLIN };
     REQUIRE(epoll_ctl(epoll, EPOLL_CTL_ADD, ends[0], &event) == 0);
     do
         REQUIRE(epoll_wait(epoll, &event, 1, 60000) == 1);
@@ -93,7 +93,7 @@ static void *poll_confined(void *unused)
     struct sock_fprog filter = { sizeof steps / sizeof *steps, steps };
     REQUIRE(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
     REQUIRE(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
-    struct pollfd source = { ends[0], POLLIN };
+    struct pollfd source = { .fd = ends[0], .events = POLLIN };
     do
         REQUIRE(poll(&source, 1, 60000) == 1);
     while (read(ends[0], &(char){ 0 }, 1));

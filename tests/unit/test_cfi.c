@@ -247,7 +247,7 @@ int main(void)
     setenv("DEBUGINFOD_URLS", "", 1);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_instruction_unwinds_to_the_root),
-        cmocka_unit_test(code_with_no_cfi_has_rules_only_at_its_ends),
+        cmocka_unit_test(code_with_no_cfi_has_rules_from_its_instructions),
         cmocka_unit_test(the_entry_code_of_the_loader_is_a_root),
         cmocka_unit_test(bad_expressions_give_no_value),
     };

@@ -121,7 +121,7 @@ MUST_CHECK struct error *why_choose(const struct why *why, const char *name,
 struct place why_place(const struct run *run, uint32_t frame);
 
 // "grid (field energy)", for the caller to free. NULL if the datum has no name.
-char *why_name_data(const struct run *run, uint32_t datum);
+char *why_name_data(const struct run *run, uint32_t id);
 
 // Whether it was timed, and stands clear of its own noise.
 bool why_gain_is_clear(const struct why_gain *gain);

@@ -31,9 +31,9 @@ static void write_trips(const struct loop_behaviour *seen, const struct terminal
     else
         strbuf_printf(&text, "%s on average", figure_amount(seen->mean_trips).text);
     if (seen->deciles[0] == seen->deciles[DECILE_COUNT - 1]) {
-        strbuf_printf(&text, "; %s in every decile", figure_amount(seen->deciles[0]).text);
+        strbuf_printf(&text, "; nearly always %s", figure_amount(seen->deciles[0]).text);
     } else if (!isnan(seen->deciles[0])) {
-        strbuf_puts(&text, "; deciles");
+        strbuf_puts(&text, "; from the shortest tenth to the longest:");
         array_foreach (decile, seen->deciles)
             strbuf_printf(&text, " %.0f", *decile);
     }

@@ -73,8 +73,9 @@ void experiments_write_summary(const struct loops_view *view, const struct termi
     struct experiment_coverage coverage = loop_study_coverage(study);
     terminal_paragraph(
         terminal, STYLE_DIM, "",
-        "Variants were timed on loops that hold %s of the run's time, and %s of that "
-        "of its innermost loops. A variant's figure is its time over the loop's.",
+        "A variant is a copy of a loop with one cost removed, and its figure is its time over the "
+        "loop's. LS keeps only the loads and stores, and DL1 has its data in L1. Variants were "
+        "timed on loops that hold %s of the run's time, and %s of that of its innermost loops.",
         figure_rough_percent(coverage.of_run).text,
         figure_rough_percent(coverage.of_innermost_loops).text);
 }
@@ -87,11 +88,12 @@ static void write_timing(const struct run_experiment *experiment, const struct t
     if (experiment->threads > 1)
         strbuf_printf(&text, ", in each of %u threads", experiment->threads);
     if (text_equal(experiment->meter, RUN_METER_BATCHED))
-        strbuf_puts(&text, ". Its instances are short, so that is its usual share of the time from "
-                           "one to the next, and reads high if they were shorter than usual");
+        strbuf_puts(&text,
+                    ". The loop ends too soon to be timed by itself, so it was timed with the "
+                    "code around it, and given its share of the samples");
     if (text_equal(experiment->meter, RUN_METER_FENCED))
-        strbuf_puts(&text, ". Its instances are short, and were timed without overlapping the "
-                           "code around them");
+        strbuf_puts(&text, ". The loop ends so soon that it may really be quicker, by overlapping "
+                           "the code around it");
     write_labelled(terminal, "Measured", strbuf_text(&text));
 }
 

@@ -230,10 +230,9 @@ static void write_footer(const struct loops_view *view, const struct terminal *t
     terminal_newline(terminal);
     terminal_paragraph(terminal, STYLE_DIM, "",
                        "%sCycles and gains are modelled, for one iteration with its data in L1: a "
-                       "loop that waits for "
-                       "memory gains less. vector is the share of its work that is packed, and "
-                       "full the share of the "
-                       "widest vectors that it fills.%s%s%s",
+                       "loop that waits for memory gains less. vector is the share of its work "
+                       "that is done by vector instructions, and full the share of the widest "
+                       "vectors that it fills.%s%s%s",
                        basis_of_ranking(view->study),
                        has_bounds ? " >= marks a loop with calls or instructions of unknown cost."
                                   : "",
