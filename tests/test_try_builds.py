@@ -145,6 +145,21 @@ def test_a_patch_reaches_through_a_header_and_may_add_a_source():
     assert (found["header.diff"]["speedup"], found["source.diff"]["speedup"]) == approx((2, 4))
 
 
+def test_a_patch_needs_no_folder_before_its_names():
+    write_project({"src/cost.c": LIBRARY})
+    write_patch("fix.diff", "src/cost.c", "return 1", "return 0.25")
+    plain = Path("fix.diff").read_text().replace("a/src/", "src/").replace("b/src/", "src/")
+    Path("plain.diff").write_text(plain)
+    Path("windows.diff").write_text(plain, newline="\r\n")
+    build = "gcc -DLIBRARY tried.c src/cost.c"
+    tool(*build.split())
+    before = digests()
+    found = rows(attempt(*CLAIM, "--build", build, "--patch=plain.diff", "--patch=windows.diff",
+                         "./a.out"))
+    assert (found["plain.diff"]["speedup"], found["windows.diff"]["speedup"]) == approx((4, 4))
+    assert digests() == before
+
+
 def test_a_fortran_module_reaches_those_that_use_it():
     tool("gfortran", "--version")
     write_project(FORTRAN)

@@ -25,7 +25,7 @@ static struct error *read_options(struct invocation *call, struct try_options *t
           .text = &try->build },
         { "--flags", "FLAGS", "Try these compiler flags; may be repeated", .list = &try->flags },
         { "--env", "NAME=VALUE", "Try this variable; may be repeated", .list = &try->env },
-        { "--patch", "FILE", "Try this diff, as patch -p1 applies it; may be repeated",
+        { "--patch", "FILE", "Try this diff, from git diff or diff -u; may be repeated",
           .list = &try->patches },
         { "--versus", "CMD", "Try this command in place of the program; may be repeated",
           .list = &try->commands },

@@ -9,25 +9,38 @@
 
 #define PATCH_SECONDS 30
 
-// patch refuses to change a link, and so a stand-in.
-static struct error *own_named_files(struct shadow *shadow, const char *patch)
+// patch refuses to change a link, and so a stand-in. A name may end at a space, or hold one.
+static struct error *own_named_file(struct shadow *shadow, const char *name, bool *exists)
 {
-    static const char *const headings[] = { "--- */*", "+++ */*", "\\*\\*\\* */*" };
+    for (const char *ends = " \t\""; ends[1]; ends++) {
+        AUTO_FREE char *relative = xstrndup(name, strcspn(name, ends));
+        AUTO_FREE char *path = path_resolve(shadow->root, relative);
+        if (!*relative || !path_is_within(path, shadow->root))
+            continue;
+        *exists |= entry_exists(path);
+        TRY(shadow_own(shadow, path));
+    }
+    return NULL;
+}
+
+// `git diff` puts a folder before each name, and `diff -u old.c new.c` puts none.
+static struct error *own_named_files(struct shadow *shadow, const char *patch, bool *has_prefix)
+{
+    static const char *const headings[] = { "--- *", "+++ *", "\\*\\*\\* *" };
     AUTO(strbuf_deinit) struct strbuf contents = { 0 };
     AUTO_VEC struct string_vec lines = { 0 };
     TRY(file_read(patch, LARGEST_PATCH, &contents));
     text_split_lines(&contents, &lines);
+    bool exists_whole = false, exists_stripped = false;
     vec_foreach (line, &lines) {
         if (!text_matches_any(*line, headings, ARRAY_SIZE(headings)))
             continue;
-        const char *name = strchr(*line, '/') + 1;
-        for (const char *ends = " \t\""; ends[1]; ends++) {
-            AUTO_FREE char *relative = xstrndup(name, strcspn(name, ends));
-            AUTO_FREE char *path = path_resolve(shadow->root, relative);
-            if (path_is_within(path, shadow->root))
-                TRY(shadow_own(shadow, path));
-        }
+        const char *name = strchr(*line, ' ') + 1;
+        TRY(own_named_file(shadow, name, &exists_whole));
+        if (strchr(name, '/'))
+            TRY(own_named_file(shadow, strchr(name, '/') + 1, &exists_stripped));
     }
+    *has_prefix = exists_stripped || !exists_whole;
     return NULL;
 }
 
@@ -35,9 +48,11 @@ static struct error *apply(struct project *project, struct variant *variant, con
 {
     struct scratch *scratch = project->scratch;
     struct shadow *shadow = &variant->shadow;
-    TRY(own_named_files(shadow, patch));
+    bool has_prefix;
+    TRY(own_named_files(shadow, patch, &has_prefix));
+    const char *strip = has_prefix ? "-p1" : "-p0";
     const char *words[] = {
-        "patch", "-p1", "--forward", "--batch", "--no-backup-if-mismatch", "--reject-file=-"
+        "patch", strip, "--forward", "--batch", "--no-backup-if-mismatch", "--reject-file=-"
     };
     AUTO_VEC struct string_vec env = { 0 };
     variant_environment(project, variant, &scratch->env, scratch->root, &env);
@@ -56,8 +71,8 @@ static struct error *apply(struct project *project, struct variant *variant, con
                      &outcome));
     if (outcome.status)
         variant_fail(variant, launch.output,
-                     "the patch does not apply. It must apply with patch -p1 in the current "
-                     "folder, to the files as they are without it; git diff makes such a one");
+                     "the patch does not apply. It must name files from the current folder, and "
+                     "start from them as they are now; git diff and diff -u make such a one");
     vec_foreach (path, &guard.written.strings) {
         if (!files_equal(*path, shadow_path(shadow, *path)))
             words_add(&variant->patched, arena_strdup(&shadow->arena, *path));

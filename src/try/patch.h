@@ -9,8 +9,9 @@
     "Give --build a command that also configures, such as 'rm -rf build && cmake -B build && " \
     "cmake --build build', or try the flags with --flags"
 
-// Applies the variant's patches as `patch -p1` would, and lists the files that changed. One that
-// does not apply, or would not take effect, is the variant's problem and no error.
+// Applies the variant's patches as `patch -p1` would, or -p0 if only that finds their files, and
+// lists the files that changed. One that does not apply, or would not take effect, is the variant's
+// problem and no error.
 MUST_CHECK struct error *variant_patch(struct project *project, struct variant *variant);
 
 bool patch_affects(const struct variant *variant, const struct step *step);
