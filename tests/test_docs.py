@@ -45,7 +45,7 @@ def test_the_readme_lists_every_page():
 def test_every_option_that_the_manual_types_is_real():
     typed = [(page.name, command, option) for page in PAGES
              for command, rest in re.findall(r"\bpayoff ([a-z]+) ([^`|&;#\n]*)", page.read_text())
-             for option in re.findall(r"(?<!\S)--?[a-zA-Z][\w-]*", rest)
+             for option in re.findall(r"(?<!\S)--?[a-zA-Z][\w-]*", re.sub("'.*?'", "", rest))
              if options_of(command) is not None]
     assert len(typed) > 50
     assert [use for use in typed if use[2] not in options_of(use[1]) | {"--help"}] == []

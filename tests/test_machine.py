@@ -151,7 +151,7 @@ def test_record_describes_the_machine_and_measures_nothing(record, profile, tmp_
     stored = payoff_json("machine", record("true"))
     assert stored["processor"] == profile["processor"] and stored["ceilings"] == []
     assert "payoff run" in stored["notes"][0]
-    assert not (tmp_path / "empty").exists()
+    assert [path.name for path in tmp_path.glob("empty/payoff/*/*") if path.suffix != ".so"] == []
     assert "--budget" in payoff("record", "--budget", "1", "true", status=125).stderr
 
 

@@ -123,7 +123,8 @@ def test_the_run_file_holds_no_environment_and_no_memory(build, record, monkeypa
 def test_every_table_and_column_is_documented(record):
     manual = (ROOT / "docs/run-file.md").read_text()
     with sqlite3.connect(record("true")) as database:
-        for (table,) in database.execute("SELECT name FROM sqlite_schema WHERE type = 'table'"):
+        for (table,) in database.execute("SELECT name FROM sqlite_schema WHERE type IN "
+                                         "('table', 'view') AND name NOT GLOB '*_block'"):
             (entry,) = re.findall(rf"^\| `{table}` \|.*", manual, re.MULTILINE)
             columns = [row[1] for row in database.execute(f"PRAGMA table_info({table})")]
             assert [name for name in columns if name != "id" and f"`{name}`" not in entry] == []

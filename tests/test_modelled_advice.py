@@ -64,7 +64,8 @@ def test_optimising_is_modelled_to_leave_a_chain_but_not_its_trips_through_the_s
 def test_a_true_recurrence_gets_its_diagnosis_and_only_a_bound(run_of):
     (finding,) = findings(run_of("recurrence"))
     assert (finding["cause"], finding["basis"]) == ("dependency", "bound")
-    assert "Each iteration needs the value of" in finding["evidence"][0]
+    assert "from the one before, on line" in finding["evidence"][0]
+    assert "state = 0.5 * state + from[i]" in finding["evidence"][0]
 
 
 def advice_on(build, source, *flags):
