@@ -95,15 +95,15 @@ TEST(a_drain_preserves_the_vector_registers)
         bench_load(&bench, 1, *word >> 17, 8);
     }
     void *thread = bench.threads[0];
-    uint64_t count = bench.pending;
+    uint64_t first = 0, end = bench.pending;
     // clang-format off
     __asm__ volatile(EACH_VECTOR("vmovdqu 32*\\n(%[before]), %%ymm\\n")
                      "sub $128, %%rsp; call *%[code]; add $128, %%rsp\n"
                      EACH_VECTOR("vmovdqu %%ymm\\n, 32*\\n(%[after])")
                      "vzeroupper"
-                     : "+D"(thread), "+S"(count)
+                     : "+D"(thread), "+S"(first), "+d"(end)
                      : [before] "r"(before), [after] "r"(after), [code] "r"(bench.code)
-                     : "rax", "rcx", "rdx", "r8", "r9", "r10", "r11", "memory", "cc",
+                     : "rax", "rcx", "r8", "r9", "r10", "r11", "memory", "cc",
                        "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8",
                        "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15");
     // clang-format on
