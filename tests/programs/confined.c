@@ -36,20 +36,20 @@ static struct sock_filter rules[] = {
 static struct sock_fprog filter = { sizeof rules / sizeof *rules, rules };
 static atomic_int stage;
 
-static long by_prctl(void)
+long by_prctl(void)
 {
     return STRICT ? prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT)
                   : prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter);
 }
 
-static long by_syscall(void)
+long by_syscall(void)
 {
     return STRICT
                ? syscall(SYS_seccomp, SECCOMP_SET_MODE_STRICT, 0, NULL)
                : syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &filter);
 }
 
-static long by_instruction(void)
+long by_instruction(void)
 {
     long result;
     __asm__ volatile("syscall"

@@ -3,8 +3,8 @@
 //
 // By then the thread has run on. So the live part is believed only if it was the same before the
 // sample and after it, and is long steady, which later rounds may have to show. chain.h decides
-// that. A thread that leaves its callers, is sampled under frames of the same sizes and returns, all
-// between two looks, still gets the steady callers.
+// that. A thread that leaves its callers, is sampled under frames of the same sizes and returns,
+// all between two looks, still gets the steady callers.
 #pragma once
 
 #include "catalog/maps/unwind.h"
