@@ -156,7 +156,12 @@ function tripsCard({ trips }) {
   const chart =
     deciles.length > 0 && h("ol", { class: "deciles", "aria-label": "Deciles" }, columns);
   const caption = `Iterations for each entry: ${format.number(trips.mean)} on average`;
-  const text = h("p", "faint", caption, chart ? ", and from the shortest tenth to the longest." : ".");
+  const text = h(
+    "p",
+    "faint",
+    caption,
+    chart ? ", and from the shortest tenth to the longest." : ".",
+  );
   return card(["Trip counts", basis("simulated")], chart, text);
 }
 
