@@ -1,5 +1,6 @@
 """Stacks are whole and right with no frame pointers, or else say that they are truncated."""
 
+import re
 import shutil
 
 import pytest
@@ -128,6 +129,15 @@ def test_the_copy_grows_for_a_high_rate(build, record, perf_events):
     run = record(build("deep_stack.c"), 6, 1024, 0.3, 0.0002, options=["-F", 8000], sampler="perf")
     whole = whole_share(through(stacks(run), "under_a"))
     assert whole > 0.8 or "samples were lost" in notes(run), notes(run)
+
+
+def test_the_copy_grows_for_a_wide_frame_that_comes_and_goes(build, record, perf_events):
+    run = record(build("deep_stack.c"), 3, 16000, 0.5, 0.0002, sampler="perf")
+    whole = whole_share(through(stacks(run), "under_a"))
+    # A plain user may lock less memory for the rings, and then the widest copy is smaller.
+    widest = re.search(r"deeper than the (\d+) KiB", notes(run))
+    is_short_of_room = "samples were lost" in notes(run) or (widest and int(widest[1]) < 40)
+    assert whole > 0.8 or is_short_of_room, notes(run)
 
 
 def test_the_copy_goes_past_the_unused_part_of_a_frame(build, record, perf_events):

@@ -14,7 +14,6 @@
 // A ring should hold this much time, for the reader may have to wait for a busy CPU.
 #define RING_SPAN (100 * NS_PER_MS)
 #define WIDE_RING_SPAN (20 * NS_PER_MS) // will do for as long as the reader keeps up
-#define AMPLE_STACK_COPY (32 * KIB)
 
 // A record's size has 16 bits, and the other fields need room too.
 #define MAX_STACK_COPY (62 * KIB)
@@ -148,9 +147,8 @@ static void size_rings(struct events *events, size_t size)
 // With -p, every event costs a descriptor for each thread and CPU.
 static bool has_wide_sampling(const struct events *events)
 {
-    uint32_t usual = events->sampling.sample_stack_user;
     return events->options.scope != WATCH_PROCESS && !events->options.omits_timer &&
-           usual < AMPLE_STACK_COPY && usual < events->wide_sampling.sample_stack_user;
+           events->sampling.sample_stack_user < events->wide_sampling.sample_stack_user;
 }
 
 // A ring belongs to an event of payoff's own that never runs, so it outlives every sampled thread.
