@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, findings, line_of, payoff, payoff_json
+from harness import ROOT, findings, line_of, payoff, payoff_json, report
+from run_builder import alter
 
 
 def place(finding):
@@ -207,6 +208,25 @@ def test_allocation_at_many_sites_is_one_finding_with_each_sites_own_share(build
     (only,) = [each for each in found if each["cause"] == "allocation"]
     shares = [each["share"] for each in only["places"]]
     assert len(shares) == 8 and max(shares) < only["share"] / 3 and only["share"] > 0.5
+
+
+def test_the_faults_of_memory_that_is_kept_are_not_the_allocators(build, record):
+    run = record(build("scattered.c"), "grow")
+    states = {row["state"]: row["samples"] for row in report(run, "state")}
+    if states.get("fault", 0) < max(sum(states.values()) / 2, 30):
+        pytest.skip("page faults are quick here, or cannot be told from other work")
+    first = payoff_json("advise", run)["findings"][0]
+    assert first["cause"] == "page-faults" and "huge pages" in first["advice"]
+
+
+def test_a_comparison_that_waits_for_its_data_is_blamed_on_memory(build, snapshots):
+    payoff("-q", "-o", "run.payoff", build("scattered.c"), "compare")
+    # Another processor's caches may hold it all.
+    alter("run.payoff", "UPDATE replay SET memory = 0.9, branches = 0, fetch = 0, core = 0.1, "
+                        "basis = 'measured', problem = NULL")
+    first = findings("run.payoff")[0]
+    assert (first["cause"], first["function"]) == ("latency", "compare")
+    assert "memcmp" in first["evidence"][0] and "prefetch" in first["advice"]
 
 
 def test_tiny_functions_in_another_file_ask_for_link_time_optimisation(build, record):

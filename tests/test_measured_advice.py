@@ -165,6 +165,17 @@ def test_a_swap_comes_with_the_vectors_that_it_allows_unless_it_reverses_a_depen
     assert "Do not swap" in findings(run)[0]["advice"]
 
 
+def test_a_swap_that_makes_a_running_sum_gains_what_its_additions_allow(build, experiment_on):
+    run = experiment_on(build(ROOT / "examples/matmul.c"), "multiply", 900)
+    alter(run, """
+        UPDATE experiment SET cycles = 30;
+        UPDATE variant SET ratio = iif(name GLOB 'UNIT*', 0.02, 1), spread = 0;
+        UPDATE access_group SET stores = 1, outer_step = 0 WHERE stride = 8;
+        UPDATE access_group SET outer_step = 8 WHERE stride > 8""")
+    assert findings(run)[0]["steps"] == []
+    assert time_left(run, "stride") == pytest.approx(3 / 30, rel=0.02)
+
+
 @pytest.mark.parametrize("function, shares", [("one_divisor", True), ("three_divisors", False)])
 def test_divisions_by_one_value_could_be_one_division(core_fault, function, shares):
     run = core_fault(function)
@@ -180,6 +191,14 @@ def test_a_foreseeable_branch_gives_way_to_vectors(core_fault):
     as_modelled(run, "clipped")
     (finding,) = findings(run)
     assert finding["cause"] == "scalar" and "Replace the branch" in finding["advice"]
+
+
+def test_a_carry_that_a_branch_sets_rules_out_vectors(core_fault):
+    run = core_fault("carried")
+    as_modelled(run, "carried")
+    assert not any("Replace the branch" in fix["advice"] for fix in fixes(run))
+    loop = payoff("loops", run, "--function", "carried").stdout
+    assert "each iteration needs a result of the one before" in loop
 
 
 @pytest.mark.parametrize("function, trips, is_advised", [

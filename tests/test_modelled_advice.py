@@ -40,6 +40,7 @@ def check(finding, cause, name):
     ("reloaded", "dependency", "local variable"),
     ("quotients", "division", "reciprocal"),
     ("polynomial", "scalar", "-march=native"),
+    ("two_ends", "scalar", "Work out the number of iterations"),
     ("checked", "scalar", "Take the checks out"),
 ])
 def test_a_limit_is_named_with_its_fix_and_a_modelled_gain(run_of, name, cause, words):

@@ -71,7 +71,7 @@ static const struct library_family families[] = {
       .advice = "Clear less: only the part that was used, or none if it is all written anyway." },
     { NAMES("strcmp", "strncmp", "strcasecmp", "strncasecmp", "strcoll", "memcmp", "bcmp"),
       .advice = "Compare less often: look names up in a hash table, or intern them and compare "
-      "pointers." },
+      "pointers.", .compares = true },
     { NAMES("memcpy", "memmove", "mempcpy", "strcpy", "strncpy", "stpcpy"),
       .advice = "Copy less: pass a pointer or a reference, swap buffers, or move. A short copy of "
       "a constant size is inlined.", .copies = true, .scans = true },

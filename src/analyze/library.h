@@ -15,6 +15,7 @@ struct library_family {
     bool allocates;
     bool frees;
     bool copies;
+    bool compares;
 };
 
 // NULL if the function is in none. Its name may have a C library's decorations, or "@plt".

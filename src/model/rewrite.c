@@ -50,7 +50,30 @@ static bool find_fusions(struct rewriter *rewriter)
     return has_any;
 }
 
-static const char *obstacle_in(const struct model_insn *insn, unsigned changes)
+// A constant that one iteration leaves for the next, like a carry, is a branch's outcome. No chain
+// of instructions shows that it depends on the data.
+static bool takes_a_decision(const struct model_path *path, const struct model_insn *insn)
+{
+    model_foreach_input (input, insn) {
+        const struct model_insn *producer = &path->insns.items[input->producer];
+        if (input->distance && !input->is_false && !producer->input_count &&
+            !producer->traits.load_bytes && path->mix.data_branches)
+            return true;
+    }
+    return false;
+}
+
+bool model_carries_a_decision(const struct model_path *path)
+{
+    vec_foreach (insn, &path->insns) {
+        if (takes_a_decision(path, insn))
+            return true;
+    }
+    return false;
+}
+
+static const char *obstacle_in(const struct model_path *path, const struct model_insn *insn,
+                               unsigned changes)
 {
     if (insn->traits.is_call)
         return "the loop calls a function";
@@ -59,7 +82,8 @@ static const char *obstacle_in(const struct model_insn *insn, unsigned changes)
         return "the loop updates memory atomically";
     if (insn->traits.is_x87)
         return "the loop uses x87 arithmetic";
-    if (insn->role == MODEL_ROLE_RECURRENCE && !(changes & MODEL_NO_CHAIN))
+    if ((insn->role == MODEL_ROLE_RECURRENCE || takes_a_decision(path, insn)) &&
+        !(changes & MODEL_NO_CHAIN))
         return "each iteration needs a result of the one before";
     bool may_leave = insn->is_exit && !(changes & MODEL_LATE_EXIT);
     if (insn->role != MODEL_ROLE_CONTROL && !insn->is_check &&
@@ -74,7 +98,7 @@ const char *model_vector_obstacle(const struct model_path *path)
 {
     const char *obstacle = NULL;
     vec_foreach (insn, &path->insns)
-        obstacle = obstacle ?: obstacle_in(insn, 0);
+        obstacle = obstacle ?: obstacle_in(path, insn, 0);
     return obstacle;
 }
 
@@ -95,7 +119,7 @@ static const char *widen(struct rewriter *rewriter)
 {
     unsigned widest = 0;
     vec_foreach (insn, &rewriter->path->insns) {
-        const char *obstacle = obstacle_in(insn, rewriter->changes);
+        const char *obstacle = obstacle_in(rewriter->path, insn, rewriter->changes);
         if (obstacle)
             return obstacle;
         if (model_insn_shows_width(insn))

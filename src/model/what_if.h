@@ -41,6 +41,9 @@ struct model_outcome model_native_build(const struct model_path *path, unsigned 
 // Why the path cannot be vectorised at any width, or NULL. Needs no costs.
 const char *model_vector_obstacle(const struct model_path *path);
 
+// Whether an iteration needs the outcome of a branch in the one before, as with a carry.
+bool model_carries_a_decision(const struct model_path *path);
+
 // Adds the forms of all the loop's paths, and those that any what-if of them needs on a machine
 // with the vector_bytes and has_fma of `core`.
 void model_list_forms(const struct model_loop *loop, const struct core_costs *core,

@@ -105,6 +105,29 @@ KEEP static void clipped(double *to, const double *from, long count)
     }
 }
 
+KEEP static void carried(double *to, const double *from, long count)
+{
+    int carry = 0;
+    for (long i = 0; i < count; i++) {
+        to[i] = from[i] * 5 + carry;
+        carry = 0;
+        if (to[i] > 1) {
+            to[i] = to[i] * 0.5 - 1;
+            carry = 1;
+        }
+    }
+}
+
+KEEP static void two_ends(double *to, const double *from, long count)
+{
+    const double *end = from + count;
+    double *last = output + COUNT;
+    while (from < end && to < last) { // the loop of two_ends
+        double x = *from++;
+        *to++ = (((0.5 * x + 1.25) * x - 2) * x + 3) * x + 7;
+    }
+}
+
 KEEP static void quotients(double *to, const double *from, long count)
 {
     double divisor = (double)count / 7;
@@ -216,6 +239,8 @@ static const struct {
     { "rows", rows },
     { "one_long_row", one_long_row },
     { "clipped", clipped },
+    { "two_ends", two_ends },
+    { "carried", carried },
     { "resumed_rows", resumed_rows },
     { "series", series },
     { "fixed_point", fixed_point },

@@ -15,6 +15,9 @@
 
 #define UNTIMED_ERROR 1.5
 
+// A floating-point addition takes 2 to 4 cycles on every current processor.
+#define ADDITION_CYCLES 3
+
 static bool steps_over_lines(const struct run_access_group *group)
 {
     return group->stride != RUN_UNKNOWN && llabs(group->stride) >= LINE_BYTES;
@@ -32,6 +35,12 @@ static bool would_take_the_stride(const struct run_access_group *group)
 {
     return group->stride && group->stride != RUN_UNKNOWN && !steps_over_lines(group) &&
            group->outer_step != RUN_UNKNOWN && llabs(group->outer_step) >= LINE_BYTES;
+}
+
+// One that is updated in order now, and at which the swapped loop would stand still.
+static bool would_be_a_sum(const struct run_access_group *group)
+{
+    return group->loads && group->stores && group->stride && !group->outer_step;
 }
 
 static bool is_column(const struct run_access_group *group)
@@ -73,6 +82,16 @@ static const char *advise_swap(const struct hot_code *code)
                      : "Check that no iteration needs a result of one that would then come later.");
 }
 
+// The variant was timed without the new sum's chain, which also rules out vectors.
+static struct proposal *propose_summing_swap(struct proposals *proposals,
+                                             const struct hot_code *code, struct forecast forecast)
+{
+    double chain = ADDITION_CYCLES / code->cycles;
+    if (chain > forecast.ratio)
+        forecast = forecast_about(BASIS_MODELLED, chain, UNTIMED_ERROR);
+    return propose(proposals, code, "stride", ODDS_SURE, forecast);
+}
+
 // Once the loops are swapped, a sum is no longer carried by the inner one.
 void swap_loops(const struct hot_code *code, struct proposals *proposals)
 {
@@ -88,7 +107,11 @@ void swap_loops(const struct hot_code *code, struct proposals *proposals)
     if (!forecast.basis && steps_over_lines(group))
         forecast =
             forecast_about(BASIS_MODELLED, 1 - code->diagnosis.parts[WHY_MEMORY], UNTIMED_ERROR);
-    struct proposal *proposal = propose_consecutive(proposals, code, "stride", forecast, !bar);
+    bool gains_a_sum =
+        !bar && code->path && code->path->mix.flops && costliest_group(code, would_be_a_sum);
+    struct proposal *proposal =
+        gains_a_sum ? propose_summing_swap(proposals, code, forecast)
+                    : propose_consecutive(proposals, code, "stride", forecast, !bar);
     if (!proposal)
         return;
     const char *array = words_of_data(code, group->address, "the array");

@@ -87,6 +87,10 @@ static double cycles_without_branches(const struct hot_code *code)
     double cycles = CHOOSING_COST * slowest_path(code);
     if (cycles > 0 && branches_steer_loads(code))
         return fmax(cycles, code->facts->costs->core.load_latency + STEERING_CYCLES);
+    vec_foreach (path, &code->model->paths) {
+        if (cycles > 0 && model_carries_a_decision(path))
+            return fmax(cycles, STEERING_CYCLES + 1);
+    }
     return cycles;
 }
 

@@ -28,14 +28,21 @@ static bool allocates_again(const struct run *run)
     return false;
 }
 
+bool keeps_its_memory(const struct run *run)
+{
+    return run->heap_uses.count && !allocates_again(run);
+}
+
 // Pages that are given back must be faulted in again, so one fix saves both.
 void avoid_page_faults(struct facts *facts, struct proposals *proposals)
 {
     struct proposal *proposal = proposal_add(proposals, facts, "page-faults", ODDS_LIKELY);
     double mapping = 0;
+    bool is_kept = keeps_its_memory(facts->run);
     facts_foreach_row(row, facts)
     {
-        if (row_is_work_in(facts, row, STATE_FAULT) && !(row->family && row->family->allocates))
+        if (row_is_work_in(facts, row, STATE_FAULT) &&
+            (is_kept || !(row->family && row->family->allocates)))
             proposal_claim(proposal, row);
         mapping += maps_memory(facts, row) ? row->time : 0;
     }

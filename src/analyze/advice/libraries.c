@@ -3,6 +3,8 @@
 // hot.
 #include "analyze/advice/remedies.h"
 
+#define MOSTLY 0.5
+
 MAP_TYPE(proposal_map, const void *, struct proposal *);
 
 static bool is_allocation(const struct cost_row *row)
@@ -11,10 +13,11 @@ static bool is_allocation(const struct cost_row *row)
 }
 
 // What the allocator has the kernel do goes with it. Other kernel time has remedies of its own.
-static bool is_library_work(const struct facts *facts, const struct cost_row *row)
+static bool is_library_work(const struct facts *facts, const struct cost_row *row, bool is_kept)
 {
     if (is_allocation(row))
-        return facts->evidence->activities[row->context].role == ROLE_WORK;
+        return facts->evidence->activities[row->context].role == ROLE_WORK &&
+               !(is_kept && row_is_work_in(facts, row, STATE_FAULT));
     return row->callee && row_is_work_in(facts, row, STATE_USER) &&
            (row->family || !row_is_in_own_module(facts->run, row));
 }
@@ -86,6 +89,25 @@ static const struct cost_row *leading_row(const struct proposal *proposal)
     return leading;
 }
 
+// A comparison is often the first to touch its data, and pays for the caller's miss.
+static void blame_memory(struct proposal *proposal, const struct cost_row *row)
+{
+    const struct facts *facts = proposal->facts;
+    const struct why_code *callee =
+        why_of_function(&facts->why, row_frame(facts->run, row)->function);
+    if (!row->family || !row->family->compares || !callee ||
+        callee->split.basis != BASIS_MEASURED || !(callee->split.parts[WHY_MEMORY] > MOSTLY))
+        return;
+    say(proposal, "%.0f%% of that is spent waiting for the data to come from memory (measured).",
+        100 * callee->split.parts[WHY_MEMORY]);
+    proposal->cause = "latency";
+    proposal->odds = ODDS_OPEN;
+    proposal->forecast = forecast_at_best(1 - callee->split.parts[WHY_MEMORY]);
+    proposal->advice =
+        "Keep the first few bytes of each item beside the pointer to it, and look at "
+        "those first; or call __builtin_prefetch on an item well before the call.";
+}
+
 static void describe(const struct facts *facts, struct proposal *proposal)
 {
     proposal_settle(proposal);
@@ -101,6 +123,7 @@ static void describe(const struct facts *facts, struct proposal *proposal)
     } else {
         say(proposal, "The program spends %.2f s in its calls of %.*s%s.", proposal->time, length,
             row->callee, row->family && proposal->places.count > 1 ? " and functions like it" : "");
+        blame_memory(proposal, row);
     }
     if (row->family && row->family->flags && !strstr(row->callee, "ZGV")) {
         proposal->flags =
@@ -113,15 +136,16 @@ static void describe(const struct facts *facts, struct proposal *proposal)
 void avoid_library_calls(struct facts *facts, struct proposals *proposals)
 {
     AUTO(proposal_map_deinit) struct proposal_map found = { 0 };
+    bool is_kept = keeps_its_memory(facts->run);
     facts_foreach_row(row, facts)
     {
-        if (is_library_work(facts, row) && !(row->family && row->family->frees))
+        if (is_library_work(facts, row, is_kept) && !(row->family && row->family->frees))
             proposal_claim(proposal_for(facts, row, &found, proposals), row);
     }
     // Freeing is part of the cost, but the place to change is where the memory is allocated.
     facts_foreach_row(row, facts)
     {
-        if (!is_library_work(facts, row) || !row->family || !row->family->frees)
+        if (!is_library_work(facts, row, is_kept) || !row->family || !row->family->frees)
             continue;
         struct proposal *proposal = proposal_for(facts, row, &found, proposals);
         (proposal->places.count ? proposal_take : proposal_claim)(proposal, row);

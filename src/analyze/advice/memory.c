@@ -69,9 +69,26 @@ void say_access(struct proposal *proposal, const struct hot_code *code, uint32_t
         code->level == LEVEL_MEMORY ? "memory" : "a slower cache or from memory", how);
 }
 
+// As a binary search does, or the descent of a tree.
+static bool chooses_its_way(const struct hot_code *code)
+{
+    for (size_t i = 0; code->path && i < code->path->insns.count; i++) {
+        const struct model_insn *insn = &code->path->insns.items[i];
+        if (insn->role == MODEL_ROLE_RECURRENCE && strstr(insn->form.name, "cmov"))
+            return true;
+    }
+    return false;
+}
+
 void advise_prefetch(struct proposal *proposal, const struct hot_code *code)
 {
     struct place loop = hot_code_calling_loop(code);
+    if (chooses_its_way(code)) {
+        proposal->advice =
+            "Each step chooses the next address. Call __builtin_prefetch on both of the addresses "
+            "that it may choose, before it compares; or search for several keys side by side.";
+        return;
+    }
     if (code->loop) {
         proposal->advice =
             "Ask for that data early: call __builtin_prefetch on the address that the loop will "
@@ -97,7 +114,9 @@ void prefetch(const struct hot_code *code, struct proposals *proposals)
     bool is_replayed = !forecast.basis && why_gain_is_clear(perfect) && !perfect->is_bound &&
                        (group || !code->measured.groups.count);
     if (is_replayed)
-        forecast = forecast_about(BASIS_MEASURED, 1 - perfect->share, PREFETCH_ERROR);
+        forecast = chooses_its_way(code)
+                       ? forecast_at_best(1 - perfect->share)
+                       : forecast_about(BASIS_MEASURED, 1 - perfect->share, PREFETCH_ERROR);
     struct proposal *proposal = propose(proposals, code, "latency", ODDS_LIKELY, forecast);
     if (!proposal)
         return;
@@ -115,13 +134,8 @@ void prefetch(const struct hot_code *code, struct proposals *proposals)
 // A search of a tree or of a sorted array chooses its way, by a branch or a conditional move.
 bool walks_list(const struct hot_code *code)
 {
-    if (!code->path || code->model->path_count > 1 || !follows_links(code->path))
-        return false;
-    vec_foreach (insn, &code->path->insns) {
-        if (insn->role == MODEL_ROLE_RECURRENCE && strstr(insn->form.name, "cmov"))
-            return false;
-    }
-    return true;
+    return code->path && !(code->model->path_count > 1) && follows_links(code->path) &&
+           !chooses_its_way(code);
 }
 
 // In order, the nodes would stream in, and the walk would be as the model has it.

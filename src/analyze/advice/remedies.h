@@ -73,6 +73,10 @@ bool is_unoptimized(const struct hot_code *code);
 void say_branch(struct proposal *proposal, const struct hot_code *code, uint32_t frame);
 bool branch_leaves_loop(const struct hot_code *code, uint32_t frame);
 
+// kernel.c. Memory that is kept must be faulted in however seldom the allocator is called, so those
+// faults are not the allocator's.
+bool keeps_its_memory(const struct run *run);
+
 // memory.c
 void say_access(struct proposal *proposal, const struct hot_code *code, uint32_t frame);
 void advise_prefetch(struct proposal *proposal, const struct hot_code *code);

@@ -118,6 +118,14 @@ static void obstacles_deinit(struct obstacles *obstacles)
     strbuf_deinit(&obstacles->edits);
 }
 
+static unsigned count_ends(const struct model_path *path)
+{
+    unsigned ends = 0;
+    vec_foreach (insn, &path->insns)
+        ends += insn->is_exit && !insn->is_check;
+    return path->mix.unroll > 1 ? 1 : ends;
+}
+
 static void find_branches(struct obstacles *obstacles)
 {
     const struct hot_code *code = obstacles->code;
@@ -133,6 +141,11 @@ static void find_branches(struct obstacles *obstacles)
         obstacles->flags |= insn[-1].traits.is_float ? FLAG_NO_TRAPS : 0;
         obstacles->proposal->odds = ODDS_LIKELY;
         break;
+    }
+    if (count_ends(code->path) > 1) {
+        say(obstacles->proposal, "It has several tests for its end, and compilers need one count.");
+        strbuf_join(&obstacles->edits, " ",
+                    "Work out the number of iterations before the loop, and test only that.");
     }
     if (code->path->mix.checks) {
         say(obstacles->proposal, "Each iteration makes a check that could end the program.");
