@@ -57,7 +57,7 @@ static bool takes_a_decision(const struct model_path *path, const struct model_i
     model_foreach_input (input, insn) {
         const struct model_insn *producer = &path->insns.items[input->producer];
         if (input->distance && !input->is_false && !producer->input_count &&
-            !producer->traits.load_bytes && path->mix.data_branches)
+            !producer->traits.load_bytes && !producer->traits.is_call && path->mix.data_branches)
             return true;
     }
     return false;
