@@ -138,4 +138,7 @@ def test_an_allocator_with_its_own_new_is_tracked(build, allocator, linking):
     assert done.stdout == "caught\n"
     heap = heap_of("a.payoff")
     assert heap[f"main (own_new.cpp:{line_of('own_new.cpp', 'thrice')})"] == (64 << 20, 3)
+    line = f"main (own_new.cpp:{line_of('own_new.cpp', 'two calls')}"
+    assert sorted(use for site, use in heap.items() if site.startswith(line)) == [
+        (5 << 20, 1), (7 << 20, 1)]
     assert heap[f"plugin (own_new.cpp:{line_of('own_new.cpp', 'in the plugin')})"] == (3 << 20, 1)

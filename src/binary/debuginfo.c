@@ -281,7 +281,7 @@ static struct source_line line_attribute(struct debuginfo *debuginfo, Dwarf_Die 
         !die_number(die, line_attribute, &line) || !line)
         return (struct source_line){ 0 };
     const char *file = line_table_file(lines_of(debuginfo, attribute.cu), number);
-    return (struct source_line){ file, file ? (unsigned)line : 0 };
+    return (struct source_line){ .file = file, .line = file ? (unsigned)line : 0 };
 }
 
 static struct inlined_call describe_call(struct debuginfo *debuginfo, struct inline_scope *scope)
@@ -292,6 +292,9 @@ static struct inlined_call describe_call(struct debuginfo *debuginfo, struct inl
         scope->call.result = die_result(&scope->die);
         scope->call.call_at =
             line_attribute(debuginfo, &scope->die, DW_AT_call_file, DW_AT_call_line);
+        uint64_t column;
+        if (die_number(&scope->die, DW_AT_call_column, &column))
+            scope->call.call_at.column = (unsigned)column;
     }
     return scope->call;
 }

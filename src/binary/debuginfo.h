@@ -13,6 +13,7 @@ struct debuginfo;
 struct source_line {
     const char *file; // normalised, and absolute if the build recorded its folder; NULL if unknown
     unsigned line;    // 0 if unknown
+    unsigned column;  // likewise
 };
 
 enum source_result {

@@ -190,7 +190,7 @@ static struct source_line line_at(const struct go_table *table, const struct go_
         return (struct source_line){ 0 };
     uint32_t name = u32_at(table->units, 4 * (function->unit + (uint64_t)file));
     const char *path = string_at(table->files, name);
-    return (struct source_line){ path, path ? (unsigned)line : 0 };
+    return (struct source_line){ .file = path, .line = path ? (unsigned)line : 0 };
 }
 
 // An entry of the tree names the function, and an instruction that has the place of its call.

@@ -8,6 +8,7 @@ struct state {
     uint64_t address;
     uint32_t file;
     uint32_t line;
+    uint32_t column;
     uint64_t start;
     size_t first_row;
 };
@@ -22,12 +23,14 @@ static void add_row(struct line_table *table, struct state *state)
     bool is_first = table->rows.count == state->first_row;
     if (is_first)
         state->start = state->address;
-    struct line_row row = { (uint32_t)(state->address - state->start), state->file, state->line };
+    struct line_row row = { (uint32_t)(state->address - state->start), state->file, state->line,
+                            state->column };
     struct line_row *last = is_first ? NULL : vec_last(&table->rows);
     // Of the rows at one address, the last describes the instruction there.
     if (last && last->offset == row.offset)
         *last = row;
-    else if (!last || last->file != row.file || last->line != row.line)
+    else if (!last || last->file != row.file || last->line != row.line ||
+             last->column != row.column)
         vec_push(&table->rows, row);
 }
 
@@ -87,6 +90,9 @@ static void run_standard(struct line_table *table, struct state *state, uint8_t 
     case DW_LNS_set_file:
         state->file = (uint32_t)cursor_uleb(program);
         break;
+    case DW_LNS_set_column:
+        state->column = (uint32_t)cursor_uleb(program);
+        break;
     case DW_LNS_const_add_pc:
         state->address += address_advance(&table->encoding, UINT8_MAX);
         break;
@@ -134,5 +140,5 @@ struct source_line line_table_find(struct line_table *table, struct address_rang
     // Line 0 marks code that belongs to no one line. Its file is only left over from before.
     const struct line_row *row = &table->rows.items[low];
     const char *file = row->line ? line_table_file(table, row->file) : NULL;
-    return (struct source_line){ file, file ? row->line : 0 };
+    return (struct source_line){ file, file ? row->line : 0, row->column };
 }

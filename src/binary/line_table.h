@@ -22,6 +22,7 @@ struct line_row {
     uint32_t offset; // from the start of its sequence
     uint32_t file;
     uint32_t line;
+    uint32_t column;
 };
 
 struct line_sequence {

@@ -50,6 +50,8 @@ void catalog_destroy(struct catalog *catalog)
     vec_deinit(&catalog->functions);
     types_deinit(&catalog->types);
     id_map_deinit(&catalog->data_ids);
+    strset_deinit(&catalog->site_lines);
+    id_map_deinit(&catalog->site_columns);
     vec_deinit(&catalog->inlines);
     vec_deinit(&catalog->frame_functions);
     vec_deinit(&catalog->deferred);

@@ -85,6 +85,9 @@ struct catalog {
     size_t typed_instructions;
     struct id_map data_ids; // of types and of global variables, by their addresses here
 
+    struct strset site_lines;   // the names of heap sites, as far as their lines
+    struct id_map site_columns; // of the first call on each of those
+
     bool is_deferring;
     VEC(struct deferred_row) deferred;
     size_t completed; // of those

@@ -80,11 +80,19 @@ static bool is_constructor(const char *function)
     return strcmp(colon + 1, "new") == 0 || (first && first < colon);
 }
 
-static void spell_step(const struct step *step, struct strbuf *name)
+// Of several calls on one line, all but the first that is seen get their columns.
+static void spell_step(struct catalog *catalog, const struct step *step, struct strbuf *name)
 {
     strbuf_join(name, " < ", step->function);
-    if (step->at.file && step->at.line)
-        strbuf_printf(name, " (%s:%u)", path_base(step->at.file), step->at.line);
+    if (!step->at.file || !step->at.line)
+        return;
+    strbuf_printf(name, " (%s:%u", path_base(step->at.file), step->at.line);
+    uint32_t line = strset_add(&catalog->site_lines, strbuf_text(name), NULL);
+    uint32_t *first = id_map_get(&catalog->site_columns, line, NULL);
+    *first = *first ?: step->at.column;
+    if (step->at.column && step->at.column != *first)
+        strbuf_printf(name, ":%u", step->at.column);
+    strbuf_puts(name, ")");
 }
 
 // The caller of a function that may be recursive.
@@ -105,10 +113,10 @@ uint32_t catalog_heap_site(struct catalog *catalog, const struct code_point *cal
     if (!caller_walk_to_user(&caller_walk, &site))
         return catalog_plain_object(catalog, RUN_OBJECT_HEAP, "[other heap blocks]");
     AUTO(strbuf_deinit) struct strbuf name = { 0 };
-    spell_step(&site, &name);
+    spell_step(catalog, &site, &name);
     if ((site.result == RESULT_POINTER || is_constructor(site.function)) &&
         caller_walk_out_of(&caller_walk, &site, &caller))
-        spell_step(&caller, &name);
+        spell_step(catalog, &caller, &name);
 
     struct catalog_module *module = catalog_module_of(catalog, site.call.origin);
     struct run_object row = {

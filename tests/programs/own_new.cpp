@@ -49,6 +49,9 @@ int main(int, char **argv)
         block = static_cast<char *>(malloc(1 << 20)); // lest the next block take the same address
     }
     reinterpret_cast<void (*)()>(dlsym(dlopen(argv[1], RTLD_NOW), "plugin"))();
+    void *volatile pair[] = { malloc(5 << 20), malloc(7 << 20) }; // two calls
+    free(pair[0]);
+    free(pair[1]);
     try {
         volatile size_t too_much = size_t{ 1 } << 60;
         block = new char[too_much];
