@@ -41,11 +41,38 @@ ALWAYS_INLINE uint32_t find_oldest(const uint16_t *stamps, uint32_t lanes)
     return (uint16_t)oldest;
 }
 
+// Rewrites the whole of a set of 8, so that no store's address waits for the choice. Gives the way.
+ALWAYS_INLINE uint32_t replace_oldest_of_8(uint64_t *lines, uint16_t *stamps, uint64_t line,
+                                           size_t stamp)
+{
+    __m128i old = _mm_loadu_si128((const void *)stamps);
+    __m128i way = _mm_srli_epi32(_mm_minpos_epu16(old), 16);
+    __m128i chosen =
+        _mm_cmpeq_epi16(_mm_broadcastw_epi16(way), _mm_setr_epi16(0, 1, 2, 3, 4, 5, 6, 7));
+    _mm_storeu_si128((void *)stamps, _mm_blendv_epi8(old, _mm_set1_epi16((int16_t)stamp), chosen));
+#pragma GCC unroll 2
+    for (int first = 0; first < 8; first += 4) {
+        __m256i is_way =
+            _mm256_cmpeq_epi64(_mm256_broadcastq_epi64(way),
+                               _mm256_setr_epi64x(first, first + 1, first + 2, first + 3));
+        __m256i *part = (void *)&lines[first];
+        _mm256_storeu_si256(part, _mm256_blendv_epi8(_mm256_loadu_si256(part),
+                                                     _mm256_set1_epi64x((int64_t)line), is_way));
+    }
+    return (uint32_t)_mm_cvtsi128_si32(way);
+}
+
 // For a line whose hint was of no use.
 ALWAYS_INLINE bool line_misses(struct first_level *level, size_t first_slot, uint32_t lanes,
                                size_t hint_index, uint64_t line, size_t stamp)
 {
     uint32_t matches = find_line(&level->lines[first_slot], lanes, line);
+    if (lanes == 8 && !UNLIKELY(matches)) {
+        uint32_t way =
+            replace_oldest_of_8(&level->lines[first_slot], &level->stamps[first_slot], line, stamp);
+        (level->hints - NO_HINT)[hint_index] = (uint16_t)(first_slot + way);
+        return true;
+    }
     size_t slot = first_slot + (UNLIKELY(matches) ? (uint32_t)__builtin_ctz(matches)
                                                   : find_oldest(&level->stamps[first_slot], lanes));
     level->lines[slot] = line;
