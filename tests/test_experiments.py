@@ -67,9 +67,9 @@ def test_a_plain_run_times_the_loop_and_its_variants(experiment):
 
 
 @pytest.mark.parametrize("kernel, options, variant, least, most", [
-    ("divide", (), "CTRL", 0.02, 0.7),  # a division takes 4 cycles or more, and a bare loop 1
-    ("divide", (), "NO_DIV", 0.03, 0.8),
-    ("divide", (), "DL1", 0.6, 1.6),  # its data are in L1 already
+    ("quotient", (), "CTRL", 0.005, 0.4),  # the divisions take 16 cycles or more, a bare loop 1
+    ("quotient", (), "NO_DIV", 0.01, 0.7),
+    ("quotient", (), "DL1", 0.6, 1.6),  # its data are in L1 already
     ("sum", (), "NO_RECUR", 0.03, 0.7),  # a multiply and an add take 5 cycles or more
     ("sum", (), "FP", 0.6, 1.6),  # the chain is all of its time
     ("columns", asking("unit", "PACKED+no_stores"), "UNIT", 0.005, 0.85),

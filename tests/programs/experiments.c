@@ -32,6 +32,13 @@ KERNEL static void divide(double by)
         out[i] = in[i] / by;
 }
 
+// On a shared core, a load and a store can take as long as one division, but not as four.
+KERNEL static void quotient(double by)
+{
+    for (int i = 0; i < N; i++)
+        out[i] = in[i] / by / by / by / by;
+}
+
 KERNEL static void sum(double start)
 {
     for (int i = 0; i < N; i++)
@@ -227,16 +234,27 @@ static const struct kernel {
     void (*run)(double);
     long passes; // between looks at the clock: about 20 ms
 } kernels[] = {
-    { "divide", divide, 12000 },      { "sum", sum, 8000 },
-    { "roots", roots, 6000 },         { "extended", extended, 6000 },
-    { "faint", faint, 4000 },         { "spilt", spilt, 12000 },
-    { "columns", columns, 3 },        { "tall_columns", tall_columns, 3 },
-    { "gather", gather, 12 },         { "chase", chase, 1 },
-    { "filter", filter, 9 },          { "checked", checked, 30000 },
-    { "calls", calls, 1400 },         { "side_door", side_door, 4000 },
-    { "automaton", automaton, 8000 }, { "batches", batches, 10 },
-    { "signals", signals, 200 },      { "slanted", slanted, 500 },
-    { "upright", upright, 500 },      { "overlapping", overlapping, 10000 },
+    { "divide", divide, 12000 },
+    { "sum", sum, 8000 },
+    { "quotient", quotient, 3000 },
+    { "roots", roots, 6000 },
+    { "extended", extended, 6000 },
+    { "faint", faint, 4000 },
+    { "spilt", spilt, 12000 },
+    { "columns", columns, 3 },
+    { "tall_columns", tall_columns, 3 },
+    { "gather", gather, 12 },
+    { "chase", chase, 1 },
+    { "filter", filter, 9 },
+    { "checked", checked, 30000 },
+    { "calls", calls, 1400 },
+    { "side_door", side_door, 4000 },
+    { "automaton", automaton, 8000 },
+    { "batches", batches, 10 },
+    { "signals", signals, 200 },
+    { "slanted", slanted, 500 },
+    { "upright", upright, 500 },
+    { "overlapping", overlapping, 10000 },
 };
 
 static void *repeat(void *argument)
