@@ -92,7 +92,9 @@ def test_a_storm_of_programs_is_mostly_spared(build):
 def test_a_failed_exec_fails_as_it_would_have(build):
     script("echo a file with no interpreter\n")
     for way, file, status in (("spawn", "./script", 8), ("spawn", "absent", 2)):
-        payoff("record", "--", build("one_block.c"), way, file, status=status)
+        # A folder on the PATH that this user may not search would change the error.
+        payoff("record", "--", build("one_block.c"), way, file, status=status,
+               env={**os.environ, "PATH": "/usr/bin"})
     assert "no interpreter" in payoff("record", "--", "env", "./script").stdout
 
 

@@ -105,6 +105,7 @@ static struct perf_event_attr sampling_attr(const struct events_options *options
     if (options->triggers)
         attr.sample_type |= triggers_fields(options->triggers);
     attr.exclude_callchain_user = true;
+    attr.exclude_callchain_kernel = !options->access.sees_kernel; // or a new kernel refuses it
     attr.read_format = options->access.counts_lost ? PERF_FORMAT_LOST : 0;
     if (options->access.sees_kernel) {
         attr.exclude_kernel = false;
