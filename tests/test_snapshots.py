@@ -217,7 +217,10 @@ def test_the_executable_is_free_once_the_program_has_ended(build, then, is_simul
     payoff(*command("--budget", "20")[1:], "sh", "-c", f"./program triad && {then}")
     assert recording_row()["snapshots"] >= 1
     assert ("has been overwritten" not in notes(RUN)) == is_simulated
-    assert any(loop.get("simulated") for loop in payoff_json("loops", RUN)["loops"]) == is_simulated
+    assert ("Ir" in payoff_json("report", RUN)["totals"]) == is_simulated
+    if os.geteuid() == 0:  # nobody else may open a deleted file through a copy of its process
+        loops = payoff_json("loops", RUN)["loops"]
+        assert any(loop.get("simulated") for loop in loops) == is_simulated
 
 
 def test_without_ptrace_there_is_still_a_profile(build):
